@@ -33,7 +33,7 @@ const VALUES: [(ColumnType, &str); 14] = [
     (ColumnType::Date, "2024-02-29"),
     (ColumnType::Time, "23:59:59"),
     (ColumnType::Duration, "12:00:01"),
-    (ColumnType::Timestamp, "1969-12-31 23:59:59.123456"),
+    (ColumnType::Timestamp, "1969-12-31 23:59:58.123456"),
     (ColumnType::TimestampTz, "2024-11-03T01:30:00.5-06:00"),
 ];
 

@@ -84,7 +84,7 @@ impl Layout {
         }
     }
 
-    fn find(&self, column: &str) -> Option<usize> {
+    pub fn find(&self, column: &str) -> Option<usize> {
         let find = |name: &str| find_name(self.names.iter().map(String::as_str), name);
         let by_its_own_name =
             || self.annotations.0["fields"].as_array()?.iter().position(|field| field["columnName"] == column);

@@ -33,6 +33,7 @@ pub enum Loss {
     HiveMilliseconds,
     HiveSkippedHour,
     NoCells,
+    OrcLastSecond,
 }
 
 impl Loss {
@@ -98,6 +99,7 @@ impl Loss {
                 "every value beside this key is NULL, so the row gets no cell and cannot be seen. \
                  For HBase, give -D sqoop.hbase.add.row.key=true"
             }
+            Self::OrcLastSecond => "ORC lacks the last second of 1969, so the time is a second later. Use Parquet",
             Self::DroppedOffset => "Sqoop's types drop a time's zone offset. Use --format",
         }
     }

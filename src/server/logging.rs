@@ -21,6 +21,7 @@ use crate::model::control::lock;
 use crate::model::error::{Error, Result, on_one_line};
 use crate::service::{LogFile, RunLogLayer};
 use crate::settings::LogSettings;
+use crate::storage::hear_libraries;
 
 /// When this many lines wait for the disk, whoever logs waits too.
 const BUFFERED_LINES: usize = 4096;
@@ -51,7 +52,9 @@ pub fn start(settings: &LogSettings) -> Result<Log> {
     let lines = Lines { level: Arc::clone(&level), is_json, is_journal, file, terminal };
     // The libraries' finer lines may hold a password or a token.
     let targets = Targets::new().with_default(Level::WARN).with_target(OWN_TARGET, Level::DEBUG);
-    tracing_subscriber::registry().with(lines).with(RunLogLayer).with(targets).try_init().map_err(Error::internal)?;
+    let subscriber = tracing_subscriber::registry().with(lines).with(RunLogLayer).with(targets);
+    tracing::subscriber::set_global_default(subscriber).map_err(Error::internal)?;
+    hear_libraries();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{}", Error::internal(panic))));
     Ok(Log { level, _writers: [file_guard, terminal_guard] })
 }

@@ -10,6 +10,7 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::sync::{Client, FileReader, FileWriter};
 use hdfs_native::{HdfsError, WriteOptions};
 
+use super::erasure::foreign_code;
 use super::hadoop::{HadoopSettings, parse_size};
 use super::hdfs_login::is_hang_up;
 use super::kms::KmsRelay;
@@ -73,29 +74,17 @@ impl Hdfs {
         })
     }
 
-    /// The client gives every erasure code the parity of Reed-Solomon, which under XOR would restore other bytes.
-    /// It does not tell a file's code either. But a coded file has the replication 1, and under XOR one byte takes two.
-    fn refuse_xor(&self, beside: &str) -> Result<()> {
-        let (options, probe) = (self.write_options.clone(), format!("{beside}.probe"));
-        let is_xor = self.call("create", beside, move |client, path| {
-            if client.get_file_info(path)?.replication != Some(1) {
-                return Ok(false);
+    fn refuse_foreign_code(&self, file: &str) -> Result<()> {
+        match self.call("create", file, |client, path| foreign_code(|| client.get_file_info(path)))? {
+            Some(code) => Err(Error::invalid(format!(
+                "{} has the erasure code {code}, which Ladle cannot write. Give its folder a policy of RS",
+                self.url(file).escape_debug()
+            ))),
+            None => {
+                self.has_checked_coding.store(true, Relaxed);
+                Ok(())
             }
-            let mut file = client.create(&probe, options)?;
-            let taken = file
-                .write_bytes(Bytes::from_static(b"?"))
-                .and_then(|_| file.close())
-                .and_then(|()| client.get_content_summary(&probe));
-            client.delete(&probe, false).and(taken).map(|taken| taken.space_consumed == 2)
-        })?;
-        self.has_checked_coding.store(!is_xor, Relaxed);
-        let refusal = || {
-            Error::invalid(format!(
-                "{} has the erasure code XOR, which Ladle cannot write",
-                self.url(beside).escape_debug()
-            ))
-        };
-        if is_xor { Err(refusal().and("Give its folder a policy of RS")) } else { Ok(()) }
+        }
     }
 
     fn call<T: Send + 'static>(
@@ -201,7 +190,7 @@ impl FileSystem for Hdfs {
         let options = self.write_options.clone();
         let file = self.call("create", path, move |client, path| client.create(path, options))?;
         if !self.has_checked_coding.load(Relaxed) {
-            self.refuse_xor(path)?;
+            self.refuse_foreign_code(path)?;
         }
         Ok(Box::new(HdfsOutput(Some(file), self.patience)))
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod credentials;
+mod erasure;
 mod hadoop;
 mod hdfs;
 mod hdfs_login;
@@ -20,6 +21,7 @@ use bytes::Bytes;
 
 pub use access::permitted_path;
 pub use credentials::{PROVIDERS, STORE_PASSWORD_FILE, stored_secret};
+pub use erasure::hear_libraries;
 pub use hadoop::{
     HadoopSettings, find_hadoop_conf_dir, find_hive_site, is_file_system_setting, is_hbase_setting, login_user,
 };

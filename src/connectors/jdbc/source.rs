@@ -43,7 +43,9 @@ fn reading(field: &Field, dialect: Dialect, environment: &Environment) -> (Colum
     if dialect == Dialect::Oracle && spells_decimals && matches!(column.kind, ColumnType::Decimal { .. }) {
         column.kind = ColumnType::BigDecimal;
     }
-    (column, wire)
+    let has_plain_text = matches!(wire, Wire::Long | Wire::Date | Wire::Timestamp)
+        || (wire == Wire::Text && (column.kind == ColumnType::Text || column.kind.is_number()));
+    (column, if dialect == Dialect::Postgres && has_plain_text { Wire::Spelled } else { wire })
 }
 
 impl JdbcSource {

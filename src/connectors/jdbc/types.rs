@@ -18,6 +18,8 @@ pub enum Wire {
     National,
     /// Text that the server reads as the column's type.
     Untyped,
+    /// PostgreSQL's own text, which its driver hands over without making a Java object of it.
+    Spelled,
     Bytes,
     Date,
     Time,

@@ -187,16 +187,33 @@ impl Rows<'_> {
             ..column.clone()
         };
         let zone = layout.clock.zone.as_deref().map_or_else(|| Ok(self.conventions.zone.clone()), Zone::named)?;
-        let mut decoding = Decoding::new(&FileFormat::Parquet, &Conventions { zone, ..self.conventions.clone() })?;
+        let conventions = Conventions { zone: zone.clone(), ..self.conventions.clone() };
+        let mut decoding = Decoding::new(&FileFormat::Parquet, &conventions)?;
         decoding.columns = self.columns.iter().zip(self.wanted).map(named).collect();
+        // Such an instant only stands for a wall clock, so nothing is lost in the hour that a clock repeats.
+        for column in decoding.columns.iter_mut().filter(|column| column.kind == ColumnType::Timestamp) {
+            if layout.find(&column.name).is_some_and(|index| layout.kinds[index] == Ok(ColumnType::TimestampTz)) {
+                column.kind = ColumnType::TimestampTz;
+            }
+        }
         (decoding.added_columns, decoding.ignores_other_columns) =
             (decoding.columns.iter().map(|column| column.name.clone()).collect(), true);
         records::read(self.input, file, &decoding, &mut |batch| {
             let modern = |(array, column): (&ArrayRef, &Column)| {
-                if layout.clock.is_julian { from_julian(array, column.kind) } else { Arc::clone(array) }
+                let array = wall_clocks(array, column.kind, &zone);
+                if layout.clock.is_julian { from_julian(&array, column.kind) } else { array }
             };
             (self.deliver)(Batch { arrays: batch.arrays.iter().zip(self.columns).map(modern).collect(), ..batch })
         })
+    }
+}
+
+fn wall_clocks(array: &ArrayRef, wanted: ColumnType, zone: &Zone) -> ArrayRef {
+    match array.as_primitive_opt::<TimestampMicrosecondType>() {
+        Some(instants) if wanted == ColumnType::Timestamp && instants.timezone().is_some() => {
+            Arc::new(instants.unary::<_, TimestampMicrosecondType>(|instant| zone.wall_clock(instant)))
+        }
+        _ => Arc::clone(array),
     }
 }
 

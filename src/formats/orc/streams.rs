@@ -82,12 +82,10 @@ impl Streams {
     }
 }
 
-/// Readers take a second off a time before 1970 that has milliseconds. So the last second of 1969 can be told from
-/// the first of 1970 only as the one before it, with over a billion nanoseconds.
+/// Readers take a second off a time before 1970 that has milliseconds.
 fn split_time(micros: i64) -> (i64, i64) {
     let (seconds, micros) = match (micros.div_euclid(SECOND), micros.rem_euclid(SECOND)) {
-        (-1, micros @ 1000..) => (-1, micros + SECOND),
-        (seconds @ ..-1, micros @ 1000..) => (seconds + 1, micros),
+        (seconds @ ..0, micros @ 1000..) => (seconds + 1, micros),
         parts => parts,
     };
     // The last three bits say that three zeros follow.

@@ -1,7 +1,11 @@
 //! Writes batches as ORC.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+use arrow_array::{Array, ArrayRef};
 use orc_rust::proto::r#type::Kind;
 use orc_rust::proto::{self, CalendarKind, CompressionKind};
 use prost::Message;
@@ -12,9 +16,11 @@ use crate::formats::checksum;
 use crate::formats::codecs::{pack, raw_deflate};
 use crate::formats::stored::{Storing, signed_type};
 use crate::formats::values::Conventions;
+use crate::formats::values::calendar::SECOND;
 use crate::formats::{Encoder, Encoding, write_failed};
 use crate::model::batch::Batch;
 use crate::model::error::{Error, Result};
+use crate::model::losses::{Loss, Losses};
 use crate::model::manifest::Checksum;
 use crate::model::schema::{Column, ColumnType};
 use crate::model::spec::Compression;
@@ -28,6 +34,7 @@ const WRITER_VERSION: u32 = 6;
 
 pub struct OrcEncoding {
     storing: Storing,
+    losses: Arc<Losses>,
     codec: CompressionKind,
 }
 
@@ -52,7 +59,28 @@ impl OrcEncoding {
                 if column.kind == ColumnType::Time { ColumnType::Text } else { signed_type(column.kind) },
             )
         };
-        Ok(Self { storing: Storing::new("ORC", columns, as_stored, conventions)?, codec })
+        Ok(Self {
+            storing: Storing::new("ORC", columns, as_stored, conventions)?,
+            losses: Arc::clone(&conventions.losses),
+            codec,
+        })
+    }
+
+    /// The columns as they will be read back. ORC spells the last second of 1969 as it does the first of 1970.
+    fn stored(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
+        let is_lost = |micros: &i64| (1000 - SECOND..0).contains(micros);
+        let mut arrays = self.storing.apply(batch)?;
+        for (array, column) in arrays.iter_mut().zip(&self.storing.columns) {
+            let times = array.as_primitive_opt::<TimestampMicrosecondType>();
+            let Some(times) = times.filter(|times| times.values().iter().any(is_lost)) else { continue };
+            let mut tally = self.losses.tally(&column.name);
+            for (row, _) in times.iter().enumerate().filter(|(_, time)| time.as_ref().is_some_and(is_lost)) {
+                tally.note(row, Loss::OrcLastSecond)?;
+            }
+            let moved = times.unary::<_, TimestampMicrosecondType>(|time| time + SECOND * i64::from(is_lost(&time)));
+            *array = Arc::new(moved.with_data_type(times.data_type().clone()));
+        }
+        Ok(arrays)
     }
 
     /// Each chunk follows its length, and stays as it is where that is shorter.
@@ -199,7 +227,7 @@ impl OrcEncoder<'_> {
 impl Encoder for OrcEncoder<'_> {
     fn write(&mut self, batch: &Batch, sum: &mut Checksum) -> Result<()> {
         let storing = &self.encoding.storing;
-        let arrays = storing.apply(batch)?;
+        let arrays = self.encoding.stored(batch)?;
         sum.add(checksum::of_rows(&arrays, batch.rows));
         for ((array, column), streams) in arrays.iter().zip(&storing.columns).zip(&mut self.columns) {
             streams.add(array, column.kind)?;

@@ -143,6 +143,7 @@ fn under_kerberos_the_cells_are_written_as_the_user() {
     alice.start_job(id).ok();
     assert_eq!(rows_written(&alice.outcome(id)), 2);
     let (bob, id) = job("bob");
-    let refusal = bob.start_job(id).text;
-    assert!(refusal.contains("not allowed to impersonate bob"), "{refusal}");
+    bob.start_job(id).ok();
+    let outcome = bob.outcome(id).to_string();
+    assert!(outcome.contains("Insufficient permissions (user=bob,"), "{outcome}");
 }

@@ -51,9 +51,9 @@ fn each_level_of_protection_carries_rows_both_ways() {
 #[ignore = "run by `make test-cluster`"]
 fn erasure_coded_files_can_be_restored_from_their_parity() {
     let edge = with_wide_rows(edge(70_000));
-    edge.admin(FS, "-mkdir -p {}/RS-3-2 {}/XOR-2-1");
+    edge.admin(FS, "-mkdir -p {}/RS-3-2 {}/XOR-2-1 {}/RS-LEGACY-6-3");
     edge.admin(FS, "-chown -R alice {}");
-    for code in ["RS-3-2", "XOR-2-1"] {
+    for code in ["RS-3-2", "XOR-2-1", "RS-LEGACY-6-3"] {
         edge.admin("hdfs.tools.ECAdmin", &format!("-enablePolicy -policy {code}-1024k"));
         edge.admin("hdfs.tools.ECAdmin", &format!("-setPolicy -path {{}}/{code} -policy {code}-1024k"));
     }
@@ -65,8 +65,11 @@ fn erasure_coded_files_can_be_restored_from_their_parity() {
     edge.database.execute("TRUNCATE t");
     edge.ladle("export {db} --table t --export-dir {}/RS-3-2/t").run().succeeds().says("Exported 70000 records");
     edge.assert_rows("{}/RS-3-2/t/part-*");
-    edge.ladle("import {db} --table t --target-dir {}/XOR-2-1/t").run().fails_with("has the erasure code XOR");
-    assert_eq!(edge.admin(FS, "-ls {}/XOR-2-1"), "");
+    for (folder, code) in [("XOR-2-1", "XOR"), ("RS-LEGACY-6-3", "RS-LEGACY")] {
+        let import = edge.ladle(&format!("import {{db}} --table t --target-dir {{}}/{folder}/t"));
+        import.run().fails_with(&format!("has the erasure code {code},"));
+        assert_eq!(edge.admin(FS, &format!("-ls {{}}/{folder}")), "");
+    }
 }
 
 #[test]

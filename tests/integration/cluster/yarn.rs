@@ -218,7 +218,17 @@ fn a_driver_goes_to_the_tasks_and_their_warnings_come_back() {
 #[ignore = "run by `make test-cluster`"]
 fn tasks_upload_to_s3_and_only_the_coordinator_completes() {
     let (edge, s3) = (edge(Database::postgres().with_rows(10)), S3::shared());
-    on_yarn(&edge, "import", "--table t -m 2 --target-dir s3a://lake{}").envs(s3.environment()).run().succeeds();
+    let store = format!("jceks://file{}", edge.workspace.path("keys.jceks").display());
+    for (key, value) in [("access", "ladle"), ("secret", S3::SECRET)] {
+        edge.admin(
+            "security.alias.CredentialShell",
+            &format!("create fs.s3a.{key}.key -value {value} -provider {store}"),
+        );
+    }
+    let flags =
+        format!("-D hadoop.security.credential.provider.path={store} --table t -m 2 --target-dir s3a://lake{{}}");
+    let stale_keys = on_yarn(&edge, "import", &flags).envs(s3.environment()).env("AWS_SECRET_ACCESS_KEY", "stale");
+    stale_keys.run().succeeds().says("tasks 2");
     s3.download(&edge.folder, &edge.workspace.path("copy"));
     edge.workspace.dataset("copy").has_lines((1..=10).map(|id| format!("{id},0")));
     assert_eq!(s3.open_uploads(&edge.folder), 0);
@@ -235,6 +245,21 @@ fn tasks_fill_the_partitions_of_a_hive_table() {
     let import = on_yarn(&edge, "import", &format!("--table t -m 2 --hcatalog-table {name}"));
     import.env("HIVE_CONF_DIR", hive.conf_dir()).run().succeeds().says("tasks 2");
     assert_eq!(hive.rows(&format!("SELECT * FROM {name}")), ["1|1", "2|0", "3|1", "4|0"]);
+}
+
+#[test]
+#[ignore = "run by `make test-cluster`"]
+fn an_administrator_can_let_the_password_of_anothers_link_go_to_a_job() {
+    let edge = edge(Database::postgres().with_rows(3));
+    let mut daemon =
+        kerberos_daemon("ladle.executor=yarn\nladle.yarn.share.passwords=true\nladle.administrators.users=alice");
+    daemon.environment.extend(Yarn::shared().environment());
+    let daemon = daemon.started();
+    let (alice, bobs) = (daemon.user("alice"), daemon.user("bob").database_link(&edge.database));
+    let job =
+        alice.job((bobs, &[("tableName", "t")]), (alice.link(HDFS, &[]), &[("outputDirectory", &edge.folder)]), TWO);
+    assert_eq!(alice.run(job), 3);
+    assert!(alice.status(job)["external-id"].as_str().unwrap().starts_with("application_"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Every format of Hive's, in both directions.
 
 use super::Scene;
+use crate::support::{Invocation, jars, tests_path};
 
 const COLUMNS: &str = "id int, flag boolean, tiny tinyint, small smallint, big bigint, f float, d double, \
     price decimal(9,2), wide decimal(38,10), `odd_name` string, v varchar(5), bytes binary, day date, at timestamp";
@@ -8,7 +9,7 @@ const TABLE: &str = r"CREATE TABLE t(id int PRIMARY KEY, flag bool, tiny int2, s
       price numeric(9,2), wide numeric(38,10), odd_name text, v text, bytes bytea, day date, at timestamp);
     INSERT INTO t VALUES
       (1, true, -128, -32768, -9223372036854775808, 1.5, -1e-7, -0.01, -1234567890123456789012345678.0123456789,
-       E'a\nb\r,\\\001é😀', 'ééééé', '\x00ff0a', '1969-12-31', '1969-12-31 23:59:59.123'),
+       E'a\nb\r,\\\001é😀', 'ééééé', '\x00ff0a', '1969-12-31', '1969-12-31 23:59:58.123'),
       (2, false, 127, 300, 9000000000, 0, 1e300, 9999999.99, 0, '', 'x', '\x01', '9999-12-31', '2040-07-01 01:02:03'),
       (3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
       (4, true, 0, 0, -113, 0, 0, 0, 1, 'null', 'y', '\x02', '1500-01-02', '2024-11-03 01:30:00.5');
@@ -16,7 +17,7 @@ const TABLE: &str = r"CREATE TABLE t(id int PRIMARY KEY, flag bool, tiny int2, s
 const SELECT: &str =
     "SELECT id, flag, tiny, small, big, f, d, price, wide, hex(odd_name), v, hex(bytes), day, at FROM {h}";
 const ROWS: [&str; 4] = [
-    "1|true|-128|-32768|-9223372036854775808|1.5|-1.0E-7|-0.01|-1234567890123456789012345678.0123456789|610A620D2C5C01C3A9F09F9880|ééééé|00FF0A|1969-12-31|1969-12-31 23:59:59.123",
+    "1|true|-128|-32768|-9223372036854775808|1.5|-1.0E-7|-0.01|-1234567890123456789012345678.0123456789|610A620D2C5C01C3A9F09F9880|ééééé|00FF0A|1969-12-31|1969-12-31 23:59:58.123",
     "2|false|127|300|9000000000|0.0|1.0E300|9999999.99|0E-10||x|01|9999-12-31|2040-07-01 01:02:03.0",
     "3|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL",
     "4|true|0|0|-113|0.0|0.0|0.00|1.0000000000|6E756C6C|y|02|1500-01-02|2024-11-03 01:30:00.5",
@@ -85,6 +86,34 @@ fn a_new_table_has_the_databases_types_and_its_times_hold_in_any_zone() {
 
 #[test]
 #[ignore = "run by `make test-stores`"]
+fn hive_3_and_spark_read_the_times_that_hive_4_reads() {
+    let scene = Scene::new(
+        "CREATE TABLE t AS SELECT timestamp '1950-06-01 12:00:00.001' AS a, timestamptz '2024-07-01 00:00:00.5Z' AS b",
+    );
+    let (formats, row) = (["parquet", "orc", "avro"], "1950-06-01 12:00:00.001|2024-06-30 18:00:00.5");
+    let folders = formats.map(|format| {
+        scene.import(&format!("--hive-import --hive-table {{h}}_{format} --format {format} --strict")).succeeds();
+        assert_eq!(scene.rows(&format!("SELECT * FROM {{h}}_{format}")), [row]);
+        format!("{format} {}/{}_{format}", scene.hive.warehouse().display(), scene.name)
+    });
+    // Hive follows the zone that a file names. Spark shows an instant in its own.
+    for (reader, zone) in [("Hive3", "America/Denver"), ("Hive3", "Asia/Tokyo"), ("Spark", "America/Denver")] {
+        let opened = ["java.lang", "java.net", "java.nio", "sun.nio.ch", "sun.util.calendar"];
+        let line = format!(
+            "{} -Duser.timezone={zone} -cp '{}/*' {} {}",
+            opened.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")).join(" "),
+            jars("integration/hive/readers/pom.xml", Some(reader)).display(),
+            tests_path(&format!("integration/hive/readers/{reader}.java")).display(),
+            folders.join(" ")
+        );
+        let read = Invocation::new("java", &line, &scene.workspace.path("")).env("SPARK_LOCAL_IP", "127.0.0.1").run();
+        let lines: Vec<_> = read.succeeds().stdout.lines().collect();
+        assert_eq!(lines, formats.map(|format| format!("{format}|{row}")), "{reader} in {zone}");
+    }
+}
+
+#[test]
+#[ignore = "run by `make test-stores`"]
 fn what_a_table_would_change_is_refused_or_counted() {
     for (column, literal, stanza, cause, is_refused) in [
         ("tinyint", "128", "STORED AS ORC", "does not fit Hive's tinyint", true),
@@ -96,6 +125,7 @@ fn what_a_table_would_change_is_refused_or_counted() {
         ("string", r"'\N'", "STORED AS SEQUENCEFILE", "as NULL", false),
         ("binary", "''::bytea", "STORED AS RCFILE", "as NULL", false),
         ("timestamp", "timestamp '2020-01-01 00:00:00.000001'", "STORED AS AVRO", "milliseconds", false),
+        ("timestamp", "timestamp '1969-12-31 23:59:59.5'", "STORED AS ORC", "last second of 1969", false),
         ("timestamp", "timestamp '2024-03-10 02:30'", "STORED AS PARQUET", "skips", false),
     ] {
         let scene = Scene::new(&format!("CREATE TABLE t AS SELECT {literal} AS c"));
@@ -103,6 +133,7 @@ fn what_a_table_would_change_is_refused_or_counted() {
         scene.import("--hcatalog-table {h} --strict").fails_with(cause);
         assert_eq!(scene.files(), [""; 0]);
         assert_eq!(scene.import("--hcatalog-table {h}").says(cause).code, Some(is_refused.into()));
+        assert_eq!(scene.rows("SELECT * FROM {h}").is_empty(), is_refused);
     }
 }
 

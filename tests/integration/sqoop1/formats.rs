@@ -14,6 +14,9 @@ fn with_types(database: Database) -> Database {
 #[test]
 fn each_format_of_our_own_brings_every_value_back_in_another_zone() {
     for database in [Database::postgres(), Database::mariadb()].map(with_types) {
+        // ORC lacks the last second of 1969.
+        let column = if database.is_postgres() { "k" } else { "l" };
+        database.execute(&format!("UPDATE t SET {column} = '1969-12-31 23:59:58.123456' WHERE id = 2"));
         for (format, codec) in [
             ("avro", "snappy"),
             ("avro", "zstd"),
@@ -52,7 +55,11 @@ fn other_readers_see_the_databases_types() {
     let (orc, row) =
         (import("orc"), "-0.0001||1969-12-31|1969-12-31 23:59:59.123456|2038-01-19 03:14:08.500000+00:00|b''");
     assert_eq!(orc.schema[..4], ["e: decimal128(12, 4)", "g: string", "i: date32[day]", "k: timestamp[ns]"]);
-    assert_eq!((orc.records, import("avro").records), (vec![row.to_owned()], vec![row.to_owned()]));
+    let a_second_later = row.replace("1969-12-31 23:59:59", "1970-01-01 00:00:00");
+    assert_eq!((orc.records, import("avro").records), (vec![a_second_later], vec![row.to_owned()]));
+    workspace.ladle("verify --target-dir orc").run().succeeds();
+    let strictly = "--table t --columns k --where id=2 --format orc --target-dir strict --strict";
+    workspace.import(&database, strictly).fails_with("last second of 1969");
     import("jsonl").has_lines([r#"{"e":-0.0001,"g":"","i":"1969-12-31","k":"1969-12-31T23:59:59.123456","l":"2038-01-19T03:14:08.5+00:00","m":""}"#]);
 }
 

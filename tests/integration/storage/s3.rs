@@ -155,3 +155,20 @@ fn the_daemon_lends_its_keys_only_where_it_is_told_to() {
     assert_eq!(place.dataset().records.len(), 4);
     daemon.has_not_written(S3::SECRET);
 }
+
+#[test]
+#[ignore = "run by `make test-cluster`"]
+fn a_job_reads_only_the_objects_that_are_new() {
+    let (s3, place) = place(0);
+    let mut daemon = Daemon::prepare("ladle.s3.lend=s3a://lake/tmp");
+    daemon.environment.extend(s3.environment().map(|(name, value)| (name, value.into())));
+    let daemon = daemon.started();
+    let from = [("inputDirectory", place.path.as_str()), ("incremental.incrementalType", "NEW_FILES")];
+    let tables = (daemon.database_link(&place.database), &[("tableName", "t")][..]);
+    let job = daemon.job((daemon.link(HDFS, &[("uri", "s3a://lake")]), &from), tables, &[]);
+    for id in [1, 2] {
+        s3.upload(&format!("{}/{id}", place.path), &format!("{id},0\n"));
+        wait_until("the object is old enough to be read", || daemon.run(job) > 0);
+    }
+    assert_eq!((daemon.run(job), place.database.rows("TABLE t ORDER BY 1")), (0, vec!["1|0".into(), "2|0".into()]));
+}

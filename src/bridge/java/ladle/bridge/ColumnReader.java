@@ -2,6 +2,7 @@ package ladle.bridge;
 
 import java.math.BigDecimal;
 import java.sql.ResultSet;
+import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Timestamp;
 import java.time.Instant;
@@ -20,9 +21,23 @@ final class ColumnReader {
   private Calendar calendar;
   private boolean knowsJavaTime;
 
-  ColumnReader(int index, Wire wire) {
+  ColumnReader(ResultSetMetaData columns, int index, Wire wire) {
     this.index = index;
-    this.wire = wire;
+    if (wire == Wire.Spelled) {
+      this.wire = arrivesAsText(columns, index) ? Wire.Bytes : Wire.Text;
+    } else {
+      this.wire = wire;
+    }
+  }
+
+  /** PostgreSQL's own driver then gives the text that it has received, which is always UTF-8, as bytes. */
+  private static boolean arrivesAsText(ResultSetMetaData columns, int index) {
+    try {
+      return columns.getClass().getName().startsWith("org.postgresql.")
+          && columns.getClass().getMethod("getFormat", int.class).invoke(columns, index).equals(0);
+    } catch (ReflectiveOperationException anotherDriver) {
+      return false;
+    }
   }
 
   void copy(ResultSet row, Reply reply) throws SQLException {

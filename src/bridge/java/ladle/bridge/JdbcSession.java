@@ -91,11 +91,11 @@ final class JdbcSession implements Session {
   /** Answers with rows, until they fill the given size. None means that the result has ended. */
   private void fetch(Request request, Reply reply) throws SQLException {
     int size = request.integer();
-    if (readers == null) {
+    if (readers == null && result != null) {
       List<String> wires = request.list();
       readers = new ColumnReader[wires.size()];
       for (int column = 0; column < readers.length; column++) {
-        readers[column] = new ColumnReader(column + 1, Wire.valueOf(wires.get(column)));
+        readers[column] = new ColumnReader(result.getMetaData(), column + 1, Wire.valueOf(wires.get(column)));
       }
     }
     for (int row = 0; result != null && reply.size() < size && advance(); row++) {

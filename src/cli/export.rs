@@ -85,8 +85,31 @@ impl Tool for ExportOptions {
     }
 
     fn run(&self, around: &mut Surroundings) -> Result<()> {
+        let (spec, format) = self.spec_and_format(around)?;
+        around.begin()?;
+        let report = |summary: &Summary, transferred: &str| {
+            info!(target: "mapreduce.ExportJobBase", "{transferred}");
+            info!(target: "mapreduce.ExportJobBase", "Exported {} records.", summary.totals.rows);
+        };
+        let on_plan = |columns: &[Column]| self.class.write_beside_export(self.name(), columns, &format);
+        let transfer =
+            Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..Transfer::new(around, &report) };
+        transfer.run(spec)
+    }
+
+    fn report_failure(&self, error: &Error) {
+        tracing::error!(target: "mapreduce.ExportJobBase", "Export job failed! {error}");
+    }
+}
+
+impl ExportOptions {
+    fn name(&self) -> &str {
+        self.table.as_ref().or(self.call.as_ref()).map_or("", String::as_str)
+    }
+
+    /// Also gives what the flags say of files, even where the rows come from Hive.
+    pub fn spec_and_format(&self, around: &mut Surroundings) -> Result<(TransferSpec, FileFormat)> {
         let (connection, given_class) = (&self.common.connection, self.class.given()?);
-        let name = self.table.as_ref().or(self.call.as_ref()).map(String::as_str).unwrap_or_default();
         let format = self.file_format(given_class.as_ref())?;
         let source = match self.hcatalog.source(&self.hive, around)? {
             Some(table) => {
@@ -108,7 +131,7 @@ impl Tool for ExportOptions {
         let sink = DatabaseSinkSpec {
             mode: self.mode(),
             database: connection.database("sink", around)?,
-            table: connection.table(name),
+            table: connection.table(self.name()),
             columns: self.columns.clone().unwrap_or_default().0,
             skip_unmatched_columns: false,
             stage: self
@@ -120,23 +143,9 @@ impl Tool for ExportOptions {
         let spec = self.common.spec(source, SinkSpec::Database(sink), mappers, around)?;
         let spec =
             TransferSpec { safeguards: Safeguards { writers: self.safeguards.writers, ..spec.safeguards }, ..spec };
-        around.begin()?;
-        let report = |summary: &Summary, transferred: &str| {
-            info!(target: "mapreduce.ExportJobBase", "{transferred}");
-            info!(target: "mapreduce.ExportJobBase", "Exported {} records.", summary.totals.rows);
-        };
-        let on_plan = |columns: &[Column]| self.class.write_beside_export(name, columns, &format);
-        let transfer =
-            Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..Transfer::new(around, &report) };
-        transfer.run(TransferSpec { java_types: self.class.java_types(None), ..spec })
+        Ok((TransferSpec { java_types: self.class.java_types(None), ..spec }, format))
     }
 
-    fn report_failure(&self, error: &Error) {
-        tracing::error!(target: "mapreduce.ExportJobBase", "Export job failed! {error}");
-    }
-}
-
-impl ExportOptions {
     fn mode(&self) -> LoadMode {
         no_effect(
             &[("--update-mode", self.update_mode.is_some() && self.update_key.is_none())],

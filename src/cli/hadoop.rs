@@ -95,11 +95,11 @@ impl HadoopOptions {
             .map(|folder| folder.join("sqoop-site.xml"))
             .filter(|file| file.exists());
         let conf_files = site.into_iter().chain(hadoop.conf_files.clone()).collect();
-        HadoopSettings::load(&HadoopSpec {
-            conf_files,
-            overrides: self.settings.iter().cloned().collect(),
-            ..hadoop.clone()
-        })
+        HadoopSettings::load(&HadoopSpec { conf_files, overrides: self.typed(), ..hadoop.clone() })
+    }
+
+    pub fn typed(&self) -> BTreeMap<String, String> {
+        self.settings.iter().cloned().collect()
     }
 
     pub fn warn_of_unread_settings(&self, may_use_yarn: bool) {

@@ -5,6 +5,7 @@ mod cells;
 mod codegen;
 mod connection;
 mod console;
+mod copied;
 mod driver;
 mod dry_run;
 mod escapes;
@@ -23,11 +24,13 @@ mod names;
 mod options;
 mod output;
 mod passwords;
+mod pasted;
 mod process_list;
 mod progress;
 mod record_class;
 mod recovery;
 mod remote;
+mod run_spec;
 mod safeguards;
 mod server;
 mod settings_file;
@@ -52,7 +55,7 @@ use self::import::ImportOptions;
 use self::progress::Progress;
 use self::server::ServerOptions;
 use self::settings_file::SettingsFile;
-use self::surroundings::{Surroundings, say};
+use self::surroundings::{Surroundings, Tool as _, say};
 use self::syntax::Invocation;
 use crate::auth::CustomHandlers;
 use crate::model::error::{Error, Result, on_one_line};
@@ -79,6 +82,8 @@ enum Command {
     /// Insert or update a table's rows from files: all of them, or none
     #[command(after_help = export::EXAMPLES)]
     Export(Box<ExportOptions>),
+    /// Run any transfer from its spec, also one from a database to another
+    Run(Box<run_spec::RunOptions>),
     /// Check a folder against its manifests, or against its table
     #[command(after_help = verify::EXAMPLES)]
     Verify(Box<verify::VerifyOptions>),
@@ -170,6 +175,12 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
         (Command::Version, _) => {
             let sqoop = if is_sqoop { format!("Sqoop {SQOOP_VERSION}\n") } else { String::new() };
             done(say(sqoop + CommandLine::command().render_version().trim_end()))
+        }
+        (Command::Run(options), _) => {
+            let progress = Progress::new();
+            log::start(options.is_verbose(), progress.clone());
+            let ran = Surroundings::new(options.general(), &progress).and_then(|mut around| options.run(&mut around));
+            exit_code(ran.inspect_err(|error| options.report_failure(error)).is_ok())
         }
         (command, Some(invocation)) => {
             let progress = Progress::new();

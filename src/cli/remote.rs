@@ -14,7 +14,7 @@ use crate::engine::Summary;
 use crate::model::context::RunContext;
 use crate::model::control::{Control, Totals, lock};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::spec::{HadoopSpec, SinkSpec, SourceSpec, TransferSpec};
+use crate::model::spec::{HadoopSpec, SourceSpec, TransferSpec};
 use crate::model::submission::Status;
 use crate::storage;
 use crate::wire::api::{Run, RunLog};
@@ -60,13 +60,7 @@ fn for_server(mut spec: TransferSpec, context: &RunContext, server: &ServerUrl) 
     overrides.retain(|key, _| ![storage::PROVIDERS, storage::STORE_PASSWORD_FILE].contains(&key.as_str()));
     spec.hadoop = HadoopSpec { overrides, ..HadoopSpec::default() };
     let source = if let SourceSpec::Database(source) = &mut spec.source { Some(&mut source.database) } else { None };
-    let sink = match &mut spec.sink {
-        SinkSpec::Database(sink) => Some(&mut sink.database),
-        SinkSpec::Hive(sink) => sink.server.as_mut(),
-        SinkSpec::Cells(sink) => sink.store.login(),
-        SinkSpec::Files(_) => None,
-    };
-    for database in source.into_iter().chain(sink) {
+    for database in source.into_iter().chain(spec.sink.login()) {
         if !database.secret_properties.is_empty() && !server.is_private() {
             warn!("Without https://, the database's password can be read on its way to the server.");
         }

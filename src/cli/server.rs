@@ -14,6 +14,7 @@ use super::progress::Progress;
 use super::settings_file::SettingsFile;
 use super::surroundings::{GeneralOptions, Surroundings};
 use crate::auth::CustomHandlers;
+use crate::model::command_line::CommandLines;
 use crate::model::error::{Error, Result};
 use crate::server::{self, Launch, PidFile};
 use crate::settings::Settings;
@@ -53,15 +54,22 @@ enum ServerCommand {
     Routes,
 }
 
+const COMMAND_LINES: CommandLines = CommandLines { read: super::pasted::read, write: super::copied::write };
+
 pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &CustomHandlers) -> Result<ExitCode> {
     let (source, is_about_a_running_one) = (settings, matches!(command, ServerCommand::Stop | ServerCommand::Status));
     let (file, settings) =
         (source.path(), if is_about_a_running_one { source.read_or_place() } else { source.read() }?);
     let read_again = Box::new(move || source.read());
     match command {
-        ServerCommand::Run { detach } => {
-            server::run(Launch { settings, settings_file: file.as_deref(), read_again, handlers, detach })
-        }
+        ServerCommand::Run { detach } => server::run(Launch {
+            settings,
+            settings_file: file.as_deref(),
+            read_again,
+            handlers,
+            command_lines: COMMAND_LINES,
+            detach,
+        }),
         ServerCommand::Start => start(&settings, file.as_deref()),
         ServerCommand::Stop => stop(&settings),
         ServerCommand::Reload => reload(&settings),
@@ -104,6 +112,7 @@ pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &
             settings_file: file.as_deref(),
             read_again: Box::new(read),
             handlers,
+            command_lines: COMMAND_LINES,
             detach: false,
         }),
     }

@@ -44,7 +44,13 @@ pub struct GeneralOptions {
     job_file: Option<String>,
     /// Log more
     #[arg(long, help_heading = "Run")]
-    verbose: bool,
+    pub verbose: bool,
+}
+
+impl GeneralOptions {
+    pub fn has_files_of_flags(&self) -> bool {
+        self.options_file.is_some() || self.job_file.is_some()
+    }
 }
 
 pub struct Surroundings {
@@ -68,6 +74,16 @@ impl Surroundings {
         let is_dry = options.dry_run
             || std::env::var_os(DRY_RUN_VARIABLE).is_some_and(|value| !value.is_empty() && value != "0");
         Ok(Self { hadoop, settings, context, progress: progress.clone(), is_dry, job: None, held_job: None })
+    }
+
+    /// With none of this machine's settings, and no login.
+    pub fn of_flags_alone(options: &GeneralOptions) -> Result<Self> {
+        let mut context = RunContext::of_this_process();
+        let hadoop = HadoopSpec { conf_dir: None, ..options.hadoop.spec(&mut context.secrets)? };
+        let settings =
+            HadoopSettings::load(&HadoopSpec { overrides: options.hadoop.typed(), ..HadoopSpec::default() })?;
+        options.hadoop.warn_of_unread_settings(true);
+        Ok(Self { hadoop, settings, context, progress: Progress::hidden(), is_dry: true, job: None, held_job: None })
     }
 
     /// Call it once nothing more will be asked on the terminal, and before anything is changed.

@@ -60,7 +60,7 @@ impl<'a> Transfer<'a> {
             Some(server) => {
                 return remote::transfer(server, spec, context, self.progress).map(|summary| report(&summary));
             }
-            None if self.is_dry => return dry_run::describe(spec, context),
+            None if self.is_dry => return dry_run::describe(&spec, context),
             None => {}
         }
         recovery::settle_killed_runs(&spec, context)?;

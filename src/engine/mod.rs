@@ -1,8 +1,10 @@
 //! The one path of every job: spec, plan, splits, batches, receipts, one commit.
 
 mod mapping;
+mod preview;
 mod retry;
 mod run;
+mod stopwatch;
 mod throttle;
 mod verify;
 mod workers;
@@ -31,6 +33,7 @@ use crate::model::schema::Column;
 use crate::model::spec::{IncrementMode, LoadMode, MAX_PARALLELISM, SPEC_VERSION, SinkSpec, SourceSpec, TransferSpec};
 use crate::model::yarn::{Executor, MAX_TASKS};
 use mapping::Mapping;
+pub use preview::{PlannedColumn, Preview, preview};
 pub use verify::verify_by_source;
 pub use yarn::run_task;
 
@@ -183,11 +186,6 @@ impl Plan {
 
     pub fn target_columns(&self) -> &[Column] {
         self.mapping.target_columns()
-    }
-
-    /// What each split would read. It changes nothing.
-    pub fn splits(self) -> Result<Vec<String>> {
-        workers::guarded(&self.environment.context.control, || Ok(self.source.open()?.splits))
     }
 
     /// After a fault that may pass and has left nothing behind, it plans and runs again.

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tracing::{info, warn};
 
 use super::mapping::Mapping;
+use super::stopwatch::Stopwatch;
 use super::{Journal, Plan, Summary, retry, workers, yarn};
 use crate::connectors::{self, Environment, Load, Reading, Receipt, Recovered, Remains};
 use crate::model::context::RunContext;
@@ -16,12 +17,17 @@ use crate::model::manifest::{FileFacts, Manifest};
 use crate::model::spec::{ExistingTarget, SinkSpec, SourceSpec};
 use crate::model::transient::is_transient;
 
+const SHOWN_REJECTS: usize = 20;
+
 /// An error that says that it has left nothing behind has left the target as it was.
 pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
     let Plan { environment, source, sink, mapping } = plan;
     let run = Run { environment: &environment, journal };
-    let (manifest, has_remains) = workers::guarded(run.control(), || {
+    let recorder = &run.control().recorder;
+    let outcome = workers::guarded(run.control(), || {
+        let mut stopwatch = Stopwatch::start(recorder);
         let reading = source.open()?;
+        stopwatch.was_at_source();
         let replaces =
             matches!(&environment.spec.sink, SinkSpec::Files(files) if files.existing == ExistingTarget::Replace);
         if reading.readers.is_empty() && !replaces {
@@ -31,13 +37,22 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
         let (mut load, splits) = (sink.begin(mapping.target_columns(), journal.is_some())?, reading.splits.clone());
         match workers::guarded(run.control(), || run.write(reading, &mapping, load.as_mut())) {
             Ok(receipts) => {
-                run.commit(load).map(|has_remains| (run.manifest_of_a_load(receipts, splits, &mapping), has_remains))
+                stopwatch.skip();
+                let has_remains = run.commit(load)?;
+                stopwatch.was_at_target();
+                Ok((run.manifest_of_a_load(receipts, splits, &mapping), has_remains))
             }
             Err(error) => Err(run.abort(load, error)),
         }
-    })?;
-    let (warnings, mark) = (environment.conventions.losses.warnings(), lock(&environment.findings).mark.clone());
+    });
     let rejected = environment.conventions.rejects.count();
+    recorder.change(|report| {
+        (report.rejected_rows, report.rejects) = (rejected, environment.conventions.rejects.first(SHOWN_REJECTS));
+        report.manifest = outcome.as_ref().ok().and_then(|(of_a_load, _)| of_a_load.clone().or(report.manifest.take()));
+    });
+    let (manifest, has_remains) = outcome?;
+    recorder.report().time.in_words().iter().for_each(|words| info!("{words}"));
+    let (warnings, mark) = (environment.conventions.losses.warnings(), lock(&environment.findings).mark.clone());
     let rejects = environment
         .spec
         .safeguards
@@ -100,7 +115,9 @@ impl Run<'_> {
                 "validation failed: the source counts {counted} rows, but {read} were read"
             )));
         }
+        let mut stopwatch = Stopwatch::start(&self.control().recorder);
         load.prepare(&receipts)?;
+        stopwatch.was_at_target();
         connectors::write_rejects(self.environment)?;
         if self.environment.spec.validate {
             info!("Data successfully validated");

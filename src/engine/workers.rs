@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use super::mapping::Mapping;
 use super::retry;
+use super::stopwatch::Stopwatch;
 use super::throttle::Throttle;
 use crate::connectors::{Environment, Load, Reader, Reading, Receipt, Writer};
 use crate::formats::values::shown_row;
@@ -117,11 +118,11 @@ impl<'a> Shared<'a> {
             let own_parts = (split % self.parts.len()..self.parts.len()).step_by(self.splits);
             let mut turns = own_parts.clone().cycle();
             let mut tried = 0_u8;
-            while let Err(error) = reader.read(split, &mut |batch| self.write(turns.next().unwrap_or_default(), &batch))
-            {
+            while let Err(error) = self.carry(split, reader, &mut turns) {
                 tried = tried.saturating_add(1);
                 self.start_again(split, reader, error, tried)?;
             }
+            let mut stopwatch = Stopwatch::start(&self.control.recorder);
             for number in own_parts {
                 let mut part = lock(&self.parts[number]);
                 part.unfinished_splits -= 1;
@@ -129,7 +130,28 @@ impl<'a> Shared<'a> {
                     self.finish(number, &mut part)?;
                 }
             }
+            stopwatch.was_at_target();
         }
+    }
+
+    /// Gives each batch of a split to the next of the parts.
+    fn carry(&self, split: usize, reader: &mut dyn Reader, parts: &mut dyn Iterator<Item = usize>) -> Result<()> {
+        let recorder = &self.control.recorder;
+        let (span, mut stopwatch) = (recorder.begin_split(split), Stopwatch::start(recorder));
+        let outcome = reader.read(split, &mut |batch| {
+            stopwatch.was_at_source();
+            let written = self.write(parts.next().unwrap_or_default(), &batch);
+            stopwatch.was_at_target();
+            written?;
+            recorder.split_has_read(span, batch.rows, false);
+            if let Some(debt) = self.throttle.debt(&batch, Instant::now()) {
+                self.control.pause_until(debt, || self.control.is_stopped())?;
+                stopwatch.skip();
+            }
+            Ok(())
+        });
+        stopwatch.was_at_source();
+        outcome.inspect(|()| recorder.split_has_read(span, 0, true))
     }
 
     /// Readies a split to be read again alone, or else gives the error back, for the whole run to start again.
@@ -167,10 +189,7 @@ impl<'a> Shared<'a> {
         };
         let conventions = &self.environment.conventions;
         let values = |row| shown_row(&batch.arrays, self.mapping.source_columns(), row, conventions);
-        conventions.rejects.sift(0..batch.rows, &batch.origin, &mut attempt, &values)?;
-        self.throttle
-            .debt(batch, Instant::now())
-            .map_or(Ok(()), |debt| self.control.pause_until(debt, || self.control.is_stopped()))
+        conventions.rejects.sift(0..batch.rows, &batch.origin, &mut attempt, &values)
     }
 
     fn take_writer(&self, number: usize, part: &mut Part<'a>) -> Result<Box<dyn Writer + 'a>> {

@@ -3,6 +3,7 @@
 use super::access::{Principal, Privilege};
 use super::job::Job;
 use super::link::Link;
+use super::schedule::Schedule;
 use super::submission::Submission;
 
 /// Its ids tie its own parts together. A repository that takes it in may give others.
@@ -12,6 +13,8 @@ pub struct Archive {
     pub jobs: Vec<Job>,
     /// The oldest comes first.
     pub submissions: Vec<Submission>,
+    /// Each with its job's id.
+    pub schedules: Vec<(i64, Schedule)>,
     /// Each with its members.
     pub roles: Vec<(String, Vec<Principal>)>,
     /// `None` where the source knows of no privileges, as Sqoop's dumps do not.

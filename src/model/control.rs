@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, ErrorKind, Result};
+use super::report::Recorder;
 use super::yarn::YarnTrace;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +35,7 @@ struct Interrupts {
 
 #[derive(Default)]
 pub struct Control {
+    pub recorder: Recorder,
     stopped: AtomicBool,
     /// By its user, and not by a fault.
     told_to_stop: AtomicBool,
@@ -148,7 +150,7 @@ impl Control {
     }
 
     pub fn add_rows(&self, rows: u64) {
-        self.rows.fetch_add(rows, Relaxed);
+        self.recorder.note_rows(self.rows.fetch_add(rows, Relaxed) + rows);
     }
 
     /// For a split that is read again.
@@ -177,6 +179,7 @@ impl Control {
     pub fn set_progress(&self, totals: Totals, work_done: u64) {
         let counts = [(&self.rows, totals.rows), (&self.bytes, totals.bytes), (&self.work_done, work_done)];
         counts.iter().for_each(|(count, now)| count.store(*now, Relaxed));
+        self.recorder.note_rows(totals.rows);
     }
 
     pub fn yarn_trace(&self) -> Option<YarnTrace> {

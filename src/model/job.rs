@@ -36,3 +36,9 @@ pub struct JobDraft {
     /// For an update, the date of the last update that its sender has seen.
     pub read_at: Option<i64>,
 }
+
+impl From<Job> for JobDraft {
+    fn from(Job { name, enabled, from, to, driver, .. }: Job) -> Self {
+        Self { name, enabled, from, to, driver, read_at: None }
+    }
+}

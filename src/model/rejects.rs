@@ -12,7 +12,7 @@ use super::error::{Error, ErrorKind, Result};
 /// A row's place leads to the rest of a longer value.
 const KEPT_VALUE_BYTES: usize = 4096;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Reject {
     pub place: String,
     pub reason: String,
@@ -42,6 +42,10 @@ impl Rejects {
 
     pub fn count(&self) -> u64 {
         lock(&self.rows).len() as u64
+    }
+
+    pub fn first(&self, count: usize) -> Vec<Reject> {
+        lock(&self.rows).iter().take(count).cloned().collect()
     }
 
     pub fn take(&self) -> Vec<Reject> {

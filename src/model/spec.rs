@@ -71,6 +71,19 @@ impl TransferSpec {
         }
     }
 
+    /// Every file and folder that it names.
+    pub fn urls(&mut self) -> Vec<&mut String> {
+        let source = if let SourceSpec::Files(files) = &mut self.source { Some(&mut files.url) } else { None };
+        let sink = match &mut self.sink {
+            SinkSpec::Files(FileSinkSpec { url, merge, .. }) => {
+                merge.iter_mut().flat_map(|merge| &mut merge.onto).chain([url]).collect()
+            }
+            SinkSpec::Hive(hive) => hive.urls().collect(),
+            SinkSpec::Database(_) | SinkSpec::Cells(_) => Vec::new(),
+        };
+        source.into_iter().chain(sink).chain(self.safeguards.urls()).collect()
+    }
+
     pub fn is_on_yarn(&self) -> bool {
         self.executor == Some(Executor::Yarn)
     }
@@ -159,6 +172,51 @@ impl SourceSpec {
 }
 
 impl SinkSpec {
+    pub fn login(&mut self) -> Option<&mut DatabaseSpec> {
+        match self {
+            Self::Database(sink) => Some(&mut sink.database),
+            Self::Hive(sink) => sink.server.as_mut(),
+            Self::Cells(sink) => sink.store.login(),
+            Self::Files(_) => None,
+        }
+    }
+
+    /// What a run does to it, in words.
+    pub fn effect(&self) -> String {
+        match self {
+            Self::Files(sink) => {
+                let format = serde_json::json!(sink.format)["kind"].as_str().unwrap_or_default().replace('_', " ");
+                let action = match (&sink.merge, sink.existing) {
+                    (Some(merge), _) => format!(
+                        "merged by {} with {}",
+                        merge.key.join(", "),
+                        merge.onto.as_deref().unwrap_or("what is there")
+                    ),
+                    (_, ExistingTarget::Replace) => "in the place of what is there".to_owned(),
+                    (_, ExistingTarget::Append) => "beside what is there".to_owned(),
+                    _ => "in a new folder".to_owned(),
+                };
+                format!(
+                    "{format}{}, {action}",
+                    sink.compression.map(|codec| format!(" with {}", codec.name())).unwrap_or_default()
+                )
+            }
+            Self::Hive(sink) => match (sink.creation, sink.overwrite) {
+                (Creation::Replace, _) => "it is dropped and created anew",
+                (_, true) => "the rows replace those that are there",
+                _ => "rows are added",
+            }
+            .to_owned(),
+            Self::Cells(sink) => format!("each value becomes a cell in the family {}", sink.family),
+            Self::Database(sink) => match &sink.mode {
+                LoadMode::Insert => "rows are inserted".to_owned(),
+                LoadMode::Update { key } => format!("rows are updated by {}", key.join(", ")),
+                LoadMode::Upsert { key } => format!("rows are updated by {}, or else inserted", key.join(", ")),
+                LoadMode::Call => "it is called for each row".to_owned(),
+            },
+        }
+    }
+
     pub fn title(&self) -> String {
         match self {
             Self::Files(files) => files.url.clone(),

@@ -12,3 +12,7 @@ impl Stamp {
         Self { user: user.map(str::to_owned), epoch_ms: jiff::Timestamp::now().as_millisecond() }
     }
 }
+
+pub fn rfc_3339(epoch_ms: i64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(epoch_ms).unwrap_or_default())
+}

@@ -25,6 +25,8 @@ pub struct Submission {
     pub mark: Option<String>,
     /// Of a run on YARN.
     pub application: Option<Application>,
+    /// Of a run that a schedule has started, in epoch milliseconds.
+    pub tick: Option<i64>,
     pub created: Stamp,
     pub updated: Stamp,
 }
@@ -52,6 +54,7 @@ impl Submission {
             warnings: Vec::new(),
             mark: None,
             application: None,
+            tick: None,
             created: stamp.clone(),
             updated: stamp.clone(),
         }

@@ -7,7 +7,8 @@ use diesel::prelude::*;
 
 use super::privileges::{all_privileges, held_by, insert_privilege};
 use super::roles::{insert_member, members_of};
-use super::schema::{jobs, links, roles, submissions};
+use super::schedules::{load_schedules, put_schedule};
+use super::schema::{jobs, links, roles, schedules, submissions};
 use super::submissions::{insert_submission, load_submissions};
 use super::{Database, Repository, Result, failed};
 use crate::model::access::{PUBLIC_ROLE, Principal, PrincipalKind, Privilege, ResourceKind};
@@ -16,6 +17,8 @@ use crate::model::error::quoted;
 use crate::model::fault::Code;
 use crate::model::job::JobDraft;
 use crate::model::link::LinkDraft;
+use crate::model::schedule::JobSchedule;
+use crate::model::stamp::Stamp;
 
 /// An id above this is not kept, so that it cannot use up the ids that are left.
 const MAX_KEPT_ID: i64 = i32::MAX as i64;
@@ -37,6 +40,11 @@ impl Repository {
                 links: self.load_links(database, links::table.into_boxed())?,
                 jobs: super::jobs::load_jobs(database, jobs::table.into_boxed())?,
                 submissions: load_submissions(database, of_jobs.into_boxed())?,
+                schedules: Vec::from_iter(
+                    load_schedules(database, schedules::table.into_boxed())?
+                        .into_iter()
+                        .map(|it| (it.job_id, it.schedule)),
+                ),
                 privileges: Some(all_privileges(database)?),
             })
         })
@@ -88,6 +96,11 @@ impl Repository {
             for mut submission in archive.submissions {
                 submission.job_id = submission.job_id.map(|id| ids.of(ResourceKind::Job, id)).transpose()?;
                 insert_submission(database, &submission, None)?;
+            }
+            for (job, schedule) in archive.schedules {
+                let next_tick = schedule.first_tick_after(Stamp::now(None).epoch_ms)?;
+                let job_id = ids.of(ResourceKind::Job, job)?;
+                put_schedule(database, &JobSchedule { job_id, schedule, next_tick, open_run: None, tries: 0 })?;
             }
             for (role, members) in &archive.roles {
                 diesel::insert_into(roles::table).values(roles::name.eq(role)).execute(database)?;

@@ -110,7 +110,8 @@ fn copy_tables(from: &mut Database, to: &mut Database) -> Result<()> {
         submissions(id: i64, job_id: Maybe<i64>, status: String, finished: bool, total_rows: Maybe<i64>,
             total_bytes: Maybe<i64>, error: Maybe, warnings: String, created_by: Maybe, created_at: i64,
             updated_by: Maybe, updated_at: i64, spec: Maybe, journal: Maybe, mark: Maybe, secrets: Maybe, log: Maybe,
-            application: Maybe);
+            application: Maybe, tick: Maybe<i64>, report: Maybe);
+        schedules(job_id: i64, schedule: String, next_tick: Maybe<i64>, open_run: Maybe<i64>, tries: i32);
         roles(name: String);
         role_members(role: String, principal_kind: String, principal_name: String);
         privileges(principal_kind: String, principal_name: String, resource_kind: String, resource_id: i64,

@@ -14,6 +14,7 @@ const MAX_ANSWERS: usize = 10_000;
 #[derive(Default)]
 pub struct Memos {
     pub job_ids: Memo<String, Option<i64>>,
+    pub job_lines: Memo<(), std::sync::Arc<[super::JobLine]>>,
     pub ownerships: Memo<Resource, Option<super::Ownership>>,
     pub last_submissions: Memo<i64, Option<Submission>>,
     pub submissions: Memo<i64, Option<Submission>>,

@@ -75,6 +75,8 @@ diesel::table! {
         secrets -> Nullable<Text>,
         log -> Nullable<Text>,
         application -> Nullable<Text>,
+        tick -> Nullable<BigInt>,
+        report -> Nullable<Text>,
     }
 }
 
@@ -129,6 +131,16 @@ diesel::table! {
         job -> Text,
         holder -> Nullable<Text>,
         held_until -> BigInt,
+    }
+}
+
+diesel::table! {
+    schedules (job_id) {
+        job_id -> BigInt,
+        schedule -> Text,
+        next_tick -> Nullable<BigInt>,
+        open_run -> Nullable<BigInt>,
+        tries -> Integer,
     }
 }
 

@@ -3,6 +3,7 @@
 use diesel::prelude::*;
 
 use super::jobs::{FROM, set_input};
+use super::schedules::put_schedule;
 use super::schema::{jobs, submissions};
 use super::sealing::run_place;
 use super::{Backend, Database, Repository, Result, failed, from_json, to_json};
@@ -11,6 +12,8 @@ use crate::model::control::Totals;
 use crate::model::error::{self, Error};
 use crate::model::inputs::InputValue;
 use crate::model::journal::JournalEntry;
+use crate::model::report::Report;
+use crate::model::schedule::JobSchedule;
 use crate::model::secret::Secrets;
 use crate::model::spec::TransferSpec;
 use crate::model::stamp::Stamp;
@@ -38,6 +41,7 @@ struct SubmissionRow {
     warnings: String,
     mark: Option<String>,
     application: Option<String>,
+    tick: Option<i64>,
     created_by: Option<String>,
     created_at: i64,
     updated_by: Option<String>,
@@ -57,6 +61,7 @@ impl SubmissionRow {
             warnings: to_json(&submission.warnings)?,
             mark: submission.mark.clone(),
             application: submission.application.as_ref().map(to_json).transpose()?,
+            tick: submission.tick,
             created_by: submission.created.user.clone(),
             created_at: submission.created.epoch_ms,
             updated_by: submission.updated.user.clone(),
@@ -77,6 +82,7 @@ impl SubmissionRow {
             warnings: from_json("list of warnings", &self.warnings)?,
             mark: self.mark,
             application: self.application.map(|json| from_json("application", &json)).transpose()?,
+            tick: self.tick,
             created: Stamp { user: self.created_by, epoch_ms: self.created_at },
             updated: Stamp { user: self.updated_by, epoch_ms: self.updated_at },
         })
@@ -84,18 +90,21 @@ impl SubmissionRow {
 }
 
 impl Repository {
+    /// Gives it its id. `schedule` is stored with it, as its open run.
     pub fn create_submission(
         &self,
-        job_id: Option<i64>,
-        spec: &TransferSpec,
+        mut submission: Submission,
+        spec: Option<&TransferSpec>,
         secrets: Option<&Secrets>,
-        stamp: &Stamp,
+        schedule: Option<&JobSchedule>,
     ) -> Result<Submission> {
-        let mut submission = Submission::booting(job_id, stamp);
         self.write(|database| {
-            insert_submission(database, &submission, Some(to_json(spec)?))?;
+            insert_submission(database, &submission, spec.map(to_json).transpose()?)?;
             // There is one writer, and ids only rise.
             submission.id = submissions::table.select(submissions::id).order(submissions::id.desc()).first(database)?;
+            if let Some(schedule) = schedule {
+                put_schedule(database, &JobSchedule { open_run: Some(submission.id), ..schedule.clone() })?;
+            }
             if let Some(secrets) = secrets {
                 let sealed = self.seal(&run_place(submission.id), &to_json(secrets)?)?;
                 diesel::update(submissions::table.find(submission.id))
@@ -133,10 +142,32 @@ impl Repository {
         })
     }
 
+    pub fn put_report(&self, id: i64, report: &Report) -> Result<()> {
+        let update = diesel::update(submissions::table.find(id)).set(submissions::report.eq(to_json(report)?));
+        self.write(|database| Ok(update.execute(database).map(drop)?))
+    }
+
+    pub fn find_report(&self, id: i64) -> Result<Report> {
+        let report: Option<String> =
+            self.read(|database| Ok(submissions::table.find(id).select(submissions::report).first(database)?))?;
+        report.map_or(Ok(Report::default()), |report| from_json("report", &report))
+    }
+
     /// Deletes the finished submissions that were last updated before a time, and counts them.
+    /// A job with a schedule keeps its last 60, so that its history shows more than one night.
     pub fn purge_submissions(&self, before_epoch_ms: i64) -> Result<usize> {
         let old = submissions::table.filter(submissions::finished).filter(submissions::updated_at.lt(before_epoch_ms));
+        let old = old.filter(diesel::dsl::sql::<diesel::sql_types::Bool>(
+            "id NOT IN (SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY job_id ORDER BY id DESC) AS age
+               FROM submissions JOIN schedules USING (job_id)) AS aged WHERE age <= 60)",
+        ));
         self.write(|database| Ok(diesel::delete(old).execute(database)?))
+    }
+
+    /// The latest 1000 of those that go on, or have changed since a time.
+    pub fn find_runs_without_job(&self, since_epoch_ms: i64) -> Result<Vec<Submission>> {
+        let is_news = submissions::updated_at.gt(since_epoch_ms).or(diesel::dsl::not(submissions::finished));
+        self.load(of(None).filter(submissions::job_id.is_null().and(is_news)).order(submissions::id.desc()).limit(1000))
     }
 
     /// Those of one job, or of all jobs. The latest update comes first.

@@ -1,21 +1,26 @@
 //! One request, as a dialect sees it.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::reply::Answer;
+use super::tls::Tls;
 use crate::model::access::ResourceKind;
 use crate::model::caller::Caller;
 use crate::model::fault::{Code, Fault};
-use crate::service::Service;
+use crate::service::{MAX_PAGE, Service};
 use crate::settings::Dialect;
-use crate::wire::fields::Fields;
+use crate::wire::fields::{Fields, typed};
 use crate::wire::objects::Names;
 
 pub type Result<T> = std::result::Result<T, Fault>;
 
+const DEFAULT_PAGE: i64 = 100;
+
 pub struct Call {
+    pub tls: Option<Arc<Tls>>,
     pub service: Arc<Service>,
     pub caller: Caller,
     pub dialect: Dialect,
@@ -44,15 +49,20 @@ impl Call {
     }
 
     pub fn body_as<T: serde::de::DeserializeOwned>(&self, noun: &str) -> Result<T> {
-        serde_path_to_error::deserialize(self.json()?).map_err(|error| {
-            // serde would quote the value, which may be a password.
-            let cause = error.inner().to_string();
-            let cause = match cause.rsplit_once(", expected ").filter(|_| cause.starts_with("invalid ")) {
-                Some((_, expected)) => format!("a value is not {expected}"),
-                None => cause,
-            };
-            Code::BadRequest.because(format_args!("the body is not a {noun}: at {}, {cause}", error.path()))
-        })
+        typed(self.json()?).map_err(|cause| Code::BadRequest.because(format_args!("the body is not a {noun}: {cause}")))
+    }
+
+    pub fn number(&self, name: &str, range: RangeInclusive<i64>) -> Result<Option<i64>> {
+        let unfit =
+            || Code::BadRequest.because(format_args!("{name} must be from {} to {}", range.start(), range.end()));
+        let parse = |text: &str| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(unfit);
+        self.parameter(name).map(parse).transpose()
+    }
+
+    /// The parameters `skip` and `limit`.
+    pub fn paging(&self) -> Result<(usize, usize)> {
+        let limit = self.number("limit", 1..=MAX_PAGE as i64)?.unwrap_or(DEFAULT_PAGE);
+        Ok((self.number("skip", 0..=i64::MAX)?.unwrap_or(0) as usize, limit as usize))
     }
 
     /// The one object in a body such as `{"link": {...}}`.

@@ -9,6 +9,7 @@ use actix_web::{HttpMessage, HttpResponse, web};
 
 use super::admission::{self, Admission, Denial, Outcome};
 use super::call::parameters;
+use super::console;
 use super::monitoring::Monitoring;
 use super::reply::{self, Manner};
 use super::routing::manner_of;
@@ -24,14 +25,17 @@ pub async fn admit(
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
-    if request.method() == Method::GET && monitoring.is_open(request.path()) {
+    if request.method() == Method::GET && (monitoring.is_open(request.path()) || console::has(request.path())) {
         return next.call(request).await;
     }
     let (head, manner) = (head_of(&request), manner_of(request.path()));
     let decided = web::block(move || admission::decide(&head, handler.as_ref(), &service)).await?;
     let Admission { outcome, reply_headers } = match decided {
         Ok(admission) => admission,
-        Err(denial) => return Ok(request.into_response(refused(manner, &denial))),
+        Err(denial) => {
+            let response = refused(manner, &denial, request.headers().contains_key(console::HEADER));
+            return Ok(request.into_response(response));
+        }
     };
     // Before the route, so that a handler's slip cannot hide a change that was made.
     let valid = |(name, value)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
@@ -51,7 +55,9 @@ pub async fn admit(
 }
 
 fn head_of(request: &ServiceRequest) -> Request {
-    let headers = request.headers().iter();
+    // Only a ticket brings the user's own tickets along, and a browser shows none while its cookie is taken.
+    let wants_ticket = request.headers().get(console::HEADER).is_some_and(|wish| wish == "ticket");
+    let headers = request.headers().iter().filter(|(name, _)| !wants_ticket || *name != header::COOKIE);
     let headers =
         headers.filter_map(|(name, value)| Some((name.to_string(), str::from_utf8(value.as_bytes()).ok()?.into())));
     let session = request.conn_data::<Session>();
@@ -74,7 +80,7 @@ fn handshake() -> HttpResponse {
     response
 }
 
-fn refused(manner: Manner, Denial { fault, challenges }: &Denial) -> HttpResponse {
+fn refused(manner: Manner, Denial { fault, challenges }: &Denial, is_for_console: bool) -> HttpResponse {
     let challenges: Vec<_> = challenges.iter().filter_map(|challenge| HeaderValue::try_from(challenge).ok()).collect();
     let status = match fault.code {
         Code::AccessDenied if !challenges.is_empty() => StatusCode::UNAUTHORIZED,
@@ -83,6 +89,14 @@ fn refused(manner: Manner, Denial { fault, challenges }: &Denial) -> HttpRespons
         _ => StatusCode::BAD_REQUEST,
     };
     let mut response = reply::refusal(manner, status, fault);
-    challenges.into_iter().for_each(|challenge| response.headers_mut().append(header::WWW_AUTHENTICATE, challenge));
+    for challenge in challenges {
+        if is_for_console {
+            response.headers_mut().append(HeaderName::from_static(console::SCHEMES_HEADER), challenge.clone());
+        }
+        // The console has a form, and the browser would put a prompt of its own before that.
+        if !is_for_console || !challenge.as_bytes().starts_with(b"Basic") {
+            response.headers_mut().append(header::WWW_AUTHENTICATE, challenge);
+        }
+    }
     response
 }

@@ -19,8 +19,9 @@ use super::monitoring::{self, Monitoring};
 use super::reload::{ReadSettings, Reloader};
 use super::signals::{Signals, on_own_thread};
 use super::tls::{self, Tls};
-use super::{PidFile, folders, gate, listeners, routing, systemd};
+use super::{PidFile, console, folders, gate, listeners, routing, systemd};
 use crate::auth::{self, AuthenticationHandler, CustomHandlers};
+use crate::model::command_line::CommandLines;
 use crate::model::control::lock;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::service::{Service, Site};
@@ -43,6 +44,7 @@ pub struct Launch<'a> {
     pub settings_file: Option<&'a Path>,
     pub read_again: ReadSettings,
     pub handlers: &'a CustomHandlers,
+    pub command_lines: CommandLines,
     /// Leave the terminal's session, and close standard error once listening.
     pub detach: bool,
 }
@@ -75,13 +77,13 @@ pub fn log_unused_keys(settings: &Settings) {
 
 /// A port that is taken is told of last, since it is most often taken by a Ladle on the same repository.
 fn start(launch: Launch, listeners: Result<Vec<TcpListener>>, kept_files: KeptFiles, log: &Arc<Log>) -> Result<()> {
-    let Launch { settings, settings_file, read_again, handlers, detach } = launch;
+    let Launch { settings, settings_file, read_again, handlers, command_lines, detach } = launch;
     log_unused_keys(&settings);
     folders::prepare(&settings, settings_file)?;
     let tls = settings.tls.as_ref().map(Tls::load).transpose()?.map(Arc::new);
     let site = Site::open(&settings)?;
     let handler = auth::start(&settings, handlers, || site.name_rules())?;
-    let service = Service::open(&settings, site).map_err(Error::storage)?;
+    let service = Service::open(&settings, site, command_lines).map_err(Error::storage)?;
     // Never closed, so that its lock lasts for as long as the process holds the repository and the port.
     let pid_file = std::mem::ManuallyDrop::new(PidFile::lock(&settings)?);
     let on_listening = || {
@@ -145,6 +147,7 @@ fn http_server(
             .wrap(NormalizePath::trim())
             .wrap(from_fn(gate::admit))
             .configure(monitoring::configure)
+            .configure(console::configure)
             .configure(|routes| routing::configure(routes, dialect))
     };
     let mut server = HttpServer::new(app)

@@ -6,6 +6,7 @@ mod api;
 mod authorization;
 mod call;
 mod checks;
+mod console;
 mod cross_site;
 mod dialects;
 mod folders;

@@ -31,11 +31,12 @@ pub enum Manner {
     Plain,
 }
 
-/// The JSON of a success.
+/// The JSON that an action gives.
 pub struct Answer {
     json: String,
     /// Where to follow what has only been accepted so far.
     location: Option<String>,
+    status: StatusCode,
 }
 
 impl Answer {
@@ -52,17 +53,21 @@ impl Answer {
         }
         let beside = ascii(beside);
         json.extend([if beside == "{}" { "]" } else { "]," }, &beside[1..]]);
-        Ok(Self { json, location: None })
+        Ok(Self { json, location: None, status: StatusCode::OK })
     }
 
     pub fn accepted_at(self, location: String) -> Self {
-        Self { location: Some(location), ..self }
+        Self { location: Some(location), status: StatusCode::ACCEPTED, ..self }
+    }
+
+    pub fn with_status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
     }
 }
 
 impl From<Value> for Answer {
     fn from(body: Value) -> Self {
-        Self { json: ascii(&body), location: None }
+        Self { json: ascii(&body), location: None, status: StatusCode::OK }
     }
 }
 
@@ -72,13 +77,12 @@ impl From<()> for Answer {
     }
 }
 
-pub fn success(manner: Manner, Answer { json, location }: Answer) -> HttpResponse {
-    match location {
-        Some(location) => {
-            with_headers(manner, StatusCode::ACCEPTED).insert_header((header::LOCATION, location)).body(json)
-        }
-        None => with_headers(manner, StatusCode::OK).body(json),
+pub fn success(manner: Manner, Answer { json, location, status }: Answer) -> HttpResponse {
+    let mut response = with_headers(manner, status);
+    if let Some(location) = location {
+        response.insert_header((header::LOCATION, location));
     }
+    response.body(json)
 }
 
 pub fn failure(manner: Manner, status: StatusCode, fault: &Fault) -> HttpResponse {

@@ -139,6 +139,7 @@ async fn perform(
     };
     let caller = request.extensions().get::<Caller>().cloned();
     let call = Call {
+        tls: request.app_data::<web::Data<monitoring::Monitoring>>().and_then(|watchers| watchers.tls.clone()),
         service: service.into_inner(),
         caller: caller.ok_or_else(|| Code::AccessDenied.because("the request was not authenticated"))?,
         dialect: if let Manner::Sqoop(dialect) = mount.manner { dialect } else { Dialect::V1_99_5 },

@@ -37,6 +37,10 @@ impl AuditLog {
         LogFile::open(settings).map(|file| Self(file.into())).map_err(unwritable)
     }
 
+    pub fn newest_first(&self) -> impl Iterator<Item = std::io::Result<String>> + use<> {
+        lock(&self.0).newest_first()
+    }
+
     pub fn done(&self, caller: &Caller, event: &Event, detail: impl Display) {
         self.write(caller, event, "ok", &detail.to_string());
     }

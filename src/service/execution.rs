@@ -12,7 +12,9 @@ use super::{Result, Service, who};
 use crate::engine::{self, Plan, Summary};
 use crate::model::context::RunContext;
 use crate::model::error::{self, ErrorKind};
+use crate::model::report::Report;
 use crate::model::spec::TransferSpec;
+use crate::model::stamp::rfc_3339;
 use crate::model::submission::{LogLine, Status, Submission};
 
 /// Requests are answered first when the cores are busy. Threads that a run starts inherit this.
@@ -45,7 +47,8 @@ impl Service {
         let starter = launch.slot.run.starter_of(&submission);
         launch.span.record("submission", submission.id);
         let ends = format!("from {} to {}", launch.spec.source.title(), launch.spec.sink.title());
-        launch.span.in_scope(|| info!("Started by {}, {ends}", who(starter.name())));
+        let schedule = submission.tick.map(|tick| format!("the tick of {} for ", rfc_3339(tick))).unwrap_or_default();
+        launch.span.in_scope(|| info!("Started by {schedule}{}, {ends}", who(starter.name())));
         self.audit.done(&starter, event, format_args!("submission {}, {ends}", submission.id));
 
         let (service, running) = (Arc::clone(self), submission.clone());
@@ -74,6 +77,11 @@ impl Service {
         };
         let outcome = transfer();
         submission.application = context.control.yarn_trace().and_then(|trace| trace.application);
+        let was_stopped = matches!(slot.run.stop_request.get(), Some(StopRequest::Caller(_)));
+        let report = Report { was_stopped, ..context.control.recorder.report() };
+        self.repository
+            .put_report(submission.id, &report)
+            .unwrap_or_else(|fault| warn!("The run has no report: {fault}"));
         match outcome {
             Ok(Summary { totals, warnings, mark, has_remains, .. }) => {
                 warnings.iter().for_each(|warning| warn!("{warning}"));

@@ -7,11 +7,14 @@ use super::runs::RunKey;
 use super::{Result, Service, find_connector, names};
 use crate::model::access::{Action, Resource, ResourceKind};
 use crate::model::caller::Caller;
+use crate::model::control::lock;
+use crate::model::error;
 use crate::model::fault::Code;
 use crate::model::inputs::Inputs;
 use crate::model::job::{Job, JobDraft, JobEnd};
 use crate::model::secret::Secrets;
 use crate::model::spec::TransferSpec;
+use crate::model::spec_patch::{self, Patch};
 use crate::model::stamp::Stamp;
 use crate::model::validation::{Findings, Verdict, describe_errors};
 use crate::{engine, storage};
@@ -66,6 +69,8 @@ impl Service {
         let event = self.authorize(caller, Operation::Update, JOB, id)?;
         let translation = self.check_job(draft, caller, &event)?;
         if translation.spec.is_some() {
+            let _scheduling = lock(&self.scheduling);
+            self.repository.find_schedule(id)?.map(|_| self.expect_owner(id, caller, &event)).transpose()?;
             self.runs.while_none_starts_or_ends(|| {
                 self.guard_mark(id, draft)?;
                 self.repository.update_job(id, draft, &Stamp::now(caller.name()))
@@ -114,12 +119,16 @@ impl Service {
         let mut findings: [Findings; 3] = Default::default();
         let [from_findings, to_findings, driver_findings] = &mut findings;
 
+        let parallelism = driver::parallelism(driver, driver_findings);
+        let is_one_piece = parallelism.splits.get() == 1;
+
         let link = self.link_with_secrets(from.link_id)?;
         let end = End {
             link: &link.inputs,
             job: &from.inputs,
             site,
             caller,
+            is_one_piece,
             hadoop: &mut hadoop,
             secrets: &mut secrets,
             findings: from_findings,
@@ -132,13 +141,13 @@ impl Service {
             job: &to.inputs,
             site,
             caller,
+            is_one_piece,
             hadoop: &mut hadoop,
             secrets: &mut secrets,
             findings: to_findings,
         };
         let sink = find_connector(link.connector_id)?.sink(end);
 
-        let parallelism = driver::parallelism(driver, driver_findings);
         let (mut safeguards, executor) = driver::safeguards(driver, driver_findings);
         for url in safeguards.urls() {
             match storage::resolve(url, &hadoop, &site.local_access(caller)) {
@@ -155,7 +164,23 @@ impl Service {
         if let Some(Err(error)) = spec.as_ref().map(engine::check_safeguards) {
             driver_findings.error(driver::SAFEGUARDS.name, error);
         }
+        let spec = match spec.as_ref().zip(driver.map(&driver::SPEC_PATCH)) {
+            Some((plain, patch)) => self
+                .patched(plain, patch, caller)
+                .map_err(|error| driver_findings.error(driver::SPEC_PATCH.name, error))
+                .ok(),
+            None => spec,
+        };
         let spec = spec.filter(|_| !findings.iter().any(Findings::has_errors));
         Ok(Translation { spec, secrets, findings })
+    }
+
+    /// The folders that a patch names are held to the same rules as those of the inputs.
+    fn patched(&self, plain: &TransferSpec, patch: &Patch, caller: &Caller) -> error::Result<TransferSpec> {
+        let mut spec = spec_patch::apply(plain, patch)?;
+        for url in spec.urls() {
+            *url = storage::resolve(url, &plain.hadoop, &self.site.local_access(caller))?;
+        }
+        engine::check_spec(&spec).map(|()| spec)
     }
 }

@@ -68,19 +68,30 @@ impl Service {
 
     /// Replaces all inputs, except for the passwords that the caller was never shown.
     pub fn update_link(&self, id: i64, mut draft: LinkDraft, caller: &Caller) -> Result<Verdict> {
-        let event = self.authorize(caller, Operation::Update, LINK, id)?;
-        let stored = self.link_with_secrets(id)?;
-        if draft.connector_id != stored.connector_id {
-            return Err(Code::BadArgument.because("a link cannot change its connector. Create another link"));
-        }
         let mut findings = Findings::default();
-        find_connector(stored.connector_id)?.restore(&stored.inputs, &mut draft.inputs, &mut findings);
+        let event = self.complete_update(id, &mut draft, caller, &mut findings)?;
         self.check_draft(&draft, caller, &event, &mut findings)?;
         if !findings.has_errors() {
             self.repository.update_link(id, &draft, &Stamp::now(caller.name()))?;
             self.audit.done(caller, &event, draft.name.unwrap_or_default());
         }
         Ok(Verdict { created: None, sections: vec![findings] })
+    }
+
+    pub(super) fn complete_update(
+        &self,
+        id: i64,
+        draft: &mut LinkDraft,
+        caller: &Caller,
+        findings: &mut Findings,
+    ) -> Result<Event> {
+        let event = self.authorize(caller, Operation::Update, LINK, id)?;
+        let stored = self.link_with_secrets(id)?;
+        if draft.connector_id != stored.connector_id {
+            return Err(Code::BadArgument.because("a link cannot change its connector. Create another link"));
+        }
+        find_connector(stored.connector_id)?.restore(&stored.inputs, &mut draft.inputs, findings);
+        Ok(event)
     }
 
     pub fn enable_link(&self, id: i64, enabled: bool, caller: &Caller) -> Result<()> {
@@ -94,7 +105,13 @@ impl Service {
     }
 
     /// Rights come first, since the check of the inputs connects to wherever they point.
-    fn check_draft(&self, draft: &LinkDraft, caller: &Caller, event: &Event, findings: &mut Findings) -> Result<()> {
+    pub(super) fn check_draft(
+        &self,
+        draft: &LinkDraft,
+        caller: &Caller,
+        event: &Event,
+        findings: &mut Findings,
+    ) -> Result<()> {
         let connector = find_connector(draft.connector_id)?;
         if !self.rights(caller)?.allow(Action::Read, Resource::one(ResourceKind::Connector, draft.connector_id), None) {
             return Err(self.lacks(caller, event, Action::Read, connector.catalogue().name));

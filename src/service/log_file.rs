@@ -3,6 +3,9 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use rev_lines::RawRevLines;
 
 use crate::settings::LogFileSettings;
 
@@ -19,9 +22,19 @@ impl LogFile {
         File::options().append(true).create(true).mode(0o640).open(&self.0.path)
     }
 
+    fn name(&self, age: u16) -> PathBuf {
+        if age == 0 { self.0.path.clone() } else { self.0.path.with_added_extension(age.to_string()) }
+    }
+
+    /// The lines of all its files. They are opened at once, so that a rotation cannot come between.
+    pub fn newest_first(&self) -> impl Iterator<Item = io::Result<String>> + use<> {
+        let files: Vec<_> = (0..=self.0.backups).map_while(|age| File::open(self.name(age)).ok()).collect();
+        let lines = files.into_iter().flat_map(|file| RawRevLines::with_capacity(1 << 16, file));
+        lines.map(|line| line.map(|line| String::from_utf8_lossy(&line).into_owned()))
+    }
+
     fn rotate(&self) -> io::Result<()> {
-        let name =
-            |age: u16| if age == 0 { self.0.path.clone() } else { self.0.path.with_added_extension(age.to_string()) };
+        let name = |age| self.name(age);
         if self.0.backups == 0 {
             return fs::remove_file(name(0));
         }

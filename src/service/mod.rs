@@ -2,7 +2,9 @@
 //!
 //! Every method may block. One that takes a `caller` checks their rights, and audits what it changes.
 
+mod administration;
 mod audit;
+mod browsing;
 pub mod connectors;
 mod execution;
 mod grants;
@@ -14,12 +16,16 @@ mod log_file;
 mod marks;
 mod metrics;
 mod names;
+mod overview;
+mod pasting;
 mod queue;
 mod recovery;
 mod rights;
 mod run_log;
 mod runs;
 mod saved_jobs;
+mod scheduler;
+mod schedules;
 mod shutdown;
 mod site;
 mod spec_runs;
@@ -28,15 +34,18 @@ mod submissions;
 mod tokens;
 mod turns;
 mod upkeep;
+mod webhooks;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+pub use self::administration::Health;
 pub use self::audit::{AuditLog, Event};
 use self::connectors::find_connector;
 use self::groups::Groups;
 pub use self::log_file::LogFile;
 pub use self::names::check as check_name;
+pub use self::overview::{Entry, Overview, Page, has_words};
 use self::queue::Queue;
 pub use self::run_log::RunLogLayer;
 use self::runs::Runs;
@@ -45,9 +54,10 @@ pub use self::spec_runs::MAX_PAGE;
 pub use self::store::{check_repository, open_repository, open_repository_to_read, prepare_repository};
 pub use self::submissions::Started;
 use crate::model::access::{Resource, ResourceKind};
+use crate::model::command_line::CommandLines;
 use crate::model::fault::Fault;
 use crate::repository::{Ownership, Repository};
-use crate::settings::{AccessSettings, ProxyRules, Settings};
+use crate::settings::{AccessSettings, AllowedWebhooks, ProxyRules, Settings};
 
 type Result<T> = std::result::Result<T, Fault>;
 
@@ -65,10 +75,14 @@ pub struct Service {
     callers_are_proved: bool,
     audit: AuditLog,
     turns: turns::Turns,
+    /// Held from the reading of a schedule to its writing.
+    scheduling: Mutex<()>,
+    webhooks: AllowedWebhooks,
+    command_lines: CommandLines,
 }
 
 impl Service {
-    pub fn open(settings: &Settings, site: Site) -> Result<Arc<Self>> {
+    pub fn open(settings: &Settings, site: Site, command_lines: CommandLines) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             repository: open_repository(&settings.repository)?,
             queue: Queue::new(settings.limits),
@@ -80,6 +94,9 @@ impl Service {
             counts: metrics::Counts::new(),
             callers_are_proved: !settings.authentication.is_simple(),
             turns: turns::Turns::default(),
+            scheduling: Mutex::default(),
+            webhooks: settings.webhooks.clone(),
+            command_lines,
             audit: AuditLog::open(&settings.log.audit)?,
         }))
     }

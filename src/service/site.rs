@@ -80,6 +80,10 @@ impl Site {
         self.login.as_ref().map(|login| login.time_left())
     }
 
+    pub fn principal(&self) -> Option<String> {
+        self.login.as_ref().map(|login| login.names.principal.clone())
+    }
+
     pub fn has_kerberos_login(&self) -> bool {
         self.login.is_some()
     }

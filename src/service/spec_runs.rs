@@ -13,8 +13,9 @@ use crate::model::access::{Action, Resource, ResourceKind};
 use crate::model::caller::Caller;
 use crate::model::error::quoted;
 use crate::model::fault::Code;
+use crate::model::report::Report;
 use crate::model::secret::Secrets;
-use crate::model::spec::{DatabaseSpec, FileSinkSpec, HiveSinkSpec, Merge, SinkSpec, SourceSpec, TransferSpec};
+use crate::model::spec::{CellSinkSpec, DatabaseSpec, SinkSpec, SourceSpec, Store, TransferSpec};
 use crate::model::stamp::Stamp;
 use crate::model::submission::{LogLine, Submission};
 use crate::{engine, storage};
@@ -36,9 +37,9 @@ impl Service {
             memory_mib: self.queue.fit(&mut spec)?,
             links: Vec::new(),
         })?;
-        let (slot, submission) = self
-            .runs
-            .claim_new(|| self.repository.create_submission(None, &spec, Some(&secrets), &Stamp::now(caller.name())))?;
+        let new = Submission::booting(None, &Stamp::now(caller.name()));
+        let (slot, submission) =
+            self.runs.claim_new(|| self.repository.create_submission(new, Some(&spec), Some(&secrets), None))?;
         slot.run.starter.get_or_init(|| caller.clone());
         let (span, context) =
             (run_span(None, &slot), self.site.context(caller, secrets, Arc::clone(&slot.run.control)));
@@ -65,27 +66,18 @@ impl Service {
         }
         let rights = self.rights(caller)?;
         let source = match &mut spec.source {
-            SourceSpec::Database(source) => (JDBC, Some((&mut source.database, "source")), Vec::new()),
-            SourceSpec::Files(files) => (HDFS, None, vec![&mut files.url]),
-            SourceSpec::Hive(_) => (&hive::CATALOGUE, None, Vec::new()),
+            SourceSpec::Database(source) => (JDBC, Some((&mut source.database, "source"))),
+            SourceSpec::Files(_) => (HDFS, None),
+            SourceSpec::Hive(_) => (&hive::CATALOGUE, None),
         };
-        let sink = match &mut spec.sink {
-            SinkSpec::Database(sink) => (JDBC, Some((&mut sink.database, "target")), Vec::new()),
-            SinkSpec::Files(files) => (HDFS, None, vec![&mut files.url]),
-            SinkSpec::Cells(sink) => match sink.store.login() {
-                Some(login) => (&cells::ACCUMULO, Some((login, "accumulo")), Vec::new()),
-                None => (&cells::HBASE, None, Vec::new()),
-            },
-            SinkSpec::Hive(sink) => {
-                let HiveSinkSpec { server, new_table, staging, .. } = sink.as_mut();
-                (
-                    &hive::CATALOGUE,
-                    server.as_mut().zip(Some("hive")),
-                    new_table.location.iter_mut().chain(staging).collect(),
-                )
-            }
+        let (connector, role) = match &spec.sink {
+            SinkSpec::Database(_) => (JDBC, "target"),
+            SinkSpec::Files(_) => (HDFS, ""),
+            SinkSpec::Cells(CellSinkSpec { store: Store::Hbase { .. }, .. }) => (&cells::HBASE, ""),
+            SinkSpec::Cells(_) => (&cells::ACCUMULO, "accumulo"),
+            SinkSpec::Hive(_) => (&hive::CATALOGUE, "hive"),
         };
-        for (connector, database, urls) in [source, sink] {
+        for (connector, database) in [source, (connector, spec.sink.login().zip(Some(role)))] {
             if !rights.allow(Action::Read, Resource::one(ResourceKind::Connector, connector.id), None) {
                 return Err(self.lacks(caller, event, Action::Read, connector.name));
             }
@@ -106,14 +98,8 @@ impl Service {
                     self.expect_lender(caller, event)?;
                 }
             }
-            for url in urls {
-                *url = storage::resolve(url, &hadoop, &self.site.local_access(caller))?;
-            }
         }
-        if let SinkSpec::Files(FileSinkSpec { merge: Some(Merge { onto: Some(url), .. }), .. }) = &mut spec.sink {
-            *url = storage::resolve(url, &hadoop, &self.site.local_access(caller))?;
-        }
-        for url in spec.safeguards.urls() {
+        for url in spec.urls() {
             *url = storage::resolve(url, &hadoop, &self.site.local_access(caller))?;
         }
         spec.hadoop = hadoop;
@@ -141,6 +127,19 @@ impl Service {
             Some(run) => Ok(run.log.lines()),
             None => self.repository.find_log(id),
         }
+    }
+
+    /// Only its starter and administrators see the values of rejected rows: sharing a job does not share its data.
+    pub fn report_of_run(&self, id: i64, caller: &Caller) -> Result<Report> {
+        let (submission, _) = self.authorize_run(id, Operation::Status, caller)?;
+        let mut report = match self.runs.find(RunKey::of(&submission)).filter(|_| submission.status.is_running()) {
+            Some(run) => run.control.recorder.report(),
+            None => self.repository.find_report(id)?,
+        };
+        if submission.created.user != caller.user && !self.is_administrator(caller)? {
+            report.rejects.clear();
+        }
+        Ok(report)
     }
 
     pub fn stop_run(&self, id: i64, caller: &Caller) -> Result<Submission> {

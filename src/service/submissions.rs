@@ -9,6 +9,7 @@ use super::jobs::Translation;
 use super::queue::{Demand, LinkUse};
 use super::rights::Operation;
 use super::runs::{RunKey, StopRequest};
+use super::scheduler::Turn;
 use super::{Result, Service, find_connector};
 use crate::engine::{self, Plan};
 use crate::model::access::{Action, Resource, ResourceKind};
@@ -37,14 +38,21 @@ impl Service {
     /// A run that must wait connects only when its turn has come.
     pub fn start_job(self: &Arc<Self>, id: i64, caller: &Caller) -> Result<Started> {
         let event = self.authorize(caller, Operation::Submit, ResourceKind::Job, id)?;
-        self.start(id, caller, &event).inspect_err(|fault| {
+        self.start(id, caller, &event, None).inspect_err(|fault| {
             if fault.code != Code::AccessDenied {
                 self.audit.failed(caller, &event, fault);
             }
         })
     }
 
-    fn start(self: &Arc<Self>, id: i64, caller: &Caller, event: &Event) -> Result<Started> {
+    /// A schedule's run connects on its own thread, so that no database holds up the other schedules.
+    pub(super) fn start(
+        self: &Arc<Self>,
+        id: i64,
+        caller: &Caller,
+        event: &Event,
+        turn: Option<&Turn>,
+    ) -> Result<Started> {
         let _turn = self.turns.take(caller)?;
         let slot = self.runs.claim(RunKey::Job(id), Code::AlreadyRunning)?;
         slot.run.starter.get_or_init(|| caller.clone());
@@ -52,7 +60,8 @@ impl Service {
 
         // Only now, since settling may have moved its mark or disabled it.
         let job = self.stored_job(id)?;
-        let links = self.usable_links(&job, caller, event)?;
+        let author = Caller { user: job.updated.user.clone(), ..Caller::default() };
+        let links = self.usable_links(&job, [caller, if turn.is_some() { caller } else { &author }], event)?;
         let Translation { spec, secrets, findings } = self.translate(&job.from, &job.to, &job.driver, caller)?;
         let mut spec = spec.ok_or_else(|| Code::BadArgument.because(describe_errors(&findings)))?;
         self.site.choose_executor(&mut spec, caller, links.each_ref().map(|link| link.created.user != caller.user))?;
@@ -61,10 +70,16 @@ impl Service {
             self.queue.join(Demand { user: caller.user.clone(), memory_mib: self.queue.fit(&mut spec)?, links })?;
         let (span, context) =
             (run_span(Some(id), &slot), self.site.context(caller, secrets, Arc::clone(&slot.run.control)));
-        let plan = place.is_admitted().then(|| span.in_scope(|| engine::plan(&spec, &context))).transpose()?;
+        let plan = (place.is_admitted() && turn.is_none())
+            .then(|| span.in_scope(|| engine::plan(&spec, &context)))
+            .transpose()?;
         let columns = plan.as_ref().map(|plan: &Plan| [plan.source_columns().to_vec(), plan.target_columns().to_vec()]);
 
-        let submission = self.repository.create_submission(Some(id), &spec, None, &Stamp::now(caller.name()))?;
+        let new = Submission {
+            tick: turn.map(|turn| turn.tick),
+            ..Submission::booting(Some(id), &Stamp::now(caller.name()))
+        };
+        let submission = self.repository.create_submission(new, Some(&spec), None, turn.map(|turn| &turn.schedule))?;
         let submission =
             self.launch(Launch { spec: spec.clone(), context, plan, place, slot, span }, submission, event)?;
         Ok(Started { submission, spec, columns })
@@ -122,12 +137,11 @@ impl Service {
     }
 
     /// A link that was revoked stops the jobs that were made with it. Sharing a job does not take sharing its links.
-    fn usable_links(&self, job: &Job, caller: &Caller, event: &Event) -> Result<[Link; 2]> {
+    fn usable_links(&self, job: &Job, [caller, author]: [&Caller; 2], event: &Event) -> Result<[Link; 2]> {
         if !job.enabled {
             return Err(Code::JobDisabled.because(format_args!("job {} is disabled. Enable it first", job.id)));
         }
-        let author = Caller { user: job.updated.user.clone(), ..Caller::default() };
-        let rights = [self.rights(caller)?, self.rights(&author)?];
+        let rights = [self.rights(caller)?, self.rights(author)?];
         let usable = |id| {
             let (link, resource) = (self.link_with_secrets(id)?, Resource::one(ResourceKind::Link, id));
             if !rights.iter().any(|rights| rights.allow(Action::Read, resource, link.created.user.as_deref())) {

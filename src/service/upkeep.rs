@@ -1,4 +1,4 @@
-//! What the service does unasked: recovery, and purging old submissions and tokens.
+//! What the service does unasked: recovery, schedules, and purging old submissions and tokens.
 
 use std::sync::Arc;
 use std::thread;
@@ -14,15 +14,18 @@ use crate::settings::PurgeSettings;
 /// How long the start waits for recovery, so that the first answers are final where the targets are up.
 const FIRST_RECOVERY_PATIENCE: Duration = Duration::from_secs(5);
 const RECOVERY_INTERVAL: Duration = Duration::from_secs(60);
+const SCHEDULE_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Service {
     pub fn begin_upkeep(self: &Arc<Self>, purge: PurgeSettings) -> Result<()> {
+        let up_since = Stamp::now(None).epoch_ms;
         self.purge(purge.keep)?;
         self.runs.wait_for(&self.begin_recovery()?, FIRST_RECOVERY_PATIENCE);
         self.repeat("recovery", RECOVERY_INTERVAL, |service| {
             service.repository.keep_lock()?;
             service.begin_recovery().map(drop)
         })?;
+        self.repeat("scheduler", SCHEDULE_INTERVAL, move |service| service.tend_schedules(up_since))?;
         self.repeat("purge", purge.interval, move |service| service.purge(purge.keep))
     }
 

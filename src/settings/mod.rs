@@ -11,6 +11,7 @@ mod repository;
 mod table;
 #[cfg(test)]
 mod tests;
+mod webhooks;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -28,6 +29,7 @@ pub use self::process::ProcessSettings;
 pub use self::repository::RepositoryPlace;
 pub use self::table::Password;
 use self::table::{Table, required};
+pub use self::webhooks::AllowedWebhooks;
 use crate::model::error::{Error, Result, quoted};
 use crate::model::yarn::Executor;
 
@@ -70,6 +72,7 @@ pub struct Settings {
     pub may_share_passwords: bool,
     /// URLs, which may hold [`USER_FOLDER`].
     pub lent_buckets: Vec<String>,
+    pub webhooks: AllowedWebhooks,
     pub repository: RepositorySettings,
     pub purge: PurgeSettings,
     pub limits: RunLimits,
@@ -192,6 +195,7 @@ impl Settings {
             executor: executor(&keys)?,
             may_share_passwords: table.flag("ladle.yarn.share.passwords")?.unwrap_or(false),
             lent_buckets: lent_buckets(&mut table)?,
+            webhooks: AllowedWebhooks::read(&mut table)?,
             driver_jars: driver_jars(&mut table)?,
             repository: RepositorySettings {
                 place: RepositoryPlace::read(&mut table)?,

@@ -3,7 +3,7 @@
 use super::editing::{self, Noun};
 use super::parsing::Arguments;
 use super::session::{self, Session};
-use super::{help, rights, runs, show};
+use super::{help, rights, runs, schedules, show};
 use crate::model::error::Result;
 
 pub struct Command {
@@ -79,7 +79,16 @@ pub const RESOURCE: Flag = flag("resource", "NAME", "What the privilege is on, o
 pub const RESOURCE_TYPE: Flag = flag("resource-type", "TYPE", "server, connector, link or job");
 pub const ACTION: Flag = flag("a/action", "ACTION", "read, write or all");
 pub const WITH_GRANT: Flag = flag("g/with-grant", "", "The holder may pass it on");
+pub const CRON: Flag = flag("cron", "EXPRESSION", "MINUTE HOUR DAY MONTH WEEKDAY, in quotes");
+pub const TIME_ZONE: Flag = flag("time-zone", "ZONE", "Such as Europe/Paris. The default is the server's");
+pub const PAUSED: Flag = flag("paused", "true|false", "Whether it starts no run for now");
+pub const MISSED: Flag = flag("missed", "run-once|skip", "For the ticks that came while the server was down");
+pub const RETRIES: Flag = flag("retries", "N", "How often a run that has failed is tried again");
+pub const RETRY_SECONDS: Flag = flag("retry-seconds", "N", "The pause before the first retry, which then doubles");
+pub const ON_SUCCESS: Flag = flag("on-success", "URL", "A webhook. An empty one removes it");
+pub const ON_FAILURE: Flag = flag("on-failure", "URL", "A webhook for when the last try has failed");
 
+const SCHEDULE: &[Flag] = &[JOB, NAME, CRON, TIME_ZONE, PAUSED, MISSED, RETRIES, RETRY_SECONDS, ON_SUCCESS, ON_FAILURE];
 const MEMBER: &[Flag] = &[ROLE, PRINCIPAL, PRINCIPAL_TYPE];
 const PRIVILEGE: &[Flag] = &[PRINCIPAL, PRINCIPAL_TYPE, RESOURCE, RESOURCE_TYPE, ACTION, WITH_GRANT];
 
@@ -101,11 +110,12 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         names: &["set", "\\st"],
-        summary: "Choose the server, or how the shell behaves",
+        summary: "Choose the server, how the shell behaves, or when a job runs",
         functions: &[
             function("server", &[HOST, PORT, WEBAPP, TLS, URL], session::set_server),
             function("option", &[OPTION, VALUE], session::set_option),
             function("truststore", &[TRUSTSTORE, STORE_PASSWORD, STORE_GENERATOR], session::set_truststore),
+            function("schedule", SCHEDULE, schedules::set),
         ],
     },
     Command {
@@ -120,6 +130,7 @@ pub static COMMANDS: &[Command] = &[
             function("link", &[ALL, LINK, NAME], show::links),
             function("job", &[ALL, JOB, NAME, CONNECTOR], show::jobs),
             function("submission", &[JOB, DETAIL], runs::show),
+            function("schedule", &[JOB, NAME], schedules::show),
             function("role", &[PRINCIPAL, PRINCIPAL_TYPE], rights::show_roles),
             function("principal", &[ROLE], rights::show_principals),
             function("privilege", &[PRINCIPAL, PRINCIPAL_TYPE, RESOURCE, RESOURCE_TYPE], rights::show_privileges),
@@ -136,11 +147,12 @@ pub static COMMANDS: &[Command] = &[
     },
     Command {
         names: &["delete", "\\d"],
-        summary: "Remove a link, a job or a role",
+        summary: "Remove a link, a job, a role or a schedule",
         functions: &[
             function("link", &[LINK, NAME], |session, given| Noun::Link.act(session, given, "DELETE", "")),
             function("job", &[JOB, NAME], |session, given| Noun::Job.act(session, given, "DELETE", "")),
             function("role", &[ROLE], rights::delete_role),
+            function("schedule", &[JOB, NAME], schedules::delete),
         ],
     },
     Command {

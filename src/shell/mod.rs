@@ -9,6 +9,7 @@ mod parsing;
 mod prompts;
 mod rights;
 mod runs;
+mod schedules;
 mod screen;
 mod session;
 mod sheet;

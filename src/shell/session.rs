@@ -48,10 +48,18 @@ impl Session {
     }
 
     pub fn client(&mut self) -> Result<&mut Client> {
-        let truststore = self.truststore.as_ref().map(|(file, passwords)| (file.as_path(), passwords));
-        let connect = || Client::new(self.server.with_api(API), Credentials::new(None), truststore);
-        let client = self.client.take().map_or_else(connect, Ok)?;
+        let client = self.client.take().map_or_else(|| self.connect(API), Ok)?;
         Ok(self.client.insert(client))
+    }
+
+    /// For what Sqoop has no route for.
+    pub fn plain_client(&self) -> Result<Client> {
+        self.connect("/api/v1")
+    }
+
+    fn connect(&self, api: &str) -> Result<Client> {
+        let truststore = self.truststore.as_ref().map(|(file, passwords)| (file.as_path(), passwords));
+        Client::new(self.server.with_api(api), Credentials::new(None), truststore)
     }
 
     pub fn console(&mut self) -> Result<&mut Console> {

@@ -26,7 +26,9 @@ pub fn split(line: &str) -> Result<Vec<&str>> {
 /// A line as it may be echoed or remembered. It ends where a secret may start, since a slip can spread one over words.
 pub fn without_secrets(line: &str) -> String {
     let has_login = |word: &str| (word.contains("://") || word.contains("jdbc:")) && word.contains('@');
-    let Some(word) = line.split_whitespace().find(|word| is_secret_name(word) || has_login(word)) else {
+    let is_webhook = |word: &str| word.starts_with('-') && word.trim_start_matches('-').starts_with("on-");
+    let Some(word) = line.split_whitespace().find(|word| is_secret_name(word) || has_login(word) || is_webhook(word))
+    else {
         return line.to_owned();
     };
     let before = &line[..word.as_ptr().addr() - line.as_ptr().addr()];

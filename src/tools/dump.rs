@@ -17,8 +17,8 @@ use crate::settings::{Dialect, Settings};
 use crate::wire::objects::{self, Names};
 use crate::wire::{self, submissions};
 
-/// Rises when an older Ladle could not load a dump whole.
-pub const FORMAT: i64 = 1;
+/// Rises when an older Ladle could not load a dump whole. A dump without schedules has the format 1.
+pub const FORMAT: i64 = 2;
 const DIALECT: Dialect = Dialect::V1_99_7;
 
 pub fn write(settings: &Settings, path: &Path, include_sensitive: bool) -> Result<()> {
@@ -30,6 +30,9 @@ pub fn write(settings: &Settings, path: &Path, include_sensitive: bool) -> Resul
     let mut archive = repository.archive().map_err(Error::storage)?;
     for link in archive.links.iter_mut().filter(|_| !include_sensitive) {
         find_connector(link.connector_id).map_err(Error::storage)?.conceal(&mut link.inputs);
+    }
+    for (_, schedule) in archive.schedules.iter_mut().filter(|_| !include_sensitive) {
+        *schedule = schedule.clone().without_webhooks();
     }
     replace(path, |file| write_json(file, &archive, include_sensitive))
         .map_err(|cause| Error::storage(format!("cannot write {}: {cause}", path.display())))?;
@@ -58,17 +61,18 @@ fn write_json(file: &mut dyn Write, archive: &Archive, include_sensitive: bool) 
     let metadata = json!({
         "version": DIALECT.version(),
         "ladle-version": env!("CARGO_PKG_VERSION"),
-        "ladle-format": FORMAT,
+        "ladle-format": if archive.schedules.is_empty() { 1 } else { FORMAT },
         "include-sensitive": include_sensitive,
     });
     write!(file, "{{\"metadata\":{metadata}")?;
     write_list(file, "links", archive.links.iter().map(|link| named(objects::link(DIALECT, link), &link.name)))?;
     write_list(file, "jobs", archive.jobs.iter().map(|job| named(objects::job(DIALECT, job, &link_names), &job.name)))?;
-    let runs = archive
-        .submissions
-        .iter()
-        .map(|run| with(submissions::write(DIALECT, run, &job_names), "mark", json!(run.mark)));
+    let runs = archive.submissions.iter().map(|run| {
+        with(with(submissions::write(DIALECT, run, &job_names), "mark", json!(run.mark)), "tick", json!(run.tick))
+    });
     write_list(file, "submissions", runs.map(Ok))?;
+    let schedules = archive.schedules.iter().map(|(job, schedule)| Ok(json!({ "job": job, "schedule": schedule })));
+    write_list(file, "schedules", schedules)?;
     let role = |(name, members): &(String, Vec<_>)| json!({ "name": name, "members": members.iter().map(principal).collect::<Value>() });
     write_list(file, "roles", archive.roles.iter().map(role).map(Ok))?;
     write_list(file, "privileges", archive.privileges.iter().flatten().map(privilege).map(Ok))?;

@@ -15,7 +15,7 @@ use crate::model::fault::Code;
 use crate::model::submission::{Status, Submission};
 use crate::model::yarn::Application;
 use crate::wire;
-use crate::wire::fields::{Fields, missing, wrong_type};
+use crate::wire::fields::{Fields, missing, typed, wrong_type};
 use crate::wire::submissions::SQOOP_COUNTERS;
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -61,6 +61,11 @@ fn read_dump(dump: &Value) -> wire::Result<Arrivals> {
     if !arrivals.are_from_ladle {
         arrivals.archive.submissions.sort_by_key(|submission| submission.created.epoch_ms);
     }
+    arrivals.archive.schedules = each("schedule", list("schedules")?, |fields| {
+        let schedule = typed(fields.get("schedule").cloned().unwrap_or_default());
+        let job = arrivals.job_of(fields)?.ok_or_else(|| missing("job"))?;
+        Ok((job, schedule.map_err(|cause| Code::BadRequest.because(cause))?))
+    })?;
     arrivals.archive.roles = each("role", list("roles")?, |role| {
         let members = role.objects("members")?.into_iter().map(Fields::principal);
         Ok((role.required_text("name")?.to_owned(), members.collect::<wire::Result<_>>()?))
@@ -95,6 +100,7 @@ fn submission(fields: Fields, arrivals: &Arrivals) -> wire::Result<Submission> {
             .text("external-id")?
             .zip(fields.text("external-link")?)
             .map(|(id, link)| Application { id: id.to_owned(), link: Some(link.to_owned()) }),
+        tick: fields.integer("tick")?,
         created: fields.stamp("creation-user", "creation-date")?,
         updated: fields.stamp("last-udpate-user", "last-update-date")?,
     })

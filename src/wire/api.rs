@@ -1,10 +1,9 @@
 //! The bodies of `/api/v1`. Their comments are the descriptions in its OpenAPI document.
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::stamp::Stamp;
+use crate::model::stamp::{Stamp, rfc_3339};
 use crate::model::submission::{LogLine, Status, Submission};
 use crate::model::yarn::Application;
 
@@ -29,6 +28,8 @@ pub struct Run {
     pub mark: Option<String>,
     /// Of a run on YARN, once it is submitted.
     pub application: Option<Application>,
+    /// Of a run that a schedule has started, in RFC 3339.
+    pub tick: Option<String>,
     /// Who started it.
     pub user: Option<String>,
     /// RFC 3339.
@@ -49,11 +50,12 @@ impl From<Submission> for Run {
             warnings,
             mark,
             application,
+            tick,
             created,
             updated,
             ..
         } = submission;
-        let time = |stamp: &Stamp| format!("{:.3}", Timestamp::from_millisecond(stamp.epoch_ms).unwrap_or_default());
+        let time = |stamp: &Stamp| rfc_3339(stamp.epoch_ms);
         let (totals, started) = (totals.unwrap_or_default(), time(&created));
         let ended = (!status.is_running()).then(|| time(&updated));
         let (rows, bytes, user) = (totals.rows, totals.bytes, created.user);
@@ -68,6 +70,7 @@ impl From<Submission> for Run {
             warnings,
             mark,
             application,
+            tick: tick.map(rfc_3339),
             user,
             started,
             ended,

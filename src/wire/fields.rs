@@ -143,3 +143,14 @@ pub fn with_stamps(mut object: Value, created: &Stamp, updated: &Stamp) -> Value
     object["update-date"] = updated.epoch_ms.into();
     object
 }
+
+/// The error tells the place, and never the value, which may be a password.
+pub fn typed<T: serde::de::DeserializeOwned>(tree: Value) -> std::result::Result<T, String> {
+    serde_path_to_error::deserialize(tree).map_err(|error| {
+        let cause = error.inner().to_string();
+        match cause.rsplit_once(", expected ").filter(|_| cause.starts_with("invalid ")) {
+            Some((_, expected)) => format!("at {}, a value is not {expected}", error.path()),
+            None => format!("at {}, {cause}", error.path()),
+        }
+    })
+}

@@ -1,12 +1,14 @@
 //! Which inputs a dialect shows, and under which names.
 
 use crate::model::catalogue::{Config, Configurable, Input, InputKind, Section};
-use crate::service::connectors::driver::{EXTRA_JARS, SAFEGUARDS};
+use crate::service::connectors::driver::{EXTRA_JARS, SAFEGUARDS, SPEC_PATCH};
 use crate::service::connectors::hdfs::inputs as hdfs;
 use crate::service::connectors::jdbc::inputs as jdbc;
 use crate::settings::Dialect;
 
-const LADLES_OWN: [Input; 4] = [hdfs::FROM_FORMAT, hdfs::TO_FORMAT, jdbc::MAX_CONNECTIONS, SAFEGUARDS];
+const LADLES_OWN: [Input; 3] = [hdfs::FROM_FORMAT, hdfs::TO_FORMAT, jdbc::MAX_CONNECTIONS];
+/// Ladle's own that only 1.99.7 shows.
+const LADLES_LATER: [Input; 3] = [SAFEGUARDS, SPEC_PATCH, jdbc::INCREMENT_MODE];
 /// 1.99.6 has the format of 1.99.5, so that dialect shows them.
 const SINCE_1_99_6: [Input; 4] = [jdbc::CHECK_COLUMN, jdbc::LAST_VALUE, hdfs::CONF_DIR, hdfs::APPEND];
 /// A type that an older client does not know would keep it from reading any connector.
@@ -75,7 +77,7 @@ impl View {
 /// Whether the Sqoop of a dialect had the input of this name.
 pub fn is_native(dialect: Dialect, name: &str) -> bool {
     let later = SINCE_1_99_6.iter().chain(&SINCE_1_99_7).filter(|_| dialect != Dialect::V1_99_7);
-    !later.chain(&LADLES_OWN).any(|input| input.name == name)
+    !later.chain(&LADLES_OWN).chain(&LADLES_LATER).any(|input| input.name == name)
 }
 
 fn field(dialect: Dialect, input: &'static Input) -> Option<Field> {
@@ -83,7 +85,7 @@ fn field(dialect: Dialect, input: &'static Input) -> Option<Field> {
     let plain =
         Field { id: input.id, name: input.name, kind: input.kind, input, is_native: is_native(dialect, input.name) };
     if dialect != Dialect::V1_99_7 {
-        return (!is_among(&SINCE_1_99_7) && !is_among(&[SAFEGUARDS])).then_some(plain);
+        return (!is_among(&SINCE_1_99_7) && !is_among(&LADLES_LATER)).then_some(plain);
     }
     Some(match input.name {
         _ if is_among(&[jdbc::TO_SQL]) => return None,

@@ -2,9 +2,11 @@
 
 pub mod api;
 pub mod configs;
+pub mod definitions;
 pub mod fields;
 pub mod forms;
 pub mod objects;
+pub mod schedules;
 pub mod submissions;
 pub mod v1_99_3;
 pub mod verdicts;

@@ -95,6 +95,17 @@ impl Invocation {
     }
 
     pub fn of(name: &str, words: &[String], program: &Command) -> Result<Self> {
+        let mut invocation = Self::of_words(name, words, program)?;
+        if let Some(index) = invocation.flags.iter().position(|flag| flag.name == JOB_FILE) {
+            let file = invocation.flags.remove(index).value.unwrap_or_default();
+            let job = SavedJob { properties: small_files::properties(Path::new(&file))?, ..SavedJob::default() };
+            invocation.fall_back_on(&job).map_err(|error| error.within(&file))?;
+        }
+        Ok(invocation)
+    }
+
+    /// It reads no file.
+    pub fn of_words(name: &str, words: &[String], program: &Command) -> Result<Self> {
         unavailable::check_tool(name)?;
         let mut program = program.clone();
         program.build();
@@ -112,11 +123,6 @@ impl Invocation {
         let tool = program.find_subcommand(name).filter(|_| SQOOP_TOOLS.contains(&name)).ok_or_else(unknown)?.clone();
         let mut invocation = Self { tool, flags: Vec::new(), inner: Vec::new(), warnings: Vec::new() };
         invocation.add_words(words, false)?;
-        if let Some(index) = invocation.flags.iter().position(|flag| flag.name == JOB_FILE) {
-            let file = invocation.flags.remove(index).value.unwrap_or_default();
-            let job = SavedJob { properties: small_files::properties(Path::new(&file))?, ..SavedJob::default() };
-            invocation.fall_back_on(&job).map_err(|error| error.within(&file))?;
-        }
         Ok(invocation)
     }
 
@@ -126,6 +132,10 @@ impl Invocation {
 
     pub fn has(&self, name: &str) -> bool {
         self.flags.iter().any(|flag| flag.name == name)
+    }
+
+    pub fn names_a_file(&self, flag: &Flag) -> bool {
+        find_flag(&self.tool, &flag.name).and_then(Arg::get_value_names).is_some_and(|names| names == ["FILE"])
     }
 
     /// Adds what the job sets, and these flags do not.

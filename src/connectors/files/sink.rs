@@ -374,6 +374,7 @@ impl Load for FileLoad {
             shelf: shelf.as_ref(),
         };
         let is_the_only_one = !publication.plan(&mut manifest, &mut self.stage)? || is_merged;
+        environment.context.control.recorder.change(|report| report.manifest = Some(manifest.clone()));
         self.aside = shelf.filter(|shelf| !shelf.is_inside).map(|shelf| (shelf, manifest, is_the_only_one));
         Ok(())
     }

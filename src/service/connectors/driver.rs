@@ -44,6 +44,14 @@ pub const SAFEGUARDS: Input = Input {
     help: "The keys of `safeguards` in /api/v1, such as retries, max_rows_per_second, rejects.url and rejects.limit",
 };
 
+pub const SPEC_PATCH: Input = Input {
+    id: 107,
+    name: "specConfig.changes",
+    kind: InputKind::Map,
+    label: "Changes to the spec",
+    help: "Paths in a spec of /api/v1, such as source.rows.filter or sink.existing, each with JSON or plain text",
+};
+
 pub static DRIVER: Configurable = Configurable {
     id: 3,
     kind: ConfigurableKind::Driver,
@@ -74,6 +82,14 @@ pub static DRIVER: Configurable = Configurable {
             label: "Faults and limits",
             help: "How a run meets faults, and how it spares the database",
             inputs: &[SAFEGUARDS],
+        },
+        Config {
+            id: 101,
+            section: Section::Driver,
+            name: "specConfig",
+            label: "All else",
+            help: "What no other input can say. It wins over them",
+            inputs: &[SPEC_PATCH],
         },
     ],
 };

@@ -134,6 +134,10 @@ impl Connector for Hive {
         }
     }
 
+    fn reach(&self, _: &Inputs, _: &Site, _: &Caller, _: &mut Findings) -> bool {
+        true
+    }
+
     fn source(&self, mut end: End) -> Option<SourceSpec> {
         Some(SourceSpec::Hive(HiveSourceSpec {
             table: table(&FROM_TABLE, &mut end)?,

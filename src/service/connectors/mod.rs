@@ -4,6 +4,7 @@
 
 pub mod cells;
 pub mod driver;
+pub mod from_spec;
 pub mod hdfs;
 pub mod hive;
 pub mod jdbc;
@@ -15,11 +16,11 @@ use super::Result;
 use super::site::Site;
 use crate::model::caller::Caller;
 use crate::model::catalogue::{Configurable, Input};
-use crate::model::error::quoted;
+use crate::model::error::{self, quoted};
 use crate::model::fault::Code;
 use crate::model::inputs::Inputs;
 use crate::model::secret::Secrets;
-use crate::model::spec::{HadoopSpec, SinkSpec, SourceSpec};
+use crate::model::spec::{DatabaseSpec, HadoopSpec, SinkSpec, SourceSpec};
 use crate::model::validation::Findings;
 
 pub static CONNECTORS: &[&dyn Connector] = &[&hdfs::Hdfs, &jdbc::Jdbc, &hive::Hive, &cells::Hbase, &cells::Accumulo];
@@ -72,6 +73,8 @@ pub struct End<'a> {
     pub job: &'a Inputs,
     pub site: &'a Site,
     pub caller: &'a Caller,
+    /// Whether the job has one extractor.
+    pub is_one_piece: bool,
     /// Both ends add to it.
     pub hadoop: &'a mut HadoopSpec,
     pub secrets: &'a mut Secrets,
@@ -83,6 +86,16 @@ pub trait Connector: Sync {
 
     /// May connect, and so block.
     fn check_link(&self, link: &Inputs, site: &Site, caller: &Caller, findings: &mut Findings);
+
+    /// Connects, unless `check_link` has. `false` where only a run can tell whether the link works.
+    fn reach(&self, _link: &Inputs, _site: &Site, _caller: &Caller, _findings: &mut Findings) -> bool {
+        false
+    }
+
+    /// For a link whose tables can be listed.
+    fn database(&self, _link: &Inputs, _secrets: &mut Secrets) -> Option<error::Result<DatabaseSpec>> {
+        None
+    }
 
     /// Whether the link logs in with the server's own Kerberos ticket.
     fn borrows_servers_identity(&self, _link: &Inputs) -> bool {

@@ -39,7 +39,7 @@ fn assert_both_directions(stanza: &str, codec: &str) {
         compress(!codec.is_empty()),
         compress(false)
     ));
-    assert!(scene.files().iter().all(|name| name.trim_start_matches('.').starts_with("0000")), "{:?}", scene.files());
+    assert!(scene.files().iter().all(|name| name.starts_with('.') || name.starts_with("0000")), "{:?}", scene.files());
     scene.export("--strict").succeeds().says("Exported 4 records.");
     let rows = |table| scene.database.rows(&format!("SELECT * FROM {table} ORDER BY 1"));
     assert_eq!(rows("u"), rows("t"), "{stanza} {codec}");

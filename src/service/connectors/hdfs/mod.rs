@@ -8,6 +8,7 @@ use self::link::split_uri;
 use super::{Connector, End};
 use crate::model::caller::Caller;
 use crate::model::catalogue::{Configurable, Input};
+use crate::model::context::LocalAccess;
 use crate::model::error::quoted;
 use crate::model::inputs::Inputs;
 use crate::model::secret::Secrets;
@@ -35,6 +36,20 @@ impl Connector for Hdfs {
                 "the URI must be hdfs://HOST:PORT, hdfs://NAMESERVICE, s3a://BUCKET or file:///, or unset",
             );
         }
+    }
+
+    fn reach(&self, link: &Inputs, site: &Site, caller: &Caller, findings: &mut Findings) -> bool {
+        let (mut hadoop, mut secrets) = (site.hadoop(caller), Secrets::default());
+        link::configure(link, site, (&mut hadoop, &mut secrets), None, &mut Findings::default());
+        // A caller has no right to the root of the local disk, nor always to that of a bucket.
+        let root = storage::resolve("/", &hadoop, &LocalAccess::Anywhere);
+        if root.as_ref().is_ok_and(|root| root.starts_with("file:") || storage::bucket_of(root).is_some()) {
+            return root.is_ok_and(|root| root.starts_with("file:"));
+        }
+        let context = site.context(caller, secrets, std::sync::Arc::default());
+        let status = storage::connect("/", &hadoop, &context).and_then(|(files, root)| files.status(&root));
+        status.map_err(|error| findings.warn("linkConfig", error)).ok();
+        true
     }
 
     fn source(&self, mut end: End) -> Option<SourceSpec> {

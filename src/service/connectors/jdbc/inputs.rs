@@ -171,6 +171,14 @@ pub const LAST_VALUE: Input = Input {
     help: "Only rows above it are read. A run that succeeds raises it",
 };
 
+pub const INCREMENT_MODE: Input = Input {
+    id: 108,
+    name: "incrementalRead.mode",
+    kind: InputKind::Choice(&["APPEND", "LAST_MODIFIED"]),
+    label: "Rows to read",
+    help: "Those that were added, or those that were changed. With this, the first run needs no last value",
+};
+
 pub static CATALOGUE: Configurable = Configurable {
     id: 2,
     kind: ConfigurableKind::Connector,
@@ -215,8 +223,8 @@ pub static CATALOGUE: Configurable = Configurable {
             section: Section::From,
             name: "incrementalRead",
             label: "New rows only",
-            help: "Set both, or neither",
-            inputs: &[CHECK_COLUMN, LAST_VALUE],
+            help: "Name a column, and say where the first run starts",
+            inputs: &[CHECK_COLUMN, LAST_VALUE, INCREMENT_MODE],
         },
     ],
 };

@@ -10,7 +10,7 @@ use super::{Connector, End, LOGIN_PATIENCE};
 use crate::engine;
 use crate::model::caller::Caller;
 use crate::model::catalogue::{Configurable, Input};
-use crate::model::error::ErrorKind;
+use crate::model::error::{self, ErrorKind};
 use crate::model::inputs::{Inputs, split_list};
 use crate::model::secret::Secrets;
 use crate::model::spec::{
@@ -65,6 +65,14 @@ impl Connector for Jdbc {
         }
     }
 
+    fn reach(&self, _: &Inputs, _: &Site, _: &Caller, _: &mut Findings) -> bool {
+        true
+    }
+
+    fn database(&self, link: &Inputs, secrets: &mut Secrets) -> Option<error::Result<DatabaseSpec>> {
+        Some(passwords::check_url(link).map(|()| database(link, SOURCE_ROLE, secrets)))
+    }
+
     fn borrows_servers_identity(&self, link: &Inputs) -> bool {
         database(link, SOURCE_ROLE, &mut Secrets::default()).names_kerberos_identity()
     }
@@ -78,7 +86,9 @@ impl Connector for Jdbc {
         if null_keys == Some(false) && boundary.is_none() {
             end.findings.warn(NULL_KEYS.name, "rows whose partition column is NULL are read all the same");
         }
-        if end.job.text(&CHECK_COLUMN).is_some() != end.job.text(&LAST_VALUE).is_some() {
+        if end.job.text(&CHECK_COLUMN).is_some()
+            != end.job.text(&LAST_VALUE).or(end.job.text(&INCREMENT_MODE)).is_some()
+        {
             end.findings.error("incrementalRead", "give both checkColumn and lastValue, or neither");
         }
         Some(SourceSpec::Database(DatabaseSourceSpec {
@@ -179,12 +189,13 @@ fn increment(job: &Inputs) -> Option<Increment> {
     let column = job.text(&CHECK_COLUMN)?;
     let column = if job.text(&FROM_SQL).is_some() { column.to_owned() } else { unquoted(column) };
     // Spaces count in the mark of a text column.
-    job.text(&LAST_VALUE).and(job.exact_text(&LAST_VALUE)).map(|after| Increment {
-        column,
-        after: Some(after.to_owned()),
-        mode: IncrementMode::Append,
-        refuses_text: false,
-    })
+    let after = job.text(&LAST_VALUE).and(job.exact_text(&LAST_VALUE)).map(str::to_owned);
+    let mode = match job.text(&INCREMENT_MODE) {
+        Some("LAST_MODIFIED") => IncrementMode::LastModified,
+        None if after.is_none() => return None,
+        _ => IncrementMode::Append,
+    };
+    Some(Increment { column, after, mode, refuses_text: false })
 }
 
 fn rows(end: &mut End) -> Option<Rows> {
@@ -199,7 +210,9 @@ fn rows(end: &mut End) -> Option<Rows> {
             return None;
         }
         (None, Some(_)) if end.job.text(&FROM_SCHEMA).is_some() => "name the schema in the query, and unset schemaName",
-        (None, Some(_)) if end.job.text(&PARTITION_COLUMN).is_none() => "a query needs a partitionColumn",
+        (None, Some(_)) if end.job.text(&PARTITION_COLUMN).is_none() && !end.is_one_piece => {
+            "a query needs a partitionColumn"
+        }
         (None, Some(sql)) => {
             let sql = sql.trim_end_matches(';').replace(SQOOP2_CONDITIONS, CONDITIONS);
             // Beside a query, the column list is as much the user's own SQL as the query is.

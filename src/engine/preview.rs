@@ -1,0 +1,83 @@
+//! What a run would do. Nothing here changes the source or the target.
+
+use std::num::NonZeroU16;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Plan, workers};
+use crate::formats::values::shown_row;
+use crate::formats::{possible_losses, stored_type};
+use crate::model::context::RunContext;
+use crate::model::error::{Error, Result};
+use crate::model::schema::{Column, find_name};
+use crate::model::spec::{SinkSpec, TransferSpec};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Preview {
+    pub source: String,
+    /// With what happens to it.
+    pub target: String,
+    /// Those of the target.
+    pub columns: Vec<PlannedColumn>,
+    /// What each reads: a statement, or a file.
+    pub splits: Vec<String>,
+    /// The names of the source's columns.
+    pub heading: Vec<String>,
+    /// The source's first rows. A value is cut at 4096 bytes.
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PlannedColumn {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The format's type, where that is another.
+    pub stored_as: Option<String>,
+    /// What the format could lose.
+    pub risks: Vec<&'static str>,
+}
+
+pub fn preview(spec: &TransferSpec, context: &RunContext, wanted_rows: usize) -> Result<Preview> {
+    // More connections would take a lock, and a count would read the table.
+    let mut spec = TransferSpec { validate: false, ..spec.clone() };
+    spec.parallelism.connections = NonZeroU16::MIN;
+    let Plan { environment, source, mapping, .. } = super::plan(&spec, context)?;
+    let (read, mut rows) = (mapping.source_columns(), Vec::new());
+    let splits = workers::guarded(&context.control, || {
+        let mut reading = source.open()?;
+        for split in 0..reading.splits.len() {
+            let Some(reader) = reading.readers.first_mut().filter(|_| rows.len() < wanted_rows) else { break };
+            let outcome = reader.read(split, &mut |batch| {
+                let shown = (0..batch.rows).map(|row| shown_row(&batch.arrays, read, row, &environment.conventions));
+                rows.extend(shown.take(wanted_rows - rows.len()));
+                if rows.len() < wanted_rows { Ok(()) } else { Err(Error::stopped()) }
+            });
+            if rows.len() < wanted_rows {
+                outcome?;
+            }
+        }
+        Ok(reading.splits)
+    })?;
+    Ok(Preview {
+        source: spec.source.title(),
+        target: format!("{}: {}", spec.sink.title(), spec.sink.effect()),
+        columns: mapping.target_columns().iter().map(|column| planned(column, read, &spec.sink)).collect(),
+        splits: splits.iter().map(|split| split.replace("\n)", ")")).collect(),
+        heading: read.iter().map(|column| column.name.clone()).collect(),
+        rows,
+    })
+}
+
+fn planned(column: &Column, sources: &[Column], sink: &SinkSpec) -> PlannedColumn {
+    let name = column.name.clone();
+    let SinkSpec::Files(sink) = sink else {
+        return PlannedColumn { name, kind: column.kind.to_string(), stored_as: None, risks: Vec::new() };
+    };
+    let source = find_name(sources.iter().map(|source| source.name.as_str()), &name);
+    let kind = source.map_or(column.kind, |index| sources[index].kind).to_string();
+    let stored_as = stored_type(&sink.format, column).map(|stored| stored.to_string()).filter(|stored| *stored != kind);
+    let risks = possible_losses(&sink.format, column).iter().map(|loss| loss.explanation()).collect();
+    PlannedColumn { name, kind, stored_as, risks }
+}

@@ -1,0 +1,98 @@
+//! Connectors and links.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Listing, checked};
+use crate::model::catalogue::Section;
+use crate::model::fault::Code;
+use crate::model::spec::TableName;
+use crate::server::call::{Call, Result};
+use crate::server::reply::Answer;
+use crate::service::connectors::CONNECTORS;
+use crate::service::connectors::driver::DRIVER;
+use crate::service::{Page, has_words};
+use crate::wire::definitions::{Catalogue, Checked, LinkBody, forms};
+
+#[derive(Serialize, JsonSchema)]
+pub struct LinkTest {
+    /// Whether it has connected, and found nothing wrong. Null where only a run can tell.
+    works: Option<bool>,
+    #[serde(flatten)]
+    checked: Checked,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Table {
+    name: String,
+    /// An estimate, where the database has one.
+    bytes: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Column {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+pub fn catalogue(_: &Call) -> Result<Answer> {
+    let connectors = CONNECTORS.iter().map(|connector| connector.catalogue().into()).collect();
+    Answer::of(&Catalogue { connectors, driver: forms(&DRIVER, Section::Driver) })
+}
+
+pub fn list(call: &Call) -> Result<Answer> {
+    let links = call.service.links(None, &call.caller)?;
+    let mut links = links.into_iter().map(LinkBody::of).collect::<Result<Vec<_>>>()?;
+    let search = call.parameter("search").unwrap_or_default();
+    links
+        .retain(|link| has_words(search, [&link.name, &link.owner, &Some(serde_json::json!(link.inputs).to_string())]));
+    links.sort_by_cached_key(|link| (link.name.is_none(), link.name.as_deref().map(str::to_lowercase)));
+    let (skip, limit) = call.paging()?;
+    Answer::of(&Listing::from(Page::of(links, skip, limit)))
+}
+
+pub fn get(call: &Call) -> Result<Answer> {
+    Answer::of(&LinkBody::of(call.service.link(id(call)?, &call.caller)?)?)
+}
+
+pub fn create(call: &Call) -> Result<Answer> {
+    checked(call.service.create_link(&call.body_as::<LinkBody>("link")?.into_draft()?, &call.caller)?.into())
+}
+
+pub fn update(call: &Call) -> Result<Answer> {
+    let (id, body) = (id(call)?, call.body_as::<LinkBody>("link")?);
+    let (was_enabled, enabled) = (call.service.link_to_update(id, &call.caller)?.enabled, body.enabled);
+    let outcome = Checked::new(Some(id), &call.service.update_link(id, body.into_draft()?, &call.caller)?.sections);
+    if outcome.id.is_some() && enabled == Some(!was_enabled) {
+        call.service.enable_link(id, !was_enabled, &call.caller)?;
+    }
+    checked(outcome)
+}
+
+pub fn delete(call: &Call) -> Result<Answer> {
+    call.service.delete_link(id(call)?, &call.caller).map(Answer::from)
+}
+
+pub fn test(call: &Call) -> Result<Answer> {
+    let body: LinkBody = call.body_as("link")?;
+    let (findings, is_tried) = call.service.test_link(body.id, body.into_draft()?, &call.caller)?;
+    let works = if findings.iter().next().is_some() { Some(false) } else { is_tried.then_some(true) };
+    Answer::of(&LinkTest { works, checked: Checked::new(None, &[findings]) })
+}
+
+pub fn tables(call: &Call) -> Result<Answer> {
+    let tables = call.service.tables(id(call)?, call.parameter("schema"), &call.caller)?;
+    Answer::of(&Vec::from_iter(tables.into_iter().map(|table| Table { name: table.name, bytes: table.bytes })))
+}
+
+pub fn columns(call: &Call) -> Result<Answer> {
+    let name = call.parameter("table").ok_or_else(|| Code::MissingKey.because("give the parameter table"))?;
+    let table = TableName { schema: call.parameter("schema").map(str::to_owned), name: name.to_owned() };
+    let columns = call.service.columns(id(call)?, table, &call.caller)?;
+    Answer::of(&Vec::from_iter(columns.into_iter().map(|it| Column { kind: it.kind.to_string(), name: it.name })))
+}
+
+fn id(call: &Call) -> Result<i64> {
+    call.service.link_id(&call.key)
+}

@@ -1,0 +1,76 @@
+//! Lists of jobs with their last runs.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Listing;
+use crate::model::fault::Code;
+use crate::model::stamp::rfc_3339;
+use crate::server::call::{Call, Result};
+use crate::server::reply::Answer;
+use crate::service::{self, Page};
+use crate::wire::api::Run;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Entry {
+    /// Null for a run of a spec.
+    job: Option<JobLine>,
+    /// The job's last one, if it has any.
+    run: Option<Run>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct JobLine {
+    id: i64,
+    name: Option<String>,
+    owner: Option<String>,
+    enabled: bool,
+    /// The table or the folder. Null for a query.
+    source: Option<String>,
+    target: Option<String>,
+    /// Its schedule's next tick, in RFC 3339.
+    next: Option<String>,
+}
+
+/// Each list has the latest 20.
+#[derive(Serialize, JsonSchema)]
+pub struct Overview {
+    /// How many the caller may see.
+    jobs: usize,
+    /// A job stays here until it runs again, and a run of a spec for a day.
+    failed: Listing<Entry>,
+    running: Listing<Entry>,
+    /// Within the last day.
+    succeeded: Listing<Entry>,
+    /// By their next ticks.
+    upcoming: Listing<Entry>,
+}
+
+fn listing(Page { total, items }: Page<service::Entry>) -> Listing<Entry> {
+    let entry = |service::Entry { job, run }| Entry {
+        job: job.map(|job| JobLine {
+            id: job.id,
+            name: job.name,
+            owner: job.owner,
+            enabled: job.enabled,
+            source: job.source,
+            target: job.target,
+            next: job.next_tick.map(rfc_3339),
+        }),
+        run: run.map(Run::from),
+    };
+    Listing { total, items: items.into_iter().map(entry).collect() }
+}
+
+pub fn jobs(call: &Call) -> Result<Answer> {
+    let state = call.parameter("state").map(|state| serde_json::from_value(state.into())).transpose();
+    let state = state.map_err(|_| Code::NotAChoice.because("state must be failed, running, succeeded or never_run"))?;
+    let search = call.parameter("search").unwrap_or_default();
+    Answer::of(&listing(call.service.search_jobs(search, state, call.paging()?, &call.caller)?))
+}
+
+pub fn get(call: &Call) -> Result<Answer> {
+    let service::Overview { jobs, failed, running, succeeded, upcoming } = call.service.overview(&call.caller)?;
+    let [failed, running, succeeded, upcoming] = [failed, running, succeeded, upcoming].map(listing);
+    Answer::of(&Overview { jobs, failed, running, succeeded, upcoming })
+}

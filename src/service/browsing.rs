@@ -1,0 +1,105 @@
+//! Looks through a link before a job is saved: its login, its tables, and what a run would do.
+
+use std::sync::Arc;
+
+use super::audit::Event;
+use super::connectors::LOGIN_PATIENCE;
+use super::jobs::Translation;
+use super::rights::Operation;
+use super::{Result, Service, find_connector};
+use crate::engine::{self, ListedTable, Preview};
+use crate::model::access::ResourceKind;
+use crate::model::caller::Caller;
+use crate::model::context::RunContext;
+use crate::model::error;
+use crate::model::fault::Code;
+use crate::model::job::JobDraft;
+use crate::model::link::{Link, LinkDraft};
+use crate::model::schema::Column;
+use crate::model::secret::Secrets;
+use crate::model::spec::{
+    DatabaseSourceSpec, DatabaseSpec, FileFormat, FileSinkSpec, Rows, SinkSpec, SourceSpec, TableName, TransferSpec,
+};
+use crate::model::validation::Findings;
+
+const PREVIEW_ROWS: usize = 20;
+
+impl Service {
+    /// With `id`, the draft is an update of that link, and has its password. Tells whether it has tried to connect.
+    pub fn test_link(&self, id: Option<i64>, mut draft: LinkDraft, caller: &Caller) -> Result<(Findings, bool)> {
+        let mut findings = Findings::default();
+        id.map(|id| self.complete_update(id, &mut draft, caller, &mut findings)).transpose()?;
+        let event = Event::new("test", "link", id.map(|id| id.to_string()).unwrap_or_default());
+        self.check_draft(&draft, caller, &event, &mut findings)?;
+        let _turn = self.turns.take(caller)?;
+        let connector = find_connector(draft.connector_id)?;
+        let is_tried = !findings.has_errors() && connector.reach(&draft.inputs, &self.site, caller, &mut findings);
+        self.audit.done(caller, &event, "");
+        Ok((findings, is_tried))
+    }
+
+    pub fn tables(&self, link_id: i64, schema: Option<&str>, caller: &Caller) -> Result<Vec<ListedTable>> {
+        let (database, secrets) = self.database_of(link_id, caller)?;
+        let mut tables = self.look(secrets, caller, |context| {
+            engine::console(&database, context, &self.site.time_zone)?.tables(schema)
+        })?;
+        tables.sort_by_cached_key(|table| table.name.to_lowercase());
+        Ok(tables)
+    }
+
+    pub fn columns(&self, link_id: i64, table: TableName, caller: &Caller) -> Result<Vec<Column>> {
+        let (database, secrets) = self.database_of(link_id, caller)?;
+        let source = DatabaseSourceSpec::new(database, Rows::Table { table, columns: Vec::new(), filter: None });
+        let sink = SinkSpec::Files(FileSinkSpec::new("/".to_owned(), FileFormat::Parquet));
+        let spec = TransferSpec::new(
+            SourceSpec::Database(source),
+            sink,
+            self.site.time_zone.clone(),
+            self.site.hadoop(caller),
+        );
+        self.look(secrets, caller, |context| engine::columns(&spec, context))
+    }
+
+    /// `None` with an error among the findings.
+    pub fn preview(&self, draft: &JobDraft, caller: &Caller) -> Result<(Option<Preview>, [Findings; 3])> {
+        for end in [&draft.from, &draft.to] {
+            self.readable_link(end.link_id, "preview", caller)?;
+        }
+        let Translation { spec, secrets, findings } = self.translate(&draft.from, &draft.to, &draft.driver, caller)?;
+        let preview = |spec| {
+            let here = TransferSpec { executor: None, ..spec };
+            self.look(secrets, caller, |context| engine::preview(&here, context, PREVIEW_ROWS))
+        };
+        Ok((spec.map(preview).transpose()?, findings))
+    }
+
+    fn readable_link(&self, id: i64, operation: &'static str, caller: &Caller) -> Result<Link> {
+        let event = Event { operation, ..self.authorize(caller, Operation::Get, ResourceKind::Link, id)? };
+        let disabled = || Code::LinkDisabled.because(format_args!("link {id} is disabled. Enable it first"));
+        let link = Some(self.link_with_secrets(id)?).filter(|link| link.enabled).ok_or_else(disabled)?;
+        self.audit.done(caller, &event, "");
+        Ok(link)
+    }
+
+    fn database_of(&self, link_id: i64, caller: &Caller) -> Result<(DatabaseSpec, Secrets)> {
+        let (link, mut secrets) = (self.readable_link(link_id, "browse", caller)?, Secrets::default());
+        let none = || Code::BadArgument.because(format_args!("link {link_id} leads to no database"));
+        let database = find_connector(link.connector_id)?.database(&link.inputs, &mut secrets).ok_or_else(none)?;
+        Ok((database?, secrets))
+    }
+
+    fn look<T>(
+        &self,
+        secrets: Secrets,
+        caller: &Caller,
+        look: impl FnOnce(&RunContext) -> error::Result<T>,
+    ) -> Result<T> {
+        let (_turn, context) = (self.turns.take(caller)?, self.site.context(caller, secrets, Arc::default()));
+        match context.control.with_deadline(LOGIN_PATIENCE, || look(&context)) {
+            Err(_) if context.control.is_told_to_stop() => {
+                Err(Code::NoConnection.because(format_args!("no answer came within {LOGIN_PATIENCE:?}")))
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+}

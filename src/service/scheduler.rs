@@ -1,0 +1,112 @@
+//! Starts the runs that schedules ask for, tries them again, and reports how they ended.
+//!
+//! All its state is in the repository, and each step is one transaction. So a crash neither loses a tick nor repeats one.
+
+use std::sync::Arc;
+
+use tracing::{error, info, warn};
+
+use super::audit::Event;
+use super::runs::RunKey;
+use super::{Result, Service};
+use crate::model::caller::Caller;
+use crate::model::control::lock;
+use crate::model::fault::{Code, Fault};
+use crate::model::schedule::{JobSchedule, Missed};
+use crate::model::stamp::{Stamp, rfc_3339};
+use crate::model::submission::{Status, Submission};
+
+/// One try at a tick, and the schedule as it stands once that has its run.
+pub(super) struct Turn {
+    pub tick: i64,
+    pub schedule: JobSchedule,
+}
+
+impl Service {
+    /// The ticks before `up_since` came while the server was down.
+    pub(super) fn tend_schedules(self: &Arc<Self>, up_since: i64) -> Result<()> {
+        for job_id in self.repository.find_due_jobs(Stamp::now(None).epoch_ms)? {
+            let _scheduling = lock(&self.scheduling);
+            let Some(found) = self.repository.find_schedule(job_id)? else { continue };
+            if self.runs.expect_open().is_err() {
+                break;
+            } else if let Err(fault) = self.tend(found, up_since) {
+                error!("The schedule of job {job_id} cannot go on: {fault}");
+            }
+        }
+        Ok(())
+    }
+
+    fn tend(self: &Arc<Self>, mut state: JobSchedule, up_since: i64) -> Result<()> {
+        let now = Stamp::now(None).epoch_ms;
+        let due = state.next_tick.filter(|tick| *tick <= now);
+        let open = state.open_run.map(|id| self.repository.find_submission(id)).transpose()?.flatten();
+        match &open {
+            Some(run) if run.status.is_running() => {}
+            // A new tick takes the place of the retries.
+            Some(run) if let Some(time) = self.time_of_retry(&state, run)?.filter(|_| due.is_none()) => {
+                let schedule = JobSchedule { tries: state.tries + 1, ..state };
+                return if time <= now { self.take(Turn { tick: run.tick.unwrap_or(now), schedule }) } else { Ok(()) };
+            }
+            _ if state.open_run.take().is_some() => {
+                self.repository.put_schedule(&state)?;
+                open.iter().try_for_each(|run| self.call_webhook(&state, run))?;
+            }
+            _ => {}
+        }
+        let Some(tick) = due else { return Ok(()) };
+        let is_skipped = tick < up_since && state.schedule.missed == Missed::Skip;
+        state.next_tick = state.schedule.first_tick_after(if is_skipped { up_since - 1 } else { now })?;
+        match state.open_run {
+            Some(_) => self.skip(&state, tick, "the run of an earlier tick goes on"),
+            None if is_skipped => self.skip(&state, tick, "the server was down"),
+            None => self.take(Turn { tick, schedule: JobSchedule { tries: 1, ..state } }),
+        }
+    }
+
+    /// A run is tried again only if it is known to have added no rows, and nobody has stepped in since.
+    fn time_of_retry(&self, state: &JobSchedule, run: &Submission) -> Result<Option<i64>> {
+        let has_failed = matches!(run.status, Status::Failed | Status::FailureOnSubmit);
+        let Some(pause) = state.schedule.pause_ms_after(state.tries).filter(|_| has_failed) else { return Ok(None) };
+        let is_last = self.repository.find_last_submission_for_job(state.job_id)?.is_some_and(|last| last.id == run.id);
+        Ok((is_last && !self.repository.find_report(run.id)?.was_stopped).then_some(run.updated.epoch_ms + pause))
+    }
+
+    fn take(self: &Arc<Self>, turn: Turn) -> Result<()> {
+        let (job, settled) =
+            (self.stored_job(turn.schedule.job_id)?, JobSchedule { open_run: None, ..turn.schedule.clone() });
+        if !job.enabled {
+            return self.skip(&settled, turn.tick, "the job is disabled");
+        }
+        let (owner, event) =
+            (Caller { user: job.created.user, ..Caller::default() }, Event::new("tick", "job", job.id));
+        match self.start(job.id, &owner, &event, Some(&turn)) {
+            Ok(_) => Ok(()),
+            // The tick stays due until the queue has room, or the server is back.
+            Err(fault) if fault.code == Code::Busy => Ok(()),
+            Err(fault) if fault.code == Code::AlreadyRunning => self.skip(&settled, turn.tick, &fault.detail),
+            Err(fault) => self.record_refusal(&turn, &owner, &event, &fault),
+        }
+    }
+
+    /// Nobody waits for the answer, so a start that fails leaves a run to show it.
+    fn record_refusal(&self, turn: &Turn, owner: &Caller, event: &Event, fault: &Fault) -> Result<()> {
+        let job_id = turn.schedule.job_id;
+        let _slot = self.runs.claim(RunKey::Job(job_id), Code::AlreadyRunning)?;
+        let mut run =
+            Submission { tick: Some(turn.tick), ..Submission::booting(Some(job_id), &Stamp::now(owner.name())) };
+        run.finish(Status::FailureOnSubmit, Some(fault.detail.clone()));
+        self.counts.add(&self.repository.create_submission(run, None, None, Some(&turn.schedule))?);
+        warn!("Job {job_id} cannot start for its tick of {}: {fault}", rfc_3339(turn.tick));
+        self.audit.failed(owner, event, fault);
+        Ok(())
+    }
+
+    fn skip(&self, state: &JobSchedule, tick: i64, reason: &str) -> Result<()> {
+        self.repository.put_schedule(state)?;
+        let (job_id, tick) = (state.job_id, rfc_3339(tick));
+        info!("Job {job_id} skips its tick of {tick}: {reason}");
+        self.audit.done(&Caller::default(), &Event::new("skip", "job", job_id), format_args!("{tick}: {reason}"));
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Setting and reading the schedules of jobs. `scheduler` acts on them.
+
+use super::audit::Event;
+use super::rights::Operation;
+use super::{Result, Service};
+use crate::model::access::{Resource, ResourceKind};
+use crate::model::caller::Caller;
+use crate::model::control::lock;
+use crate::model::fault::Code;
+use crate::model::schedule::{JobSchedule, Schedule};
+use crate::model::stamp::Stamp;
+
+const JOB: ResourceKind = ResourceKind::Job;
+
+impl Service {
+    /// Only those who may change it see its webhooks.
+    pub fn schedule(&self, job_id: i64, caller: &Caller) -> Result<Option<JobSchedule>> {
+        self.authorize(caller, Operation::Get, JOB, job_id)?;
+        let sees_all = self.stands_for_owner(job_id, caller)?;
+        let shown = |found: JobSchedule| match sees_all {
+            true => found,
+            false => JobSchedule { schedule: found.schedule.without_webhooks(), ..found },
+        };
+        Ok(self.repository.find_schedule(job_id)?.map(shown))
+    }
+
+    pub fn set_schedule(&self, job_id: i64, mut schedule: Schedule, caller: &Caller) -> Result<JobSchedule> {
+        let event = self.authorize_scheduling(job_id, "schedule", caller)?;
+        if schedule.time_zone.trim().is_empty() {
+            schedule.time_zone.clone_from(&self.site.time_zone);
+        }
+        for (name, webhook) in [("on_success", &mut schedule.on_success), ("on_failure", &mut schedule.on_failure)] {
+            *webhook = webhook.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(str::to_owned);
+            webhook.iter().try_for_each(|url| self.webhooks.check(url).map_err(|error| error.within(name)))?;
+        }
+        let _scheduling = lock(&self.scheduling);
+        let old = self.repository.find_schedule(job_id)?;
+        let first_tick = schedule.first_tick_after(Stamp::now(None).epoch_ms)?;
+        // The same ticks go on where they were, so that none is lost or comes again.
+        let has_same_ticks = |old: &&JobSchedule| {
+            (&old.schedule.cron, &old.schedule.time_zone, old.schedule.paused)
+                == (&schedule.cron, &schedule.time_zone, schedule.paused)
+        };
+        let next_tick = old.as_ref().filter(has_same_ticks).map_or(first_tick, |old| old.next_tick);
+        let (open_run, tries) = old.map_or((None, 0), |old| (old.open_run, old.tries));
+        let new = JobSchedule { job_id, schedule, next_tick, open_run, tries };
+        self.repository.put_schedule(&new)?;
+        let Schedule { cron, time_zone, paused, .. } = &new.schedule;
+        self.audit.done(caller, &event, format_args!("{cron} in {time_zone}{}", if *paused { ", paused" } else { "" }));
+        Ok(new)
+    }
+
+    /// A run that is under way goes on.
+    pub fn delete_schedule(&self, job_id: i64, caller: &Caller) -> Result<()> {
+        let event = self.authorize_scheduling(job_id, "unschedule", caller)?;
+        let _scheduling = lock(&self.scheduling);
+        let none = || Code::UnknownName.because(format_args!("job {job_id} has no schedule"));
+        self.repository.find_schedule(job_id)?.ok_or_else(none)?;
+        self.repository.delete_schedule(job_id).inspect(|()| self.audit.done(caller, &event, ""))
+    }
+
+    fn authorize_scheduling(&self, job_id: i64, operation: &'static str, caller: &Caller) -> Result<Event> {
+        let event = Event { operation, ..self.authorize(caller, Operation::Update, JOB, job_id)? };
+        self.expect_owner(job_id, caller, &event).map(|()| event)
+    }
+
+    /// Whoever could change a scheduled job could act as its owner.
+    pub(super) fn expect_owner(&self, job_id: i64, caller: &Caller, event: &Event) -> Result<()> {
+        let reason = "a schedule runs as the job's owner, so only they or an administrator may change it or its job";
+        if self.stands_for_owner(job_id, caller)? { Ok(()) } else { Err(self.deny(caller, event, reason)) }
+    }
+
+    fn stands_for_owner(&self, job_id: i64, caller: &Caller) -> Result<bool> {
+        let owner = self.repository.find_ownership(Resource::one(JOB, job_id))?.and_then(|job| job.owner);
+        Ok((owner.is_some() && owner == caller.user) || self.rights(caller)?.is_administrator)
+    }
+}

@@ -1,0 +1,78 @@
+//! The addresses that a schedule's webhooks may have.
+
+use ureq::http::Uri;
+
+use super::table::Table;
+use crate::model::error::{Error, Result};
+
+const KEY: &str = "ladle.webhooks.allowed";
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct AllowedWebhooks(Vec<Address>);
+
+#[derive(Debug, Clone, PartialEq)]
+struct Address {
+    origin: (String, String, u16),
+    /// It ends with a slash.
+    path: String,
+}
+
+impl Address {
+    /// Refuses all that another server could read as a different host or folder.
+    fn of(url: &str) -> Option<Self> {
+        let url: Uri = url.parse().ok()?;
+        let (scheme, authority) = (url.scheme_str()?, url.authority()?);
+        let usual_port = [("http", 80), ("https", 443)].into_iter().find(|(known, _)| *known == scheme)?.1;
+        let port = if authority.as_str() == authority.host() { usual_port } else { authority.port_u16()? };
+        let decoded = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
+        let is_plain = !authority.as_str().contains('@') && !decoded.contains("..") && !decoded.contains(['\\', '%']);
+        is_plain.then(|| Self {
+            origin: (scheme.to_owned(), authority.host().to_ascii_lowercase(), port),
+            path: format!("{}/", url.path().trim_end_matches('/')),
+        })
+    }
+}
+
+impl AllowedWebhooks {
+    pub(super) fn read(table: &mut Table) -> Result<Self> {
+        let read = |(index, url): (usize, &String)| {
+            let unfit = || Error::invalid(format!("entry {} of {KEY} is not like https://HOST/PATH", index + 1));
+            Address::of(url).filter(|_| !url.contains('?')).ok_or_else(unfit)
+        };
+        table.list(KEY)?.iter().enumerate().map(read).collect::<Result<_>>().map(Self)
+    }
+
+    /// No message shows the URL, which often holds a token.
+    pub fn check(&self, url: &str) -> Result<()> {
+        let asked = Address::of(url).ok_or_else(|| Error::invalid("it is not a plain http:// or https:// URL"))?;
+        match self.0.iter().any(|allowed| allowed.origin == asked.origin && asked.path.starts_with(&allowed.path)) {
+            true => Ok(()),
+            false => Err(Error::invalid(format!("its address is not allowed. An administrator can add it to {KEY}"))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_lies_under_an_allowed_address_passes() {
+        let allowed = AllowedWebhooks(vec![Address::of("https://chat.example/hooks/").unwrap()]);
+        for url in ["https://chat.example/hooks", "https://CHAT.example:443/hooks/a?b=c"] {
+            assert!(allowed.check(url).is_ok(), "{url}");
+        }
+        for url in [
+            "http://chat.example/hooks",
+            "https://chat.example:444/hooks",
+            "https://chat.example.other/hooks",
+            "https://chat.example@other.example/hooks",
+            "https://chat.example/hooks2",
+            "https://chat.example/hooks/../admin",
+            "https://chat.example/hooks/%2e%2E/admin",
+            "/hooks",
+        ] {
+            assert!(allowed.check(url).is_err(), "{url}");
+        }
+    }
+}

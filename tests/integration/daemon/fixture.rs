@@ -197,6 +197,26 @@ impl Daemon {
         self.request_as("alice", method, &format!("api/v1/{path}"), body.as_bytes())
     }
 
+    pub fn api_as(&self, user: &str, method: &str, path: &str, body: &Value) -> Reply {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.request_as(user, method, &format!("api/v1/{path}"), body.as_bytes())
+    }
+
+    /// Makes a job of alice's from the flags of an import.
+    #[track_caller]
+    pub fn paste(&self, name: &str, database: &Database, flags: &str) -> i64 {
+        let line = format!("sqoop import {} {flags}", database.login());
+        created(&self.api_as("alice", "POST", "pasted-jobs", &json!({ "line": line, "name": name })).ok())
+    }
+
+    /// Runs a job to its end, through `/api/v1`.
+    #[track_caller]
+    pub fn run_of(&self, job: i64) -> Value {
+        let started = self.api("POST", &format!("jobs/{job}/runs"), "");
+        assert_eq!(started.status, 202, "{}", started.text);
+        self.run_outcome(created(&serde_json::from_str(&started.text).unwrap()))
+    }
+
     /// Waits for a run of `/api/v1` to end.
     #[track_caller]
     pub fn run_outcome(&self, id: i64) -> Value {

@@ -5,6 +5,7 @@ mod background;
 mod bad_requests;
 mod codecs;
 mod crashes;
+mod definitions;
 mod dialects;
 pub mod fixture;
 mod guide;
@@ -13,12 +14,14 @@ mod java_client;
 mod local_roots;
 mod logs;
 mod monitoring;
+mod pasting;
 mod queue;
 pub mod recorded;
 mod remote;
 mod repositories;
 mod rest;
 pub mod runs;
+mod schedules;
 mod secrets;
 mod signals;
 mod startup;
@@ -39,8 +42,10 @@ mod on_postgresql {
 
     mod api;
     mod crashes;
+    mod definitions;
     mod increments;
     mod monitoring;
     mod rest;
     mod runs;
+    mod schedules;
 }

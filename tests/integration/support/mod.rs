@@ -1,7 +1,9 @@
 //! What the tests share: servers, a way to run `ladle`, and readers that owe nothing to its code.
 
+mod browser;
 mod cell_store;
 mod certificates;
+mod clock;
 mod commit_trap;
 mod database;
 mod directory;
@@ -22,8 +24,10 @@ mod wait;
 mod workspace;
 mod yarn;
 
+pub use browser::{Browser, ENTER, TAB};
 pub use cell_store::CellStore;
 pub use certificates::{Certificates, STORE_PASSWORD, StoreType};
+pub use clock::Clock;
 pub use commit_trap::{CommitTrap, Lose};
 pub use database::{Database, OwnServer, Session};
 pub use directory::Directory;

@@ -1,0 +1,7 @@
+//! The web console, in a real browser.
+
+mod pages;
+mod signing_in;
+mod working;
+
+const ENFORCED: &str = "ladle.authorization.enabled=true\nladle.administrators.users=carol\n";

@@ -18,6 +18,7 @@ PYTHON_FILES = $(shell $(SOURCES) -name '*.py' -print)
 
 JAVA_FILES = $(shell $(SOURCES) -name '*.java' -print)
 BRIDGE := ladle-bridge.jar
+JAVASCRIPT := tests/setup/javascript
 
 .PHONY: demo bridge test test-stores test-cluster lint reference faults fuzz packages test-packages compare bench bench-server \
   bench-scaling
@@ -33,7 +34,7 @@ bridge:
 
 test:
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) $(JAVA_PACKAGES) \
-	  python3-venv sqlite3 tzdata
+	  chromium chromium-driver fonts-dejavu-core python3-venv sqlite3 tzdata
 	@tests/setup/venv tests/requirements.txt >/dev/null
 	@for pom in tests/services/hadoop tests/services/hbase-server tests/services/accumulo-server tests/bench/sqoop1 \
 	  tests/integration/bridge src/bridge/java; do tests/setup/jars $$pom/pom.xml >/dev/null || exit; done
@@ -48,7 +49,7 @@ test-cluster:
 	$(MAKE) test ONLY='--test integration -- --include-ignored --test-threads 1 cluster:: storage::'
 
 lint:
-	@tests/setup/packages $(BUILD_PACKAGES) $(JAVA_PACKAGES) cppcheck python3-venv shellcheck
+	@tests/setup/packages $(BUILD_PACKAGES) $(JAVA_PACKAGES) cppcheck npm python3-venv shellcheck
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	shellcheck $(SHELL_SCRIPTS)
@@ -57,6 +58,8 @@ lint:
 	  java -cp "$$jars/*" com.puppycrawl.tools.checkstyle.Main -c tests/setup/checkstyle/rules.xml $(JAVA_FILES)
 	tools=$$(tests/setup/venv tests/requirements.txt)/bin && \
 	  "$$tools/ruff" check && "$$tools/ruff" format --check $(PYTHON_FILES) && "$$tools/mypy" $(PYTHON_FILES)
+	export NODE_PATH=$$(tests/setup/node $(JAVASCRIPT)/package.json)/node_modules && \
+	  "$$NODE_PATH/.bin/eslint" -c $(JAVASCRIPT)/eslint.config.cjs src && "$$NODE_PATH/.bin/tsc" -p $(JAVASCRIPT)
 
 reference:
 	@tests/setup/packages $(BUILD_PACKAGES)
@@ -90,13 +93,12 @@ compare:
 	@readers=$$(tests/setup/venv tests/requirements.txt) && \
 	  "$$readers/bin/python" tests/bench/compare.py "$(TARGET)/debug/ladle" "$(TARGET)/compared" $(SEEDS)
 
-bench: $(if $(findstring bridge,$(CONTENDERS)),bridge)
-	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) python3-venv time \
-	  $(if $(findstring sqoop,$(CONTENDERS)),$(JAVA_PACKAGES))
+bench: bridge
+	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) python3-venv time
 	$(CARGO) build --locked --release
 	@peers=$$(tests/setup/venv tests/bench/requirements.txt) && \
 	  LADLE_BRIDGE_JAR="$(TARGET)/$(BRIDGE)" "$$peers/bin/python" tests/bench/race.py "$(TARGET)/release/ladle" \
-	  $(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS)) \
+	  --chart "$(TARGET)/race.svg" $(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS)) \
 	  $(if $(WORKLOADS),--workloads $(WORKLOADS)) $(if $(CONTENDERS),--contenders $(CONTENDERS))
 
 bench-server:

@@ -138,6 +138,7 @@ impl AllTablesOptions {
         };
         let mut spec = self.common.spec(source, target, self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS), around)?;
         (spec.parallelism.connections, spec.java_types) = (connections, self.class.java_types(None));
+        spec.parallelism.is_automatic &= connections > NonZeroU16::MIN;
         // Tables that are read side by side share the limits.
         let tables = u64::from(spec.parallelism.splits.get() / connections.get());
         for limit in

@@ -188,6 +188,8 @@ fn with_flags(spec: &TransferSpec) -> Option<String> {
         }
         _ => return None,
     };
+    let mapped: Vec<_> = spec.java_types.iter().map(|(column, class)| format!("{column}={class:?}")).collect();
+    flags.list("--map-column-java", &mapped);
     flags.with("-m", Some(spec.parallelism.splits).filter(|splits| *splits != DEFAULT_MAPPERS));
     flags.on("--strict", spec.strict).on("--validate", spec.validate).on("--executor yarn", spec.is_on_yarn());
     Some(format!("ladle {tool} {}", flags.0.join(" \\\n  ")))

@@ -141,8 +141,14 @@ impl ExportOptions {
         };
         let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
         let spec = self.common.spec(source, SinkSpec::Database(sink), mappers, around)?;
-        let spec =
-            TransferSpec { safeguards: Safeguards { writers: self.safeguards.writers, ..spec.safeguards }, ..spec };
+        let spec = TransferSpec {
+            safeguards: Safeguards {
+                writers: self.safeguards.writers,
+                two_phase_commit: self.safeguards.two_phase_commit,
+                ..spec.safeguards
+            },
+            ..spec
+        };
         Ok((TransferSpec { java_types: self.class.java_types(None), ..spec }, format))
     }
 

@@ -71,9 +71,10 @@ impl CommonOptions {
         for url in safeguards.urls().chain(hive.into_iter().flat_map(|hive| hive.urls())) {
             *url = self.resolve(url, around)?;
         }
+        let is_automatic = self.num_mappers.is_none() && mappers == DEFAULT_MAPPERS && self.server.is_none();
         let mut spec = TransferSpec {
             safeguards: Safeguards { waive_snapshot: self.no_snapshot, ..safeguards },
-            parallelism: Parallelism { splits: mappers, connections: mappers, files: None },
+            parallelism: Parallelism { splits: mappers, connections: mappers, files: None, is_automatic },
             strict: self.strict,
             validate: self.validate,
             ..TransferSpec::new(source, sink, engine::system_time_zone(), around.hadoop.clone())

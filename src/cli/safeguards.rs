@@ -65,6 +65,9 @@ pub struct ExportSafeguardOptions {
     /// Load over this many connections, through a table that the run makes beside the target and drops again
     #[arg(long, value_name = "N", default_value = "1")]
     pub writers: NonZeroU16,
+    /// Let them load the target itself, each in a prepared transaction. It is faster, but the commits are moments apart
+    #[arg(long, requires = "writers")]
+    pub two_phase_commit: bool,
 }
 
 impl SafeguardOptions {

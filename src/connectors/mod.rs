@@ -299,7 +299,7 @@ pub fn recover(spec: &TransferSpec, context: &RunContext, remains: &Remains) -> 
     };
     let recovered = match remains.phase {
         Phase::Committed => Recovered::Committed(remains.totals),
-        _ => database(&sink.database)?.recover(sink, context, remains)?,
+        _ => sql::two_phase::recover(database(&sink.database)?, sink, context, remains)?,
     };
     sql::staged::drop_stage(&sink.database, context, remains.footprint).map(|()| recovered)
 }

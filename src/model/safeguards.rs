@@ -32,6 +32,9 @@ pub struct Safeguards {
     pub max_bytes_per_second: Option<NonZeroU64>,
     /// How many connections load a table. With more than one, the rows pass through a table of Ladle's own.
     pub writers: NonZeroU16,
+    /// The writers load the target itself, each in a prepared transaction.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub two_phase_commit: bool,
     pub manifest: bool,
     /// A folder under which manifests are kept, in place of inside their targets. In a stored spec it is a full URL.
     pub manifest_root: Option<String>,
@@ -58,6 +61,7 @@ impl Default for Safeguards {
             max_rows_per_second: None,
             max_bytes_per_second: None,
             writers: NonZeroU16::MIN,
+            two_phase_commit: false,
             manifest: true,
             manifest_root: None,
         }

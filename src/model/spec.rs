@@ -126,11 +126,14 @@ pub struct Parallelism {
     pub connections: NonZeroU16,
     /// How many files are written. `None` is one for each split.
     pub files: Option<NonZeroU16>,
+    /// Whether the counts may follow the size of the table. Only the process that has made the spec knows it.
+    #[serde(skip)]
+    pub is_automatic: bool,
 }
 
 impl Default for Parallelism {
     fn default() -> Self {
-        Self { splits: DEFAULT_MAPPERS, connections: DEFAULT_MAPPERS, files: None }
+        Self { splits: DEFAULT_MAPPERS, connections: DEFAULT_MAPPERS, files: None, is_automatic: false }
     }
 }
 

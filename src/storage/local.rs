@@ -12,6 +12,8 @@ use super::{Entry, FileSystem, InputFile, OutputFile, permitted_path};
 use crate::model::context::LocalAccess;
 use crate::model::error::{Error, Result};
 
+const WRITE_BACK_BYTES: usize = 8 << 20;
+
 pub struct LocalDisk {
     access: LocalAccess,
 }
@@ -66,7 +68,7 @@ impl FileSystem for LocalDisk {
 
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>> {
         let file = File::create_new(path).map_err(|error| self.failed("create", path, &error))?;
-        Ok(Box::new(LocalOutput(file)))
+        Ok(Box::new(LocalOutput { file, unsent: 0 }))
     }
 
     fn make_folder(&self, path: &str) -> Result<()> {
@@ -135,11 +137,23 @@ impl InputFile for LocalInput {
     }
 }
 
-struct LocalOutput(File);
+struct LocalOutput {
+    file: File,
+    /// The bytes that the disk has not been asked to take yet.
+    unsent: usize,
+}
 
 impl Write for LocalOutput {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
+        let written = self.file.write(bytes)?;
+        self.unsent += written;
+        if self.unsent >= WRITE_BACK_BYTES {
+            self.unsent = 0;
+            // Linux starts to write what is new and forgets what is written, so the sync at the end has little to do.
+            #[cfg(target_os = "linux")]
+            let _ = nix::fcntl::posix_fadvise(&self.file, 0, 0, nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+        }
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -149,6 +163,6 @@ impl Write for LocalOutput {
 
 impl OutputFile for LocalOutput {
     fn close(self: Box<Self>) -> io::Result<()> {
-        self.0.sync_data()
+        self.file.sync_data()
     }
 }

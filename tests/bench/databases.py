@@ -19,20 +19,28 @@ class Database:
     kind: str
     port: int
     name: str = "bench"
+    has_tls: bool = False
 
     @property
-    def scheme(self) -> str:
-        return "postgresql" if self.kind == "pg" else "mysql"
+    def address(self) -> str:
+        return f"127.0.0.1:{self.port}/{self.name}"
+
+    @property
+    def ssl_mode(self) -> str:
+        return "require" if self.has_tls else "disable"
 
     @property
     def url(self) -> str:
-        return f"{self.scheme}://ladle:ladle@127.0.0.1:{self.port}/{self.name}"
+        if self.kind == "pg":
+            return f"postgresql://ladle:ladle@{self.address}?sslmode={self.ssl_mode}"
+        return f"mysql://ladle:ladle@{self.address}"
 
     @property
     def jdbc_url(self) -> str:
         """With the setting that makes a JDBC driver insert quickly."""
-        batching = "reWriteBatchedInserts" if self.kind == "pg" else "rewriteBatchedStatements"
-        return f"jdbc:{self.scheme}://127.0.0.1:{self.port}/{self.name}?{batching}=true"
+        if self.kind == "pg":
+            return f"jdbc:postgresql://{self.address}?reWriteBatchedInserts=true&sslmode={self.ssl_mode}"
+        return f"jdbc:mysql://{self.address}?rewriteBatchedStatements=true"
 
     def client(self, sql: str) -> list[str]:
         """The command with which the database's own client runs `sql`."""
@@ -52,9 +60,9 @@ class Database:
 
 
 @contextmanager
-def service(launcher: str, *arguments: str) -> Iterator[Path]:
+def service(launcher: str, *arguments: str, **settings: str) -> Iterator[Path]:
     """Runs a launcher of tests/services for as long as the context lasts, and gives its folder."""
-    command = [str(SERVICES / launcher), *arguments]
+    command = ["env", *(f"{name}={value}" for name, value in settings.items()), str(SERVICES / launcher), *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, start_new_session=True) as process:
         assert process.stdout is not None
@@ -71,9 +79,9 @@ def free_ports(count: int) -> list[str]:
 
 
 @contextmanager
-def start(kind: str) -> Iterator[Database]:
+def start(kind: str, **settings: str) -> Iterator[Database]:
     database = Database(kind, int(free_ports(1)[0]))
     launcher, *tuning = LAUNCHERS[kind]
-    with service(launcher, str(database.port), *tuning):
+    with service(launcher, str(database.port), *tuning, **settings):
         Database(kind, database.port, "postgres" if kind == "pg" else "mysql").ask(f"CREATE DATABASE {database.name}")
         yield database

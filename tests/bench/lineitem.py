@@ -31,16 +31,20 @@ def generate(scale: float) -> None:
     subprocess.run(["bash", "-c", script, "generate", generator, f"{scale:g}", FOLDER], check=True)
 
 
+def create(database: Database, table: str, *, has_key: bool = False) -> None:
+    """InnoDB keeps its rows in the key, so there it always has one."""
+    database.ask(f"CREATE TABLE {table} ({COLUMNS}{f', {KEY}' if has_key or database.kind == 'my' else ''})")
+
+
 def load(database: Database) -> None:
-    """Fills the table `lineitem`, and makes the empty table `sink` for exports."""
-    key = f", {KEY}" if database.kind == "my" else ""  # InnoDB keeps its rows in the key.
-    for table in ("lineitem", "sink"):
-        database.ask(f"CREATE TABLE {table} ({COLUMNS}{key})")
+    create(database, "lineitem")
     for part in parts():
         subprocess.run(database.loader("lineitem", part), check=True)
     if database.kind == "pg":
         database.ask(f"ALTER TABLE lineitem ADD {KEY}")
-        database.ask("VACUUM (FREEZE, ANALYZE) lineitem")
-        database.ask("CHECKPOINT")
-    else:
-        database.ask("ANALYZE TABLE lineitem")
+    settle(database, "lineitem")
+
+
+def settle(database: Database, table: str) -> None:
+    """Does now what the server would do in the background, during a race."""
+    database.ask(f"VACUUM (FREEZE, ANALYZE) {table}" if database.kind == "pg" else f"ANALYZE TABLE {table}")

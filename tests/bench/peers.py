@@ -1,5 +1,6 @@
-"""What a user would pick instead of Ladle, each set up as its makers advise: peers.py NAME WORKLOAD PORT."""
+"""What a user would pick instead of Ladle, each set up as its makers advise: peers.py NAME WORKLOAD TASK."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,32 +8,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import lineitem
+import tables
 from databases import Database
+from workloads import WORKLOADS, Workload
 
 WORKERS = len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
-class Workload:
-    source: str
-    target: str
-
-    @staticmethod
-    def parse(name: str) -> "Workload":
-        return Workload(*name.split("-to-"))
-
-    @property
-    def is_export(self) -> bool:
-        return self.source == "text"
-
-    @property
-    def database_kind(self) -> str:
-        return self.target if self.is_export else self.source
+class Task:
+    workload: Workload
+    database: Database
+    """The source, or for an export the target."""
+    mariadb: Database
+    last_value: str
 
 
-def own_client(database: Database, workload: Workload) -> None:
+def own_client(task: Task) -> None:
     """The limit: the database's own bulk path on every core. What it reads is thrown away."""
-    if workload.is_export:
+    database = task.database
+    if task.workload.is_export:
         commands = [database.loader("sink", part) for part in lineitem.parts()]
     else:
         if database.kind == "pg":
@@ -47,34 +42,67 @@ def own_client(database: Database, workload: Workload) -> None:
     sys.exit(max(abs(process.wait()) for process in running))
 
 
-def atomic(database: Database, workload: Workload) -> None:
+def atomic(task: Task) -> None:
     """The limit for a load that is all or nothing: the same bulk path, on one connection in one transaction."""
     with subprocess.Popen(["cat", *lineitem.parts()], stdout=subprocess.PIPE) as rows:
-        subprocess.run(database.loader("sink"), stdin=rows.stdout, check=True)
+        subprocess.run(task.database.loader("sink"), stdin=rows.stdout, check=True)
 
 
-def duckdb(database: Database, workload: Workload) -> None:
-    import duckdb as duck
-    from duckdb_extensions import import_extension
-
-    kind = "postgres" if database.kind == "pg" else "mysql"
-    import_extension(f"{kind}_scanner")
-    connection = duck.connect()
-    connection.execute(f"SET preserve_insertion_order = false; ATTACH '{database.url}' AS d (TYPE {kind})")
-    text = "csv, DELIMITER '\t', HEADER false"
-    if workload.is_export:
-        connection.execute(f"COPY d.sink FROM '{lineitem.FOLDER}/part-*' (FORMAT {text})")
+def upsert_in_duckdb(kind: str, text: str) -> str:
+    """Its own upsert does not reach into either database, so the rows pass through a table there."""
+    names = [column.split()[0] for column in lineitem.COLUMNS.replace("15,2", "").split(",")]
+    if kind == "pg":
+        changes = ", ".join(f"{name} = excluded.{name}" for name in names)
+        run, stage = "postgres_execute", "CREATE UNLOGGED TABLE stage (LIKE sink)"
+        conflict = f"ON CONFLICT (l_orderkey, l_linenumber) DO UPDATE SET {changes}"
     else:
-        form = "parquet" if workload.target == "parquet" else text
-        connection.execute(f"COPY d.lineitem TO 'out' (FORMAT {form}, PER_THREAD_OUTPUT)")
+        run, stage = "mysql_execute", "CREATE TABLE stage LIKE sink"
+        conflict = "ON DUPLICATE KEY UPDATE " + ", ".join(f"{name} = stage.{name}" for name in names)
+    return f"""CALL {run}('d', '{stage}'); COPY d.stage FROM 'million/*' (FORMAT {text});
+        CALL {run}('d', 'INSERT INTO sink SELECT * FROM stage {conflict}'); CALL {run}('d', 'DROP TABLE stage')"""
 
 
-def connectorx(database: Database, workload: Workload) -> None:
+def duckdb_script(task: Task) -> str:
+    workload, text = task.workload, "csv, DELIMITER '\t', HEADER false"
+    match workload:
+        case Workload(manner="upsert"):
+            return upsert_in_duckdb(workload.target, text)
+        case Workload(source="text"):
+            return f"COPY d.sink FROM 'lineitem/*' (FORMAT {text})"
+        case Workload(source="parquet"):
+            return "INSERT INTO d.sink FROM 'parquet/*.parquet'"
+        case Workload(target="my"):
+            return f"ATTACH '{task.mariadb.url}' AS m (TYPE mysql); INSERT INTO m.sink FROM d.{workload.table}"
+        case Workload(manner="all-tables"):
+            Path("out").mkdir()
+            return ";".join(f"COPY d.t{n} TO 'out/t{n}' (FORMAT {text})" for n in range(tables.SMALL_TABLES))
+    rows, form = f"d.{workload.table}", "parquet" if workload.target == "parquet" else text
+    if workload.manner == "increment":
+        rows = f"(FROM postgres_query('d', 'SELECT * FROM lineitem WHERE l_orderkey > {task.last_value}'))"
+    if workload.manner == "quoted":
+        form += ", ESCAPE '\\', FORCE_QUOTE *"
+    return f"COPY {rows} TO 'out' (FORMAT {form}, PER_THREAD_OUTPUT)"
+
+
+def duckdb(task: Task) -> None:
+    import duckdb as duck
+
+    kind = "postgres" if task.database.kind == "pg" else "mysql"
+    attach = f"SET preserve_insertion_order = false; ATTACH '{task.database.url}' AS d (TYPE {kind})"
+    duck.connect().execute(f"{attach}; {duckdb_script(task)}")
+    if task.workload.manner == "hdfs":
+        put = ["java", "@hdfs/client.options", "org.apache.hadoop.fs.FsShell", "-put", "-t", str(WORKERS), "out", "out"]
+        subprocess.run(put, check=True)
+
+
+def connectorx(task: Task) -> None:
     import connectorx as cx
     import pyarrow.parquet as pq
 
-    query = "SELECT * FROM lineitem"
-    table = cx.read_sql(database.url, query, return_type="arrow", partition_on="l_orderkey", partition_num=WORKERS)
+    name = task.workload.table
+    key = "id" if name in ("wide", "blobs") else "l_orderkey"
+    query = f"SELECT * FROM {name}"
+    table = cx.read_sql(task.database.url, query, return_type="arrow", partition_on=key, partition_num=WORKERS)
     Path("out").mkdir()
     pq.write_table(table, "out/part.parquet")
 
@@ -82,5 +110,5 @@ def connectorx(database: Database, workload: Workload) -> None:
 PEERS = {"database": own_client, "atomic": atomic, "duckdb": duckdb, "connectorx": connectorx}
 
 if __name__ == "__main__":
-    chosen = Workload.parse(sys.argv[2])
-    PEERS[sys.argv[1]](Database(chosen.database_kind, int(sys.argv[3])), chosen)
+    database, mariadb, last_value = json.loads(sys.argv[3])
+    PEERS[sys.argv[1]](Task(WORKLOADS[sys.argv[2]], Database(*database), Database(*mariadb), last_value))

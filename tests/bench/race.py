@@ -1,152 +1,155 @@
-"""Times Ladle and its peers on the same work, in turns, counts the rows that each delivered, and prints a table.
+"""Times Ladle and its peers on the same work, in turns, checks the values that each delivered, and prints a table.
 
 CPU and memory are the contender's own, without the database's.
 """
 
 import argparse
 import os
-import shutil
 import statistics
 import subprocess
-import sys
 import time
-from contextlib import ExitStack, chdir
+from contextlib import AbstractContextManager, ExitStack, chdir, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
+import checks
+import contenders
 import databases
-import lineitem
-import pyarrow.parquet as pq
+import duckdb
+import places
+import report
+import tables
+from contenders import CONTENDERS, LIMITS, OURS, SQOOP
 from databases import Database
-from peers import PEERS, WORKERS, Workload
+from duckdb_extensions import import_extension
+from peers import WORKERS, Task
+from report import Cost
+from workloads import MAIN, WORKLOADS, Workload
 
-HERE = Path(__file__).resolve().parent
-SQOOP = HERE / "sqoop1/sqoop"
-WORKLOADS = ["pg-to-parquet", "pg-to-text", "my-to-parquet", "my-to-text", "text-to-pg", "text-to-my"]
-CONTENDERS = [*PEERS, "sqoop", "bridge", "ladle"]
-# These show what the database itself can do. They convert nothing, so they are not peers.
-LIMITS = {"database", "atomic"}
-
-
-class Cost(NamedTuple):
-    wall_seconds: float
-    cpu_seconds: float
-    peak_mib: float
+# A peer that is this much slower than Ladle runs once, unless it is quick all the same.
+FAR_BEHIND, QUICK_SECONDS = 3, 3
+LIMIT_SECONDS, TIMED_OUT = 240, 124
 
 
-def takes_part(contender: str, workload: Workload) -> bool:
-    return {"atomic": workload.is_export, "connectorx": workload.target == "parquet"}.get(contender, True)
-
-
-def sqoops_drivers() -> str:
-    jars = subprocess.check_output([HERE.parent / "setup/jars", SQOOP.with_name("pom.xml")], text=True).strip()
-    return ",".join(str(jar) for name in ("postgresql", "mysql") for jar in Path(jars).glob(f"{name}-*.jar"))
-
-
-def command(contender: str, workload: Workload, database: Database, ladle: Path) -> list[str]:
-    if contender in PEERS:
-        name = f"{workload.source}-to-{workload.target}"
-        return [sys.executable, str(HERE / "peers.py"), contender, name, str(database.port)]
-    program, parquet = (ladle, ["--format", "parquet"]) if contender != "sqoop" else (SQOOP, ["--as-parquetfile"])
-    common = ["--connect", database.jdbc_url, "--username", "ladle", "--password", "ladle", "-m", str(WORKERS)]
-    common += parquet if workload.target == "parquet" else ["--fields-terminated-by", "\\t"]
-    common += ["--bridge", "-libjars", sqoops_drivers()] if contender == "bridge" else []
-    if workload.is_export:
-        return [str(program), "export", *common, "--table", "sink", "--export-dir", str(lineitem.FOLDER)]
-    return [str(program), "import", *common, "--table", "lineitem", "--target-dir", "out"]
-
-
-def delivered_rows(workload: Workload, database: Database) -> int:
-    if workload.is_export:
-        return int(database.ask("SELECT count(*) FROM sink"))
-    files = [file for file in Path("out").glob("*") if file.name[0] not in "._"]
-    if workload.target == "parquet":
-        return sum(pq.read_metadata(file).num_rows for file in files)
-    return sum(int(subprocess.check_output(["wc", "-l", file]).split()[0]) for file in files)
-
-
-def measure(arguments: list[str]) -> Cost:
+def measure(arguments: list[str], settings: dict[str, str]) -> Cost:
     # GNU time measures, because a child of ours would inherit our peak memory.
-    timed = ["time", "-o", "usage", "-f", "%U %S %M", *arguments]
+    timed = ["time", "-o", "usage", "-f", "%U %S %M", "timeout", str(LIMIT_SECONDS), *arguments]
     # A Hadoop that is set up on this machine would send `out` to its cluster.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("HADOOP_")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HADOOP_")} | settings
+    os.sync()
     started = time.monotonic()
     done = subprocess.run(timed, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     wall = time.monotonic() - started
-    if done.returncode:
-        raise SystemExit(f"{' '.join(arguments)} failed:\n{done.stdout.decode(errors='replace')}")
-    user, system, peak_kib = map(float, Path("usage").read_text().split())
-    return Cost(wall, user + system, peak_kib / 1024)
+    if done.returncode not in (0, TIMED_OUT):
+        raise SystemExit(f"{' '.join(arguments)} failed:\n{done.stdout.decode(errors='replace')[-8000:]}")
+    user, system, peak_kib = map(float, Path("usage").read_text().split()[-3:])
+    return Cost(wall, user + system, peak_kib / 1024, was_cut_off=done.returncode == TIMED_OUT)
 
 
-def race(workload: Workload, database: Database, commands: dict[str, list[str]], rounds: int) -> dict[str, Cost]:
-    """Each contender's median cost."""
-    rows = int(database.ask("SELECT count(*) FROM lineitem"))
-    costs: dict[str, list[Cost]] = {contender: [] for contender in commands}
-    for _ in range(rounds):
-        for contender, arguments in commands.items():
-            shutil.rmtree("out", ignore_errors=True)
-            database.ask("TRUNCATE TABLE sink")
-            os.sync()
-            costs[contender].append(measure(arguments))
-            discards_rows = contender in LIMITS and not workload.is_export
-            if not discards_rows and (count := delivered_rows(workload, database)) != rows:
-                raise SystemExit(f"{contender} delivered {count} of {rows} rows")
-    return {contender: Cost(*map(statistics.median, zip(*runs, strict=True))) for contender, runs in costs.items()}
+@dataclass
+class Race:
+    options: argparse.Namespace
+    postgres: Database
+    mariadb: Database
 
+    def prepare(self, workload: Workload) -> Task:
+        tables.make(workload.table, self.postgres, self.options.scale)
+        if workload.source == "text":
+            tables.as_text(workload.table, self.postgres)
+        if "my" in (workload.source, workload.target):
+            tables.copy_to_mariadb(workload.table, self.postgres, self.mariadb)
+        if workload.source == "parquet":
+            self.write_parquet()
+        database = self.postgres if workload.database_kind == "pg" else self.mariadb
+        database = tables.of_small_tables(database) if workload.manner == "all-tables" else database
+        last_value = tables.last_value(self.postgres)
+        return Task(workload, replace(database, has_tls=workload.manner == "tls"), self.mariadb, last_value)
 
-def print_row(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+    def write_parquet(self) -> None:
+        attach = f"ATTACH '{self.postgres.url}' AS d (TYPE postgres)"
+        duckdb.connect().execute(f"{attach}; COPY d.lineitem TO 'parquet' (FORMAT parquet, PER_THREAD_OUTPUT)")
+        as_sqoop = ["--table", "lineitem", "--as-parquetfile", "--target-dir", "kite"]
+        measure([str(self.options.ladle), "import", *contenders.login(self.postgres), *as_sqoop], {})
 
+    def place(self, workload: Workload) -> AbstractContextManager[places.Disk]:
+        if workload.manner == "daemon":
+            return places.daemon(self.options.ladle)
+        return places.hdfs() if workload.manner == "hdfs" else nullcontext(places.Disk())
 
-def cost_cell(cost: Cost | None) -> str:
-    return f"{cost.wall_seconds:.2f} / {cost.cpu_seconds:.2f} / {cost.peak_mib:.0f}" if cost else ""
+    def run(self, contender: str, name: str, task: Task, place: places.Disk) -> Cost:
+        workload, target = task.workload, self.postgres if task.workload.target == "pg" else self.mariadb
+        place.clear()
+        if workload.is_load:
+            tables.empty_sink(target, workload.table if workload.manner == "upsert" else None)
+        cost = measure(contenders.command(contender, name, task, self.options.ladle), place.environment)
+        if cost.was_cut_off or (contender in LIMITS and not workload.is_load):
+            return cost
+        if workload.is_load:
+            is_right = checks.sink_holds(target, workload.table)
+        else:
+            files = checks.data_files(place.fetch())
+            cost = cost._replace(files_mb=sum(file.stat().st_size for file in files) / 1e6)
+            condition = f" WHERE l_orderkey > {task.last_value}" if workload.manner == "increment" else ""
+            form = "quoted" if workload.manner == "quoted" else workload.target
+            is_right = checks.files_hold(files, form, self.postgres, f"FROM {workload.table}{condition}")
+        if not is_right:
+            raise SystemExit(f"{contender} delivered other values than the source has, in {name}")
+        return cost
 
-
-def ratio_cell(costs: dict[str, Cost]) -> str:
-    peers = [(cost.wall_seconds, name) for name, cost in costs.items() if name not in LIMITS | {"ladle", "bridge"}]
-    if not peers or "ladle" not in costs:
-        return ""
-    wall, name = min(peers)
-    return f"{costs['ladle'].wall_seconds / wall:.2f} ({name})"
+    def costs(self, name: str) -> dict[str, Cost]:
+        """Each contender's median."""
+        task = self.prepare(WORKLOADS[name])
+        entrants = [who for who in self.options.contenders if contenders.takes_part(who, task.workload)]
+        runs: dict[str, list[Cost]] = {contender: [] for contender in entrants}
+        with self.place(task.workload) as place:
+            for _ in range(self.options.rounds):
+                for contender in entrants:
+                    runs[contender].append(self.run(contender, name, task, place))
+                if "ladle" in runs:
+                    limit = max(runs["ladle"][0].wall_seconds * FAR_BEHIND, QUICK_SECONDS)
+                    entrants = [who for who in entrants if who in OURS or runs[who][0].wall_seconds < limit]
+        return {who: Cost._make(map(statistics.median, zip(*costs, strict=True))) for who, costs in runs.items()}
 
 
 def parse_options() -> argparse.Namespace:
+    def absolute(text: str) -> Path:
+        return Path(text).absolute()
+
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ladle", type=lambda text: Path(text).absolute(), help="the binary")
+    parser.add_argument("ladle", type=absolute, help="the binary")
     parser.add_argument("--scale", type=float, default=1, help="1 is 6,001,215 rows")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    usual = ["database", "duckdb", "connectorx", "ladle"]
-    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=usual)
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--chart", type=absolute, help="an SVG file for the main workloads")
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_options()
-    workloads = {name: Workload.parse(name) for name in options.workloads}
+    for kind in ("postgres", "mysql"):
+        import_extension(f"{kind}_scanner")
     with ExitStack() as stack:
-        stack.enter_context(chdir(stack.enter_context(databases.service("scratch"))))
+        scratch = stack.enter_context(databases.service("scratch"))
+        stack.enter_context(chdir(scratch))
+        os.environ.update(XDG_STATE_HOME=str(scratch), TZ="UTC")
         if "sqoop" in options.contenders:  # Its first run fetches it, which must not be timed.
             subprocess.run([SQOOP, "version"], stdout=subprocess.DEVNULL, check=True)
-        print("Loading lineitem...", file=sys.stderr)
-        lineitem.generate(options.scale)
-        kinds = {workload.database_kind for workload in workloads.values()}
-        servers = {kind: stack.enter_context(databases.start(kind)) for kind in kinds}
-        for database in servers.values():
-            lineitem.load(database)
+        certificates = str(stack.enter_context(databases.service("certificates")))
+        postgres = stack.enter_context(databases.start("pg", CERTIFICATES=certificates))
+        race, races = Race(options, postgres, stack.enter_context(databases.start("my"))), {}
 
-        print(f"TPC-H lineitem at scale {options.scale:g}; cores: {WORKERS}; rounds: {options.rounds}.")
-        print("Medians of wall seconds / CPU seconds / peak MiB.\n")
-        header = ["workload", *options.contenders, "ladle's wall / fastest peer's"]
-        print_row(header)
-        print_row(["---"] * len(header))
-        for name, workload in workloads.items():
-            database = servers[workload.database_kind]
-            entrants = [contender for contender in options.contenders if takes_part(contender, workload)]
-            commands = {contender: command(contender, workload, database, options.ladle) for contender in entrants}
-            costs = race(workload, database, commands, options.rounds)
-            print_row([name, *(cost_cell(costs.get(contender)) for contender in options.contenders), ratio_cell(costs)])
+        print(f"Scale: {options.scale:g}; cores: {WORKERS}; rounds: {options.rounds}.")
+        print("Medians of wall seconds / CPU seconds / peak MiB / MB of files.\n")
+        header = ["Workload", *(report.TITLES[who] for who in options.contenders), "Ladle's time"]
+        report.print_row(header)
+        report.print_row(["---"] * len(header))
+        for name in options.workloads:
+            costs = races[name] = race.costs(name)
+            cells = (report.cost_cell(costs.get(contender)) for contender in options.contenders)
+            report.print_row([name, *cells, report.ratio_cell(costs)])
+            if options.chart and name in MAIN:
+                report.draw({name: races[name] for name in MAIN if name in races}, options.chart)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ import databases
 CLIENTS, RUNNING_JOBS, JOBS, SUBMISSIONS = 200, 8, 10_000, 100_000
 LIMIT_MS, READY_LIMIT_MS, IDLE_LIMIT_MIB = 50, 200, 30
 LISTS = ["sqoop/v1/jobs", "sqoop-1.99.7/v1/job/all", "sqoop/v1/submissions", "api/v1/runs?limit=1000"]
+# What the console asks for.
+LISTS += ["api/v1/overview", "api/v1/jobs?limit=50&skip=9000", "api/v1/jobs?limit=50&search=job-99"]
 
 
 class Connection:
@@ -80,18 +82,20 @@ def make_dump() -> dict[str, Any]:
     return {"metadata": {}, **{key: {key: objects} for key, objects in lists.items()}}
 
 
-@contextmanager
-def server(ladle: Path, name: str, repository_url: str) -> Iterator[int]:
-    """Runs a server that holds the dump, and gives its port."""
-    settings = {
-        "org.apache.sqoop.jetty.port": 0,
-        "org.apache.sqoop.repository.jdbc.url": repository_url,
-        "ladle.data.dir": name,
-        "ladle.local.roots": "files",
-    }
+def write_settings(name: str, more: dict[str, str]) -> None:
+    settings = {"org.apache.sqoop.jetty.port": 0, "ladle.data.dir": name, **more}
     Path("settings").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+
+
+def load_dump(ladle: Path, name: str, repository_url: str) -> None:
+    write_settings(name, {"org.apache.sqoop.repository.jdbc.url": repository_url, "ladle.local.roots": "files"})
     load = [str(ladle), "tool", "repositoryload", "-i", "dump.json", "--config", "settings"]
     subprocess.run(load, check=True, capture_output=True)
+
+
+@contextmanager
+def running(ladle: Path, name: str) -> Iterator[int]:
+    """Runs a server with those settings, and gives its port."""
     run = [str(ladle), "server", "run", "--config", "settings"]
     with subprocess.Popen(run, stderr=subprocess.DEVNULL, start_new_session=True) as process:
         try:
@@ -195,7 +199,8 @@ def main() -> None:
         in_postgres = f"{database.jdbc_url.partition('?')[0]}?user=ladle&password=ladle"
         worst, starts_well = 0.0, True
         for name, url in {"SQLite": "jdbc:sqlite:@BASEDIR@/repository.db", "PostgreSQL": in_postgres}.items():
-            with server(options.ladle, name, url) as port:
+            load_dump(options.ladle, name, url)
+            with running(options.ladle, name) as port:
                 worst = max(worst, asyncio.run(measure(port, name, options)))
             starts_well &= measure_starts(options.ladle, name)
     if not starts_well:

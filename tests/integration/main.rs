@@ -20,6 +20,7 @@ mod input_files;
 mod losses;
 mod manual;
 mod packages;
+mod parquet_pages;
 mod security;
 mod shell;
 mod snapshots;

@@ -14,7 +14,7 @@ use super::statements::{self, LOADED, Method};
 use super::types::target_column;
 use crate::connectors::sql::changes::{self, Growth, Keyed};
 use crate::connectors::sql::load::{self, SentRows, TableLoad, Transaction};
-use crate::connectors::sql::{Row, Session, Table, one_line, stage_table, text};
+use crate::connectors::sql::{Row, Session, Table, one_line, stage_table, text, two_phase};
 use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
 use crate::model::batch::Batch;
 use crate::model::context::RunContext;
@@ -197,7 +197,11 @@ impl Sink for MySqlSink {
         }
         let may_keep_rows = storage.engine.is_empty() && self.has_neighbours_without_transactions()?;
         let xa = if journalled && storage.has_transactions { self.start_xa(text(&server, 3))? } else { None };
-        if xa.is_none() {
+        if self.environment.spec.safeguards.two_phase_commit {
+            let lack = "it needs a table with transactions, in MySQL 5.7.7, MariaDB 10.5.2 or later";
+            xa.filter(|_| !may_keep_rows).ok_or_else(|| two_phase::refusal(lack))?;
+            self.client.rows(&format!("SET innodb_lock_wait_timeout = {}", two_phase::LOCK_WAIT_SECONDS))?;
+        } else if xa.is_none() {
             self.client.rows("START TRANSACTION")?;
         }
         stage_table::clear(&mut self.client, &self.environment)?;

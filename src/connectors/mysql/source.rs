@@ -11,7 +11,7 @@ use super::packets::is_end;
 use super::types::Field;
 use crate::connectors::sql::increment::Narrowed;
 use crate::connectors::sql::selection::{Batcher, NO_ROWS, Selection};
-use crate::connectors::sql::{Session, Table, increment, splits, text};
+use crate::connectors::sql::{Session, Table, increment, readers, splits, text};
 use crate::connectors::{Environment, Reader, Reading, Source};
 use crate::formats::values::cells::Cells;
 use crate::model::batch::Deliver;
@@ -62,12 +62,13 @@ pub struct Storage {
     pub engine: String,
     pub has_transactions: bool,
     estimated_rows: u64,
+    estimated_bytes: Option<u64>,
 }
 
 impl Storage {
     pub fn of(client: &mut Client, table: &Table) -> Result<Self> {
         let row = client.first_row(&format!(
-            "SELECT t.engine, e.transactions, t.table_rows FROM information_schema.tables t \
+            "SELECT t.engine, e.transactions, t.table_rows, t.data_length FROM information_schema.tables t \
              LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE t.table_schema = {} AND t.table_name = {}",
             client.quote_text(&table.schema),
             client.quote_text(&table.name)
@@ -77,6 +78,7 @@ impl Storage {
             has_transactions: engine.is_empty() || text(&row, 1) == "YES",
             engine,
             estimated_rows: text(&row, 2).parse().unwrap_or_default(),
+            estimated_bytes: text(&row, 3).parse().ok(),
         })
     }
 }
@@ -153,6 +155,7 @@ impl Source for MySqlSource {
     fn open(mut self: Box<Self>) -> Result<Reading> {
         let storage = self.query.selection.table().map(|table| Storage::of(&mut self.client, table)).transpose()?;
         let storage = storage.unwrap_or(Storage { has_transactions: true, ..Storage::default() });
+        readers::suit_to(storage.estimated_bytes, &mut self.query.environment);
         let Environment { spec, context, .. } = self.query.environment.clone();
         let Query { selection, environment, .. } = &mut self.query;
         let Narrowed { mark, has_nothing_new } =

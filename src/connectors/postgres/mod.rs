@@ -7,6 +7,7 @@ mod decode;
 mod encode;
 mod handshake;
 mod login;
+mod recovery;
 mod routine;
 mod sink;
 mod source;
@@ -44,6 +45,6 @@ impl Database for Postgres {
     }
 
     fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
-        sink::recover(spec, context, remains)
+        recovery::recover(spec, context, remains)
     }
 }

@@ -1,25 +1,22 @@
 //! Loads a table by one COPY in one transaction. Updates and calls go on from a temporary table.
 
-use std::time::Duration;
-
 use postgres_protocol::message::frontend;
-use serde::{Deserialize, Serialize};
 use tracing::warn;
+use uuid::Uuid;
 
 use super::client::Client;
 use super::encode::CopyEncoder;
 use super::login::Login;
+use super::recovery::{Footprint, prepared_name};
 use super::routine::Routine;
 use super::source::NO_IDLE_TIMEOUT;
 use super::types::{COPY_HEADER, COPY_TRAILER, Field, MONEY};
 use crate::connectors::sql::changes::{self, Growth, Keyed};
 use crate::connectors::sql::load::{self, SentRows, TableLoad, Transaction};
-use crate::connectors::sql::{Session, Table, double_quoted, stage_table, text};
-use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
+use crate::connectors::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
+use crate::connectors::{Environment, Load, Sink};
 use crate::model::batch::Batch;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::journal::Phase;
+use crate::model::error::{Cause, Error, Result};
 use crate::model::schema::Column;
 use crate::model::spec::{DatabaseSinkSpec, LoadMode};
 use crate::model::target::Target;
@@ -27,6 +24,7 @@ use crate::model::target::Target;
 const TEMPORARY_TABLE: &str = "pg_temp.ladle_load";
 const DURABLE_COMMIT: &str =
     "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+const NO_SUCH_OBJECT: &[u8; 5] = b"42704";
 const ROW_NUMBER: &str = "\"ladle row\"";
 
 pub struct PostgresSink {
@@ -109,6 +107,22 @@ impl PostgresSink {
         Ok(text(&row, 0) == "t" || fields.iter().any(|field| field.type_id == MONEY))
     }
 
+    fn begin_branch(&mut self, can_copy: bool) -> Result<()> {
+        if !can_copy {
+            return Err(two_phase::refusal("a view, rules, row security and the type money need a temporary table"));
+        }
+        let free =
+            "SELECT current_setting('max_prepared_transactions')::int - count(*) FROM pg_catalog.pg_prepared_xacts";
+        let (free, wanted) =
+            (text(&self.client.first_row(free)?, 0).parse().unwrap_or(0_u32), self.environment.spec.safeguards.writers);
+        if free < wanted.get().into() {
+            return Err(two_phase::refusal(format_args!(
+                "max_prepared_transactions leaves room for {free} of {wanted} writers"
+            )));
+        }
+        self.client.rows(&format!("SET LOCAL lock_timeout = '{}s'", two_phase::LOCK_WAIT_SECONDS)).map(drop)
+    }
+
     fn create_temporary_table(&mut self, fields: &[Field]) -> Result<()> {
         let mut definitions = vec![format!("{ROW_NUMBER} bigserial")];
         for Field { name, type_id, modifier } in fields {
@@ -147,11 +161,14 @@ impl Sink for PostgresSink {
         let footprint = Footprint {
             transaction: text(&id, 0).parse().map_err(Error::internal)?,
             process: text(&id, 1).parse().ok(),
+            prepared_as: self.environment.spec.safeguards.two_phase_commit.then(Uuid::new_v4),
         };
         stage_table::clear(&mut self.client, &self.environment)?;
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
         let sequel = self.sequel(columns, &fields, &names)?;
-        if sequel.is_some() {
+        if footprint.prepared_as.is_some() {
+            self.begin_branch(sequel.is_none())?;
+        } else if sequel.is_some() {
             self.create_temporary_table(&fields)?;
         }
         let Self { client, login, table, target, environment, .. } = *self;
@@ -163,6 +180,7 @@ impl Sink for PostgresSink {
             login,
             statement,
             is_copying: false,
+            is_prepared: false,
             finished: 0,
             stored: 0,
             table,
@@ -179,12 +197,6 @@ impl Sink for PostgresSink {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Footprint {
-    transaction: u64,
-    process: Option<u32>,
-}
-
 enum Sequel {
     Insert(String),
     Update { keyed: Keyed, insert: String },
@@ -196,6 +208,7 @@ struct Copy {
     login: Login,
     statement: String,
     is_copying: bool,
+    is_prepared: bool,
     /// The rows of the statements that have ended, as sent and as the server counts them.
     finished: u64,
     stored: u64,
@@ -316,46 +329,33 @@ impl Transaction<Vec<u8>> for Copy {
                 self.title, self.finished
             );
         }
+        if let Some(id) = self.footprint.prepared_as {
+            // A prepared transaction outlives its connection, so a stop must leave that for the rollback.
+            self.client.socket.ignore_stop();
+            self.environment.context.control.check()?;
+            self.is_prepared = true;
+            return self.attempt(|client| client.rows(&format!("PREPARE TRANSACTION {}", prepared_name(id))).map(drop));
+        }
         self.secure_transaction_number();
         changes::report_unmatched(passed_over, &self.title, &self.environment)?;
         self.growth.as_ref().map_or(Ok(()), |growth| growth.check(&mut self.client, self.finished))
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.attempt(|client| client.rows("COMMIT").map(drop))
+        let prepared = |id| format!("COMMIT PREPARED {}", prepared_name(id));
+        let statement = self.footprint.prepared_as.map_or("COMMIT".to_owned(), prepared);
+        self.attempt(|client| client.rows(&statement).map(drop))
     }
 
     fn abort(&mut self) -> Result<()> {
-        // The server rolls back when the connection closes.
-        Ok(())
-    }
-}
-
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
-    let Footprint { transaction, process } = remains.footprint()?;
-    // After a broken connection its session can live on, with its locks. One that is committing finishes first.
-    let end_session = format!(
-        "SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
-         WHERE pid = {} AND backend_xid::text = '{}' AND query <> 'COMMIT' AND usename = current_user",
-        process.unwrap_or_default(),
-        transaction % (1 << 32)
-    );
-    let mut client = Client::connect(&Login::new(&spec.database, context)?, &context.control)?;
-    client.rows(&end_session)?;
-    if remains.phase == Phase::Writing {
-        return Ok(Recovered::RolledBack);
-    }
-    for _ in 0..300 {
-        // A number that the server has forgotten in a crash lies in its future, which is an error to ask about.
-        let status = format!(
-            "SELECT CASE WHEN {transaction} < txid_current() THEN txid_status({transaction}) ELSE 'aborted' END"
-        );
-        match text(&client.first_row(&status)?, 0) {
-            "committed" => return (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(remains.totals)),
-            "aborted" => return Ok(Recovered::RolledBack),
-            "in progress" => std::thread::sleep(Duration::from_millis(100)),
-            _ => return Ok(Recovered::Unknown(format!("PostgreSQL no longer remembers transaction {transaction}"))),
+        // The server rolls any other back when the connection closes.
+        let Some(id) = self.footprint.prepared_as.filter(|_| self.is_prepared) else { return Ok(()) };
+        let statement = format!("ROLLBACK PREPARED {}", prepared_name(id));
+        match self.client.rows(&statement) {
+            Err(error) if !matches!(error.cause, Some(Cause::Server { state, .. }) if &state == NO_SUCH_OBJECT) => {
+                Err(error.within(format_args!("the transaction may hold locks until you run {statement}")))
+            }
+            _ => Ok(()),
         }
     }
-    Err(Error::database(format!("transaction {transaction} is still in progress")))
 }

@@ -10,7 +10,7 @@ use super::login::Login;
 use super::types::{COPY_HEADER, Field, MONEY};
 use crate::connectors::sql::increment::Narrowed;
 use crate::connectors::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
-use crate::connectors::sql::{Session, Table, double_quoted, increment, splits, text};
+use crate::connectors::sql::{Session, Table, double_quoted, increment, readers, splits, text};
 use crate::connectors::{Environment, Reader, Reading, Source};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
@@ -121,6 +121,8 @@ struct TableFacts {
     pages: Option<u64>,
     estimated_rows: u64,
     key: Option<String>,
+    /// With the long values, which lie outside its pages.
+    bytes: Option<u64>,
 }
 
 /// A query then ends with its connection, even if no request to cancel it arrives. Not every server can do this.
@@ -178,7 +180,8 @@ impl PostgresSource {
                THEN (SELECT max(pg_relation_size(id)) FROM family) / current_setting('block_size')::int END,
                (SELECT sum(greatest(reltuples, 0))::int8 FROM parts),
                (SELECT attname FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute
-                  ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = c.oid AND indisprimary)
+                  ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = c.oid AND indisprimary),
+               (SELECT CASE WHEN bool_and(relkind IN ('r', 'm')) THEN sum(pg_table_size(oid)) END FROM parts)
              FROM pg_catalog.pg_class c WHERE c.oid = (SELECT id FROM family LIMIT 1)",
             client.quote_text(&table.sql)
         ))?;
@@ -187,6 +190,7 @@ impl PostgresSource {
             pages: text(&row, 1).parse().ok(),
             estimated_rows: text(&row, 2).parse().unwrap_or_default(),
             key: row.get(3).cloned().flatten(),
+            bytes: text(&row, 4).parse().ok(),
         })
     }
 
@@ -278,6 +282,7 @@ impl Source for PostgresSource {
         } else {
             facts.estimated_rows
         });
+        readers::suit_to(facts.bytes, &mut self.query.environment);
         self.query.conditions = self.conditions(&facts)?;
         let splits = self.query.conditions.len();
         let connections = self.query.environment.readers_for(splits);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tracing::warn;
 
-use super::{Savepoint, Session, Table};
+use super::{Savepoint, Session, Table, two_phase};
 use crate::connectors::Environment;
 use crate::connectors::{Load, Receipt, Writer};
 use crate::formats::checksum;
@@ -59,6 +59,8 @@ pub struct TableLoad<E, T> {
     transaction: Mutex<(T, Option<Error>)>,
     control: Arc<Control>,
     allows_rejects: bool,
+    /// Whether other transactions of the run load the same table.
+    is_a_branch: bool,
 }
 
 impl<E: RowEncoder + 'static, T: Transaction<E::Encoded> + 'static> TableLoad<E, T> {
@@ -68,11 +70,19 @@ impl<E: RowEncoder + 'static, T: Transaction<E::Encoded> + 'static> TableLoad<E,
         if allows_rejects && transaction.undoable().is_none() {
             warn!("A row that the database refuses still fails this run: only a plain insert can be taken back alone.");
         }
-        Box::new(Self { encoder, transaction: Mutex::new((transaction, None)), control, allows_rejects })
+        let is_a_branch = environment.spec.safeguards.two_phase_commit;
+        Box::new(Self { encoder, transaction: Mutex::new((transaction, None)), control, allows_rejects, is_a_branch })
     }
 }
 
 impl<E, T> TableLoad<E, T> {
+    fn in_turn<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+        let (transaction, failure) = &mut *lock(&self.transaction);
+        failure.clone().map_or(Ok(()), Err)?;
+        let explain = |error| if self.is_a_branch { two_phase::explain_wait(error) } else { error };
+        work(transaction).map_err(|error| failure.insert(explain(error)).clone())
+    }
+
     fn transaction(&mut self) -> &mut T {
         &mut self.transaction.get_mut().unwrap_or_else(PoisonError::into_inner).0
     }
@@ -137,13 +147,11 @@ impl<E: RowEncoder, T: Transaction<E::Encoded>> Writer for TableWriter<'_, E, T>
         let bytes = self.load.encoder.encode(batch, &mut self.encoded)?;
         let mut sum = Checksum::default();
         sum.add(checksum::of_rows(&batch.arrays, batch.rows));
-        let (transaction, failure) = &mut *lock(&self.load.transaction);
-        failure.clone().map_or(Ok(()), Err)?;
-        let sent = match self.load.allows_rejects && transaction.undoable().is_some() {
+        let send = |transaction: &mut T| match self.load.allows_rejects && transaction.undoable().is_some() {
             true => send_alone(transaction, &self.encoded, batch),
             false => transaction.send(&self.encoded, batch).map(|()| None),
         };
-        if let Some(refusal) = sent.inspect_err(|error| *failure = Some(error.clone()))? {
+        if let Some(refusal) = self.load.in_turn(send)? {
             let reason = refusal.to_string();
             return Err(Error::in_row(
                 0,
@@ -157,6 +165,10 @@ impl<E: RowEncoder, T: Transaction<E::Encoded>> Writer for TableWriter<'_, E, T>
     }
 
     fn finish(self: Box<Self>) -> Result<Receipt> {
+        if self.load.is_a_branch {
+            // An open statement can hold a lock that the others need, such as that of MySQL's AUTO_INCREMENT.
+            self.load.in_turn(Transaction::flush)?;
+        }
         Ok(Receipt {
             part: self.part,
             files: vec![FileFacts { rows: self.rows, checksum: Some(self.checksum), ..FileFacts::default() }],

@@ -7,12 +7,14 @@ mod gss_stream;
 pub mod increment;
 pub mod late_rows;
 pub mod load;
+pub mod readers;
 pub mod selection;
 pub mod socket;
 pub mod splits;
 pub mod stage_table;
 pub mod staged;
 pub mod tls;
+pub mod two_phase;
 pub mod url;
 
 use crate::model::error::{Error, Result, quoted};

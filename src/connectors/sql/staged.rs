@@ -8,6 +8,7 @@ use tracing::{info, warn};
 use uuid::Uuid;
 
 use super::attempts::{self, AttemptLoad};
+use super::two_phase::TwoPhaseSink;
 use super::{Table, changes};
 use crate::connectors::{self, Attempt, Console, Database, Environment, Load, Receipt, Sink, Writer};
 use crate::model::context::RunContext;
@@ -28,6 +29,14 @@ pub fn with_writers(
 ) -> Box<dyn Sink> {
     let TransferSpec { safeguards, validate, .. } = environment.spec.as_ref();
     match database.plain_table_statement() {
+        _ if safeguards.two_phase_commit => {
+            return Box::new(TwoPhaseSink {
+                first: sink,
+                database,
+                spec: spec.clone(),
+                environment: environment.clone(),
+            });
+        }
         _ if safeguards.writers.get() == 1 && !environment.spec.is_on_yarn() => {}
         Some(create) if spec.mode == LoadMode::Insert && !validate && safeguards.rejects.is_none() => {
             return Box::new(StagedSink {

@@ -18,7 +18,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnPath, Type};
 
 use super::{HiveType, writer_notes};
-use crate::formats::parquet::{ROW_GROUP_BYTES, failed, properties};
+use crate::formats::parquet::{failed, properties};
 use crate::formats::values::calendar::DAY;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::model::batch::Batch;
@@ -28,6 +28,8 @@ use crate::model::manifest::Checksum;
 use crate::model::schema::ColumnType;
 use crate::storage::OutputFile;
 
+/// Of values as they wait in memory.
+const ROW_GROUP_BYTES: usize = 32 << 20;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 /// Hive 3 shows the timestamps of any other writer in UTC.
 const CREATED_BY: &str = concat!("parquet-mr-ladle version ", env!("CARGO_PKG_VERSION"));

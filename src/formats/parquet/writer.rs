@@ -1,16 +1,20 @@
 //! Writes batches as Parquet.
 
+use std::io::BufWriter;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::ArrayRef;
 use arrow_schema::{Field, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression as Codec, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::SerializedFileWriter;
 
 use super::SCHEMA_KEYS;
+use super::chunk::Chunk;
 use crate::formats::avro::schema::{as_stored, schema};
 use crate::formats::checksum;
 use crate::formats::stored::Storing;
@@ -24,7 +28,10 @@ use crate::model::spec::{Compression, FileFormat, FileSinkSpec};
 use crate::storage::OutputFile;
 
 /// A row group is built in memory, so this bounds what each open file takes.
-pub const ROW_GROUP_BYTES: usize = 32 << 20;
+const ROW_GROUP_BYTES: usize = 16 << 20;
+const ROW_GROUP_ROWS: usize = 1 << 20;
+/// The library writes in pieces of 8 KiB.
+const WRITE_BYTES: usize = 256 << 10;
 /// A column with more distinct values than fit here gains little from a dictionary, and pays for every lookup.
 const DICTIONARY_BYTES: usize = 128 << 10;
 
@@ -45,16 +52,20 @@ impl ParquetEncoding {
         // Readers that go through Avro know the file by this.
         let avro_schema =
             || vec![KeyValue::new(SCHEMA_KEYS[0].to_owned(), schema(columns, format, record).to_string())];
-        let properties = properties(*compression)?.set_key_value_metadata(is_sqoop.then(avro_schema)).build();
+        let properties = properties(*compression)?
+            .set_offset_index_disabled(true)
+            .set_key_value_metadata(is_sqoop.then(avro_schema))
+            .build();
         Ok(Self { storing, schema: Arc::new(Schema::new(fields)), properties })
     }
 }
 
 impl Encoding for ParquetEncoding {
     fn start(&self, file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>> {
-        let writer =
-            ArrowWriter::try_new(file, Arc::clone(&self.schema), Some(self.properties.clone())).map_err(failed)?;
-        Ok(Box::new(ParquetEncoder { encoding: self, writer }))
+        let file = BufWriter::with_capacity(WRITE_BYTES, file);
+        let writer = ArrowWriter::try_new(file, Arc::clone(&self.schema), Some(self.properties.clone()));
+        let (writer, factory) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?;
+        Ok(Box::new(ParquetEncoder { encoding: self, writer, factory, columns: Vec::new(), rows: 0 }))
     }
 
     fn extension(&self) -> String {
@@ -88,24 +99,88 @@ pub fn failed(error: ParquetError) -> Error {
     }
 }
 
+enum ColumnWriter {
+    Own(Box<Chunk>),
+    Arrows(Box<ArrowColumnWriter>),
+}
+
 struct ParquetEncoder<'a> {
     encoding: &'a ParquetEncoding,
-    writer: ArrowWriter<Box<dyn OutputFile>>,
+    writer: SerializedFileWriter<BufWriter<Box<dyn OutputFile>>>,
+    factory: ArrowRowGroupWriterFactory,
+    /// Of the open row group.
+    columns: Vec<ColumnWriter>,
+    rows: usize,
+}
+
+impl ParquetEncoder<'_> {
+    fn start_row_group(&self) -> Result<Vec<ColumnWriter>, ParquetError> {
+        let ParquetEncoding { schema, properties, .. } = self.encoding;
+        let columns = self.writer.schema_descr().columns().iter().zip(schema.fields());
+        let own: Vec<_> = columns
+            .map(|(column, field)| {
+                Chunk::new(Arc::clone(column), field.data_type(), properties.compression(column.path()))
+            })
+            .map(|chunk| chunk.map(|chunk| ColumnWriter::Own(chunk.into())))
+            .collect();
+        if own.iter().all(Option::is_some) {
+            return Ok(own.into_iter().flatten().collect());
+        }
+        let arrows = self.factory.create_column_writers(self.writer.flushed_row_groups().len())?;
+        Ok(own
+            .into_iter()
+            .zip(arrows)
+            .map(|(own, arrows)| own.unwrap_or_else(|| ColumnWriter::Arrows(arrows.into())))
+            .collect())
+    }
+
+    fn add(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<(), ParquetError> {
+        if self.rows == 0 {
+            self.columns = self.start_row_group()?;
+        }
+        let mut bytes = 0;
+        for ((column, array), field) in self.columns.iter_mut().zip(arrays).zip(self.encoding.schema.fields()) {
+            if array.data_type() != field.data_type() {
+                return Err(ParquetError::General(format!(
+                    "column {} has come as {}",
+                    field.name(),
+                    array.data_type()
+                )));
+            }
+            bytes += match column {
+                ColumnWriter::Own(chunk) => chunk.write(array).map(|()| chunk.bytes())?,
+                ColumnWriter::Arrows(writer) => {
+                    compute_leaves(field, array)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+                    writer.get_estimated_total_bytes()
+                }
+            };
+        }
+        self.rows += rows;
+        if bytes >= ROW_GROUP_BYTES || self.rows >= ROW_GROUP_ROWS { self.end_row_group() } else { Ok(()) }
+    }
+
+    fn end_row_group(&mut self) -> Result<(), ParquetError> {
+        if std::mem::take(&mut self.rows) == 0 {
+            return Ok(());
+        }
+        let mut group = self.writer.next_row_group()?;
+        self.columns.drain(..).try_for_each(|column| match column {
+            ColumnWriter::Own(chunk) => chunk.append_to(&mut group),
+            ColumnWriter::Arrows(writer) => writer.close()?.append_to_row_group(&mut group),
+        })?;
+        group.close().map(drop)
+    }
 }
 
 impl Encoder for ParquetEncoder<'_> {
     fn write(&mut self, batch: &Batch, sum: &mut Checksum) -> Result<()> {
         let arrays = self.encoding.storing.apply(batch)?;
         sum.add(checksum::of_rows(&arrays, batch.rows));
-        let records = RecordBatch::try_new(Arc::clone(&self.encoding.schema), arrays);
-        self.writer.write(&records.map_err(Error::internal)?).map_err(failed)?;
-        if self.writer.in_progress_size() >= ROW_GROUP_BYTES {
-            self.writer.flush().map_err(failed)?;
-        }
-        Ok(())
+        self.add(&arrays, batch.rows).map_err(failed)
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.writer.into_inner().map_err(failed)?.close().map_err(write_failed)
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        let buffered = self.end_row_group().and_then(|()| self.writer.into_inner()).map_err(failed)?;
+        buffered.into_inner().map_err(|error| error.into_error()).and_then(|file| file.close()).map_err(write_failed)
     }
 }

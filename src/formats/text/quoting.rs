@@ -4,7 +4,7 @@ use arrow_array::{Array, BinaryArray};
 use memchr::memmem;
 
 use super::{Dialect, Style, respell_nulls, starts_with_mark};
-use crate::formats::values::fields::{Backslashes, ByteSet, rewrite, used_bytes};
+use crate::formats::values::fields::{Backslashes, ByteSet, push_start, rewrite, used_bytes};
 use crate::model::error::Result;
 use crate::model::losses::{Loss, Tally};
 use crate::model::schema::ColumnType;
@@ -71,14 +71,11 @@ impl Quoting {
         }
         rewrite(&text, |_, value, out| {
             match value {
-                Some(value)
-                    if value.is_empty() || (has_special && value.iter().any(|byte| self.special.has(*byte))) =>
-                {
+                Some(value) if value.is_empty() || (has_special && self.special.count_others(value) < value.len()) => {
                     out.push(b'"');
-                    for piece in value.split_inclusive(|byte| *byte == b'"') {
-                        out.extend_from_slice(piece);
-                        out.extend(piece.last().filter(|byte| **byte == b'"'));
-                    }
+                    self.special.replace(value, out, |rest, out| {
+                        push_start(out, &[rest[0], b'"'], 1 + usize::from(rest[0] == b'"'))
+                    });
                     out.push(b'"');
                 }
                 value => out.extend_from_slice(value.unwrap_or_default()),
@@ -143,9 +140,9 @@ impl Quoting {
     /// Sqoop's bytes, and what keeps a reader from getting the value back.
     fn push_sqoop_field(&self, value: &[u8], out: &mut Vec<u8>) -> Option<Loss> {
         let Dialect { field, record, encloser, escape, options, .. } = &self.dialect;
-        let is_plain = !value.iter().any(|byte| self.special.has(*byte));
+        let is_plain = self.special.count_others(value) == value.len();
         let holds = |mark: &[u8]| !is_plain && !mark.is_empty() && memmem::find(value, mark).is_some();
-        let has_delimiter = holds(field) || holds(record);
+        let has_delimiter = (encloser.is_empty() || !options.always_enclose) && (holds(field) || holds(record));
         // Doubled quotes are only read as one inside quotes.
         let needs_enclosing = has_delimiter || (escape == encloser && holds(encloser));
         let is_enclosed = !encloser.is_empty() && (options.always_enclose || needs_enclosing);
@@ -155,21 +152,22 @@ impl Quoting {
             out.extend_from_slice(value);
         } else {
             let escaped = if encloser.is_empty() { [escape, field, record] } else { [escape, encloser, encloser] };
-            for (index, &byte) in value.iter().enumerate() {
-                if self.special.has(byte) && escaped.iter().any(|mark| starts_with_mark(&value[index..], mark)) {
-                    out.extend(escape);
+            self.special.replace(value, out, |rest, out| {
+                if escaped.iter().any(|mark| starts_with_mark(rest, mark)) {
+                    escape.iter().for_each(|byte| out.push(*byte));
                 }
-                out.push(byte);
-            }
+                out.push(rest[0]);
+            });
         }
         out.extend(wrapping);
-        let has_other_line_end =
-            self.dialect.has_lines() && [b"\n", b"\r"].iter().any(|end| record != end && field != end && holds(*end));
-        if !is_enclosed && (has_other_line_end || (has_delimiter && escape.is_empty())) {
+        let has_other_line_end = || {
+            self.dialect.has_lines() && [b"\n", b"\r"].iter().any(|end| record != end && field != end && holds(*end))
+        };
+        if !is_enclosed && (has_other_line_end() || (has_delimiter && escape.is_empty())) {
             Some(Loss::BareDelimiter)
         } else {
-            let ends_early = if is_enclosed { holds(encloser) } else { starts_with_mark(value, encloser) };
-            (ends_early && escape.is_empty()).then_some(Loss::BareEncloser)
+            let ends_early = || if is_enclosed { holds(encloser) } else { starts_with_mark(value, encloser) };
+            (escape.is_empty() && ends_early()).then_some(Loss::BareEncloser)
         }
     }
 }

@@ -7,6 +7,7 @@ use super::{Dialect, Style, respell_nulls};
 use crate::formats::input::Packing;
 use crate::formats::lobs::Reference;
 use crate::formats::values::cells::{Cells, Span, into_text};
+use crate::formats::values::fields::ByteSet;
 use crate::formats::values::{Spelling, Undecoded, parse, parse_hex};
 use crate::formats::{Decoding, Input, check_distinct};
 use crate::model::batch::{Deliver, Origin};
@@ -90,8 +91,19 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
         (columns.len(), (0..columns.len()).map(Some).collect())
     };
     let least_width = if dialect.has_header() { width } else { decoding.least_width() };
-    let mut rows =
-        Rows { text, dialect, decoding, width, least_width, positions, spans: Vec::new(), lines: Vec::new() };
+    let tokens = columns.iter().filter_map(|column| dialect.null_token(column.kind).first().copied());
+    let may_start_null = ByteSet::new(tokens.chain(*b"\\ \t\n\r\x0c"));
+    let mut rows = Rows {
+        text,
+        dialect,
+        decoding,
+        width,
+        least_width,
+        positions,
+        may_start_null,
+        spans: Vec::new(),
+        lines: Vec::new(),
+    };
     while rows.text.refill()? {
         rows.spans.clear();
         rows.lines.clear();
@@ -116,6 +128,8 @@ struct Rows<'a> {
     least_width: usize,
     /// The field of each column.
     positions: Vec<Option<usize>>,
+    /// A field that starts with any other byte is a value.
+    may_start_null: ByteSet,
     spans: Vec<Span>,
     lines: Vec<u64>,
 }
@@ -135,8 +149,15 @@ impl Rows<'_> {
             return Err(self.wrong_width());
         }
         for (index, column) in columns.iter().enumerate() {
-            let field = self.positions[index].and_then(|position| self.text.fields.get(position)).cloned();
-            let span = field.map_or(Ok(Span::NULL), |field| self.span(&field, column))?;
+            let span = match self.positions[index].and_then(|position| self.text.fields.get(position)) {
+                Some(Field { range, is_escaped: false, .. })
+                    if !range.is_empty() && !self.may_start_null.has(self.text.buffer[range.start]) =>
+                {
+                    Span::new(range.start, range.len())
+                }
+                Some(field) => self.span(&field.clone(), column)?,
+                None => Span::NULL,
+            };
             self.spans.push(span);
         }
         self.lines.push(line);
@@ -184,7 +205,6 @@ impl Rows<'_> {
         Error::in_row(0, format_args!("{reason}. {CHECK_DELIMITER}, the quoting and the list of columns"))
     }
 
-    #[inline]
     fn span(&mut self, field: &Field, column: &Column) -> Result<Span> {
         let (kind, is_sqoop) = (column.kind, self.dialect.spelling == Spelling::Sqoop);
         let token = self.dialect.null_token(kind);

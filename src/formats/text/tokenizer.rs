@@ -176,7 +176,7 @@ impl Scan<'_> {
 
     #[inline]
     fn skip_ordinary(&mut self) {
-        self.at += self.bytes[self.at..].iter().take_while(|byte| !self.special.has(**byte)).count();
+        self.at += self.special.count_others(&self.bytes[self.at..]);
     }
 
     fn skip_data_byte(&mut self) {

@@ -2,6 +2,7 @@
 
 use arrow_array::{Array, ArrowPrimitiveType, BinaryArray, PrimitiveArray};
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use wide::u8x16;
 
 use crate::model::error::Result;
 
@@ -158,14 +159,17 @@ pub fn interleave(columns: &[BinaryArray], punctuation: Punctuation, out: &mut V
 pub struct ByteSet {
     members: Vec<u8>,
     table: [bool; 256],
+    /// Each member, sixteen times.
+    vectors: Vec<u8x16>,
 }
 
 impl ByteSet {
     pub fn new(members: impl IntoIterator<Item = u8>) -> Self {
-        let mut set = Self { members: Vec::new(), table: [false; 256] };
+        let mut set = Self { members: Vec::new(), table: [false; 256], vectors: Vec::new() };
         for byte in members {
             if !std::mem::replace(&mut set.table[usize::from(byte)], true) {
                 set.members.push(byte);
+                set.vectors.push(u8x16::splat(byte));
             }
         }
         set
@@ -174,6 +178,33 @@ impl ByteSet {
     #[inline]
     pub fn has(&self, byte: u8) -> bool {
         self.table[usize::from(byte)]
+    }
+
+    /// How many bytes come before the first member. Most fields end within one step, which needs no call and no guess.
+    #[inline]
+    pub fn count_others(&self, bytes: &[u8]) -> usize {
+        let (chunks, rest) = bytes.as_chunks::<16>();
+        for (index, chunk) in chunks.iter().enumerate() {
+            let chunk = u8x16::from_array(*chunk);
+            let found =
+                self.vectors.iter().fold(u8x16::splat(0), |found, member| found | chunk.simd_eq(*member)).to_bitmask();
+            if found != 0 {
+                return index * 16 + found.trailing_zeros() as usize;
+            }
+        }
+        chunks.len() * 16 + rest.iter().take_while(|byte| !self.has(**byte)).count()
+    }
+
+    /// Appends the bytes, and lets `push_member` append each member, which it gets with all that follows.
+    #[inline]
+    pub fn replace(&self, mut bytes: &[u8], out: &mut Vec<u8>, push_member: impl Fn(&[u8], &mut Vec<u8>)) {
+        loop {
+            let others = self.count_others(bytes);
+            copy(out, bytes, 0, others);
+            let Some(rest) = bytes.get(others + 1..) else { return };
+            push_member(&bytes[others..], out);
+            bytes = rest;
+        }
     }
 
     pub fn occurs_in(&self, bytes: &[u8]) -> bool {
@@ -213,13 +244,7 @@ impl Backslashes {
             if is_plain {
                 out.extend_from_slice(value);
             } else {
-                for &byte in value {
-                    if self.special.has(byte) {
-                        out.extend([b'\\', self.letters[usize::from(byte)]])
-                    } else {
-                        out.push(byte)
-                    }
-                }
+                self.special.replace(value, out, |rest, out| out.extend([b'\\', self.letters[usize::from(rest[0])]]));
             }
             out.extend(quote);
             Ok(())

@@ -107,7 +107,7 @@ pub fn parallelism(inputs: &Inputs, findings: &mut Findings) -> Parallelism {
         count
     };
     let extractors = count(&EXTRACTORS).unwrap_or(DEFAULT_EXTRACTORS);
-    Parallelism { splits: extractors, connections: extractors, files: count(&LOADERS) }
+    Parallelism { splits: extractors, connections: extractors, files: count(&LOADERS), is_automatic: false }
 }
 
 /// Its folders are as they were typed.

@@ -19,7 +19,7 @@ fn a_link_is_tested_saved_and_browsed_and_never_shows_its_password() {
     let down = link_to(&format!("jdbc:postgresql://127.0.0.1:{}/shop", free_port()));
     assert_eq!(send("POST", "link-tests", &down).ok()["works"], false);
     send("POST", "links", &json!({ "connector": "generic-jdbc-connector" })).is_problem(422, "connectionString");
-    send("POST", "links", &json!({ "connector": "hdfs-connector", "inputs": { "typo": 1 } })).is_problem(400, "typo");
+    send("POST", "links", &json!({ "connector": "hdfs-connector", "inputs": { "typo": 1 } })).is_problem(422, "typo");
 
     send("POST", "links", &link_to(&database.url())).ok();
     let stored = daemon.api("GET", "links/shop", "").ok();

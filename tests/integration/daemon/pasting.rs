@@ -14,10 +14,8 @@ fn command_line(daemon: &Daemon, job: i64) -> String {
 
 fn run_in_a_shell(workspace: &Workspace, line: &str) {
     // There is no terminal to ask for the password.
-    let with_password =
-        line.replace(" -P ", " --password ladle ").replace("\"user\"", "\"password\": \"ladle\", \"user\"");
-    let secrets = regex::Regex::new(r#",\s*"secret_properties": \{[^}]*\}"#).unwrap();
-    workspace.write("script", secrets.replace(&with_password, "").as_bytes());
+    assert!(line.contains("ladle import "), "{line}");
+    workspace.write("script", line.replace(" -P ", " --password ladle "));
     let programs = Path::new(env!("CARGO_BIN_EXE_ladle")).parent().unwrap().display();
     let path = format!("{programs}:{}", std::env::var("PATH").unwrap());
     Invocation::new("sh", "script", &workspace.path("")).env("PATH", path).run().succeeds();
@@ -56,7 +54,8 @@ fn a_pasted_line_and_the_copy_of_its_job_write_what_the_line_writes() {
 
 #[test]
 fn a_job_between_databases_is_copied_as_a_run_that_asks_for_its_passwords() {
-    let (daemon, from, to) = (Daemon::start(), Database::postgres().with_rows(3), Database::mariadb().with_rows(0));
+    let (daemon, from, to) = (Daemon::start(), Database::postgres().with_rows(3), Database::mariadb());
+    to.execute("CREATE TABLE t(id int, v int)");
     let table = [("tableName", "t")];
     let line = command_line(
         &daemon,
@@ -79,8 +78,8 @@ fn a_pasted_password_reaches_only_the_link() {
     database.execute("CREATE USER paster SUPERUSER PASSWORD 'pasted-secret'");
     let line = format!("sqoop import --connect {} --username paster -P --table t --target-dir out", database.url());
     let paste = |body| daemon.api_as("alice", "POST", "pasted-jobs", &body);
-    paste(json!({ "line": line })).is_problem(400, "Enter it");
-    paste(json!({ "line": "sqoop eval --query 1" })).is_problem(400, "must start with sqoop import");
+    paste(json!({ "line": line })).is_problem(422, "Enter it");
+    paste(json!({ "line": "sqoop eval --query 1" })).is_problem(422, "must start with sqoop import");
     let job = created(&paste(json!({ "line": line, "password": "pasted-secret" })).ok());
     assert_eq!(daemon.run_of(job)["rows"], 1);
     assert!(command_line(&daemon, job).contains("  -P \\\n"));

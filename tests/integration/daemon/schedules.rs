@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -136,7 +137,7 @@ fn a_failure_is_tried_again_after_longer_pauses_and_then_reported() {
     let hooks = format!("http://{}/hooks", listener.local_addr().unwrap());
     let mut site = Site::new("2027-01-01 00:10:00", &format!("ladle.webhooks.allowed={hooks}"), &database, APPEND);
     let outside = json!({ "cron": "@daily", "on_success": format!("{hooks}/../admin") });
-    site.daemon.api_as("alice", "PUT", "jobs/1/schedule", &outside).is_problem(400, "on_success");
+    site.daemon.api_as("alice", "PUT", "jobs/1/schedule", &outside).is_problem(422, "on_success");
     let (good, bad) = (format!("{hooks}/good?key=t0ken"), format!("{hooks}/bad"));
     site.schedule(
         json!({ "cron": "@daily", "retries": 2, "retry_seconds": 600, "on_success": good, "on_failure": bad }),
@@ -221,7 +222,9 @@ fn the_shell_sets_a_schedule_and_a_dump_and_a_backup_keep_it() {
     site.daemon.tool("repositorydump -o all.json --include-sensitive").succeeds();
     site.daemon.tool("backup -o all.db").succeeds();
     for (tool, file) in [("repositoryload", "all.json"), ("restore", "all.db")] {
-        let mut other = BACKEND.prepare("");
+        let (mut other, keys) = (BACKEND.prepare(""), "data/keys/repository.keys");
+        other.workspace.write(keys, std::fs::read(site.daemon.workspace.path(keys)).unwrap());
+        std::fs::set_permissions(other.workspace.path(keys), PermissionsExt::from_mode(0o600)).unwrap();
         other.tool(&format!("{tool} -i {}", site.daemon.workspace.path(file).display())).succeeds();
         assert_eq!(
             other.restarted().api("GET", "jobs/nightly/schedule", "").ok()["schedule"],

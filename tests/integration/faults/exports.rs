@@ -9,7 +9,8 @@ pub fn export(site: &mut Site) -> Result<(), String> {
     let (database, work) = (site.database(), site.plot.work);
     let (key, flags) = match work {
         Work::Upsert => ("UNIQUE", "--update-key id --update-mode allowinsert"),
-        Work::InsertInParallel => ("", "--writers 3"),
+        Work::InsertInParallel if site.plot.seed.is_multiple_of(2) => ("", "--writers 3"),
+        Work::InsertInParallel => ("", "--writers 3 --two-phase-commit"),
         _ => ("", ""),
     };
     database.execute(&format!("CREATE TABLE t(id int {key}, v int)"));
@@ -26,8 +27,11 @@ pub fn export(site: &mut Site) -> Result<(), String> {
     while_writing(&database, &[slowly(&database, "INSERT INTO t VALUES (NULL, 0)", 0.02)], || {
         let faulty = site.run_with_fault(&line);
         let mut is_committed = faulty.output().contains("Exported ");
-        compare(rows(), all.clone())
-            .or_else(|error| if is_committed { Err(error) } else { compare(rows(), before) })?;
+        // Between the commits of its writers, the table has the rows of some.
+        if is_committed || !flags.contains("--two-phase-commit") {
+            compare(rows(), all.clone())
+                .or_else(|error| if is_committed { Err(error) } else { compare(rows(), before) })?;
+        }
         if !is_committed {
             let again = site.run(&line);
             is_committed = again.code == Some(0) || again.output().contains("it committed its");

@@ -1,11 +1,12 @@
-//! `--writers`.
+//! `--writers`, through a table of the run's own or under `--two-phase-commit`.
 
 use nix::sys::signal::Signal;
 
 use super::{lines, servers, start};
-use crate::support::{Database, Gate, Workspace};
+use crate::support::{CommitTrap, Database, Gate, Lose, Workspace};
 
 const EXPORT: &str = "--table t --export-dir in --writers 3";
+const IN_TWO_PHASES: &str = "--table t --export-dir in --writers 3 --two-phase-commit";
 
 fn with_input(database: &Database) -> Workspace {
     database.execute("CREATE TABLE t(id int PRIMARY KEY, v int)");
@@ -56,4 +57,75 @@ fn the_next_run_removes_the_table_of_a_killed_one() {
 fn where_only_one_can_write_the_run_says_so() {
     let database = Database::sqlite();
     with_input(&database).export(&database, EXPORT).succeeds().says("--writers has no effect");
+}
+
+/// A prepared transaction would keep its lock on the table.
+fn has_rows_and_no_lock(database: &Database, rows: &str) {
+    assert_eq!(counts(database), [rows, "0"]);
+    let impatient = if database.is_postgres() { "lock_timeout = '20s'" } else { "innodb_lock_wait_timeout = 20" };
+    database.execute(&format!("SET {impatient}; TRUNCATE TABLE t"));
+}
+
+#[test]
+fn under_two_phase_commit_one_writers_fault_undoes_all() {
+    for database in servers() {
+        let workspace = with_input(&database);
+        workspace.export(&database, IN_TWO_PHASES).succeeds().says("under two-phase commit");
+        assert_eq!(database.rows("SELECT count(DISTINCT id), sum(id) FROM t"), ["9000|40504500"]);
+        // The last writer meets this key, and PostgreSQL may not say so before the others are prepared.
+        database.execute("DELETE FROM t WHERE id <> 9000");
+        workspace.export(&database, IN_TWO_PHASES).fails_with("uplicate");
+        has_rows_and_no_lock(&database, "1");
+    }
+}
+
+#[test]
+fn writers_that_wait_for_each_other_give_up_and_say_why() {
+    std::thread::scope(|scope| {
+        for database in servers() {
+            scope.spawn(move || {
+                let workspace = with_input(&database);
+                workspace.write("in/twice", "1,1\n1501,1\n");
+                let run = workspace.export(&database, IN_TWO_PHASES);
+                // Whichever comes first: a key that its own writer has, or one that another has.
+                assert!(["wait for each other", "uplicate"].iter().any(|cause| run.output().contains(cause)), "{run}");
+                run.never_says(" again in ");
+                has_rows_and_no_lock(&database, "0");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_two_phase_commit_that_is_cut_off_is_finished() {
+    for (lose, is_killed) in [(Lose::Commit, true), (Lose::Reply, true), (Lose::Reply, false)] {
+        for database in servers() {
+            let (workspace, trap) = (with_input(&database), CommitTrap::start(&database, lose));
+            let export = || start(&workspace, "export", &trap.relay.login(&database), IN_TWO_PHASES);
+            let run = export();
+            trap.wait_until_frozen();
+            if is_killed {
+                run.signal(Signal::SIGKILL);
+                assert_eq!(run.wait().code, None);
+                trap.relay.cut_all();
+                export().wait().fails_with("it committed its");
+            } else {
+                trap.relay.cut_all();
+                run.wait().succeeds();
+            }
+            has_rows_and_no_lock(&database, "9000");
+        }
+    }
+}
+
+#[test]
+fn two_phase_commit_is_refused_where_it_would_not_hold() {
+    let [postgres, mariadb, sqlite] = [Database::postgres(), Database::mariadb(), Database::sqlite()];
+    with_input(&sqlite).export(&sqlite, IN_TWO_PHASES).fails_with("only PostgreSQL, MySQL and MariaDB");
+    let workspace = with_input(&postgres);
+    workspace.export(&postgres, &format!("{IN_TWO_PHASES} --update-key id")).fails_with("for plain inserts");
+    workspace.export(&postgres, &IN_TWO_PHASES.replace('3', "17")).fails_with("max_prepared_transactions");
+    mariadb.execute("CREATE TABLE t(id int, v int) ENGINE = MyISAM");
+    workspace.export(&mariadb, IN_TWO_PHASES).fails_with("a table with transactions");
+    assert_eq!([counts(&postgres), counts(&mariadb)], [["0", "0"]; 2]);
 }

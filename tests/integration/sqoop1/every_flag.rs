@@ -103,7 +103,7 @@ const TESTED_ELSEWHERE: [(&str, &str); 13] = [
     ("guarantees/changed_columns.rs", "--allow-schema-change"),
     ("guarantees/late_rows.rs", "--wait-for-writers --overlap"),
     ("guarantees/limits.rs", "--max-rows-per-second --max-bytes-per-second"),
-    ("guarantees/parallel_loads.rs", "--writers"),
+    ("guarantees/parallel_loads.rs", "--writers --two-phase-commit"),
     ("guarantees/rejects.rs", "--reject-dir --max-rejects"),
     ("guarantees/resuming.rs", "--resume"),
     ("guarantees/retries.rs", "--retries"),

@@ -38,9 +38,8 @@ impl Browser {
             "--disable-background-networking",
             "--disable-component-update",
             "--no-proxy-server",
-            "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
             "--auth-server-allowlist=localhost",
-            "--disable-auth-negotiate-cname-lookup",
             "--lang=en-GB",
         ];
         arguments.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));

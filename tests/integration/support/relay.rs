@@ -112,7 +112,7 @@ impl Chunk<'_> {
 
     pub fn is_commit(&self) -> bool {
         // A whole query of PostgreSQL's, or a part of one of MySQL's.
-        self.is_request && (self.has("\x0bCOMMIT\0") || self.has("XA COMMIT"))
+        self.is_request && (self.has("\x0bCOMMIT\0") || self.has("COMMIT PREPARED") || self.has("XA COMMIT"))
     }
 }
 

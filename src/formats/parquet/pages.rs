@@ -1,0 +1,159 @@
+//! The compressed pages of a column, until its row group is written.
+
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+
+use bytes::{Buf, Bytes};
+use parquet::basic::{Compression, Encoding, EncodingMask, PageType};
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::statistics::Statistics;
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::ColumnDescPtr;
+
+const HEADER_ROOM: usize = 64;
+
+pub struct Pages {
+    codec: Compression,
+    /// Each with its header.
+    stored: VecDeque<Bytes>,
+    kinds: Vec<PageEncodingStats>,
+    pub bytes: usize,
+    unpacked_bytes: usize,
+    dictionary_bytes: usize,
+    rows: usize,
+}
+
+fn compress(codec: Compression, content: &[u8]) -> Result<Vec<u8>> {
+    Ok(match codec {
+        Compression::UNCOMPRESSED => content.to_vec(),
+        Compression::SNAPPY => snap::raw::Encoder::new().compress_vec(content)?,
+        Compression::ZSTD(level) => zstd::bulk::compress(content, level.compression_level())?,
+        Compression::GZIP(level) => {
+            let mut packer =
+                flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(level.compression_level()));
+            packer.write_all(content).and_then(|()| packer.finish())?
+        }
+        // In Hadoop's frame.
+        Compression::LZ4 => {
+            let block = lz4_flex::compress(content);
+            [[content.len(), block.len()].map(|length| (length as u32).to_be_bytes()).as_flattened(), &block].concat()
+        }
+        other => return Err(ParquetError::NYI(other.to_string())),
+    })
+}
+
+impl Pages {
+    pub fn new(codec: Compression) -> Self {
+        Self {
+            codec,
+            stored: VecDeque::new(),
+            kinds: Vec::new(),
+            bytes: 0,
+            unpacked_bytes: 0,
+            dictionary_bytes: 0,
+            rows: 0,
+        }
+    }
+
+    pub fn has(&self, encoding: Encoding) -> bool {
+        self.kinds.iter().any(|kind| kind.encoding == encoding)
+    }
+
+    pub fn add_rows(&mut self, content: &[u8], rows: usize, encoding: Encoding) -> Result<()> {
+        let page = self.serialize(content, |buf| Page::DataPage {
+            buf,
+            num_values: rows as u32,
+            encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        })?;
+        self.stored.push_back(page);
+        self.rows += rows;
+        match self.kinds.last_mut().filter(|kind| kind.encoding == encoding) {
+            Some(kind) => kind.count += 1,
+            None => self.kinds.push(PageEncodingStats { page_type: PageType::DATA_PAGE, encoding, count: 1 }),
+        }
+        Ok(())
+    }
+
+    /// It goes before the pages that refer to it.
+    pub fn add_dictionary(&mut self, content: &[u8], entries: usize) -> Result<()> {
+        let (num_values, encoding) = (entries as u32, Encoding::PLAIN);
+        let page =
+            self.serialize(content, |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false })?;
+        self.dictionary_bytes = page.len();
+        self.stored.push_front(page);
+        self.kinds.insert(0, PageEncodingStats { page_type: PageType::DICTIONARY_PAGE, encoding, count: 1 });
+        Ok(())
+    }
+
+    fn serialize(&mut self, content: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<Bytes> {
+        let packed = compress(self.codec, content)?;
+        let mut out = TrackedWrite::new(Vec::with_capacity(HEADER_ROOM + packed.len()));
+        let written =
+            SerializedPageWriter::new(&mut out).write_page(CompressedPage::new(page(packed.into()), content.len()))?;
+        self.bytes += written.compressed_size;
+        self.unpacked_bytes += written.uncompressed_size;
+        out.into_inner().map(Bytes::from)
+    }
+
+    pub fn describe(&self, column: ColumnDescPtr, statistics: Statistics) -> Result<ColumnCloseResult> {
+        let encodings = self.kinds.iter().map(|kind| &kind.encoding).chain([&Encoding::RLE]);
+        let metadata = ColumnChunkMetaData::builder(column)
+            .set_compression(self.codec)
+            .set_encodings_mask(EncodingMask::new_from_encodings(encodings))
+            .set_page_encoding_stats(self.kinds.clone())
+            .set_total_compressed_size(self.bytes as i64)
+            .set_total_uncompressed_size(self.unpacked_bytes as i64)
+            .set_num_values(self.rows as i64)
+            .set_dictionary_page_offset((self.dictionary_bytes > 0).then_some(0))
+            .set_data_page_offset(self.dictionary_bytes as i64)
+            .set_statistics(statistics)
+            .build()?;
+        let (bytes_written, rows_written) = (self.bytes as u64, self.rows as u64);
+        Ok(ColumnCloseResult {
+            bytes_written,
+            rows_written,
+            metadata,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: None,
+        })
+    }
+}
+
+pub struct PageReader(VecDeque<Bytes>);
+
+impl Read for PageReader {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.0.pop_front_if(|page| page.is_empty());
+        self.0.front_mut().map_or(Ok(0), |page| page.reader().read(into))
+    }
+}
+
+impl Length for Pages {
+    fn len(&self) -> u64 {
+        self.bytes as u64
+    }
+}
+
+impl ChunkReader for Pages {
+    type T = PageReader;
+
+    fn get_read(&self, start: u64) -> Result<PageReader> {
+        let mut reader = PageReader(self.stored.clone());
+        io::copy(&mut reader.by_ref().take(start), &mut io::sink())?;
+        Ok(reader)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
+        let mut bytes = vec![0; length];
+        self.get_read(start)?.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}

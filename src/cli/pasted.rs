@@ -92,7 +92,8 @@ fn has_variable(value: &str) -> bool {
 /// From `sqoop TOOL ...`, `sqoop-TOOL ...`, `ladle TOOL ...` or `TOOL ...`, with or without a prompt and `TZ=` before it.
 fn invocation(line: &str) -> Result<(Invocation, Option<String>)> {
     let line = line.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\u{a0}', " ");
-    let line = regex::Regex::new(r"\\[ \t]+\n").map_err(Error::internal)?.replace_all(&line, "\\\n");
+    // `shlex` would make an empty word of a line's continuation. Spaces after one are forgiven.
+    let line = regex::Regex::new(r"(\\\\)|\\[ \t]*\n").map_err(Error::internal)?.replace_all(&line, "$1");
     let mut words = shlex::split(&line).ok_or_else(|| Error::invalid("the line has a quote that is not closed"))?;
     words.drain(..usize::from(words.first().is_some_and(|word| word == "$")));
     let zone = words.first().and_then(|word| word.strip_prefix("TZ=")).map(str::to_owned);

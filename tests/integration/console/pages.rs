@@ -13,6 +13,8 @@ fn look_at(browser: &Browser, state: &str, pages: &[(&str, &str, &str)]) {
     for (name, address, words) in pages {
         browser.visit(address).shows(words);
         assert_eq!(browser.evaluate(WITHOUT_A_LABEL), "", "{address}");
+        let text = browser.text();
+        assert!(!["[object", "undefined", "NaN"].iter().any(|slip| text.contains(slip)), "{text}");
         for (width, scheme) in [(390, "dark"), (1280, "light")] {
             browser.look(width, scheme);
             assert_eq!(

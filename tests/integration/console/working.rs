@@ -12,8 +12,7 @@ fn a_user_with_a_ticket_makes_and_runs_a_job_that_another_cannot_see() {
     let (daemon, database) = (kerberos_daemon(ENFORCED).started(), Database::postgres());
     let gate = Gate::close(&database, 0);
     database.execute(&format!(
-        "CREATE TABLE rows(id int, note text); INSERT INTO rows VALUES (1, '{VALUE}'), (2, NULL);
-         CREATE VIEW \"{TABLE}\" AS SELECT * FROM rows WHERE gate(id)"
+        r#"CREATE TABLE "{TABLE}"(id int, note text); INSERT INTO "{TABLE}" VALUES (1, '{VALUE}'), (2, NULL)"#
     ));
     let alice = Browser::open(daemon.port(), Kdc::shared().kinit("alice"));
     alice.visit("/").shows("Welcome to Ladle").shows("alice").press("Create a link");
@@ -27,7 +26,10 @@ fn a_user_with_a_ticket_makes_and_runs_a_job_that_another_cannot_see() {
     alice.press("Browse").press(TABLE).shows("note").press("Import this table");
     alice.fill("toJobConfig.outputDirectory", "out").fill("throttlingConfig.numExtractors", "1");
     alice.press("Preview").shows(VALUE).shows("The plan").press("Save").shows("The job is saved").shows(TABLE);
-    database.execute("INSERT INTO rows VALUES (0, 'held')");
+    database.execute(&format!(
+        r#"ALTER TABLE "{TABLE}" RENAME TO rows; INSERT INTO rows VALUES (0, 'held');
+           CREATE VIEW "{TABLE}" AS SELECT * FROM rows WHERE gate(id)"#
+    ));
     alice.press("Start").shows("Running for");
     gate.await_query();
     drop(gate);

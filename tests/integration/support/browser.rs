@@ -43,8 +43,9 @@ impl Browser {
             "--lang=en-GB",
         ];
         arguments.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
-        let wishes =
-            json!({ "goog:chromeOptions": { "args": arguments }, "goog:loggingPrefs": { "browser": "SEVERE" } });
+        // A new profile does not load Kerberos for the first site that asks.
+        let state = json!({ "net.received_http_auth_negotiate_headers": true });
+        let wishes = json!({ "goog:chromeOptions": { "args": arguments, "localState": state }, "goog:loggingPrefs": { "browser": "SEVERE" } });
         let sessions = format!("http://127.0.0.1:{driver_port}/session");
         let made = command(&sessions, Some(json!({ "capabilities": { "alwaysMatch": wishes } }))).unwrap();
         let session = format!("{sessions}/{}", made["sessionId"].as_str().unwrap());

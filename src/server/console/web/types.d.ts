@@ -50,7 +50,7 @@ interface Run {
 }
 interface Span { split: number; start: number; end: number | null; rows: number }
 interface Manifest {
-  source: string; target: string; snapshots: string[]; columns: Column[];
+  source: string; target: string; snapshots: string[]; columns: { name: string }[];
   files: { name: string; rows: number; checksum: string | null; bytes: [number, number] | null }[];
 }
 interface RunReport {

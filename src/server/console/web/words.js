@@ -29,7 +29,7 @@ export function duration(millis) {
   if (hours >= 48) {
     return `${count(hours / 24)} days`;
   }
-  return hours ? `${hours} h ${minutes % 60} min` : `${minutes} min ${seconds % 60} s`;
+  return hours ? `${hours} h ${minutes % 60} min` : `${minutes} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
 }
 
 /** @param {string} time RFC 3339. @param {string} [timeZone] The default is the browser's. */

@@ -94,12 +94,12 @@ export async function rolesPage({ query }) {
 export async function auditPage(visit) {
   /** @param {Record<string, string>[]} lines */
   const show = (lines) => lines.length ? table(lines, [
-    ["Time", ({ time = "" }) => h("time", { class: "small", datetime: time }, moment(time))],
+    ["Time", ({ time = "" }) => h("time", { class: "small", datetime: time }, moment(time)), "wraps"],
     ["User", ({ user, realUser }) => user + (realUser && realUser !== user ? ` (by ${realUser})` : "")],
     ["From", (line) => line.ip, "wide-only"],
-    ["Asked to", ({ op, obj, objId }) => `${op} ${obj} ${objId}`],
+    ["Asked to", ({ op, obj, objId }) => `${op} ${obj} ${objId}`, "whole wraps"],
     ["Result", ({ result = "" }) => badge(result, result === "ok" ? "good" : "bad")],
-    ["Detail", (line) => h("span", "long small", line.detail)],
+    ["Detail", (line) => h("span", "long small", line.detail), "wide-only"],
   ]) : empty("No line fits", "Each change, run and refusal adds one. Try fewer words.");
   const load = async (/** @type {Record<string, string | number>} */ query) => ({ items: await get("audit", query) });
   const list = await searchable(visit, "Search, such as user=ann or result=refused", load, show);

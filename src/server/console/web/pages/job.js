@@ -57,7 +57,7 @@ function scheduleCard(id, { schedule, next }) {
 async function endCard(title, end, forms) {
   // A job can be shared without its links.
   const name = await get(`links/${end.link}`).then((found) => link(`/links/${end.link}`, nameOf("Link", found)), () => `Link ${end.link}`);
-  return card(title, summary(forms, end.inputs, [["Link", [name, soft(` ${kindOf(end.connector)}`)]]]));
+  return card(title, summary(forms, end.inputs, [["Link", [name, soft(` (${kindOf(end.connector)})`)]]]));
 }
 
 /** @param {number} id */

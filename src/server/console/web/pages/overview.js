@@ -65,7 +65,7 @@ export function overviewPage({ signal }) {
       section("Running", running, "running", [
         ["Progress", ofRun(progress)],
         ["Rows", ofRun((run) => count(run.rows)), "number wide-only"],
-        ["Rows a second", ofRun((run) => roughly(pace(run))), "number"],
+        ["Rows a second", ofRun((run) => roughly(pace(run))), "number wraps"],
         ["For", ofRun((run) => duration(elapsed(run))), "number wide-only"],
         ["Run", outcome],
       ]),

@@ -41,7 +41,7 @@ function manifestCard({ source, target, snapshots, columns, files }) {
       ["Source", source],
       ["Target", target],
       ["Snapshot", snapshots.join("\n")],
-      ["Columns", columns.map((column) => `${column.name} (${column.type})`).join(", ")],
+      ["Columns", columns.map((column) => column.name).join(", ")],
     ]),
     h("details", {}, h("summary", {}, counted(files.length, "file")),
       table(files.slice(0, SHOWN_FILES), [

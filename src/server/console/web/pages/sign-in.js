@@ -32,7 +32,7 @@ function negotiateHelp() {
     h("h3", {}, "2. Let the browser show it to this server"),
     facts([
       ["Firefox", ["In ", code("about:config"), ", add ", code(host), " to ", code("network.negotiate-auth.trusted-uris"), "."]],
-      ["Chrome, Edge", ["Add ", code(host), " to the policy ", code("AuthServerAllowlist"), ", and start the browser again."]],
+      ["Chrome, Edge", ["Add ", code(host), " to the policy ", code("AuthServerAllowlist"), ", and start the browser again. On Linux, a first visit only switches Kerberos on."]],
       ["Safari", "It needs no setting."],
     ]),
     h("h3", {}, "3. Use the server's full host name"),

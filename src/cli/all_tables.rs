@@ -63,9 +63,12 @@ impl Tool for AllTablesOptions {
         let (first_error, around, unmapped) = (OnceLock::new(), &*around, Mutex::new(self.class.java_types(None)));
         let import_each = |tables: &Mutex<std::vec::IntoIter<ListedTable>>, connections| {
             let next = || lock(tables).next();
+            let spare_connections = (connections == NonZeroU16::MIN).then(Arc::default);
+            let context = RunContext { spare_connections, ..around.context.clone() };
             while let Some(table) = next() {
                 let import = || {
-                    let imported = self.import(&table.name, &database, (&sink, hive.as_ref()), connections, around);
+                    let imported =
+                        self.import(&table.name, &database, (&sink, hive.as_ref()), connections, around, &context);
                     let imported = imported.map(|mapped| lock(&unmapped).retain(|column, _| !mapped.contains(column)));
                     imported
                         .map_err(|error| first_error.set(error.within(format_args!("table {}", quoted(&table.name)))))
@@ -121,6 +124,7 @@ impl AllTablesOptions {
         (sink, hive): (&FileSinkSpec, Option<&HiveSinkSpec>),
         connections: NonZeroU16,
         around: &Surroundings,
+        context: &RunContext,
     ) -> Result<Vec<String>> {
         let table = TableName { schema: self.common.connection.schema.clone(), name: name.to_owned() };
         let rows = Rows::Table { table, columns: Vec::new(), filter: None };
@@ -146,7 +150,7 @@ impl AllTablesOptions {
         {
             *limit = NonZeroU64::new(limit.get() / tables).unwrap_or(NonZeroU64::MIN);
         }
-        let context = RunContext { control: Arc::default(), ..around.context.clone() };
+        let context = RunContext { control: Arc::default(), ..context.clone() };
         let control: Arc<Control> = Arc::clone(&context.control);
         let _stops_too = around.context.control.on_stop(move || control.stop())?;
         if !spec.java_types.is_empty() {

@@ -96,6 +96,9 @@ pub trait Reader: Send {
     fn rejoin(&mut self) -> bool {
         false
     }
+
+    /// Called once all splits are read.
+    fn retire(self: Box<Self>) {}
 }
 
 pub trait Sink: Send {

@@ -70,6 +70,7 @@ pub fn transfer(
     if let Some(error) = first_error.into_inner() {
         return Err(error);
     }
+    readers.into_iter().for_each(Reader::retire);
     if splits == 0 {
         (0..parts).try_for_each(|part| shared.finish(part, &mut lock(&shared.parts[part])))?;
     }

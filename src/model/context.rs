@@ -21,7 +21,11 @@ pub struct RunContext {
     pub java: Java,
     /// The URLs in S3 under which a server's caller may use its keys.
     pub lent_buckets: Vec<String>,
+    /// For runs that all read one database under one login. A small table is read sooner than a connection is made.
+    pub spare_connections: Option<SpareConnections>,
 }
+
+pub type SpareConnections = Arc<Mutex<Vec<Box<dyn Any + Send>>>>;
 
 #[derive(Clone, Default)]
 pub struct Java {
@@ -48,6 +52,7 @@ impl RunContext {
             control: Arc::default(),
             java: Java::default(),
             lent_buckets: Vec::new(),
+            spare_connections: None,
         }
     }
 }

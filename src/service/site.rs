@@ -187,6 +187,7 @@ impl Site {
             servers_tickets: self.login.clone().map(|login| login as _),
             control,
             java: Java { jars: self.driver_jars.iter().map(on_class_path).collect(), ..Java::default() },
+            spare_connections: None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A blocking client for as much of PostgreSQL's protocol as planning and COPY need.
+//! A blocking client for as much of PostgreSQL's protocol as planning, reading and COPY need.
 
 use std::io;
 use std::ops::Range;
@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use bytes::BytesMut;
 use fallible_iterator::FallibleIterator;
-use postgres_protocol::message::backend::{DataRowBody, ErrorResponseBody, Message};
+use postgres_protocol::IsNull;
+use postgres_protocol::message::backend::{
+    COMMAND_COMPLETE_TAG, DATA_ROW_TAG, DataRowBody, ErrorResponseBody, Message,
+};
 use postgres_protocol::message::frontend;
 use tracing::warn;
 
@@ -24,7 +27,6 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::schema::{ColumnType, Typing};
 
 const HEADER_BYTES: usize = 5;
-const COPY_DATA: u8 = b'd';
 
 pub struct Client {
     pub socket: Socket,
@@ -77,14 +79,18 @@ impl Client {
             );
             client.socket.watch(login.silence_timeout, move || Self::is_working(&host, &asker, process))?;
         }
-        let (cancel_login, host, key) = (login.clone(), host.clone(), client.backend_key);
-        client.socket.on_stop(control, move || drop(Self::cancel(&host, &cancel_login, key)))?;
+        client.end_on_stop(login, control)?;
         if let Some(wants_standby) = login.wants_standby
             && (text(&client.first_row("SELECT pg_is_in_recovery()")?, 0) == "t") != wants_standby
         {
             return Err(Error::connection(format!("{} is not of the URL's targetServerType", client.socket.host)));
         }
         Ok(client)
+    }
+
+    pub fn end_on_stop(&mut self, login: &Login, control: &Arc<Control>) -> Result<()> {
+        let (login, host, key) = (login.clone(), self.socket.host.clone(), self.backend_key);
+        self.socket.on_stop(control, move || drop(Self::cancel(&host, &login, key)))
     }
 
     /// A pooler makes up its own process numbers, so behind one any busy session of this user counts.
@@ -205,21 +211,42 @@ impl Client {
     pub fn start_copy(&mut self, sql: &str) -> Result<()> {
         self.send(|out| frontend::query(sql, out))?;
         match self.receive()? {
-            Message::CopyInResponse(_) | Message::CopyOutResponse(_) => Ok(()),
+            Message::CopyInResponse(_) => Ok(()),
             _ => Err(self.socket.garbled("no answer to COPY")),
         }
     }
 
-    /// Where in the socket's buffer the next piece of COPY's output lies. `None` at its end.
+    /// Starts a query whose rows all come at once, each column as text or in binary.
+    pub fn stream(&mut self, sql: &str, is_text: impl IntoIterator<Item = bool>) -> Result<()> {
+        let formats = is_text.into_iter().map(|is_text| i16::from(!is_text));
+        self.send(|out| {
+            frontend::parse("", sql, [], out)?;
+            frontend::bind("", "", [], [(); 0], |(), _| Ok(IsNull::Yes), formats, out)
+                .map_err(|_| io::Error::other("too many columns"))?;
+            frontend::execute("", 0, out)?;
+            frontend::sync(out);
+            Ok(())
+        })?;
+        match (self.receive()?, self.receive()?) {
+            (Message::ParseComplete, Message::BindComplete) => Ok(()),
+            _ => Err(self.socket.garbled("no answer to a query")),
+        }
+    }
+
+    /// Where in the socket's buffer the next row lies. `None` after the last, and then `finish_statement` is due.
     #[inline]
-    pub fn next_copy_data(&mut self) -> Result<Option<Range<usize>>> {
+    pub fn next_row(&mut self) -> Result<Option<Range<usize>>> {
         loop {
             let length = self.next_length()?;
-            if self.socket.peek(length)?[0] == COPY_DATA {
-                let start = self.socket.take(length);
-                return Ok(Some(start + HEADER_BYTES..start + length));
-            } else if self.receive_any()?.is_some() {
-                return Ok(None);
+            let tag = self.socket.peek(length)?[0];
+            match tag {
+                DATA_ROW_TAG => {
+                    let start = self.socket.take(length);
+                    return Ok(Some(start + HEADER_BYTES..start + length));
+                }
+                COMMAND_COMPLETE_TAG => return Ok(None),
+                _ if self.receive_any()?.is_some() => return Err(self.socket.garbled("a message among the rows")),
+                _ => {}
             }
         }
     }
@@ -282,15 +309,17 @@ impl Session for Client {
     }
 
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {
-        let place = match schema {
-            Some(schema) => format!("lower(nspname) = lower({})", self.quote_text(schema)),
-            None => "pg_table_is_visible(c.oid)".to_owned(),
-        };
-        self.rows(&format!(
+        let (name, schema) = (self.quote_text(name), schema.map(|schema| self.quote_text(schema)));
+        let place = schema.as_ref().map(|schema| format!("lower(nspname) = lower({schema})"));
+        let in_any_case = format!(
             "SELECT nspname, relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace \
-             WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(relname) = lower({}) AND {place}",
-            self.quote_text(name)
-        ))
+             WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(relname) = lower({name}) AND {}",
+            place.as_deref().unwrap_or("pg_table_is_visible(c.oid)")
+        );
+        // Only the exact name has an index.
+        let schema = schema.as_deref().unwrap_or("nspname");
+        let exact = self.rows(&format!("{in_any_case} AND relname = {name} AND nspname = {schema}"))?;
+        if exact.is_empty() { self.rows(&in_any_case) } else { Ok(exact) }
     }
 
     fn now(&mut self, select: &str, minds_others: bool) -> Result<Option<String>> {

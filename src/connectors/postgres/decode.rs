@@ -1,29 +1,35 @@
-//! From binary COPY to columns. Nothing here knows how the bytes arrive.
+//! From a query's rows to columns. Nothing here knows how the bytes arrive.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::types::{
-    Date32Type, Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, Time64MicrosecondType,
+    Date32Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, Time64MicrosecondType,
     TimestampMicrosecondType,
 };
 use arrow_array::{ArrayRef, ArrowPrimitiveType};
 
-use super::types::{COPY_TRAILER, EPOCH_DAYS, EPOCH_MICROS, NUMERIC_NAN, NUMERIC_NEGATIVE, TIMETZ};
+use super::types::{EPOCH_DAYS, EPOCH_MICROS, TIMETZ};
 use crate::formats::values::calendar::{DAY, SECOND};
-use crate::formats::values::cells::{Cells, Span, into_text};
-use crate::formats::values::{Conventions, power_of_ten};
+use crate::formats::values::cells::{Cells, Span};
+use crate::formats::values::{Conventions, Spelling, parse};
 use crate::model::error::Result;
 use crate::model::losses::{Loss, Tally};
-use crate::model::schema::{Column, ColumnType, DECIMAL_NAN};
+use crate::model::schema::{Column, ColumnType};
 
-/// Adds the spans of the row that fills `range`, unless it is the trailer. `None` if it is no row of this width.
+/// The server allocates 1 KiB for each value in binary, so these cost it less as text. COPY has no way to mix the two.
+pub fn comes_as_text(kind: ColumnType) -> bool {
+    use ColumnType::{BigDecimal, Decimal, Line, Other, Text};
+    matches!(kind, Decimal { .. } | BigDecimal | Text | Other | Line)
+}
+
+/// Adds the spans of the row that fills `range`. `None` if it is no row of this width.
 #[inline]
 pub fn scan_row(buffer: &[u8], range: Range<usize>, width: usize, spans: &mut Vec<Span>) -> Option<()> {
     let (buffer, mut at) = (buffer.get(..range.end)?, range.start + 2);
     let count = buffer.get(range.start..)?.first_chunk::<2>()?;
     if usize::from(u16::from_be_bytes(*count)) != width {
-        return (count == COPY_TRAILER).then_some(());
+        return None;
     }
     for _ in 0..width {
         let length = i32::from_be_bytes(*buffer.get(at..)?.first_chunk()?);
@@ -43,11 +49,6 @@ pub fn decode(cells: Cells, column: &Column, type_id: u32, conventions: &Convent
         ColumnType::Int64 => fixed::<Int64Type, 8>(cells, kind, &tally, |bytes| Some(i64::from_be_bytes(bytes))),
         ColumnType::Float32 => fixed::<Float32Type, 4>(cells, kind, &tally, |bytes| Some(f32::from_be_bytes(bytes))),
         ColumnType::Float64 => fixed::<Float64Type, 8>(cells, kind, &tally, |bytes| Some(f64::from_be_bytes(bytes))),
-        ColumnType::Decimal { scale, .. } => cells.primitives::<Decimal128Type>(kind, |row, bytes| {
-            numeric(bytes, scale)
-                .map(Some)
-                .ok_or_else(|| tally.refuse(row, format_args!("the value does not fit {kind}")))
-        }),
         ColumnType::Date => fixed::<Date32Type, 4>(cells, kind, &tally, |bytes| match i32::from_be_bytes(bytes) {
             days @ (i32::MIN | i32::MAX) => Some(days),
             days => days.checked_add(EPOCH_DAYS),
@@ -63,7 +64,7 @@ pub fn decode(cells: Cells, column: &Column, type_id: u32, conventions: &Convent
             })
         }
         ColumnType::Binary => Ok(Arc::new(cells.bytes())),
-        _ => into_text(cells.bytes(), &tally),
+        _ => parse(cells, column, Spelling::Exact, conventions),
     }
 }
 
@@ -97,41 +98,6 @@ fn zoned_times(cells: Cells, conventions: &Conventions, tally: &mut Tally) -> Re
     })
 }
 
-/// A count of digits to base 10,000, the weight of the first, a sign and a display scale, and then the digits.
-#[inline]
-fn numeric(bytes: &[u8], scale: u8) -> Option<i128> {
-    let (header, digits) = bytes.split_first_chunk::<8>()?;
-    let (digits, _) = digits.as_chunks::<2>();
-    let (weight, sign) = (i16::from_be_bytes([header[2], header[3]]), u16::from_be_bytes([header[4], header[5]]));
-    if sign > NUMERIC_NEGATIVE {
-        return (sign == NUMERIC_NAN).then_some(DECIMAL_NAN);
-    }
-    let Some((last, leading)) = digits.split_last() else { return Some(0) };
-    // The power of ten that the last digit stands for. Below zero, its surplus places are zeros.
-    let shift = (i32::from(weight) + 1 - digits.len() as i32) * 4 + i32::from(scale);
-    let last = u32::from(u16::from_be_bytes(*last));
-    let (last, last_base) = match shift {
-        0.. => (last, 10_000),
-        -1 => (last / 10, 1000),
-        -2 => (last / 100, 100),
-        -3 => (last / 1000, 10),
-        _ => return None,
-    };
-    let digit = |bytes: &[u8; 2]| u16::from_be_bytes(*bytes);
-    let size = if leading.len() <= 3 && shift <= 18 {
-        let short = leading.iter().fold(0_i64, |size, next| size * 10_000 + i64::from(digit(next))) * last_base
-            + i64::from(last);
-        i128::from(short) * i128::from(power_of_ten(shift.max(0) as u8) as i64)
-    } else {
-        let long =
-            leading.iter().try_fold(0_i128, |size, next| size.checked_mul(10_000)?.checked_add(digit(next).into()))?;
-        long.checked_mul(last_base.into())?
-            .checked_add(last.into())?
-            .checked_mul(10_i128.checked_pow(shift.max(0) as u32)?)?
-    };
-    Some(if sign == NUMERIC_NEGATIVE { -size } else { size })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -141,7 +107,7 @@ mod tests {
         let conventions = Conventions::new("America/Denver", false).unwrap();
         let decimal = ColumnType::Decimal { precision: 38, scale: 4 };
         for (kind, type_id, value) in [
-            (decimal, 0, &b"\0\x03\0\x01\x40\0\0\x04\0\x01\0\x02\0\x03"[..]),
+            (decimal, 0, &b"-10002.0003"[..]),
             (ColumnType::Date, 0, &[1; 4]),
             (ColumnType::Timestamp, 0, &[1; 8]),
             (ColumnType::Time, TIMETZ, &[0; 12]),

@@ -1,4 +1,4 @@
-//! PostgreSQL: binary COPY in both directions.
+//! PostgreSQL: queries for reading, and binary COPY for loading.
 
 mod activity;
 mod client;

@@ -24,6 +24,9 @@ use crate::model::target::Target;
 const TEMPORARY_TABLE: &str = "pg_temp.ladle_load";
 const DURABLE_COMMIT: &str =
     "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+/// With the default of 4 MB, each step of an update goes through files.
+const ROOM_FOR_JOINS: &str =
+    "SELECT set_config('work_mem', '64MB', true) WHERE pg_size_bytes(current_setting('work_mem')) < 64 << 20";
 const NO_SUCH_OBJECT: &[u8; 5] = b"42704";
 const ROW_NUMBER: &str = "\"ladle row\"";
 
@@ -124,7 +127,7 @@ impl PostgresSink {
     }
 
     fn create_temporary_table(&mut self, fields: &[Field]) -> Result<()> {
-        let mut definitions = vec![format!("{ROW_NUMBER} bigserial")];
+        let mut definitions = vec![format!("{ROW_NUMBER} bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000)")];
         for Field { name, type_id, modifier } in fields {
             let declared = self.client.first_row(&format!("SELECT format_type({type_id}, {modifier})"))?;
             definitions.push(format!(
@@ -226,7 +229,7 @@ struct Copy {
 fn update(client: &mut Client, table: &str, keyed: &Keyed, insert: &str) -> Result<u64> {
     let (key, matches) = (keyed.each(&keyed.key, ", ", |name, _| name.to_owned()), keyed.matches());
     let unmatched = keyed.unmatched(TEMPORARY_TABLE, table);
-    client.rows(&format!("ANALYZE {TEMPORARY_TABLE}"))?;
+    client.rows(&format!("{ROOM_FOR_JOINS}; ANALYZE {TEMPORARY_TABLE} ({key})"))?;
     let passed_over = if keyed.inserts_the_rest { 0 } else { changes::count(client, &unmatched)? };
     client.rows(&format!(
         "DELETE FROM {TEMPORARY_TABLE} s USING (

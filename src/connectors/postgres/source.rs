@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use tracing::{info, warn};
 
 use super::client::Client;
-use super::decode::{decode, scan_row};
+use super::decode::{comes_as_text, decode, scan_row};
 use super::login::Login;
-use super::types::{COPY_HEADER, Field, MONEY};
+use super::types::{Field, MONEY};
 use crate::connectors::sql::increment::Narrowed;
 use crate::connectors::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
 use crate::connectors::sql::{Session, Table, double_quoted, increment, readers, splits, text};
@@ -15,6 +15,7 @@ use crate::connectors::{Environment, Reader, Reading, Source};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
 use crate::model::batch::Deliver;
+use crate::model::context::RunContext;
 use crate::model::control::lock;
 use crate::model::error::{Error, Result};
 use crate::model::schema::{Column, ColumnType, Typing};
@@ -24,8 +25,10 @@ use crate::model::yarn::{Joining, Sharing};
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 /// A connection sits idle in its transaction while others finish, or while the target is slow.
-pub const NO_IDLE_TIMEOUT: &str =
-    "SELECT set_config(name, '0', true) FROM pg_catalog.pg_settings WHERE name = 'idle_in_transaction_session_timeout'";
+pub const NO_IDLE_TIMEOUT: &str = "SELECT set_config('idle_in_transaction_session_timeout', '0', true) \
+    WHERE current_setting('server_version_num')::int >= 90600";
+const ENDS_WITH_ITS_CLIENT: &str = "SELECT set_config('client_connection_check_interval', '1000', false) \
+    WHERE current_setting('server_version_num')::int >= 140000";
 /// Below this, a table with a key is cut by it, into the files that Sqoop would write.
 const FEW_PAGES: u64 = 128;
 
@@ -127,8 +130,13 @@ struct TableFacts {
 
 /// A query then ends with its connection, even if no request to cancel it arrives. Not every server can do this.
 fn connect(login: &Login, environment: &Environment) -> Result<Client> {
+    let RunContext { spare_connections, control, .. } = &environment.context;
+    if let Some(mut client) = spare_connections.as_ref().and_then(|spare| lock(spare).pop()?.downcast::<Client>().ok())
+    {
+        return client.end_on_stop(login, control).map(|()| *client);
+    }
     let mut client = Client::for_run(login, environment)?;
-    drop(client.rows("SELECT set_config(name, '1000', false) FROM pg_catalog.pg_settings WHERE name = 'client_connection_check_interval'"));
+    drop(client.rows(ENDS_WITH_ITS_CLIENT));
     Ok(client)
 }
 
@@ -295,7 +303,7 @@ impl Source for PostgresSource {
         let counted_rows = self.query.selection.counted_rows(&mut self.client, &self.query.environment)?;
         let query = Arc::new(self.query);
         let splits = query.conditions.iter().map(|condition| query.statement(condition)).collect();
-        let reader = |client| Box::new(CopyReader { client, query: Arc::clone(&query) }) as _;
+        let reader = |client| Box::new(RowReader { client, query: Arc::clone(&query) }) as _;
         let snapshot = lock(&query.exports).first().cloned().map_or(Joining::Fixed, Joining::Joinable);
         let sharing = Sharing { snapshot, pieces: query.conditions.clone() };
         Ok(Reading {
@@ -308,12 +316,22 @@ impl Source for PostgresSource {
     }
 }
 
-struct CopyReader {
+struct RowReader {
     client: Client,
     query: Arc<Query>,
 }
 
-impl Reader for CopyReader {
+impl Reader for RowReader {
+    fn retire(self: Box<Self>) {
+        let Self { mut client, query } = *self;
+        if let Some(spare) = &query.environment.context.spare_connections
+            && client.rows("ROLLBACK").is_ok()
+        {
+            client.socket.ignore_stop();
+            lock(spare).push(Box::new(client));
+        }
+    }
+
     fn rejoin(&mut self) -> bool {
         self.query.join_snapshot().map(|client| self.client = client).is_ok()
     }
@@ -327,19 +345,14 @@ impl Reader for CopyReader {
             let array = decode(cells, column, *type_id, &query.environment.conventions)?;
             to_double.as_ref().map_or(Ok(Arc::clone(&array)), |converter| converter.apply(&array))
         };
-        client
-            .start_copy(&format!("COPY ({}) TO STDOUT (FORMAT binary)", query.statement(&query.conditions[split])))
-            .map_err(failed)?;
+        let is_text = query.fields.iter().map(|field| comes_as_text(field.column.kind));
+        client.stream(&query.statement(&query.conditions[split]), is_text).map_err(failed)?;
         let columns: Vec<_> = query.fields.iter().map(SelectedField::delivered).collect();
         let mut batcher = Batcher::new(&columns, Arc::clone(&place), &query.environment, deliver);
-        let mut header = COPY_HEADER.len();
-        // The server sends each row as one message.
-        while let Some(mut range) = client.next_copy_data().map_err(failed)? {
-            range.start += std::mem::take(&mut header);
+        while let Some(range) = client.next_row().map_err(failed)? {
             let buffer = client.socket.taken();
-            if !range.is_empty() && scan_row(buffer, range, width, &mut batcher.spans).is_none() {
-                return Err(client.socket.garbled("a row that is not binary COPY"));
-            }
+            scan_row(buffer, range, width, &mut batcher.spans)
+                .ok_or_else(|| client.socket.garbled("a row that breaks the protocol"))?;
             if batcher.is_full(buffer) {
                 batcher.flush(buffer, decode)?;
                 client.socket.release();

@@ -25,11 +25,6 @@ pub const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 const KEEPALIVE: Duration = Duration::from_secs(60);
 const BUFFER_BYTES: usize = BATCH_BYTES + (32 << 10);
 
-/// A server sends rows a few KiB at a time, and to wake a reader for each costs both sides more than the rows do.
-/// So a reader that finds less than this in the middle of a result lets some gather.
-const GOOD_READ_BYTES: usize = 32 << 10;
-const GATHERING: Duration = Duration::from_micros(500);
-
 pub const DEFAULT_SILENCE: Duration = Duration::from_secs(120);
 
 /// Asks the server, over another connection, whether it is still working for this one.
@@ -96,9 +91,6 @@ pub struct Socket {
     /// What lies before this has been taken, and stays in place until `release`.
     position: usize,
     end: usize,
-    /// Since the last request.
-    received: usize,
-    has_caught_up: bool,
     stop_guard: Option<StopGuard>,
     is_working: Option<IsWorking>,
 }
@@ -129,8 +121,6 @@ impl Socket {
             buffer: Vec::new(),
             position: 0,
             end: 0,
-            received: 0,
-            has_caught_up: false,
             stop_guard: None,
             is_working: None,
         };
@@ -219,7 +209,6 @@ impl Socket {
     }
 
     pub fn send(&mut self, bytes: &[u8]) -> Result<()> {
-        self.received = 0;
         let mut tcp = Wire { tcp: &self.tcp, is_working: self.is_working.as_ref() };
         let sent = match &mut self.encryption {
             Some(Encryption::Gss(stream)) => stream.write_all(&mut tcp, bytes),
@@ -246,10 +235,7 @@ impl Socket {
         };
         match received {
             Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            Ok(count) => {
-                (self.end, self.received) = (self.end + count, self.received + count);
-                self.has_caught_up = count < GOOD_READ_BYTES && self.end < limit;
-            }
+            Ok(count) => self.end += count,
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }
@@ -274,13 +260,6 @@ impl Socket {
             )));
         }
         while self.end - self.position < count {
-            if self.has_caught_up
-                && self.received > BATCH_BYTES
-                && self.encryption.is_none()
-                && std::env::var_os("NO_NAP").is_none()
-            {
-                std::thread::sleep(GATHERING);
-            }
             self.receive(count).map_err(|error| self.lost(&error))?;
         }
         Ok(())

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, PrimitiveArray, StringArray};
-use arrow_buffer::NullBufferBuilder;
 
-use super::fields::FieldsBuilder;
+use super::fields::{FieldsBuilder, NullRows};
 use crate::model::error::{Error, Result, quoted};
 use crate::model::losses::Tally;
 use crate::model::schema::ColumnType;
@@ -71,18 +70,14 @@ impl<'a> Cells<'a> {
     ) -> Result<ArrayRef> {
         let rows = self.spans().len();
         let mut values = vec![T::Native::default(); rows];
-        let mut nulls = NullBufferBuilder::new(rows);
+        let mut nulls = NullRows::default();
         for (row, (cell, slot)) in self.iter().zip(&mut values).enumerate() {
             match cell.map(|cell| decode(row, cell)).transpose()?.flatten() {
                 Some(value) => *slot = value,
-                None => {
-                    nulls.append_n_non_nulls(row - nulls.len());
-                    nulls.append_null();
-                }
+                None => nulls.add(row),
             }
         }
-        nulls.append_n_non_nulls(rows - nulls.len());
-        Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(kind.arrow())))
+        Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.among(rows)).with_data_type(kind.arrow())))
     }
 
     pub fn booleans(self, mut decode: impl FnMut(usize, &'a [u8]) -> Result<bool>) -> Result<ArrayRef> {

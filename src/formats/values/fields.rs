@@ -1,7 +1,7 @@
 //! Encoded columns, and how they are joined into rows.
 
 use arrow_array::{Array, ArrowPrimitiveType, BinaryArray, PrimitiveArray};
-use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use wide::u8x16;
 
 use crate::model::error::Result;
@@ -25,17 +25,38 @@ pub fn push_start<const N: usize>(out: &mut Vec<u8>, chunk: &[u8; N], length: us
     out.truncate(end);
 }
 
+/// The rows that are NULL. Arrow's builder costs several calls for each, which shows in a sparse table.
+#[derive(Default)]
+pub struct NullRows(Vec<u8>);
+
+impl NullRows {
+    #[inline]
+    pub fn add(&mut self, row: usize) {
+        if row / 8 >= self.0.len() {
+            self.0.resize(row / 4 + 64, u8::MAX);
+        }
+        self.0[row / 8] &= !(1 << (row % 8));
+    }
+
+    pub fn among(mut self, rows: usize) -> Option<NullBuffer> {
+        (!self.0.is_empty()).then(|| {
+            self.0.resize(rows.div_ceil(8), u8::MAX);
+            BooleanBuffer::new(self.0.into(), 0, rows).into()
+        })
+    }
+}
+
 pub struct FieldsBuilder {
     pub bytes: Vec<u8>,
     offsets: Vec<i32>,
-    nulls: NullBufferBuilder,
+    nulls: NullRows,
 }
 
 impl FieldsBuilder {
     pub fn new(rows: usize, bytes: usize) -> Self {
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push(0);
-        Self { bytes: Vec::with_capacity(bytes + SHORT), offsets, nulls: NullBufferBuilder::new(rows) }
+        Self { bytes: Vec::with_capacity(bytes + SHORT), offsets, nulls: NullRows::default() }
     }
 
     #[inline]
@@ -49,19 +70,15 @@ impl FieldsBuilder {
         self.offsets.push(self.bytes.len() as i32);
     }
 
+    #[inline]
     pub fn end_null(&mut self) {
-        self.catch_up_nulls();
-        self.nulls.append_null();
+        self.nulls.add(self.offsets.len() - 1);
         self.end();
     }
 
-    fn catch_up_nulls(&mut self) {
-        self.nulls.append_n_non_nulls(self.offsets.len() - 1 - self.nulls.len());
-    }
-
-    pub fn finish(mut self) -> BinaryArray {
-        self.catch_up_nulls();
-        BinaryArray::new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), self.nulls.finish())
+    pub fn finish(self) -> BinaryArray {
+        let nulls = self.nulls.among(self.offsets.len() - 1);
+        BinaryArray::new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), nulls)
     }
 }
 
@@ -135,23 +152,35 @@ pub fn push_zigzag(out: &mut Vec<u8>, number: i64) {
 
 /// Appends the columns row by row.
 pub fn interleave(columns: &[BinaryArray], punctuation: Punctuation, out: &mut Vec<u8>) {
-    let rows = columns.first().map_or(0, Array::len);
-    let columns: Vec<_> = columns.iter().map(|column| (column.value_offsets(), column.value_data())).collect();
     let Punctuation { start, separator, end } = punctuation;
-    let push = |out: &mut Vec<u8>, mark: &[u8]| match mark {
-        [] => {}
-        [byte] => out.push(*byte),
-        bytes => out.extend_from_slice(bytes),
+    let (rows, mut at) = (columns.first().map_or(0, Array::len), out.len());
+    let marks = start.len() + separator.len() * columns.len().saturating_sub(1) + end.len();
+    let length = at + rows * marks + columns.iter().map(|column| used_bytes(column).len()).sum::<usize>();
+    // With the room made first, the position stays in a register.
+    out.resize(length + SHORT + separator.len(), 0);
+    let columns: Vec<_> = columns.iter().map(|column| (column.value_offsets(), column.value_data())).collect();
+    let room = &mut out[..];
+    let put = |room: &mut [u8], at: usize, mark: &[u8]| {
+        match mark {
+            [] => {}
+            [byte] => room[at] = *byte,
+            bytes => room[at..][..bytes.len()].copy_from_slice(bytes),
+        }
+        at + mark.len()
     };
     for row in 0..rows {
-        push(out, start);
+        at = put(room, at, start);
         for (offsets, bytes) in &columns {
-            copy(out, bytes, offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize);
-            push(out, separator);
+            let (value, size) = (&bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+            match value.first_chunk::<SHORT>() {
+                Some(chunk) if size <= SHORT => room[at..at + SHORT].copy_from_slice(chunk),
+                _ => room[at..at + size].copy_from_slice(&value[..size]),
+            }
+            at = put(room, at + size, separator);
         }
-        out.truncate(out.len() - separator.len());
-        push(out, end);
+        at = put(room, at - separator.len(), end);
     }
+    out.truncate(length);
 }
 
 /// A set of bytes to search for.

@@ -9,6 +9,7 @@ mod rejects;
 mod resuming;
 mod retries;
 mod round_trips;
+mod slow_targets;
 mod verify;
 
 use serde_json::Value;

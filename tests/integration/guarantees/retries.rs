@@ -107,7 +107,7 @@ fn a_lost_commit_or_reply_gives_the_rows_once() {
 fn the_tries_are_counted_and_a_fault_that_will_not_pass_gets_none() {
     let (database, workspace) = (Database::postgres().with_rows(ROWS), Workspace::new());
     let relay = Relay::start(database.port(), |chunk| {
-        chunk.has("COPY (").then(|| chunk.link.cut());
+        chunk.has(r#"SELECT "id""#).then(|| chunk.link.cut());
         true
     });
     let run = start(&workspace, "import", &relay.login(&database), "--table t -m 1 --retries 2").wait();

@@ -28,7 +28,9 @@ from workloads import MAIN, WORKLOADS, Workload
 
 # A peer that is this much slower than Ladle runs once, unless it is quick all the same.
 FAR_BEHIND, QUICK_SECONDS = 3, 3
-LIMIT_SECONDS, TIMED_OUT = 240, 124
+# So does any contender that takes this long.
+LONG_SECONDS = 20
+LIMIT_SECONDS, TIMED_OUT = 150, 124
 
 
 def measure(arguments: list[str], settings: dict[str, str]) -> Cost:
@@ -68,8 +70,11 @@ class Race:
     def write_parquet(self) -> None:
         attach = f"ATTACH '{self.postgres.url}' AS d (TYPE postgres)"
         duckdb.connect().execute(f"{attach}; COPY d.lineitem TO 'parquet' (FORMAT parquet, PER_THREAD_OUTPUT)")
-        as_sqoop = ["--table", "lineitem", "--as-parquetfile", "--target-dir", "kite"]
-        measure([str(self.options.ladle), "import", *contenders.login(self.postgres), *as_sqoop], {})
+        if "sqoop" in self.options.contenders:
+            # Sqoop exports only with its own description. Ladle writes the same rows sooner.
+            flags = ["import", *contenders.login(self.postgres), "--table", "lineitem", "--as-parquetfile"]
+            measure([str(SQOOP), *flags, "--target-dir", "kite", "--where", "false"], {})
+            measure([str(self.options.ladle), *flags, "--target-dir", "kite", "--append"], {})
 
     def place(self, workload: Workload) -> AbstractContextManager[places.Disk]:
         if workload.manner == "daemon":
@@ -105,6 +110,7 @@ class Race:
             for _ in range(self.options.rounds):
                 for contender in entrants:
                     runs[contender].append(self.run(contender, name, task, place))
+                entrants = [who for who in entrants if runs[who][0].wall_seconds < LONG_SECONDS]
                 if "ladle" in runs:
                     limit = max(runs["ladle"][0].wall_seconds * FAR_BEHIND, QUICK_SECONDS)
                     entrants = [who for who in entrants if who in OURS or runs[who][0].wall_seconds < limit]
@@ -131,7 +137,9 @@ def main() -> None:
         import_extension(f"{kind}_scanner")
     with ExitStack() as stack:
         scratch = stack.enter_context(databases.service("scratch"))
-        stack.enter_context(chdir(scratch))
+        # Sqoop wants a plain name for the folder above its Parquet.
+        (scratch / "race").mkdir()
+        stack.enter_context(chdir(scratch / "race"))
         os.environ.update(XDG_STATE_HOME=str(scratch), TZ="UTC")
         if "sqoop" in options.contenders:  # Its first run fetches it, which must not be timed.
             subprocess.run([SQOOP, "version"], stdout=subprocess.DEVNULL, check=True)

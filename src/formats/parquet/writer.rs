@@ -28,7 +28,7 @@ use crate::model::spec::{Compression, FileFormat, FileSinkSpec};
 use crate::storage::OutputFile;
 
 /// A row group is built in memory, so this bounds what each open file takes.
-const ROW_GROUP_BYTES: usize = 12 << 20;
+const ROW_GROUP_BYTES: usize = 8 << 20;
 const ROW_GROUP_ROWS: usize = 1 << 20;
 /// The library writes in pieces of 8 KiB.
 const WRITE_BYTES: usize = 256 << 10;

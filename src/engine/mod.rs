@@ -15,7 +15,6 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use tracing::info;
 
-pub use crate::connectors::against_manifests as verify_by_manifests;
 use crate::connectors::{self, Environment, Remains, Sink, Source};
 pub use crate::connectors::{
     Answer, Console, Heading, ListedTable, Recovered, check_hive_login, check_login, check_url, console,
@@ -34,7 +33,7 @@ use crate::model::spec::{IncrementMode, LoadMode, MAX_PARALLELISM, SPEC_VERSION,
 use crate::model::yarn::{Executor, MAX_TASKS};
 use mapping::Mapping;
 pub use preview::{PlannedColumn, Preview, preview};
-pub use verify::verify_by_source;
+pub use verify::{verify_by_manifests, verify_by_source};
 pub use yarn::run_task;
 
 /// Where a run writes down how far it has come, so that [`recover`] can settle it after a crash.

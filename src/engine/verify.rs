@@ -1,11 +1,22 @@
-//! Compares a folder with its source, by importing that once more. Whatever a format loses, both sides then lose.
+//! Compares a folder with its manifests, or with its source by importing that once more.
+//!
+//! Whatever a format loses, both sides then lose.
 
 use crate::connectors::{self, Verdict};
 use crate::formats::values::Conventions;
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
 use crate::model::safeguards::Safeguards;
-use crate::model::spec::{ExistingTarget, FileSinkSpec, SinkSpec, SourceSpec, TransferSpec};
+use crate::model::spec::{ExistingTarget, FileSinkSpec, HadoopSpec, SinkSpec, SourceSpec, TransferSpec};
+
+pub fn verify_by_manifests(
+    url: &str,
+    root: Option<&str>,
+    hadoop: &HadoopSpec,
+    context: &RunContext,
+) -> Result<Verdict> {
+    super::workers::guarded(&context.control, || connectors::against_manifests(url, root, hadoop, context))
+}
 
 /// `spec` is that of the import. Of an incremental one, the whole table is compared.
 pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<Verdict> {

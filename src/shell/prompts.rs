@@ -53,6 +53,9 @@ pub fn ask_name(console: &mut Console, sheet: &mut Sheet) -> Result<()> {
     Ok(())
 }
 
+/// A question for these would shift the answers that scripts give.
+const ONLY_BY_FLAG: [&str; 2] = ["incrementalRead.mode", "specConfig.changes"];
+
 /// After a refusal, it asks only for what the errors are about.
 pub fn ask_inputs(console: &mut Console, sheet: &mut Sheet, refusal: Option<&[Findings]>) -> Result<()> {
     let is_later = |input: &Input| {
@@ -65,6 +68,7 @@ pub fn ask_inputs(console: &mut Console, sheet: &mut Sheet, refusal: Option<&[Fi
             let mut list = std::mem::take(&mut section.list);
             for config in &mut list.configs {
                 let inputs = config.inputs.iter_mut().filter(|input| is_later(input) == later);
+                let inputs = inputs.filter(|input| refusal.is_some() || !ONLY_BY_FLAG.contains(&input.name.as_str()));
                 for (place, input) in
                     inputs.filter(|input| is_wanted(&config.name) || is_wanted(&input.name)).enumerate()
                 {

@@ -23,7 +23,7 @@ fn a_write_between_the_bounds_and_the_splits_is_seen_whole_or_not_at_all() {
     for database in [Database::postgres(), Database::mariadb()].map(|database| database.with_rows(ROWS)) {
         let (gate, workspace) = (Gate::close(&database, 1), Workspace::new());
         let flags = "--table t --split-by id --where 'gate(id)' --target-dir out";
-        let run = workspace.ladle(&format!("import {} {flags}", database.login())).spawn();
+        let run = workspace.ladle(&format!("import {} -m 4 {flags}", database.login())).spawn();
         gate.await_query();
         database.execute(REWRITE);
         drop(gate);
@@ -59,7 +59,7 @@ fn an_open_transaction_neither_shows_nor_holds_up_the_import() {
     for database in Database::of_each_kind().map(|database| database.with_rows(ROWS)) {
         let (mut writer, workspace) = (database.session(), Workspace::new());
         writer.execute("BEGIN; UPDATE t SET v = 1 WHERE id < 10; DELETE FROM t WHERE id = 2000");
-        workspace.import(&database, "--table t --target-dir out").succeeds();
+        workspace.import(&database, "--table t --target-dir out -m 4").succeeds();
         workspace.dataset("out").has_lines((1..=ROWS).map(|id| format!("{id},0")));
     }
 }

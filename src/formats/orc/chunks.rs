@@ -1,4 +1,4 @@
-//! Checks the size of each packed chunk, since `orc-rust` unpacks it without a limit.
+//! Checks each packed chunk, since `orc-rust` unpacks it without a limit, and panics at a damaged one.
 
 use std::io::{self, Read};
 
@@ -64,7 +64,6 @@ impl CheckedInput {
                 CompressionKind::Snappy if snap::raw::decompress_len(chunk)? > MAX_CHUNK_BYTES => {
                     return Err(too_large());
                 }
-                CompressionKind::Snappy | CompressionKind::Lz4 if !is_kept => {}
                 CompressionKind::Snappy => plain = snap::raw::Decoder::new().decompress_vec(chunk)?,
                 CompressionKind::Lz4 => {
                     plain = lz4_flex::decompress(chunk, MAX_CHUNK_BYTES).map_err(io::Error::other)?

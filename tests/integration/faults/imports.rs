@@ -28,7 +28,7 @@ pub fn replace(site: &mut Site) -> Result<(), String> {
          UPDATE t SET v = (SELECT n FROM (SELECT max(id) - {ROWS} AS n FROM t) last)
          WHERE id = (SELECT n FROM (SELECT max(id) - {ROWS} AS n FROM t) last) * {STEP} % {ROWS} + 1"
     );
-    let line = format!("import {} --table t --delete-target-dir {}", site.login(), site.target());
+    let line = format!("import {} --table t -m 4 --delete-target-dir {}", site.login(), site.target());
     while_writing(&database, &[slowly(&database, &write, 0.02)], || {
         site.run(&line).succeeds();
         site.measure(&line).succeeds();
@@ -56,7 +56,8 @@ pub fn increments(site: &mut Site, flags: &str) -> Result<(), String> {
         |id| if merges { format!("UPDATE t SET v = v + 1, at = {now} WHERE id = {id};") } else { String::new() };
     let change = |id| format!("{} INSERT INTO t(v) VALUES ({id})", update(id));
     let mode = if merges { "lastmodified --check-column at --merge-key id" } else { "append --check-column id" };
-    let import = format!("{} --table t --columns id,v --incremental {mode} {} {flags}", site.login(), site.target());
+    let import =
+        format!("{} --table t -m 4 --columns id,v --incremental {mode} {} {flags}", site.login(), site.target());
     site.run(&format!("job -D sqoop.metastore.client.record.password=true --create j -- import {import}")).succeeds();
     database.execute(&add_rows);
     site.run("job --exec j").succeeds();

@@ -41,7 +41,7 @@ fn a_partitioned_table_without_a_key_is_read_in_even_parts() {
 #[test]
 fn without_the_right_to_lock_one_connection_reads_and_the_grant_is_named() {
     let (database, workspace) = (Database::mariadb().with_rows(100), Workspace::new());
-    let run = workspace.run(&format!("import {} --table t", reader(&database, "")));
+    let run = workspace.run(&format!("import {} --table t -m 4", reader(&database, "")));
     run.succeeds().says("GRANT LOCK TABLES").says("splits 4, connections 1");
     workspace.dataset("t").has_lines(lines(100));
 }

@@ -96,7 +96,7 @@ fn a_replica_is_read_with_a_warning_about_late_rows() {
         database.execute(&format!("INSERT INTO t(v) SELECT n FROM {}", database.series(99)));
         server.become_a_replica();
         let ids = || (1..=100).map(|id| id.to_string());
-        workspace.import(&database, "--table t --columns id --target-dir all").succeeds().says("connections 4");
+        workspace.import(&database, "--table t --columns id --target-dir all -m 4").succeeds().says("connections 4");
         workspace.dataset("all").has_lines(ids());
         workspace.import(&database, BY_ID).succeeds().says("a replica does not show");
         workspace.dataset("t").has_lines(ids());

@@ -29,7 +29,7 @@ fn with_input(database: &Database) -> Workspace {
 fn a_split_is_read_again_in_the_same_snapshot() {
     let (database, workspace) = (Database::postgres().with_rows(ROWS), Workspace::new());
     let gate = Gate::close(&database, ROWS - 10);
-    let flags = format!("--table t --where 'gate(id)' --boundary-query 'SELECT 1, {ROWS}'");
+    let flags = format!("--table t --where 'gate(id)' --boundary-query 'SELECT 1, {ROWS}' -m 4");
     let run = start(&workspace, "import", &database.login(), &flags);
     gate.await_query();
     database.execute(

@@ -80,9 +80,10 @@ fn every_route_refuses_a_caller_without_a_ticket_or_a_valid_cookie() {
         [200; 2]
     );
     assert!(routes.contains(&("PUT", "/sqoop/v1/job/1/start")), "{table}");
-    // No other route is open. Cancelling a delegation token takes the token in place of a login.
+    // No other route is open but the console's own files. Cancelling a delegation token takes the token in place of a login.
     let unrouted = [
-        ("GET", "/"),
+        ("POST", "/"),
+        ("GET", "/console/../api/v1/jobs"),
         ("POST", "/health"),
         ("GET", "/health/../sqoop/version"),
         ("OPTIONS", "/sqoop/version"),

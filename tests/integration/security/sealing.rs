@@ -69,7 +69,8 @@ fn a_repository_from_before_sealing_opens_whole_and_is_sealed() {
     fs::remove_file(daemon.workspace.path(KEYS)).unwrap();
     daemon.sql(&format!(
         "DROP TABLE role_members; DROP TABLE roles; DROP TABLE privileges; DROP TABLE tokens; DROP TABLE sealing;
-         DROP TABLE saved_jobs; ALTER TABLE submissions DROP application;
+         DROP TABLE saved_jobs; DROP TABLE schedules; ALTER TABLE submissions DROP application;
+         ALTER TABLE submissions DROP tick; ALTER TABLE submissions DROP report;
          ALTER TABLE submissions DROP mark; ALTER TABLE submissions DROP secrets; ALTER TABLE submissions DROP log;
          DELETE FROM __diesel_schema_migrations WHERE version > '0001'; DELETE FROM link_inputs;
          INSERT INTO link_inputs VALUES (1, 'linkConfig.connectionString', json_quote('{}')),

@@ -10,7 +10,7 @@ use super::fixture::*;
 use crate::daemon::runs::{HELD_ROWS, HeldJob};
 use crate::support::{Database, Invocation};
 
-const TABLES: [&str; 9] = [
+const TABLES: [&str; 10] = [
     "configurables",
     "links",
     "link_inputs",
@@ -20,9 +20,10 @@ const TABLES: [&str; 9] = [
     "role_members",
     "privileges",
     "saved_jobs",
+    "schedules",
 ];
 
-fn contents(daemon: &Daemon) -> [BTreeSet<String>; 9] {
+fn contents(daemon: &Daemon) -> [BTreeSet<String>; TABLES.len()] {
     TABLES.map(|table| daemon.sql(&format!("SELECT * FROM {table}")).lines().map(str::to_owned).collect())
 }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from databases import Database
 from peers import PEERS, Task
-from workloads import MAIN, Workload
+from workloads import MAIN, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
 SQOOP = HERE / "sqoop1/sqoop"
@@ -33,7 +33,8 @@ def takes_part(contender: str, workload: Workload) -> bool:
         "atomic": is_main and workload.is_export,
         "duckdb": is_new_to_peers,
         "connectorx": is_new_to_peers and workload.target == "parquet" and workload.manner != "hdfs",
-        "sqoop": is_new_to_peers and (workload.manner, workload.target) != ("upsert", "pg"),
+        # It has no upsert for PostgreSQL, and among the small tables it lost its password at the 34th.
+        "sqoop": is_new_to_peers and workload.manner != "all-tables" and workload != WORKLOADS["upsert-to-pg"],
     }[contender]
 
 

@@ -50,8 +50,9 @@ fn every_link_between_pages_leads_somewhere() {
                     .replace(' ', "-")
                     .replace(['.', '/', '\'', ',', '`', '(', ')'], "")
             };
-            let has_anchor = |page: String| anchor.is_empty() || page.lines().any(|line| slug(line) == anchor);
-            assert!(link.contains("://") || fs::read_to_string(target).is_ok_and(has_anchor), "{link} in {path:?}");
+            let has_anchor = |page: String| page.lines().any(|line| slug(line) == anchor);
+            let is_there = target.is_file() && (anchor.is_empty() || fs::read_to_string(target).is_ok_and(has_anchor));
+            assert!(link.contains("://") || is_there, "{link} in {path:?}");
         }
     }
 }

@@ -36,7 +36,8 @@ final class Hive3 {
     StorageFormatDescriptor storage = new StorageFormatFactory().get(format);
     var serde = (AbstractSerDe) ReflectionUtils.newInstance(Class.forName(storage.getSerde()), job);
     serde.initialize(job, table);
-    var files = (InputFormat<Object, Writable>) ReflectionUtils.newInstance(Class.forName(storage.getInputFormat()), job);
+    var files = (InputFormat<Object, Writable>)
+        ReflectionUtils.newInstance(Class.forName(storage.getInputFormat()), job);
     var columns = (StructObjectInspector) serde.getObjectInspector();
     for (InputSplit split : files.getSplits(job, 1)) {
       RecordReader<Object, Writable> rows = files.getRecordReader(split, job, Reporter.NULL);

@@ -13,7 +13,6 @@ use super::text::{self, InputFlags, OutputFlags, Setting};
 use super::transfer::Transfer;
 use crate::engine::Summary;
 use crate::model::error::{Error, Result};
-use crate::model::safeguards::Safeguards;
 use crate::model::schema::Column;
 use crate::model::spec::{
     DatabaseSinkSpec, FileFormat, FileSourceSpec, LoadMode, SinkSpec, SourceSpec, StageTable, TransferSpec,
@@ -140,16 +139,11 @@ impl ExportOptions {
                 .map(|stage| StageTable { table: connection.table(stage), is_cleared: self.clear_staging_table }),
         };
         let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
-        let spec = self.common.spec(source, SinkSpec::Database(sink), mappers, around)?;
-        let spec = TransferSpec {
-            safeguards: Safeguards {
-                writers: self.safeguards.writers,
-                two_phase_commit: self.safeguards.two_phase_commit,
-                ..spec.safeguards
-            },
-            ..spec
-        };
-        Ok((TransferSpec { java_types: self.class.java_types(None), ..spec }, format))
+        let mut spec = self.common.spec(source, SinkSpec::Database(sink), mappers, around)?;
+        spec.safeguards.writers = self.safeguards.writers;
+        spec.safeguards.two_phase_commit = self.safeguards.two_phase_commit;
+        spec.java_types = self.class.java_types(None);
+        Ok((spec, format))
     }
 
     fn mode(&self) -> LoadMode {

@@ -14,10 +14,13 @@ use crate::model::batch::MAX_ROW_BYTES;
 
 /// A chunk's header cannot describe a longer one that is not packed, so no writer makes one.
 const MAX_CHUNK_BYTES: usize = 8 << 20;
+const USUAL_BLOCK_BYTES: u64 = 256 << 10;
 
 pub struct CheckedInput {
     input: Input,
     codec: CompressionKind,
+    /// All the room that `orc-rust` gives a chunk of LZ4.
+    block_bytes: usize,
     /// Each range that is read before this is one whole stream.
     stripes_end: u64,
     pub is_julian: bool,
@@ -33,10 +36,12 @@ impl CheckedInput {
         let (end, script) = before(end, length[0].into())?;
         let script = PostScript::decode(script)?;
         let (stripes_end, footers) = before(end, script.footer_length().saturating_add(script.metadata_length()))?;
-        if script.compression_block_size() > MAX_CHUNK_BYTES as u64 {
+        let block_bytes = script.compression_block_size.unwrap_or(USUAL_BLOCK_BYTES) as usize;
+        if block_bytes > MAX_CHUNK_BYTES {
             return Err(too_large());
         }
-        let checked = Self { input: input.clone(), codec: script.compression(), stripes_end, is_julian: false };
+        let checked =
+            Self { input: input.clone(), codec: script.compression(), block_bytes, stripes_end, is_julian: false };
         checked.check(&footers)?;
         let footer = checked.unpacked(&footers[script.metadata_length() as usize..], true)?;
         Ok(Self { is_julian: Footer::decode(&footer[..])?.calendar() == CalendarKind::JulianGregorian, ..checked })
@@ -66,7 +71,7 @@ impl CheckedInput {
                 }
                 CompressionKind::Snappy => plain = snap::raw::Decoder::new().decompress_vec(chunk)?,
                 CompressionKind::Lz4 => {
-                    plain = lz4_flex::decompress(chunk, MAX_CHUNK_BYTES).map_err(io::Error::other)?
+                    plain = lz4_flex::decompress(chunk, self.block_bytes).map_err(io::Error::other)?
                 }
                 _ => {
                     plain = vec![0; MAX_CHUNK_BYTES];

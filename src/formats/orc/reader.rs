@@ -22,17 +22,20 @@ pub struct OrcFile {
     layout: Layout,
 }
 
-fn open(input: &Input) -> Result<ArrowReaderBuilder<CheckedInput>> {
+/// Also tells whether its old dates are in the Julian calendar.
+fn open(input: &Input) -> Result<(ArrowReaderBuilder<CheckedInput>, bool)> {
     let damaged =
         |error: &dyn Display| input.failed(format_args!("as ORC: {error}. The file may be damaged or cut short"));
-    ArrowReaderBuilder::try_new(CheckedInput::new(input).map_err(|error| damaged(&error))?)
-        .map_err(|error| damaged(&error))
+    let checked = CheckedInput::new(input).map_err(|error| damaged(&error))?;
+    let is_julian = checked.is_julian;
+    Ok((ArrowReaderBuilder::try_new(checked).map_err(|error| damaged(&error))?, is_julian))
 }
 
 impl OrcFile {
     pub fn open(input: &Input) -> Result<Self> {
-        let mut layout = Layout::new(&open(input)?.schema(), FileFormat::Orc, Compression::Snappy);
-        layout.clock.is_julian = CheckedInput::new(input).is_ok_and(|checked| checked.is_julian);
+        let (builder, is_julian) = open(input)?;
+        let mut layout = Layout::new(&builder.schema(), FileFormat::Orc, Compression::Snappy);
+        layout.clock.is_julian = is_julian;
         Ok(Self { input: input.clone(), layout })
     }
 }
@@ -43,7 +46,7 @@ impl RecordFile for OrcFile {
     }
 
     fn read(&self, fields: &[usize], each: EachBatch) -> Result<()> {
-        let builder = open(&self.input)?;
+        let (builder, _) = open(&self.input)?;
         let root = builder.file_metadata().root_data_type();
         let mask =
             ProjectionMask::roots(root, fields.iter().map(|field| root.children()[*field].data_type().column_index()));

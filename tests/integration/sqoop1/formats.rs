@@ -116,6 +116,24 @@ for name, times in ('b', [-1000, -1_500_000_000, -2_000_000_000, 7000]), ('c', [
 }
 
 #[test]
+fn an_orc_chunk_that_is_longer_than_its_files_blocks_is_refused() {
+    let (database, workspace) = (Database::postgres(), Workspace::new());
+    database.execute("CREATE TABLE t(note text)");
+    // The last bytes give the size of a block, and get 2^14 in place of 2^16.
+    pyarrow(
+        &workspace,
+        r"import pyarrow.orc as orc
+orc.write_table(pa.table({'note': ['a' * 50000]}), 'a.orc', compression='lz4', compression_block_size=2 ** 16)
+before, _, after = open('a.orc', 'rb').read().rpartition(b'\x18\x80\x80\x04')
+with open('b.orc', 'wb') as out: out.write(before + b'\x18\x80\x80\x01' + after)",
+    );
+    workspace.export(&database, "--table t --export-dir a.orc").succeeds();
+    let refusal = workspace.export(&database, "--table t --export-dir b.orc");
+    assert!(!refusal.fails_with("b.orc").output().contains("panic"), "{refusal}");
+    assert_eq!(database.rows("SELECT length(note) FROM t"), ["50000"]);
+}
+
+#[test]
 fn large_objects_stay_reachable_through_an_append_a_merge_and_an_export() {
     for format in ["", "--as-avrodatafile", "--as-sequencefile", "--as-parquetfile"] {
         let (database, workspace) = (Database::mariadb(), Workspace::new());

@@ -131,8 +131,7 @@ pub fn check_safeguards(spec: &TransferSpec) -> Result<()> {
     let merges_changes = import.is_some_and(|(source, sink)| {
         sink.merge.is_some() && source.increment.as_ref().is_some_and(|it| it.mode == IncrementMode::LastModified)
     });
-    let is_a_plain_insert = matches!(&spec.sink, SinkSpec::Database(sink) if sink.mode == LoadMode::Insert && sink.stage.is_none())
-        && !(spec.validate || safeguards.rejects.is_some() || spec.is_on_yarn());
+    let has_staging_table = matches!(&spec.sink, SinkSpec::Database(sink) if sink.stage.is_some());
     let is_among_data = |url: &str| {
         [spec.source.title(), spec.sink.title()].iter().any(|data| format!("{url}/").starts_with(&format!("{data}/")))
     };
@@ -141,7 +140,7 @@ pub fn check_safeguards(spec: &TransferSpec) -> Result<()> {
     }
     let fault = match &safeguards.rejects {
         _ if safeguards.writers.get() > MAX_PARALLELISM => format!("a run has at most {MAX_PARALLELISM} writers"),
-        _ if safeguards.two_phase_commit && !is_a_plain_insert => {
+        _ if safeguards.two_phase_commit && (!spec.is_a_plain_insert() || has_staging_table || spec.is_on_yarn()) => {
             "two-phase commit is for plain inserts from this machine: not with updates, calls, a staging table, validation, \
              rejects or YARN"
                 .to_owned()

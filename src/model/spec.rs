@@ -88,6 +88,13 @@ impl TransferSpec {
         self.executor == Some(Executor::Yarn)
     }
 
+    /// Whether its rows can be loaded in any order, and over several connections.
+    pub fn is_a_plain_insert(&self) -> bool {
+        matches!(&self.sink, SinkSpec::Database(sink) if sink.mode == LoadMode::Insert)
+            && !self.validate
+            && self.safeguards.rejects.is_none()
+    }
+
     pub fn java_type(&self, column: &str) -> Option<JavaType> {
         let fits = |name: &str| name.eq_ignore_ascii_case(column) || name == super::java::identifier(column);
         self.java_types

@@ -14,7 +14,7 @@ use crate::connectors::{self, Attempt, Console, Database, Environment, Load, Rec
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
 use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::{DatabaseSinkSpec, DatabaseSpec, LoadMode, SinkSpec, TableName, TransferSpec};
+use crate::model::spec::{DatabaseSinkSpec, DatabaseSpec, SinkSpec, TableName, TransferSpec};
 use crate::model::target::Target;
 
 /// In a footprint, beside the keys of the target's own.
@@ -27,7 +27,7 @@ pub fn with_writers(
     spec: &DatabaseSinkSpec,
     environment: &Environment,
 ) -> Box<dyn Sink> {
-    let TransferSpec { safeguards, validate, .. } = environment.spec.as_ref();
+    let safeguards = &environment.spec.safeguards;
     match database.plain_table_statement() {
         _ if safeguards.two_phase_commit => {
             return Box::new(TwoPhaseSink {
@@ -38,7 +38,7 @@ pub fn with_writers(
             });
         }
         _ if safeguards.writers.get() == 1 && !environment.spec.is_on_yarn() => {}
-        Some(create) if spec.mode == LoadMode::Insert && !validate && safeguards.rejects.is_none() => {
+        Some(create) if environment.spec.is_a_plain_insert() => {
             return Box::new(StagedSink {
                 sink,
                 database,

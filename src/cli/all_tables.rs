@@ -18,12 +18,21 @@ use crate::engine::{self, ListedTable, Summary};
 use crate::model::context::RunContext;
 use crate::model::control::{Control, lock};
 use crate::model::error::{Error, Result, quoted};
+use crate::model::safeguards::Safeguards;
 use crate::model::schema::{Column, find_name};
 use crate::model::spec::{
     DatabaseSourceSpec, DatabaseSpec, FileSinkSpec, HiveSinkSpec, Rows, SinkSpec, SourceSpec, TableName,
 };
 
 const SMALL_TABLE_BYTES: u64 = 32 << 20;
+
+/// What one thread imports its tables with.
+struct Lane {
+    /// Whether other lanes run beside it. It then has one connection, and a share of the limits.
+    is_one_of_many: bool,
+    context: RunContext,
+    progress: Progress,
+}
 
 #[derive(Args)]
 #[command(mut_arg("class_name", |flag| flag.hide(true)), mut_arg("jar_file", |flag| flag.hide(true)), mut_arg("server", |flag| flag.hide(true)))]
@@ -61,14 +70,11 @@ impl Tool for AllTablesOptions {
         let (all, left) = (small.len() + large.len(), Mutex::new(Vec::new()));
         let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
         let (first_error, around, unmapped) = (OnceLock::new(), &*around, Mutex::new(self.class.java_types(None)));
-        let import_each = |tables: &Mutex<std::vec::IntoIter<ListedTable>>, connections| {
+        let import_each = |tables: &Mutex<std::vec::IntoIter<ListedTable>>, lane: Lane| {
             let next = || lock(tables).next();
-            let spare_connections = (connections == NonZeroU16::MIN).then(Arc::default);
-            let context = RunContext { spare_connections, ..around.context.clone() };
             while let Some(table) = next() {
                 let import = || {
-                    let imported =
-                        self.import(&table.name, &database, (&sink, hive.as_ref()), connections, around, &context);
+                    let imported = self.import(&table.name, &database, (&sink, hive.as_ref()), &lane, around);
                     let imported = imported.map(|mapped| lock(&unmapped).retain(|column, _| !mapped.contains(column)));
                     imported
                         .map_err(|error| first_error.set(error.within(format_args!("table {}", quoted(&table.name)))))
@@ -80,8 +86,14 @@ impl Tool for AllTablesOptions {
             }
         };
         let (small, threads) = (Mutex::new(small.into_iter()), if around.is_dry { 1 } else { mappers.get() });
-        thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| import_each(&small, NonZeroU16::MIN)))));
-        import_each(&Mutex::new(large.into_iter()), mappers);
+        let narrow = || Lane {
+            is_one_of_many: true,
+            context: RunContext { spare_connections: Some(Arc::default()), ..around.context.clone() },
+            progress: Progress::hidden(),
+        };
+        thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| import_each(&small, narrow())))));
+        let wide = Lane { is_one_of_many: false, context: around.context.clone(), progress: around.progress.clone() };
+        import_each(&Mutex::new(large.into_iter()), wide);
         for column in lock(&unmapped).keys().filter(|_| first_error.get().is_none()) {
             warn!("--map-column-java has no effect on {}: no table has that column.", quoted(column));
         }
@@ -122,9 +134,8 @@ impl AllTablesOptions {
         name: &str,
         database: &DatabaseSpec,
         (sink, hive): (&FileSinkSpec, Option<&HiveSinkSpec>),
-        connections: NonZeroU16,
+        lane: &Lane,
         around: &Surroundings,
-        context: &RunContext,
     ) -> Result<Vec<String>> {
         let table = TableName { schema: self.common.connection.schema.clone(), name: name.to_owned() };
         let rows = Rows::Table { table, columns: Vec::new(), filter: None };
@@ -141,16 +152,16 @@ impl AllTablesOptions {
             None => SinkSpec::Files(sink.clone()),
         };
         let mut spec = self.common.spec(source, target, self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS), around)?;
-        (spec.parallelism.connections, spec.java_types) = (connections, self.class.java_types(None));
-        spec.parallelism.is_automatic &= connections > NonZeroU16::MIN;
-        // Tables that are read side by side share the limits.
-        let tables = u64::from(spec.parallelism.splits.get() / connections.get());
-        for limit in
-            [&mut spec.safeguards.max_rows_per_second, &mut spec.safeguards.max_bytes_per_second].into_iter().flatten()
-        {
-            *limit = NonZeroU64::new(limit.get() / tables).unwrap_or(NonZeroU64::MIN);
+        spec.java_types = self.class.java_types(None);
+        if lane.is_one_of_many {
+            (spec.parallelism.connections, spec.parallelism.is_automatic) = (NonZeroU16::MIN, false);
+            let Safeguards { max_rows_per_second, max_bytes_per_second, .. } = &mut spec.safeguards;
+            for limit in [max_rows_per_second, max_bytes_per_second].into_iter().flatten() {
+                let share = limit.get() / u64::from(spec.parallelism.splits.get());
+                *limit = NonZeroU64::new(share).unwrap_or(NonZeroU64::MIN);
+            }
         }
-        let context = RunContext { control: Arc::default(), ..context.clone() };
+        let context = RunContext { control: Arc::default(), ..lane.context.clone() };
         let control: Arc<Control> = Arc::clone(&context.control);
         let _stops_too = around.context.control.on_stop(move || control.stop())?;
         if !spec.java_types.is_empty() {
@@ -171,11 +182,10 @@ impl AllTablesOptions {
         };
         let on_plan =
             |columns: &[Column]| self.class.write_beside_import(&sink, columns, self.output.input_text(&sink.format));
-        let progress = if connections == NonZeroU16::MIN { Progress::hidden() } else { around.progress.clone() };
         let mapped = spec.java_types.keys().cloned().collect();
         Transfer {
             context: &context,
-            progress: &progress,
+            progress: &lane.progress,
             job: None,
             on_plan: &on_plan,
             ..Transfer::new(around, &report)

@@ -98,8 +98,11 @@ fn every_route_refuses_a_caller_without_a_ticket_or_a_valid_cookie() {
     }
     for (method, path) in routes {
         let reply = alice.request(method, path, "");
-        let is_known = !matches!(reply.status, 0 | 401 | 403) || reply.text.contains("only an administrator");
-        assert!(is_known, "{method} {path}: {}", reply.text);
+        if ["/api/v1/server", "/api/v1/audit"].contains(&path) {
+            reply.is_refused(403, "only an administrator");
+        } else {
+            assert!(!matches!(reply.status, 0 | 401 | 403), "{method} {path}: {}", reply.text);
+        }
     }
     daemon.curl("").put("version?op=CANCELDELEGATIONTOKEN&token=junk").is_refused(403, "token is unknown");
     daemon.has_audited("user= ip=127.0.0.1 op=authenticate result=refused");

@@ -194,7 +194,26 @@ impl Scan<'_> {
         }
     }
 
+    /// Takes fields for as long as only delimiters turn up, with one search for all that end in the same 16 bytes.
+    #[inline]
+    fn plain_fields(&mut self, fields: &mut Vec<Field>) {
+        let [delimiter] = self.dialect.field[..] else { return };
+        let first = self.at;
+        for (index, chunk) in self.bytes[first..].as_chunks().0.iter().enumerate() {
+            let mut found = self.special.found_in(chunk);
+            while found != 0 {
+                let end = first + index * chunk.len() + found.trailing_zeros() as usize;
+                if self.bytes[end] != delimiter || fields.len() == MAX_FIELDS {
+                    return;
+                }
+                fields.push(Field { range: self.at..end, is_enclosed: false, is_escaped: false });
+                (self.at, found) = (end + 1, found & (found - 1));
+            }
+        }
+    }
+
     fn record(&mut self, fields: &mut Vec<Field>) -> Result<(), Fault> {
+        self.plain_fields(fields);
         while fields.len() < MAX_FIELDS {
             let (field, is_last) = if self.take(&self.dialect.encloser) { self.enclosed()? } else { self.bare() };
             fields.push(field);

@@ -209,14 +209,19 @@ impl ByteSet {
         self.table[usize::from(byte)]
     }
 
+    /// A bit for each byte that is a member, the first in the lowest.
+    #[inline]
+    pub fn found_in(&self, chunk: &[u8; 16]) -> u32 {
+        let chunk = u8x16::from_array(*chunk);
+        self.vectors.iter().fold(u8x16::splat(0), |found, member| found | chunk.simd_eq(*member)).to_bitmask()
+    }
+
     /// How many bytes come before the first member. Most fields end within one step, which needs no call and no guess.
     #[inline]
     pub fn count_others(&self, bytes: &[u8]) -> usize {
         let (chunks, rest) = bytes.as_chunks::<16>();
         for (index, chunk) in chunks.iter().enumerate() {
-            let chunk = u8x16::from_array(*chunk);
-            let found =
-                self.vectors.iter().fold(u8x16::splat(0), |found, member| found | chunk.simd_eq(*member)).to_bitmask();
+            let found = self.found_in(chunk);
             if found != 0 {
                 return index * 16 + found.trailing_zeros() as usize;
             }

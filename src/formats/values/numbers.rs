@@ -29,6 +29,12 @@ fn eight_digits(number: u64) -> u64 {
 
 const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 
+/// A number below 10^8 as text, with zeros in front.
+#[inline]
+pub fn padded_digits(number: u32) -> [u8; 8] {
+    (eight_digits(number.into()) | ZEROS).to_le_bytes()
+}
+
 #[inline]
 pub fn push_integer(out: &mut Vec<u8>, number: i64) {
     if (0..100_000_000).contains(&number) {

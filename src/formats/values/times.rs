@@ -1,7 +1,7 @@
 //! One date or time, to and from text.
 
 use super::calendar::{DAY, Day, SECOND};
-use super::numbers::push_integer;
+use super::numbers::{padded_digits, push_integer};
 
 /// The digits of a second that are written.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub fn push_date(out: &mut Vec<u8>, days: i64) -> &'static [u8] {
         push_integer(out, shown / 10_000);
     }
     let last_four = (shown % 10_000) as u32;
-    let [[a, b], [c, d], [e, f], [g, h]] = [last_four / 100, last_four % 100, month, day].map(two_digits);
+    let [a, b, c, d, e, f, g, h] = padded_digits(last_four * 10_000 + month * 100 + day);
     out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
     if year > 0 { b"" } else { b" BC" }
 }

@@ -10,8 +10,8 @@ use super::client::{Client, Outcome};
 use super::encode::{STATEMENT_END, TextEncoder};
 use super::login::Login;
 use super::source::Storage;
-use super::statements::{self, LOADED, Method};
-use super::types::target_column;
+use super::statements::{self, ColumnNeeds, LOADED, Method};
+use super::types::{stores_utf8, target_column};
 use crate::connectors::sql::changes::{self, Growth, Keyed};
 use crate::connectors::sql::load::{self, SentRows, TableLoad, Transaction};
 use crate::connectors::sql::{Row, Session, Table, one_line, stage_table, text, two_phase};
@@ -37,8 +37,7 @@ pub struct MySqlSink {
     table: Table,
     target: Target,
     mode: LoadMode,
-    /// The columns that would misread a number given as text.
-    strictly_numeric: Vec<String>,
+    needs: ColumnNeeds,
     environment: Environment,
 }
 
@@ -51,30 +50,23 @@ impl MySqlSink {
         } else {
             let table = Table::find(&mut client, &spec.table)?;
             stage_table::check(&mut client, spec, &table)?;
-            let declarations = client.rows(&format!("SHOW COLUMNS FROM {}", table.sql))?;
+            let declarations = client.rows(&format!("SHOW FULL COLUMNS FROM {}", table.sql))?;
             (table, declarations)
         };
-        let (mut columns, mut generated, mut strictly_numeric) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut columns, mut generated, mut needs) = (Vec::new(), Vec::new(), ColumnNeeds::default());
         for row in declarations {
-            let (name, extra) = (text(&row, 0), text(&row, 5).to_ascii_uppercase());
+            let (name, extra) = (text(&row, 0), text(&row, 6).to_ascii_uppercase());
             if extra.contains("INVISIBLE") && find_name(spec.columns.iter().map(String::as_str), name).is_none() {
                 continue;
             }
             let (column, is_strictly_numeric) = target_column(name, text(&row, 1), login.tinyint_is_boolean);
             generated.extend(extra.contains(" GENERATED").then(|| name.to_owned()));
-            strictly_numeric.extend(is_strictly_numeric.then(|| name.to_owned()));
+            needs.numbers.extend(is_strictly_numeric.then(|| name.to_owned()));
+            needs.conversion |= column.kind == ColumnType::Text && !stores_utf8(text(&row, 1), text(&row, 2));
             columns.push(column);
         }
         let target = Target { has_session_zone: true, ..load::target(spec, &table, &columns, generated)? };
-        Ok(Self {
-            client,
-            login,
-            table,
-            target,
-            mode: spec.mode.clone(),
-            strictly_numeric,
-            environment: environment.clone(),
-        })
+        Ok(Self { client, login, table, target, mode: spec.mode.clone(), needs, environment: environment.clone() })
     }
 
     fn configure_session(&mut self, mode: &str, columns: &[Column]) -> Result<()> {
@@ -97,11 +89,11 @@ impl MySqlSink {
         if let Some(keyed) = keyed.as_ref().filter(|keyed| keyed.inserts_the_rest) {
             self.warn_unless_unique(keyed)?;
         }
-        let Self { client, table, strictly_numeric, .. } = self;
+        let Self { client, table, needs, .. } = self;
         let has_temporary = keyed.as_ref().is_some_and(|keyed| statements::create_loaded(client, table, keyed).is_ok());
         let in_bulk = |table| {
             if can_load {
-                Method::load_data(client, table, columns, strictly_numeric)
+                Method::load_data(client, table, columns, needs)
             } else {
                 Method::insert(client, table, columns, None)
             }

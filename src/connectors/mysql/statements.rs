@@ -20,22 +20,31 @@ pub enum Method {
     EachRow(Vec<(String, usize)>, &'static str),
 }
 
+/// What a table's columns ask of LOAD DATA.
+#[derive(Default)]
+pub struct ColumnNeeds {
+    /// Those that would misread a number given as text.
+    pub numbers: Vec<String>,
+    /// Whether any must be told that its text is UTF-8. Otherwise the server is spared a look at each character.
+    pub conversion: bool,
+}
+
 impl Method {
-    /// `strictly_numeric` columns would misread a number given as text.
-    pub fn load_data(client: &Client, table: &str, columns: &[Column], strictly_numeric: &[String]) -> Self {
+    pub fn load_data(client: &Client, table: &str, columns: &[Column], needs: &ColumnNeeds) -> Self {
         let (mut list, mut assignments) = (Vec::new(), Vec::new());
         for (index, column) in columns.iter().enumerate() {
             let name = client.quote_name(&column.name);
             let value = match column.kind {
                 ColumnType::Binary => Some(format!("UNHEX(@v{index})")),
-                _ => strictly_numeric.contains(&column.name).then(|| format!("CAST(@v{index} AS UNSIGNED)")),
+                _ => needs.numbers.contains(&column.name).then(|| format!("CAST(@v{index} AS UNSIGNED)")),
             };
             list.push(if value.is_some() { format!("@v{index}") } else { name.clone() });
             assignments.extend(value.map(|value| format!("{name} = {value}")));
         }
         let (list, set) = (list.join(", "), if assignments.is_empty() { "" } else { " SET " });
+        let characters = if needs.conversion { "utf8mb4" } else { "binary" };
         Self::LoadData(format!(
-            "LOAD DATA LOCAL INFILE 'ladle' INTO TABLE {table} CHARACTER SET utf8mb4 ({list}){set}{}",
+            "LOAD DATA LOCAL INFILE 'ladle' INTO TABLE {table} CHARACTER SET {characters} ({list}){set}{}",
             assignments.join(", ")
         ))
     }

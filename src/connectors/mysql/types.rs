@@ -198,3 +198,9 @@ pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (C
     }
     (column, matches!(base, "bit" | "year"))
 }
+
+/// Whether UTF-8 is stored as it comes. A type such as `uuid` or `json` would take bytes for its own form.
+pub fn stores_utf8(declared: &str, collation: &str) -> bool {
+    let base = declared.split(['(', ' ']).next().unwrap_or_default().to_ascii_lowercase();
+    (base.ends_with("char") || base.ends_with("text")) && collation.starts_with("utf8")
+}

@@ -1,5 +1,5 @@
 use super::{CSV, PARQUET, SQOOP_TEXT, Sample, assert_parquet, assert_round_trip};
-use crate::support::Database;
+use crate::support::{Database, Workspace};
 
 const COMMON: &[Sample] = &[
     ("tinyint", &["-128", "127"]),
@@ -101,6 +101,36 @@ fn through_sqoops_text() {
     for database in both_ways_to_load() {
         assert_round_trip(&database, COMMON, SQOOP_TEXT, shown);
     }
+}
+
+fn needs_a_character_set((kind, _): &Sample) -> bool {
+    ["CHARSET", "enum", "set", "uuid", "inet"].iter().any(|word| kind.contains(word))
+}
+
+/// Such a table is loaded with no character set.
+#[test]
+fn where_all_text_is_utf8() {
+    let samples = COMMON.iter().chain(BEYOND_SQOOP).copied().filter(|sample| !needs_a_character_set(sample));
+    let narrow: Sample = ("char(2) CHARSET utf8mb3", &["'é€'"]);
+    assert_round_trip(&Database::mariadb(), &samples.chain([narrow]).collect::<Vec<_>>(), PARQUET, shown);
+}
+
+#[test]
+fn each_type_that_needs_a_character_set_gets_it_when_alone() {
+    for sample in COMMON.iter().filter(|sample| needs_a_character_set(sample)) {
+        assert_round_trip(&Database::mariadb(), &[*sample], PARQUET, shown);
+    }
+}
+
+#[test]
+fn text_that_its_column_cannot_hold_is_refused() {
+    let (database, workspace) = (Database::mariadb(), Workspace::new());
+    database.execute("CREATE TABLE t(name varchar(2) CHARSET utf8mb3)");
+    for (text, cause) in [("ab\n🚀\n", "Incorrect string value"), ("éé\nééé\n", "column 'name'")] {
+        workspace.write("files/part", text);
+        workspace.export(&database, "--table t --export-dir files").fails_with("line 2").says(cause);
+    }
+    assert_eq!(database.rows("SELECT count(*) FROM t"), ["0"]);
 }
 
 #[test]

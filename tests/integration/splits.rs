@@ -143,8 +143,11 @@ fn postgres_reads_all_partitions_and_children() {
          INSERT INTO parted SELECT generate_series(1, 20000);
          CREATE TABLE parent AS TABLE low; CREATE TABLE child() INHERITS (parent); INSERT INTO child TABLE high;",
     );
-    assert_each_row_once(&database, "--table parted", 1..=20_000);
-    assert_each_row_once(&database, "--table parent", 1..=20_000);
+    // Neither has a key, so only the pages of the largest part can give several files.
+    assert_eq!(assert_each_row_once(&database, "--table parted", 1..=20_000), 4);
+    assert_eq!(assert_each_row_once(&database, "--table parent", 1..=20_000), 4);
+    database.execute("CREATE TABLE bare(id int) PARTITION BY RANGE (id)");
+    assert_each_row_once(&database, "--table bare", []);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::dialect::Dialect;
 use super::snapshot::Snapshot;
 use super::types::{Field, Wire};
 use super::values;
+use crate::connectors::postgres::facts::TableFacts;
 use crate::connectors::sql::increment::{self, Narrowed};
 use crate::connectors::sql::selection::{Batcher, NO_ROWS, Selection};
 use crate::connectors::sql::{Session, splits};
@@ -17,10 +18,19 @@ use crate::formats::values::cells::Cells;
 use crate::model::batch::{Deliver, Origin};
 use crate::model::control::lock;
 use crate::model::error::{Error, Result};
+use crate::model::java::JavaType;
 use crate::model::schema::{Column, ColumnType, Typing};
-use crate::model::spec::{DatabaseSourceSpec, DatabaseSpec, FileFormat, FileSinkSpec, SinkSpec};
+use crate::model::spec::{DatabaseSourceSpec, DatabaseSpec, FileFormat, FileSinkSpec, SinkSpec, kind_of_url};
 use crate::model::target::Target;
 use crate::model::yarn::Sharing;
+
+const CHEAPEST_TRANSFER: [(&str, &str); 3] = [
+    ("binaryTransfer", "false"),
+    ("binaryTransferEnable", "INT2,INT4,INT8,DATE,TIMESTAMP"),
+    ("prepareThreshold", "-1"),
+];
+/// Whoever sets one of these has chosen otherwise, such as for a pooler.
+const TRANSFER_PROPERTIES: [&str; 3] = ["binarytransfer", "preparethreshold", "preferquerymode"];
 
 pub struct JdbcSource {
     connection: Connection,
@@ -43,13 +53,26 @@ fn reading(field: &Field, dialect: Dialect, environment: &Environment) -> (Colum
     if dialect == Dialect::Oracle && spells_decimals && matches!(column.kind, ColumnType::Decimal { .. }) {
         column.kind = ColumnType::BigDecimal;
     }
-    let has_plain_text = matches!(wire, Wire::Long | Wire::Date | Wire::Timestamp)
-        || (wire == Wire::Text && (column.kind == ColumnType::Text || column.kind.is_number()));
+    let has_plain_text = wire == Wire::Text && (column.kind == ColumnType::Text || column.kind.is_number());
     (column, if dialect == Dialect::Postgres && has_plain_text { Wire::Spelled } else { wire })
+}
+
+/// Has PostgreSQL's driver ask for integers and dates in binary, which costs the server less, and for the rest as text.
+fn with_cheapest_transfer(database: &DatabaseSpec, environment: &Environment) -> DatabaseSpec {
+    let mut database = database.clone();
+    let given = database.properties.keys().chain([&database.url]).map(|text| text.to_ascii_lowercase());
+    let is_chosen = given.flat_map(|text| TRANSFER_PROPERTIES.map(|name| text.contains(name))).any(|is_named| is_named);
+    // A column that is mapped to a string must keep the server's own text.
+    let wants_text = environment.spec.java_types.values().any(|class| *class == JavaType::String);
+    if kind_of_url(&database.url).is_some_and(|kind| kind == "postgresql") && !is_chosen && !wants_text {
+        database.properties.extend(CHEAPEST_TRANSFER.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    }
+    database
 }
 
 impl JdbcSource {
     pub fn new(spec: &DatabaseSourceSpec, environment: &Environment) -> Result<Self> {
+        let spec = DatabaseSourceSpec { database: with_cheapest_transfer(&spec.database, environment), ..spec.clone() };
         let mut connection = Connection::for_run(&spec.database, environment)?;
         let mut selection = Selection::resolve(&mut connection, &spec.rows)?;
         selection.find_required_columns(&mut connection, environment)?;
@@ -61,7 +84,7 @@ impl JdbcSource {
         let all = connection.query(&selection.statement(NO_ROWS), 1)?;
         let all_columns: Vec<_> = all.iter().map(|field| reading(field, connection.dialect, environment).0).collect();
         let fields = selection.chosen(&all_columns)?.into_iter().map(|index| all[index].clone()).collect();
-        Ok(Self { connection, spec: spec.clone(), selection, all_columns, fields, environment: environment.clone() })
+        Ok(Self { connection, spec, selection, all_columns, fields, environment: environment.clone() })
     }
 
     fn readings(&self) -> (Vec<Column>, Vec<Wire>) {
@@ -76,7 +99,15 @@ impl JdbcSource {
         format!("SELECT {} FROM {}", names.join(", "), self.selection.relation(condition))
     }
 
-    fn conditions(&mut self) -> Result<Vec<String>> {
+    /// Ask it outside a transaction: some of PostgreSQL's kin refuse the question, and are then cut by a key.
+    fn page_ranges(&mut self) -> Option<Vec<String>> {
+        let Self { connection, selection, spec, environment, .. } = self;
+        let has_snapshot = connection.dialect == Dialect::Postgres && !connection.options.relaxed_isolation;
+        let table = selection.table().filter(|_| has_snapshot)?;
+        TableFacts::of(connection, table).ok()?.page_ranges(spec, environment)
+    }
+
+    fn ranges_of_a_key(&mut self) -> Result<Vec<String>> {
         let wanted = self.environment.spec.parallelism.splits.get().into();
         let table = self.selection.table().filter(|_| self.spec.split_by.is_none());
         let key = table.map(|table| self.connection.key_columns(table)).transpose()?;
@@ -101,10 +132,13 @@ impl Source for JdbcSource {
         if has_nothing_new {
             return Ok(Reading::default());
         }
+        let page_ranges = self.page_ranges();
+        let Self { connection, selection, environment, .. } = self.as_mut();
         let snapshot = Snapshot::take(connection, environment.given_snapshot())?;
         lock(&environment.findings).snapshots.push(snapshot.name(&connection.product));
         let counted_rows = selection.counted_rows(connection, environment)?;
-        let sharing = Sharing { snapshot: snapshot.joining(), pieces: self.conditions()? };
+        let pieces = page_ranges.map_or_else(|| self.ranges_of_a_key(), Ok)?;
+        let sharing = Sharing { snapshot: snapshot.joining(), pieces };
         let statements: Vec<_> = sharing.pieces.iter().map(|condition| self.statement(condition)).collect();
         let (columns, wires) = self.readings();
         let Self { connection, spec, selection, environment, .. } = *self;

@@ -5,6 +5,7 @@ mod client;
 mod console;
 mod decode;
 mod encode;
+pub mod facts;
 mod handshake;
 mod login;
 mod recovery;

@@ -6,11 +6,12 @@ use tracing::{info, warn};
 
 use super::client::Client;
 use super::decode::{comes_as_text, decode, scan_row};
+use super::facts::TableFacts;
 use super::login::Login;
 use super::types::{Field, MONEY};
 use crate::connectors::sql::increment::Narrowed;
 use crate::connectors::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
-use crate::connectors::sql::{Session, Table, double_quoted, increment, readers, splits, text};
+use crate::connectors::sql::{Session, double_quoted, increment, readers, splits, text};
 use crate::connectors::{Environment, Reader, Reading, Source};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
@@ -29,8 +30,6 @@ pub const NO_IDLE_TIMEOUT: &str = "SELECT set_config('idle_in_transaction_sessio
     WHERE current_setting('server_version_num')::int >= 90600";
 const ENDS_WITH_ITS_CLIENT: &str = "SELECT set_config('client_connection_check_interval', '1000', false) \
     WHERE current_setting('server_version_num')::int >= 140000";
-/// Below this, a table with a key is cut by it, into the files that Sqoop would write.
-const FEW_PAGES: u64 = 128;
 
 pub struct PostgresSource {
     client: Client,
@@ -117,17 +116,6 @@ impl Query {
     }
 }
 
-#[derive(Default)]
-struct TableFacts {
-    is_lockable: bool,
-    /// The size of a table that can be read by ranges of pages.
-    pages: Option<u64>,
-    estimated_rows: u64,
-    key: Option<String>,
-    /// With the long values, which lie outside its pages.
-    bytes: Option<u64>,
-}
-
 /// A query then ends with its connection, even if no request to cancel it arrives. Not every server can do this.
 fn connect(login: &Login, environment: &Environment) -> Result<Client> {
     let RunContext { spare_connections, control, .. } = &environment.context;
@@ -177,55 +165,11 @@ impl PostgresSource {
         Ok(Self { client, spec: spec.clone(), all_columns, query })
     }
 
-    fn facts(client: &mut Client, table: &Table) -> Result<TableFacts> {
-        // Scans by a range of row addresses came with PostgreSQL 14. One range applies to each partition or child alike.
-        let row = client.first_row(&format!(
-            "WITH RECURSIVE family(id) AS (SELECT {}::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits, family WHERE inhparent = id),
-             parts AS (SELECT c.* FROM pg_catalog.pg_class c, family WHERE c.oid = id AND relkind <> 'p')
-             SELECT relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'SELECT'),
-               CASE WHEN has_table_privilege(c.oid, 'SELECT') AND current_setting('server_version_num')::int >= 140000
-                 AND (SELECT bool_and(relkind IN ('r', 'm') AND amname = 'heap') FROM parts LEFT JOIN pg_catalog.pg_am a ON a.oid = relam)
-               THEN (SELECT max(pg_relation_size(id)) FROM family) / current_setting('block_size')::int END,
-               (SELECT sum(greatest(reltuples, 0))::int8 FROM parts),
-               (SELECT attname FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute
-                  ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = c.oid AND indisprimary),
-               (SELECT CASE WHEN bool_and(relkind IN ('r', 'm')) THEN sum(pg_table_size(oid)) END FROM parts)
-             FROM pg_catalog.pg_class c WHERE c.oid = (SELECT id FROM family LIMIT 1)",
-            client.quote_text(&table.sql)
-        ))?;
-        Ok(TableFacts {
-            is_lockable: text(&row, 0) == "t",
-            pages: text(&row, 1).parse().ok(),
-            estimated_rows: text(&row, 2).parse().unwrap_or_default(),
-            key: row.get(3).cloned().flatten(),
-            bytes: text(&row, 4).parse().ok(),
-        })
-    }
-
     fn conditions(&mut self, facts: &TableFacts) -> Result<Vec<String>> {
-        let wanted: usize = self.query.environment.spec.parallelism.splits.get().into();
-        let has_choice = self.spec.split_by.is_none()
-            && self.spec.boundary.is_none()
-            && self.spec.increment.is_none()
-            && self.spec.split_limit.is_none();
-        // Between two snapshots, an update moves a row to another page.
-        let has_choice =
-            has_choice && !self.query.environment.spec.safeguards.resume && self.query.environment.share.is_none();
-        match facts.pages.filter(|pages| has_choice && (*pages >= FEW_PAGES || facts.key.is_none())) {
-            Some(pages) => {
-                let cuts = splits::integer_cuts(0, pages.into(), wanted.min(pages.max(1) as usize));
-                Ok(splits::ranges(&cuts, |operator, page| format!("ctid {operator} '({page},0)'::tid")))
-            }
-            None => splits::by_key(
-                &mut self.client,
-                &self.spec,
-                &self.query.selection,
-                &self.all_columns,
-                facts.key.as_deref(),
-                wanted,
-                &self.query.environment,
-            ),
-        }
+        let Self { client, spec, all_columns, query: Query { selection, environment, .. } } = self;
+        let wanted = environment.spec.parallelism.splits.get().into();
+        let by_key = || splits::by_key(client, spec, selection, all_columns, facts.key.as_deref(), wanted, environment);
+        facts.page_ranges(spec, environment).map_or_else(by_key, Ok)
     }
 
     fn more_clients(&mut self, wanted: usize) -> Result<Vec<Client>> {
@@ -261,7 +205,7 @@ impl Source for PostgresSource {
             return Ok(Reading::default());
         }
         let table = self.query.selection.table();
-        let facts = table.map(|table| Self::facts(&mut self.client, table)).transpose()?.unwrap_or_default();
+        let facts = table.map(|table| TableFacts::of(&mut self.client, table)).transpose()?.unwrap_or_default();
         // The lock comes before the snapshot: to an older snapshot, a table that was rewritten looks empty.
         let table_lock =
             table.filter(|_| facts.is_lockable).map(|table| format!("LOCK TABLE {} IN ACCESS SHARE MODE;", table.sql));
@@ -270,12 +214,12 @@ impl Source for PostgresSource {
             .environment
             .given_snapshot()
             .map(|name| format!("SET TRANSACTION SNAPSHOT {};", self.client.quote_text(name)));
-        self.client.rows(&format!(
-            "{BEGIN}; {} {NO_IDLE_TIMEOUT}; {}",
+        let mut answers = self.client.rows(&format!(
+            "{BEGIN}; {} {NO_IDLE_TIMEOUT}; {}; SELECT txid_current_snapshot()",
             joining.or(table_lock).unwrap_or_default(),
             self.query.take_locks()
         ))?;
-        let snapshot = self.client.first_row("SELECT txid_current_snapshot()")?;
+        let snapshot = answers.pop().unwrap_or_default();
         lock(&self.query.environment.findings).snapshots.push(format!("PostgreSQL {}", text(&snapshot, 0)));
         let described = self.client.describe(&self.query.selection.statement(NO_ROWS))?;
         let column = |field: &Field| field.column(self.query.environment.spec.typing(&field.name));

@@ -36,6 +36,25 @@ fn postgresqls_types_go_there_and_back() {
 }
 
 #[test]
+fn postgresqls_times_are_the_same_in_binary_and_as_text() {
+    let (database, workspace) = (Database::postgres(), Workspace::new());
+    database.execute(
+        "CREATE TABLE t(id int8 PRIMARY KEY, day date, at timestamp);
+         INSERT INTO t VALUES (-9, '-infinity', 'infinity'), (2, '1582-10-10', '1999-12-31 23:59:59.999999'),
+           (3, '5874897-12-31', '0044-03-15 12:00:00.5 BC'), (4, NULL, '2024-11-03 01:30:00')",
+    );
+    workspace.write("pooled", "prepareThreshold=0");
+    for flags in ["--format csv", "", "--map-column-java day=String,at=String"] {
+        let import = format!("--table t {flags} --delete-target-dir --target-dir");
+        workspace.import(&database, &format!("{import} native")).succeeds();
+        for more in ["", "--connection-param-file pooled"] {
+            run(&workspace, &database, "import", &format!("{import} bridged {more}")).succeeds();
+            assert_eq!(workspace.dataset("bridged").records, workspace.dataset("native").records, "{flags} {more}");
+        }
+    }
+}
+
+#[test]
 fn mariadbs_types_go_there_and_back() {
     assert_round_trip(
         &Database::mariadb(),
@@ -62,6 +81,17 @@ fn all_splits_read_one_snapshot() {
         drop(gate);
         import.wait().succeeds().says(&format!("connections {connections}"));
         workspace.dataset("t").has_lines((1..=100).map(|id| format!("{id},0")));
+    }
+}
+
+#[test]
+fn postgresqls_pages_are_splits_only_under_a_snapshot() {
+    let (database, workspace) = (Database::postgres(), Workspace::new());
+    database.execute("CREATE TABLE t AS SELECT generate_series(1, 5000) AS id");
+    for (flags, splits) in [("", "splits 4,"), ("--relaxed-isolation", "splits 1,")] {
+        let flags = format!("--table t --delete-target-dir {flags}");
+        run(&workspace, &database, "import", &flags).succeeds().says(splits);
+        workspace.dataset("t").has_lines((1..=5000).map(|id| id.to_string()));
     }
 }
 

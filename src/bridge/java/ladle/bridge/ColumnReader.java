@@ -17,26 +17,19 @@ import java.util.Calendar;
 final class ColumnReader {
   private final int index;
   private final Wire wire;
+  private final boolean isPostgresBinary;
   /** Set once the driver has shown that it lacks the types of java.time. */
   private Calendar calendar;
   private boolean knowsJavaTime;
 
   ColumnReader(ResultSetMetaData columns, int index, Wire wire) {
+    PostgresValues.Format format = PostgresValues.formatOf(columns, index);
     this.index = index;
+    this.isPostgresBinary = format == PostgresValues.Format.Binary;
     if (wire == Wire.Spelled) {
-      this.wire = arrivesAsText(columns, index) ? Wire.Bytes : Wire.Text;
+      this.wire = format == PostgresValues.Format.Text ? Wire.Bytes : Wire.Text;
     } else {
       this.wire = wire;
-    }
-  }
-
-  /** PostgreSQL's own driver then gives the text that it has received, which is always UTF-8, as bytes. */
-  private static boolean arrivesAsText(ResultSetMetaData columns, int index) {
-    try {
-      return columns.getClass().getName().startsWith("org.postgresql.")
-          && columns.getClass().getMethod("getFormat", int.class).invoke(columns, index).equals(0);
-    } catch (ReflectiveOperationException anotherDriver) {
-      return false;
     }
   }
 
@@ -62,8 +55,14 @@ final class ColumnReader {
         reply.addBytes(row.getBytes(index));
         break;
       case Date:
-      case Time:
       case Timestamp:
+        if (isPostgresBinary) {
+          PostgresValues.addMoment(row.getBytes(index), reply);
+        } else {
+          copyTime(row, reply);
+        }
+        break;
+      case Time:
       case Instant:
         copyTime(row, reply);
         break;

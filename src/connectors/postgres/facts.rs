@@ -1,0 +1,93 @@
+//! What the catalogue says about a table that is to be read, together with its partitions and children.
+
+use crate::connectors::Environment;
+use crate::connectors::sql::{Row, Session, Table, splits, text};
+use crate::model::error::Result;
+use crate::model::spec::DatabaseSourceSpec;
+
+/// Below this, a table with a key is cut by it, into the files that Sqoop would write.
+const FEW_PAGES: u64 = 128;
+/// Scans by a range of row addresses came with PostgreSQL 14.
+const RELATIONS: &str = "SELECT relkind, relhassubclass, has_table_privilege(oid, 'SELECT'),
+       CASE WHEN current_setting('server_version_num')::int >= 140000
+         AND (SELECT amname FROM pg_catalog.pg_am a WHERE a.oid = relam) = 'heap'
+       THEN pg_relation_size(oid) / current_setting('block_size')::int END,
+       greatest(reltuples, 0)::int8, pg_table_size(oid),
+       (SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum =
+         (SELECT indkey[0] FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary))
+     FROM pg_catalog.pg_class c";
+
+struct Relation {
+    kind: String,
+    has_children: bool,
+    is_readable: bool,
+    pages: Option<u64>,
+    estimated_rows: u64,
+    bytes: Option<u64>,
+    key: Option<String>,
+}
+
+impl Relation {
+    fn new(row: &Row) -> Self {
+        let is_stored = matches!(text(row, 0), "r" | "m");
+        let size = |index| text(row, index).parse().ok().filter(|_| is_stored);
+        Self {
+            kind: text(row, 0).to_owned(),
+            has_children: text(row, 1) == "t",
+            is_readable: text(row, 2) == "t",
+            pages: size(3),
+            estimated_rows: text(row, 4).parse().unwrap_or_default(),
+            bytes: size(5),
+            key: row.get(6).cloned().flatten(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct TableFacts {
+    pub is_lockable: bool,
+    /// The size of a table that can be read by ranges of pages. One range applies to each partition or child alike.
+    pages: Option<u64>,
+    pub estimated_rows: u64,
+    pub key: Option<String>,
+    /// With the long values, which lie outside its pages.
+    pub bytes: Option<u64>,
+}
+
+impl TableFacts {
+    pub fn of(session: &mut dyn Session, table: &Table) -> Result<Self> {
+        let id = format!("{}::regclass::oid", session.quote_text(&table.sql));
+        let own = Relation::new(&session.first_row(&format!("{RELATIONS} WHERE oid = {id}"))?);
+        // Planning this takes longer than reading a small table.
+        let descendants = format!(
+            "WITH RECURSIVE family(id) AS (
+               SELECT {id} UNION SELECT inhrelid FROM pg_catalog.pg_inherits, family WHERE inhparent = id)
+             {RELATIONS} WHERE oid IN (TABLE family) AND oid <> {id}"
+        );
+        let descendants = if own.has_children { session.rows(&descendants)? } else { Vec::new() };
+        let descendants: Vec<_> = descendants.iter().map(Relation::new).collect();
+        let parts = || descendants.iter().chain([&own]).filter(|relation| relation.kind != "p");
+        let pages = parts().try_fold(0, |most, part| Some(part.pages?.max(most)));
+        Ok(Self {
+            is_lockable: own.is_readable && matches!(own.kind.as_str(), "r" | "p"),
+            pages: pages.filter(|_| own.is_readable),
+            estimated_rows: parts().map(|part| part.estimated_rows).sum(),
+            bytes: parts().map(|part| part.bytes).sum(),
+            key: own.key.clone(),
+        })
+    }
+
+    /// The conditions of splits that each read their own pages, where nothing asks for a key. They need one snapshot.
+    pub fn page_ranges(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Option<Vec<String>> {
+        let has_choice = spec.split_by.is_none()
+            && spec.boundary.is_none()
+            && spec.increment.is_none()
+            && spec.split_limit.is_none();
+        // Between two snapshots, an update moves a row to another page.
+        let has_choice = has_choice && !environment.spec.safeguards.resume && environment.share.is_none();
+        let pages = self.pages.filter(|pages| has_choice && (*pages >= FEW_PAGES || self.key.is_none()))?;
+        let wanted = usize::from(environment.spec.parallelism.splits.get()).min(pages.max(1) as usize);
+        let cuts = splits::integer_cuts(0, pages.into(), wanted);
+        Some(splits::ranges(&cuts, |operator, page| format!("ctid {operator} '({page},0)'::tid")))
+    }
+}

@@ -10,7 +10,7 @@ use super::options::{key_and_value, not_blank};
 use super::surroundings::Surroundings;
 use super::{passwords, small_files};
 use crate::model::error::{Error, Result};
-use crate::model::spec::{DatabaseSpec, TableName};
+use crate::model::spec::{DatabaseSpec, TableName, login_properties};
 
 #[derive(Args)]
 #[command(next_help_heading = "Database")]
@@ -75,9 +75,8 @@ impl ConnectionOptions {
         }
         let from_file = self.connection_param_file.as_deref().map(small_files::properties).transpose();
         let from_file = from_file.map_err(|error| error.within("--connection-param-file"))?.unwrap_or_default();
-        let login = [("user", self.username.clone()), ("password", self.password(around)?)];
-        let login = login.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        let properties = login.chain(from_file).chain(self.connection_param.clone()).chain(for_bridge);
+        let login = login_properties(self.username.as_deref(), self.password(around)?.as_deref());
+        let properties = login.into_iter().chain(from_file).chain(self.connection_param.clone()).chain(for_bridge);
         Ok(DatabaseSpec::new(url, properties, role, &mut around.context.secrets))
     }
 

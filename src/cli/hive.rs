@@ -14,7 +14,7 @@ use crate::kerberos::Login;
 use crate::model::error::{Error, Result};
 use crate::model::spec::{
     Creation, DatabaseSourceSpec, DatabaseSpec, FileFormat, FileSinkSpec, HiveSinkSpec, HiveSourceSpec, HiveTable,
-    HiveTypes, NewHiveTable, PartitionKey, Rows, SinkSpec, SourceSpec, TransferSpec,
+    HiveTypes, NewHiveTable, PartitionKey, Rows, SinkSpec, SourceSpec, TransferSpec, login_properties,
 };
 use crate::{engine, storage};
 
@@ -200,8 +200,7 @@ impl HiveOptions {
         if let Some((principal, keytab)) = self.hs2_user.as_ref().zip(self.hs2_keytab.as_ref()) {
             around.context.users_tickets = Some(Login::start(principal, keytab)?);
         }
-        let login = [("user", &self.hs2_user), ("password", &self.hs2_password)];
-        let login = login.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.clone()?)));
+        let login = login_properties(self.hs2_user.as_deref(), self.hs2_password.as_deref());
         Ok(self.hs2_url.as_ref().map(|url| engine::hive_server(url, login, &mut around.context.secrets)))
     }
 

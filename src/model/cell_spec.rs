@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::database_spec::DatabaseSpec;
+use super::database_spec::{DatabaseSpec, login_properties};
 use super::secret::Secrets;
 
 const ACCUMULO_SCHEME: &str = "accumulo://";
@@ -88,9 +88,7 @@ pub fn accumulo_login(
     secrets: &mut Secrets,
 ) -> DatabaseSpec {
     let url = format!("{ACCUMULO_SCHEME}{}/{}", zookeepers.unwrap_or_default(), instance.unwrap_or_default());
-    let login = [("user", user), ("password", password)];
-    let login = login.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
-    DatabaseSpec::parsed(&url, login, "accumulo", secrets)
+    DatabaseSpec::parsed(&url, login_properties(user, password), "accumulo", secrets)
 }
 
 /// The ZooKeepers and the instance. Either may be empty.

@@ -127,6 +127,12 @@ impl DatabaseSpec {
     }
 }
 
+/// The properties of a login, as far as it is given.
+pub fn login_properties(user: Option<&str>, password: Option<&str>) -> Vec<(String, String)> {
+    let login = [("user", user), ("password", password)];
+    login.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect()
+}
+
 /// Splits `user:password@` off the host of a URL.
 fn without_login(url: &str) -> (String, Vec<(String, String)>) {
     let parts = url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));

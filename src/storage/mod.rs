@@ -80,6 +80,15 @@ pub trait FileSystem: Send + Sync {
     fn exists(&self, path: &str) -> Result<bool> {
         Ok(self.status(path)?.is_some())
     }
+
+    /// The path, or else the nearest folder above it that exists. Without renames, any folder counts as one that does.
+    fn nearest_existing<'a>(&self, mut path: &'a str) -> Result<&'a str> {
+        while self.has_renames() && !self.exists(path)? {
+            let Some((folder, _)) = split_last(path) else { break };
+            path = folder;
+        }
+        Ok(path)
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -152,12 +152,7 @@ impl FileSink {
 
     /// The target itself where it exists, which keeps its ACLs, quotas and encryption zone; else the nearest folder above.
     fn nearest_folder(&self) -> Result<&str> {
-        let mut path = self.path.as_str();
-        while self.files.has_renames() && !self.files.exists(path)? {
-            let Some((folder, _)) = split_last(path) else { break };
-            path = folder;
-        }
-        Ok(path)
+        self.files.nearest_existing(&self.path)
     }
 
     fn destination(&self) -> Result<Option<Destination>> {

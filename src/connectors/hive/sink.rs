@@ -26,7 +26,7 @@ use crate::model::journal::Phase;
 use crate::model::schema::Column;
 use crate::model::spec::{Creation, FileFormat, FileNaming, FileSinkSpec, HiveSinkSpec, HiveTypes, TransferSpec};
 use crate::model::target::Target;
-use crate::storage::{self, FileSystem, split_last};
+use crate::storage::{self, FileSystem};
 
 const MAX_SCHEMA_BYTES: u64 = 16 << 20;
 
@@ -207,10 +207,7 @@ impl HiveSink {
                 format!("Ladle cannot load a table through {}, which has no renames", files.url(&path).escape_debug());
             return Err(Error::invalid(refusal).and("Give --hs2-url, with a --target-dir in HDFS"));
         }
-        let mut folder = path.as_str();
-        while let Some((above, _)) = if files.exists(folder)? { None } else { split_last(folder) } {
-            folder = above;
-        }
+        let folder = files.nearest_existing(&path)?;
         let stage = Stage::inside(folder, &Uuid::new_v4().to_string());
         let parts =
             Parts::new(stage.new_files(), &files_spec, &files, encoding).of_source(&[], &environment.context.control);

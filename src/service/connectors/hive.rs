@@ -11,7 +11,7 @@ use crate::model::inputs::Inputs;
 use crate::model::secret::{Secrets, is_secret_name};
 use crate::model::spec::{
     Creation, DatabaseSpec, HiveSinkSpec, HiveSourceSpec, HiveTable, HiveTypes, NewHiveTable, PartitionKey, SinkSpec,
-    SourceSpec,
+    SourceSpec, login_properties,
 };
 use crate::model::validation::Findings;
 use crate::service::site::Site;
@@ -90,8 +90,7 @@ pub static CATALOGUE: Configurable = Configurable {
 pub struct Hive;
 
 fn server(link: &Inputs, secrets: &mut Secrets) -> Option<DatabaseSpec> {
-    let login = [("user", link.text(&USER)), ("password", link.exact_text(&PASSWORD).filter(|text| !text.is_empty()))];
-    let login = login.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+    let login = login_properties(link.text(&USER), link.exact_text(&PASSWORD).filter(|text| !text.is_empty()));
     link.text(&SERVER).map(|url| engine::hive_server(url, login, secrets))
 }
 

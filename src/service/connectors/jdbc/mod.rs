@@ -15,7 +15,7 @@ use crate::model::inputs::{Inputs, split_list};
 use crate::model::secret::Secrets;
 use crate::model::spec::{
     Boundary, CONDITIONS, DatabaseSinkSpec, DatabaseSourceSpec, DatabaseSpec, Increment, IncrementMode, LoadMode, Rows,
-    SinkSpec, SourceSpec, StageTable, TableName, for_bridge,
+    SinkSpec, SourceSpec, StageTable, TableName, for_bridge, login_properties,
 };
 use crate::model::validation::Findings;
 use crate::service::site::Site;
@@ -170,8 +170,7 @@ impl Connector for Jdbc {
 }
 
 fn database(link: &Inputs, role: &str, secrets: &mut Secrets) -> DatabaseSpec {
-    let login = [("user", link.text(&USER)), ("password", link.exact_text(&PASSWORD).filter(|text| !text.is_empty()))];
-    let login = login.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+    let login = login_properties(link.text(&USER), link.exact_text(&PASSWORD).filter(|text| !text.is_empty()));
     let properties = link.map(&PROPERTIES).cloned().unwrap_or_default();
     let mut database =
         DatabaseSpec::new(link.text(&URL).unwrap_or_default(), properties.into_iter().chain(login), role, secrets);

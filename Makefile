@@ -20,8 +20,8 @@ JAVA_FILES = $(shell $(SOURCES) -name '*.java' -print)
 BRIDGE := ladle-bridge.jar
 JAVASCRIPT := tests/setup/javascript
 
-.PHONY: demo bridge test test-stores test-cluster lint reference faults fuzz packages test-packages compare bench bench-server \
-  bench-scaling
+.PHONY: demo bridge test test-stores test-cluster lint reference faults fuzz portable packages test-packages compare bench \
+  bench-server bench-scaling
 
 demo:
 	@tests/setup/packages $(BUILD_PACKAGES) sqlite3
@@ -75,10 +75,13 @@ fuzz:
 	FUZZ_ROUNDS=$(or $(ROUNDS),20000) $(CARGO) test --locked --lib fuzzing
 	ROUND_TRIP_SEEDS=$(or $(SEEDS),1-450) $(CARGO) test --locked --test integration round_trips::
 
-packages: bridge
-	@tests/setup/packages $(BUILD_PACKAGES) $(PACKAGING_PACKAGES)
+portable:
+	@tests/setup/packages $(BUILD_PACKAGES) python3-venv
 	zig=$$(tests/setup/venv packaging/requirements.txt)/bin && \
 	  PATH="$$zig:$$PATH" $(CARGO) zigbuild --locked --release --target $(TRIPLE).2.28
+
+packages: portable bridge
+	@tests/setup/packages $(PACKAGING_PACKAGES)
 	packaging/build "$(PORTABLE)" "$(TARGET)/$(BRIDGE)" "$(TARGET)/packages"
 
 test-packages: packages
@@ -93,22 +96,19 @@ compare:
 	@readers=$$(tests/setup/venv tests/requirements.txt) && \
 	  "$$readers/bin/python" tests/bench/compare.py "$(TARGET)/debug/ladle" "$(TARGET)/compared" $(SEEDS)
 
-bench: bridge
+bench: portable bridge
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) python3-venv time
-	$(CARGO) build --locked --release
 	@peers=$$(tests/setup/venv tests/bench/requirements.txt) && \
-	  LADLE_BRIDGE_JAR="$(TARGET)/$(BRIDGE)" "$$peers/bin/python" tests/bench/race.py "$(TARGET)/release/ladle" \
+	  LADLE_BRIDGE_JAR="$(TARGET)/$(BRIDGE)" "$$peers/bin/python" tests/bench/race.py "$(PORTABLE)" \
 	  --chart "$(TARGET)/race.svg" $(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS)) \
 	  $(if $(WORKLOADS),--workloads $(WORKLOADS)) $(if $(CONTENDERS),--contenders $(CONTENDERS))
 
-bench-server:
+bench-server: portable
 	@tests/setup/packages $(BUILD_PACKAGES) postgresql python3
-	$(CARGO) build --locked --release
-	python3 tests/bench/server.py "$(TARGET)/release/ladle" $(if $(POLL_MS),--poll-ms $(POLL_MS))
+	python3 tests/bench/server.py "$(PORTABLE)" $(if $(POLL_MS),--poll-ms $(POLL_MS))
 
-bench-scaling:
+bench-scaling: portable
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) $(JAVA_PACKAGES) python3-venv time
-	$(CARGO) build --locked --release
 	@peers=$$(tests/setup/venv tests/bench/requirements.txt) && \
-	  "$$peers/bin/python" tests/bench/scaling.py "$(TARGET)/release/ladle" \
+	  "$$peers/bin/python" tests/bench/scaling.py "$(PORTABLE)" \
 	  $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SPLITS),--splits $(SPLITS))

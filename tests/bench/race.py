@@ -28,8 +28,6 @@ from workloads import MAIN, WORKLOADS, Workload
 
 # A peer that is this much slower than Ladle runs once, unless it is quick all the same.
 FAR_BEHIND, QUICK_SECONDS = 3, 3
-# So does any contender that takes this long.
-LONG_SECONDS = 20
 LIMIT_SECONDS, TIMED_OUT = 150, 124
 
 
@@ -110,10 +108,9 @@ class Race:
             for _ in range(self.options.rounds):
                 for contender in entrants:
                     runs[contender].append(self.run(contender, name, task, place))
-                entrants = [who for who in entrants if runs[who][0].wall_seconds < LONG_SECONDS]
-                if "ladle" in runs:
-                    limit = max(runs["ladle"][0].wall_seconds * FAR_BEHIND, QUICK_SECONDS)
-                    entrants = [who for who in entrants if who in OURS or runs[who][0].wall_seconds < limit]
+                if ours := [runs[who][0].wall_seconds for who in entrants if who in OURS]:
+                    limit = max(max(ours) * FAR_BEHIND, QUICK_SECONDS)
+                    entrants = [who for who in entrants if runs[who][0].wall_seconds < limit]
         return {who: Cost._make(map(statistics.median, zip(*costs, strict=True))) for who, costs in runs.items()}
 
 

@@ -99,7 +99,7 @@ fn every_route_refuses_a_caller_without_a_ticket_or_a_valid_cookie() {
     for (method, path) in routes {
         let reply = alice.request(method, path, "");
         if ["/api/v1/server", "/api/v1/audit"].contains(&path) {
-            reply.is_refused(403, "only an administrator");
+            assert!(reply.status == 403 && reply.text.contains("only an administrator"), "{path}: {}", reply.text);
         } else {
             assert!(!matches!(reply.status, 0 | 401 | 403), "{method} {path}: {}", reply.text);
         }

@@ -1,4 +1,4 @@
-//! Remembers the reads behind a status, which clients repeat many times a second, until the next write.
+//! Remembers the reads behind a status, which clients repeat many times a second, until the next commit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -22,7 +22,7 @@ pub struct Memos {
     pub privileges: Memo<Vec<Principal>, Vec<Privilege>>,
 }
 
-/// The answers, with the count of writes at which they were read.
+/// The answers, with the count of commits at which they were read.
 pub struct Memo<K, V>(Mutex<(u64, BTreeMap<K, V>)>);
 
 impl<K, V> Default for Memo<K, V> {
@@ -39,21 +39,21 @@ impl Repository {
         key: K,
         read: impl FnOnce() -> Result<V>,
     ) -> Result<V> {
-        let writes = self.writes.load(SeqCst);
-        if writes % 2 == 1 || !self.is_writable() {
+        let commits = self.commits.load(SeqCst);
+        if commits % 2 == 1 || !self.is_writable() {
             return read();
         }
         if let (read_at, answers) = &*lock(&memo.0)
-            && let Some(answer) = answers.get(&key).filter(|_| *read_at == writes)
+            && let Some(answer) = answers.get(&key).filter(|_| *read_at == commits)
         {
             return Ok(answer.clone());
         }
         let answer = read()?;
         let (read_at, answers) = &mut *lock(&memo.0);
-        if *read_at < writes || answers.len() >= MAX_ANSWERS {
-            (*read_at, *answers) = (writes.max(*read_at), BTreeMap::new());
+        if *read_at < commits || answers.len() >= MAX_ANSWERS {
+            (*read_at, *answers) = (commits.max(*read_at), BTreeMap::new());
         }
-        answers.extend((*read_at == writes).then(|| (key, answer.clone())));
+        answers.extend((*read_at == commits).then(|| (key, answer.clone())));
         Ok(answer)
     }
 }

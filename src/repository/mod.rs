@@ -21,11 +21,11 @@ mod tokens;
 mod upgrade;
 
 use std::fs::File;
-use std::sync::Mutex;
 use std::sync::atomic::{
     AtomicU64, AtomicUsize,
     Ordering::{Relaxed, SeqCst},
 };
+use std::sync::{Mutex, MutexGuard};
 
 use diesel::prelude::*;
 use diesel::result::{DatabaseErrorKind, Error as DieselError};
@@ -56,8 +56,8 @@ pub struct Repository {
     writer: Option<Mutex<Database>>,
     readers: [Mutex<Option<Database>>; READERS],
     next_reader: AtomicUsize,
-    /// Rises as each write begins and ends, so it is odd during one.
-    writes: AtomicU64,
+    /// Rises as each commit begins and ends, so it is odd during one.
+    commits: AtomicU64,
     memos: memo::Memos,
     ring: Option<KeyRing>,
     _sole_use: Option<Flock<File>>,
@@ -72,8 +72,8 @@ impl Repository {
 
     /// This is safe beside a running server.
     pub fn open_to_read(place: &RepositoryPlace) -> Self {
-        let (readers, next_reader, writes, memos) = Default::default();
-        Self { place: place.clone(), writer: None, readers, next_reader, writes, memos, ring: None, _sole_use: None }
+        let (readers, next_reader, commits, memos) = Default::default();
+        Self { place: place.clone(), writer: None, readers, next_reader, commits, memos, ring: None, _sole_use: None }
     }
 
     pub fn is_writable(&self) -> bool {
@@ -86,7 +86,7 @@ impl Repository {
 
     /// Takes the lock again if it has gone with a connection.
     pub fn keep_lock(&self) -> Result<()> {
-        self.with_writer(|_| Ok(()))
+        self.writer().map(drop)
     }
 
     fn read<T>(&self, work: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
@@ -96,11 +96,20 @@ impl Repository {
         reader.insert(alive.map_or_else(|| connection::connect(&self.place), Ok)?).transaction(work)
     }
 
+    /// Remembered answers hold until the commit, since readers see nothing of it before.
     fn write<T>(&self, work: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
-        self.with_writer(|database| database.write(work))
+        let mut database = self.writer()?;
+        let outcome = database.write(|database| work(database).inspect(|_| _ = self.commits.fetch_or(1, SeqCst)));
+        self.commits.fetch_add(self.commits.load(SeqCst) % 2, SeqCst);
+        outcome
     }
 
-    fn with_writer<T>(&self, work: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
+    /// For columns that no remembered answer holds.
+    fn write_unremembered<T>(&self, work: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
+        self.writer()?.write(work)
+    }
+
+    fn writer(&self) -> Result<MutexGuard<'_, Database>> {
         let mut database = lock(self.writer.as_ref().ok_or_else(|| failed("it is open only to be read"))?);
         if !database.is_alive() {
             *database = match self.place {
@@ -108,11 +117,10 @@ impl Repository {
                 // Its lock has gone with the connection.
                 RepositoryPlace::Postgres { .. } => connection::connect_as_sole_writer(&self.place)?.0,
             };
+            // Another may have written meanwhile.
+            self.commits.fetch_add(2, SeqCst);
         }
-        self.writes.fetch_or(1, SeqCst);
-        let outcome = work(&mut database);
-        self.writes.fetch_add(1, SeqCst);
-        outcome
+        Ok(database)
     }
 }
 

@@ -47,10 +47,10 @@ impl Repository {
         self.ring = Some(ring);
         if resealed > 0 {
             // The old values must leave the files too.
-            self.with_writer(|database| match database {
-                Database::Sqlite(sqlite) => Ok(sqlite.batch_execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?),
-                Database::Postgres(postgres) => Ok(postgres.batch_execute("VACUUM FULL link_inputs")?),
-            })?;
+            match &mut *self.writer()? {
+                Database::Sqlite(sqlite) => sqlite.batch_execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?,
+                Database::Postgres(postgres) => postgres.batch_execute("VACUUM FULL link_inputs")?,
+            }
             info!("Sealed {resealed} inputs under the current key. Older keys are needed only for backups now");
         }
         Ok(())

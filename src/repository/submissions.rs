@@ -144,7 +144,7 @@ impl Repository {
 
     pub fn put_report(&self, id: i64, report: &Report) -> Result<()> {
         let update = diesel::update(submissions::table.find(id)).set(submissions::report.eq(to_json(report)?));
-        self.write(|database| Ok(update.execute(database).map(drop)?))
+        self.write_unremembered(|database| Ok(update.execute(database).map(drop)?))
     }
 
     pub fn find_report(&self, id: i64) -> Result<Report> {
@@ -267,7 +267,7 @@ struct SubmissionJournal<'a> {
 
 impl Journal for SubmissionJournal<'_> {
     fn record(&self, entry: &JournalEntry) -> error::Result<()> {
-        let recorded = self.repository.write(|database| {
+        let recorded = self.repository.write_unremembered(|database| {
             let submission = submissions::table.find(self.submission_id);
             Ok(diesel::update(submission).set(submissions::journal.eq(to_json(entry)?)).execute(database)?)
         });

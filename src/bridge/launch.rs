@@ -50,8 +50,10 @@ impl Launch<'_> {
         if self.context.is_for_a_caller() {
             java.env_clear().envs(SERVERS_VARIABLES.iter().filter_map(|name| Some((name, variable(name)?))));
         }
-        // Java 8 knows no modules, and HBase's client reaches into these.
         java.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UsePerfData", "-Xmn64m"]);
+        // Rows are copied by short methods. To compile the long loops around them too costs more than it saves.
+        java.arg("-XX:-UseOnStackReplacement");
+        // Java 8 knows no modules, and HBase's client reaches into these.
         let opened = ["base/java.nio", "base/sun.nio.ch", "base/java.lang", "security.jgss/sun.security.krb5"];
         java.args(opened.map(|package| format!("--add-opens=java.{package}=ALL-UNNAMED")));
         // Rows die young, and nobody waits for a pause to end.

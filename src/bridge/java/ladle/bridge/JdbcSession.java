@@ -99,12 +99,17 @@ final class JdbcSession implements Session {
       }
     }
     for (int row = 0; result != null && reply.size() < size && advance(); row++) {
-      for (int column = 0; column < readers.length; column++) {
-        try {
-          readers[column].copy(result, reply);
-        } catch (SQLException fault) {
-          throw new Refusal(fault, row, column);
-        }
+      copyRow(row, reply);
+    }
+  }
+
+  /** A method of its own is compiled sooner, and only once. */
+  private void copyRow(int row, Reply reply) {
+    for (int column = 0; column < readers.length; column++) {
+      try {
+        readers[column].copy(result, reply);
+      } catch (SQLException fault) {
+        throw new Refusal(fault, row, column);
       }
     }
   }

@@ -7,6 +7,7 @@ import argparse
 import os
 import statistics
 import subprocess
+import sys
 import time
 from contextlib import AbstractContextManager, ExitStack, chdir, nullcontext
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from contenders import CONTENDERS, LIMITS, OURS, SQOOP
 from databases import Database
 from duckdb_extensions import import_extension
 from peers import WORKERS, Task
-from report import Cost
+from report import FAILURE, Cost
 from workloads import MAIN, WORKLOADS, Workload
 
 # A peer that is this much slower than Ladle runs once, unless it is quick all the same.
@@ -31,7 +32,7 @@ FAR_BEHIND, QUICK_SECONDS = 3, 3
 LIMIT_SECONDS, TIMED_OUT = 150, 124
 
 
-def measure(arguments: list[str], settings: dict[str, str]) -> Cost:
+def measure(arguments: list[str], settings: dict[str, str], *, may_fail: bool = False) -> Cost:
     # GNU time measures, because a child of ours would inherit our peak memory.
     timed = ["time", "-o", "usage", "-f", "%U %S %M", "timeout", str(LIMIT_SECONDS), *arguments]
     # A Hadoop that is set up on this machine would send `out` to its cluster.
@@ -41,7 +42,11 @@ def measure(arguments: list[str], settings: dict[str, str]) -> Cost:
     done = subprocess.run(timed, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     wall = time.monotonic() - started
     if done.returncode not in (0, TIMED_OUT):
-        raise SystemExit(f"{' '.join(arguments)} failed:\n{done.stdout.decode(errors='replace')[-8000:]}")
+        message = f"{' '.join(arguments)} failed:\n{done.stdout.decode(errors='replace')[-8000:]}"
+        if not may_fail:
+            raise SystemExit(message)
+        print(message, file=sys.stderr)
+        return FAILURE
     user, system, peak_kib = map(float, Path("usage").read_text().split()[-3:])
     return Cost(wall, user + system, peak_kib / 1024, was_cut_off=done.returncode == TIMED_OUT)
 
@@ -84,8 +89,9 @@ class Race:
         place.clear()
         if workload.is_load:
             tables.empty_sink(target, workload.table if workload.manner == "upsert" else None)
-        cost = measure(contenders.command(contender, name, task, self.options.ladle), place.environment)
-        if cost.was_cut_off or (contender in LIMITS and not workload.is_load):
+        command = contenders.command(contender, name, task, self.options.ladle)
+        cost = measure(command, place.environment, may_fail=contender not in OURS | LIMITS)
+        if cost.was_cut_off or cost == FAILURE or (contender in LIMITS and not workload.is_load):
             return cost
         if workload.is_load:
             is_right = checks.sink_holds(target, workload.table)

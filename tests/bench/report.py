@@ -1,5 +1,6 @@
 """Prints a race's figures as the rows of a table, and draws the main ones."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,9 @@ class Cost(NamedTuple):
     was_cut_off: bool = False
 
 
+FAILURE = Cost(math.inf, math.inf, math.inf)
+
+
 def print_row(cells: list[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -34,6 +38,8 @@ def print_row(cells: list[str]) -> None:
 def cost_cell(cost: Cost | None) -> str:
     if cost is None:
         return ""
+    if cost.wall_seconds == math.inf:
+        return "fails"
     if cost.was_cut_off:
         return f"over {cost.wall_seconds:.0f}"
     size = f" / {cost.files_mb:.0f}" if cost.files_mb >= 1 else ""
@@ -57,6 +63,7 @@ def draw(races: dict[str, dict[str, Cost]], file: Path) -> None:
         y += GAP
         shapes.append(f'<text x="12" y="{y - 6}" font-weight="bold">{title[0].upper()}{title[1:]}</text>')
         walls = sorted((cost.wall_seconds, who) for who, cost in costs.items() if who not in LIMITS | {"bridge"})
+        walls = [(wall, who) for wall, who in walls if wall < math.inf]
         for wall, who in walls:
             length, colour = round(wall / walls[-1][0] * WIDTH), "#0b6bcb" if who == "ladle" else "#b4bcc6"
             shapes.append(

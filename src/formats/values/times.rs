@@ -12,11 +12,6 @@ pub enum Fraction {
     Milliseconds,
 }
 
-#[inline]
-fn two_digits(number: u32) -> [u8; 2] {
-    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
-}
-
 /// Appends the date, and returns what belongs at the end of the value: ` BC` or nothing.
 #[inline]
 pub fn push_date(out: &mut Vec<u8>, days: i64) -> &'static [u8] {
@@ -40,11 +35,10 @@ pub fn push_time(out: &mut Vec<u8>, micros: i64, fraction: Fraction) {
     if seconds >= 100 * 3600 {
         push_integer(out, (seconds / 360_000) as i64);
     }
-    let [[a, b], [c, d], [e, f]] =
-        [seconds / 3600 % 100, seconds / 60 % 60, seconds % 60].map(|n| two_digits(n as u32));
+    let clock = seconds / 3600 % 100 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60;
+    let [_, _, a, b, c, d, e, f] = padded_digits(clock as u32);
     out.extend_from_slice(&[a, b, b':', c, d, b':', e, f]);
-    let digits = [part / 10_000, part / 100 % 100, part % 100].map(two_digits);
-    let digits = digits.as_flattened();
+    let [_, _, digits @ ..] = padded_digits(part);
     let count = match fraction {
         Fraction::None => 0,
         Fraction::Milliseconds => 3,

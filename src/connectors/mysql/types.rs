@@ -164,7 +164,7 @@ impl Field {
 /// A column of a table to load, from its declared type, and whether it takes a number only as a number and not as text.
 pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (Column, bool) {
     let declared = declared.to_ascii_lowercase();
-    let base = declared.split(['(', ' ']).next().unwrap_or_default();
+    let base = base_type(&declared);
     let either = |signed, unsigned| if declared.contains(" unsigned") { unsigned } else { signed };
     let kind = match base {
         "tinyint" | "year" => ColumnType::Int16,
@@ -199,8 +199,13 @@ pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (C
     (column, matches!(base, "bit" | "year"))
 }
 
+/// A declared type without its length and its attributes.
+fn base_type(declared: &str) -> &str {
+    declared.split(['(', ' ']).next().unwrap_or_default()
+}
+
 /// Whether UTF-8 is stored as it comes. A type such as `uuid` or `json` would take bytes for its own form.
 pub fn stores_utf8(declared: &str, collation: &str) -> bool {
-    let base = declared.split(['(', ' ']).next().unwrap_or_default().to_ascii_lowercase();
+    let base = base_type(declared).to_ascii_lowercase();
     (base.ends_with("char") || base.ends_with("text")) && collation.starts_with("utf8")
 }

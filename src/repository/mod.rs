@@ -100,7 +100,10 @@ impl Repository {
     fn write<T>(&self, work: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
         let mut database = self.writer()?;
         let outcome = database.write(|database| work(database).inspect(|_| _ = self.commits.fetch_or(1, SeqCst)));
-        self.commits.fetch_add(self.commits.load(SeqCst) % 2, SeqCst);
+        // Work that failed began no commit.
+        if self.commits.load(SeqCst) % 2 == 1 {
+            self.commits.fetch_add(1, SeqCst);
+        }
         outcome
     }
 

@@ -14,12 +14,28 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-const HEADER_ROOM: usize = 64;
+const PIECE_BYTES: usize = 8 << 10;
+
+/// Pieces of one size take each other's place in memory. Whole pages would leave gaps that add up in a long run.
+#[derive(Default)]
+struct Pieces(Vec<Bytes>);
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
+        self.0.push(Bytes::copy_from_slice(piece));
+        Ok(piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 pub struct Pages {
     codec: Compression,
-    /// Each with its header.
-    stored: VecDeque<Bytes>,
+    /// The pieces of each page and its header.
+    stored: Vec<Bytes>,
     kinds: Vec<PageEncodingStats>,
     pub bytes: usize,
     unpacked_bytes: usize,
@@ -48,15 +64,7 @@ fn compress(codec: Compression, content: &[u8]) -> Result<Vec<u8>> {
 
 impl Pages {
     pub fn new(codec: Compression) -> Self {
-        Self {
-            codec,
-            stored: VecDeque::new(),
-            kinds: Vec::new(),
-            bytes: 0,
-            unpacked_bytes: 0,
-            dictionary_bytes: 0,
-            rows: 0,
-        }
+        Self { codec, stored: Vec::new(), kinds: Vec::new(), bytes: 0, unpacked_bytes: 0, dictionary_bytes: 0, rows: 0 }
     }
 
     pub fn has(&self, encoding: Encoding) -> bool {
@@ -72,7 +80,7 @@ impl Pages {
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         })?;
-        self.stored.push_back(page);
+        self.stored.extend(page);
         self.rows += rows;
         match self.kinds.last_mut().filter(|kind| kind.encoding == encoding) {
             Some(kind) => kind.count += 1,
@@ -86,20 +94,20 @@ impl Pages {
         let (num_values, encoding) = (entries as u32, Encoding::PLAIN);
         let page =
             self.serialize(content, |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false })?;
-        self.dictionary_bytes = page.len();
-        self.stored.push_front(page);
+        self.dictionary_bytes = page.iter().map(Bytes::len).sum();
+        self.stored.splice(..0, page);
         self.kinds.insert(0, PageEncodingStats { page_type: PageType::DICTIONARY_PAGE, encoding, count: 1 });
         Ok(())
     }
 
-    fn serialize(&mut self, content: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<Bytes> {
+    fn serialize(&mut self, content: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<Vec<Bytes>> {
         let packed = compress(self.codec, content)?;
-        let mut out = TrackedWrite::new(Vec::with_capacity(HEADER_ROOM + packed.len()));
+        let mut out = TrackedWrite::new(Pieces::default());
         let written =
             SerializedPageWriter::new(&mut out).write_page(CompressedPage::new(page(packed.into()), content.len()))?;
         self.bytes += written.compressed_size;
         self.unpacked_bytes += written.uncompressed_size;
-        out.into_inner().map(Bytes::from)
+        out.into_inner().map(|pieces| pieces.0)
     }
 
     pub fn describe(&self, column: ColumnDescPtr, statistics: Statistics) -> Result<ColumnCloseResult> {
@@ -146,7 +154,7 @@ impl ChunkReader for Pages {
     type T = PageReader;
 
     fn get_read(&self, start: u64) -> Result<PageReader> {
-        let mut reader = PageReader(self.stored.clone());
+        let mut reader = PageReader(self.stored.clone().into());
         io::copy(&mut reader.by_ref().take(start), &mut io::sink())?;
         Ok(reader)
     }

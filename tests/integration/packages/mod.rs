@@ -16,7 +16,8 @@ fn lives_through_an_upgrade(kind: &str, install: &str, remove: &str) {
     machine.run(&format!("{install} {}", release(1))).succeeds();
     machine.run("getent passwd ladle").succeeds().says("nologin");
     assert_eq!(machine.show("ActiveState"), "inactive");
-    machine.run("sqoop version && sqoop-import --help && zcat /usr/share/man/man1/sqoop.1.gz").succeeds();
+    machine.run("sqoop version && zcat /usr/share/man/man1/sqoop.1.gz").succeeds();
+    assert_eq!(machine.run("sqoop-import --help").says("--incremental").code, Some(1));
     machine.run(". /usr/share/bash-completion/completions/ladle && complete -p ladle").succeeds();
     // It finds its jar, and only then misses Java.
     machine.run("ladle eval --connect jdbc:h2:mem: -libjars /etc/passwd -e 'SELECT 1'").fails_with("this needs Java");

@@ -95,7 +95,7 @@ impl Tool for AllTablesOptions {
         let wide = Lane { is_one_of_many: false, context: around.context.clone(), progress: around.progress.clone() };
         import_each(&Mutex::new(large.into_iter()), wide);
         for column in lock(&unmapped).keys().filter(|_| first_error.get().is_none()) {
-            warn!("--map-column-java has no effect on {}: no table has that column.", quoted(column));
+            info!("--map-column-java has no effect on {}: no table has that column.", quoted(column));
         }
         let left = lock(&left).join(",");
         match first_error.into_inner() {

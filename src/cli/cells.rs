@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use clap::{Args, ValueEnum};
-use tracing::warn;
+use tracing::info;
 
 use super::options::{ColumnList, column_list, no_effect, not_blank};
 use super::surroundings::Surroundings;
@@ -148,7 +148,7 @@ impl AccumuloOptions {
             let texts = login.into_iter().chain([&self.accumulo_column_family, &self.accumulo_visibility]);
             let numbers = self.accumulo_batch_size.is_some() || self.accumulo_max_latency.is_some();
             if texts.flatten().count() > 0 || numbers || self.accumulo_row_key.is_some() || self.accumulo_create_table {
-                warn!("The flags of Accumulo have no effect without --accumulo-table.");
+                info!("The flags of Accumulo have no effect without --accumulo-table.");
             }
             return None;
         };

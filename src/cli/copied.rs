@@ -191,6 +191,7 @@ fn with_flags(spec: &TransferSpec) -> Option<String> {
     let mapped: Vec<_> = spec.java_types.iter().map(|(column, class)| format!("{column}={class:?}")).collect();
     flags.list("--map-column-java", &mapped);
     flags.with("-m", Some(spec.parallelism.splits).filter(|splits| *splits != DEFAULT_MAPPERS));
+    flags.list("--accept", &spec.accept.iter().map(ToString::to_string).collect::<Vec<_>>());
     flags.on("--strict", spec.strict).on("--validate", spec.validate).on("--executor yarn", spec.is_on_yarn());
     Some(format!("ladle {tool} {}", flags.0.join(" \\\n  ")))
 }

@@ -4,9 +4,9 @@ use std::env;
 use std::path::{self, PathBuf};
 
 use clap::Args;
-use tracing::{info, warn};
+use tracing::info;
 
-use super::options::not_blank;
+use super::options::{not_blank, note_idle};
 use crate::model::error::{Error, Result, quoted};
 use crate::model::spec::{for_bridge, needs_driver};
 use crate::storage::HadoopSettings;
@@ -86,11 +86,10 @@ impl DriverOptions {
                 info!("The class of --driver is not loaded: the URL chooses one of Ladle's own connectors.");
             }
             let others = methods.into_iter().chain([("--libjars", &self.libjars)]).filter(|(_, value)| value.is_some());
-            for flag in given.map(|(flag, _)| flag).chain(others.map(|(flag, _)| flag)) {
-                warn!(
-                    "{flag} has no effect: this database needs no JDBC driver, and is read from one snapshot by its bulk path."
-                );
-            }
+            note_idle(
+                given.map(|(flag, _)| flag).chain(others.map(|(flag, _)| flag)),
+                "on this database, which needs no JDBC driver and is read from one snapshot by its bulk path",
+            );
             return Ok(Vec::new());
         }
         methods.into_iter().try_for_each(|(flag, method)| method.iter().try_for_each(|it| check_method(flag, it)))?;
@@ -123,7 +122,7 @@ fn check_method(name: &str, method: &str) -> Result<()> {
     match plain.as_str() {
         "split.by.value" if is_input => {}
         "split.by.hash" | "split.by.partition" | "split.by.amp" if is_input => {
-            warn!("{name} {plain} acts as split.by.value: the rows are cut by --split-by, or by the primary key.");
+            info!("{name} {plain} acts as split.by.value: the rows are cut by --split-by, or by the primary key.");
         }
         "batch.insert" if !is_input => {}
         _ => {

@@ -1,7 +1,7 @@
 //! `ladle export`: from files to a table.
 
 use clap::{Args, ValueEnum};
-use tracing::{info, warn};
+use tracing::info;
 
 use super::connection::Dumper;
 use super::hive::{HcatalogOptions, SharedOptions};
@@ -13,6 +13,7 @@ use super::text::{self, InputFlags, OutputFlags, Setting};
 use super::transfer::Transfer;
 use crate::engine::Summary;
 use crate::model::error::{Error, Result};
+use crate::model::losses::{Acceptance, LossKind};
 use crate::model::schema::Column;
 use crate::model::spec::{
     DatabaseSinkSpec, FileFormat, FileSourceSpec, LoadMode, SinkSpec, SourceSpec, StageTable, TransferSpec,
@@ -44,7 +45,7 @@ pub struct ExportOptions {
     /// Change the rows that have the same values in these columns
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     update_key: Option<ColumnList>,
-    /// Whether a row that matches none is passed over, which is the default, or inserted
+    /// Pass over a row that matches none, or insert it. Without this flag, such a row stops the run
     #[arg(long, value_name = "MODE", ignore_case = true)]
     update_mode: Option<UpdateMode>,
     /// Fail unless this table is empty. Rows need not pass through it: an export commits all or none
@@ -142,6 +143,9 @@ impl ExportOptions {
         let mut spec = self.common.spec(source, SinkSpec::Database(sink), mappers, around)?;
         spec.safeguards.writers = self.safeguards.writers;
         spec.safeguards.two_phase_commit = self.safeguards.two_phase_commit;
+        if self.update_key.is_some() && self.update_mode == Some(UpdateMode::Updateonly) {
+            spec.also_accept([Acceptance::everywhere(LossKind::UnmatchedRows)]);
+        }
         spec.java_types = self.class.java_types(None);
         Ok((spec, format))
     }
@@ -173,7 +177,7 @@ impl ExportOptions {
             return text::dump_format(dumper, tokens.into_iter().chain(settings).collect(), upper_case_booleans());
         }
         for flag in tokens.iter().map(Setting::flag) {
-            warn!("{flag} has no effect on an export, as in Sqoop. Use {}.", flag.replace("--", "--input-"));
+            info!("{flag} has no effect on an export, as in Sqoop. Use {}.", flag.replace("--", "--input-"));
         }
         text::file_format(self.format, class.map(|class| class.input.clone()).unwrap_or_default(), &settings)
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{self, PathBuf};
 
 use clap::Args;
-use tracing::warn;
 
-use super::options::{key_and_value, not_blank};
+use super::options::{key_and_value, not_blank, note_idle};
 use super::{job, output};
 use crate::model::error::{Error, Result};
+use crate::model::losses::ACCEPT_SETTING;
 use crate::model::secret::{Secrets, is_secret_name};
 use crate::model::spec::HadoopSpec;
 use crate::model::yarn::is_job_setting;
@@ -18,7 +18,8 @@ use crate::storage::{self, HadoopSettings};
 const ALLOW_TEXT_SPLITTER: &str = "org.apache.sqoop.splitter.allow_text_splitter";
 
 /// The settings that the command line itself reads.
-const OWN_SETTINGS: [&str; 8] = [
+const OWN_SETTINGS: [&str; 9] = [
+    ACCEPT_SETTING,
     super::cells::KEEP_KEY_COLUMNS,
     super::safeguards::MANIFEST_ROOT,
     super::safeguards::MANIFEST,
@@ -102,17 +103,16 @@ impl HadoopOptions {
         self.settings.iter().cloned().collect()
     }
 
-    pub fn warn_of_unread_settings(&self, may_use_yarn: bool) {
-        for (key, _) in self.settings.iter().filter(|(key, _)| is_job_setting(key) && has_effect(key) && !may_use_yarn)
-        {
-            warn!("-D {key} has no effect without --executor yarn.");
+    pub fn note_unread_settings(&self, may_use_yarn: bool) {
+        let flag = |(key, _): &(String, String)| format!("-D {key}");
+        if !may_use_yarn {
+            let of_yarn = self.settings.iter().filter(|(key, _)| is_job_setting(key) && has_effect(key));
+            note_idle(of_yarn.map(flag), "without --executor yarn");
         }
-        for (key, _) in self
+        let unread = self
             .settings
             .iter()
-            .filter(|(key, value)| !has_effect(key) && (key != ALLOW_TEXT_SPLITTER || value != "true"))
-        {
-            warn!("-D {key} has no effect: Ladle reads the settings of Hadoop's file systems, and few others.");
-        }
+            .filter(|(key, value)| !has_effect(key) && (key != ALLOW_TEXT_SPLITTER || value != "true"));
+        note_idle(unread.map(flag), "in Ladle, which reads the settings of Hadoop's file systems and few others");
     }
 }

@@ -146,7 +146,7 @@ impl ImportOptions {
             FileSinkSpec { url: self.common.resolve(&folder, around)?, record: self.class.record(table), ..sink };
         let cells = self.cells.sink(around)?;
         let increment = if cells.is_some() {
-            self.output.warn_of_file_flags(self.target_dir.is_some());
+            self.output.note_file_flags(self.target_dir.is_some());
             self.increment.spec()
         } else {
             self.increment.apply(&mut sink)

@@ -3,6 +3,7 @@
 use clap::Args;
 use tracing::info;
 
+use super::losses::LossOptions;
 use super::options::{ColumnList, column_list, not_blank};
 use super::record_class::RecordClass;
 use super::surroundings::{GeneralOptions, Surroundings, Tool};
@@ -34,6 +35,8 @@ pub struct MergeOptions {
     /// The record class in it
     #[arg(long, value_name = "CLASS", value_parser = not_blank)]
     class_name: Option<String>,
+    #[command(flatten)]
+    losses: LossOptions,
     #[command(flatten)]
     general: GeneralOptions,
 }
@@ -72,6 +75,7 @@ impl Tool for MergeOptions {
         let mut spec =
             TransferSpec::new(source, SinkSpec::Files(sink), engine::system_time_zone(), around.hadoop.clone());
         spec.executor = Some(Executor::Local);
+        self.losses.apply(&mut spec, around)?;
         Transfer::new(around, &|summary: &Summary, _: &str| info!("Merged {} new records.", summary.totals.rows))
             .run(spec)
     }

@@ -18,6 +18,7 @@ mod job;
 mod journal;
 mod kerberos;
 mod log;
+mod losses;
 mod manual;
 mod merge;
 mod names;
@@ -32,6 +33,7 @@ mod recovery;
 mod remote;
 mod run_spec;
 mod safeguards;
+mod scan;
 mod server;
 mod settings_file;
 mod signals;
@@ -48,7 +50,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
 use self::export::ExportOptions;
 use self::import::ImportOptions;
@@ -160,7 +162,8 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
     match (command, invocation) {
         (Command::Server(options), _) => server::run(options, handlers).unwrap_or_else(report),
         (Command::Metastore(options), Some(invocation)) => {
-            server::run_metastore(*options, &invocation.warnings, handlers).unwrap_or_else(report)
+            server::run_metastore(*options, &[invocation.warnings, invocation.idle_flags].concat(), handlers)
+                .unwrap_or_else(report)
         }
         (Command::Shell { script }, _) => done(shell::run(script.as_deref())),
         (Command::Tool { tool, settings }, _) => {
@@ -179,7 +182,7 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
         (Command::Run(options), _) => {
             let progress = Progress::new();
             log::start(options.is_verbose(), progress.clone());
-            let ran = Surroundings::new(options.general(), &progress).and_then(|mut around| options.run(&mut around));
+            let ran = Surroundings::new(options.general(), &progress).and_then(|around| around.run(options.as_ref()));
             exit_code(ran.inspect_err(|error| options.report_failure(error)).is_ok())
         }
         (command, Some(invocation)) => {
@@ -200,7 +203,7 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
 
 /// Logs a failure, and tells whether it has succeeded.
 fn run_tool(command: &Command, invocation: &Invocation, progress: &Progress, job: Option<job::JobToRun>) -> bool {
-    invocation.warnings.iter().for_each(|warning| warn!("{warning}"));
+    invocation.log_remarks();
     let tool: &dyn surroundings::Tool = match command {
         Command::Import(tool) => tool.as_ref(),
         Command::ImportAllTables(tool) => tool.as_ref(),
@@ -223,8 +226,8 @@ fn run_tool(command: &Command, invocation: &Invocation, progress: &Progress, job
     let ran = Surroundings::new(tool.general(), progress).and_then(|around| {
         let may_use_yarn = ["executor", "server"].iter().any(|flag| invocation.has(flag))
             || around.settings.get(options::EXECUTOR).is_some();
-        tool.general().hadoop.warn_of_unread_settings(may_use_yarn);
-        tool.run(&mut Surroundings { job, ..around })
+        tool.general().hadoop.note_unread_settings(may_use_yarn);
+        Surroundings { job, ..around }.run(tool)
     });
     ran.inspect_err(|error| tool.report_failure(error)).is_ok()
 }

@@ -1,10 +1,12 @@
 //! The flags and the kinds of value that the transfers share.
 
 use std::num::NonZeroU16;
+use std::sync::OnceLock;
 
 use clap::{Args, ValueEnum};
 
 use super::connection::ConnectionOptions;
+use super::losses::LossOptions;
 use super::safeguards::SafeguardOptions;
 use super::surroundings::{GeneralOptions, Surroundings};
 use crate::client::ServerUrl;
@@ -26,9 +28,8 @@ pub struct CommonOptions {
     /// How many pieces are read at once [default: 4]
     #[arg(short = 'm', long, value_name = "N", value_parser = mappers, help_heading = "Run")]
     pub num_mappers: Option<NonZeroU16>,
-    /// Fail, instead of warning, where a value would lose information
-    #[arg(long, help_heading = "Run")]
-    pub strict: bool,
+    #[command(flatten)]
+    losses: LossOptions,
     /// Have this Ladle server do the run, under your identity. Paths and the database's URL then mean what they do there
     #[arg(long, value_name = "URL", conflicts_with = "conf", help_heading = "Run")]
     pub server: Option<ServerUrl>,
@@ -48,6 +49,9 @@ pub struct CommonOptions {
     safeguards: SafeguardOptions,
     #[command(flatten)]
     pub general: GeneralOptions,
+    /// `import-all-tables` makes a spec for each table.
+    #[arg(skip)]
+    yarn_flags_noted: OnceLock<()>,
 }
 
 impl CommonOptions {
@@ -75,10 +79,10 @@ impl CommonOptions {
         let mut spec = TransferSpec {
             safeguards: Safeguards { waive_snapshot: self.no_snapshot, ..safeguards },
             parallelism: Parallelism { splits: mappers, connections: mappers, files: None, is_automatic },
-            strict: self.strict,
             validate: self.validate,
             ..TransferSpec::new(source, sink, engine::system_time_zone(), around.hadoop.clone())
         };
+        self.losses.apply(&mut spec, around)?;
         spec.hadoop.overrides.extend(self.mapreduce_job_name.clone().map(|name| (JOB_NAME.to_owned(), name)));
         let is_yarn = |name: &str| name.trim().eq_ignore_ascii_case("yarn");
         // Left open, it is YARN where that can do the run, or the server's choice.
@@ -95,18 +99,25 @@ impl CommonOptions {
         let of_yarn =
             [("--mapreduce-job-name", self.mapreduce_job_name.is_some()), ("--no-snapshot", self.no_snapshot)];
         if spec.executor == Some(Executor::Local) {
-            no_effect(&of_yarn, "without --executor yarn");
+            self.yarn_flags_noted.get_or_init(|| no_effect(&of_yarn, "without --executor yarn"));
         }
         Ok(spec)
     }
 }
 
-/// Warns of each flag that is given.
+/// Logs one line for all of these flags that are given.
 pub fn no_effect(flags: &[(&str, bool)], reason: &str) {
-    flags
-        .iter()
-        .filter(|(_, is_given)| *is_given)
-        .for_each(|(flag, _)| tracing::warn!("{flag} has no effect {reason}."));
+    note_idle(flags.iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| *flag), reason);
+}
+
+/// Logs one line for flags that change nothing, if there are any.
+pub fn note_idle(flags: impl IntoIterator<Item = impl ToString>, reason: &str) {
+    let flags: Vec<_> = flags.into_iter().map(|flag| flag.to_string()).collect();
+    match &flags[..] {
+        [] => {}
+        [flag] => tracing::info!("{flag} has no effect {reason}."),
+        [others @ .., last] => tracing::info!("{} and {last} have no effect {reason}.", others.join(", ")),
+    }
 }
 
 /// Ladle's own formats, which keep the database's types.

@@ -3,12 +3,11 @@
 use std::num::NonZeroU64;
 
 use clap::Args;
-use tracing::warn;
 
 use super::connection::{ConnectionOptions, Dumper};
 use super::escapes::java_literal;
 use super::hive::TableTargetOptions;
-use super::options::{Format, no_effect, not_blank};
+use super::options::{Format, no_effect, not_blank, note_idle};
 use super::record_class::RecordClass;
 use super::surroundings::Surroundings;
 use super::text::{self, InputFlags, OutputFlags, Setting};
@@ -169,7 +168,7 @@ impl OutputOptions {
     }
 
     /// For rows that become cells.
-    pub fn warn_of_file_flags(&self, has_target_dir: bool) {
+    pub fn note_file_flags(&self, has_target_dir: bool) {
         let mut flags = vec![
             ("--target-dir", has_target_dir),
             ("--warehouse-dir", self.warehouse_dir.is_some()),
@@ -225,7 +224,7 @@ impl OutputOptions {
         let mut asked = formats.into_iter().filter(|(_, is_asked, _)| *is_asked);
         let (chosen, _, binary) = asked.next().unwrap_or(("", false, None));
         // Sqoop lets these pass, so scripts have them.
-        asked.for_each(|(flag, ..)| warn!("{flag} has no effect beside {chosen}."));
+        note_idle(asked.map(|(flag, ..)| flag), &format!("beside {chosen}"));
         match (dumper, binary) {
             (Some(Dumper::Mysqldump), Some(_)) => {
                 Err(Error::invalid(format!("--direct writes only text from MySQL. Leave out either it or {chosen}")))
@@ -245,7 +244,7 @@ impl OutputOptions {
                 )
             }
             (None, Some(binary)) => {
-                settings.iter().for_each(|setting| warn!("{} has no effect beside {chosen}.", setting.flag()));
+                note_idle(settings.iter().map(Setting::flag), &format!("beside {chosen}"));
                 Ok(binary)
             }
             (None, None) => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::{CommandFactory, Parser};
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::surroundings::{Surroundings, Tool};
 use super::syntax::{Flag, Invocation};
@@ -14,7 +14,7 @@ use crate::model::spec::CONDITIONS;
 
 const PASSWORD_FLAGS: [&str; 3] = ["P", "password-file", "password-alias"];
 /// The server has its own identity, jars and settings, and writes no record class.
-const OF_THE_MACHINE: [&str; 12] = [
+const OF_THE_MACHINE: [&str; 13] = [
     "principal",
     "keytab",
     "hs2-keytab",
@@ -26,6 +26,7 @@ const OF_THE_MACHINE: [&str; 12] = [
     "bindir",
     "server",
     "dry-run",
+    "scan",
     "verbose",
 ];
 
@@ -33,7 +34,7 @@ pub fn read(line: &str) -> Result<Pasted> {
     let (mut invocation, zone) = invocation(line)?;
     let has_password_elsewhere = PASSWORD_FLAGS.iter().any(|flag| invocation.has(flag));
     for flag in invocation.flags.extract_if(.., |flag| OF_THE_MACHINE.contains(&flag.name.as_str())) {
-        warn!("--{} is left out: it has no effect on a job of the server's.", flag.name);
+        info!("--{} is left out: it has no effect on a job of the server's.", flag.name);
     }
     invocation.flags.retain(|flag| !PASSWORD_FLAGS.contains(&flag.name.as_str()));
     if let Some(flag) = invocation.flags.iter().find(|flag| invocation.names_a_file(flag)) {
@@ -55,7 +56,7 @@ pub fn read(line: &str) -> Result<Pasted> {
     for (flag, _) in flags.iter().filter(|(flag, value)| !flag.contains("password") && has_variable(value)) {
         warn!("The value of --{flag} is kept as it was typed: no shell fills in its variables.");
     }
-    invocation.warnings.iter().for_each(|warning| warn!("{warning}"));
+    invocation.log_remarks();
     // So that paths stay as they are.
     invocation.flags.push(Flag::with("server", "http://localhost"));
     // It would be warned of, and only a link needs it.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tracing::info;
 
+use super::losses::LossOptions;
 use super::small_files;
 use super::surroundings::{GeneralOptions, Surroundings, Tool};
 use super::transfer::Transfer;
@@ -20,6 +21,8 @@ pub struct RunOptions {
     /// A spec in JSON, as /api/v1/runs takes it, or - for the standard input. Each of its secret_properties is asked for
     #[arg(value_name = "FILE")]
     spec: PathBuf,
+    #[command(flatten)]
+    losses: LossOptions,
     #[command(flatten)]
     general: GeneralOptions,
 }
@@ -47,6 +50,7 @@ impl Tool for RunOptions {
             spec.time_zone = engine::system_time_zone();
         }
         spec.executor.get_or_insert(Executor::Local);
+        self.losses.apply(&mut spec, around)?;
         around.begin()?;
         let report = |summary: &Summary, transferred: &str| {
             info!("{transferred}");

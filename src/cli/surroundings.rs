@@ -8,14 +8,16 @@ use super::hadoop::HadoopOptions;
 use super::job::{HeldJob, JobToRun};
 use super::kerberos::KerberosOptions;
 use super::progress::Progress;
-use super::signals;
+use super::scan::Scans;
+use super::{losses, signals};
 use crate::model::context::{LocalAccess, RunContext};
 use crate::model::error::{Error, Result};
 use crate::model::secret::Secrets;
 use crate::model::spec::HadoopSpec;
 use crate::storage::{self, HadoopSettings};
 
-/// Set to anything but 0, it does what `--dry-run` does, so that scripts can be checked as they are.
+/// Set to `scan`, it does what `--dry-run --scan` does, and to anything else but 0 what `--dry-run` does, so
+/// that scripts can be checked as they are.
 const DRY_RUN_VARIABLE: &str = "LADLE_DRY_RUN";
 
 pub trait Tool {
@@ -36,6 +38,9 @@ pub struct GeneralOptions {
     /// Print the plan, and change nothing. LADLE_DRY_RUN=1 does the same
     #[arg(long, help_heading = "Run")]
     dry_run: bool,
+    /// With --dry-run, read every row and print each loss that would stop the run. LADLE_DRY_RUN=scan does both
+    #[arg(long, help_heading = "Run")]
+    scan: bool,
     /// Take more arguments from a file that has one on each line
     #[arg(long, value_name = "FILE", help_heading = "Run")]
     options_file: Option<String>,
@@ -60,6 +65,8 @@ pub struct Surroundings {
     pub context: RunContext,
     pub progress: Progress,
     pub is_dry: bool,
+    /// Where the dry run is a scan.
+    pub scans: Option<Scans>,
     /// The saved job that this is a run of, before and after `begin`.
     pub job: Option<JobToRun>,
     pub held_job: Option<HeldJob>,
@@ -71,9 +78,23 @@ impl Surroundings {
         let mut hadoop = options.hadoop.spec(&mut secrets)?;
         let context = RunContext { secrets, ..options.kerberos.log_in(&mut hadoop)? };
         let settings = options.hadoop.settings(&hadoop)?;
-        let is_dry = options.dry_run
-            || std::env::var_os(DRY_RUN_VARIABLE).is_some_and(|value| !value.is_empty() && value != "0");
-        Ok(Self { hadoop, settings, context, progress: progress.clone(), is_dry, job: None, held_job: None })
+        let variable = std::env::var_os(DRY_RUN_VARIABLE).unwrap_or_default();
+        let is_dry = options.dry_run || !(variable.is_empty() || variable == "0");
+        if options.scan && !is_dry {
+            return Err(Error::invalid("--scan is a kind of dry run. Give --dry-run too"));
+        }
+        let progress = progress.clone();
+        let mut around = Self { hadoop, settings, context, progress, is_dry, scans: None, job: None, held_job: None };
+        if options.scan || variable.eq_ignore_ascii_case("scan") {
+            around.scans = Some(Scans::new(losses::accepted_by_site(&around)?));
+        }
+        Ok(around)
+    }
+
+    pub fn run(mut self, tool: &dyn Tool) -> Result<()> {
+        let outcome = tool.run(&mut self);
+        let concluded = self.scans.as_ref().map_or(Ok(()), |scans| scans.conclude(outcome.is_ok()));
+        outcome.and(concluded)
     }
 
     /// With none of this machine's settings, and no login.
@@ -82,8 +103,17 @@ impl Surroundings {
         let hadoop = HadoopSpec { conf_dir: None, ..options.hadoop.spec(&mut context.secrets)? };
         let settings =
             HadoopSettings::load(&HadoopSpec { overrides: options.hadoop.typed(), ..HadoopSpec::default() })?;
-        options.hadoop.warn_of_unread_settings(true);
-        Ok(Self { hadoop, settings, context, progress: Progress::hidden(), is_dry: true, job: None, held_job: None })
+        options.hadoop.note_unread_settings(true);
+        Ok(Self {
+            hadoop,
+            settings,
+            context,
+            progress: Progress::hidden(),
+            is_dry: true,
+            scans: None,
+            job: None,
+            held_job: None,
+        })
     }
 
     /// Call it once nothing more will be asked on the terminal, and before anything is changed.

@@ -1,7 +1,7 @@
 //! The flags that shape delimited text. Sqoop has one set for writing and one for reading, and both tools take both.
 
 use clap::Args;
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::connection::Dumper;
 use super::escapes::{Delimiter, delimiter, java_literal};
@@ -175,7 +175,7 @@ impl Setting {
 pub fn applied(mut text: TextOptions, settings: &[Setting]) -> TextOptions {
     for (index, setting) in settings.iter().enumerate() {
         match settings[index + 1..].iter().find(|later| later.overrides(setting)) {
-            Some(later) => warn!("{} has no effect beside {}.", setting.flag, later.flag),
+            Some(later) => info!("{} has no effect beside {}.", setting.flag, later.flag),
             None => setting.apply(&mut text),
         }
     }
@@ -209,7 +209,7 @@ pub fn dump_format(dumper: Dumper, mut settings: Vec<Setting>, true_and_false: [
     };
     if dumper == Dumper::Mysqldump {
         for token in settings.extract_if(.., |setting| setting.is_null_token()) {
-            warn!("{} has no effect beside --direct, which spells MySQL's NULL as NULL.", token.flag);
+            info!("{} has no effect beside --direct, which spells MySQL's NULL as NULL.", token.flag);
         }
         return Ok(FileFormat::MysqlText(applied(with_null("NULL"), &settings)));
     }

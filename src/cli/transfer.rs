@@ -7,12 +7,13 @@ use tracing::warn;
 use super::job::HeldJob;
 use super::journal::FileJournal;
 use super::progress::Progress;
+use super::scan::Scans;
 use super::surroundings::Surroundings;
 use super::{dry_run, journal, recovery, remote};
 use crate::client::ServerUrl;
 use crate::engine::{self, Journal, Summary};
 use crate::model::context::RunContext;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::schema::Column;
 use crate::model::spec::TransferSpec;
 use crate::model::yarn::Executor;
@@ -24,6 +25,7 @@ pub struct Transfer<'a> {
     /// It keeps the journal, and its last value moves with the commit.
     pub job: Option<&'a HeldJob>,
     pub is_dry: bool,
+    pub scans: Option<&'a Scans>,
     /// Gets the target's columns, before anything is written.
     pub on_plan: &'a dyn Fn(&[Column]) -> Result<()>,
     /// Gets the outcome, and the line `Transferred ...`.
@@ -32,13 +34,14 @@ pub struct Transfer<'a> {
 
 impl<'a> Transfer<'a> {
     pub fn new(around: &'a Surroundings, on_success: &'a dyn Fn(&Summary, &str)) -> Self {
-        let Surroundings { context, progress, held_job, is_dry, .. } = around;
+        let Surroundings { context, progress, held_job, is_dry, scans, .. } = around;
         Self {
             context,
             progress,
             server: None,
             job: held_job.as_ref(),
             is_dry: *is_dry,
+            scans: scans.as_ref(),
             on_plan: &|_| Ok(()),
             on_success,
         }
@@ -54,6 +57,14 @@ impl<'a> Transfer<'a> {
         if self.server.is_none() {
             // Only a default of YARN leaves an import or an export without one.
             engine::choose_executor(&mut spec, Executor::Yarn, None)?;
+        }
+        if let Some(scans) = self.scans {
+            if self.server.is_some() {
+                return Err(Error::invalid("a scan reads the rows on this machine. Leave out --server"));
+            }
+            let state = || (context.control.totals(), context.control.fraction_done());
+            let scan = self.progress.show_during(state, || engine::scan(&spec, context));
+            return scans.report(scan, &spec);
         }
         match self.server {
             Some(_) if self.is_dry => return dry_run::describe_remote(&spec),

@@ -6,6 +6,7 @@ mod hive;
 mod jdbc;
 mod mysql;
 mod postgres;
+mod rehearsal;
 mod sql;
 mod sqlite;
 
@@ -17,6 +18,7 @@ pub use self::files::{
     Verdict, against_folder, against_manifests, expect_inline, imitate, manifest_columns, write_rejects,
 };
 pub use self::hive::{check_login as check_hive_login, create_table as create_hive_table, server_spec as hive_server};
+use self::rehearsal::Rehearsal;
 pub use self::sql::console::{Answer, Console, Heading, ListedTable};
 use crate::formats::values::Conventions;
 use crate::model::batch::{Batch, Deliver};
@@ -108,6 +110,10 @@ pub trait Sink: Send {
     fn check(&mut self, columns: &[Column]) -> Result<()>;
     /// Prepares to write batches of `columns`. Nothing is changed until the first writer opens.
     fn begin(self: Box<Self>, columns: &[Column], journalled: bool) -> Result<Box<dyn Load>>;
+    /// For a scan: a load that meets the losses which a real one would, and changes nothing. It is never committed.
+    fn rehearse(self: Box<Self>, _columns: &[Column]) -> Result<Box<dyn Load>> {
+        Ok(Rehearsal::of(|_| Ok(())))
+    }
     /// In a task: a load whose commit only leaves its rows where the coordinator can take them in.
     fn begin_attempt(self: Box<Self>, _columns: &[Column], _attempt: u64) -> Result<Box<dyn Load>> {
         Err(takes_no_tasks())

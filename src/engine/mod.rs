@@ -4,6 +4,7 @@ mod mapping;
 mod preview;
 mod retry;
 mod run;
+mod scan;
 mod stopwatch;
 mod throttle;
 mod verify;
@@ -20,11 +21,12 @@ pub use crate::connectors::{
     Answer, Console, Heading, ListedTable, Recovered, check_hive_login, check_login, check_url, console,
     create_hive_table, hive_server, hosts_of, imitate,
 };
-use crate::formats::values::Conventions;
+use crate::formats::values::{Conventions, Zone};
 use crate::model::context::RunContext;
 use crate::model::control::Totals;
 use crate::model::error::{Error, Result};
 use crate::model::journal::{JOURNAL_VERSION, JournalEntry};
+use crate::model::losses::Losses;
 use crate::model::manifest::Manifest;
 use crate::model::rejects::Rejects;
 use crate::model::safeguards::MAX_REJECTS;
@@ -33,6 +35,7 @@ use crate::model::spec::{IncrementMode, LoadMode, MAX_PARALLELISM, SPEC_VERSION,
 use crate::model::yarn::{Executor, MAX_TASKS};
 use mapping::Mapping;
 pub use preview::{PlannedColumn, Preview, preview};
+pub use scan::{Scan, scan};
 pub use verify::{verify_by_manifests, verify_by_source};
 pub use yarn::run_task;
 
@@ -90,7 +93,8 @@ fn not_for_yarn(obstacle: &str) -> Error {
 /// The columns that a run would write to files. The target is not looked at.
 pub fn columns(spec: &TransferSpec, context: &RunContext) -> Result<Vec<Column>> {
     workers::guarded(&context.control, || {
-        let environment = environment(spec, context)?;
+        // No row is read, so nothing can be lost.
+        let environment = environment_with(Losses::scanning(), spec, context)?;
         let columns = connectors::source(&environment)?.describe(None)?;
         Ok(Mapping::new(columns, None, &environment)?.target_columns().to_vec())
     })
@@ -115,7 +119,7 @@ pub fn check_spec(spec: &TransferSpec) -> Result<()> {
         return Err(Error::invalid("the calls of a procedure cannot be validated, since it has no rows to count"));
     }
     check_safeguards(spec)?;
-    Conventions::new(&spec.time_zone, spec.strict).map(drop)
+    Zone::named(&spec.time_zone).map(drop)
 }
 
 pub fn check_safeguards(spec: &TransferSpec) -> Result<()> {
@@ -161,9 +165,13 @@ pub fn check_safeguards(spec: &TransferSpec) -> Result<()> {
 }
 
 fn environment(spec: &TransferSpec, context: &RunContext) -> Result<Environment> {
+    environment_with(Losses::accepting(&spec.accept), spec, context)
+}
+
+fn environment_with(losses: Arc<Losses>, spec: &TransferSpec, context: &RunContext) -> Result<Environment> {
     check_spec(spec)?;
     let rejects = Rejects::up_to(spec.safeguards.rejects.as_ref().map(|rejects| rejects.limit)).into();
-    let conventions = Conventions { rejects, ..Conventions::new(&spec.time_zone, spec.strict)? };
+    let conventions = Conventions { rejects, ..Conventions::new(&spec.time_zone, losses)? };
     Ok(Environment {
         spec: Arc::new(spec.clone()),
         context: context.clone(),

@@ -78,6 +78,6 @@ fn planned(column: &Column, sources: &[Column], sink: &SinkSpec) -> PlannedColum
     let source = find_name(sources.iter().map(|source| source.name.as_str()), &name);
     let kind = source.map_or(column.kind, |index| sources[index].kind).to_string();
     let stored_as = stored_type(&sink.format, column).map(|stored| stored.to_string()).filter(|stored| *stored != kind);
-    let risks = possible_losses(&sink.format, column).iter().map(|loss| loss.explanation()).collect();
+    let risks = possible_losses(&sink.format, column).iter().map(|loss| loss.explanation).collect();
     PlannedColumn { name, kind, stored_as, risks }
 }

@@ -52,7 +52,8 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
     });
     let (manifest, has_remains) = outcome?;
     recorder.report().time.in_words().iter().for_each(|words| info!("{words}"));
-    let (warnings, mark) = (environment.conventions.losses.warnings(), lock(&environment.findings).mark.clone());
+    let accepted = environment.conventions.losses.counted();
+    let mark = lock(&environment.findings).mark.clone();
     let rejects = environment
         .spec
         .safeguards
@@ -62,7 +63,7 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
         .map(|rejects| format!("Bad rows that were set aside in {}: {rejected}.", rejects.url));
     Ok(Summary {
         totals: run.control().totals(),
-        warnings: warnings.into_iter().chain(rejects).collect(),
+        warnings: accepted.iter().map(ToString::to_string).chain(rejects).collect(),
         mark,
         manifest,
         has_remains,
@@ -95,7 +96,7 @@ impl Run<'_> {
             && matches!(&spec.source, SourceSpec::Database(source) if source.increment.is_some());
         let (receipts, counted) = if spec.is_on_yarn() && !reading.splits.is_empty() && !is_empty {
             if spec.parallelism.files.is_some() || spec.safeguards.writers.get() > 1 {
-                warn!("The number of loaders or writers has no effect on YARN, where each task writes what it reads.");
+                info!("The number of loaders or writers has no effect on YARN, where each task writes what it reads.");
             }
             let record = || self.record(Phase::Writing, footprint.clone());
             let (receipts, by_a_task) =

@@ -6,6 +6,7 @@ use crate::connectors::{self, Verdict};
 use crate::formats::values::Conventions;
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
+use crate::model::losses::{Acceptance, LossKind, Losses};
 use crate::model::safeguards::Safeguards;
 use crate::model::spec::{ExistingTarget, FileSinkSpec, HadoopSpec, SinkSpec, SourceSpec, TransferSpec};
 
@@ -36,13 +37,15 @@ pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<
         compression: None,
         ..sink.clone()
     };
-    (spec.strict, spec.safeguards) =
-        (false, Safeguards { resume: false, overlap_seconds: 0, rejects: None, manifest: false, ..spec.safeguards });
+    spec.safeguards =
+        Safeguards { resume: false, overlap_seconds: 0, rejects: None, manifest: false, ..spec.safeguards };
+    let of_values = LossKind::ALL.into_iter().filter(|kind| !kind.is_about_whole_rows());
+    spec.also_accept(of_values.map(Acceptance::everywhere));
     let plan = super::plan(&spec, context)?;
     let columns = plan.target_columns().to_vec();
     plan.run(None)?;
     context.control.start_over();
-    let conventions = Conventions::new(&spec.time_zone, false)?;
+    let conventions = Conventions::new(&spec.time_zone, Losses::scanning())?;
     super::workers::guarded(&context.control, || {
         connectors::against_folder([&found, &wanted], &format, &columns, &conventions, &spec.hadoop, context)
     })

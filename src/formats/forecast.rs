@@ -11,19 +11,19 @@ pub fn possible_losses(format: &FileFormat, column: &Column) -> Vec<Loss> {
         FileFormat::SqoopText(text) => {
             let is_bare = kind.is_string() && text.escape.is_none();
             vec![
-                (is_bare && text.encloser.is_none(), Loss::BareDelimiter),
-                (is_bare && text.encloser.is_some(), Loss::BareEncloser),
-                (kind.is_string(), Loss::LooksLikeNull),
-                (is_time, Loss::TimeFraction),
-                (kind == ColumnType::TimestampTz, Loss::RepeatedHour),
+                (is_bare && text.encloser.is_none(), Loss::BARE_DELIMITER),
+                (is_bare && text.encloser.is_some(), Loss::BARE_ENCLOSER),
+                (kind.is_string(), Loss::LOOKS_LIKE_NULL),
+                (is_time, Loss::TIME_FRACTION),
+                (kind == ColumnType::TimestampTz, Loss::REPEATED_HOUR),
             ]
         }
-        FileFormat::MysqlText(text) => vec![(!kind.is_number() && !text.is_like_mysql(), Loss::BareDelimiter)],
+        FileFormat::MysqlText(text) => vec![(!kind.is_number() && !text.is_like_mysql(), Loss::BARE_DELIMITER)],
         FileFormat::SqoopAvro { .. } | FileFormat::SqoopParquet => {
-            vec![(is_time || is_stamp, Loss::Microseconds), (kind == ColumnType::Timestamp, Loss::SkippedHour)]
+            vec![(is_time || is_stamp, Loss::MICROSECONDS), (kind == ColumnType::Timestamp, Loss::SKIPPED_HOUR)]
         }
         FileFormat::SqoopSequence => {
-            vec![(is_time, Loss::Microseconds), (kind == ColumnType::Timestamp, Loss::SkippedHour)]
+            vec![(is_time, Loss::MICROSECONDS), (kind == ColumnType::Timestamp, Loss::SKIPPED_HOUR)]
         }
         _ => Vec::new(),
     };

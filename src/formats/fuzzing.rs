@@ -13,6 +13,7 @@ use super::{Decoding, Input, avro, checksum, encoding, hive, lobs};
 use crate::fuzz;
 use crate::model::batch::{Batch, Origin};
 use crate::model::error::Result;
+use crate::model::losses::Losses;
 use crate::model::manifest::Checksum;
 use crate::model::rejects::Rejects;
 use crate::model::schema::{Column, ColumnType};
@@ -72,7 +73,7 @@ impl InputFile for Bytes {
 }
 
 fn conventions() -> Conventions {
-    Conventions::new("America/Denver", false).unwrap()
+    Conventions::new("America/Denver", Losses::scanning()).unwrap()
 }
 
 fn columns() -> Vec<Column> {

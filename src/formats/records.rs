@@ -218,7 +218,7 @@ fn normalise(array: &ArrayRef, column: &Column, conventions: &Conventions) -> Re
         let mut tally = conventions.losses.tally(&column.name);
         let mut micros = |row, nanos: i128| {
             if nanos % 1000 != 0 {
-                tally.note(row, Loss::Nanoseconds)?;
+                tally.note(row, Loss::NANOSECONDS)?;
             }
             i64::try_from(nanos.div_euclid(1000)).map_err(|_| tally.refuse(row, "the time is out of range"))
         };

@@ -17,6 +17,8 @@ pub enum ErrorKind {
     Storage,
     /// One value does not fit its target.
     Value,
+    /// Something would not arrive as it is, and the user has not accepted that.
+    Loss,
     /// A folder to write to holds files, which the spec forbids.
     FolderNotEmpty,
     StageNotEmpty,

@@ -107,7 +107,7 @@ impl Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let code = match error.kind {
-            ErrorKind::Invalid | ErrorKind::Value => Code::BadArgument,
+            ErrorKind::Invalid | ErrorKind::Value | ErrorKind::Loss => Code::BadArgument,
             ErrorKind::Connection => Code::NoConnection,
             ErrorKind::Database => Code::StatementFailed,
             ErrorKind::Storage => Code::FilesFailed,

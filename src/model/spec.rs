@@ -13,6 +13,7 @@ pub use super::database_spec::*;
 pub use super::file_spec::*;
 pub use super::hive_spec::*;
 use super::java::JavaType;
+use super::losses::Acceptance;
 use super::safeguards::Safeguards;
 use super::schema::Typing;
 use super::secret::{SecretRef, Secrets, is_secret_name};
@@ -35,7 +36,10 @@ pub struct TransferSpec {
     /// An IANA name or a POSIX rule. Sqoop's formats hold wall-clock times of this zone. Left out, it is the server's.
     #[serde(default)]
     pub time_zone: String,
-    /// Fail where a value would lose information, instead of warning.
+    /// The losses that the run may cause. Any other stops it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accept: Vec<Acceptance>,
+    /// Set the site's `ladle.accept` aside.
     #[serde(default)]
     pub strict: bool,
     /// Have the database count the rows too, and commit only if the counts agree.
@@ -55,19 +59,32 @@ pub struct TransferSpec {
 
 impl TransferSpec {
     pub fn new(source: SourceSpec, sink: SinkSpec, time_zone: String, hadoop: HadoopSpec) -> Self {
-        let (parallelism, strict, validate, java_types, safeguards) = Default::default();
         Self {
             version: SPEC_VERSION,
             source,
             sink,
-            parallelism,
+            parallelism: Parallelism::default(),
             time_zone,
-            strict,
-            validate,
-            java_types,
-            safeguards,
+            accept: Vec::new(),
+            strict: false,
+            validate: false,
+            java_types: BTreeMap::new(),
+            safeguards: Safeguards::default(),
             hadoop,
             executor: None,
+        }
+    }
+
+    pub fn also_accept(&mut self, more: impl IntoIterator<Item = Acceptance>) {
+        self.accept.extend(more);
+        self.accept.sort();
+        self.accept.dedup();
+    }
+
+    /// Takes over the losses that a site's settings accept, unless the run is strict.
+    pub fn accept_as_the_site_does(&mut self, site: &[Acceptance]) {
+        if !self.strict {
+            self.also_accept(site.iter().cloned());
         }
     }
 

@@ -67,7 +67,8 @@ impl Service {
         }
         let Translation { spec, secrets, findings } = self.translate(&draft.from, &draft.to, &draft.driver, caller)?;
         let preview = |spec| {
-            let here = TransferSpec { executor: None, ..spec };
+            let mut here = TransferSpec { executor: None, ..spec };
+            here.accept_as_the_site_does(&self.site.accept);
             self.look(secrets, caller, |context| engine::preview(&here, context, PREVIEW_ROWS))
         };
         Ok((spec.map(preview).transpose()?, findings))

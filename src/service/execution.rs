@@ -6,6 +6,7 @@ use std::thread;
 use tracing::{Span, error, info, info_span, warn};
 
 use super::audit::Event;
+use super::connectors::driver;
 use super::queue::Place;
 use super::runs::{Slot, StopRequest};
 use super::{Result, Service, who};
@@ -96,6 +97,10 @@ impl Service {
                         format!("{error} by {}", who(caller.as_deref()))
                     }
                     Some(StopRequest::Shutdown) => format!("{error} because the server was shut down"),
+                    None if submission.job_id.is_some() => driver::with_advice_for_a_job(error.clone()).to_string(),
+                    None if error.kind == ErrorKind::Loss => {
+                        format!("{error}. In a spec, add that to the list `accept`")
+                    }
                     None => error.to_string(),
                 };
                 submission.finish(Status::Failed, Some(reason));

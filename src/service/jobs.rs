@@ -148,7 +148,7 @@ impl Service {
         };
         let sink = find_connector(link.connector_id)?.sink(end);
 
-        let (mut safeguards, executor) = driver::safeguards(driver, driver_findings);
+        let driver::RunOptions { mut safeguards, executor, accept } = driver::run_options(driver, driver_findings);
         for url in safeguards.urls() {
             match storage::resolve(url, &hadoop, &site.local_access(caller)) {
                 Ok(resolved) => *url = resolved,
@@ -159,6 +159,7 @@ impl Service {
             parallelism,
             safeguards,
             executor,
+            accept,
             ..TransferSpec::new(source, sink, site.time_zone.clone(), hadoop)
         });
         if let Some(Err(error)) = spec.as_ref().map(engine::check_safeguards) {

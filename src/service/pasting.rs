@@ -62,7 +62,7 @@ impl Service {
         spec.ok_or_else(|| unfit(&findings))
     }
 
-    /// With the warnings that the command line would log.
+    /// With the remarks that the command line would log.
     fn read_line(&self, line: &str) -> Result<(Pasted, Vec<String>)> {
         let log = std::sync::Arc::<RunLog>::default();
         let pasted = tracing::subscriber::with_default(tracing_subscriber::registry().with(RunLogLayer), || {
@@ -70,7 +70,7 @@ impl Service {
             log.follow(&span);
             span.in_scope(|| (self.command_lines.read)(line))
         })?;
-        Ok((pasted, log.lines().into_iter().filter(|line| line.level == "WARN").map(|line| line.message).collect()))
+        Ok((pasted, log.lines().into_iter().map(|line| line.message).collect()))
     }
 
     fn end_for(&self, sketch: Sketch, pasted: &Pasted, caller: &Caller, notes: &mut Vec<String>) -> Result<JobEnd> {

@@ -12,6 +12,7 @@ use crate::model::caller::Caller;
 use crate::model::context::{Java, LocalAccess, RunContext};
 use crate::model::control::Control;
 use crate::model::error::{Error, Result};
+use crate::model::losses::Acceptance;
 use crate::model::secret::Secrets;
 use crate::model::spec::{DatabaseSpec, HadoopSpec, SinkSpec, SourceSpec, TransferSpec};
 use crate::model::tickets::HdfsLogin;
@@ -22,6 +23,8 @@ use crate::{engine, storage};
 
 pub struct Site {
     pub time_zone: String,
+    /// The losses that every run may cause, unless it is strict.
+    pub accept: Vec<Acceptance>,
     executor: Executor,
     may_share_passwords: bool,
     /// As they stood at the start. A run reads them anew.
@@ -51,6 +54,7 @@ impl Site {
             other_conf_dirs: settings.other_conf_dirs.clone(),
             driver_jars: settings.driver_jars.clone(),
             lent_buckets: settings.lent_buckets.clone(),
+            accept: settings.accept.clone(),
             executor: settings.executor,
             may_share_passwords: settings.may_share_passwords,
             login: None,

@@ -106,6 +106,7 @@ impl Service {
         if spec.time_zone.is_empty() {
             spec.time_zone.clone_from(&self.site.time_zone);
         }
+        spec.accept_as_the_site_does(&self.site.accept);
         self.site.choose_executor(spec, caller, [false; 2])?;
         Ok(engine::check_spec(spec).map(|()| secrets)?)
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::audit::Event;
+use super::connectors::driver;
 use super::execution::{Launch, run_span};
 use super::jobs::Translation;
 use super::queue::{Demand, LinkUse};
@@ -64,6 +65,7 @@ impl Service {
         let links = self.usable_links(&job, [caller, if turn.is_some() { caller } else { &author }], event)?;
         let Translation { spec, secrets, findings } = self.translate(&job.from, &job.to, &job.driver, caller)?;
         let mut spec = spec.ok_or_else(|| Code::BadArgument.because(describe_errors(&findings)))?;
+        spec.accept_as_the_site_does(&self.site.accept);
         self.site.choose_executor(&mut spec, caller, links.each_ref().map(|link| link.created.user != caller.user))?;
         let links = limit_connections(&mut spec, &links)?;
         let place =
@@ -71,7 +73,7 @@ impl Service {
         let (span, context) =
             (run_span(Some(id), &slot), self.site.context(caller, secrets, Arc::clone(&slot.run.control)));
         let plan = (place.is_admitted() && turn.is_none())
-            .then(|| span.in_scope(|| engine::plan(&spec, &context)))
+            .then(|| span.in_scope(|| engine::plan(&spec, &context).map_err(driver::with_advice_for_a_job)))
             .transpose()?;
         let columns = plan.as_ref().map(|plan: &Plan| [plan.source_columns().to_vec(), plan.target_columns().to_vec()]);
 

@@ -31,6 +31,7 @@ pub use self::table::Password;
 use self::table::{Table, required};
 pub use self::webhooks::AllowedWebhooks;
 use crate::model::error::{Error, Result, quoted};
+use crate::model::losses::{ACCEPT_SETTING, Acceptance};
 use crate::model::yarn::Executor;
 
 const DEFAULT_PORT: u16 = 12000;
@@ -68,6 +69,8 @@ pub struct Settings {
     /// The jars of JDBC drivers, and folders of them. No other is loaded.
     pub driver_jars: Vec<PathBuf>,
     pub executor: Executor,
+    /// The losses that every run may cause, unless it is strict.
+    pub accept: Vec<Acceptance>,
     /// Whether a job on YARN may hold the secrets of a link that its user does not own.
     pub may_share_passwords: bool,
     /// URLs, which may hold [`USER_FOLDER`].
@@ -193,6 +196,8 @@ impl Settings {
                 .map(|folder| path(folder))
                 .collect::<Result<_>>()?,
             executor: executor(&keys)?,
+            accept: Acceptance::list(&table.list(ACCEPT_SETTING)?.join(","))
+                .map_err(|cause| Error::invalid(cause).within(ACCEPT_SETTING))?,
             may_share_passwords: table.flag("ladle.yarn.share.passwords")?.unwrap_or(false),
             lent_buckets: lent_buckets(&mut table)?,
             webhooks: AllowedWebhooks::read(&mut table)?,

@@ -12,7 +12,8 @@ use tracing::{info, warn};
 pub use self::held::{HeldJob, JobToRun};
 use self::store::Store;
 use super::hadoop::has_effect;
-use super::options::not_blank;
+use super::losses::{AcceptList, accept_list};
+use super::options::{not_blank, note_idle};
 use super::progress::Progress;
 use super::surroundings::{GeneralOptions, Surroundings, say};
 use super::syntax::{Flag, Invocation, properties};
@@ -23,7 +24,7 @@ use crate::model::saved_job::SavedJob;
 pub const RECORD_PASSWORD: &str = "sqoop.metastore.client.record.password";
 pub const DEFAULT_STORE: &str = "sqoop.metastore.client.autoconnect.url";
 /// Given to `job` itself, these are meant for the tool.
-const PASSED_ON: [&str; 6] = ["D", "fs", "conf", "principal", "keytab", "dry-run"];
+const PASSED_ON: [&str; 8] = ["D", "fs", "conf", "principal", "keytab", "dry-run", "scan", "accept"];
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -56,6 +57,9 @@ pub struct JobOptions {
     /// Keep the jobs on a Ladle server: http://HOST:PORT, https://HOST:PORT, or jdbc:hsqldb:hsql://HOST:PORT/sqoop
     #[arg(long, value_name = "URL", value_parser = not_blank)]
     meta_connect: Option<String>,
+    /// With --create or --exec, the same as the tool's own --accept
+    #[arg(long, value_name = "KIND[:COLUMN],...", value_parser = accept_list, conflicts_with_all = ["show", "delete", "list", "take_over"])]
+    accept: Vec<AcceptList>,
     #[command(flatten)]
     general: GeneralOptions,
 }
@@ -81,9 +85,7 @@ impl JobOptions {
             let job = store.find(name)?;
             let mut tool = Invocation::of(&job.tool, &invocation.inner, &CommandLine::command())?;
             let follows_its_mark = !tool.has("last-value");
-            tool.flags.extend(
-                passed_on.into_iter().filter(|flag| flag.name == "D" || !tool.has(&flag.name)).collect::<Vec<_>>(),
-            );
+            pass_on(passed_on, &mut tool);
             tool.fall_back_on(&job).map_err(|error| error.within(format_args!("job {}", quoted(name))))?;
             let job = JobToRun { store, name: name.clone(), follows_its_mark };
             return Ok(run_tool(&parse(&tool)?, &tool, progress, Some(job)));
@@ -118,15 +120,13 @@ impl JobOptions {
             .ok_or_else(|| Error::invalid("--create needs a tool after `--`, as in `-- import --connect ...`"))?;
         let mut tool = Invocation::of(tool, words, &CommandLine::command())?;
         let is_dry = around.is_dry || tool.has("dry-run");
-        tool.flags
-            .extend(passed_on.into_iter().filter(|flag| flag.name == "D" || !tool.has(&flag.name)).collect::<Vec<_>>());
-        tool.flags.retain(|flag| flag.name != "dry-run");
+        pass_on(passed_on, &mut tool);
+        tool.flags.retain(|flag| flag.name != "dry-run" && flag.name != "scan");
         parse(&tool)?;
-        tool.warnings.iter().for_each(|warning| warn!("{warning}"));
+        tool.log_remarks();
         let mut job = properties::to_job(tool.tool(), &tool.flags);
-        for (key, _) in job.settings.extract_if(.., |key, _| !has_effect(key)) {
-            warn!("-D {key} has no effect, and is not saved.");
-        }
+        let unread = job.settings.extract_if(.., |key, _| !has_effect(key));
+        note_idle(unread.map(|(key, _)| format!("-D {key}")), "in Ladle, and will not be saved");
         if !around.is_on(RECORD_PASSWORD) || store.is_shared() {
             forget_password(name, &mut job);
         }
@@ -134,6 +134,14 @@ impl JobOptions {
             warn!("The password in {key} is saved in clear, in a file that only you can read. Prefer --password-file.");
         }
         if is_dry { show(name, &job).and_then(|()| say("Nothing was changed.")) } else { store.create(name, &job) }
+    }
+}
+
+fn pass_on(flags: Vec<Flag>, tool: &mut Invocation) {
+    for flag in flags {
+        if ["D", "accept"].contains(&flag.name.as_str()) || !tool.has(&flag.name) {
+            tool.flags.push(flag);
+        }
     }
 }
 

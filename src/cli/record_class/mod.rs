@@ -12,7 +12,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
-use super::options::not_blank;
+use super::options::{not_blank, note_idle};
 use super::text::{self, Setting};
 use crate::formats;
 use crate::model::error::{Error, Result, quoted};
@@ -130,9 +130,7 @@ impl ClassOptions {
         if self.is_asked_for() {
             return self.write(&RecordClass::new(sink.record.clone(), columns, output, &for_input)?, false);
         }
-        for_input
-            .iter()
-            .for_each(|setting| warn!("{} has no effect on an import that writes no record class.", setting.flag()));
+        note_idle(for_input.iter().map(Setting::flag), "on an import that writes no record class");
         Ok(())
     }
 

@@ -15,8 +15,9 @@ use super::small_files;
 use crate::model::error::{Error, Result, quoted};
 use crate::model::saved_job::SavedJob;
 
-/// Sqoop hands what follows `--` to the connector.
-const CONNECTOR_FLAGS: [&str; 12] = [
+/// Sqoop hands what follows `--` to the connector. `--accept` is among these so that it can be pasted at a line's end.
+const CONNECTOR_FLAGS: [&str; 13] = [
+    "accept",
     "schema",
     "boolean-true-string",
     "boolean-false-string",
@@ -66,6 +67,8 @@ pub struct Invocation {
     /// What follows the `--` of `job`.
     pub inner: Vec<String>,
     pub warnings: Vec<String>,
+    /// A sentence for each flag that has no effect.
+    pub idle_flags: Vec<String>,
 }
 
 impl Invocation {
@@ -121,13 +124,23 @@ impl Invocation {
             ))
         };
         let tool = program.find_subcommand(name).filter(|_| SQOOP_TOOLS.contains(&name)).ok_or_else(unknown)?.clone();
-        let mut invocation = Self { tool, flags: Vec::new(), inner: Vec::new(), warnings: Vec::new() };
+        let mut invocation =
+            Self { tool, flags: Vec::new(), inner: Vec::new(), warnings: Vec::new(), idle_flags: Vec::new() };
         invocation.add_words(words, false)?;
         Ok(invocation)
     }
 
     pub fn tool(&self) -> &str {
         self.tool.get_name()
+    }
+
+    pub fn log_remarks(&self) {
+        for warning in &self.warnings {
+            tracing::warn!("{warning}");
+        }
+        if !self.idle_flags.is_empty() {
+            tracing::info!("{}", self.idle_flags.join(" "));
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -191,7 +204,7 @@ impl Invocation {
                         dashed(name)
                     )));
                 }
-                self.warnings.push(format!("{} has no effect: no mysqldump or psql is run.", dashed(name)));
+                self.idle_flags.push(format!("{} has no effect: no mysqldump or psql is run.", dashed(name)));
                 continue;
             }
             let counts = find_flag(&self.tool, name)
@@ -218,14 +231,18 @@ impl Invocation {
     fn add(&mut self, name: &str, value: Option<&str>) -> Result<()> {
         let Some(known) = find_flag(&self.tool, name) else {
             match Needless::find(name) {
-                Some(needless) => self.warnings.push(needless.warning(name, value.unwrap_or_default())?),
+                Some(needless) => self.idle_flags.push(needless.remark(name, value.unwrap_or_default())?),
                 None => unavailable::check_flag(name).map(|()| self.flags.push(Flag::switch(name)))?,
             }
             return Ok(());
         };
         let flag = Flag { name: long_name(known).to_owned(), value: value.map(str::to_owned) };
-        match self.flags.iter().find(|first| first.name == flag.name && !is_repeatable(known)) {
+        match self.flags.iter_mut().find(|first| first.name == flag.name && !is_repeatable(known)) {
             Some(first) if *first == flag => {}
+            // If only the first counted, a table that is meant to be left out would be copied.
+            Some(Flag { name, value: Some(tables) }) if name == "exclude-tables" => {
+                *tables = format!("{},{}", tables.trim_end_matches(','), value.unwrap_or_default());
+            }
             Some(_) => {
                 self.warnings.push(format!("{} is given more than once. The first value counts.", dashed(&flag.name)))
             }

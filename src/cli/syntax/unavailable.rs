@@ -80,7 +80,7 @@ impl Needless {
         })
     }
 
-    pub fn warning(&self, name: &str, value: &str) -> Result<String> {
+    pub fn remark(&self, name: &str, value: &str) -> Result<String> {
         match self.only_class.filter(|class| value.trim().rsplit('.').next() != Some(class)) {
             Some(class) => Err(Error::invalid(format!(
                 "--{name} {} is not supported: none of Sqoop's Java code is run. Ladle acts as {class}",

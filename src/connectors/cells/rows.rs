@@ -93,7 +93,7 @@ impl RowEncoder for CellEncoder {
         let columns: Vec<_> = [self.keys(&texts, batch.rows)?].into_iter().chain(cells).collect();
         let mut tally = self.conventions.losses.tally(&self.columns[self.key[0]].name);
         let is_empty = |row: &usize| columns[1..].iter().all(|column| column.is_null(*row));
-        (0..batch.rows).filter(is_empty).try_for_each(|row| tally.note(row, Loss::NoCells))?;
+        (0..batch.rows).filter(is_empty).try_for_each(|row| tally.note(row, Loss::NO_CELLS))?;
         *encoded = Request::load(batch.rows, &columns);
         Ok(encoded.size())
     }

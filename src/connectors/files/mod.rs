@@ -12,6 +12,7 @@ mod seen_keys;
 mod sink;
 mod source;
 mod stage;
+mod table_formats;
 mod verify;
 
 pub use listing::open;
@@ -21,4 +22,5 @@ pub use parts::Parts;
 pub use sink::{recover, sink, write_rejects};
 pub use source::source;
 pub use stage::{Move, Stage};
+pub use table_formats::check_is_loose;
 pub use verify::{Verdict, against_folder, against_manifests, expect_inline};

@@ -41,9 +41,9 @@ pub fn is_resumable(stage: &Stage) -> bool {
 }
 
 fn fingerprint(spec: &TransferSpec) -> u64 {
-    let TransferSpec { source, sink, parallelism, time_zone, java_types, strict, .. } = spec;
+    let TransferSpec { source, sink, parallelism, time_zone, java_types, accept, .. } = spec;
     checksum::of_bytes(
-        serde_json::json!([source, sink, parallelism.splits, time_zone, java_types, strict]).to_string().as_bytes(),
+        serde_json::json!([source, sink, parallelism.splits, time_zone, java_types, accept]).to_string().as_bytes(),
     )
 }
 

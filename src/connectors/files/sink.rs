@@ -11,7 +11,7 @@ use super::merge::{self, Merger};
 use super::parts::{Destination, Parts};
 use super::publish::Publication;
 use super::stage::Stage;
-use super::{manifests, resume};
+use super::{check_is_loose, manifests, resume};
 use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Remains, Sink, Writer};
 use crate::formats::{self, lobs};
 use crate::model::context::RunContext;
@@ -34,6 +34,7 @@ pub fn sink(spec: &FileSinkSpec, environment: &Environment) -> Result<Box<dyn Si
         added_columns: Vec::new(),
         resumed_columns: None,
     };
+    check_is_loose(sink.files.as_ref(), &sink.path)?;
     sink.target_exists()?;
     // Now, since a source may settle its bound as soon as it is described.
     let stage = environment

@@ -11,6 +11,7 @@ use crate::formats::values::Conventions;
 use crate::formats::{Input, lobs};
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
+use crate::model::losses::Losses;
 use crate::model::manifest::{Checksum, FileFacts};
 use crate::model::schema::Column;
 use crate::model::spec::{FileFormat, HadoopSpec};
@@ -42,8 +43,10 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
     let mut verdict = Verdict::default();
     for name in names {
         let manifest = shelf.read(&name)?;
-        let (format, conventions) =
-            (manifest.format.unwrap_or(FileFormat::Parquet), Conventions::new(&manifest.time_zone, false)?);
+        let (format, conventions) = (
+            manifest.format.unwrap_or(FileFormat::Parquet),
+            Conventions::new(&manifest.time_zone, Losses::scanning())?,
+        );
         verdict.remarks.extend(
             manifest
                 .older_files

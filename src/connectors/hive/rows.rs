@@ -202,7 +202,7 @@ fn partition_values(fitter: &Fitter, array: &ArrayRef, conventions: &Conventions
         .iter()
         .enumerate()
         .filter(|(_, text)| text.is_some_and(|text| text.is_empty() || text == DEFAULT_PARTITION.as_bytes()));
-    lost.try_for_each(|(row, _)| tally.note(row, Loss::HiveNull)).map(|()| texts.clone())
+    lost.try_for_each(|(row, _)| tally.note(row, Loss::HIVE_NULL)).map(|()| texts.clone())
 }
 
 fn partition_value(text: Option<&[u8]>) -> String {
@@ -231,7 +231,7 @@ impl Rows {
                         .iter()
                         .flat_map(|nulls| nulls.iter().enumerate())
                         .filter(|(_, is_set)| !is_set)
-                        .try_for_each(|(row, _)| tally.note(row, Loss::NullAsText))?;
+                        .try_for_each(|(row, _)| tally.note(row, Loss::NULL_AS_TEXT))?;
                 }
                 for (index, name) in cut_lines {
                     let (mut tally, texts) =
@@ -240,7 +240,7 @@ impl Rows {
                         .iter()
                         .enumerate()
                         .filter(|(_, text)| text.is_some_and(|text| text.contains(['\n', '\r'])));
-                    cut.try_for_each(|(row, _)| tally.note(row, Loss::HiveDelimiter))?;
+                    cut.try_for_each(|(row, _)| tally.note(row, Loss::HIVE_DELIMITER))?;
                 }
                 Ok(batch.arrays.clone())
             }

@@ -59,7 +59,7 @@ fn times<T: ArrowPrimitiveType<Native = i64>>(cells: Cells, kind: ColumnType, ta
         if seconds.unsigned_abs() > ENDLESS_SECONDS {
             return Ok(Some(seconds.saturating_mul(SECOND)));
         } else if nanos % 1000 != 0 {
-            tally.note(row, Loss::Nanoseconds)?;
+            tally.note(row, Loss::NANOSECONDS)?;
         }
         let micros = seconds.checked_mul(SECOND).and_then(|micros| micros.checked_add((nanos / 1000).into()));
         micros.map(Some).ok_or_else(|| too_large(tally, row, kind))
@@ -71,7 +71,7 @@ pub fn decode(cells: Cells, column: &Column, wire: Wire, conventions: &Conventio
     match (wire, kind) {
         (Wire::Boolean | Wire::Long, ColumnType::Boolean) => cells.booleans(|row, cell| match number(cell) {
             flag @ (0 | 1) => Ok(flag == 1),
-            _ => tally.note(row, Loss::NumberAsBoolean).map(|()| true),
+            _ => tally.note(row, Loss::NUMBER_AS_BOOLEAN).map(|()| true),
         }),
         (Wire::Long, ColumnType::Int16) => integers::<Int16Type>(cells, kind, tally),
         (Wire::Long, ColumnType::Int32) => integers::<Int32Type>(cells, kind, tally),

@@ -60,7 +60,7 @@ impl Decoder<'_> {
             ColumnType::Boolean => cells.booleans(|row, bytes| match bytes {
                 [0] => Ok(false),
                 [1] => Ok(true),
-                _ => tally.note(row, Loss::NumberAsBoolean).map(|()| true),
+                _ => tally.note(row, Loss::NUMBER_AS_BOOLEAN).map(|()| true),
             }),
             ColumnType::Int16 => integers::<Int16Type>(cells, kind, layout, |number| number as i16),
             ColumnType::Int32 => integers::<Int32Type>(cells, kind, layout, |number| number as i32),
@@ -109,7 +109,7 @@ impl Decoder<'_> {
     #[cold]
     fn no_such_day(&self, row: usize, Day { year, month, day }: Day, tally: &mut Tally) -> Result<Option<i64>> {
         match self.zero_dates {
-            ZeroDates::Null => tally.note(row, Loss::ZeroDate).map(|()| None),
+            ZeroDates::Null => tally.note(row, Loss::ZERO_DATE).map(|()| None),
             ZeroDates::Round if (year, month, day) == (0, 0, 0) => Ok(Day { year: 1, month: 1, day: 1 }.to_days()),
             _ => Err(tally.refuse(
                 row,
@@ -159,10 +159,12 @@ fn integers<T: ArrowPrimitiveType>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::losses::Losses;
 
     #[test]
     fn survives_fuzzing() {
-        let decoder = Decoder { zero_dates: ZeroDates::Null, conventions: &Conventions::new("UTC", false).unwrap() };
+        let decoder =
+            Decoder { zero_dates: ZeroDates::Null, conventions: &Conventions::new("UTC", Losses::scanning()).unwrap() };
         for (kind, layout, value) in [
             (ColumnType::Int64, Layout::Signed(4), &[1; 4][..]),
             (ColumnType::UInt64, Layout::Bits, &[2, 1, 1]),

@@ -94,17 +94,18 @@ fn zoned_times(cells: Cells, conventions: &Conventions, tally: &mut Tally) -> Re
         if local == shown {
             return Ok(Some(shown));
         }
-        tally.note(row, Loss::DroppedOffset).map(|()| Some(local.rem_euclid(DAY)))
+        tally.note(row, Loss::DROPPED_OFFSET).map(|()| Some(local.rem_euclid(DAY)))
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::losses::Losses;
 
     #[test]
     fn survives_fuzzing() {
-        let conventions = Conventions::new("America/Denver", false).unwrap();
+        let conventions = Conventions::new("America/Denver", Losses::scanning()).unwrap();
         let decimal = ColumnType::Decimal { precision: 38, scale: 4 };
         for (kind, type_id, value) in [
             (decimal, 0, &b"-10002.0003"[..]),

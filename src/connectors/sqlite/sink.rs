@@ -196,7 +196,7 @@ impl ValueEncoder {
             let is_kept =
                 Number::scan(text).zip(Number::scan(&kept)).is_some_and(|(before, after)| before.has_value_of(&after));
             if !is_integer && !is_kept {
-                tally.note(row, Loss::RoundedFloat)?;
+                tally.note(row, Loss::ROUNDED_FLOAT)?;
             }
         }
         Ok(())

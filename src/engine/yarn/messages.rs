@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::connectors::Attempt;
 use crate::model::control::Totals;
 use crate::model::error::{Error, ErrorKind};
-use crate::model::losses::Counts;
+use crate::model::losses::CountedLoss;
 use crate::model::rejects::Reject;
 use crate::model::schema::Column;
 use crate::model::spec::TransferSpec;
@@ -47,7 +47,7 @@ pub struct Done {
     pub totals: Totals,
     pub counted_rows: Option<u64>,
     pub snapshots: Vec<String>,
-    pub losses: Counts,
+    pub losses: Vec<CountedLoss>,
     pub rejects: Vec<Reject>,
 }
 

@@ -134,7 +134,7 @@ impl Task {
             task: self.number,
             attempt: Attempt { number: self.attempt, receipts, footprint: load.footprint() },
             totals: self.context.control.totals(),
-            losses: environment.conventions.losses.counts(),
+            losses: environment.conventions.losses.counted(),
             rejects: environment.conventions.rejects.take(),
             counted_rows,
             snapshots,

@@ -128,8 +128,8 @@ impl Storer {
                 let mut instant = |row, shown: i64| {
                     let (instant, loss) = self.conventions.zone.instant(shown);
                     let losses = [
-                        loss.filter(|loss| *loss == Loss::SkippedHour).map(|_| Loss::HiveSkippedHour),
-                        (shown % unit != 0).then_some(Loss::HiveMilliseconds),
+                        loss.filter(|loss| *loss == Loss::SKIPPED_HOUR).map(|_| Loss::HIVE_SKIPPED_HOUR),
+                        (shown % unit != 0).then_some(Loss::HIVE_MILLISECONDS),
                     ];
                     losses
                         .into_iter()

@@ -86,7 +86,7 @@ pub fn encode(array: &ArrayRef, kind: HiveType, tally: &mut Tally) -> Result<Bin
             rewrite(&bytes, |row, value, out| {
                 match value {
                     Some([]) if kind == HiveType::STRING => out.extend(EMPTY_STRING),
-                    Some([]) => tally.note(row, Loss::HiveNull)?,
+                    Some([]) => tally.note(row, Loss::HIVE_NULL)?,
                     value => out.extend_from_slice(value.unwrap_or_default()),
                 }
                 Ok(())
@@ -136,7 +136,7 @@ pub fn decode(cells: Cells, kind: HiveType, tally: &mut Tally) -> Result<ArrayRe
             let mut finer = present()
                 .enumerate()
                 .filter(|(_, cell)| cell.and_then(take_timestamp).is_some_and(|(_, nanos)| nanos > 0));
-            finer.try_for_each(|(row, _)| tally.note(row, Loss::Nanoseconds))?;
+            finer.try_for_each(|(row, _)| tally.note(row, Loss::NANOSECONDS))?;
             each::<TimestampMicrosecondType>(cells, kind, tally, |bytes| Some(take_timestamp(bytes)?.0))
         }
         ColumnType::Binary => Ok(Arc::new(present().collect::<BinaryArray>())),

@@ -51,8 +51,8 @@ impl LazyText {
                 value => out.extend_from_slice(value.unwrap_or(self.null.as_bytes())),
             }
             match value.is_some() && out[start..] == *self.null.as_bytes() {
-                true => tally.note(row, Loss::HiveNull),
-                false if is_cut => tally.note(row, Loss::HiveDelimiter),
+                true => tally.note(row, Loss::HIVE_NULL),
+                false if is_cut => tally.note(row, Loss::HIVE_DELIMITER),
                 false => Ok(()),
             }
         })

@@ -75,7 +75,7 @@ impl OrcEncoding {
             let Some(times) = times.filter(|times| times.values().iter().any(is_lost)) else { continue };
             let mut tally = self.losses.tally(&column.name);
             for (row, _) in times.iter().enumerate().filter(|(_, time)| time.as_ref().is_some_and(is_lost)) {
-                tally.note(row, Loss::OrcLastSecond)?;
+                tally.note(row, Loss::ORC_LAST_SECOND)?;
             }
             let moved = times.unary::<_, TimestampMicrosecondType>(|time| time + SECOND * i64::from(is_lost(&time)));
             *array = Arc::new(moved.with_data_type(times.data_type().clone()));

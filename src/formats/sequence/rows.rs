@@ -327,7 +327,7 @@ fn with_nanos(times: &ArrayRef, cells: Cells, column: &Column, conventions: &Con
     cells.primitives::<arrow_array::types::TimestampMicrosecondType>(column.kind, |row, bytes| {
         let nanos = bytes.last_chunk().copied().map_or(0, u32::from_be_bytes) % 1_000_000;
         if nanos % 1000 != 0 {
-            tally.note(row, Loss::Nanoseconds)?;
+            tally.note(row, Loss::NANOSECONDS)?;
         }
         Ok(Some(times.value(row).saturating_add((nanos / 1000).into())))
     })

@@ -164,10 +164,10 @@ impl Quoting {
             self.dialect.has_lines() && [b"\n", b"\r"].iter().any(|end| record != end && field != end && holds(*end))
         };
         if !is_enclosed && (has_other_line_end() || (has_delimiter && escape.is_empty())) {
-            Some(Loss::BareDelimiter)
+            Some(Loss::BARE_DELIMITER)
         } else {
             let ends_early = || if is_enclosed { holds(encloser) } else { starts_with_mark(value, encloser) };
-            (escape.is_empty() && ends_early()).then_some(Loss::BareEncloser)
+            (escape.is_empty() && ends_early()).then_some(Loss::BARE_ENCLOSER)
         }
     }
 }
@@ -177,5 +177,5 @@ fn count_null_lookalikes(text: &BinaryArray, null: &[u8], tally: &mut Tally) -> 
         return Ok(());
     }
     let mut lookalikes = text.iter().enumerate().filter(|(_, value)| *value == Some(null));
-    lookalikes.try_for_each(|(row, _)| tally.note(row, Loss::LooksLikeNull))
+    lookalikes.try_for_each(|(row, _)| tally.note(row, Loss::LOOKS_LIKE_NULL))
 }

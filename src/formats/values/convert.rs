@@ -116,7 +116,7 @@ impl Converter {
                 if fraction.bytes().all(|digit| digit == b'0') {
                     Ok(())
                 } else {
-                    tally.note(row, Loss::DroppedFraction)
+                    tally.note(row, Loss::DROPPED_FRACTION)
                 }
             })
         })
@@ -128,7 +128,7 @@ impl Converter {
         for (row, (before, after)) in text.iter().zip(&kept).enumerate() {
             let numbers = before.and_then(Number::scan).zip(after.and_then(Number::scan));
             if numbers.is_some_and(|(before, after)| !before.has_value_of(&after)) {
-                tally.note(row, Loss::RoundedFloat)?;
+                tally.note(row, Loss::ROUNDED_FLOAT)?;
             }
         }
         Ok(())
@@ -141,7 +141,7 @@ impl Converter {
         let micros = cast(times, &DataType::Int64).map_err(Error::internal)?;
         for (row, micros) in micros.as_primitive::<Int64Type>().iter().enumerate() {
             if micros.is_some_and(|micros| micros % unit != 0 && micros != i64::MAX && micros != i64::MIN) {
-                tally.note(row, Loss::TargetFraction)?;
+                tally.note(row, Loss::TARGET_FRACTION)?;
             }
         }
         Ok(())

@@ -51,14 +51,14 @@ pub fn to_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -
             (_, ColumnType::TimestampTz) => (micros, None),
             _ => conventions.zone.instant(micros),
         };
-        if loss == Some(Loss::SkippedHour) && column.kind != ColumnType::Date {
-            tally.note(row, Loss::SkippedHour)?;
+        if loss == Some(Loss::SKIPPED_HOUR) && column.kind != ColumnType::Date {
+            tally.note(row, Loss::SKIPPED_HOUR)?;
         }
         let instant = recount(instant, |days| Day::from_days(days).to_julian_days()).filter(|_| micros < i64::MAX - 1);
         let instant =
             instant.ok_or_else(|| tally.refuse(row, "the date is too far off for Sqoop's types. Use --format"))?;
         if micros % 1000 != 0 {
-            tally.note(row, Loss::Microseconds)?;
+            tally.note(row, Loss::MICROSECONDS)?;
         }
         Ok(instant.div_euclid(1000))
     });
@@ -95,10 +95,10 @@ pub fn from_millis(array: &ArrayRef, column: &Column, conventions: &Conventions)
     for (row, micros) in micros.iter().enumerate() {
         // Midnight itself may have been skipped, and a file from another zone may be a day off.
         let is_midnight = |micros: i64| {
-            micros % DAY == 0 || conventions.zone.instant(micros - micros.rem_euclid(DAY)).1 == Some(Loss::SkippedHour)
+            micros % DAY == 0 || conventions.zone.instant(micros - micros.rem_euclid(DAY)).1 == Some(Loss::SKIPPED_HOUR)
         };
         if micros.is_some_and(|micros| micros != i64::MAX && micros != i64::MIN && !is_midnight(micros)) {
-            tally.note(row, Loss::TimeOfDay)?;
+            tally.note(row, Loss::TIME_OF_DAY)?;
         }
     }
     Ok(Arc::new(micros.unary::<_, Date32Type>(|micros| match micros {

@@ -43,7 +43,7 @@ pub struct Conventions {
 }
 
 impl Conventions {
-    pub fn new(time_zone: &str, strict: bool) -> Result<Self> {
-        Ok(Self { zone: Zone::named(time_zone)?, losses: Losses::new(strict), rejects: Arc::default() })
+    pub fn new(time_zone: &str, losses: Arc<Losses>) -> Result<Self> {
+        Ok(Self { zone: Zone::named(time_zone)?, losses, rejects: Arc::default() })
     }
 }

@@ -126,7 +126,7 @@ impl Parser<'_> {
         cells.primitives::<Decimal128Type>(self.kind, |row, text| match parse_decimal(text, scale) {
             Some((number, is_rounded)) if number.abs() < limit => {
                 if is_rounded {
-                    self.tally.note(row, Loss::RoundedDecimal)?;
+                    self.tally.note(row, Loss::ROUNDED_DECIMAL)?;
                 }
                 Ok(Some(number))
             }
@@ -153,7 +153,7 @@ impl Parser<'_> {
         } else if is_one_of(text, &["-infinity"]) {
             Ok(Some(lowest))
         } else if text.starts_with(b"0000-00-00") {
-            self.tally.note(row, Loss::ZeroDate).map(|()| None)
+            self.tally.note(row, Loss::ZERO_DATE).map(|()| None)
         } else {
             Err(self.misfit(row, text))
         }
@@ -169,7 +169,7 @@ impl Parser<'_> {
             let micros = self.timestamp(row, text)?.unwrap_or_default();
             days = micros.div_euclid(DAY);
             if micros % DAY != 0 {
-                self.tally.note(row, Loss::TimeOfDay)?;
+                self.tally.note(row, Loss::TIME_OF_DAY)?;
             }
         }
         days.try_into().map(Some).map_err(|_| self.misfit(row, text))
@@ -179,10 +179,10 @@ impl Parser<'_> {
         let fits = |clock: &Clock| self.kind == ColumnType::Duration || (0..=DAY).contains(&clock.micros);
         let clock = parse_clock(text.trim_ascii()).filter(fits).ok_or_else(|| self.misfit(row, text))?;
         if clock.offset.is_some() {
-            self.tally.note(row, Loss::DroppedOffset)?;
+            self.tally.note(row, Loss::DROPPED_OFFSET)?;
         }
         if clock.is_cut {
-            self.tally.note(row, Loss::Nanoseconds)?;
+            self.tally.note(row, Loss::NANOSECONDS)?;
         }
         Ok(Some(clock.micros))
     }
@@ -198,11 +198,11 @@ impl Parser<'_> {
             (true, None) => self.zone.instant(shown),
             (false, Some(_)) => {
                 let wall_clock = self.zone.wall_clock(shown);
-                (wall_clock, (self.zone.instant(wall_clock).0 != shown).then_some(Loss::RepeatedHour))
+                (wall_clock, (self.zone.instant(wall_clock).0 != shown).then_some(Loss::REPEATED_HOUR))
             }
             _ => (shown, None),
         };
-        for loss in loss.into_iter().chain(is_cut.then_some(Loss::Nanoseconds)) {
+        for loss in loss.into_iter().chain(is_cut.then_some(Loss::NANOSECONDS)) {
             self.tally.note(row, loss)?;
         }
         Ok(Some(micros))

@@ -96,9 +96,9 @@ fn times<T: ArrowPrimitiveType<Native = i64>>(
     tally: &mut Tally,
 ) -> Result<BinaryArray> {
     let (fraction, unit, loss) = match spelling {
-        Spelling::Sqoop => (Fraction::None, SECOND, Loss::TimeFraction),
-        Spelling::Sqoop2 => (Fraction::Milliseconds, 1000, Loss::Microseconds),
-        Spelling::Exact => (Fraction::AtLeast(0), 1, Loss::Microseconds),
+        Spelling::Sqoop => (Fraction::None, SECOND, Loss::TIME_FRACTION),
+        Spelling::Sqoop2 => (Fraction::Milliseconds, 1000, Loss::MICROSECONDS),
+        Spelling::Exact => (Fraction::AtLeast(0), 1, Loss::MICROSECONDS),
     };
     encode_each(array.as_primitive::<T>(), b"", |row, micros, out| {
         push_time(out, micros, fraction);
@@ -131,10 +131,10 @@ fn timestamps(
                 let shown = zone.map_or(micros, |zone| zone.wall_clock(micros));
                 push_timestamp(out, shown, fraction, offset);
                 if zone.is_some_and(|zone| zone.instant(shown).0 != micros) {
-                    tally.note(row, Loss::RepeatedHour)?;
+                    tally.note(row, Loss::REPEATED_HOUR)?;
                 }
                 if spelling == Spelling::Sqoop2 && micros % 1000 != 0 {
-                    tally.note(row, Loss::Microseconds)?;
+                    tally.note(row, Loss::MICROSECONDS)?;
                 }
             }
         }

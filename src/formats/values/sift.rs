@@ -52,7 +52,7 @@ pub fn shown_row(
     row: usize,
     conventions: &Conventions,
 ) -> Vec<Option<String>> {
-    let uncounted = Conventions { losses: Losses::new(false), ..conventions.clone() };
+    let uncounted = Conventions { losses: Losses::scanning(), ..conventions.clone() };
     let value = |(array, column): (&ArrayRef, _)| {
         render(&array.slice(row, 1), column, Spelling::Exact, &uncounted).ok()?.iter().next()?.map(kept)
     };

@@ -47,8 +47,8 @@ impl Zone {
         let (offset, loss) =
             match self.rules.to_ambiguous_timestamp(Offset::UTC.to_datetime(nearest(wall_clock))).offset() {
                 AmbiguousOffset::Unambiguous { offset } => (offset, None),
-                AmbiguousOffset::Gap { before, .. } => (before, Some(Loss::SkippedHour)),
-                AmbiguousOffset::Fold { after, .. } => (after, Some(Loss::RepeatedHour)),
+                AmbiguousOffset::Gap { before, .. } => (before, Some(Loss::SKIPPED_HOUR)),
+                AmbiguousOffset::Fold { after, .. } => (after, Some(Loss::REPEATED_HOUR)),
             };
         (wall_clock.saturating_sub(micros(offset)), loss)
     }

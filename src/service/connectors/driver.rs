@@ -5,7 +5,9 @@ use std::num::NonZeroU16;
 use serde_json::{Map, Value};
 
 use crate::model::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::inputs::Inputs;
+use crate::model::losses::Acceptance;
 use crate::model::safeguards::Safeguards;
 use crate::model::spec::{MAX_PARALLELISM, Parallelism};
 use crate::model::validation::Findings;
@@ -41,7 +43,8 @@ pub const SAFEGUARDS: Input = Input {
     name: "safeguardConfig.options",
     kind: InputKind::Map,
     label: "Safeguards",
-    help: "The keys of `safeguards` in /api/v1, such as retries, max_rows_per_second, rejects.url and rejects.limit",
+    help: "The keys of `safeguards` in /api/v1, such as retries, max_rows_per_second, rejects.url and rejects.limit; \
+           and accept, for the losses that the job may cause",
 };
 
 pub const SPEC_PATCH: Input = Input {
@@ -110,11 +113,34 @@ pub fn parallelism(inputs: &Inputs, findings: &mut Findings) -> Parallelism {
     Parallelism { splits: extractors, connections: extractors, files: count(&LOADERS), is_automatic: false }
 }
 
-/// Its folders are as they were typed.
-pub fn safeguards(inputs: &Inputs, findings: &mut Findings) -> (Safeguards, Option<Executor>) {
+/// What [`SAFEGUARDS`] holds.
+pub struct RunOptions {
+    /// Its folders are as they were typed.
+    pub safeguards: Safeguards,
+    pub executor: Option<Executor>,
+    pub accept: Vec<Acceptance>,
+}
+
+/// An error about a loss names the command line's flag, which a job does not have.
+pub fn with_advice_for_a_job(error: Error) -> Error {
+    if error.kind != ErrorKind::Loss {
+        return error;
+    }
+    error.and(format_args!("In a job, that is the value of the key accept in {}", SAFEGUARDS.name))
+}
+
+pub fn run_options(inputs: &Inputs, findings: &mut Findings) -> RunOptions {
     let mut object = Map::new();
+    let mut accept = Vec::new();
     for (key, text) in inputs.map(&SAFEGUARDS).into_iter().flatten() {
         let (key, text) = (key.trim().to_ascii_lowercase(), text.trim());
+        if key == "accept" {
+            match Acceptance::list(text) {
+                Ok(list) => accept.extend(list),
+                Err(cause) => findings.error(SAFEGUARDS.name, format_args!("accept: {cause}")),
+            }
+            continue;
+        }
         let plain = serde_json::from_str(&text.to_ascii_lowercase()).ok();
         let value =
             plain.filter(|value: &Value| value.is_number() || value.is_boolean()).unwrap_or_else(|| text.into());
@@ -131,8 +157,9 @@ pub fn safeguards(inputs: &Inputs, findings: &mut Findings) -> (Safeguards, Opti
     let executor =
         executor.transpose().inspect_err(|_| findings.error(SAFEGUARDS.name, "executor must be local or yarn"));
     let safeguards = serde_path_to_error::deserialize(Value::from(object));
-    (
-        safeguards.inspect_err(|error| findings.error(SAFEGUARDS.name, error)).unwrap_or_default(),
-        executor.unwrap_or_default(),
-    )
+    RunOptions {
+        safeguards: safeguards.inspect_err(|error| findings.error(SAFEGUARDS.name, error)).unwrap_or_default(),
+        executor: executor.unwrap_or_default(),
+        accept,
+    }
 }

@@ -1,0 +1,59 @@
+//! `--dry-run --scan`: what a transfer would lose, and how to allow it.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use super::surroundings::say;
+use crate::engine::Scan;
+use crate::model::control::lock;
+use crate::model::error::{Result, on_one_line};
+use crate::model::losses::{ACCEPT_SETTING, Acceptance};
+use crate::model::spec::TransferSpec;
+
+/// The scans of one command, which has one for each of its tables.
+pub struct Scans {
+    of_the_site: Vec<Acceptance>,
+    /// `None` until a table has been scanned.
+    needed: Mutex<Option<BTreeSet<Acceptance>>>,
+}
+
+impl Scans {
+    pub fn new(of_the_site: Vec<Acceptance>) -> Self {
+        Self { of_the_site, needed: Mutex::default() }
+    }
+
+    pub fn report(&self, Scan { rows, losses, outcome }: Scan, spec: &TransferSpec) -> Result<()> {
+        if outcome.is_err() && losses.is_empty() {
+            return outcome;
+        }
+        say(on_one_line(&format!("Scanned {}: {rows} rows", spec.source.title())))?;
+        let mut needed = lock(&self.needed);
+        let needed = needed.get_or_insert_default();
+        for loss in losses {
+            if loss.is_covered_by(&spec.accept) {
+                say(format_args!("  Accepted. {loss}"))?;
+            } else {
+                say(format_args!("  {loss}"))?;
+                needed.insert(loss.acceptance());
+            }
+        }
+        outcome.map_err(|error| error.and("The scan ends there"))
+    }
+
+    /// The line holds what the site accepts already, so that it can replace the site's.
+    pub fn conclude(&self, is_complete: bool) -> Result<()> {
+        let Some(mut needed) = lock(&self.needed).take() else { return Ok(()) };
+        if needed.is_empty() && !is_complete {
+            return Ok(());
+        }
+        if needed.is_empty() {
+            return say("No loss would stop the run.\nNothing was changed.");
+        }
+        needed.extend(self.of_the_site.iter().cloned());
+        say(format_args!(
+            "These losses would stop the run. This setting allows them, and so does its value after --accept:\n\
+             {ACCEPT_SETTING}={}\nNothing was changed.",
+            Acceptance::join(&needed)
+        ))
+    }
+}

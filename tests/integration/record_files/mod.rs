@@ -1,0 +1,1 @@
+//! Parquet, ORC and Avro files of other writers, and damaged ones.

@@ -10,6 +10,10 @@ pub struct Target {
     pub columns: Vec<Column>,
     /// Those of `columns` that the database computes itself.
     pub generated: Vec<String>,
+    /// Those that get something other than NULL when they are left out: a default, or the next number.
+    pub defaulted: Vec<String>,
+    /// Those that cannot be NULL, the primary key among them.
+    pub required: Vec<String>,
     /// Whether the user chose the columns. Each of them must then be filled, and no other is missed.
     pub chosen: bool,
     pub skip_unmatched: bool,

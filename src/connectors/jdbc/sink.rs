@@ -9,7 +9,7 @@ use super::types::{Field, Wire};
 use super::values;
 use crate::bridge::Request;
 use crate::connectors::sql::changes::{self, Growth, Keyed};
-use crate::connectors::sql::load::{self, RowEncoder, TableLoad, Transaction};
+use crate::connectors::sql::load::{self, RowEncoder, TableLoad, TargetColumn, Transaction};
 use crate::connectors::sql::selection::NO_ROWS;
 use crate::connectors::sql::{Session, Table, stage_table};
 use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
@@ -33,17 +33,25 @@ pub struct JdbcSink {
 impl JdbcSink {
     pub fn new(spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
         let mut connection = Connection::for_run(&spec.database, environment)?;
-        let (table, fields, computed) = if spec.mode == LoadMode::Call {
+        let (table, fields, listed) = if spec.mode == LoadMode::Call {
             connection.procedure(&spec.table).map(|(procedure, parameters)| (procedure, parameters, Vec::new()))?
         } else {
             let table = Table::find(&mut connection, &spec.table)?;
             stage_table::check(&mut connection, spec, &table)?;
             let fields = connection.query(&format!("SELECT * FROM {} WHERE {NO_ROWS}", table.sql), 1)?;
-            let computed = connection.listed_columns(&table)?.into_iter().filter(|column| column.is_computed);
-            (table, fields, computed.map(|column| column.name).collect())
+            let listed = connection.listed_columns(&table)?;
+            (table, fields, listed)
         };
-        let columns: Vec<_> = fields.iter().map(|field| field.writing(connection.dialect).0).collect();
-        let target = load::target(spec, &table, &columns, computed)?;
+        let column = |field: &Field| {
+            let mut column = TargetColumn::new(field.writing(connection.dialect).0);
+            if let Some(listed) = listed.iter().find(|listed| listed.name == field.name) {
+                column.is_generated = listed.is_computed;
+                column.has_default = listed.is_filled;
+                column.is_required = !listed.is_nullable;
+            }
+            column
+        };
+        let target = load::target(spec, &table, &fields.iter().map(column).collect::<Vec<_>>())?;
         Ok(Self { connection, table, fields, target, mode: spec.mode.clone(), environment: environment.clone() })
     }
 

@@ -13,7 +13,7 @@ use super::source::Storage;
 use super::statements::{self, ColumnNeeds, LOADED, Method};
 use super::types::{stores_utf8, target_column};
 use crate::connectors::sql::changes::{self, Growth, Keyed};
-use crate::connectors::sql::load::{self, SentRows, TableLoad, Transaction};
+use crate::connectors::sql::load::{self, SentRows, TableLoad, TargetColumn, Transaction};
 use crate::connectors::sql::{Row, Session, Table, one_line, stage_table, text, two_phase};
 use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
 use crate::model::batch::Batch;
@@ -53,19 +53,24 @@ impl MySqlSink {
             let declarations = client.rows(&format!("SHOW FULL COLUMNS FROM {}", table.sql))?;
             (table, declarations)
         };
-        let (mut columns, mut generated, mut needs) = (Vec::new(), Vec::new(), ColumnNeeds::default());
+        let mut columns = Vec::new();
+        let mut needs = ColumnNeeds::default();
         for row in declarations {
             let (name, extra) = (text(&row, 0), text(&row, 6).to_ascii_uppercase());
             if extra.contains("INVISIBLE") && find_name(spec.columns.iter().map(String::as_str), name).is_none() {
                 continue;
             }
             let (column, is_strictly_numeric) = target_column(name, text(&row, 1), login.tinyint_is_boolean);
-            generated.extend(extra.contains(" GENERATED").then(|| name.to_owned()));
             needs.numbers.extend(is_strictly_numeric.then(|| name.to_owned()));
             needs.conversion |= column.kind == ColumnType::Text && !stores_utf8(text(&row, 1), text(&row, 2));
-            columns.push(column);
+            columns.push(TargetColumn {
+                column,
+                is_generated: extra.contains(" GENERATED"),
+                has_default: matches!(row.get(5), Some(Some(_))) || extra.contains("AUTO_INCREMENT"),
+                is_required: text(&row, 3) == "NO",
+            });
         }
-        let target = Target { has_session_zone: true, ..load::target(spec, &table, &columns, generated)? };
+        let target = Target { has_session_zone: true, ..load::target(spec, &table, &columns)? };
         Ok(Self { client, login, table, target, mode: spec.mode.clone(), needs, environment: environment.clone() })
     }
 

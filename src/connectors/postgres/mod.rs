@@ -1,6 +1,7 @@
 //! PostgreSQL: queries for reading, and binary COPY for loading.
 
 mod activity;
+mod attributes;
 mod client;
 mod console;
 mod decode;

@@ -4,6 +4,7 @@ use postgres_protocol::message::frontend;
 use tracing::warn;
 use uuid::Uuid;
 
+use super::attributes;
 use super::client::Client;
 use super::encode::CopyEncoder;
 use super::login::Login;
@@ -12,7 +13,7 @@ use super::routine::Routine;
 use super::source::NO_IDLE_TIMEOUT;
 use super::types::{COPY_HEADER, COPY_TRAILER, Field, MONEY};
 use crate::connectors::sql::changes::{self, Growth, Keyed};
-use crate::connectors::sql::load::{self, SentRows, TableLoad, Transaction};
+use crate::connectors::sql::load::{self, SentRows, TableLoad, TargetColumn, Transaction};
 use crate::connectors::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
 use crate::connectors::{Environment, Load, Sink};
 use crate::model::batch::Batch;
@@ -47,23 +48,20 @@ impl PostgresSink {
         let mut client = Client::for_run(&login, environment)?;
         login.hosts = vec![client.socket.host.clone()];
         let routine = (spec.mode == LoadMode::Call).then(|| Routine::find(&mut client, &spec.table)).transpose()?;
-        let (table, fields, generated) = match &routine {
-            Some(routine) => (routine.name.clone(), routine.parameters.clone(), Vec::new()),
+        let (table, fields) = match &routine {
+            Some(routine) => (routine.name.clone(), routine.parameters.clone()),
             None => {
                 let table = Table::find(&mut client, &spec.table)?;
                 stage_table::check(&mut client, spec, &table)?;
                 let fields = client.describe(&format!("SELECT * FROM {}", table.sql))?;
-                // Through JSON, because servers before 12 lack the catalog's column.
-                let generated = client.rows(&format!(
-                    "SELECT attname FROM pg_catalog.pg_attribute a
-                     WHERE attrelid = {}::regclass AND row_to_json(a) ->> 'attgenerated' <> ''",
-                    client.quote_text(&table.sql)
-                ))?;
-                (table, fields, generated.into_iter().flatten().flatten().collect())
+                (table, fields)
             }
         };
-        let columns: Vec<_> = fields.iter().map(Field::target_column).collect();
-        let target = load::target(spec, &table, &columns, generated)?;
+        let mut columns: Vec<_> = fields.iter().map(|field| TargetColumn::new(field.target_column())).collect();
+        if routine.is_none() {
+            attributes::describe(&mut client, &table, &mut columns)?;
+        }
+        let target = load::target(spec, &table, &columns)?;
         Ok(Self {
             client,
             login,

@@ -17,15 +17,37 @@ use crate::model::schema::{Column, find_column};
 use crate::model::spec::{DatabaseSinkSpec, LoadMode};
 use crate::model::target::Target;
 
+/// What a database's catalogue says about a column that can be loaded.
+pub struct TargetColumn {
+    pub column: Column,
+    pub is_generated: bool,
+    pub has_default: bool,
+    pub is_required: bool,
+}
+
+impl TargetColumn {
+    /// One that takes any value of its type, and NULL.
+    pub fn new(column: Column) -> Self {
+        Self { column, is_generated: false, has_default: false, is_required: false }
+    }
+}
+
 /// The columns of a table that a spec asks to fill.
-pub fn target(spec: &DatabaseSinkSpec, table: &Table, all: &[Column], generated: Vec<String>) -> Result<Target> {
+pub fn target(spec: &DatabaseSinkSpec, table: &Table, all: &[TargetColumn]) -> Result<Target> {
     let name =
         if spec.mode == LoadMode::Call { format!("procedure {}", table.name.escape_debug()) } else { table.title() };
-    let chosen = spec.columns.iter().map(|column| Ok(all[find_column(all, column, &name)?].clone()));
+    let columns: Vec<_> = all.iter().map(|it| it.column.clone()).collect();
+    let chosen = spec.columns.iter().map(|column| Ok(columns[find_column(&columns, column, &name)?].clone()));
+    let chosen = chosen.collect::<Result<Vec<_>>>()?;
+    let names = |is_wanted: fn(&TargetColumn) -> bool| {
+        all.iter().filter(|it| is_wanted(it)).map(|it| it.column.name.clone()).collect()
+    };
     Ok(Target {
-        columns: if spec.columns.is_empty() { all.to_vec() } else { chosen.collect::<Result<_>>()? },
+        columns: if chosen.is_empty() { columns } else { chosen },
         name,
-        generated,
+        generated: names(|it| it.is_generated),
+        defaulted: names(|it| it.has_default && !it.is_generated),
+        required: names(|it| it.is_required),
         chosen: !spec.columns.is_empty(),
         skip_unmatched: spec.skip_unmatched_columns,
         ..Target::default()

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Connection, failed, path_of};
 use super::types::declared_type;
 use crate::connectors::sql::changes::{self, Growth, Keyed, count};
-use crate::connectors::sql::load::{self, RowEncoder, TableLoad, Transaction};
-use crate::connectors::sql::{Session, Table, double_quoted, stage_table, text};
+use crate::connectors::sql::load::{self, RowEncoder, TableLoad, TargetColumn, Transaction};
+use crate::connectors::sql::{Row, Session, Table, double_quoted, stage_table, text};
 use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
 use crate::formats::values::{Conventions, Number, Spelling, parse_decimal, push_float, render};
 use crate::model::batch::Batch;
@@ -41,14 +41,21 @@ impl SqliteSink {
         let mut connection = Connection::open(&spec.database, &environment.context, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         let table = Table::find(&mut connection, &spec.table)?;
         stage_table::check(&mut connection, spec, &table)?;
+        // The only column of a primary key is the row's number if it is an INTEGER.
         let sql = format!(
-            "SELECT name, type, hidden FROM pragma_table_xinfo({}) WHERE hidden <> 1",
+            r#"SELECT name, type, hidden <> 0, "notnull" OR pk > 0, upper(coalesce(dflt_value, 'NULL')) <> 'NULL'
+                 OR (pk = 1 AND max(pk) OVER () = 1 AND upper(type) = 'INTEGER')
+               FROM pragma_table_xinfo({}) WHERE hidden <> 1 ORDER BY cid"#,
             connection.quote_text(&table.name)
         );
-        let rows = connection.rows(&sql)?;
-        let columns: Vec<_> = rows.iter().map(|row| Column::new(text(row, 0), declared_type(text(row, 1)))).collect();
-        let generated = rows.iter().filter(|row| text(row, 2) != "0").map(|row| text(row, 0).to_owned()).collect();
-        let target = Target { is_loosely_typed: true, ..load::target(spec, &table, &columns, generated)? };
+        let column = |row: &Row| TargetColumn {
+            is_generated: text(row, 2) == "1",
+            is_required: text(row, 3) == "1",
+            has_default: text(row, 4) == "1",
+            ..TargetColumn::new(Column::new(text(row, 0), declared_type(text(row, 1))))
+        };
+        let columns: Vec<_> = connection.rows(&sql)?.iter().map(column).collect();
+        let target = Target { is_loosely_typed: true, ..load::target(spec, &table, &columns)? };
         Ok(Self { connection, table, target, mode: spec.mode.clone(), environment: environment.clone() })
     }
 

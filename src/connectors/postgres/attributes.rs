@@ -1,0 +1,26 @@
+//! What the catalogue says about the columns of a table that is to be loaded.
+
+use crate::connectors::sql::load::TargetColumn;
+use crate::connectors::sql::{Session, Table, text};
+use crate::model::error::Result;
+
+pub fn describe(session: &mut dyn Session, table: &Table, columns: &mut [TargetColumn]) -> Result<()> {
+    // Through JSON, because servers before 12 lack some of the catalog's columns.
+    let rows = session.rows(&format!(
+        "SELECT attname, row_to_json(a) ->> 'attgenerated' <> '', attnotnull OR typnotnull,
+           row_to_json(a) ->> 'attidentity' <> ''
+             OR coalesce(pg_get_expr(adbin, adrelid), typdefault, 'NULL') !~ '^NULL(::.*)?$'
+         FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = atttypid
+           LEFT JOIN pg_catalog.pg_attrdef ON adrelid = attrelid AND adnum = attnum
+         WHERE attrelid = {}::regclass AND attnum > 0",
+        session.quote_text(&table.sql)
+    ))?;
+    for row in &rows {
+        if let Some(column) = columns.iter_mut().find(|it| it.column.name == text(row, 0)) {
+            column.is_generated = text(row, 1) == "t";
+            column.is_required = text(row, 2) == "t";
+            column.has_default = text(row, 3) == "t";
+        }
+    }
+    Ok(())
+}

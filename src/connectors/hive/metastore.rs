@@ -149,6 +149,16 @@ impl Metastore {
         }))
     }
 
+    /// Refuses a table that must not be given rows by Ladle or by Hive.
+    pub fn table_to_load(&mut self, name: &HiveTable, _access: &Access) -> Result<Option<Table>> {
+        let Some(table) = self.table(name)? else { return Ok(None) };
+        table.check_is_hives().map_err(|error| error.within(name))?;
+        if table.has_sparks_buckets() {
+            return Err(Error::invalid(format!("{name} has Spark's buckets, so only Spark can add rows to it")));
+        }
+        Ok(Some(table))
+    }
+
     pub fn create_table(&mut self, Table(table): Table) -> Result<()> {
         let plain = Struct::new().with(1, table);
         self.try_forms(&[("create_table", plain.clone()), ("create_table_req", Struct::new().with(1, plain))], None)

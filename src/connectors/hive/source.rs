@@ -52,6 +52,7 @@ pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dy
     let mut metastore = Metastore::connect(&access)?;
     let table =
         metastore.table(name)?.ok_or_else(|| Error::invalid(format!("{name} does not exist. Check its name")))?;
+    table.check_is_hives().map_err(|error| error.within(name))?;
     if let Some(reason) = table.needs_hive_to_read().or(table.is_view().then_some("is a view")) {
         return Err(Error::invalid(format!(
             "{name} {reason}, so only Hive can read it. Copy it with CREATE EXTERNAL TABLE ... AS SELECT"

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::thrift::{Struct, Value};
-use crate::formats::hive::{HiveColumn, Storage};
+use crate::formats::hive::{Container, HiveColumn, Storage};
+use crate::model::error::{Error, Result, quoted};
 use crate::model::spec::HiveTable;
 
 pub type Properties = BTreeMap<String, String>;
@@ -31,11 +32,7 @@ pub struct Definition {
 }
 
 fn columns(fields: &[Value]) -> Vec<HiveColumn> {
-    fields
-        .iter()
-        .map(Value::as_struct)
-        .map(|field| HiveColumn { name: field.text(1).to_owned(), declared: field.text(2).to_owned() })
-        .collect()
+    fields.iter().map(Value::as_struct).map(|field| HiveColumn::new(field.text(1), field.text(2))).collect()
 }
 
 fn fields(columns: &[HiveColumn]) -> Vec<Struct> {
@@ -104,6 +101,43 @@ impl Table {
 
     pub fn is_view(&self) -> bool {
         self.0.text(12).contains("VIEW")
+    }
+
+    /// The program that keeps its own record of the table's files, or writes them in a format that Hive is not told of.
+    fn keeper(&self) -> Option<String> {
+        let storage = self.storage();
+        let is_hudi = storage.input_format.contains("Hoodie");
+        if is_hudi || storage.properties.keys().any(|key| key.starts_with("hoodie.")) {
+            return Some("hudi".to_owned());
+        }
+        let provider = storage.property("spark.sql.sources.provider")?.to_lowercase();
+        let own_format = match storage.container() {
+            Ok(Container::Parquet) => "parquet",
+            Ok(Container::Orc) => "orc",
+            Ok(Container::Avro) => "avro",
+            _ => "hive",
+        };
+        // A provider may be named by its class, such as org.apache.spark.sql.parquet.
+        let is_sparks_class = provider.starts_with("org.apache.spark.sql.") && provider.contains(own_format);
+        if provider == "hive" || provider == own_format || is_sparks_class { None } else { Some(provider) }
+    }
+
+    /// Hive itself takes such a table for loose files, so a HiveServer2 is no way out.
+    pub fn check_is_hives(&self) -> Result<()> {
+        let has_handler = self.storage().property("storage_handler").is_some();
+        match self.keeper() {
+            Some(keeper) if !has_handler => Err(Error::invalid(format!(
+                "it is a table of {}, so the files in its folder are not simply its rows. \
+                 Use a plain table, and copy between the two with Spark",
+                quoted(keeper)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Spark finds a row's bucket by the name of its file, and by a hash that is not Hive's.
+    pub fn has_sparks_buckets(&self) -> bool {
+        self.properties().contains_key("spark.sql.sources.schema.numBuckets")
     }
 
     /// Why its files alone are not its rows, if that is so.

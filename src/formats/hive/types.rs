@@ -109,6 +109,10 @@ pub struct HiveColumn {
 }
 
 impl HiveColumn {
+    pub fn new(name: impl Into<String>, declared: impl Into<String>) -> Self {
+        Self { name: name.into(), declared: declared.into() }
+    }
+
     pub fn hive_type(&self) -> Result<HiveType> {
         HiveType::parse(&self.declared).ok_or_else(|| {
             let (name, declared) = (quoted(&self.name), quoted(&self.declared));

@@ -12,12 +12,14 @@ use super::options::{ColumnList, CommonOptions, DEFAULT_MAPPERS, column_list};
 use super::output::OutputOptions;
 use super::progress::Progress;
 use super::record_class::ClassOptions;
-use super::surroundings::{GeneralOptions, Surroundings, Tool, say};
+use super::surroundings::{GeneralOptions, Surroundings, Tool};
+use super::table_choice::{self, ChosenTable};
 use super::transfer::Transfer;
-use crate::engine::{self, ListedTable, Summary};
+use crate::engine::{self, Summary};
 use crate::model::context::RunContext;
 use crate::model::control::{Control, lock};
 use crate::model::error::{Error, Result, quoted};
+use crate::model::losses::Losses;
 use crate::model::safeguards::Safeguards;
 use crate::model::schema::{Column, find_name};
 use crate::model::spec::{
@@ -70,11 +72,11 @@ impl Tool for AllTablesOptions {
         let (all, left) = (small.len() + large.len(), Mutex::new(Vec::new()));
         let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
         let (first_error, around, unmapped) = (OnceLock::new(), &*around, Mutex::new(self.class.java_types(None)));
-        let import_each = |tables: &Mutex<std::vec::IntoIter<ListedTable>>, lane: Lane| {
+        let import_each = |tables: &Mutex<std::vec::IntoIter<ChosenTable>>, lane: Lane| {
             let next = || lock(tables).next();
             while let Some(table) = next() {
                 let import = || {
-                    let imported = self.import(&table.name, &database, (&sink, hive.as_ref()), &lane, around);
+                    let imported = self.import(&table, &database, (&sink, hive.as_ref()), &lane, around);
                     let imported = imported.map(|mapped| lock(&unmapped).retain(|column, _| !mapped.contains(column)));
                     imported
                         .map_err(|error| first_error.set(error.within(format_args!("table {}", quoted(&table.name)))))
@@ -116,14 +118,17 @@ impl Tool for AllTablesOptions {
 }
 
 impl AllTablesOptions {
-    fn tables(&self, database: &DatabaseSpec, around: &Surroundings) -> Result<Vec<ListedTable>> {
+    fn tables(&self, database: &DatabaseSpec, around: &Surroundings) -> Result<Vec<ChosenTable>> {
         let mut console = engine::console(database, &around.context, &engine::system_time_zone())?;
-        let mut tables = console.tables(self.common.connection.schema.as_deref())?;
-        for name in self.exclude_tables.iter().flat_map(|names| &names.0) {
-            match tables.iter().position(|table| table.name == *name) {
-                Some(index) => say(format_args!("Skipping table: {}", tables.remove(index).name))?,
-                None => warn!("--exclude-tables names {}, which is no table here.", quoted(name)),
-            }
+        let schema = self.common.connection.schema.as_deref();
+        let accepted = self.common.losses.accepted(around)?;
+        let losses = if around.scans.is_some() { Losses::scanning() } else { Losses::accepting(&accepted) };
+        let exclusions = self.exclude_tables.clone().unwrap_or_default().0;
+        let tables =
+            table_choice::choose(console.tables(schema)?, &console.descendants(schema)?, &exclusions, &losses)?;
+        match &around.scans {
+            Some(scans) => scans.list(losses.counted(), &accepted)?,
+            None => losses.counted().iter().for_each(|loss| warn!("{loss}")),
         }
         Ok(tables)
     }
@@ -131,14 +136,14 @@ impl AllTablesOptions {
     /// Gives the columns that it has mapped to a Java type.
     fn import(
         &self,
-        name: &str,
+        ChosenTable { name, filter, .. }: &ChosenTable,
         database: &DatabaseSpec,
         (sink, hive): (&FileSinkSpec, Option<&HiveSinkSpec>),
         lane: &Lane,
         around: &Surroundings,
     ) -> Result<Vec<String>> {
         let table = TableName { schema: self.common.connection.schema.clone(), name: name.to_owned() };
-        let rows = Rows::Table { table, columns: Vec::new(), filter: None };
+        let rows = Rows::Table { table, columns: Vec::new(), filter: filter.clone() };
         let sink = FileSinkSpec {
             url: around.resolve(&self.output.folder_of(name)?)?,
             record: self.class.record(Some(name)),

@@ -10,14 +10,15 @@ use super::record_class::{ClassOptions, RecordClass};
 use super::safeguards::ExportSafeguardOptions;
 use super::surroundings::{GeneralOptions, Surroundings, Tool};
 use super::text::{self, InputFlags, OutputFlags, Setting};
+use super::text_reading::ReadingFlags;
 use super::transfer::Transfer;
 use crate::engine::Summary;
 use crate::model::error::{Error, Result};
 use crate::model::losses::{Acceptance, LossKind};
 use crate::model::schema::Column;
 use crate::model::spec::{
-    DatabaseSinkSpec, FileFormat, FileSourceSpec, LoadMode, SinkSpec, SourceSpec, StageTable, TransferSpec,
-    upper_case_booleans,
+    DatabaseSinkSpec, FileFormat, FileSourceSpec, LoadMode, SinkSpec, SourceSpec, StageTable, TextReading,
+    TransferSpec, upper_case_booleans,
 };
 
 pub const EXAMPLES: &str = "\
@@ -30,7 +31,7 @@ pub struct ExportOptions {
     /// The file, folder or pattern to read: a path, or a file:// or hdfs:// URL
     #[arg(long, value_name = "PATH", value_parser = not_blank, required_unless_present = "hcatalog_table", conflicts_with = "hcatalog_table")]
     export_dir: Option<String>,
-    /// Needed for csv and jsonl [default: Sqoop's text]. Other formats and compression are recognised
+    /// Needed for csv and jsonl that have no manifest [default: Sqoop's text]. Other formats and compression are recognised
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     /// The table to load. It must exist
@@ -65,6 +66,8 @@ pub struct ExportOptions {
     output: OutputFlags,
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    reading: ReadingFlags,
     #[command(flatten)]
     class: ClassOptions,
     #[command(flatten)]
@@ -110,14 +113,16 @@ impl ExportOptions {
     /// Also gives what the flags say of files, even where the rows come from Hive.
     pub fn spec_and_format(&self, around: &mut Surroundings) -> Result<(TransferSpec, FileFormat)> {
         let (connection, given_class) = (&self.common.connection, self.class.given()?);
-        let format = self.file_format(given_class.as_ref())?;
+        let mut text = self.reading.spec();
+        let format = self.file_format(given_class.as_ref(), &mut text)?;
         let source = match self.hcatalog.source(&self.hive, around)? {
             Some(table) => {
                 let of_files = [self.output.settings(), self.input.settings()]
                     .into_iter()
                     .flatten()
                     .map(|setting| (setting.flag(), true));
-                let of_files: Vec<_> = of_files.chain([("--format", self.format.is_some())]).collect();
+                let of_files: Vec<_> =
+                    of_files.chain([("--format", self.format.is_some())]).chain(self.reading.flags()).collect();
                 no_effect(&of_files, "beside --hcatalog-table, which has the table's own format");
                 SourceSpec::Hive(table)
             }
@@ -125,6 +130,7 @@ impl ExportOptions {
                 url: self.common.resolve(self.export_dir.as_deref().unwrap_or_default(), around)?,
                 format: format.clone(),
                 changed_after: None,
+                text,
                 fields: given_class.map(|class| class.fields).unwrap_or_default(),
             }),
         };
@@ -164,10 +170,16 @@ impl ExportOptions {
     }
 
     /// Sqoop's input delimiters fall back to the output ones. Its null tokens do not, except with `--direct`.
-    fn file_format(&self, class: Option<&RecordClass>) -> Result<FileFormat> {
+    fn file_format(&self, class: Option<&RecordClass>, reading: &mut TextReading) -> Result<FileFormat> {
         let only_inserts = self.call.is_none() && self.update_key.is_none();
         let dumper = self.common.connection.dumper().filter(|_| self.direct && self.format.is_none() && only_inserts);
         no_effect(&[("--direct", self.direct && dumper.is_none())], "here, where Sqoop did not use it either");
+        if self.format == Some(Format::Csv) {
+            return text::csv_to_read(
+                self.output.settings().into_iter().chain(self.input.settings()).collect(),
+                reading,
+            );
+        }
         let (tokens, mut settings): (Vec<_>, _) = self.output.settings().into_iter().partition(Setting::is_null_token);
         settings.extend(self.input.settings());
         if let Some(dumper) = dumper {

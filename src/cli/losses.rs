@@ -10,7 +10,7 @@ use crate::model::spec::TransferSpec;
 #[derive(Args)]
 pub struct LossOptions {
     /// Go on where these losses would stop the run: delimiter, null, time-precision, time-zone, zero-date, boolean,
-    /// rounding, spaces, dropped-column, unmatched-rows, skipped-rows, unread-rows
+    /// rounding, spaces, dropped-column, unmatched-rows, skipped-rows, unread-rows, unknown-table
     #[arg(long, value_name = "KIND[:COLUMN],...", value_parser = accept_list, help_heading = "Run")]
     accept: Vec<AcceptList>,
     /// Set the site's ladle.accept aside
@@ -30,6 +30,12 @@ pub fn accept_list(text: &str) -> Result<AcceptList, String> {
 }
 
 impl LossOptions {
+    /// With those of the site.
+    pub fn accepted(&self, around: &Surroundings) -> Result<Vec<Acceptance>> {
+        let of_the_site = if self.strict { Vec::new() } else { accepted_by_site(around)? };
+        Ok(self.accept.iter().flat_map(|list| list.0.clone()).chain(of_the_site).collect())
+    }
+
     pub fn apply(&self, spec: &mut TransferSpec, around: &Surroundings) -> Result<()> {
         spec.strict |= self.strict;
         spec.also_accept(self.accept.iter().flat_map(|list| list.0.clone()));

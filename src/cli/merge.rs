@@ -70,8 +70,7 @@ impl Tool for MergeOptions {
         }
         sink.format = verbatim::view(&sink.format, &[]).0;
         sink.merge = Some(Merge { key: self.merge_key.0.clone(), onto: Some(old) });
-        let source =
-            SourceSpec::Files(FileSourceSpec { url: new, format: sink.format.clone(), changed_after: None, fields });
+        let source = SourceSpec::Files(FileSourceSpec { fields, ..FileSourceSpec::new(new, sink.format.clone()) });
         let mut spec =
             TransferSpec::new(source, SinkSpec::Files(sink), engine::system_time_zone(), around.hadoop.clone());
         spec.executor = Some(Executor::Local);

@@ -40,7 +40,9 @@ mod signals;
 mod small_files;
 mod surroundings;
 mod syntax;
+mod table_choice;
 mod text;
+mod text_reading;
 mod transfer;
 mod verify;
 

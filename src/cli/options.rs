@@ -29,7 +29,7 @@ pub struct CommonOptions {
     #[arg(short = 'm', long, value_name = "N", value_parser = mappers, help_heading = "Run")]
     pub num_mappers: Option<NonZeroU16>,
     #[command(flatten)]
-    losses: LossOptions,
+    pub losses: LossOptions,
     /// Have this Ladle server do the run, under your identity. Paths and the database's URL then mean what they do there
     #[arg(long, value_name = "URL", conflicts_with = "conf", help_heading = "Run")]
     pub server: Option<ServerUrl>,

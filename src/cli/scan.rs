@@ -7,7 +7,7 @@ use super::surroundings::say;
 use crate::engine::Scan;
 use crate::model::control::lock;
 use crate::model::error::{Result, on_one_line};
-use crate::model::losses::{ACCEPT_SETTING, Acceptance};
+use crate::model::losses::{ACCEPT_SETTING, Acceptance, CountedLoss};
 use crate::model::spec::TransferSpec;
 
 /// The scans of one command, which has one for each of its tables.
@@ -27,17 +27,22 @@ impl Scans {
             return outcome;
         }
         say(on_one_line(&format!("Scanned {}: {rows} rows", spec.source.title())))?;
+        self.list(losses, &spec.accept)?;
+        outcome.map_err(|error| error.and("The scan ends there"))
+    }
+
+    pub fn list(&self, losses: Vec<CountedLoss>, accepted: &[Acceptance]) -> Result<()> {
         let mut needed = lock(&self.needed);
         let needed = needed.get_or_insert_default();
         for loss in losses {
-            if loss.is_covered_by(&spec.accept) {
+            if loss.is_covered_by(accepted) {
                 say(format_args!("  Accepted. {loss}"))?;
             } else {
                 say(format_args!("  {loss}"))?;
                 needed.insert(loss.acceptance());
             }
         }
-        outcome.map_err(|error| error.and("The scan ends there"))
+        Ok(())
     }
 
     /// The line holds what the site accepts already, so that it can replace the site's.

@@ -7,7 +7,7 @@ use super::connection::Dumper;
 use super::escapes::{Delimiter, delimiter, java_literal};
 use super::options::Format;
 use crate::model::error::{Error, Result};
-use crate::model::spec::{FileFormat, TextOptions};
+use crate::model::spec::{FileFormat, TextOptions, TextReading};
 
 #[derive(Args)]
 #[command(next_help_heading = "Sqoop's text")]
@@ -56,7 +56,7 @@ pub struct InputFlags {
     /// In an export, overrides --escaped-by
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     input_escaped_by: Option<Delimiter>,
-    /// What an export reads as NULL in a text column [default: null]
+    /// What an export reads as NULL in a text column [default: null, or in CSV an empty field]
     #[arg(long, value_name = "TEXT", value_parser = java_literal)]
     input_null_string: Option<String>,
     /// What an export reads as NULL in any other column [default: null]
@@ -198,6 +198,28 @@ pub fn file_format(format: Option<Format>, defaults: TextOptions, settings: &[Se
         Some(Format::Orc) => FileFormat::Orc,
         Some(Format::Jsonl) => FileFormat::JsonLines,
     })
+}
+
+/// The CSV of an export. Another writer's may have its own NULL, and a backslash before a quote.
+pub fn csv_to_read(mut settings: Vec<Setting>, reading: &mut TextReading) -> Result<FileFormat> {
+    // CSV has this encloser anyway.
+    settings
+        .retain(|setting| !matches!(setting.change, Change::Encloser { encloser, .. } if encloser.character == '"'));
+    let is_mark = |setting: &mut Setting| setting.is_null_token() || matches!(setting.change, Change::Escape(_));
+    for setting in settings.extract_if(.., is_mark) {
+        match &setting.change {
+            Change::NullString(token) => reading.null_string = Some(token.clone()),
+            Change::NullNonString(token) => reading.null_non_string = Some(token.clone()),
+            Change::Escape(escape) => reading.escape = Some(setting.character(*escape)).filter(|mark| *mark != '\0'),
+            _ => {}
+        }
+    }
+    // A word that is no number or date can mean nothing but NULL in such a column either.
+    if reading.null_non_string.is_none() {
+        let is_a_word = |token: &String| !token.contains(|letter: char| letter.is_ascii_digit());
+        reading.null_non_string = reading.null_string.clone().filter(is_a_word);
+    }
+    file_format(Some(Format::Csv), TextOptions::default(), &settings)
 }
 
 /// The text of `--direct`.

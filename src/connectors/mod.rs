@@ -19,7 +19,7 @@ pub use self::files::{
 };
 pub use self::hive::{check_login as check_hive_login, create_table as create_hive_table, server_spec as hive_server};
 use self::rehearsal::Rehearsal;
-pub use self::sql::console::{Answer, Console, Heading, ListedTable};
+pub use self::sql::console::{Answer, Console, Descendant, Heading, ListedTable};
 use crate::formats::values::Conventions;
 use crate::model::batch::{Batch, Deliver};
 use crate::model::context::RunContext;

@@ -18,7 +18,7 @@ use tracing::info;
 
 use crate::connectors::{self, Environment, Remains, Sink, Source};
 pub use crate::connectors::{
-    Answer, Console, Heading, ListedTable, Recovered, check_hive_login, check_login, check_url, console,
+    Answer, Console, Descendant, Heading, ListedTable, Recovered, check_hive_login, check_login, check_url, console,
     create_hive_table, hive_server, hosts_of, imitate,
 };
 use crate::formats::values::{Conventions, Zone};
@@ -119,6 +119,9 @@ pub fn check_spec(spec: &TransferSpec) -> Result<()> {
         return Err(Error::invalid("the calls of a procedure cannot be validated, since it has no rows to count"));
     }
     check_safeguards(spec)?;
+    if let SourceSpec::Files(files) = &spec.source {
+        crate::formats::check_text_reading(&files.text)?;
+    }
     Zone::named(&spec.time_zone).map(drop)
 }
 

@@ -14,13 +14,58 @@ use super::schema::Typing;
 pub struct FileSourceSpec {
     /// A file or a folder. In a stored spec it is a full URL.
     pub url: String,
-    /// How to read the files. Parquet, Avro, ORC, SequenceFiles and compression are recognised, whatever this says.
+    /// How to read text that no manifest describes. Parquet, Avro, ORC, SequenceFiles and compression are recognised.
     pub format: FileFormat,
     /// Only the files changed after this time, in epoch milliseconds. The run's mark is the latest time that it read.
     pub changed_after: Option<i64>,
     /// The fields of files that do not name their own. Empty takes the target's columns.
     #[serde(default)]
     pub fields: Vec<RecordField>,
+    #[serde(default, skip_serializing_if = "TextReading::is_default")]
+    pub text: TextReading,
+}
+
+impl FileSourceSpec {
+    pub fn new(url: String, format: FileFormat) -> Self {
+        Self { url, format, changed_after: None, fields: Vec::new(), text: TextReading::default() }
+    }
+}
+
+/// What a text file cannot say about itself. Left out, a file that has only one reading is read, and any other refused.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TextReading {
+    /// A name such as windows-1252. Left out, it is UTF-8, or UTF-16 with a byte order mark.
+    pub encoding: Option<String>,
+    /// Java's pattern for dates and timestamps, such as dd/MM/yyyy.
+    pub date_format: Option<String>,
+    /// A point or a comma. The other may then group thousands.
+    pub decimal_separator: Option<char>,
+    /// In CSV, what stands bare for NULL in a text column. Left out, an empty field does.
+    pub null_string: Option<String>,
+    /// The same for any other column, in which an empty field is NULL too.
+    pub null_non_string: Option<String>,
+    /// In CSV, what stands before a quote inside a quoted field. Left out, the quote is doubled.
+    pub escape: Option<char>,
+    /// How many lines at the top of each file are neither rows nor its header.
+    pub skip_lines: Option<u32>,
+    /// What to do with a row of CSV that has only separators.
+    pub empty_rows: Option<RowChoice>,
+    /// What to do with a row that spells the names of the columns, apart from the header of CSV.
+    pub header_rows: Option<RowChoice>,
+}
+
+impl TextReading {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RowChoice {
+    Skip,
+    Load,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

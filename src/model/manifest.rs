@@ -82,6 +82,9 @@ pub struct Findings {
     pub mark: Option<String>,
     /// The columns that cannot be NULL, where the target needs to know.
     pub required_columns: Vec<String>,
+    /// What the source tells the tasks of a run on YARN, beside their splits. Only it reads this.
+    #[serde(skip)]
+    pub for_tasks: serde_json::Value,
 }
 
 fn without_sql(rows: &Rows) -> Rows {

@@ -57,7 +57,7 @@ pub struct YarnTrace {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sharing {
     pub snapshot: Joining,
-    /// Each split's condition, or its file.
+    /// Each split's condition, or all that is known of its file.
     pub pieces: Vec<String>,
 }
 

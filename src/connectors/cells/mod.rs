@@ -3,12 +3,12 @@
 mod rows;
 mod session;
 
-use tracing::{info, warn};
+use tracing::info;
 
 use self::rows::CellEncoder;
-use super::sql::load::{TableLoad, Transaction};
+use super::sql::load::{RowEncoder, TableLoad, Transaction};
 use super::sql::{Session, Table};
-use super::{Environment, Load, Recovered, Remains, Sink};
+use super::{Environment, Load, Recovered, Rehearsal, Remains, Sink};
 use crate::bridge::{Channel, Request};
 use crate::model::batch::Batch;
 use crate::model::error::{Error, Result, quoted};
@@ -20,7 +20,9 @@ use crate::model::target::Target;
 const AGAIN: &str = "Another run writes the same cells again, and so repeats no row";
 
 pub fn sink(spec: &CellSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
-    let (key, store) = (row_key(spec, environment)?, spec.store.name());
+    let primary_key = primary_key(environment)?;
+    let key = row_key(spec, &primary_key, environment)?;
+    let store = spec.store.name();
     let failed = |error: Error| error.within(format_args!("cannot write to {}", spec.to_string().escape_debug()));
     let mut channel = session::open(spec, environment).map_err(failed)?;
     let [has_table, has_family] =
@@ -36,43 +38,50 @@ pub fn sink(spec: &CellSinkSpec, environment: &Environment) -> Result<Box<dyn Si
             store.to_lowercase()
         ))));
     }
-    Ok(Box::new(CellSink { channel, key, spec: spec.clone(), environment: environment.clone() }))
+    Ok(Box::new(CellSink { channel, key, primary_key, spec: spec.clone(), environment: environment.clone() }))
 }
 
-fn row_key(spec: &CellSinkSpec, environment: &Environment) -> Result<Vec<String>> {
-    let (key, reason) = match &environment.spec.source {
-        _ if !spec.row_key.is_empty() => return Ok(spec.row_key.clone()),
-        SourceSpec::Database(DatabaseSourceSpec { split_by: Some(column), .. }) => {
-            warn!("The row key is the split column {}, so rows with one value in it become one.", quoted(column));
-            return Ok(vec![column.rsplit('.').next().unwrap_or_default().to_owned()]);
-        }
-        SourceSpec::Database(DatabaseSourceSpec { database, rows: Rows::Table { table, .. }, .. }) => {
-            let mut console = super::console(database, &environment.context, &environment.spec.time_zone)?;
-            let table = Table::find(console.as_mut(), table)?;
-            let key = console.primary_key(&table)?;
-            // Sqoop takes the first of several, and so keeps one row for each of its values.
-            let reason =
-                if key.is_empty() { "no primary key".to_owned() } else { format!("the primary key {}", key.join(",")) };
-            (key, format!("{} has {}", table.title(), reason.escape_debug()))
-        }
-        _ => (Vec::new(), "the source has no primary key".to_owned()),
+/// Empty where the source has none.
+fn primary_key(environment: &Environment) -> Result<Vec<String>> {
+    let SourceSpec::Database(DatabaseSourceSpec { database, rows: Rows::Table { table, .. }, .. }) =
+        &environment.spec.source
+    else {
+        return Ok(Vec::new());
     };
-    let flag = format!("--{}-row-key", spec.store.name().to_lowercase());
-    Some(key)
-        .filter(|key| key.len() == 1)
-        .ok_or_else(|| Error::invalid(format!("{reason}. Name the row key's columns with {flag}")))
+    let mut console = super::console(database, &environment.context, &environment.spec.time_zone)?;
+    let table = Table::find(console.as_mut(), table)?;
+    console.primary_key(&table)
+}
+
+fn row_key(spec: &CellSinkSpec, primary_key: &[String], environment: &Environment) -> Result<Vec<String>> {
+    if !spec.row_key.is_empty() {
+        return Ok(spec.row_key.clone());
+    }
+    if let SourceSpec::Database(DatabaseSourceSpec { split_by: Some(column), .. }) = &environment.spec.source {
+        return Ok(vec![column.rsplit('.').next().unwrap_or_default().to_owned()]);
+    }
+    let found = match primary_key {
+        [_] => return Ok(primary_key.to_vec()),
+        [] => "no primary key".to_owned(),
+        // Sqoop takes the first of several, and so keeps one row for each of its values.
+        _ => format!("the primary key {}", primary_key.join(",").escape_debug()),
+    };
+    let store = spec.store.name().to_lowercase();
+    Err(Error::invalid(format!("the source has {found}. Name the row key's columns with --{store}-row-key")))
 }
 
 struct CellSink {
     channel: Channel,
     key: Vec<String>,
+    /// That of the source.
+    primary_key: Vec<String>,
     spec: CellSinkSpec,
     environment: Environment,
 }
 
 impl CellSink {
     fn encoder(&self, columns: &[Column]) -> Result<CellEncoder> {
-        CellEncoder::new(columns, &self.key, &self.spec.store, &self.environment.conventions)
+        CellEncoder::new(columns, &self.key, &self.primary_key, &self.spec.store, &self.environment.conventions)
     }
 }
 
@@ -83,6 +92,11 @@ impl Sink for CellSink {
 
     fn check(&mut self, columns: &[Column]) -> Result<()> {
         self.encoder(columns).map(drop)
+    }
+
+    fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
+        let encoder = self.encoder(columns)?;
+        Ok(Rehearsal::of(move |batch| encoder.encode(batch, &mut Request::default()).map(drop)))
     }
 
     fn begin(mut self: Box<Self>, columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {

@@ -1,19 +1,29 @@
 //! Rows as a key and the text of each cell, spelled as Sqoop spells them.
 
+use std::sync::Mutex;
+
 use arrow_array::builder::BinaryBuilder;
 use arrow_array::{Array, BinaryArray};
 
 use crate::bridge::Request;
+use crate::connectors::files::SeenKeys;
 use crate::connectors::sql::load::RowEncoder;
 use crate::formats::values::{Conventions, Spelling, render};
 use crate::model::batch::Batch;
+use crate::model::control::lock;
 use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::Loss;
+use crate::model::losses::{Loss, LossKind};
 use crate::model::schema::{Column, ColumnType, find_column};
 use crate::model::spec::Store;
 
 /// The longest that HBase takes.
 const MAX_HBASE_KEY_BYTES: usize = i16::MAX as usize;
+
+const KEYS_IN_MEMORY_BYTES: usize = 48 << 20;
+const REPEATED_KEY: Loss = Loss::new(
+    LossKind::SkippedRows,
+    "the row key is that of an earlier row, so the two become one. Name columns that tell all rows apart as the row key",
+);
 
 pub struct CellEncoder {
     columns: Vec<Column>,
@@ -21,11 +31,19 @@ pub struct CellEncoder {
     key: Vec<usize>,
     cells: Vec<usize>,
     is_for_hbase: bool,
+    /// `None` where no two rows can have one key.
+    seen_keys: Option<Mutex<SeenKeys>>,
     conventions: Conventions,
 }
 
 impl CellEncoder {
-    pub fn new(columns: &[Column], key: &[String], store: &Store, conventions: &Conventions) -> Result<Self> {
+    pub fn new(
+        columns: &[Column],
+        key: &[String],
+        primary_key: &[String],
+        store: &Store,
+        conventions: &Conventions,
+    ) -> Result<Self> {
         let key = key.iter().map(|name| find_column(columns, name, "the import")).collect::<Result<Vec<_>>>();
         let key = key.map_err(|error| error.within("the row key"))?;
         let keeps_key = matches!(store, Store::Hbase { keeps_key_columns: true, .. });
@@ -43,7 +61,12 @@ impl CellEncoder {
             )));
         }
         let is_for_hbase = matches!(store, Store::Hbase { .. });
-        Ok(Self { columns: columns.to_vec(), key, cells, is_for_hbase, conventions: conventions.clone() })
+        let is_in_key = |name: &String| key.iter().any(|index| columns[*index].name == *name);
+        // Two texts can be joined by `_` in more than one way.
+        let texts = key.iter().filter(|index| columns[**index].kind.is_string()).count();
+        let is_unique = !primary_key.is_empty() && primary_key.iter().all(is_in_key) && texts <= 1;
+        let seen_keys = (!is_unique).then(|| Mutex::new(SeenKeys::new(KEYS_IN_MEMORY_BYTES)));
+        Ok(Self { columns: columns.to_vec(), key, cells, is_for_hbase, seen_keys, conventions: conventions.clone() })
     }
 
     pub fn qualifiers(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -94,6 +117,11 @@ impl RowEncoder for CellEncoder {
         let mut tally = self.conventions.losses.tally(&self.columns[self.key[0]].name);
         let is_empty = |row: &usize| columns[1..].iter().all(|column| column.is_null(*row));
         (0..batch.rows).filter(is_empty).try_for_each(|row| tally.note(row, Loss::NO_CELLS))?;
+        if let Some(seen_keys) = &self.seen_keys {
+            let are_new = lock(seen_keys).add(columns[0].iter().flatten())?;
+            let repeated = are_new.iter().filter(|is_new| !**is_new).count();
+            self.conventions.losses.note_rows("the source", repeated as u64, REPEATED_KEY)?;
+        }
         *encoded = Request::load(batch.rows, &columns);
         Ok(encoded.size())
     }

@@ -1,52 +1,126 @@
-//! The data files that a path means: a file, a folder, or what a pattern matches.
+//! The data files that a path means: a file, a folder with or without partitions, or what a pattern matches.
 
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+
+use super::provenance::Provenance;
+use super::table_formats::{check_entries, check_folders_above};
 use crate::formats::Input;
 use crate::model::control::Control;
 use crate::model::error::{Error, Result};
-use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join};
+use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
+
+/// How Hive, Spark and Arrow spell NULL in a folder's name.
+const NULL_IN_A_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DataFile {
+    pub path: String,
+    pub length: u64,
+    pub changed_ms: i64,
+    pub partition: Vec<PartitionValue>,
+    /// What a manifest says of it.
+    pub provenance: Option<Provenance>,
+}
+
+/// From a folder named `column=value`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PartitionValue {
+    pub column: String,
+    pub value: Option<String>,
+    /// Whether the user's own path has that folder. All rows then have this value, and a table need not keep it.
+    pub is_named: bool,
+}
 
 pub struct Listing {
-    pub inputs: Vec<(String, Entry)>,
+    /// In the order of their paths.
+    pub inputs: Vec<DataFile>,
+    /// Those of which every file is an input.
+    pub whole_folders: Vec<String>,
     /// When the first of the runs that are writing into these folders began.
     pub oldest_stage_ms: Option<i64>,
 }
 
-pub fn list_inputs(files: &dyn FileSystem, path: &str) -> Result<Listing> {
-    let named = match files.status(path)? {
-        Some(entry) => vec![(path.to_owned(), entry)],
-        None => expand(files, path)?,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Partitions {
+    Enter,
+    Refuse,
+}
+
+pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -> Result<Listing> {
+    let (mut pending, named_depth) = match files.status(path)? {
+        Some(entry) => (vec![(path.to_owned(), entry)], path.split('/').count()),
+        None => (expand(files, path)?, path.split('/').take_while(|name| !name.contains(WILDCARDS)).count()),
     };
-    if named.is_empty() {
+    if pending.is_empty() {
         return Err(Error::storage(format!("{} does not exist. Check the path", files.url(path).escape_debug())));
     }
-    let (mut inputs, mut stages) = (Vec::new(), Vec::new());
-    for (path, entry) in named {
+    // One match in each folder tells of the folders above them all.
+    let mut matches: Vec<_> = pending.iter().map(|(path, _)| path.as_str()).collect();
+    matches.dedup_by_key(|path| split_last(path).map(|(folder, _)| folder));
+    matches.into_iter().try_for_each(|path| check_folders_above(files, path))?;
+
+    let mut listing = Listing { inputs: Vec::new(), whole_folders: Vec::new(), oldest_stage_ms: None };
+    while let Some((path, entry)) = pending.pop() {
         if !entry.is_folder {
-            inputs.push((path, entry));
+            let partition = partition_of(&path, named_depth);
+            listing.inputs.push(DataFile {
+                path,
+                length: entry.length,
+                changed_ms: entry.changed_ms,
+                partition,
+                provenance: None,
+            });
             continue;
         }
         let entries = files.list(&path)?;
-        stages
-            .extend(entries.iter().filter(|entry| entry.name.starts_with(STAGE_PREFIX)).map(|entry| entry.changed_ms));
-        for entry in entries.into_iter().filter(|entry| !entry.is_hidden()) {
-            if entry.is_folder {
+        check_entries(files, &path, &entries)?;
+        let stages = entries.iter().filter(|entry| entry.name.starts_with(STAGE_PREFIX));
+        listing.oldest_stage_ms = stages.map(|stage| stage.changed_ms).chain(listing.oldest_stage_ms).min();
+        for entry in entries {
+            let is_partition = entry.is_folder && !entry.name.starts_with('.') && key_and_value(&entry.name).is_some();
+            if entry.is_hidden() && !is_partition {
+                continue;
+            }
+            let inner = join(&path, &entry.name);
+            if entry.is_folder && (!is_partition || partitions == Partitions::Refuse) {
                 return Err(Error::storage(format!(
                     "{} is a folder inside the input, and its rows would be missed. Move it away, or end the path with /*",
-                    files.url(&join(&path, &entry.name)).escape_debug()
+                    files.url(&inner).escape_debug()
                 )));
             }
-            inputs.push((join(&path, &entry.name), entry));
+            pending.push((inner, entry));
         }
+        listing.whole_folders.push(path);
     }
-    inputs.sort_by(|one, other| one.0.cmp(&other.0));
-    Ok(Listing { inputs, oldest_stage_ms: stages.into_iter().min() })
+    listing.inputs.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok(listing)
+}
+
+fn key_and_value(name: &str) -> Option<(&str, &str)> {
+    name.split_once('=').filter(|(key, _)| !key.is_empty())
+}
+
+/// Of the first `named_depth` names of the path, which the user has typed, only the partitions at the end count.
+fn partition_of(path: &str, named_depth: usize) -> Vec<PartitionValue> {
+    let folders: Vec<_> = path.rsplit_once('/').unwrap_or_default().0.split('/').collect();
+    let named = &folders[..named_depth.min(folders.len())];
+    let first = named.iter().rposition(|name| key_and_value(name).is_none()).map_or(0, |plain| plain + 1);
+    let decoded = |text| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
+    let value_of = |(depth, name)| {
+        let (key, value) = key_and_value(name)?;
+        let value = (value != NULL_IN_A_NAME).then(|| decoded(value));
+        Some(PartitionValue { column: decoded(key), value, is_named: depth < named_depth })
+    };
+    folders.into_iter().enumerate().skip(first).filter_map(value_of).collect()
 }
 
 /// What a path with `*`, `?`, `[ab]` or `{a,b}` in it matches.
 fn expand(files: &dyn FileSystem, pattern: &str) -> Result<Vec<(String, Entry)>> {
-    let Some((folder, name)) = storage::split_last(pattern).filter(|_| pattern.contains(['*', '?', '[', '{'])) else {
+    let Some((folder, name)) = storage::split_last(pattern).filter(|_| pattern.contains(WILDCARDS)) else {
         return Ok(files.status(pattern)?.map(|entry| (pattern.to_owned(), entry)).into_iter().collect());
     };
     let glob =
@@ -54,9 +128,11 @@ fn expand(files: &dyn FileSystem, pattern: &str) -> Result<Vec<(String, Entry)>>
     let glob = glob.compile_matcher();
     let mut matches = Vec::new();
     for (folder, _) in expand(files, folder)?.into_iter().filter(|(_, entry)| entry.is_folder) {
-        let is_match = |entry: &Entry| entry.name == name || (!entry.is_hidden() && glob.is_match(&entry.name));
-        matches
-            .extend(files.list(&folder)?.into_iter().filter(is_match).map(|entry| (join(&folder, &entry.name), entry)));
+        let entries = files.list(&folder)?;
+        let is_match = |entry: &&Entry| entry.name == name || (!entry.is_hidden() && glob.is_match(&entry.name));
+        let found: Vec<_> = entries.iter().filter(is_match).cloned().collect();
+        check_entries(files, &folder, &found)?;
+        matches.extend(found.into_iter().map(|entry| (join(&folder, &entry.name), entry)));
     }
     Ok(matches)
 }

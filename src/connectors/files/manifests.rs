@@ -52,6 +52,20 @@ impl Shelf {
         Self::of(files, folder, spec.safeguards.manifest_root.as_deref(), &spec.hadoop, context)
     }
 
+    pub fn url(&self) -> String {
+        self.files.url(&self.path)
+    }
+
+    /// When a manifest was last kept here, in epoch milliseconds.
+    pub fn changed_ms(&self) -> Result<Option<i64>> {
+        Ok(self.files.list(&self.path)?.iter().map(|entry| entry.changed_ms).max())
+    }
+
+    /// The oldest first.
+    pub fn all(&self) -> Result<Vec<Manifest>> {
+        storage::side_by_side(&self.names()?, |name| self.read(name))
+    }
+
     /// The oldest first.
     pub fn names(&self) -> Result<Vec<String>> {
         let entries = if self.files.exists(&self.path)? { self.files.list(&self.path)? } else { Vec::new() };

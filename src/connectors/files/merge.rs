@@ -8,19 +8,21 @@ use arrow_array::{BinaryArray, BooleanArray};
 use arrow_select::filter::filter;
 use tracing::info;
 
-use super::listing::{self, open};
+use super::checked::read_checked;
+use super::listing::{DataFile, Partitions, list_inputs, open};
 use super::parts::{Destination, Parts};
 use super::seen_keys::SeenKeys;
+use super::{file_format, provenance};
 use crate::connectors::{Environment, Receipt};
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
 use crate::formats::values::{Conventions, Spelling, render};
-use crate::formats::{self, Decoding, lobs, verbatim};
+use crate::formats::{self, Decoding, Input, lobs, verbatim};
 use crate::model::batch::Batch;
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
 use crate::model::java::identifier;
 use crate::model::schema::{Column, find_column};
-use crate::model::spec::{FileFormat, FileSinkSpec, HadoopSpec, Merge};
+use crate::model::spec::{FileFormat, FileSinkSpec, HadoopSpec, Merge, TextReading};
 use crate::model::target::Target;
 use crate::storage::{self, FileSystem, join, split_last};
 
@@ -29,12 +31,33 @@ const KEYS_IN_MEMORY_BYTES: usize = 48 << 20;
 /// Some files of one file system.
 pub type Folder = (Arc<dyn FileSystem>, Vec<String>);
 
-/// The data files at a URL, the newest first.
+/// The data files at a URL, the newest first by their own times.
 pub fn folder_at(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<Folder> {
     let (files, path) = storage::connect(url, hadoop, context)?;
-    let mut inputs = listing::list_inputs(files.as_ref(), &path)?.inputs;
-    inputs.sort_by_key(|(_, entry)| entry.changed_ms);
-    Ok((files, inputs.into_iter().rev().map(|(path, _)| path).collect()))
+    let mut inputs = list_inputs(files.as_ref(), &path, Partitions::Refuse)?.inputs;
+    inputs.sort_by_key(|input| input.changed_ms);
+    Ok((files, inputs.into_iter().rev().map(|input| input.path).collect()))
+}
+
+/// The files that new rows are merged onto, the newest first.
+pub struct OldFiles {
+    files: Arc<dyn FileSystem>,
+    inputs: Vec<DataFile>,
+}
+
+impl OldFiles {
+    pub fn at(url: &str, environment: &Environment) -> Result<Self> {
+        let (files, path) = storage::connect(url, &environment.spec.hadoop, &environment.context)?;
+        let mut listing = list_inputs(files.as_ref(), &path, Partitions::Refuse)?;
+        let history = provenance::trace(&mut listing, &files, None, environment)?;
+        provenance::sort_by_age(&mut listing.inputs, &history);
+        listing.inputs.reverse();
+        Ok(Self { files, inputs: listing.inputs })
+    }
+
+    pub fn into_folder(self) -> Folder {
+        (self.files, self.inputs.into_iter().map(|input| input.path).collect())
+    }
 }
 
 /// Gives `spec` the format of the files at `urls`, if any of them tells one.
@@ -68,17 +91,22 @@ pub struct Merger<'a> {
 
 impl Merger<'_> {
     /// Writes into `folder`, which is on the file system of `new`.
-    pub fn run(&self, new: &Folder, old: &Folder, folder: String, to: Option<Destination>) -> Result<(Parts, Receipt)> {
+    pub fn run(
+        &self,
+        new: &Folder,
+        old: &OldFiles,
+        folder: String,
+        to: Option<Destination>,
+    ) -> Result<(Parts, Receipt)> {
         // An old row that cannot be read must not be set aside.
         let conventions = &Conventions { rejects: Arc::default(), ..self.environment.conventions.clone() };
         let (format, columns) = verbatim::view(&self.spec.format, self.columns);
-        let inputs = || {
-            [new, old].into_iter().flat_map(|(files, paths)| paths.iter().map(|path| open(files.as_ref(), path, None)))
-        };
+        let new_inputs = || new.1.iter().map(|path| open(new.0.as_ref(), path, None));
+        let old_inputs = old.inputs.iter().map(|input| open(old.files.as_ref(), &input.path, None));
         let mut decoding = Decoding::new(&format, conventions)?.keeping_line_ends();
         decoding.added_columns = self.added_columns.to_vec();
         let target = columns.map(|columns| Target { columns, ..Target::default() });
-        let columns = decoding.describe(inputs(), target.as_ref())?.to_vec();
+        let columns = decoding.describe(new_inputs().chain(old_inputs), target.as_ref())?.to_vec();
         let (spec, key) = (FileSinkSpec { format, ..self.spec.clone() }, key_columns(self.merge, self.columns)?);
         new.0.make_folder(&folder)?;
         let parts = Parts::new(folder, &spec, &new.0, formats::encoding(&spec, &columns, conventions)?).bound_for(to);
@@ -98,10 +126,22 @@ impl Merger<'_> {
                 origin: batch.origin.clone(),
             })
         };
-        for input in inputs() {
-            let input = input?;
-            verbatim::check_alike(&input, &spec.format)?;
-            decoding.read(&input, &mut |batch| keep_the_unseen(&batch).map_err(|error| batch.origin.locate(error)))?;
+        let own_decoding = decoding.clone().of_text(&TextReading::default(), true)?;
+        let mut merge_in = |input: &Input, decoding: &Decoding| {
+            verbatim::check_alike(input, &spec.format)?;
+            decoding.read(input, &mut |batch| keep_the_unseen(&batch).map_err(|error| batch.origin.locate(error)))
+        };
+        for input in new_inputs() {
+            merge_in(&input?, &own_decoding)?;
+        }
+        for file in &old.inputs {
+            read_checked(old.files.as_ref(), file, None, |input| match &file.provenance {
+                Some(written) if !file_format::has_same_marks(&written.format, &self.spec.format) => {
+                    Err(input.failed("its format or its delimiters are not those of the new rows"))
+                }
+                Some(_) => merge_in(input, &own_decoding),
+                None => merge_in(input, &decoding),
+            })?;
         }
         let receipt = writer.finish()?;
         info!("Merged into {} rows. Older rows that were replaced: {dropped}", receipt.rows());

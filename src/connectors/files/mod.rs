@@ -1,11 +1,15 @@
 //! Folders of files, on local disk, in HDFS or in S3.
 
 pub mod attempts;
+mod checked;
+mod file_columns;
+mod file_format;
 mod large_objects;
 mod listing;
 mod manifests;
 mod merge;
 mod parts;
+mod provenance;
 mod publish;
 mod resume;
 mod seen_keys;
@@ -19,6 +23,7 @@ pub use listing::open;
 pub use manifests::columns as manifest_columns;
 pub use merge::imitate;
 pub use parts::Parts;
+pub use seen_keys::SeenKeys;
 pub use sink::{recover, sink, write_rejects};
 pub use source::source;
 pub use stage::{Move, Stage};

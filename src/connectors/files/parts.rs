@@ -93,6 +93,11 @@ impl Parts {
         Ok(Box::new(writer))
     }
 
+    /// Encodes a batch, for the losses that this finds, and keeps nothing.
+    pub fn rehearse(&self, batch: &Batch) -> Result<()> {
+        self.encoding.start(Box::new(io::sink()))?.write(batch, &mut Checksum::default())
+    }
+
     fn create(&self, name: String) -> Result<(Box<dyn OutputFile>, OpenFile)> {
         let (path, control, written) = (join(&self.folder, &name), Arc::clone(&self.control), Arc::default());
         let file = CountedFile {
@@ -105,6 +110,12 @@ impl Parts {
             written: Arc::clone(&written),
         };
         Ok((Box::new(file), OpenFile { facts: FileFacts { name, ..FileFacts::default() }, written }))
+    }
+}
+
+impl OutputFile for io::Sink {
+    fn close(self: Box<Self>) -> io::Result<()> {
+        Ok(())
     }
 }
 

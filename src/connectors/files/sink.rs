@@ -7,12 +7,12 @@ use uuid::Uuid;
 
 use super::attempts::{self, AttemptLoad};
 use super::manifests::Shelf;
-use super::merge::{self, Merger};
+use super::merge::{self, Merger, OldFiles};
 use super::parts::{Destination, Parts};
 use super::publish::Publication;
 use super::stage::Stage;
 use super::{check_is_loose, manifests, resume};
-use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Remains, Sink, Writer};
+use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Remains, Sink, Writer};
 use crate::formats::{self, lobs};
 use crate::model::context::RunContext;
 use crate::model::control::lock;
@@ -237,6 +237,11 @@ impl Sink for FileSink {
         }))
     }
 
+    fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
+        let parts = self.parts(String::new(), columns, None)?;
+        Ok(Rehearsal::of(move |batch| parts.rehearse(batch)))
+    }
+
     fn begin_attempt(self: Box<Self>, columns: &[Column], attempt: u64) -> Result<Box<dyn Load>> {
         let (stage, destination): (String, _) = self.environment.given_load()?.unwrap_or_default();
         Ok(Box::new(AttemptLoad {
@@ -267,7 +272,7 @@ impl FileLoad {
             return Ok(None);
         }
         let folder_at = |url| merge::folder_at(url, &environment.spec.hadoop, &environment.context);
-        let old = folder_at(merge.onto.as_ref().unwrap_or(&spec.url))?;
+        let old = OldFiles::at(merge.onto.as_ref().unwrap_or(&spec.url), environment)?;
         let new = (
             Arc::clone(files),
             written
@@ -280,6 +285,7 @@ impl FileLoad {
         let destination = self.destination.clone().map(|it| Destination { is_merged: false, ..it });
         let merged = merger.run(&new, &old, join(&self.stage.folder, "merged"), destination);
         let (parts, receipt) = merged.map_err(|error| error.within("cannot merge"))?;
+        let old = old.into_folder();
         let [new_lobs, merged_lobs] = [&self.parts, &parts].map(|parts| join(&parts.folder, lobs::FOLDER));
         if files.exists(&new_lobs)? {
             files.rename(&new_lobs, &merged_lobs)?;

@@ -1,16 +1,19 @@
 //! Reads files. Each is one split.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
-use super::large_objects;
-use super::listing::{Listing, list_inputs, open};
-use super::manifests::Shelf;
+use super::checked::{check_length, read_checked};
+use super::file_columns::{self, PathColumns, PlannedFile, Union};
+use super::listing::{DataFile, Partitions, list_inputs, open};
+use super::{file_format, large_objects, provenance};
 use crate::connectors::{Environment, Reader, Reading, Source};
+use crate::formats::values::{Conventions, Zone};
 use crate::formats::{Decoding, verbatim};
 use crate::model::batch::Deliver;
+use crate::model::control::lock;
 use crate::model::error::{Error, Result};
 use crate::model::java::{JavaType, Jdbc, RecordField, identifier};
 use crate::model::schema::{Column, ColumnType};
@@ -18,83 +21,188 @@ use crate::model::spec::{FileFormat, FileSourceSpec, LoadMode, SinkSpec};
 use crate::model::stamp::Stamp;
 use crate::model::target::Target;
 use crate::model::yarn::{Joining, Sharing};
-use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, split_last};
+use crate::storage::{self, FileSystem, STAGE_PREFIX, split_last};
 
 /// How far a file system's clock may be ahead of ours.
 const CLOCK_SKEW_MS: i64 = 60_000;
 
+/// What the coordinator has found out about all files together, so that no task need look at another's.
+#[derive(Default, Serialize, Deserialize)]
+struct Shared {
+    columns: Vec<Column>,
+    /// Those that older files lack.
+    added_columns: Vec<String>,
+}
+
 pub fn source(spec: &FileSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
     let (files, path) = storage::connect(&spec.url, &environment.spec.hadoop, &environment.context)?;
-    let Listing { mut inputs, oldest_stage_ms } = list_inputs(files.as_ref(), &path)?;
-    let newest = inputs.iter().max_by_key(|(_, entry)| entry.changed_ms).map(|(path, _)| path.clone());
-    if let Some(after) = spec.changed_after {
-        // S3 counts whole seconds, so more files can come with the time of the newest.
-        let open_second = (!files.has_renames()).then(|| Stamp::now(None).epoch_ms - 1000);
-        keep_new_files(&mut inputs, after, oldest_stage_ms.into_iter().chain(open_second).min());
-    }
-    let latest = spec.changed_after.and(inputs.iter().map(|(_, entry)| entry.changed_ms).max());
-    match inputs.len() {
-        0 if spec.changed_after.is_some() => info!("{} holds no new files", spec.url.escape_debug()),
-        0 => warn!("{} holds no data files.", spec.url.escape_debug()),
-        count => {
-            info!("Reading {count} {} from {}", if count == 1 { "file" } else { "files" }, spec.url.escape_debug())
-        }
-    }
-    let mut decoding = Decoding::new(&spec.format, &environment.conventions)?;
-    let folders: BTreeSet<_> = inputs.iter().filter_map(|(path, _)| Some(split_last(path)?.0)).collect();
-    for folder in folders {
-        // Without one, a file that lacks a column is refused.
-        decoding.added_columns.extend(
-            Shelf::of_run(&files, folder, environment)
-                .and_then(|shelf| shelf.latest())
-                .ok()
-                .flatten()
-                .into_iter()
-                .flat_map(|manifest| manifest.added_columns),
-        );
-    }
-    if matches!(&environment.spec.sink, SinkSpec::Files(sink) if sink.merge.is_some()) {
-        // A merge keeps the first row of each key.
-        inputs.sort_by_key(|(_, entry)| entry.changed_ms);
-        inputs.reverse();
-        decoding = decoding.keeping_line_ends();
-    }
-    Ok(Box::new(FileSource {
+    let mut source = FileSource {
         files,
-        inputs,
-        newest,
-        mark: latest.map(|time| time.to_string()),
-        decoding,
+        inputs: Vec::new(),
+        newest: None,
+        mark: None,
+        shared: Shared::default(),
+        table: None,
         spec: spec.clone(),
         environment: environment.clone(),
-    }))
+    };
+    match environment.given_splits() {
+        Some(given) => {
+            let inputs = given.pieces.iter().map(|piece| serde_json::from_str(piece).map_err(Error::internal));
+            source.inputs = inputs.collect::<Result<_>>()?;
+            source.shared = Shared::deserialize(&lock(&environment.findings).for_tasks).map_err(Error::internal)?;
+        }
+        None => source.list(&path)?,
+    }
+    Ok(Box::new(source))
 }
 
 /// The mark must not pass a file that has yet to appear. One that a run is still writing will have the time of its
 /// writing, which is later than its stage's; and one from the future would hide all that come before its day.
-fn keep_new_files(inputs: &mut Vec<(String, Entry)>, after_ms: i64, oldest_stage_ms: Option<i64>) {
+fn keep_new_files(inputs: &mut Vec<DataFile>, after_ms: i64, oldest_stage_ms: Option<i64>) {
     let limit_ms = oldest_stage_ms.unwrap_or(i64::MAX).min(Stamp::now(None).epoch_ms + CLOCK_SKEW_MS);
-    let left = inputs.iter().filter(|(_, entry)| entry.changed_ms >= limit_ms).count();
+    let left = inputs.iter().filter(|input| input.changed_ms >= limit_ms).count();
     if left > 0 {
         warn!(
             "Files left for a later run: {left}. They are dated now or in the future, or after a {STAGE_PREFIX}* folder of a run that has not ended."
         );
     }
-    inputs.retain(|(_, entry)| after_ms < entry.changed_ms && entry.changed_ms < limit_ms);
+    inputs.retain(|input| after_ms < input.changed_ms && input.changed_ms < limit_ms);
 }
 
 struct FileSource {
     files: Arc<dyn FileSystem>,
-    inputs: Vec<(String, Entry)>,
+    inputs: Vec<PlannedFile>,
     /// It tells the columns where no file is new.
-    newest: Option<String>,
+    newest: Option<DataFile>,
     mark: Option<String>,
-    decoding: Decoding,
+    shared: Shared,
+    /// The table of a database that the rows are for.
+    table: Option<Arc<Target>>,
     spec: FileSourceSpec,
     environment: Environment,
 }
 
 impl FileSource {
+    fn is_merged(&self) -> bool {
+        matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if sink.merge.is_some())
+    }
+
+    fn load_mode(&self) -> Option<&LoadMode> {
+        if let SinkSpec::Database(sink) = &self.environment.spec.sink { Some(&sink.mode) } else { None }
+    }
+
+    /// Of two changes to one row the later must win.
+    fn keeps_order(&self) -> bool {
+        self.load_mode().is_some_and(|mode| *mode != LoadMode::Insert)
+    }
+
+    fn list(&mut self, path: &str) -> Result<()> {
+        let partitions = if self.is_merged() { Partitions::Refuse } else { Partitions::Enter };
+        let mut listing = list_inputs(self.files.as_ref(), path, partitions)?;
+        let history = provenance::trace(&mut listing, &self.files, self.spec.changed_after, &self.environment)?;
+        let mut inputs = listing.inputs;
+        self.newest = inputs.iter().max_by_key(|input| input.changed_ms).cloned();
+        if let Some(after) = self.spec.changed_after {
+            // S3 counts whole seconds, so more files can come with the time of the newest.
+            let open_second = (!self.files.has_renames()).then(|| Stamp::now(None).epoch_ms - 1000);
+            keep_new_files(&mut inputs, after, listing.oldest_stage_ms.into_iter().chain(open_second).min());
+            self.mark = inputs.iter().map(|input| input.changed_ms).max().map(|time| time.to_string());
+        }
+        let url = self.spec.url.escape_debug();
+        match inputs.len() {
+            0 if self.spec.changed_after.is_some() => info!("{url} holds no new files"),
+            0 => warn!("{url} holds no data files."),
+            1 => info!("Reading 1 file from {url}"),
+            count => info!("Reading {count} files from {url}"),
+        }
+        if self.is_merged() {
+            // A merge keeps the first row of each key.
+            provenance::sort_by_age(&mut inputs, &history);
+            inputs.reverse();
+        } else if self.keeps_order() {
+            let is_in_one_folder = |one: &DataFile, other: &DataFile| {
+                split_last(&one.path).unwrap_or_default().0 == split_last(&other.path).unwrap_or_default().0
+            };
+            for folder in inputs.chunk_by_mut(is_in_one_folder) {
+                if folder.iter().any(|input| input.provenance.is_some()) {
+                    provenance::sort_by_age(folder, &history);
+                }
+            }
+        }
+        self.shared.added_columns = history.added_columns;
+        self.inputs = inputs.into_iter().map(|file| PlannedFile { file, from_path: Vec::new() }).collect();
+        Ok(())
+    }
+
+    fn format_of(&self, file: &DataFile) -> FileFormat {
+        match &file.provenance {
+            Some(provenance) if self.table.is_some() => file_format::as_written(&self.spec.format, &provenance.format),
+            _ => self.spec.format.clone(),
+        }
+    }
+
+    fn decoding_of(&self, file: &DataFile) -> Result<Decoding> {
+        let mut conventions = self.environment.conventions.clone();
+        if let Some(zone) = file.provenance.as_ref().and_then(|provenance| provenance.time_zone.as_ref())
+            && self.table.is_some()
+        {
+            conventions = Conventions { zone: Zone::named(zone)?, ..conventions };
+        }
+        let format = self.format_of(file);
+        // The user may know better, as with a header that a query has made.
+        let is_own = file.provenance.as_ref().is_some_and(|it| file_format::has_same_marks(&it.format, &format));
+        let mut decoding = Decoding::new(&format, &conventions)?.of_text(&self.spec.text, is_own)?;
+        decoding.added_columns.clone_from(&self.shared.added_columns);
+        if let Some(table) = &self.table {
+            let changes_rows = matches!(self.load_mode(), Some(LoadMode::Update { .. } | LoadMode::Upsert { .. }));
+            let names = table.columns.iter().map(|column| &column.name);
+            let guarded = names.filter(|name| changes_rows || table.defaulted.contains(name));
+            let guarded = guarded.filter(|name| !table.generated.contains(name)).cloned().collect();
+            decoding = decoding.for_table(Arc::clone(table), guarded);
+        }
+        Ok(if self.is_merged() { decoding.keeping_line_ends() } else { decoding })
+    }
+
+    fn columns_of(&self, file: &DataFile, layout: Option<&Target>) -> Result<Option<Vec<Column>>> {
+        self.environment.context.control.check()?;
+        let input = open(self.files.as_ref(), &file.path, None)?;
+        check_length(file, &input)?;
+        self.decoding_of(file)?.columns_of(&input, layout, &file_columns::in_path(file, layout))
+    }
+
+    /// Looks at every file, unless the first that has rows fills the whole target.
+    fn unite_columns(&mut self, layout: Option<&Target>) -> Result<Vec<Column>> {
+        /// How many files' columns are held at once.
+        const STEP: usize = 256;
+        let conventions = self.environment.conventions.clone();
+        let has_partitions = self.inputs.iter().any(|input| !input.file.partition.is_empty());
+        let mut union = Union::default();
+        let mut next = 0;
+        while next < self.inputs.len() {
+            let is_settled = match layout {
+                Some(layout) => union.fills(layout),
+                None => union.columns.iter().any(|column| column.kind == ColumnType::Line),
+            };
+            if is_settled && !has_partitions {
+                break;
+            }
+            let files = next..self.inputs.len().min(next + if next == 0 { 1 } else { STEP });
+            let found =
+                storage::side_by_side(&self.inputs[files.clone()], |input| self.columns_of(&input.file, layout))?;
+            for (input, own) in self.inputs[files.clone()].iter_mut().zip(found) {
+                if let Some(own) = own {
+                    input.from_path = union.add(&input.file, own, layout, &conventions)?;
+                }
+            }
+            next = files.end;
+        }
+        if let Some(newest) = self.newest.as_ref().filter(|_| self.inputs.is_empty()) {
+            union.columns = self.columns_of(newest, layout)?.unwrap_or_default();
+        }
+        Ok(if union.columns.is_empty() { Decoding::columns_of_no_file(layout) } else { union.columns })
+    }
+
     /// The columns as the files hold them: those of the user's record class, or else the target's.
     fn layout(&self, wanted: Option<&Target>) -> Option<Target> {
         let (fields, mapped) = (&self.spec.fields, |column: &Column| self.environment.spec.java_type(&column.name));
@@ -129,48 +237,39 @@ impl FileSource {
 
 impl Source for FileSource {
     fn describe(&mut self, wanted: Option<&Target>) -> Result<Vec<Column>> {
-        let paths =
-            self.inputs.iter().map(|(path, _)| path).chain(self.newest.iter().filter(|_| self.inputs.is_empty()));
-        // Only the newest file has all of the columns that were added.
-        let paths = self
-            .newest
-            .iter()
-            .filter(|_| !self.decoding.added_columns.is_empty())
-            .chain(paths)
-            .collect::<Vec<_>>()
-            .into_iter();
-        let inputs = paths.map(|path| open(self.files.as_ref(), path, None));
         let layout = self.layout(wanted);
-        let columns = self.decoding.describe(inputs, layout.as_ref())?;
+        if self.load_mode().is_some() {
+            self.table = layout.clone().map(Arc::new);
+        }
+        if self.environment.share.is_none() {
+            self.shared.columns = self.unite_columns(layout.as_ref())?;
+        }
         let takes_lines = matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if matches!(sink.format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }));
-        if columns.iter().any(|column| column.kind == ColumnType::Line) && !takes_lines {
+        if self.shared.columns.iter().any(|column| column.kind == ColumnType::Line) && !takes_lines {
             return Err(Error::invalid(
                 "text without a header has no column names or types, so it can only be copied as text or loaded into a table",
             ));
         }
-        Ok(columns.to_vec())
+        Ok(self.shared.columns.clone())
     }
 
-    fn open(mut self: Box<Self>) -> Result<Reading> {
-        if let Some(given) = self.environment.given_splits() {
-            let given: BTreeSet<_> = given.pieces.iter().collect();
-            self.inputs.retain(|(path, _)| given.contains(path));
+    fn open(self: Box<Self>) -> Result<Reading> {
+        let mut sharing = Sharing { snapshot: Joining::Absent, pieces: Vec::new() };
+        if self.environment.is_coordinator() {
+            sharing.pieces = self.inputs.iter().map(|input| serde_json::json!(input).to_string()).collect();
+            lock(&self.environment.findings).for_tasks = serde_json::json!(self.shared);
         }
-        let sharing =
-            Sharing { snapshot: Joining::Absent, pieces: self.inputs.iter().map(|(path, _)| path.clone()).collect() };
-        let splits: Vec<_> = self.inputs.iter().map(|(path, _)| self.files.url(path)).collect();
-        self.environment.context.control.expect_work(self.inputs.iter().map(|(_, entry)| entry.length).sum());
-        // Of two changes to one row the later must win, so they are sent in the order of the files.
-        let keeps_order =
-            matches!(&self.environment.spec.sink, SinkSpec::Database(sink) if sink.mode != LoadMode::Insert);
-        let threads = if keeps_order { 1 } else { self.environment.readers_for(splits.len()) };
-        let (mark, shared) = (self.mark.clone(), Arc::new(*self));
+        let splits: Vec<_> = self.inputs.iter().map(|input| self.files.url(&input.file.path)).collect();
+        self.environment.context.control.expect_work(self.inputs.iter().map(|input| input.file.length).sum());
+        let threads = if self.keeps_order() { 1 } else { self.environment.readers_for(splits.len()) };
+        let mark = self.mark.clone();
+        let source = Arc::new(*self);
         Ok(Reading {
             splits,
             mark,
             sharing,
             counted_rows: None,
-            readers: (0..threads).map(|_| Box::new(FileReader(Arc::clone(&shared))) as _).collect(),
+            readers: (0..threads).map(|_| Box::new(FileReader(Arc::clone(&source))) as _).collect(),
         })
     }
 }
@@ -179,18 +278,25 @@ struct FileReader(Arc<FileSource>);
 
 impl Reader for FileReader {
     fn read(&mut self, split: usize, deliver: Deliver) -> Result<()> {
-        let FileSource { files, inputs, decoding, spec, environment, .. } = self.0.as_ref();
-        let input = open(files.as_ref(), &inputs[split].0, Some(Arc::clone(&environment.context.control)))?;
-        let folder = split_last(&inputs[split].0).unwrap_or_default().0;
-        decoding.read(&input, &mut |batch| {
-            let is_for_a_table = matches!(environment.spec.sink, SinkSpec::Database(_));
-            if is_for_a_table
-                && large_objects::has_references(&batch)
-                && verbatim::format_of(&input, &spec.format)?.has_lob_references()
-            {
-                return large_objects::resolve(&batch, files.as_ref(), folder, deliver);
-            }
-            deliver(batch)
+        let source = self.0.as_ref();
+        let FileSource { files, shared, environment, .. } = source;
+        let PlannedFile { file, from_path } = &source.inputs[split];
+        let folder = split_last(&file.path).unwrap_or_default().0;
+        let path_columns = PathColumns::new(&shared.columns, from_path, &environment.conventions)
+            .map_err(|error| error.within(files.url(&file.path).escape_debug()))?;
+        let decoding = source.decoding_of(file)?.with_union(path_columns.others(&shared.columns));
+        let format = source.format_of(file);
+        read_checked(files.as_ref(), file, Some(Arc::clone(&environment.context.control)), |input| {
+            decoding.read(input, &mut |batch| {
+                let batch = path_columns.complete(batch)?;
+                if source.table.is_some()
+                    && large_objects::has_references(&batch)
+                    && verbatim::format_of(input, &format)?.has_lob_references()
+                {
+                    return large_objects::resolve(&batch, files.as_ref(), folder, deliver);
+                }
+                deliver(batch)
+            })
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The table that a run would create for its columns.
 
-use tracing::warn;
+use tracing::info;
 
 use super::access::Access;
 use super::stanza;
@@ -67,21 +67,20 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
     if name.is_empty() || name.contains(['.', ':', ',', '\0']) {
         return Err(Error::invalid(format!("Hive cannot have a column {}. Rename it in a --query", quoted(name))));
     }
-    Ok(HiveColumn { name: name.to_lowercase(), declared: kind.to_string() })
+    Ok(HiveColumn::new(name.to_lowercase(), kind.to_string()))
 }
 
 pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Definition> {
     let find = |name: &str| find_name(source.iter().map(|column| column.name.as_str()), name);
     for name in spec.new_table.column_types.keys().filter(|name| find(name).is_none()) {
-        warn!("--map-column-hive has no effect on {}: the source has no such column.", quoted(name));
+        info!("--map-column-hive has no effect on {}: the source has no such column.", quoted(name));
     }
     let mut columns: Vec<_> = source.iter().map(|column| hive_column(spec, column).map(Some)).collect::<Result<_>>()?;
     let mut partition_keys = Vec::new();
     for key in &spec.partition {
         let own = find(&key.name).and_then(|index| columns[index].take());
-        partition_keys.push(
-            own.unwrap_or_else(|| HiveColumn { name: key.name.trim().to_lowercase(), declared: "string".to_owned() }),
-        );
+        partition_keys
+            .push(own.unwrap_or_else(|| HiveColumn::new(key.name.trim().to_lowercase(), "string".to_owned())));
     }
     let columns: Vec<_> = columns.into_iter().flatten().collect();
     check_distinct(columns.iter().chain(&partition_keys).map(|column| column.name.as_str()))?;

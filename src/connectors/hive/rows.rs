@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BinaryArray, StringArray, UInt32Array};
+use arrow_array::{Array, ArrayRef, BinaryArray, StringArray, UInt32Array};
 use arrow_select::take::take_arrays;
-use tracing::warn;
+use tracing::info;
 
 use super::table::DEFAULT_PARTITION;
 use crate::connectors::Environment;
@@ -14,9 +14,18 @@ use crate::formats::values::{Conventions, Spelling, render};
 use crate::model::batch::Batch;
 use crate::model::error::{Error, Result, quoted};
 use crate::model::java::field_name;
-use crate::model::losses::Loss;
+use crate::model::losses::{Loss, LossKind};
 use crate::model::schema::{Column, ColumnType, Typing, find_name, list};
 use crate::model::spec::{HiveSinkSpec, TextOptions};
+
+const DROPPED_COLUMN: Loss = Loss::new(
+    LossKind::DroppedColumn,
+    "the table lacks this column, so its values are left out. Add it, or choose the others with --columns",
+);
+const ENCLOSED: Loss = Loss::new(
+    LossKind::Delimiter,
+    "Hive knows no enclosing character, and will take it for a part of each value. Use --escaped-by instead",
+);
 
 /// A source's column, by its place.
 type Filling = (usize, Fitter);
@@ -30,7 +39,43 @@ enum Values {
     /// For each column of the files.
     ByName(Vec<Option<Filling>>, HiveFiles),
     /// The source's own, which are only checked for what Hive will make of them.
-    SqoopText { checks: Vec<Filling>, shown_nulls: Vec<(usize, String)>, cut_lines: Vec<(usize, String)> },
+    SqoopText { checks: Vec<Filling>, text_checks: Vec<TextCheck> },
+}
+
+/// What Hive would misread in one column of Sqoop's text, although Sqoop could read it back.
+struct TextCheck {
+    index: usize,
+    name: String,
+    /// Whether its NULL is spelled in a way that Hive takes for text.
+    shows_null: bool,
+    /// Hive's NULL, where a value could be spelled like it unnoticed.
+    hives_null: Option<String>,
+    /// Where Hive cuts a value that Sqoop has enclosed or escaped.
+    cuts_at: Vec<char>,
+}
+
+impl TextCheck {
+    fn apply(&self, batch: &Batch, conventions: &Conventions) -> Result<()> {
+        let array = &batch.arrays[self.index];
+        let mut tally = conventions.losses.tally(&self.name);
+        if self.shows_null && array.null_count() > 0 {
+            let mut nulls = (0..batch.rows).filter(|row| array.is_null(*row));
+            nulls.try_for_each(|row| tally.note(row, Loss::NULL_AS_TEXT))?;
+        }
+        if self.hives_null.is_none() && self.cuts_at.is_empty() {
+            return Ok(());
+        }
+        for (row, text) in array.as_string_opt::<i32>().into_iter().flatten().enumerate() {
+            let Some(text) = text else { continue };
+            if self.hives_null.as_deref() == Some(text) {
+                tally.note(row, Loss::HIVE_NULL)?;
+            }
+            if text.contains(&self.cuts_at[..]) {
+                tally.note(row, Loss::HIVE_DELIMITER)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 pub struct Rows {
@@ -104,24 +149,42 @@ impl Matcher<'_> {
         Ok(partition_value(texts.iter().next().flatten()))
     }
 
-    /// Every column of the source must have a place.
     pub fn by_name(&self, columns: &[HiveColumn], keys: Vec<Key>, files: HiveFiles) -> Result<Rows> {
         let fillings = columns.iter().map(|column| self.find(column)).collect::<Result<Vec<_>>>()?;
         let is_used = |index: usize| {
             fillings.iter().flatten().any(|(used, _)| *used == index)
                 || keys.iter().any(|key| matches!(key, Key::Dynamic((used, _)) if *used == index))
         };
-        if let Some(index) = (0..self.source.len()).find(|index| !is_used(*index)) {
-            return Err(Error::invalid(format!(
-                "it lacks the source's column {}. Its columns are {}. Add the column, or choose the others with --columns",
-                quoted(&self.source[index].name),
-                names(columns)
-            )));
+        for index in (0..self.source.len()).filter(|index| !is_used(*index)) {
+            let noted = self.environment.conventions.losses.note_column(&self.source[index].name, DROPPED_COLUMN);
+            noted.map_err(|error| error.within(format_args!("its columns are {}", names(columns))))?;
         }
         for (column, _) in columns.iter().zip(&fillings).filter(|(_, filling)| filling.is_none()) {
-            warn!("The source has no column {}, so it is NULL.", quoted(&column.name));
+            info!("The source has no column {}, so it is NULL.", quoted(&column.name));
         }
         Ok(Rows { values: Values::ByName(fillings, files), keys, conventions: self.environment.conventions.clone() })
+    }
+
+    /// Puts the table's own NULL in the place of Sqoop's `null`, wherever Hive would show that as a word.
+    pub fn with_tables_null(
+        &self,
+        text: &TextOptions,
+        columns: &[HiveColumn],
+        storage: &Storage,
+    ) -> Result<TextOptions> {
+        let usual = TextOptions::default();
+        let tables_null = storage.text()?.null;
+        let mut text = text.clone();
+        if text.null_string == usual.null_string {
+            text.null_string.clone_from(&tables_null);
+        }
+        for (index, column) in columns.iter().enumerate().take(self.source.len()) {
+            let becomes_text = !self.source[index].kind.is_string() && shows_any_word(&self.filling(index, column)?.1);
+            if becomes_text && text.null_non_string == usual.null_non_string {
+                text.null_non_string.clone_from(&tables_null);
+            }
+        }
+        Ok(text)
     }
 
     /// Hive goes by the table's delimiters and by the fields' places, whatever the files were written with.
@@ -158,35 +221,60 @@ impl Matcher<'_> {
                 names(columns),
                 list(source)
             ))
+        } else if storage.property("timestamp.formats").is_some() && columns.iter().any(|it| it.declared == "timestamp")
+        {
+            Some(
+                "it has its own timestamp.formats, which Sqoop's text does not follow. Use --hcatalog-table".to_owned(),
+            )
         } else {
             (storage.skipped_lines() != [0, 0]).then(|| "it skips lines of each file, which would be rows".to_owned())
         };
         difference.map_or(Ok(()), |difference| Err(Error::invalid(difference)))?;
         if source.len() < columns.len() || !source.iter().zip(columns).all(|(own, hives)| is_for(own, hives)) {
-            warn!("The source's columns {} fill {} by their places.", list(source), names(columns));
+            info!("The source's columns {} fill {} by their places.", list(source), names(columns));
         }
-        if text.encloser.is_some() {
-            warn!("Hive knows no enclosing character, and will take it for a part of the value.");
+        if text.always_enclose {
+            source
+                .iter()
+                .try_for_each(|column| self.environment.conventions.losses.note_column(&column.name, ENCLOSED))?;
         }
         let mut checks =
             (0..source.len()).map(|index| self.filling(index, &columns[index])).collect::<Result<Vec<_>>>()?;
         let token = |column: &Column| if column.kind.is_string() { &text.null_string } else { &text.null_non_string };
-        let shows_null =
-            |(index, fitter): &&Filling| fitter.column().kind.is_string() && *token(&source[*index]) != tables.null;
-        let named = |index: usize| (index, source[index].name.clone());
-        let shown_nulls = checks.iter().filter(shows_null).map(|(index, _)| named(*index)).collect();
-        // Sqoop's text counts a line break only where it is bare, but Hive ends the row at any.
-        let hides_breaks =
-            (text.escape.is_some() || text.encloser.is_some()) && text.hive_delimiter_replacement.is_none();
-        let cut_lines =
-            (0..source.len()).filter(|index| hides_breaks && source[*index].kind.is_string()).map(named).collect();
+        // Sqoop's text counts a delimiter only where it is bare, but Hive knows no encloser, and no escaped line break.
+        let mut cuts_at = Vec::new();
+        if (text.escape.is_some() || text.encloser.is_some()) && text.hive_delimiter_replacement.is_none() {
+            cuts_at.extend(['\n', '\r']);
+        }
+        if text.encloser.is_some() && !(delimiter == '\u{1}' && text.hive_delimiter_replacement.is_some()) {
+            cuts_at.push(delimiter);
+        }
+        let text_check = |(index, fitter): &Filling| {
+            let column = &source[*index];
+            let has_other_null = *token(column) != tables.null;
+            let is_escaped = escape.is_some_and(|escape| tables.null.contains(escape));
+            TextCheck {
+                index: *index,
+                name: column.name.clone(),
+                shows_null: has_other_null && shows_any_word(fitter),
+                hives_null: (has_other_null && !is_escaped).then(|| tables.null.clone()),
+                cuts_at: cuts_at.clone(),
+            }
+        };
+        let text_checks = checks.iter().map(text_check).collect();
         checks.retain(|(index, fitter)| !fitter.is_needless() && source[*index].kind != ColumnType::Binary);
         Ok(Rows {
-            values: Values::SqoopText { checks, shown_nulls, cut_lines },
+            values: Values::SqoopText { checks, text_checks },
             keys,
             conventions: self.environment.conventions.clone(),
         })
     }
+}
+
+/// In a column of any other type, Hive reads a word that it cannot parse as NULL.
+fn shows_any_word(fitter: &Fitter) -> bool {
+    let kind = fitter.column().kind;
+    kind.is_string() || kind == ColumnType::Binary
 }
 
 fn partition_values(fitter: &Fitter, array: &ArrayRef, conventions: &Conventions) -> Result<BinaryArray> {
@@ -223,25 +311,9 @@ impl Rows {
                 &fillings.iter().map(|filling| filling.as_ref().map(fit).transpose()).collect::<Result<Vec<_>>>()?,
                 batch.rows,
             ),
-            Values::SqoopText { checks, shown_nulls, cut_lines } => {
+            Values::SqoopText { checks, text_checks } => {
                 checks.iter().try_for_each(|check| fit(check).map(drop))?;
-                for (index, name) in shown_nulls {
-                    let (mut tally, nulls) = (self.conventions.losses.tally(name), batch.arrays[*index].nulls());
-                    nulls
-                        .iter()
-                        .flat_map(|nulls| nulls.iter().enumerate())
-                        .filter(|(_, is_set)| !is_set)
-                        .try_for_each(|(row, _)| tally.note(row, Loss::NULL_AS_TEXT))?;
-                }
-                for (index, name) in cut_lines {
-                    let (mut tally, texts) =
-                        (self.conventions.losses.tally(name), batch.arrays[*index].as_string::<i32>());
-                    let mut cut = texts
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, text)| text.is_some_and(|text| text.contains(['\n', '\r'])));
-                    cut.try_for_each(|(row, _)| tally.note(row, Loss::HIVE_DELIMITER))?;
-                }
+                text_checks.iter().try_for_each(|check| check.apply(batch, &self.conventions))?;
                 Ok(batch.arrays.clone())
             }
         }

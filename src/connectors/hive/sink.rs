@@ -16,7 +16,7 @@ use super::server::{Session, USUAL_URL, server_spec};
 use super::table::Table;
 use super::{definition, needs_a_server};
 use crate::connectors::files::{Parts, Stage, attempts};
-use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Remains, Sink, Writer};
+use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Remains, Sink, Writer};
 use crate::formats::hive::{Container, HiveFiles, Storage};
 use crate::formats::{self, Encoding};
 use crate::model::context::RunContext;
@@ -51,7 +51,7 @@ pub fn sink(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Si
     }
     let mut metastore = Metastore::connect(&access)?;
     let (database_location, found) =
-        (metastore.database_location(&spec.table.database)?, metastore.table(&spec.table)?);
+        (metastore.database_location(&spec.table.database)?, metastore.table_to_load(&spec.table, &access)?);
     let name = &spec.table;
     let table = match (found, spec.creation) {
         (Some(table), _) if table.is_view() => return Err(Error::invalid(format!("{name} is a view. Name a table"))),
@@ -172,11 +172,11 @@ impl HiveSink {
             (None, Some(text))
                 if is_static && storage.container().is_ok_and(|container| container == Container::Text) =>
             {
-                files_spec.format = FileFormat::SqoopText(text.clone());
-                (
-                    matcher.as_sqoop_text(text, &columns, &storage, keys)?,
-                    formats::encoding(&files_spec, source, &environment.conventions)?,
-                )
+                let text = matcher.with_tables_null(text, &columns, &storage)?;
+                let rows = matcher.as_sqoop_text(&text, &columns, &storage, keys)?;
+                let encoding = formats::text_for_hive(&text, spec.compression, source, &environment.conventions)?;
+                files_spec.format = FileFormat::SqoopText(text);
+                (rows, encoding)
             }
             (None, text) => {
                 storage.container().map_err(|error| error.and("Have Hive write it with --hs2-url"))?;
@@ -240,6 +240,11 @@ impl Sink for HiveSink {
 
     fn begin(self: Box<Self>, _columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {
         Ok(Box::new(self.load.ok_or_else(|| Error::internal("the columns were not checked"))?))
+    }
+
+    fn rehearse(self: Box<Self>, _columns: &[Column]) -> Result<Box<dyn Load>> {
+        let HiveLoad { rows, parts, .. } = self.load.ok_or_else(|| Error::internal("the columns were not checked"))?;
+        Ok(Rehearsal::of(move |batch| rows.deal(batch)?.iter().try_for_each(|(_, batch)| parts.rehearse(batch))))
     }
 
     fn begin_attempt(self: Box<Self>, _columns: &[Column], attempt: u64) -> Result<Box<dyn Load>> {

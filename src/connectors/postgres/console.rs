@@ -6,8 +6,8 @@ use postgres_protocol::message::frontend;
 
 use super::client::{Client, text_row};
 use super::types::Field;
-use crate::connectors::sql::console::{Answer, Console, Heading, ListedTable, listed_tables, names};
-use crate::connectors::sql::{Session, Table};
+use crate::connectors::sql::console::{Answer, Console, Descendant, Heading, ListedTable, listed_tables, names};
+use crate::connectors::sql::{Row, Session, Table, text};
 use crate::model::error::Result;
 
 impl Console for Client {
@@ -23,6 +23,26 @@ impl Console for Client {
             schema.map_or_else(|| "current_schema()".to_owned(), |schema| self.quote_text(schema))
         ))
         .map(listed_tables)
+    }
+
+    fn descendants(&mut self, schema: Option<&str>) -> Result<Vec<Descendant>> {
+        let rows = self.rows(&format!(
+            "WITH RECURSIVE lineage(ancestor, heir) AS (
+               SELECT inhparent, inhrelid FROM pg_catalog.pg_inherits
+               UNION SELECT ancestor, inhrelid FROM lineage JOIN pg_catalog.pg_inherits ON inhparent = heir)
+             SELECT h.relname, a.relname, a.relkind, h.oid
+             FROM lineage JOIN pg_catalog.pg_class a ON a.oid = ancestor JOIN pg_catalog.pg_class h ON h.oid = heir
+             JOIN pg_catalog.pg_namespace n ON n.oid = a.relnamespace AND n.oid = h.relnamespace
+             WHERE a.relkind IN ('r', 'p') AND h.relkind IN ('r', 'p') AND nspname = {} ORDER BY h.oid",
+            schema.map_or_else(|| "current_schema()".to_owned(), |schema| self.quote_text(schema))
+        ))?;
+        let descendant = |row: &Row| Descendant {
+            name: text(row, 0).to_owned(),
+            ancestor: text(row, 1).to_owned(),
+            is_partition: text(row, 2) == "p",
+            without_its_rows: format!("tableoid <> {}", text(row, 3)),
+        };
+        Ok(rows.iter().map(descendant).collect())
     }
 
     fn primary_key(&mut self, table: &Table) -> Result<Vec<String>> {

@@ -22,9 +22,23 @@ pub struct ListedTable {
     pub bytes: Option<u64>,
 }
 
+/// A table whose rows a SELECT of another table gives too.
+pub struct Descendant {
+    pub name: String,
+    pub ancestor: String,
+    /// Whether it is a piece of that table, and not a table of its own that inherits from it.
+    pub is_partition: bool,
+    /// The condition on the ancestor's rows that leaves its own out.
+    pub without_its_rows: String,
+}
+
 pub trait Console: Session {
     fn databases(&mut self) -> Result<Vec<String>>;
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<ListedTable>>;
+    /// Among those tables, and through any number of generations.
+    fn descendants(&mut self, _schema: Option<&str>) -> Result<Vec<Descendant>> {
+        Ok(Vec::new())
+    }
     /// Its columns, in their order.
     fn primary_key(&mut self, table: &Table) -> Result<Vec<String>>;
     /// Runs a statement, and commits it.

@@ -43,11 +43,13 @@ pub fn transfer(
     record()?;
 
     let (job, secrets) = (Job::new(&url, environment)?, &mut context.secrets.clone());
+    let source = lock(&environment.findings).for_tasks.clone();
     let order = Order {
         version: VERSION.to_owned(),
         spec: for_tasks(environment, tasks.len(), secrets)?,
         mark: reading.mark,
         columns: columns.to_vec(),
+        source,
         load: load.share_out()?,
         folder: url,
         jars: Vec::new(),

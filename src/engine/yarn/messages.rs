@@ -27,6 +27,8 @@ pub struct Order {
     pub snapshot: Joining,
     /// For each task, the number and the piece of each of its splits.
     pub tasks: Vec<Vec<(usize, String)>>,
+    /// From `Findings::for_tasks`.
+    pub source: serde_json::Value,
     /// From `Load::share_out`.
     pub load: serde_json::Value,
     /// The URL of the job's folder.

@@ -114,12 +114,13 @@ impl Task {
     }
 
     fn transfer(&self) -> Result<Done> {
-        let Order { spec, mark, columns, snapshot, tasks, load, .. } = &self.order;
+        let Order { spec, mark, columns, snapshot, tasks, source, load, .. } = &self.order;
         let (numbers, pieces): (Vec<_>, _) = tasks[self.number].iter().cloned().unzip();
         let (mut environment, parts) = (environment(spec, &self.context)?, numbers.len());
         let share = Share { splits: Sharing { snapshot: snapshot.clone(), pieces }, numbers, load: load.clone() };
         environment.share = Some(Arc::new(share));
         lock(&environment.findings).mark.clone_from(mark);
+        lock(&environment.findings).for_tasks.clone_from(source);
         let Plan { environment, source, sink, mapping } = Plan::of(environment)?;
         let reading = source.open()?;
         if mapping.target_columns() != columns || reading.splits.len() != parts {

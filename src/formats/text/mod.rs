@@ -1,5 +1,7 @@
 //! Delimited text: Sqoop 1's, Sqoop 2's, RFC 4180 CSV, and what the databases' own tools write.
 
+mod header;
+mod odd_rows;
 mod quoting;
 mod reader;
 mod tokenizer;
@@ -11,7 +13,7 @@ pub use writer::TextEncoding;
 use super::values::Spelling;
 use crate::model::error::{Error, Result};
 use crate::model::schema::ColumnType;
-use crate::model::spec::{FileFormat, TextOptions};
+use crate::model::spec::{FileFormat, TextOptions, TextReading};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -28,6 +30,10 @@ pub struct Dialect {
     style: Style,
     spelling: Spelling,
     keeps_line_ends: bool,
+    /// Whether a space after each delimiter is no part of the next value.
+    has_spaces: bool,
+    /// Whether the word for NULL is neither escaped nor enclosed.
+    has_bare_nulls: bool,
     field: Vec<u8>,
     record: Vec<u8>,
     encloser: Vec<u8>,
@@ -67,22 +73,47 @@ impl Dialect {
             style,
             spelling,
             keeps_line_ends: false,
+            has_spaces: false,
+            has_bare_nulls: false,
             field: bytes(Some(options.field_delimiter)),
             record: bytes(Some(options.record_delimiter)),
             encloser: bytes(options.encloser),
             escape: bytes(options.escape),
             options,
         };
-        let delimiters = [&dialect.field, &dialect.record];
-        if dialect.field == dialect.record
-            || delimiters.contains(&&dialect.encloser)
-            || delimiters.contains(&&dialect.escape)
-        {
+        dialect.check_marks()?;
+        Ok(Some(dialect))
+    }
+
+    fn check_marks(&self) -> Result<()> {
+        let delimiters = [&self.field, &self.record];
+        if self.field == self.record || delimiters.contains(&&self.encloser) || delimiters.contains(&&self.escape) {
             return Err(Error::invalid(
                 "one character cannot both end fields or lines and have another role. Choose other delimiters",
             ));
         }
-        Ok(Some(dialect))
+        Ok(())
+    }
+
+    /// Takes the marks in which another writer's CSV can differ from Ladle's.
+    pub fn take_marks(&mut self, reading: &TextReading) -> Result<()> {
+        if self.style != Style::Csv {
+            return Ok(());
+        }
+        self.escape = reading.escape.map(String::from).unwrap_or_default().into_bytes();
+        self.options.null_string = reading.null_string.clone().unwrap_or_default();
+        self.options.null_non_string = reading.null_non_string.clone().unwrap_or_default();
+        self.check_marks()
+    }
+
+    /// Whether its escape counts only inside quotes, and only before a quote or itself.
+    fn escapes_only_quotes(&self) -> bool {
+        matches!(self.style, Style::Postgres | Style::Csv)
+    }
+
+    /// Hive looks for its NULL before it removes escapes, so the `\\N` that Sqoop writes is text to it.
+    pub fn with_bare_nulls(self) -> Self {
+        Self { has_bare_nulls: true, ..self }
     }
 
     pub fn keep_line_ends(&mut self) {

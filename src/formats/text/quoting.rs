@@ -105,7 +105,11 @@ impl Quoting {
         {
             text = self.replace_hive_delimiters(text, replacement.as_bytes())?;
         }
-        count_null_lookalikes(&text, null, tally)?;
+        // Beside a bare NULL, a value that has to be escaped cannot be taken for one.
+        let escape = &self.dialect.escape;
+        if !self.dialect.has_bare_nulls || escape.is_empty() || memmem::find(null, escape).is_none() {
+            count_null_lookalikes(&text, null, tally)?;
+        }
         let is_plain = !self.dialect.options.always_enclose && !self.special.occurs_in(used_bytes(&text));
         if is_plain && text.null_count() == 0 {
             return Ok(text);
@@ -114,6 +118,10 @@ impl Quoting {
             let loss = match value {
                 Some(value) if is_plain => {
                     out.extend_from_slice(value);
+                    None
+                }
+                None if self.dialect.has_bare_nulls => {
+                    out.extend_from_slice(null);
                     None
                 }
                 value => self.push_sqoop_field(value.unwrap_or(null), out),

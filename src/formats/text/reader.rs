@@ -2,23 +2,34 @@
 
 use std::sync::Arc;
 
+use super::header::{self, Opened};
+use super::odd_rows::OddRows;
 use super::tokenizer::{Field, Tokenizer};
 use super::{Dialect, Style, respell_nulls};
 use crate::formats::input::Packing;
 use crate::formats::lobs::Reference;
+use crate::formats::spellings::Speller;
 use crate::formats::values::cells::{Cells, Span, into_text};
 use crate::formats::values::fields::ByteSet;
-use crate::formats::values::{Spelling, Undecoded, parse, parse_hex};
-use crate::formats::{Decoding, Input, check_distinct};
+use crate::formats::values::{Spelling, Undecoded, parse_hex};
+use crate::formats::{Decoding, Input};
 use crate::model::batch::{Deliver, Origin};
 use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::Loss;
+use crate::model::losses::{Loss, LossKind};
 use crate::model::rejects::kept;
 use crate::model::schema::{Column, ColumnType, find_name, list};
 use crate::model::spec::SQOOP2_NULL;
 use crate::model::target::Target;
 
-const CHECK_DELIMITER: &str = "Check the delimiter (--fields-terminated-by)";
+const HIVES_NULL: &[u8] = br"\N";
+const NULL_OF_ANOTHER_WRITER: Loss = Loss::new(
+    LossKind::Null,
+    r"\N is the NULL of Hive and MySQL, but would be loaded as text. Give --input-null-string '\\N'",
+);
+const UNNAMED_COLUMN: Loss = Loss::new(
+    LossKind::DroppedColumn,
+    "the header has no name for this field, so its value is left out. Name it, or choose the others with --columns",
+);
 
 /// The columns of text without a header: the target's, or with no target whole lines.
 pub fn columns_by_position(target: Option<&Target>) -> Vec<Column> {
@@ -28,50 +39,40 @@ pub fn columns_by_position(target: Option<&Target>) -> Vec<Column> {
     }
 }
 
-/// `None` for a file that lacks even its header.
+/// `None` for a file that tells nothing. Without a header, the count of its fields shows whether it has those `in_path`.
 pub fn describe(
     input: &Input,
     packing: Packing,
     dialect: &Dialect,
+    decoding: &Decoding,
     target: Option<&Target>,
+    in_path: &[String],
 ) -> Result<Option<Vec<Column>>> {
-    if !dialect.has_header() {
+    if !dialect.has_header() && in_path.is_empty() {
         return Ok(Some(columns_by_position(target)));
     }
-    let column = |name: String| match target.and_then(|target| target.find(&name)) {
-        Some(found) => Some(Column::new(name, found.kind)),
-        None => (!target.is_some_and(|target| target.chosen)).then(|| Column::new(name, ColumnType::Text)),
+    let Some(Opened { mut text, header }) = header::open(input, packing, dialect, decoding)? else { return Ok(None) };
+    let Some(names) = header else {
+        let mut columns = columns_by_position(target);
+        if first_width(&mut text)?.is_none_or(|width| width < columns.len()) {
+            columns.retain(|column| !in_path.contains(&column.name));
+        }
+        return Ok(Some(columns));
     };
-    let header = read_header(&mut Tokenizer::new(input, packing, dialect)?)?;
-    if let Some(([name], target)) = header.as_deref().zip(target)
-        && target.find(name).is_none()
-        && name.contains([',', ';', '\t', '|'])
-    {
-        let (name, delimiter) = (quoted(name), quoted(&dialect.field));
-        return Err(input.failed(format_args!("its header {name} has no {delimiter}. {CHECK_DELIMITER}")));
-    }
-    Ok(header.map(|names| names.into_iter().filter_map(column).collect()))
+    let column = |name: String| match target.and_then(|target| target.find(&name)) {
+        Some(found) => Some(Column::new(&found.name, found.kind)),
+        None if name.is_empty() || target.is_some_and(|target| target.chosen) => None,
+        None => Some(Column::new(name, ColumnType::Text)),
+    };
+    Ok(Some(names.into_iter().filter_map(column).collect()))
 }
 
-fn is_blank(text: &Tokenizer, field: &Field) -> bool {
-    !field.is_enclosed && text.buffer[field.range.clone()].trim_ascii().is_empty()
-}
-
-fn read_header(text: &mut Tokenizer) -> Result<Option<Vec<String>>> {
+fn first_width(text: &mut Tokenizer) -> Result<Option<usize>> {
     while text.refill()? {
-        while let Some(line) = text.next_record()? {
-            let mut fields = text.fields.clone();
-            while fields.pop_if(|field| is_blank(text, field)).is_some() {}
-            if fields.is_empty() {
-                continue;
+        while text.next_record()?.is_some() {
+            if !matches!(&text.fields[..], [only] if text.is_blank(only)) {
+                return Ok(Some(text.fields.len()));
             }
-            let name = |field: &Field| {
-                let range = text.unescape(field);
-                String::from_utf8_lossy(&text.buffer[range]).into_owned()
-            };
-            let names: Vec<_> = fields.iter().map(name).collect();
-            check_distinct(names.iter().map(String::as_str)).map_err(|error| text.fault(line, error))?;
-            return Ok(Some(names));
         }
     }
     Ok(None)
@@ -83,14 +84,17 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
     if columns.iter().any(|column| column.kind == ColumnType::Line) {
         (marks.field, marks.encloser, marks.escape) = Default::default();
     }
-    let mut text = Tokenizer::new(input, packing, &marks)?;
-    let (width, positions) = if dialect.has_header() {
-        let Some(names) = read_header(&mut text)? else { return Ok(()) };
-        (names.len(), decoding.align(input, &names, |name| find_name(names.iter().map(String::as_str), name))?)
-    } else {
-        (columns.len(), (0..columns.len()).map(Some).collect())
+    let Some(Opened { text, header }) = header::open(input, packing, &marks, decoding)? else { return Ok(()) };
+    let mut odd_rows = OddRows::new(decoding, header.as_deref());
+    let (width, positions) = match &header {
+        Some(names) => {
+            (names.len(), decoding.align(input, names, |name| find_name(names.iter().map(String::as_str), name))?)
+        }
+        None => (columns.len(), (0..columns.len()).map(Some).collect()),
     };
-    let least_width = if dialect.has_header() { width } else { decoding.least_width() };
+    let least_width = if header.is_some() { width } else { decoding.least_width() };
+    let is_dropped = |field: &usize| header.as_ref().is_some_and(|names| names[*field].is_empty());
+    let unnamed = if decoding.ignores_other_columns { Vec::new() } else { (0..width).filter(is_dropped).collect() };
     let tokens = columns.iter().filter_map(|column| dialect.null_token(column.kind).first().copied());
     let may_start_null = ByteSet::new(tokens.chain(*b"\\ \t\n\r\x0c"));
     let mut rows = Rows {
@@ -101,18 +105,33 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
         least_width,
         positions,
         may_start_null,
+        unnamed,
+        speller: Speller::new(input, decoding),
         spans: Vec::new(),
         lines: Vec::new(),
     };
-    while rows.text.refill()? {
+    loop {
         rows.spans.clear();
         rows.lines.clear();
+        let may_be_garbled = decoding.failed_encoding(&rows.text.buffer).is_some();
         while let Some(line) = rows.text.next_record()? {
-            rows.add(line).or_else(|error| rows.set_aside(format!("{}, line {line}", input.url), error))?;
+            if let Some(odd_rows) = &mut odd_rows
+                && odd_rows.skips(&rows.text, line)?
+            {
+                continue;
+            }
+            let added = if may_be_garbled { rows.add_if_decoded(line) } else { rows.add(line) };
+            added.or_else(|error| rows.set_aside(format!("{}, line {line}", input.url), error))?;
         }
         if !rows.lines.is_empty() {
             rows.hand_on(&Origin::lines(&input.url, &rows.lines), deliver)?;
         }
+        if !rows.text.refill()? {
+            break;
+        }
+    }
+    if let Some(odd_rows) = odd_rows {
+        odd_rows.report(&input.url);
     }
     Ok(())
 }
@@ -130,11 +149,25 @@ struct Rows<'a> {
     positions: Vec<Option<usize>>,
     /// A field that starts with any other byte is a value.
     may_start_null: ByteSet,
+    /// The fields that have no name in the header, and so must be empty.
+    unnamed: Vec<usize>,
+    speller: Speller<'a>,
     spans: Vec<Span>,
     lines: Vec<u64>,
 }
 
 impl Rows<'_> {
+    #[cold]
+    fn add_if_decoded(&mut self, line: u64) -> Result<()> {
+        let record = self.text.record();
+        match self.decoding.failed_encoding(record) {
+            Some(encoding) => {
+                Err(Error::in_row(0, format_args!("{} is not {encoding}. Check --encoding", quoted(record))))
+            }
+            None => self.add(line),
+        }
+    }
+
     fn add(&mut self, line: u64) -> Result<()> {
         if self.text.fields.len() > self.width && self.dialect.style == Style::Sqoop {
             self.rejoin_references();
@@ -142,11 +175,14 @@ impl Rows<'_> {
         let (columns, fields) = (&self.decoding.columns, &self.text.fields);
         // With one column, an empty line can be a value.
         let can_be_empty = || self.width == 1 && columns.iter().all(|column| self.has_empty_values(column.kind));
-        if fields.len() == 1 && is_blank(&self.text, &fields[0]) && !can_be_empty() && !self.dialect.keeps_line_ends {
+        if fields.len() == 1 && self.text.is_blank(&fields[0]) && !can_be_empty() && !self.dialect.keeps_line_ends {
             return Ok(());
         }
-        if fields.len() < self.least_width || !fields.iter().skip(self.width).all(|field| is_blank(&self.text, field)) {
+        if fields.len() < self.least_width || !fields.iter().skip(self.width).all(|field| self.text.is_blank(field)) {
             return Err(self.wrong_width());
+        }
+        for field in self.unnamed.iter().filter(|field| !fields[**field].range.is_empty()) {
+            self.decoding.conventions.losses.tally(&format!("field-{}", field + 1)).note(0, UNNAMED_COLUMN)?;
         }
         for (index, column) in columns.iter().enumerate() {
             let span = match self.positions[index].and_then(|position| self.text.fields.get(position)) {
@@ -166,6 +202,9 @@ impl Rows<'_> {
 
     #[cold]
     fn set_aside(&mut self, place: String, error: Error) -> Result<()> {
+        if !self.decoding.conventions.rejects.are_allowed() {
+            return Err(without_row(error).within(place));
+        }
         self.spans.truncate(self.lines.len() * self.decoding.columns.len());
         let fields =
             || self.text.fields.iter().map(|field| Some(kept(&self.text.buffer[field.range.clone()]))).collect();
@@ -194,15 +233,19 @@ impl Rows<'_> {
 
     #[cold]
     fn wrong_width(&self) -> Error {
-        let fields = &self.text.fields;
-        let record = quoted(&self.text.buffer[fields[0].range.start..fields[fields.len() - 1].range.end]);
-        let (found, width, delimiter) = (fields.len(), self.width, quoted(&self.dialect.field));
+        let record = quoted(self.text.record());
+        let found = self.text.fields.len();
+        let width = self.width;
+        let delimiter = quoted(&self.text.dialect.field);
         let expected = match self.dialect.style {
             Style::Csv => "the header has".to_owned(),
             _ => format!("the columns ({}) need", list(&self.decoding.columns)),
         };
         let reason = format!("{expected} {width} fields, but {record} has {found} when cut at {delimiter}");
-        Error::in_row(0, format_args!("{reason}. {CHECK_DELIMITER}, the quoting and the list of columns"))
+        Error::in_row(
+            0,
+            format_args!("{reason}. Check the delimiter (--fields-terminated-by), the quoting and the list of columns"),
+        )
     }
 
     fn span(&mut self, field: &Field, column: &Column) -> Result<Span> {
@@ -212,12 +255,17 @@ impl Rows<'_> {
         let is_mysql = self.dialect.style == Style::Mysql;
         let is_token = |bytes: &[u8]| {
             let bytes = if kind.is_string() { bytes } else { bytes.trim_ascii() };
-            ((bytes.first() == token.first() && bytes == token) || (is_mysql && bytes == br"\N"))
+            ((bytes.first() == token.first() && bytes == token) || (is_mysql && bytes == HIVES_NULL))
                 && (is_sqoop || !field.is_enclosed || (is_mysql && self.dialect.options.always_enclose))
                 && kind != ColumnType::Line
         };
         if is_token(&self.text.buffer[field.range.clone()]) {
             return Ok(Span::NULL);
+        }
+        let is_foreign = self.decoding.table.is_some() && !self.decoding.is_own_file;
+        if is_foreign && kind.is_string() && !field.is_enclosed && self.text.buffer[field.range.clone()] == *HIVES_NULL
+        {
+            self.decoding.conventions.losses.tally(&column.name).note(0, NULL_OF_ANOTHER_WRITER)?;
         }
         let range = if field.is_escaped { self.text.unescape(field) } else { field.range.clone() };
         let bytes = &self.text.buffer[range.clone()];
@@ -246,7 +294,7 @@ impl Rows<'_> {
                 _ => {}
             }
             if column.kind != ColumnType::Line {
-                return parse(cells, column, self.dialect.spelling, conventions);
+                return self.speller.parse(cells, column, self.dialect.spelling);
             }
             let lines = cells.rewritten(|_, line, out| {
                 respell_nulls(line, self.dialect.null_token(column.kind), SQOOP2_NULL.as_bytes(), out);
@@ -261,6 +309,12 @@ impl Rows<'_> {
             deliver,
         )
     }
+}
+
+/// The caller names the line, so no batch must put another in front.
+fn without_row(mut error: Error) -> Error {
+    error.take_row();
+    error
 }
 
 /// Bytes, among which a reference to a large object stays as it is spelled.

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 
 use super::{Dialect, Style, starts_with_mark};
+use crate::formats::Decoding;
 use crate::formats::input::{Input, Packing};
 use crate::formats::values::fields::ByteSet;
 use crate::model::batch::{BATCH_BYTES, MAX_ROW_BYTES};
@@ -29,10 +30,10 @@ enum Fault {
 }
 
 pub struct Tokenizer<'a> {
-    input: &'a Input,
+    pub input: &'a Input,
     stream: Box<dyn Read>,
     packing: Packing,
-    dialect: Dialect,
+    pub dialect: Dialect,
     special: ByteSet,
     pub buffer: Vec<u8>,
     position: usize,
@@ -43,8 +44,8 @@ pub struct Tokenizer<'a> {
 }
 
 impl<'a> Tokenizer<'a> {
-    pub fn new(input: &'a Input, packing: Packing, dialect: &Dialect) -> Result<Self> {
-        let stream = input.text(packing)?;
+    pub fn new(input: &'a Input, packing: Packing, dialect: &Dialect, decoding: &Decoding) -> Result<Self> {
+        let stream = decoding.text(input, packing)?;
         let mut dialect = dialect.clone();
         if dialect.escape == dialect.encloser {
             dialect.escape.clear();
@@ -66,6 +67,72 @@ impl<'a> Tokenizer<'a> {
 
     pub fn fault(&self, line: u64, reason: impl std::fmt::Display) -> Error {
         Error::new(ErrorKind::Value, format_args!("{}, line {line}: {reason}", self.input.url))
+    }
+
+    pub fn set_delimiter(&mut self, delimiter: &[u8], has_spaces: bool) -> Result<()> {
+        self.dialect.field = delimiter.to_vec();
+        self.dialect.has_spaces = has_spaces;
+        self.special = ByteSet::new(self.dialect.first_bytes());
+        self.dialect.check_marks()
+    }
+
+    /// The whole lines that are in the buffer and not read yet, without their ends.
+    pub fn lines_ahead(&self) -> impl Iterator<Item = &[u8]> {
+        let mut start = self.position;
+        std::iter::from_fn(move || {
+            let (end, next) = self.line_end(start)?;
+            Some(&self.buffer[std::mem::replace(&mut start, next)..end])
+        })
+    }
+
+    /// Where the line that starts here ends, and where the next starts.
+    fn line_end(&self, start: usize) -> Option<(usize, usize)> {
+        let rest = &self.buffer[start..];
+        let end = if self.dialect.has_lines() {
+            memchr::memchr2(b'\n', b'\r', rest).map(|at| (at, 1 + usize::from(rest[at..].starts_with(b"\r\n"))))
+        } else {
+            memchr::memmem::find(rest, &self.dialect.record).map(|at| (at, self.dialect.record.len()))
+        };
+        match end {
+            // A CR at the end of the buffer may have its LF in the next.
+            Some((at, length)) if self.is_at_end || at + length < rest.len() => Some((start + at, start + at + length)),
+            None if self.is_at_end && !rest.is_empty() => Some((self.buffer.len(), self.buffer.len())),
+            _ => None,
+        }
+    }
+
+    pub fn next_line(&self) -> u64 {
+        self.next_line
+    }
+
+    /// Passes over lines, whatever quotes they have, and fills the buffer with what follows.
+    pub fn skip_lines(&mut self, mut count: usize) -> Result<()> {
+        if count == 0 && self.position < self.buffer.len() {
+            return Ok(());
+        }
+        while count > 0 {
+            if let Some((_, next)) = self.line_end(self.position) {
+                self.position = next;
+                self.next_line += 1;
+                count -= 1;
+            } else if !self.refill()? {
+                break;
+            }
+        }
+        self.refill().map(drop)
+    }
+
+    /// The bytes of the record last found, from its first value to its last.
+    pub fn record(&self) -> &[u8] {
+        match &self.fields[..] {
+            [first, .., last] => &self.buffer[first.range.start..last.range.end],
+            [only] => &self.buffer[only.range.clone()],
+            [] => &[],
+        }
+    }
+
+    pub fn is_blank(&self, field: &Field) -> bool {
+        !field.is_enclosed && self.buffer[field.range.clone()].trim_ascii().is_empty()
     }
 
     /// Drops the records found so far and reads on. `false` at the end of the file.
@@ -128,12 +195,13 @@ impl<'a> Tokenizer<'a> {
     /// Removes a field's escapes in place, and returns where it then lies.
     pub fn unescape(&mut self, field: &Field) -> Range<usize> {
         let Dialect { escape, encloser, style, .. } = &self.dialect;
+        let escapes_only_quotes = self.dialect.escapes_only_quotes();
         let (mut from, mut to, end) = (field.range.start, field.range.start, field.range.end);
         while from < end {
             let rest = &self.buffer[from..end];
             let escaped = rest.strip_prefix(&escape[..]).filter(|after| !escape.is_empty() && !after.is_empty());
             let is_mark = |after: &[u8]| starts_with_mark(after, escape) || starts_with_mark(after, encloser);
-            let is_escape = escaped.is_some_and(|after| *style != Style::Postgres || is_mark(after));
+            let is_escape = escaped.is_some_and(|after| !escapes_only_quotes || is_mark(after));
             if is_escape {
                 from += escape.len();
             } else if field.is_enclosed && starts_with_mark(rest, encloser) {
@@ -213,8 +281,13 @@ impl Scan<'_> {
     }
 
     fn record(&mut self, fields: &mut Vec<Field>) -> Result<(), Fault> {
-        self.plain_fields(fields);
+        if !self.dialect.has_spaces {
+            self.plain_fields(fields);
+        }
         while fields.len() < MAX_FIELDS {
+            if self.dialect.has_spaces && !fields.is_empty() {
+                self.take(b" ");
+            }
             let (field, is_last) = if self.take(&self.dialect.encloser) { self.enclosed()? } else { self.bare() };
             fields.push(field);
             if is_last {
@@ -235,7 +308,7 @@ impl Scan<'_> {
             } else if self.take_record_end() {
                 return (field, true);
             }
-            is_escaped |= self.dialect.style != Style::Postgres && self.take(&self.dialect.escape);
+            is_escaped |= !self.dialect.escapes_only_quotes() && self.take(&self.dialect.escape);
             self.skip_data_byte();
         }
     }
@@ -265,6 +338,10 @@ impl Scan<'_> {
                 return Ok(false);
             } else if self.take_record_end() {
                 return Ok(true);
+            } else if self.bytes[..self.at].ends_with(b"\\\"") && self.dialect.escape.is_empty() {
+                return Err(Fault::Malformed(
+                    r"a backslash stands before a quote inside it, as Spark writes it. Give --input-escaped-by '\\'",
+                ));
             } else if !self.take(b" ") {
                 return Err(Fault::Malformed(
                     "text follows its closing quote. Check the delimiter, and double or escape quotes inside a value",

@@ -3,6 +3,7 @@
 pub mod calendar;
 pub mod cells;
 mod convert;
+mod date_pattern;
 pub mod fields;
 pub mod millis;
 mod numbers;
@@ -15,6 +16,7 @@ mod zone;
 use std::sync::Arc;
 
 pub use convert::Converter;
+pub use date_pattern::DatePattern;
 pub use numbers::{Number, parse_decimal, power_of_ten, push_as_big_decimal, push_float, push_integer};
 pub use parse::{parse, parse_hex};
 pub use render::render;

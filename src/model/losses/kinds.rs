@@ -29,10 +29,12 @@ pub enum LossKind {
     SkippedRows,
     /// The source has rows that the run does not get to see.
     UnreadRows,
+    /// A table that is to be left out is not there, so the one that was meant may be copied.
+    UnknownTable,
 }
 
 impl LossKind {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Delimiter,
         Self::Null,
         Self::TimePrecision,
@@ -45,6 +47,7 @@ impl LossKind {
         Self::UnmatchedRows,
         Self::SkippedRows,
         Self::UnreadRows,
+        Self::UnknownTable,
     ];
 
     pub fn name(self) -> &'static str {
@@ -61,11 +64,12 @@ impl LossKind {
             Self::UnmatchedRows => "unmatched-rows",
             Self::SkippedRows => "skipped-rows",
             Self::UnreadRows => "unread-rows",
+            Self::UnknownTable => "unknown-table",
         }
     }
 
     pub fn is_about_whole_rows(self) -> bool {
-        matches!(self, Self::UnmatchedRows | Self::SkippedRows | Self::UnreadRows)
+        matches!(self, Self::UnmatchedRows | Self::SkippedRows | Self::UnreadRows | Self::UnknownTable)
     }
 }
 

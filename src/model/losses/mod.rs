@@ -67,7 +67,7 @@ impl Display for CountedLoss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.subject {
             Subject::Column(name) => write!(f, "Column {}: ", name.escape_debug())?,
-            Subject::Rows(title) => write!(f, "Rows of {}: ", on_one_line(title))?,
+            Subject::Rows(title) => write!(f, "{}: ", on_one_line(title))?,
         }
         match self.rows {
             0 => {}

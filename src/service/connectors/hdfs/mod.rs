@@ -60,10 +60,8 @@ impl Connector for Hdfs {
         }
         let url = folder_url(&INPUT_DIRECTORY, &mut end)?;
         Some(SourceSpec::Files(FileSourceSpec {
-            url,
-            format,
             changed_after: changed_after(end.job),
-            fields: Vec::new(),
+            ..FileSourceSpec::new(url, format)
         }))
     }
 

@@ -3,6 +3,8 @@
 //! The first and last ranges are open, and the first takes the NULLs. So every row is in exactly one range as long
 //! as the cuts rise in the database's own order, however uneven they are.
 
+mod query_shape;
+
 use tracing::{info, warn};
 
 use super::selection::{ALL_ROWS, Selection};
@@ -12,11 +14,18 @@ use crate::formats::values::parse_decimal;
 use crate::formats::values::times::{parse_moment, push_date};
 use crate::model::control::lock;
 use crate::model::error::{Error, Result};
+use crate::model::losses::{Loss, LossKind, Losses};
 use crate::model::schema::{Column, ColumnType, find_column};
 use crate::model::spec::{Boundary, DatabaseSourceSpec, MAX_PARALLELISM};
 
 /// Below this, uneven splits cost less than finding better ones.
 const MANY_ROWS: u64 = 50_000;
+
+const BEYOND_BOUNDS: Loss = Loss::new(
+    LossKind::UnreadRows,
+    "a row whose split key is NULL or beyond the boundary query's two values is not read. \
+     Leave out --boundary-query, or choose the rows with --where",
+);
 
 pub struct KeyType {
     pub kind: ColumnType,
@@ -91,8 +100,16 @@ pub fn by_key(
     let key = Key::new(session, selection, columns, name)?;
     let mut planner = Planner { session, selection, key, wanted, limit: spec.split_limit.map(|limit| limit.get()) };
     let bounds = spec.boundary.as_ref().map(|boundary| planner.users_bounds(boundary)).transpose()?;
+    let obstacle = match selection {
+        Selection::Query(sql) if wanted > 1 || planner.limit.is_some() => query_shape::obstacle(sql, name),
+        _ => None,
+    };
+    if let Some(obstacle) = &obstacle {
+        info!("The query is read as one split, since {obstacle} would give other rows in several");
+    }
     let resumed = lock(&environment.findings).cuts.clone();
     let cuts = match resumed {
+        _ if obstacle.is_some() => Ok(Vec::new()),
         Some(cuts) => Ok(cuts),
         None if wanted > 1 || planner.limit.is_some() => planner.cuts(bounds.as_ref()),
         None => Ok(Vec::new()),
@@ -105,7 +122,7 @@ pub fn by_key(
         conditions[0] = format!("{} OR {key} IS NULL", conditions[0]);
     }
     if let Some((boundary, bounds)) = spec.boundary.as_ref().zip(bounds) {
-        let filter = planner.within(&bounds, boundary);
+        let filter = planner.within(&bounds, boundary, &environment.conventions.losses)?;
         conditions.iter_mut().for_each(|condition| *condition = format!("({condition}) AND ({filter})"));
     }
     Ok(conditions)
@@ -149,7 +166,7 @@ impl Planner<'_> {
         bounds.ok_or_else(|| Error::invalid("the boundary query must give one row with the lowest and the highest key"))
     }
 
-    fn within(&mut self, bounds: &Bounds, boundary: &Boundary) -> String {
+    fn within(&mut self, bounds: &Bounds, boundary: &Boundary, losses: &Losses) -> Result<String> {
         // A query need not select the key that its boundary query bounds, and then the key's type is unknown.
         let is_text = self.selection.table().is_some()
             && self
@@ -162,20 +179,32 @@ impl Planner<'_> {
             _ => self.session.literal(kind.unwrap_or(KeyType::of_bound(bound).kind), bound),
         };
         let key = &self.key.inner;
-        let side =
-            |(operator, bound): (&str, &Option<String>)| Some(format!("{key} {operator} {}", literal(bound.as_ref()?)));
-        let sides: Vec<_> = [">=", "<="].into_iter().zip(bounds).filter_map(side).collect();
-        let shown = bounds.each_ref().map(|bound| bound.as_deref().unwrap_or("NULL").escape_debug());
-        let nulls = if boundary.read_null_keys || sides.is_empty() { "" } else { ", or is NULL," };
-        warn!(
-            "The boundary query filters rows: those whose key is not between {} and {}{nulls} are not read.",
-            shown[0], shown[1]
-        );
-        match (sides.is_empty(), boundary.read_null_keys) {
-            (true, _) => format!("{key} IS NULL"),
-            (false, true) => format!("{} OR {key} IS NULL", sides.join(" AND ")),
-            (false, false) => sides.join(" AND "),
+        let literals = bounds.each_ref().map(|bound| bound.as_ref().map(literal));
+        let compared = |operators: [&str; 2]| -> Vec<String> {
+            let sides = operators.into_iter().zip(&literals);
+            sides.filter_map(|(operator, bound)| Some(format!("{key} {operator} {}", bound.as_ref()?))).collect()
+        };
+        let sides = compared([">=", "<="]).join(" AND ");
+        let beyond = compared(["<", ">"]).join(" OR ");
+        let (inside, outside) = if sides.is_empty() {
+            (format!("{key} IS NULL"), format!("{key} IS NOT NULL"))
+        } else if boundary.read_null_keys {
+            (format!("{sides} OR {key} IS NULL"), beyond)
+        } else {
+            (sides, format!("{beyond} OR {key} IS NULL"))
+        };
+        let title = self.selection.title();
+        // A boundary query is often there to spare the table a full read, which the count could need.
+        if losses.accepts(BEYOND_BOUNDS.kind, None) && !losses.is_scan() {
+            losses.note_table(title, BEYOND_BOUNDS)?;
+            return Ok(inside);
         }
+        let unread = super::changes::count(self.session, &self.selection.relation(&outside)).map_err(|error| {
+            error
+                .within("cannot count the rows beyond the boundary query's values")
+                .and("To go on without that count, give --accept unread-rows")
+        })?;
+        losses.note_rows(title, unread, BEYOND_BOUNDS).map(|()| inside)
     }
 
     fn select(&self, what: &str, condition: &str) -> String {

@@ -1,0 +1,143 @@
+//! The columns of all input files together, with those whose values stand in the names of their folders.
+
+use arrow_array::{ArrayRef, UInt32Array};
+use arrow_select::take::take;
+use serde::{Deserialize, Serialize};
+
+use super::listing::{DataFile, PartitionValue};
+use crate::formats::values::cells::{Cells, Span};
+use crate::formats::values::{Conventions, Spelling, parse};
+use crate::model::batch::Batch;
+use crate::model::error::{Error, Result};
+use crate::model::losses::{Loss, LossKind};
+use crate::model::schema::{Column, ColumnType, find_name};
+use crate::model::target::Target;
+
+const DROPPED_PARTITION: Loss = Loss::new(
+    LossKind::DroppedColumn,
+    "the names of the input's folders give this column, which the target lacks. Add it, or choose the others with --columns",
+);
+const NULL_OR_TEXT: Loss = Loss::new(
+    LossKind::Null,
+    "a folder's name gives the value NULL, which would be loaded as that word. \
+     For SQL's NULL, put __HIVE_DEFAULT_PARTITION__ in its place",
+);
+
+/// A file, with the columns that it takes from its path.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PlannedFile {
+    pub file: DataFile,
+    pub from_path: Vec<PartitionValue>,
+}
+
+fn position(columns: &[Column], name: &str) -> Option<usize> {
+    find_name(columns.iter().map(|column| column.name.as_str()), name)
+}
+
+/// The target's columns for which a file's path has a value.
+pub fn in_path(file: &DataFile, target: Option<&Target>) -> Vec<String> {
+    let found = file.partition.iter().filter_map(|value| target?.find(&value.column));
+    found.map(|column| column.name.clone()).collect()
+}
+
+#[derive(Default)]
+pub struct Union {
+    pub columns: Vec<Column>,
+}
+
+impl Union {
+    /// Gives the values that the file takes from its path. Where it has such a column itself, its own values count.
+    pub fn add(
+        &mut self,
+        file: &DataFile,
+        own: Vec<Column>,
+        target: Option<&Target>,
+        conventions: &Conventions,
+    ) -> Result<Vec<PartitionValue>> {
+        let mut from_path = Vec::new();
+        let mut new: Vec<_> =
+            own.iter().filter(|column| position(&self.columns, &column.name).is_none()).cloned().collect();
+        for value in file.partition.iter().filter(|value| position(&own, &value.column).is_none()) {
+            let has_names = own.iter().all(|column| column.kind != ColumnType::Line);
+            let column = match target {
+                Some(target) => target.find(&value.column).map(|column| target.without_zone(column)),
+                None => (has_names && !value.is_named).then(|| Column::new(&value.column, ColumnType::Text)),
+            };
+            let Some(column) = column else {
+                if !value.is_named && !target.is_some_and(|target| target.chosen) {
+                    conventions.losses.note_column(&value.column, DROPPED_PARTITION)?;
+                }
+                continue;
+            };
+            // Of two folders with one key, the inner counts.
+            from_path.retain(|outer: &PartitionValue| outer.column != column.name);
+            from_path.push(PartitionValue { column: column.name.clone(), ..value.clone() });
+            if position(&self.columns, &column.name).or(position(&new, &column.name)).is_none() {
+                new.push(column);
+            }
+        }
+        self.columns.extend(new);
+        Ok(from_path)
+    }
+
+    /// Whether no other file could add a column that the target has.
+    pub fn fills(&self, target: &Target) -> bool {
+        let is_filled = |column: &Column| position(&self.columns, &column.name).is_some();
+        target.columns.iter().all(|column| is_filled(column) || target.generated.contains(&column.name))
+    }
+}
+
+/// Puts the values of a file's path into its batches.
+pub struct PathColumns {
+    /// For each column, its one value if that is from the path.
+    values: Vec<Option<ArrayRef>>,
+}
+
+impl PathColumns {
+    pub fn new(columns: &[Column], from_path: &[PartitionValue], conventions: &Conventions) -> Result<Self> {
+        let value_of = |column: &Column| {
+            let found = from_path.iter().find(|value| position(std::slice::from_ref(column), &value.column).is_some());
+            found.map(|found| parse_value(found.value.as_deref(), column, conventions)).transpose()
+        };
+        Ok(Self { values: columns.iter().map(value_of).collect::<Result<_>>()? })
+    }
+
+    /// Those of `columns` that are read from the file itself.
+    pub fn others(&self, columns: &[Column]) -> Vec<Column> {
+        columns
+            .iter()
+            .zip(&self.values)
+            .filter(|(_, value)| value.is_none())
+            .map(|(column, _)| column.clone())
+            .collect()
+    }
+
+    pub fn complete(&self, batch: Batch) -> Result<Batch> {
+        if batch.arrays.len() == self.values.len() {
+            return Ok(batch);
+        }
+        let first_row = UInt32Array::from(vec![0; batch.rows]);
+        let mut own = batch.arrays.into_iter();
+        let array = |value: &Option<ArrayRef>| match value {
+            Some(value) => take(value, &first_row, None).map_err(Error::internal),
+            None => own.next().ok_or_else(|| Error::internal("a batch lacks a column")),
+        };
+        Ok(Batch { arrays: self.values.iter().map(array).collect::<Result<_>>()?, ..batch })
+    }
+}
+
+fn parse_value(value: Option<&str>, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+    // Some writers have this word both for NULL and for the text.
+    let is_null_word = value == Some("NULL");
+    if is_null_word && column.kind.is_string() {
+        conventions.losses.note_column(&column.name, NULL_OR_TEXT)?;
+    }
+    let text = value.filter(|text| column.kind.is_string() || !(is_null_word || text.is_empty()));
+    let span = text.map_or(Span::NULL, |text| Span::new(0, text.len()));
+    let parsed =
+        parse(Cells::column(text.unwrap_or_default().as_bytes(), &[span], 1, 0), column, Spelling::Exact, conventions);
+    parsed.map_err(|mut error| {
+        error.take_row();
+        error.within("the name of a folder above it")
+    })
+}

@@ -1,0 +1,168 @@
+//! What the manifests of a folder say about the files that a run reads from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tracing::info;
+
+use super::listing::{DataFile, Listing};
+use super::manifests::Shelf;
+use super::stage::SUCCESS_MARKER;
+use crate::connectors::Environment;
+use crate::model::error::{Error, Result};
+use crate::model::losses::{Loss, LossKind};
+use crate::model::manifest::{FileFacts, Manifest};
+use crate::model::schema::{ColumnType, Typing};
+use crate::model::spec::FileFormat;
+use crate::storage::{FileSystem, join, split_last};
+
+const MISSING_FILE: Loss = Loss::new(
+    LossKind::UnreadRows,
+    "the row is not read, since this file of the folder's manifest is missing. Put it back, or import the table again",
+);
+
+/// How a run of Ladle's has written a file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Provenance {
+    pub length: u64,
+    pub crc: u32,
+    pub format: FileFormat,
+    /// Set where the meaning of its times depends on it.
+    pub time_zone: Option<String>,
+    /// When its run ended, in epoch milliseconds.
+    pub time_ms: i64,
+    /// The URL of the manifests.
+    pub shelf: String,
+}
+
+impl Provenance {
+    pub fn mismatch(&self, url: &str, difference: &str) -> Error {
+        Error::storage(format!(
+            "{url} is not as Ladle wrote it: {difference}. Import the table again, \
+             or if the file was changed on purpose, remove the manifests in {}",
+            self.shelf.escape_debug()
+        ))
+    }
+}
+
+/// What holds for a listing as a whole.
+#[derive(Default)]
+pub struct History {
+    /// The columns that older files lack.
+    pub added_columns: Vec<String>,
+    /// The paths of the files that were there before the first manifest.
+    pub older_files: BTreeSet<String>,
+}
+
+/// Gives each listed file its provenance, and notes the files that are gone since `since_ms`.
+pub fn trace(
+    listing: &mut Listing,
+    files: &Arc<dyn FileSystem>,
+    since_ms: Option<i64>,
+    environment: &Environment,
+) -> Result<History> {
+    let mut folders: BTreeMap<String, (bool, Vec<&mut DataFile>)> =
+        listing.whole_folders.iter().map(|folder| (folder.clone(), (true, Vec::new()))).collect();
+    for input in &mut listing.inputs {
+        folders.entry(split_last(&input.path).unwrap_or_default().0.to_owned()).or_default().1.push(input);
+    }
+    let mut history = History::default();
+    for (folder, (is_whole, inputs)) in folders {
+        let shelf = Shelf::of_run(files, &folder, environment)?;
+        let manifests = shelf.all()?;
+        let Some(latest) = manifests.last() else { continue };
+        let mut listed = listed_files(&manifests, &folder, &shelf);
+        if is_of_earlier_content(&listed, &inputs, &folder, files.as_ref(), &shelf)? {
+            if is_whole {
+                info!("The manifests in {} are those of files that have been replaced", shelf.url().escape_debug());
+            }
+            continue;
+        }
+        history.added_columns.extend(latest.added_columns.clone());
+        history.older_files.extend(manifests.iter().flat_map(|it| &it.older_files).map(|name| join(&folder, name)));
+        for input in inputs {
+            input.provenance = listed.remove(&input.path).map(|(provenance, _)| provenance);
+        }
+        if !is_whole {
+            continue;
+        }
+        for (path, (provenance, rows)) in listed {
+            // A run that is publishing has its manifest in place before its files, and the next increment gets those.
+            let is_due = since_ms.is_none_or(|since| provenance.time_ms > since && listing.oldest_stage_ms.is_none());
+            // It may have been published since the listing.
+            if is_due && !files.exists(&path)? {
+                environment.conventions.losses.note_rows(files.url(&path).escape_debug(), rows, MISSING_FILE)?;
+            }
+        }
+    }
+    Ok(history)
+}
+
+/// By their paths, each with its rows.
+type Listed = BTreeMap<String, (Provenance, u64)>;
+
+fn listed_files(manifests: &[Manifest], folder: &str, shelf: &Shelf) -> Listed {
+    let mut listed = Listed::new();
+    for manifest in manifests {
+        let Some(format) = &manifest.format else { continue };
+        let time_ms = manifest.time.parse().map_or(0, jiff::Timestamp::as_millisecond);
+        let time_zone = has_zoned_times(manifest, format).then(|| manifest.time_zone.clone());
+        // A file of large objects has no checksum.
+        for FileFacts { name, rows, bytes, .. } in manifest.files.iter().filter(|file| file.checksum.is_some()) {
+            let Some((length, crc)) = *bytes else { continue };
+            let time_zone = time_zone.clone();
+            let provenance = Provenance { length, crc, format: format.clone(), time_zone, time_ms, shelf: shelf.url() };
+            listed.insert(join(folder, name), (provenance, *rows));
+        }
+    }
+    listed
+}
+
+/// Sqoop's binary formats hold a wall clock as an instant, and its text an instant as a wall clock.
+fn has_zoned_times(manifest: &Manifest, format: &FileFormat) -> bool {
+    let is_binary =
+        matches!(format, FileFormat::SqoopParquet | FileFormat::SqoopAvro { .. } | FileFormat::SqoopSequence);
+    let has_instants = manifest.columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
+    is_binary || (format.typing() == Typing::Sqoop && has_instants)
+}
+
+/// Another program that replaces a folder's files knows nothing of its manifests.
+fn is_of_earlier_content(
+    listed: &Listed,
+    inputs: &[&mut DataFile],
+    folder: &str,
+    files: &dyn FileSystem,
+    shelf: &Shelf,
+) -> Result<bool> {
+    let known = || inputs.iter().filter_map(|input| Some((input, &listed.get(&input.path)?.0)));
+    if shelf.is_inside {
+        return Ok(!inputs.is_empty() && known().next().is_none());
+    }
+    // These outlive the folder itself, and MapReduce names its files as Ladle does.
+    if known().any(|(input, provenance)| input.length == provenance.length) {
+        return Ok(false);
+    }
+    let marker = files.status(&join(folder, SUCCESS_MARKER))?;
+    let is_ladles_marker = marker.zip(shelf.changed_ms()?).is_some_and(|(marker, kept)| marker.changed_ms <= kept);
+    Ok(!is_ladles_marker || (!inputs.is_empty() && known().next().is_none()))
+}
+
+/// The oldest first: by the manifests, else by the numbers that Sqoop counts up, else by the files' own times.
+pub fn sort_by_age(inputs: &mut [DataFile], history: &History) {
+    let numbers: Option<BTreeSet<_>> = inputs.iter().map(|input| sqoops_number(&input.path)).collect();
+    let are_numbered = numbers.is_some_and(|numbers| numbers.len() == inputs.len());
+    if are_numbered && inputs.iter().any(|input| input.provenance.is_none()) {
+        return inputs.sort_by_key(|input| sqoops_number(&input.path));
+    }
+    inputs.sort_by_key(|input| match &input.provenance {
+        Some(provenance) => (true, provenance.time_ms),
+        None => (!history.older_files.contains(&input.path), input.changed_ms),
+    });
+}
+
+/// An append goes on from the highest number in the folder.
+fn sqoops_number(path: &str) -> Option<u32> {
+    let name = split_last(path)?.1.split('.').next()?;
+    name.strip_prefix("part-m-").or(name.strip_prefix("part-r-"))?.parse().ok()
+}

@@ -1,0 +1,225 @@
+//! Reads JSON Lines as batches. A key that a line lacks is a column left out.
+
+use std::borrow::Cow;
+use std::io::{BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use base64::prelude::*;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::formats::decoding::{ABSENT_AS_NULL, DROPPED_COLUMN};
+use crate::formats::input::Packing;
+use crate::formats::spellings::Speller;
+use crate::formats::values::cells::{Cells, Span};
+use crate::formats::values::{Spelling, Undecoded};
+use crate::formats::{Decoding, Input};
+use crate::model::batch::{BATCH_BYTES, Deliver, MAX_ROW_BYTES, Origin};
+use crate::model::error::{Error, ErrorKind, Result, quoted};
+use crate::model::rejects::kept;
+use crate::model::schema::{Column, ColumnType, find_name};
+use crate::model::target::Target;
+
+/// The target's columns, but for those that no line has and that NULL cannot stand in for.
+pub fn describe(
+    input: &Input,
+    packing: Packing,
+    decoding: &Decoding,
+    target: Option<&Target>,
+    in_path: &[String],
+) -> Result<Option<Vec<Column>>> {
+    let target = target.ok_or_else(|| Error::invalid("JSON has no types, so it can only be loaded into a table"))?;
+    let must_be_seen = |column: &&Column| decoding.is_guarded(column) || in_path.contains(&column.name);
+    let mut unseen: Vec<_> = target.columns.iter().filter(must_be_seen).map(|column| column.name.as_str()).collect();
+    let mut lines = Lines::open(input, packing, decoding)?;
+    let mut has_rows = false;
+    while (!has_rows || !unseen.is_empty()) && lines.advance()? {
+        has_rows = true;
+        // What is wrong with a line is reported when it is read.
+        for (Text(key), _) in lines.members().unwrap_or_default() {
+            if let Some(column) = target.find(&key) {
+                unseen.retain(|name| *name != column.name);
+            }
+        }
+    }
+    let columns = target.columns.iter().filter(|column| !unseen.contains(&column.name.as_str()));
+    Ok(has_rows.then(|| columns.map(|column| Column::new(&column.name, column.kind)).collect()))
+}
+
+pub fn read(input: &Input, packing: Packing, decoding: &Decoding, deliver: Deliver) -> Result<()> {
+    let mut lines = Lines::open(input, packing, decoding)?;
+    let mut rows = Rows {
+        decoding,
+        speller: Speller::new(input, decoding),
+        is_guarded: decoding.columns.iter().map(|column| decoding.is_guarded(column)).collect(),
+        is_given: Vec::new(),
+        bytes: Vec::new(),
+        spans: Vec::new(),
+        lines: Vec::new(),
+    };
+    while lines.advance()? {
+        match lines.members().and_then(|members| rows.add(members)) {
+            Ok(()) => rows.lines.push(lines.number),
+            Err(error) => {
+                let place = format!("{}, line {}", input.url, lines.number);
+                if !decoding.conventions.rejects.are_allowed() {
+                    return Err(error.within(place));
+                }
+                decoding.conventions.rejects.add(place, error, || vec![Some(kept(lines.line.trim_ascii()))])?;
+                rows.spans.truncate(rows.lines.len() * decoding.columns.len());
+            }
+        }
+        if rows.bytes.len() + rows.spans.len() >= BATCH_BYTES {
+            rows.hand_on(input, deliver)?;
+        }
+    }
+    rows.hand_on(input, deliver)
+}
+
+/// A string that is borrowed where it has no escapes.
+#[derive(serde::Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+type Members<'a> = Vec<(Text<'a>, &'a RawValue)>;
+
+struct Object;
+
+impl<'de> Visitor<'de> for Object {
+    type Value = Members<'de>;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("one JSON object on each line")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Members<'de>, A::Error> {
+        std::iter::from_fn(|| object.next_entry().transpose()).collect()
+    }
+}
+
+struct Lines<'a> {
+    input: &'a Input,
+    packing: Packing,
+    decoding: &'a Decoding,
+    text: BufReader<Box<dyn Read>>,
+    line: Vec<u8>,
+    number: u64,
+}
+
+impl<'a> Lines<'a> {
+    fn open(input: &'a Input, packing: Packing, decoding: &'a Decoding) -> Result<Self> {
+        let text = BufReader::new(decoding.text(input, packing)?);
+        Ok(Self { input, packing, decoding, text, line: Vec::new(), number: 0 })
+    }
+
+    /// Goes to the next line that is not blank. `false` at the end of the file.
+    fn advance(&mut self) -> Result<bool> {
+        loop {
+            self.line.clear();
+            self.number += 1;
+            let read = (&mut self.text).take(MAX_ROW_BYTES as u64).read_until(b'\n', &mut self.line);
+            if read.map_err(|error| self.input.unpacking_failed(self.packing, &error))? == 0 {
+                return Ok(false);
+            }
+            if self.line.len() == MAX_ROW_BYTES {
+                let limit = MAX_ROW_BYTES >> 20;
+                return Err(self.input.failed(format_args!("line {} is longer than {limit} MiB", self.number)));
+            }
+            let is_skipped = self.number <= self.decoding.reading.skip_lines.unwrap_or(0).into();
+            if !is_skipped && !self.line.trim_ascii().is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn members(&self) -> Result<Members<'_>> {
+        if let Some(encoding) = self.decoding.failed_encoding(&self.line) {
+            return Err(Error::new(ErrorKind::Value, format_args!("it is not {encoding}. Check --encoding")));
+        }
+        let mut parser = serde_json::Deserializer::from_slice(self.line.trim_ascii_end());
+        let members = parser.deserialize_map(Object).and_then(|members| parser.end().map(|()| members));
+        members.map_err(|error| {
+            let message = error.to_string();
+            let reason = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            let advice = if str::from_utf8(&self.line).is_err() { ". Name its encoding with --encoding" } else { "" };
+            Error::new(ErrorKind::Value, format_args!("column {}: {reason}{advice}", error.column()))
+        })
+    }
+}
+
+struct Rows<'a> {
+    decoding: &'a Decoding,
+    speller: Speller<'a>,
+    /// For each column.
+    is_guarded: Vec<bool>,
+    /// For each column, whether the current line has its key.
+    is_given: Vec<bool>,
+    bytes: Vec<u8>,
+    spans: Vec<Span>,
+    lines: Vec<u64>,
+}
+
+impl Rows<'_> {
+    fn add(&mut self, members: Members) -> Result<()> {
+        let Decoding { columns, conventions, ignores_other_columns, .. } = self.decoding;
+        let row = self.spans.len();
+        self.spans.resize(row + columns.len(), Span::NULL);
+        self.is_given.clear();
+        self.is_given.resize(columns.len(), false);
+        let mut next = 0;
+        for (Text(name), value) in members {
+            let index = if columns.get(next).is_some_and(|column| column.name == name) {
+                Some(next)
+            } else {
+                find_name(columns.iter().map(|column| column.name.as_str()), &name)
+            };
+            let Some(index) = index else {
+                if !ignores_other_columns && value.get() != "null" {
+                    conventions.losses.tally(&name).note(0, DROPPED_COLUMN)?;
+                }
+                continue;
+            };
+            if std::mem::replace(&mut self.is_given[index], true) {
+                return Err(Error::new(ErrorKind::Value, format_args!("{} is given twice", quoted(&*name))));
+            }
+            next = index + 1;
+            let Text(text) = match value.get() {
+                "null" => continue,
+                string if string.starts_with('"') => {
+                    serde_json::from_str(string).map_err(|error| Error::in_value(0, &name, error))?
+                }
+                other => Text(other.into()),
+            };
+            self.spans[row + index] = Span::new(self.bytes.len(), text.len());
+            self.bytes.extend_from_slice(text.as_bytes());
+        }
+        for (index, column) in columns.iter().enumerate() {
+            if self.is_guarded[index] && !self.is_given[index] && !self.decoding.added_columns.contains(&column.name) {
+                conventions.losses.tally(&column.name).note(0, ABSENT_AS_NULL)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn hand_on(&mut self, input: &Input, deliver: Deliver) -> Result<()> {
+        if self.lines.is_empty() {
+            return Ok(());
+        }
+        let Decoding { columns, conventions, .. } = self.decoding;
+        let decode = |index: usize, cells: Cells| {
+            let column = &columns[index];
+            if column.kind != ColumnType::Binary {
+                return self.speller.parse(cells, column, Spelling::Exact);
+            }
+            let misfit = |row, text| Error::in_value(row, &column.name, format_args!("{} is not Base64", quoted(text)));
+            let bytes =
+                cells.rewritten(|row, text, out| BASE64_STANDARD.decode_vec(text, out).map_err(|_| misfit(row, text)));
+            Ok(Arc::new(bytes?))
+        };
+        let undecoded = Undecoded { buffer: &self.bytes, spans: &self.spans, columns };
+        undecoded.deliver(&Origin::lines(&input.url, &self.lines), conventions, &decode, deliver)?;
+        self.lines.clear();
+        self.bytes.clear();
+        self.spans.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Dates and numbers in text files, as people and spreadsheets spell them. A value with two readings is never guessed.
+
+mod dates;
+mod numbers;
+mod survey;
+
+use std::cell::OnceCell;
+
+use arrow_array::ArrayRef;
+
+use self::dates::Readings;
+use self::survey::Survey;
+use super::values::cells::{Cells, Span};
+use super::values::times::parse_moment;
+use super::values::{Conventions, Spelling, parse};
+use super::{Decoding, Input};
+use crate::model::error::{Error, ErrorKind, Result, quoted};
+use crate::model::losses::Losses;
+use crate::model::schema::{Column, ColumnType};
+
+fn is_dated(kind: ColumnType) -> bool {
+    matches!(kind, ColumnType::Date | ColumnType::Timestamp | ColumnType::TimestampTz)
+}
+
+/// Whether a value could be one of this column's, in any spelling.
+pub fn could_be(text: &[u8], column: &Column, decoding: &Decoding) -> bool {
+    let uncounted = Conventions { losses: Losses::scanning(), ..decoding.conventions.clone() };
+    let spans = [Span::new(0, text.len())];
+    if parse(Cells::column(text, &spans, 1, 0), column, Spelling::Exact, &uncounted).is_ok() {
+        return true;
+    }
+    let text = String::from_utf8_lossy(text);
+    let text = text.trim();
+    if is_dated(column.kind) {
+        let in_pattern = decoding.date_pattern.as_ref().and_then(|pattern| dates::in_pattern(pattern, text));
+        return in_pattern.is_some() || dates::readings(text).is_some();
+    }
+    column.kind.is_number() && ['.', ','].iter().any(|separator| numbers::reading(text, *separator).is_some())
+}
+
+/// Parses the columns of one file.
+pub struct Speller<'a> {
+    input: &'a Input,
+    decoding: &'a Decoding,
+    survey: OnceCell<Result<Survey>>,
+}
+
+impl<'a> Speller<'a> {
+    pub fn new(input: &'a Input, decoding: &'a Decoding) -> Self {
+        Self { input, decoding, survey: OnceCell::new() }
+    }
+
+    /// Only a column that fails in the usual spelling is looked at again, so a clean file pays nothing.
+    pub fn parse(&self, cells: Cells, column: &Column, spelling: Spelling) -> Result<ArrayRef> {
+        let Decoding { conventions, date_pattern, reading, .. } = self.decoding;
+        let kind = column.kind;
+        let is_told =
+            (is_dated(kind) && date_pattern.is_some()) || (kind.is_number() && reading.decimal_separator.is_some());
+        if !is_told {
+            match parse(cells, column, spelling, conventions) {
+                Err(error) if error.kind == ErrorKind::Value && (kind.is_temporal() || kind.is_number()) => {}
+                parsed => return parsed,
+            }
+        }
+        let respelled = cells.rewritten(|row, bytes, out| {
+            let text = String::from_utf8_lossy(bytes);
+            let misfit = |reason: &str| Error::in_value(row, &column.name, format_args!("{} {reason}", quoted(bytes)));
+            let usual = if kind.is_number() {
+                self.number(text.trim(), misfit)?
+            } else if is_dated(kind) {
+                self.date(text.trim(), misfit)?
+            } else {
+                Some(dates::clock(text.trim()))
+            };
+            out.extend_from_slice(usual.as_ref().map_or(bytes, String::as_bytes));
+            Ok(())
+        })?;
+        Cells::of_array(&respelled, |cells| parse(cells, column, spelling, conventions))
+    }
+
+    fn survey(&self) -> Result<&Survey> {
+        self.survey.get_or_init(|| Survey::of(self.input, self.decoding)).as_ref().map_err(Error::clone)
+    }
+
+    /// `None` leaves the value to the parser, and to its errors.
+    fn date(&self, text: &str, misfit: impl Fn(&str) -> Error) -> Result<Option<String>> {
+        let is_iso = || parse_moment(text.as_bytes()).is_some();
+        // Infinity and the zero date.
+        let is_special = text.starts_with("0000-00-00") || !text.contains(|letter: char| letter.is_ascii_digit());
+        if let Some(pattern) = &self.decoding.date_pattern {
+            return match dates::in_pattern(pattern, text) {
+                None if is_special || (is_iso() && !pattern.starts_like_iso()) => Ok(None),
+                None => Err(misfit("is no real date in the pattern of --date-format")),
+                date => Ok(date),
+            };
+        }
+        if is_special || is_iso() {
+            return Ok(None);
+        }
+        match dates::readings(text) {
+            Some(Readings::Plain(date) | Readings::DayFirst(date) | Readings::MonthFirst(date)) => Ok(Some(date)),
+            Some(Readings::Either { day_first, month_first }) => match self.survey()?.is_day_first() {
+                Some(true) => Ok(Some(day_first)),
+                Some(false) => Ok(Some(month_first)),
+                None => {
+                    let mark = text.chars().find(|mark| "-/. ".contains(*mark)).unwrap_or('/');
+                    Err(misfit(&format!(
+                        "may be {day_first} or {month_first}. \
+                         Give --date-format 'dd{mark}MM{mark}yyyy' or --date-format 'MM{mark}dd{mark}yyyy'"
+                    )))
+                }
+            },
+            None => Err(misfit(
+                "is not a valid date. Write a real one as 2020-12-31, or give its pattern as in --date-format dd/MM/yy",
+            )),
+        }
+    }
+
+    fn number(&self, text: &str, misfit: impl Fn(&str) -> Error) -> Result<Option<String>> {
+        if let Some(separator) = self.decoding.reading.decimal_separator {
+            return match numbers::reading(text, separator) {
+                None if text.contains(['.', ',']) => {
+                    Err(misfit(&format!("is not a number with the --decimal-separator {separator}")))
+                }
+                number => Ok(number),
+            };
+        }
+        let with_point = numbers::reading(text, '.');
+        let with_comma = numbers::reading(text, ',');
+        let is_usual = !text.contains(',') && text.matches('.').count() < 2;
+        if is_usual || (with_point.is_none() && with_comma.is_none()) {
+            return Ok(with_point);
+        }
+        match self.survey()?.decimal_separator()? {
+            ',' => Ok(with_comma.or(with_point)),
+            _ => Ok(with_point.or(with_comma)),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! A second pass over a file, for the values that show what its ambiguous ones mean.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+
+use super::dates::{self, Readings};
+use super::numbers;
+use crate::formats::values::Conventions;
+use crate::formats::{Decoding, Input};
+use crate::model::error::{Error, ErrorKind, Result, quoted};
+use crate::model::losses::Losses;
+use crate::model::rejects::Rejects;
+use crate::model::safeguards::MAX_REJECTS;
+use crate::model::schema::{Column, ColumnType};
+use crate::model::spec::RowChoice;
+
+/// The kinds of value that a file has anywhere.
+#[derive(Default)]
+pub struct Survey {
+    has_day_first: bool,
+    has_month_first: bool,
+    has_decimal_point: bool,
+    has_decimal_comma: bool,
+    /// The place and the text of the first number such as 1.234, and of the first such as 1,234.
+    unclear_point: Option<String>,
+    unclear_comma: Option<String>,
+}
+
+impl Survey {
+    pub fn of(input: &Input, decoding: &Decoding) -> Result<Self> {
+        let is_surveyed = |column: &Column| column.kind.is_number() || super::is_dated(column.kind);
+        let mut as_text = decoding.clone();
+        as_text.is_survey = true;
+        for column in as_text.columns.iter_mut().filter(|column| is_surveyed(column)) {
+            *column = Column::new(&column.name, ColumnType::Text);
+        }
+        // The first pass reports what is wrong with a row, and counts what is lost.
+        let rejects = Arc::new(Rejects::up_to(Some(MAX_REJECTS)));
+        as_text.conventions = Conventions { losses: Losses::scanning(), rejects, ..decoding.conventions.clone() };
+        as_text.reading.empty_rows = Some(RowChoice::Skip);
+        let mut survey = Self::default();
+        as_text.read(&Input { progress: None, ..input.clone() }, &mut |batch| {
+            for (array, column) in batch.arrays.iter().zip(&decoding.columns).filter(|(_, column)| is_surveyed(column))
+            {
+                for (row, text) in array.as_string::<i32>().iter().enumerate() {
+                    let Some(text) = text.map(str::trim) else { continue };
+                    if column.kind.is_number() {
+                        let place = || format!("{}: column {}", batch.origin.describe(row), column.name.escape_debug());
+                        survey.add_number(text, place);
+                    } else {
+                        survey.add_date(text);
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(survey)
+    }
+
+    fn add_date(&mut self, text: &str) {
+        match dates::readings(text) {
+            Some(Readings::DayFirst(_)) => self.has_day_first = true,
+            Some(Readings::MonthFirst(_)) => self.has_month_first = true,
+            _ => {}
+        }
+    }
+
+    fn add_number(&mut self, text: &str, place: impl Fn() -> String) {
+        if !text.contains(['.', ',']) {
+            return;
+        }
+        match (numbers::reading(text, '.'), numbers::reading(text, ',')) {
+            (Some(_), None) => self.has_decimal_point = true,
+            (None, Some(_)) => self.has_decimal_comma = true,
+            (Some(_), Some(_)) => {
+                let first = if text.contains('.') { &mut self.unclear_point } else { &mut self.unclear_comma };
+                first.get_or_insert_with(|| format!("{}: {}", place(), quoted(text)));
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// `None` where the file has dates of neither order, or of both.
+    pub fn is_day_first(&self) -> Option<bool> {
+        (self.has_day_first != self.has_month_first).then_some(self.has_day_first)
+    }
+
+    /// What to try first. An error is about the whole file, so that no such row is merely set aside.
+    pub fn decimal_separator(&self) -> Result<char> {
+        if self.has_decimal_point && !self.has_decimal_comma {
+            return Ok('.');
+        }
+        // A 1.234 may have been sent on as a fraction before the first comma turned up.
+        let unclear = match (&self.unclear_point, self.has_decimal_comma && !self.has_decimal_point) {
+            (None, true) => None,
+            (Some(point), true) => Some(point),
+            (point, false) if self.has_decimal_comma => self.unclear_comma.as_ref().or(point.as_ref()),
+            (_, false) => self.unclear_comma.as_ref(),
+        };
+        match unclear {
+            Some(value) => Err(Error::new(
+                ErrorKind::Value,
+                format_args!(
+                    "{value} may have a fraction or thousands. Give --decimal-separator . or --decimal-separator ,"
+                ),
+            )),
+            None if self.has_decimal_comma => Ok(','),
+            None => Ok('.'),
+        }
+    }
+}

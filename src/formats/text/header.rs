@@ -1,0 +1,228 @@
+//! Finds where the rows of a text file begin, and what separates their fields. The table's column names show both.
+
+use std::collections::HashSet;
+
+use tracing::info;
+
+use super::tokenizer::Tokenizer;
+use super::{Dialect, Style};
+use crate::formats::input::Packing;
+use crate::formats::spellings::could_be;
+use crate::formats::{Decoding, Input, check_distinct};
+use crate::model::error::{Result, quoted};
+use crate::model::spec::RowChoice;
+use crate::model::target::Target;
+
+/// How far down a header is looked for.
+const MAX_TITLE_LINES: usize = 50;
+const USUAL_DELIMITERS: [&[u8]; 4] = [b",", b";", b"\t", b"|"];
+
+/// A file's text from its first row on, and the names in its header if the format has one.
+pub struct Opened<'a> {
+    pub text: Tokenizer<'a>,
+    pub header: Option<Vec<String>>,
+}
+
+/// `None` for CSV that lacks even its header.
+pub fn open<'a>(
+    input: &'a Input,
+    packing: Packing,
+    dialect: &Dialect,
+    decoding: &Decoding,
+) -> Result<Option<Opened<'a>>> {
+    let mut text = Tokenizer::new(input, packing, dialect, decoding)?;
+    text.skip_lines(decoding.reading.skip_lines.unwrap_or(0) as usize)?;
+    let table = if decoding.is_own_file { None } else { decoding.table.as_deref() };
+    if !dialect.has_header() {
+        if let Some(table) = table {
+            refuse_a_header(&mut text, table, decoding)?;
+        }
+        return Ok(Some(Opened { text, header: None }));
+    }
+    if !decoding.is_own_file {
+        take_separator_line(&mut text)?;
+    }
+    if let Some(table) = table
+        && let Some(found) = find_names(&text, table)
+    {
+        skip_title(&mut text, &found, table, decoding)?;
+        text.set_delimiter(&found.delimiter, found.has_spaces)?;
+    }
+    let Some((line, names)) = read_names(&mut text)? else { return Ok(None) };
+    if let Some(table) = decoding.table.as_deref()
+        && names.iter().all(|name| table.find(name).is_none())
+    {
+        let columns = crate::model::schema::list(&table.columns);
+        let reason = format!(
+            "{} is no header with the columns of {} ({columns}), and neither is a line below it. \
+             Check the delimiter (--fields-terminated-by), or for text without a header leave out --format csv",
+            quoted(names.join(&String::from_utf8_lossy(&text.dialect.field))),
+            table.name
+        );
+        return Err(text.fault(line, reason));
+    }
+    Ok(Some(Opened { text, header: Some(names) }))
+}
+
+/// Excel's `sep=;`.
+fn take_separator_line(text: &mut Tokenizer) -> Result<()> {
+    let first = String::from_utf8_lossy(text.lines_ahead().next().unwrap_or_default()).into_owned();
+    let mut letters = first.trim_matches(['"', ' ']).chars();
+    if !letters.by_ref().take(4).map(|letter| letter.to_ascii_lowercase()).eq("sep=".chars()) {
+        return Ok(());
+    }
+    // A spreadsheet pads the line with the delimiter.
+    let Some(delimiter) = letters.next().filter(|delimiter| letters.all(|other| other == *delimiter)) else {
+        return Ok(());
+    };
+    text.set_delimiter(delimiter.to_string().as_bytes(), false)?;
+    text.skip_lines(1)
+}
+
+/// A line that has names of the table's columns.
+struct NameLine {
+    /// How many lines lie above it.
+    index: usize,
+    delimiter: Vec<u8>,
+    has_spaces: bool,
+    names: Vec<String>,
+    known_names: usize,
+}
+
+/// The first of the lines that name most columns.
+fn find_names(text: &Tokenizer, table: &Target) -> Option<NameLine> {
+    let columns: HashSet<_> = table.columns.iter().map(|column| column.name.trim().to_lowercase()).collect();
+    let mut best: Option<NameLine> = None;
+    for (index, line) in text.lines_ahead().take(MAX_TITLE_LINES).enumerate() {
+        for delimiter in [&text.dialect.field[..]].into_iter().chain(USUAL_DELIMITERS) {
+            let fields = split(line, delimiter);
+            let names: Vec<_> = fields.iter().map(|field| unquoted(field)).collect();
+            let known: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
+            let known_names = known.intersection(&columns).count();
+            if known_names > best.as_ref().map_or(0, |best| best.known_names) {
+                let has_spaces = fields.len() > 1 && fields[1..].iter().all(|field| field.starts_with(b" "));
+                best = Some(NameLine { index, delimiter: delimiter.to_vec(), has_spaces, names, known_names });
+            }
+        }
+        if best.as_ref().is_some_and(|best| best.known_names == columns.len()) {
+            break;
+        }
+    }
+    best
+}
+
+/// More lenient than the tokenizer, since a title follows no rules.
+fn split<'a>(line: &'a [u8], delimiter: &[u8]) -> Vec<&'a [u8]> {
+    let mut fields = Vec::new();
+    let mut start = 0;
+    let mut is_quoted = false;
+    for (at, byte) in line.iter().enumerate() {
+        is_quoted ^= *byte == b'"';
+        if !is_quoted && at >= start && super::starts_with_mark(&line[at..], delimiter) {
+            fields.push(&line[start..at]);
+            start = at + delimiter.len();
+        }
+    }
+    fields.push(&line[start..]);
+    fields
+}
+
+pub fn unquoted(field: &[u8]) -> String {
+    let text = String::from_utf8_lossy(field);
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or(inside('\'')).unwrap_or(text).replace("\"\"", "\"").trim().to_owned()
+}
+
+/// Passes over the lines above the header, unless one of them could be a row.
+fn skip_title(text: &mut Tokenizer, header: &NameLine, table: &Target, decoding: &Decoding) -> Result<()> {
+    let values_of = |line| split(line, &header.delimiter).into_iter().map(unquoted).collect::<Vec<_>>();
+    let title: Vec<_> = text.lines_ahead().take(header.index).map(values_of).collect();
+    let is_empty = |values: &Vec<String>| values.iter().all(String::is_empty);
+    let stands_apart = title.last().is_some_and(is_empty);
+    for (index, values) in title.iter().enumerate() {
+        let filled: Vec<_> = header.names.iter().zip(values).filter(|(_, value)| !value.is_empty()).collect();
+        if values.len() != header.names.len() || filled.len() < header.names.len().min(2) {
+            continue;
+        }
+        let typed = filled.iter().filter_map(|(name, value)| Some((table.find(name)?, value)));
+        let typed: Vec<_> = typed.filter(|(column, _)| !column.kind.is_string()).collect();
+        let fits = typed.iter().all(|(column, value)| could_be(value.as_bytes(), column, decoding));
+        // Any words fit a column of text, so there an empty line is the better evidence.
+        if fits && (!typed.is_empty() || !stands_apart) {
+            let above = text.next_line() - 1 + header.index as u64;
+            let reason = format!(
+                "it lies above the header in line {}, but could be a row. If it is a title, give --skip-lines {above}",
+                above + 1
+            );
+            return Err(text.fault(text.next_line() + index as u64, reason));
+        }
+    }
+    if !title.iter().all(is_empty) && !decoding.columns.is_empty() && !decoding.is_survey {
+        let line = text.next_line() + header.index as u64;
+        info!("The header of {} is in line {line}, and the lines above it are no rows", text.input.url);
+    }
+    text.skip_lines(header.index)
+}
+
+/// In a format that has no header, a line of the columns' names is most likely that of CSV.
+fn refuse_a_header(text: &mut Tokenizer, table: &Target, decoding: &Decoding) -> Result<()> {
+    let Some(found) = find_names(text, table) else { return Ok(()) };
+    let names = found.names.iter().filter(|name| !name.is_empty()).count();
+    let is_header = match found.index {
+        0 => found.known_names * 2 > names,
+        _ => found.known_names == names && names > 1,
+    };
+    if !is_header {
+        return Ok(());
+    }
+    let line = text.next_line() + found.index as u64;
+    let shown = quoted(text.lines_ahead().nth(found.index).unwrap_or_default());
+    let place_of = |name: &String| table.columns.iter().position(|column| Some(column) == table.find(name));
+    let is_in_order = found.names.iter().filter_map(place_of).is_sorted();
+    match decoding.reading.header_rows {
+        Some(RowChoice::Load) => Ok(()),
+        Some(RowChoice::Skip) if !is_in_order => {
+            let advice = "Give --format csv, which goes by the names, or --columns in the file's order";
+            Err(text.fault(line, format_args!("the header {shown} has another order than the table. {advice}")))
+        }
+        Some(RowChoice::Skip) if found.index == 0 => text.skip_lines(1),
+        // Those further down are met as rows.
+        Some(RowChoice::Skip) => Ok(()),
+        None => {
+            let format = if text.dialect.style == Style::Sqoop2 { "the format CSV" } else { "--format csv" };
+            let advice = format!("For CSV give {format}. Otherwise give --header-rows skip or --header-rows load");
+            Err(text
+                .fault(line, format_args!("{shown} looks like a header, which this format does not have. {advice}")))
+        }
+    }
+}
+
+/// The first record that is not empty, and its line. A column without a name has an empty one.
+fn read_names(text: &mut Tokenizer) -> Result<Option<(u64, Vec<String>)>> {
+    loop {
+        let Some(line) = text.next_record()? else {
+            if text.refill()? {
+                continue;
+            }
+            return Ok(None);
+        };
+        let mut fields = text.fields.clone();
+        while fields.pop_if(|field| text.is_blank(field)).is_some() {}
+        if fields.is_empty() {
+            continue;
+        }
+        let mut names = Vec::new();
+        for field in &fields {
+            let range = if text.is_blank(field) { 0..0 } else { text.unescape(field) };
+            let Ok(name) = str::from_utf8(&text.buffer[range.clone()]) else {
+                let name = quoted(&text.buffer[range]);
+                return Err(text.fault(line, format_args!("{name} is not UTF-8. Name the encoding with --encoding")));
+            };
+            names.push(name.to_owned());
+        }
+        let named = names.iter().map(String::as_str).filter(|name| !name.is_empty());
+        check_distinct(named).map_err(|error| text.fault(line, error))?;
+        return Ok(Some((line, names)));
+    }
+}

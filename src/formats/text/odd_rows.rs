@@ -1,0 +1,102 @@
+//! Records of another writer's file that may be no rows: those of only separators, and headers further down.
+
+use tracing::info;
+
+use super::header::unquoted;
+use super::tokenizer::Tokenizer;
+use crate::formats::Decoding;
+use crate::formats::spellings::could_be;
+use crate::model::error::{Result, quoted};
+use crate::model::spec::RowChoice;
+use crate::model::target::Target;
+
+pub struct OddRows<'a> {
+    decoding: &'a Decoding,
+    table: &'a Target,
+    /// Of each field, as the header or else the table has them.
+    names: Vec<String>,
+    has_header: bool,
+    empty_rows: u64,
+    headers: u64,
+}
+
+impl<'a> OddRows<'a> {
+    /// `None` where every record is a row.
+    pub fn new(decoding: &'a Decoding, header: Option<&[String]>) -> Option<Self> {
+        if decoding.is_own_file {
+            return None;
+        }
+        let of_columns = || decoding.columns.iter().map(|column| column.name.trim().to_owned()).collect();
+        let names = header.map_or_else(of_columns, <[_]>::to_vec);
+        let table = decoding.table.as_deref()?;
+        Some(Self { decoding, table, names, has_header: header.is_some(), empty_rows: 0, headers: 0 })
+    }
+
+    /// Whether the record last found is to be passed over. An error asks the user, where it could be a row.
+    #[inline]
+    pub fn skips(&mut self, text: &Tokenizer, line: u64) -> Result<bool> {
+        if self.has_header && text.fields.iter().all(|field| text.is_blank(field)) {
+            return self.skips_empty_row(text, line);
+        }
+        // Not the first field, since a file that was appended to another brings its byte order mark along.
+        let last = self.names.len().saturating_sub(1);
+        let may_be_header = self.names.get(last).zip(text.fields.get(last)).is_some_and(|(name, field)| {
+            field.range.len() == name.len() && text.buffer[field.range.clone()].eq_ignore_ascii_case(name.as_bytes())
+        });
+        if may_be_header { self.skips_header(text, line) } else { Ok(false) }
+    }
+
+    #[cold]
+    fn skips_empty_row(&mut self, text: &Tokenizer, line: u64) -> Result<bool> {
+        if text.fields.len() == 1 && self.names.len() > 1 {
+            return Ok(true);
+        }
+        let is_required =
+            |name: &String| self.table.find(name).is_some_and(|it| self.table.required.contains(&it.name));
+        let could_be_a_row = text.fields.len() >= self.names.len() && !self.names.iter().any(is_required);
+        match self.decoding.reading.empty_rows {
+            Some(RowChoice::Load) if text.fields.len() >= self.names.len() => return Ok(false),
+            None if could_be_a_row => {
+                let advice = "Give --empty-rows skip or --empty-rows load";
+                return Err(text.fault(line, format_args!("it is empty, but could be a row of NULLs. {advice}")));
+            }
+            _ => self.empty_rows += 1,
+        }
+        Ok(true)
+    }
+
+    #[cold]
+    fn skips_header(&mut self, text: &Tokenizer, line: u64) -> Result<bool> {
+        let values = text.fields.iter().map(|field| unquoted(&text.buffer[field.range.clone()]));
+        let is_header = values.zip(&self.names).all(|(value, name)| value.to_lowercase() == name.trim().to_lowercase());
+        // Without a header, one value is too little to go by.
+        if !is_header || (!self.has_header && self.names.len() == 1) {
+            return Ok(false);
+        }
+        let fits = |name: &String| self.table.find(name).is_none_or(|it| could_be(name.as_bytes(), it, self.decoding));
+        match self.decoding.reading.header_rows {
+            Some(RowChoice::Load) => return Ok(false),
+            None if !self.has_header || self.names.iter().all(fits) => {
+                let advice = "Give --header-rows skip or --header-rows load";
+                let record = quoted(text.record());
+                return Err(
+                    text.fault(line, format_args!("{record} looks like a header, but could be a row. {advice}"))
+                );
+            }
+            _ => self.headers += 1,
+        }
+        Ok(true)
+    }
+
+    pub fn report(&self, url: &str) {
+        if self.decoding.is_survey {
+            return;
+        }
+        if self.empty_rows > 0 {
+            info!("Empty rows that were skipped in {url}: {}", self.empty_rows);
+        }
+        if self.headers > 0 {
+            info!("Repeated headers that were skipped in {url}: {}", self.headers);
+        }
+    }
+}

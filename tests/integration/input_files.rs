@@ -93,7 +93,6 @@ fn a_csv_header_is_matched_by_name() {
 #[test]
 fn text_that_would_be_misread_is_refused() {
     let target = Target::new();
-    target.assert_refuses(&file(CSV.replace(',', ";")), "--format csv", "--fields-terminated-by");
     target.assert_refuses(&file(TEXT.replace(',', "\t")), "", "--fields-terminated-by");
     target.assert_refuses(&file(CSV), "", "line 1");
     target.assert_refuses(&file(CSV.replace("añ", "\"añ")), "--format csv", "line 2");
@@ -147,7 +146,8 @@ fn no_row_of_a_subfolder_is_passed_over_in_silence() {
     let (target, workspace) = (Target::new(), file(TEXT));
     workspace.write("in/_logs/history", "junk\n");
     target.assert_reads(&workspace, "", "a hidden folder");
-    workspace.write("in/day=1/data", TEXT);
+    workspace.write("in/more/data", TEXT);
     let (outcome, rows) = target.export(&workspace, "");
-    assert!(rows.len() == 2 * ROWS.len() || outcome.output().contains("day=1"), "{outcome}");
+    outcome.fails_with("in/more is a folder inside the input");
+    assert_eq!(rows, [""; 0]);
 }

@@ -141,7 +141,10 @@ impl<'a> Lines<'a> {
             let message = error.to_string();
             let reason = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
             let advice = if str::from_utf8(&self.line).is_err() { ". Name its encoding with --encoding" } else { "" };
-            Error::new(ErrorKind::Value, format_args!("column {}: {reason}{advice}", error.column()))
+            Error::new(
+                ErrorKind::Value,
+                format_args!("column {}: it is no JSON object: {reason}{advice}", error.column()),
+            )
         })
     }
 }

@@ -7,9 +7,11 @@ fn every_table_gets_a_folder() {
     for database in Database::of_each_kind() {
         let workspace = Workspace::new();
         database.execute(&(0..30).map(|n| format!("CREATE TABLE t{n} AS SELECT {n} AS n;")).collect::<String>());
-        let run = workspace
-            .run(&format!("import-all-tables {} --warehouse-dir out --exclude-tables 't3, nothing'", database.login()));
-        assert_eq!(run.succeeds().says("\"nothing\", which is no table").stdout, "Skipping table: t3\n");
+        let run = workspace.run(&format!(
+            "import-all-tables {} --warehouse-dir out --exclude-tables 't3, nothing' --accept unknown-table",
+            database.login()
+        ));
+        assert_eq!(run.succeeds().says("\"nothing\": there is no such table").stdout, "Skipping table: t3\n");
         workspace.dataset("out").has_lines((0..30).filter(|n| *n != 3).map(|n| format!("t{n}/{n}")));
         assert_eq!(workspace.run(&format!("list-tables {}", database.login())).succeeds().stdout.lines().count(), 30);
     }
@@ -30,7 +32,7 @@ fn small_tables_share_a_connection_but_not_a_transaction() {
     ));
     // A setting that was made in a transaction which has been rolled back is empty, and not NULL.
     let login = database.login().replace("--username ladle", &format!("--username {reader}"));
-    workspace.run(&format!("import-all-tables {login} --warehouse-dir out -m 1")).succeeds();
+    workspace.run(&format!("import-all-tables {login} --warehouse-dir out -m 1 --accept unread-rows")).succeeds();
     workspace.dataset("out").has_lines(["a/1", "b/2"]);
 }
 
@@ -41,7 +43,10 @@ fn a_failure_names_the_tables_that_are_left() {
         "CREATE SCHEMA s; CREATE TABLE s.a AS SELECT 1.5 AS n; CREATE TABLE s.b(x int); CREATE TABLE s.c(x int)",
     );
     workspace.write("b/old", "");
-    let line = format!("import-all-tables {} -m 1 --map-column-java n=Integer -- --schema s", database.login());
+    let line = format!(
+        "import-all-tables {} -m 1 --map-column-java n=Integer --accept rounding -- --schema s",
+        database.login()
+    );
     workspace.run(&line).fails_with("table \"b\": Output directory").says("These are not imported: b,c");
     workspace.dataset("a").has_lines(["1"]);
 }

@@ -39,7 +39,7 @@ fn the_commands_of_the_first_import_print_what_the_page_shows() {
 #[test]
 fn every_link_between_pages_leads_somewhere() {
     let pages = fs::read_dir(tests_path("../docs")).unwrap().map(|entry| entry.unwrap().path());
-    for path in pages.filter(|path| path.is_file()).chain([tests_path("../README.md")]) {
+    for path in pages.filter(|path| path.is_file()).chain(["../README.md", "../CHANGELOG.md"].map(tests_path)) {
         let text = fs::read_to_string(&path).unwrap();
         for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));

@@ -28,13 +28,15 @@ fn the_row_key_is_the_users_or_one_that_loses_no_row() {
     let to = format!("{TO} --hbase-create-table");
     scene.import(&to).fails_with("has the primary key b,a. Name the row key's columns with --hbase-row-key");
     scene.import(&format!("{to} --hbase-row-key b,a,c")).fails_with("no row would have a cell");
-    scene.import(&format!("{to} --hbase-row-key B,a")).succeeds().says("in 1 row, every value beside this key is NULL");
+    scene.import(&format!("{to} --hbase-row-key B,a")).fails_with("every value beside this key is NULL");
+    scene.import(&format!("{to} --hbase-row-key b -m 1")).fails_with("in 1 row, the row key is that of an earlier row");
+    scene.import(&format!("{to} --hbase-row-key B,a --accept skipped-rows")).succeeds();
     assert_eq!(scene.cells(), ["x_1|f:c|5"]);
     scene.import(&format!("{to} --hbase-row-key c -m 1")).fails_with("row 2: column c: a row key cannot be NULL");
 
     scene.import("--hbase-table {h} --column-family g --split-by a").fails_with(r#"it has no family "g""#);
     let flags = "-D sqoop.hbase.add.row.key=true --hbase-table {h} --column-family g --hbase-create-table --columns a --split-by a";
-    scene.import(flags).succeeds().says("rows with one value in it become one");
+    scene.import(flags).succeeds();
     assert_eq!(scene.cells(), ["1|g:a|1", "2|g:a|2", "x_1|f:c|5"]);
     scene.import("--hbase-table 'a b' --column-family f --hbase-row-key a").fails_with("Illegal character");
 }
@@ -53,7 +55,7 @@ fn null_deletes_the_versions_that_its_mode_says() {
         ("NULL", "--hbase-null-incremental-mode delete", &[]),
     ] {
         scene.database.execute(&format!("UPDATE t SET v = {value}"));
-        scene.import(&format!("{TO} {mode}")).succeeds();
+        scene.import(&format!("{TO} {mode} --accept skipped-rows")).succeeds();
         assert_eq!(scene.cells(), wanted, "{value} {mode}");
     }
 }

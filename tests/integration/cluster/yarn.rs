@@ -90,6 +90,23 @@ fn alices_import_reads_one_snapshot_although_a_task_is_killed_midway() {
 
 #[test]
 #[ignore = "run by `make test-cluster`"]
+fn tasks_stop_at_a_loss_and_read_files_by_a_manifest_that_only_the_edge_node_has() {
+    let edge = edge(Database::postgres());
+    edge.database.execute(
+        "CREATE TABLE t(id int PRIMARY KEY, s text); INSERT INTO t VALUES (1, 'a,b'), (2, 'c,d'); CREATE TABLE u (LIKE t)",
+    );
+    let import = |flags: &str| on_yarn(&edge, "import", &format!("--table t -m 2 --target-dir {{}} {flags}")).run();
+    import("").fails_with("--accept delimiter:s");
+    import("-D ladle.accept=delimiter").succeeds().says("Column s: in 2 rows");
+
+    let kept = format!("-D ladle.manifest.dir=file://{}", edge.workspace.path("kept").display());
+    edge.ladle(&format!("import {{db}} --table t -m 2 --format csv --target-dir {{}}_csv {kept}")).run().succeeds();
+    on_yarn(&edge, "export", &format!("--table u -m 2 --export-dir {{}}_csv {kept}")).run().succeeds();
+    assert_eq!(edge.database.rows("SELECT * FROM u ORDER BY 1"), ["1|a,b", "2|c,d"]);
+}
+
+#[test]
+#[ignore = "run by `make test-cluster`"]
 fn alices_export_adds_each_row_once_although_a_task_is_killed_after_its_commit() {
     let (yarn, daemon) = (Yarn::shared(), daemon());
     for database in [Database::postgres(), Database::mariadb()] {

@@ -14,15 +14,12 @@ fn a_new_table_has_sqoops_types_and_bytes() {
     let sql = "CREATE TABLE t(a tinyint, b smallint, c bigint, d float, e decimal(30,2), f date, g tinyint(1), h text);
                INSERT INTO t VALUES (-1, 2, 3, 1.5, 1234567890123456789.25, '2020-01-02', 1, NULL); CREATE TABLE u LIKE t";
     let scene = Scene::on(Hive::shared(), Database::mariadb(), sql);
-    scene
-        .import(IMPORT)
-        .succeeds()
-        .says("Column e: in 1 row, the value is rounded")
-        .says("Column h: in 1 row, Hive reads the word");
+    scene.import(IMPORT).fails_with("--accept rounding:e");
+    scene.import(&format!("{IMPORT} --accept rounding")).succeeds().says("Column e: in 1 row, the value is rounded");
     let types = ["a|tinyint", "b|int", "c|bigint", "d|double", "e|double", "f|string", "g|boolean", "h|string"];
     assert_eq!(scene.columns(), types);
     let bytes = scene.workspace.dataset(scene.hive.warehouse().join(&scene.name).to_str().unwrap());
-    bytes.has_lines(["-1|2|3|1.5|1234567890123456789.25|2020-01-02|true|null".replace('|', "\u{1}")]);
+    bytes.has_lines(["-1|2|3|1.5|1234567890123456789.25|2020-01-02|true|\\N".replace('|', "\u{1}")]);
 
     let parquet = Scene { name: Hive::new_name(), ..scene };
     parquet
@@ -52,6 +49,34 @@ fn rows_are_added_or_replaced_and_no_statistic_stays_flagged_as_exact() {
     assert_eq!((scene.rows("SELECT * FROM {h}"), facts()[1].as_deref()), (vec!["2|NULL".to_owned()], Some("1")));
     scene.import(&format!("{IMPORT} --hive-overwrite --where id=3")).succeeds();
     assert_eq!(scene.files(), [""; 0]);
+}
+
+#[test]
+#[ignore = "run by `make test-stores`"]
+fn hive_reads_null_as_null_and_no_text_as_null() {
+    let sql = r"CREATE TABLE t(id int PRIMARY KEY, s text, day date); INSERT INTO t VALUES (1, NULL, NULL), (2, 'null', NULL)";
+    let nulls = "SELECT id, s IS NULL, day IS NULL FROM {h}";
+    for (table, flags) in [
+        ("", ""),
+        ("", r"--fields-terminated-by , --escaped-by '\\'"),
+        ("(id int, s string, day string) TBLPROPERTIES ('serialization.null.format' = '')", ""),
+    ] {
+        let scene = Scene::new(sql);
+        if !table.is_empty() {
+            scene.rows(&format!("CREATE TABLE {{h}} {table}"));
+        }
+        scene.import(&format!("{IMPORT} {flags}")).succeeds();
+        assert_eq!(scene.rows(nulls), ["1|true|true", "2|false|true"], "{table} {flags}");
+    }
+
+    let scene = Scene::new(sql);
+    scene.import(&format!("{IMPORT} --null-string none")).fails_with("--accept null:s");
+    scene.import(&format!("{IMPORT} --enclosed-by '\"'")).fails_with("--accept delimiter:id");
+    scene.database.execute(r"UPDATE t SET s = CASE id WHEN 1 THEN '\N' ELSE 'a,b' END");
+    scene.import(IMPORT).fails_with("--accept null:s");
+    scene.import(&format!("{IMPORT} --optionally-enclosed-by '\"' --where id=2")).fails_with("--accept delimiter:s");
+    scene.import(&format!("{IMPORT} --dry-run --scan")).succeeds().says("ladle.accept=null:s");
+    assert_eq!(scene.rows("SHOW TABLES LIKE '{h}'"), [""; 0]);
 }
 
 #[test]

@@ -26,6 +26,9 @@ from random_cases import Case
 HERE = Path(__file__).resolve().parent
 READ_FOLDER = runpy.run_path(str(HERE.parent / "integration/support/dataset.py"))["read_folder"]
 Facts = dict[str, Any]
+# With these accepted, Ladle's bytes are Sqoop's.
+LOSSES = "delimiter,null,time-precision,time-zone,zero-date,boolean,rounding,spaces,unmatched-rows,unread-rows"
+SITE = f"<configuration><property><name>ladle.accept</name><value>{LOSSES}</value></property></configuration>"
 
 
 def differing(sqoop: Facts, ladle: Facts) -> set[str]:
@@ -78,6 +81,9 @@ def run(program: Path, case: Case, server: Database) -> Facts:
             "HADOOP_CLASSPATH": "gen/Row.jar",
             "SQOOP_JAVA_OPTION": "-XX:TieredStopAtLevel=1",
         }
+        if program.name == "ladle":
+            Path(home, "sqoop-site.xml").write_text(SITE)
+            environment["SQOOP_CONF_DIR"] = home
         facts: Facts = {"exit": [], "log": ""}
         for step in case.steps:
             if step.startswith("sql:"):

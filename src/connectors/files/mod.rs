@@ -27,5 +27,5 @@ pub use seen_keys::SeenKeys;
 pub use sink::{recover, sink, write_rejects};
 pub use source::source;
 pub use stage::{Move, Stage};
-pub use table_formats::check_is_loose;
+pub use table_formats::{check_entries, check_folders_above, check_is_loose};
 pub use verify::{Verdict, against_folder, against_manifests, expect_inline};

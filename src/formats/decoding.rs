@@ -103,7 +103,11 @@ impl Decoding {
             self.encoding = reading.encoding.as_deref().map(find_encoding).transpose()?;
         }
         if let Some(dialect) = &mut self.dialect {
-            dialect.take_marks(reading)?;
+            if is_own_file {
+                dialect.take_more_nulls(reading);
+            } else {
+                dialect.take_marks(reading)?;
+            }
         }
         Ok(Self { reading: reading.clone(), is_own_file, ..self })
     }
@@ -156,6 +160,10 @@ impl Decoding {
         }
     }
 
+    pub fn is_text(input: &Input) -> Result<bool> {
+        Ok(matches!(input.content()?, Content::Text(_) | Content::Empty))
+    }
+
     fn dialect(&self, input: &Input) -> Result<&text::Dialect> {
         self.dialect.as_ref().ok_or_else(|| input.failed("it is text. Check the format, or move it away"))
     }
@@ -190,6 +198,11 @@ impl Decoding {
         let encoding = self.legacy_encoding()?;
         let is_unicode = [encoding_rs::UTF_16LE, encoding_rs::UTF_16BE].contains(&encoding);
         (!is_unicode && memchr::memmem::find(text, "\u{fffd}".as_bytes()).is_some()).then(|| encoding.name())
+    }
+
+    /// Whether this is the pass that delivers the rows, and so the one to log what it finds.
+    pub(super) fn is_reported(&self) -> bool {
+        !self.columns.is_empty() && !self.is_survey
     }
 
     fn is_added(&self, column: &Column) -> bool {

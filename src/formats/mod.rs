@@ -65,6 +65,17 @@ pub fn encoding(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventio
     })
 }
 
+/// For rows that were read by [`Decoding::keeping_line_ends`]: a CR that was bare in a value may stay so.
+pub fn encoding_keeping_line_ends(
+    spec: &FileSinkSpec,
+    columns: &[Column],
+    conventions: &Conventions,
+) -> Result<Box<dyn Encoding>> {
+    let Some(mut dialect) = text::Dialect::of(&spec.format)? else { return encoding(spec, columns, conventions) };
+    dialect.keep_line_ends();
+    Ok(Box::new(text::TextEncoding::new(dialect, &spec.format, spec.compression, columns, conventions)?))
+}
+
 /// Sqoop's text as a table of Hive's has it.
 pub fn text_for_hive(
     options: &TextOptions,

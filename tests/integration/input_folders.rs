@@ -28,7 +28,32 @@ fn a_manifest_gives_the_format_and_the_zone_and_makes_every_line_a_row() {
         workspace.ladle(&import).env("TZ", "Asia/Tokyo").run().succeeds();
         workspace.export(&database, "--table u --export-dir t").succeeds();
         assert_eq!(database.rows(&format!("{DIFFERENT_ROWS}; TRUNCATE u")), [""; 0], "{flags}");
+        workspace.export(&database, "--table u --export-dir t --input-null-string none").succeeds();
+        assert_eq!(database.rows(&format!("{DIFFERENT_ROWS}; TRUNCATE u")), [""; 0], "{flags}");
     }
+
+    let workspace = Workspace::new();
+    workspace.import(&database, "--table t --columns b,a,at,day --where \"a = 'a'\"").succeeds();
+    workspace.export(&database, "--table u --export-dir t").fails_with("Give --columns b,a,at,day");
+}
+
+#[test]
+fn a_merge_stops_where_old_and_new_rows_would_mean_different_things_or_new_ones_share_a_key() {
+    let database = Database::postgres();
+    let workspace = Workspace::new();
+    database
+        .execute("CREATE TABLE t(k int, at timestamptz); INSERT INTO t VALUES (1, '2024-01-01'), (2, '2024-01-01')");
+    let merge = |zone: &str, flags: &str| {
+        let increment = "--incremental lastmodified --check-column at --merge-key k";
+        workspace.ladle(&format!("import {} --table t {increment} {flags}", database.login())).env("TZ", zone).run()
+    };
+    merge("UTC", "").succeeds();
+    merge("Asia/Tokyo", "").fails_with("written in UTC").says("--accept time-zone");
+    merge("UTC", "--null-string none").fails_with("--accept null");
+    merge("UTC", "--fields-terminated-by ';'").fails_with("delimiters");
+    merge("Etc/UTC", "").succeeds();
+    database.execute("INSERT INTO t VALUES (2, '2024-01-02')");
+    merge("UTC", "").fails_with("in 1 row, the merge key").says("--accept skipped-rows");
 }
 
 #[test]
@@ -60,6 +85,7 @@ fn an_export_and_a_merge_refuse_a_folder_that_differs_from_its_manifest() {
                 None => fs::remove_file(&path).unwrap(),
             }
             workspace.export(&database, "--table u --export-dir t").fails_with(cause).says(&name);
+            workspace.export(&database, "--table u --export-dir t/part-*").fails_with(cause).says(&name);
             workspace.import(&database, &import).fails_with(cause).says(&name);
             workspace.run("verify --target-dir t").fails_with(&name);
         }

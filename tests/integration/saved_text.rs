@@ -50,7 +50,10 @@ fn the_tables_columns_show_the_header_and_its_separator() {
     ] {
         table.gives(content, CSV, &["1|a b"]);
     }
-    table.refuses("2,b\nk,s\n1,a\n", CSV, "line 1", "--skip-lines 1");
+    for row in ["2,b", "2,", "2,b,", "2,b\n"] {
+        table.refuses(format!("{row}\nk,s\n1,a\n"), CSV, "line 1", "--skip-lines");
+    }
+    Table::new("k int, s text, n int").refuses("k,s\n1,a\nk,s,n\n2,b,3\n", CSV, "line 4", "the header has 2 fields");
     table.gives("2,b\nk,s\n1,a\n", "--format csv --skip-lines 1", &["1|a"]);
     table.refuses("1,a\n2,b\n", CSV, "line 1", "leave out --format csv");
     table.refuses(",k,s\n0,1,a\n", CSV, "line 2", "--accept dropped-column:field-1");
@@ -60,12 +63,14 @@ fn the_tables_columns_show_the_header_and_its_separator() {
 #[test]
 fn a_header_or_an_empty_row_that_the_table_could_hold_stops_the_run() {
     let table = Table::new("a text, b text");
-    for content in ["a,b\np,q\n", "B;A\nq;p\n", "a,b,c\n", "Title\na,b\np,q\n"] {
+    for content in ["a,b\np,q\n", "B;A\nq;p\n", "a,c\n", "A.,(B)\n", "Title\na,b\np,q\n"] {
         table.refuses(content, "", "looks like a header", "--format csv");
     }
     table.gives("a,b\np,q\na,b\n", "--header-rows skip", &["p|q"]);
     table.gives("a,b\np,q\n", "--header-rows load", &["a|b", "p|q"]);
     table.refuses("b,a\nq,p\n", "--header-rows skip", "line 1", "another order");
+    table.refuses("a,b\np,q\nb,a\nq,p\n", "--format csv --header-rows skip", "line 3", "another order");
+    table.refuses("x,y\n\na,b\np,q\n", CSV, "line 1", "--skip-lines 2");
     table.refuses("a,b\np,q\na,b\n", CSV, "line 3", "--header-rows skip");
     table.gives("a,b\np,q\na,b\n", "--format csv --header-rows skip", &["p|q"]);
     table.refuses("a,b\np,q\n,\n", CSV, "line 3", "--empty-rows skip or --empty-rows load");
@@ -106,6 +111,7 @@ fn a_date_is_read_where_it_or_its_file_has_only_one_reading() {
 
     table.refuses("day\n01/02/2024\n", CSV, "line 2: column day", "--date-format 'dd/MM/yyyy'");
     table.refuses("day\n13/02/2024\n01/02/2024\n02/13/2024\n", CSV, "line 3", "--date-format");
+    table.refuses("day,at\n13.02.2024,03/04/2024\n", CSV, "column at", "--date-format");
     table.refuses("day\n13/02/24\n", CSV, "line 2", "--date-format");
     table.gives("day,at\n01/02/24,13/02/24 13:05\n", "--format csv --date-format dd/MM/yy", &wanted);
     table.refuses("day\n02/13/2024\n", "--format csv --date-format dd/MM/yyyy", "line 2", "--date-format");
@@ -116,10 +122,14 @@ fn a_number_is_read_where_its_file_has_only_one_decimal_separator() {
     let table = Table::new("a numeric(9,3), b int");
     table.gives("a;b\n1,250;1 000\n2.000,5;7\n", CSV, &["1.250|1000", "2000.500|7"]);
     table.gives("a,b\n1.5,\"1,000\"\n", CSV, &["1.500|1000"]);
-    table.gives("a;b\n1.250;7\n", CSV, &["1.250|7"]);
+    table.gives("a,b\n1.250,7\n", CSV, &["1.250|7"]);
+    table.gives("a;b\n1.250;7\n0.125;7\n", CSV, &["0.125|7", "1.250|7"]);
+    table.gives("a;b\n1,5;1.000\n", CSV, &["1.500|1000"]);
+    table.gives(r#"{"a": 1.234, "b": "1.000"}"#, "--format jsonl --decimal-separator ,", &["1.234|1000"]);
+    table.refuses("a;b\n1.250;7\n", CSV, "line 2: column a", "--decimal-separator");
     table.refuses("a;b\n1,250;7\n", CSV, "line 2: column a", "--decimal-separator");
-    table.refuses("a;b\n1,5;1.000\n", "--format csv --reject-dir bad", "line 2: column b", "--decimal-separator");
-    table.gives("a;b\n1,5;1.000\n", "--format csv --decimal-separator ,", &["1.500|1000"]);
+    table.refuses("a|b\n1,5|1.000\n", "--format csv --reject-dir bad", "line 2: column b", "--decimal-separator");
+    table.gives("a|b\n1,5|1.000\n", "--format csv --decimal-separator ,", &["1.500|1000"]);
     table.refuses("a;b\n1.5;1\n", "--format csv --decimal-separator ,", "line 2", "--decimal-separator");
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use globset::GlobMatcher;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,7 @@ use super::table_formats::{check_entries, check_folders_above};
 use crate::formats::Input;
 use crate::model::control::Control;
 use crate::model::error::{Error, Result};
+use crate::model::spec::FileFormat;
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
 /// How Hive, Spark and Arrow spell NULL in a folder's name.
@@ -26,6 +28,12 @@ pub struct DataFile {
     pub provenance: Option<Provenance>,
 }
 
+impl DataFile {
+    pub fn written_format(&self) -> Option<&FileFormat> {
+        self.provenance.as_ref()?.format.as_ref()
+    }
+}
+
 /// From a folder named `column=value`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PartitionValue {
@@ -38,10 +46,26 @@ pub struct PartitionValue {
 pub struct Listing {
     /// In the order of their paths.
     pub inputs: Vec<DataFile>,
-    /// Those of which every file is an input.
-    pub whole_folders: Vec<String>,
+    /// Those that were searched for inputs.
+    pub folders: Vec<(String, Choice)>,
     /// When the first of the runs that are writing into these folders began.
     pub oldest_stage_ms: Option<i64>,
+}
+
+/// Which files of a folder are inputs.
+#[derive(Clone)]
+pub enum Choice {
+    All,
+    Matching(GlobMatcher),
+}
+
+impl Choice {
+    pub fn takes(&self, name: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Matching(pattern) => pattern.is_match(name),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,9 +75,12 @@ pub enum Partitions {
 }
 
 pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -> Result<Listing> {
+    let mut searched = Vec::new();
     let (mut pending, named_depth) = match files.status(path)? {
         Some(entry) => (vec![(path.to_owned(), entry)], path.split('/').count()),
-        None => (expand(files, path)?, path.split('/').take_while(|name| !name.contains(WILDCARDS)).count()),
+        None => {
+            (expand(files, path, &mut searched)?, path.split('/').take_while(|name| !name.contains(WILDCARDS)).count())
+        }
     };
     if pending.is_empty() {
         return Err(Error::storage(format!("{} does not exist. Check the path", files.url(path).escape_debug())));
@@ -63,7 +90,7 @@ pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -
     matches.dedup_by_key(|path| split_last(path).map(|(folder, _)| folder));
     matches.into_iter().try_for_each(|path| check_folders_above(files, path))?;
 
-    let mut listing = Listing { inputs: Vec::new(), whole_folders: Vec::new(), oldest_stage_ms: None };
+    let mut listing = Listing { inputs: Vec::new(), folders: searched, oldest_stage_ms: None };
     while let Some((path, entry)) = pending.pop() {
         if !entry.is_folder {
             let partition = partition_of(&path, named_depth);
@@ -94,7 +121,7 @@ pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -
             }
             pending.push((inner, entry));
         }
-        listing.whole_folders.push(path);
+        listing.folders.push((path, Choice::All));
     }
     listing.inputs.sort_by(|one, other| one.path.cmp(&other.path));
     Ok(listing)
@@ -118,8 +145,8 @@ fn partition_of(path: &str, named_depth: usize) -> Vec<PartitionValue> {
     folders.into_iter().enumerate().skip(first).filter_map(value_of).collect()
 }
 
-/// What a path with `*`, `?`, `[ab]` or `{a,b}` in it matches.
-fn expand(files: &dyn FileSystem, pattern: &str) -> Result<Vec<(String, Entry)>> {
+/// What a path with `*`, `?`, `[ab]` or `{a,b}` in it matches. `searched` gets the folders of its last name.
+fn expand(files: &dyn FileSystem, pattern: &str, searched: &mut Vec<(String, Choice)>) -> Result<Vec<(String, Entry)>> {
     let Some((folder, name)) = storage::split_last(pattern).filter(|_| pattern.contains(WILDCARDS)) else {
         return Ok(files.status(pattern)?.map(|entry| (pattern.to_owned(), entry)).into_iter().collect());
     };
@@ -127,11 +154,12 @@ fn expand(files: &dyn FileSystem, pattern: &str) -> Result<Vec<(String, Entry)>>
         globset::Glob::new(name).map_err(|error| Error::invalid(format!("the path is no valid pattern: {error}")))?;
     let glob = glob.compile_matcher();
     let mut matches = Vec::new();
-    for (folder, _) in expand(files, folder)?.into_iter().filter(|(_, entry)| entry.is_folder) {
+    for (folder, _) in expand(files, folder, &mut Vec::new())?.into_iter().filter(|(_, entry)| entry.is_folder) {
         let entries = files.list(&folder)?;
         let is_match = |entry: &&Entry| entry.name == name || (!entry.is_hidden() && glob.is_match(&entry.name));
         let found: Vec<_> = entries.iter().filter(is_match).cloned().collect();
         check_entries(files, &folder, &found)?;
+        searched.push((folder.clone(), Choice::Matching(glob.clone())));
         matches.extend(found.into_iter().map(|entry| (join(&folder, &entry.name), entry)));
     }
     Ok(matches)

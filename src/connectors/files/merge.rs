@@ -2,6 +2,7 @@
 //!
 //! So no row is sorted or held: only the keys are remembered.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use arrow_array::{BinaryArray, BooleanArray};
@@ -21,12 +22,26 @@ use crate::model::batch::Batch;
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
 use crate::model::java::identifier;
+use crate::model::losses::{Loss, LossKind};
 use crate::model::schema::{Column, find_column};
-use crate::model::spec::{FileFormat, FileSinkSpec, HadoopSpec, Merge, TextReading};
+use crate::model::spec::{FileFormat, FileSinkSpec, HadoopSpec, Merge, SourceSpec, TextReading};
 use crate::model::target::Target;
 use crate::storage::{self, FileSystem, join, split_last};
 
 const KEYS_IN_MEMORY_BYTES: usize = 48 << 20;
+
+const REPEATED_KEY: Loss = Loss::new(
+    LossKind::SkippedRows,
+    "the merge key is that of another new row, and only one of them is kept. Give a key that tells all rows apart",
+);
+const OTHER_NULL: Loss = Loss::new(
+    LossKind::Null,
+    "it has another word for NULL than the new rows, and the merged file would have both. Give the flags of its import",
+);
+const OTHER_ZONE: Loss = Loss::new(
+    LossKind::TimeZone,
+    "its times are in another time zone than those of the new rows, and the merged file would have both. Set TZ to that",
+);
 
 /// Some files of one file system.
 pub type Folder = (Arc<dyn FileSystem>, Vec<String>);
@@ -109,8 +124,12 @@ impl Merger<'_> {
         let columns = decoding.describe(new_inputs().chain(old_inputs), target.as_ref())?.to_vec();
         let (spec, key) = (FileSinkSpec { format, ..self.spec.clone() }, key_columns(self.merge, self.columns)?);
         new.0.make_folder(&folder)?;
-        let parts = Parts::new(folder, &spec, &new.0, formats::encoding(&spec, &columns, conventions)?).bound_for(to);
-        let (mut writer, mut seen, mut dropped) = (parts.writer(0)?, SeenKeys::new(KEYS_IN_MEMORY_BYTES), 0);
+        let parts =
+            Parts::new(folder, &spec, &new.0, formats::encoding_keeping_line_ends(&spec, &columns, conventions)?)
+                .bound_for(to);
+        let mut writer = parts.writer(0)?;
+        let mut seen = SeenKeys::new(KEYS_IN_MEMORY_BYTES);
+        let dropped = Cell::new(0);
         let mut keep_the_unseen = |batch: &Batch| {
             self.environment.context.control.check()?;
             let fields = key.iter().map(|index| self.key_field(batch, &columns, *index)).collect::<Result<Vec<_>>>()?;
@@ -119,7 +138,7 @@ impl Merger<'_> {
             let start = |row: usize| fields.iter().map(|field| field.value_offsets()[row] as usize).sum::<usize>();
             let is_new = BooleanArray::from(seen.add((0..batch.rows).map(|row| &keys[start(row)..start(row + 1)]))?);
             let arrays = batch.arrays.iter().map(|array| filter(array, &is_new).map_err(Error::internal));
-            dropped += is_new.false_count();
+            dropped.set(dropped.get() + is_new.false_count() as u64);
             writer.write(&Batch {
                 arrays: arrays.collect::<Result<_>>()?,
                 rows: is_new.true_count(),
@@ -134,18 +153,46 @@ impl Merger<'_> {
         for input in new_inputs() {
             merge_in(&input?, &own_decoding)?;
         }
+        if self.is_an_import() {
+            conventions.losses.note_rows("the new rows", dropped.get(), REPEATED_KEY)?;
+        }
         for file in &old.inputs {
-            read_checked(old.files.as_ref(), file, None, |input| match &file.provenance {
-                Some(written) if !file_format::has_same_marks(&written.format, &self.spec.format) => {
-                    Err(input.failed("its format or its delimiters are not those of the new rows"))
-                }
-                Some(_) => merge_in(input, &own_decoding),
-                None => merge_in(input, &decoding),
+            read_checked(old.files.as_ref(), file, None, |input| {
+                self.check_conventions(file, input)?;
+                merge_in(input, if file.written_format().is_some() { &own_decoding } else { &decoding })
             })?;
         }
         let receipt = writer.finish()?;
-        info!("Merged into {} rows. Older rows that were replaced: {dropped}", receipt.rows());
+        info!("Merged into {} rows. Older rows that were replaced: {}", receipt.rows(), dropped.get());
         Ok((parts, receipt))
+    }
+
+    /// Its new rows are then from one snapshot, and not versions of each other.
+    fn is_an_import(&self) -> bool {
+        matches!(self.environment.spec.source, SourceSpec::Database(_))
+    }
+
+    /// Old values keep their bytes, so those must mean the same in the merged file.
+    fn check_conventions(&self, file: &DataFile, input: &Input) -> Result<()> {
+        let Some(written) = file.written_format() else { return Ok(()) };
+        if !file_format::has_same_marks(written, &self.spec.format) {
+            return Err(input.failed("its format or its delimiters are not those of the new rows"));
+        }
+        if !self.is_an_import() {
+            return Ok(());
+        }
+        let losses = &self.environment.conventions.losses;
+        if !file_format::has_same_nulls(written, &self.spec.format) {
+            losses.note_table(&input.url, OTHER_NULL)?;
+        }
+        match file.provenance.as_ref().and_then(|provenance| provenance.time_zone.as_ref()) {
+            Some(zone)
+                if zone.trim_start_matches("Etc/") != self.environment.spec.time_zone.trim_start_matches("Etc/") =>
+            {
+                losses.note_table(format_args!("{}, written in {}", input.url, zone.escape_debug()), OTHER_ZONE)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Each value with its length in front, so that no two keys of several columns are spelled alike.

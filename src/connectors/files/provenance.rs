@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
-use super::listing::{DataFile, Listing};
+use super::listing::{Choice, DataFile, Listing};
 use super::manifests::Shelf;
 use super::stage::SUCCESS_MARKER;
 use crate::connectors::Environment;
@@ -14,7 +14,7 @@ use crate::model::error::{Error, Result};
 use crate::model::losses::{Loss, LossKind};
 use crate::model::manifest::{FileFacts, Manifest};
 use crate::model::schema::{ColumnType, Typing};
-use crate::model::spec::FileFormat;
+use crate::model::spec::{Compression, FileFormat};
 use crate::storage::{FileSystem, join, split_last};
 
 const MISSING_FILE: Loss = Loss::new(
@@ -27,7 +27,11 @@ const MISSING_FILE: Loss = Loss::new(
 pub struct Provenance {
     pub length: u64,
     pub crc: u32,
-    pub format: FileFormat,
+    /// `None` where its run has only passed on the text of other files.
+    pub format: Option<FileFormat>,
+    /// The names of its fields. Only planning needs them.
+    #[serde(skip)]
+    pub columns: Arc<[String]>,
     /// Set where the meaning of its times depends on it.
     pub time_zone: Option<String>,
     /// When its run ended, in epoch milliseconds.
@@ -62,19 +66,19 @@ pub fn trace(
     since_ms: Option<i64>,
     environment: &Environment,
 ) -> Result<History> {
-    let mut folders: BTreeMap<String, (bool, Vec<&mut DataFile>)> =
-        listing.whole_folders.iter().map(|folder| (folder.clone(), (true, Vec::new()))).collect();
+    let mut folders: BTreeMap<String, (Option<&Choice>, Vec<&mut DataFile>)> =
+        listing.folders.iter().map(|(folder, choice)| (folder.clone(), (Some(choice), Vec::new()))).collect();
     for input in &mut listing.inputs {
         folders.entry(split_last(&input.path).unwrap_or_default().0.to_owned()).or_default().1.push(input);
     }
     let mut history = History::default();
-    for (folder, (is_whole, inputs)) in folders {
+    for (folder, (choice, inputs)) in folders {
         let shelf = Shelf::of_run(files, &folder, environment)?;
         let manifests = shelf.all()?;
         let Some(latest) = manifests.last() else { continue };
         let mut listed = listed_files(&manifests, &folder, &shelf);
         if is_of_earlier_content(&listed, &inputs, &folder, files.as_ref(), &shelf)? {
-            if is_whole {
+            if choice.is_some() {
                 info!("The manifests in {} are those of files that have been replaced", shelf.url().escape_debug());
             }
             continue;
@@ -83,11 +87,11 @@ pub fn trace(
         history.older_files.extend(manifests.iter().flat_map(|it| &it.older_files).map(|name| join(&folder, name)));
         for input in inputs {
             input.provenance = listed.remove(&input.path).map(|(provenance, _)| provenance);
+            listed.remove(unpacked_path(&input.path));
         }
-        if !is_whole {
-            continue;
-        }
-        for (path, (provenance, rows)) in listed {
+        let is_asked_for =
+            |path: &str| choice.is_some_and(|choice| choice.takes(split_last(path).unwrap_or_default().1));
+        for (path, (provenance, rows)) in listed.into_iter().filter(|(path, _)| is_asked_for(path)) {
             // A run that is publishing has its manifest in place before its files, and the next increment gets those.
             let is_due = since_ms.is_none_or(|since| provenance.time_ms > since && listing.oldest_stage_ms.is_none());
             // It may have been published since the listing.
@@ -105,14 +109,18 @@ type Listed = BTreeMap<String, (Provenance, u64)>;
 fn listed_files(manifests: &[Manifest], folder: &str, shelf: &Shelf) -> Listed {
     let mut listed = Listed::new();
     for manifest in manifests {
-        let Some(format) = &manifest.format else { continue };
+        let is_from_a_database = manifest.rows.is_some();
+        let format = manifest.format.clone().filter(|format| is_from_a_database || format.names_its_columns());
+        let columns: Arc<[_]> = manifest.columns.iter().map(|column| column.name.clone()).collect();
         let time_ms = manifest.time.parse().map_or(0, jiff::Timestamp::as_millisecond);
-        let time_zone = has_zoned_times(manifest, format).then(|| manifest.time_zone.clone());
+        let time_zone = (is_from_a_database && has_zoned_times(manifest)).then(|| manifest.time_zone.clone());
         // A file of large objects has no checksum.
         for FileFacts { name, rows, bytes, .. } in manifest.files.iter().filter(|file| file.checksum.is_some()) {
             let Some((length, crc)) = *bytes else { continue };
             let time_zone = time_zone.clone();
-            let provenance = Provenance { length, crc, format: format.clone(), time_zone, time_ms, shelf: shelf.url() };
+            let columns = Arc::clone(&columns);
+            let provenance =
+                Provenance { length, crc, format: format.clone(), columns, time_zone, time_ms, shelf: shelf.url() };
             listed.insert(join(folder, name), (provenance, *rows));
         }
     }
@@ -120,11 +128,20 @@ fn listed_files(manifests: &[Manifest], folder: &str, shelf: &Shelf) -> Listed {
 }
 
 /// Sqoop's binary formats hold a wall clock as an instant, and its text an instant as a wall clock.
-fn has_zoned_times(manifest: &Manifest, format: &FileFormat) -> bool {
-    let is_binary =
-        matches!(format, FileFormat::SqoopParquet | FileFormat::SqoopAvro { .. } | FileFormat::SqoopSequence);
-    let has_instants = manifest.columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
-    is_binary || (format.typing() == Typing::Sqoop && has_instants)
+fn has_zoned_times(manifest: &Manifest) -> bool {
+    let mut kinds = manifest.columns.iter().map(|column| column.kind);
+    match &manifest.format {
+        Some(FileFormat::SqoopParquet | FileFormat::SqoopAvro { .. } | FileFormat::SqoopSequence) => {
+            kinds.any(ColumnType::is_temporal)
+        }
+        Some(format) if format.typing() == Typing::Sqoop => kinds.any(|kind| kind == ColumnType::TimestampTz),
+        _ => false,
+    }
+}
+
+/// What a file was called before someone ran gzip or the like on it.
+fn unpacked_path(path: &str) -> &str {
+    Compression::CODECS.iter().find_map(|codec| path.strip_suffix(codec.extension())).unwrap_or(path)
 }
 
 /// Another program that replaces a folder's files knows nothing of its manifests.
@@ -135,17 +152,21 @@ fn is_of_earlier_content(
     files: &dyn FileSystem,
     shelf: &Shelf,
 ) -> Result<bool> {
-    let known = || inputs.iter().filter_map(|input| Some((input, &listed.get(&input.path)?.0)));
+    let mut known = inputs.iter().filter_map(|input| Some((input, &listed.get(&input.path)?.0)));
+    let has_only_others = !inputs.is_empty()
+        && !inputs
+            .iter()
+            .any(|input| listed.contains_key(&input.path) || listed.contains_key(unpacked_path(&input.path)));
     if shelf.is_inside {
-        return Ok(!inputs.is_empty() && known().next().is_none());
+        return Ok(has_only_others);
     }
     // These outlive the folder itself, and MapReduce names its files as Ladle does.
-    if known().any(|(input, provenance)| input.length == provenance.length) {
+    if known.any(|(input, provenance)| input.length == provenance.length) {
         return Ok(false);
     }
     let marker = files.status(&join(folder, SUCCESS_MARKER))?;
     let is_ladles_marker = marker.zip(shelf.changed_ms()?).is_some_and(|(marker, kept)| marker.changed_ms <= kept);
-    Ok(!is_ladles_marker || (!inputs.is_empty() && known().next().is_none()))
+    Ok(!is_ladles_marker || has_only_others)
 }
 
 /// The oldest first: by the manifests, else by the numbers that Sqoop counts up, else by the files' own times.

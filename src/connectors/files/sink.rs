@@ -169,7 +169,12 @@ impl FileSink {
     }
 
     fn parts(&self, folder: String, columns: &[Column], destination: Option<Destination>) -> Result<Parts> {
-        let encoding = formats::encoding(&self.spec, columns, &self.environment.conventions)?;
+        let Environment { spec, conventions, .. } = &self.environment;
+        let encoding = if self.spec.merge.is_some() && matches!(spec.source, SourceSpec::Files(_)) {
+            formats::encoding_keeping_line_ends(&self.spec, columns, conventions)?
+        } else {
+            formats::encoding(&self.spec, columns, conventions)?
+        };
         let parts = Parts::new(folder, &self.spec, &self.files, encoding).bound_for(destination);
         Ok(parts.of_source(columns, &self.environment.context.control))
     }

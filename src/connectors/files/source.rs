@@ -1,5 +1,6 @@
 //! Reads files. Each is one split.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::model::batch::Deliver;
 use crate::model::control::lock;
 use crate::model::error::{Error, Result};
 use crate::model::java::{JavaType, Jdbc, RecordField, identifier};
-use crate::model::schema::{Column, ColumnType};
+use crate::model::schema::{Column, ColumnType, find_name};
 use crate::model::spec::{FileFormat, FileSourceSpec, LoadMode, SinkSpec};
 use crate::model::stamp::Stamp;
 use crate::model::target::Target;
@@ -136,8 +137,8 @@ impl FileSource {
     }
 
     fn format_of(&self, file: &DataFile) -> FileFormat {
-        match &file.provenance {
-            Some(provenance) if self.table.is_some() => file_format::as_written(&self.spec.format, &provenance.format),
+        match file.written_format() {
+            Some(written) if self.table.is_some() => file_format::as_written(&self.spec.format, written),
             _ => self.spec.format.clone(),
         }
     }
@@ -151,8 +152,13 @@ impl FileSource {
         }
         let format = self.format_of(file);
         // The user may know better, as with a header that a query has made.
-        let is_own = file.provenance.as_ref().is_some_and(|it| file_format::has_same_marks(&it.format, &format));
-        let mut decoding = Decoding::new(&format, &conventions)?.of_text(&self.spec.text, is_own)?;
+        let is_own = file.written_format().is_some_and(|written| discriminant(written) == discriminant(&format));
+        let reading = if is_own && self.table.is_some() {
+            file_format::with_asked_nulls(&self.spec.text, &self.spec.format)
+        } else {
+            self.spec.text.clone()
+        };
+        let mut decoding = Decoding::new(&format, &conventions)?.of_text(&reading, is_own)?;
         decoding.added_columns.clone_from(&self.shared.added_columns);
         if let Some(table) = &self.table {
             let changes_rows = matches!(self.load_mode(), Some(LoadMode::Update { .. } | LoadMode::Upsert { .. }));
@@ -169,6 +175,41 @@ impl FileSource {
         let input = open(self.files.as_ref(), &file.path, None)?;
         check_length(file, &input)?;
         self.decoding_of(file)?.columns_of(&input, layout, &file_columns::in_path(file, layout))
+    }
+
+    /// Fields without names go by their place, which is wrong where the manifest shows that they have another order.
+    fn check_order(&self, table: &Target) -> Result<()> {
+        let is_by_place = |input: &&PlannedFile| input.file.written_format().is_some_and(|it| !it.names_its_columns());
+        let provenances = self.inputs.iter().filter(is_by_place).filter_map(|input| input.file.provenance.as_ref());
+        let mut layouts: Vec<_> = provenances.map(|provenance| &provenance.columns).collect();
+        layouts.dedup();
+        for names in layouts {
+            let place_of = |name: &String| find_name(table.columns.iter().map(|column| column.name.as_str()), name);
+            let Some(places) = names.iter().map(place_of).collect::<Option<Vec<_>>>() else { continue };
+            if places.iter().enumerate().any(|(field, place)| field != *place) {
+                return Err(Error::invalid(format!(
+                    "the manifest shows that the files have the columns of {} in another order. Give --columns {}",
+                    table.name,
+                    names.join(",").escape_debug()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Says so if the first file leaves nothing for the options of text to do.
+    fn note_idle_options(&self) -> Result<()> {
+        let Some(PlannedFile { file, .. }) = self.inputs.first() else { return Ok(()) };
+        if self.spec.text.is_default() {
+            return Ok(());
+        }
+        let url = self.files.url(&file.path);
+        if !open(self.files.as_ref(), &file.path, None).and_then(|input| Decoding::is_text(&input))? {
+            info!("The flags for text files have no effect on {}, which has types of its own.", url.escape_debug());
+        } else if file.written_format().is_some() && self.spec.text.encoding.is_some() {
+            info!("--encoding has no effect on {}, which Ladle has written in UTF-8.", url.escape_debug());
+        }
+        Ok(())
     }
 
     /// Looks at every file, unless the first that has rows fills the whole target.
@@ -241,7 +282,11 @@ impl Source for FileSource {
         if self.load_mode().is_some() {
             self.table = layout.clone().map(Arc::new);
         }
+        if let Some(table) = self.table.as_ref().filter(|table| !table.chosen) {
+            self.check_order(table)?;
+        }
         if self.environment.share.is_none() {
+            self.note_idle_options()?;
             self.shared.columns = self.unite_columns(layout.as_ref())?;
         }
         let takes_lines = matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if matches!(sink.format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }));

@@ -168,6 +168,7 @@ impl Rows<'_> {
         self.spans.resize(row + columns.len(), Span::NULL);
         self.is_given.clear();
         self.is_given.resize(columns.len(), false);
+        let has_decimal_commas = self.decoding.reading.decimal_separator == Some(',');
         let mut next = 0;
         for (Text(name), value) in members {
             let index = if columns.get(next).is_some_and(|column| column.name == name) {
@@ -189,6 +190,10 @@ impl Rows<'_> {
                 "null" => continue,
                 string if string.starts_with('"') => {
                     serde_json::from_str(string).map_err(|error| Error::in_value(0, &name, error))?
+                }
+                // JSON's own numbers have a point, whatever its strings have.
+                number if has_decimal_commas && columns[index].kind.is_number() => {
+                    Text(number.replace('.', ",").into())
                 }
                 other => Text(other.into()),
             };

@@ -78,6 +78,11 @@ pub fn readings(text: &str) -> Option<Readings> {
     }
 }
 
+/// What stands between its numbers.
+pub fn mark(text: &str) -> char {
+    text.chars().find(|mark| "-/.".contains(*mark)).unwrap_or(' ')
+}
+
 /// One pattern serves all columns, so a value may have a time of day that the pattern lacks, or lack the pattern's.
 pub fn in_pattern(pattern: &DatePattern, text: &str) -> Option<String> {
     pattern.to_iso(text).or_else(|| match pattern.day_and_rest(text)? {

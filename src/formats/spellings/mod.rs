@@ -43,11 +43,13 @@ pub struct Speller<'a> {
     input: &'a Input,
     decoding: &'a Decoding,
     survey: OnceCell<Result<Survey>>,
+    /// Whether 1.234 is a fraction only if other numbers show that.
+    pub doubts_points: bool,
 }
 
 impl<'a> Speller<'a> {
     pub fn new(input: &'a Input, decoding: &'a Decoding) -> Self {
-        Self { input, decoding, survey: OnceCell::new() }
+        Self { input, decoding, survey: OnceCell::new(), doubts_points: false }
     }
 
     /// Only a column that fails in the usual spelling is looked at again, so a clean file pays nothing.
@@ -56,10 +58,17 @@ impl<'a> Speller<'a> {
         let kind = column.kind;
         let is_told =
             (is_dated(kind) && date_pattern.is_some()) || (kind.is_number() && reading.decimal_separator.is_some());
-        if !is_told {
-            match parse(cells, column, spelling, conventions) {
-                Err(error) if error.kind == ErrorKind::Value && (kind.is_temporal() || kind.is_number()) => {}
-                parsed => return parsed,
+        if !kind.is_temporal() && !kind.is_number() {
+            return parse(cells, column, spelling, conventions);
+        }
+        let is_doubted =
+            kind.is_number() && self.doubts_points && cells.iter().flatten().any(numbers::has_unclear_point);
+        if !is_told && !is_doubted {
+            // What a try that fails has lost must not be counted twice.
+            let trial = Conventions { losses: conventions.losses.on_trial(), ..conventions.clone() };
+            match parse(cells, column, spelling, &trial) {
+                Err(error) if error.kind == ErrorKind::Value => {}
+                parsed => return parsed.inspect(|_| conventions.losses.add(trial.losses.counted())),
             }
         }
         let respelled = cells.rewritten(|row, bytes, out| {
@@ -99,11 +108,11 @@ impl<'a> Speller<'a> {
         }
         match dates::readings(text) {
             Some(Readings::Plain(date) | Readings::DayFirst(date) | Readings::MonthFirst(date)) => Ok(Some(date)),
-            Some(Readings::Either { day_first, month_first }) => match self.survey()?.is_day_first() {
+            Some(Readings::Either { day_first, month_first }) => match self.survey()?.is_day_first(dates::mark(text)) {
                 Some(true) => Ok(Some(day_first)),
                 Some(false) => Ok(Some(month_first)),
                 None => {
-                    let mark = text.chars().find(|mark| "-/. ".contains(*mark)).unwrap_or('/');
+                    let mark = dates::mark(text);
                     Err(misfit(&format!(
                         "may be {day_first} or {month_first}. \
                          Give --date-format 'dd{mark}MM{mark}yyyy' or --date-format 'MM{mark}dd{mark}yyyy'"
@@ -128,10 +137,11 @@ impl<'a> Speller<'a> {
         let with_point = numbers::reading(text, '.');
         let with_comma = numbers::reading(text, ',');
         let is_usual = !text.contains(',') && text.matches('.').count() < 2;
-        if is_usual || (with_point.is_none() && with_comma.is_none()) {
+        let is_doubted = self.doubts_points && numbers::has_unclear_point(text.as_bytes());
+        if (is_usual && !is_doubted) || (with_point.is_none() && with_comma.is_none()) {
             return Ok(with_point);
         }
-        match self.survey()?.decimal_separator()? {
+        match self.survey()?.decimal_separator(self.doubts_points)? {
             ',' => Ok(with_comma.or(with_point)),
             _ => Ok(with_point.or(with_comma)),
         }

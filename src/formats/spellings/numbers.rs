@@ -27,6 +27,12 @@ pub fn reading(text: &str, separator: char) -> Option<String> {
     Some(format!("{sign}{}{point}{fraction}{exponent}", groups.concat()))
 }
 
+/// Whether it is like 1.234, whose point could also group thousands.
+pub fn has_unclear_point(text: &[u8]) -> bool {
+    let text = text.trim_ascii();
+    matches!(text, [.., b'.', _, _, _]) && str::from_utf8(text).is_ok_and(|text| reading(text, ',').is_some())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,5 +1,6 @@
 //! A second pass over a file, for the values that show what its ambiguous ones mean.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -18,8 +19,9 @@ use crate::model::spec::RowChoice;
 /// The kinds of value that a file has anywhere.
 #[derive(Default)]
 pub struct Survey {
-    has_day_first: bool,
-    has_month_first: bool,
+    /// The marks between the numbers of such dates. Dates with another mark may come from another hand.
+    day_first: BTreeSet<char>,
+    month_first: BTreeSet<char>,
     has_decimal_point: bool,
     has_decimal_comma: bool,
     /// The place and the text of the first number such as 1.234, and of the first such as 1,234.
@@ -60,8 +62,8 @@ impl Survey {
 
     fn add_date(&mut self, text: &str) {
         match dates::readings(text) {
-            Some(Readings::DayFirst(_)) => self.has_day_first = true,
-            Some(Readings::MonthFirst(_)) => self.has_month_first = true,
+            Some(Readings::DayFirst(_)) => self.day_first.extend([dates::mark(text)]),
+            Some(Readings::MonthFirst(_)) => self.month_first.extend([dates::mark(text)]),
             _ => {}
         }
     }
@@ -81,32 +83,24 @@ impl Survey {
         }
     }
 
-    /// `None` where the file has dates of neither order, or of both.
-    pub fn is_day_first(&self) -> Option<bool> {
-        (self.has_day_first != self.has_month_first).then_some(self.has_day_first)
+    /// `None` where the file's dates with this mark have neither order, or both.
+    pub fn is_day_first(&self, mark: char) -> Option<bool> {
+        let is_day_first = self.day_first.contains(&mark);
+        (is_day_first != self.month_first.contains(&mark)).then_some(is_day_first)
     }
 
     /// What to try first. An error is about the whole file, so that no such row is merely set aside.
-    pub fn decimal_separator(&self) -> Result<char> {
-        if self.has_decimal_point && !self.has_decimal_comma {
-            return Ok('.');
-        }
-        // A 1.234 may have been sent on as a fraction before the first comma turned up.
-        let unclear = match (&self.unclear_point, self.has_decimal_comma && !self.has_decimal_point) {
-            (None, true) => None,
-            (Some(point), true) => Some(point),
-            (point, false) if self.has_decimal_comma => self.unclear_comma.as_ref().or(point.as_ref()),
-            (_, false) => self.unclear_comma.as_ref(),
+    ///
+    /// Without `doubts_points`, a 1.234 may have been sent on as a fraction before the first comma turned up.
+    pub fn decimal_separator(&self, doubts_points: bool) -> Result<char> {
+        let (separator, unclear) = match (self.has_decimal_point, self.has_decimal_comma) {
+            (true, false) => ('.', None),
+            (false, true) if doubts_points => (',', None),
+            (false, true) => (',', self.unclear_point.as_ref()),
+            _ => ('.', self.unclear_comma.as_ref().or(self.unclear_point.as_ref())),
         };
-        match unclear {
-            Some(value) => Err(Error::new(
-                ErrorKind::Value,
-                format_args!(
-                    "{value} may have a fraction or thousands. Give --decimal-separator . or --decimal-separator ,"
-                ),
-            )),
-            None if self.has_decimal_comma => Ok(','),
-            None => Ok('.'),
-        }
+        let Some(value) = unclear else { return Ok(separator) };
+        let advice = "Give --decimal-separator . or --decimal-separator ,";
+        Err(Error::new(ErrorKind::Value, format_args!("{value} may have a fraction or thousands. {advice}")))
     }
 }

@@ -89,22 +89,39 @@ struct NameLine {
     known_names: usize,
 }
 
-/// The first of the lines that name most columns.
+impl NameLine {
+    fn filled_names(&self) -> usize {
+        self.names.iter().filter(|name| !name.is_empty()).count()
+    }
+}
+
+/// `First Name` is as good a sign of a header as `first_name`.
+fn plain_name(name: &str) -> String {
+    let plain: String = name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+    if plain.is_empty() { name.trim().to_owned() } else { plain }
+}
+
+/// The first line that is mostly names of columns, or else the first of those that have most.
 fn find_names(text: &Tokenizer, table: &Target) -> Option<NameLine> {
-    let columns: HashSet<_> = table.columns.iter().map(|column| column.name.trim().to_lowercase()).collect();
+    let columns: HashSet<_> = table.columns.iter().map(|column| plain_name(&column.name)).collect();
     let mut best: Option<NameLine> = None;
     for (index, line) in text.lines_ahead().take(MAX_TITLE_LINES).enumerate() {
         for delimiter in [&text.dialect.field[..]].into_iter().chain(USUAL_DELIMITERS) {
             let fields = split(line, delimiter);
             let names: Vec<_> = fields.iter().map(|field| unquoted(field)).collect();
-            let known: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
+            // Otherwise the line `a,b` would name a column `ab` when it is cut at `;`.
+            let is_whole = |name: &&String| !name.contains([',', ';', '\t', '|']) || table.find(name).is_some();
+            let known: HashSet<_> = names.iter().filter(is_whole).map(|name| plain_name(name)).collect();
             let known_names = known.intersection(&columns).count();
             if known_names > best.as_ref().map_or(0, |best| best.known_names) {
                 let has_spaces = fields.len() > 1 && fields[1..].iter().all(|field| field.starts_with(b" "));
                 best = Some(NameLine { index, delimiter: delimiter.to_vec(), has_spaces, names, known_names });
             }
         }
-        if best.as_ref().is_some_and(|best| best.known_names == columns.len()) {
+        let is_certain = |best: &NameLine| {
+            best.known_names == columns.len() || (best.known_names > 1 && best.known_names * 2 > best.filled_names())
+        };
+        if best.as_ref().is_some_and(is_certain) {
             break;
         }
     }
@@ -141,15 +158,7 @@ fn skip_title(text: &mut Tokenizer, header: &NameLine, table: &Target, decoding:
     let is_empty = |values: &Vec<String>| values.iter().all(String::is_empty);
     let stands_apart = title.last().is_some_and(is_empty);
     for (index, values) in title.iter().enumerate() {
-        let filled: Vec<_> = header.names.iter().zip(values).filter(|(_, value)| !value.is_empty()).collect();
-        if values.len() != header.names.len() || filled.len() < header.names.len().min(2) {
-            continue;
-        }
-        let typed = filled.iter().filter_map(|(name, value)| Some((table.find(name)?, value)));
-        let typed: Vec<_> = typed.filter(|(column, _)| !column.kind.is_string()).collect();
-        let fits = typed.iter().all(|(column, value)| could_be(value.as_bytes(), column, decoding));
-        // Any words fit a column of text, so there an empty line is the better evidence.
-        if fits && (!typed.is_empty() || !stands_apart) {
+        if could_be_a_row(values, header, stands_apart, table, decoding) {
             let above = text.next_line() - 1 + header.index as u64;
             let reason = format!(
                 "it lies above the header in line {}, but could be a row. If it is a title, give --skip-lines {above}",
@@ -158,28 +167,53 @@ fn skip_title(text: &mut Tokenizer, header: &NameLine, table: &Target, decoding:
             return Err(text.fault(text.next_line() + index as u64, reason));
         }
     }
-    if !title.iter().all(is_empty) && !decoding.columns.is_empty() && !decoding.is_survey {
+    if !title.iter().all(is_empty) && decoding.is_reported() {
         let line = text.next_line() + header.index as u64;
         info!("The header of {} is in line {line}, and the lines above it are no rows", text.input.url);
     }
     text.skip_lines(header.index)
 }
 
+/// `stands_apart` tells whether an empty line lies between it and the header.
+fn could_be_a_row(
+    values: &[String],
+    header: &NameLine,
+    stands_apart: bool,
+    table: &Target,
+    decoding: &Decoding,
+) -> bool {
+    let is_null = |value: &String| {
+        value.is_empty()
+            || [&decoding.reading.null_string, &decoding.reading.null_non_string].contains(&&Some(value.clone()))
+    };
+    let filled: Vec<_> = header.names.iter().zip(values).filter(|(_, value)| !is_null(value)).collect();
+    if filled.is_empty() || values.len() < header.names.len().min(2) {
+        return false;
+    }
+    let mut known = filled.iter().filter_map(|(name, value)| Some((table.find(name)?, value)));
+    if let Some((column, value)) = known.find(|(column, _)| !column.kind.is_string()) {
+        return could_be(value.as_bytes(), column, decoding);
+    }
+    // Any words fit a column of text, so only the shape of the line can tell.
+    filled.len() >= header.filled_names() || (filled.len() > 1 && !stands_apart)
+}
+
 /// In a format that has no header, a line of the columns' names is most likely that of CSV.
 fn refuse_a_header(text: &mut Tokenizer, table: &Target, decoding: &Decoding) -> Result<()> {
-    let Some(found) = find_names(text, table) else { return Ok(()) };
-    let names = found.names.iter().filter(|name| !name.is_empty()).count();
-    let is_header = match found.index {
-        0 => found.known_names * 2 > names,
-        _ => found.known_names == names && names > 1,
+    let is_header = |found: &NameLine| match found.index {
+        0 => found.known_names * 2 >= found.filled_names(),
+        _ => found.known_names == found.filled_names() && found.known_names > 1,
     };
-    if !is_header {
+    let Some(found) = find_names(text, table).filter(is_header) else {
+        if decoding.reading.header_rows == Some(RowChoice::Skip) && decoding.is_reported() {
+            info!("No line of {} names the table's columns. --skip-lines 1 skips any first line", text.input.url);
+        }
         return Ok(());
-    }
+    };
     let line = text.next_line() + found.index as u64;
     let shown = quoted(text.lines_ahead().nth(found.index).unwrap_or_default());
-    let place_of = |name: &String| table.columns.iter().position(|column| Some(column) == table.find(name));
-    let is_in_order = found.names.iter().filter_map(place_of).is_sorted();
+    let place_of = |name: &String| table.columns.iter().position(|it| plain_name(&it.name) == plain_name(name));
+    let is_in_order = found.names.iter().enumerate().all(|(field, name)| place_of(name).is_none_or(|at| at == field));
     match decoding.reading.header_rows {
         Some(RowChoice::Load) => Ok(()),
         Some(RowChoice::Skip) if !is_in_order => {

@@ -39,6 +39,8 @@ pub struct Dialect {
     encloser: Vec<u8>,
     escape: Vec<u8>,
     options: TextOptions,
+    /// What the user has named as NULL beside the writer's own words: in text columns, and in others.
+    more_nulls: [Option<String>; 2],
 }
 
 impl Dialect {
@@ -80,6 +82,7 @@ impl Dialect {
             encloser: bytes(options.encloser),
             escape: bytes(options.escape),
             options,
+            more_nulls: [None, None],
         };
         dialect.check_marks()?;
         Ok(Some(dialect))
@@ -104,6 +107,11 @@ impl Dialect {
         self.options.null_string = reading.null_string.clone().unwrap_or_default();
         self.options.null_non_string = reading.null_non_string.clone().unwrap_or_default();
         self.check_marks()
+    }
+
+    /// The words that the writer is known to have used stay NULL.
+    pub fn take_more_nulls(&mut self, reading: &TextReading) {
+        self.more_nulls = [reading.null_string.clone(), reading.null_non_string.clone()];
     }
 
     /// Whether its escape counts only inside quotes, and only before a quote or itself.
@@ -137,6 +145,10 @@ impl Dialect {
     fn first_bytes(&self) -> impl Iterator<Item = u8> {
         let marks = [&self.field, &self.record, &self.encloser, &self.escape];
         marks.into_iter().filter_map(|mark| mark.first().copied()).chain(*b"\n\r")
+    }
+
+    fn second_null_token(&self, kind: ColumnType) -> Option<&[u8]> {
+        self.more_nulls[usize::from(!kind.is_string())].as_deref().map(str::as_bytes)
     }
 
     fn null_token(&self, kind: ColumnType) -> &[u8] {

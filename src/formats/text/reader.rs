@@ -95,8 +95,12 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
     let least_width = if header.is_some() { width } else { decoding.least_width() };
     let is_dropped = |field: &usize| header.as_ref().is_some_and(|names| names[*field].is_empty());
     let unnamed = if decoding.ignores_other_columns { Vec::new() } else { (0..width).filter(is_dropped).collect() };
-    let tokens = columns.iter().filter_map(|column| dialect.null_token(column.kind).first().copied());
+    let tokens = |column: &Column| [Some(dialect.null_token(column.kind)), dialect.second_null_token(column.kind)];
+    let tokens = columns.iter().flat_map(tokens).filter_map(|token| token?.first().copied());
     let may_start_null = ByteSet::new(tokens.chain(*b"\\ \t\n\r\x0c"));
+    let mut speller = Speller::new(input, decoding);
+    // Spreadsheets separate by semicolons where numbers have a decimal comma.
+    speller.doubts_points = header.is_some() && text.dialect.field == b";" && !decoding.is_own_file;
     let mut rows = Rows {
         text,
         dialect,
@@ -106,7 +110,7 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
         positions,
         may_start_null,
         unnamed,
-        speller: Speller::new(input, decoding),
+        speller,
         spans: Vec::new(),
         lines: Vec::new(),
     };
@@ -255,7 +259,9 @@ impl Rows<'_> {
         let is_mysql = self.dialect.style == Style::Mysql;
         let is_token = |bytes: &[u8]| {
             let bytes = if kind.is_string() { bytes } else { bytes.trim_ascii() };
-            ((bytes.first() == token.first() && bytes == token) || (is_mysql && bytes == HIVES_NULL))
+            ((bytes.first() == token.first() && bytes == token)
+                || self.dialect.second_null_token(kind) == Some(bytes)
+                || (is_mysql && bytes == HIVES_NULL))
                 && (is_sqoop || !field.is_enclosed || (is_mysql && self.dialect.options.always_enclose))
                 && kind != ColumnType::Line
         };

@@ -333,16 +333,19 @@ impl Scan<'_> {
     }
 
     fn after_closing_quote(&mut self) -> Result<bool, Fault> {
+        let after_quote = self.at;
         loop {
             if self.take(&self.dialect.field) {
                 return Ok(false);
             } else if self.take_record_end() {
                 return Ok(true);
-            } else if self.bytes[..self.at].ends_with(b"\\\"") && self.dialect.escape.is_empty() {
+            } else if self.take(b" ") {
+                continue;
+            } else if self.bytes[..after_quote].ends_with(b"\\\"") && self.dialect.escape.is_empty() {
                 return Err(Fault::Malformed(
                     r"a backslash stands before a quote inside it, as Spark writes it. Give --input-escaped-by '\\'",
                 ));
-            } else if !self.take(b" ") {
+            } else {
                 return Err(Fault::Malformed(
                     "text follows its closing quote. Check the delimiter, and double or escape quotes inside a value",
                 ));

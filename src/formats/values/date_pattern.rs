@@ -4,6 +4,12 @@ use jiff::fmt::strtime::BrokenDownTime;
 
 use crate::model::error::{Error, Result, quoted};
 
+const MONTHS: [&str; 3] = ["%m", "%b", "%B"];
+
+fn has_any(format: &str, fields: &[&str]) -> bool {
+    fields.iter().any(|field| format.contains(field))
+}
+
 #[derive(Clone)]
 pub struct DatePattern {
     /// As jiff reads it.
@@ -34,11 +40,13 @@ impl DatePattern {
             if matches!(run[0], 'H' | 'h') {
                 date_length.get_or_insert(date_end);
             }
+            let awaits_minute = date_length.is_some() && !format.contains("%M");
             let field = match (run[0], run.len()) {
                 ('y' | 'Y' | 'u', 2) => "%y",
                 ('y' | 'Y' | 'u', _) => "%Y",
-                // Spreadsheets write the month as mm, which is the minute only after an hour.
-                ('m', _) if date_length.is_some() => "%M",
+                // People write mm and MM for both, so the hour and what has come before decide.
+                ('m', _) if awaits_minute => "%M",
+                ('M', 1 | 2) if awaits_minute && has_any(&format, &MONTHS) => "%M",
                 ('M' | 'm', 1 | 2) => "%m",
                 ('M' | 'm', 3) => "%b",
                 ('M' | 'm', _) => "%B",
@@ -54,11 +62,13 @@ impl DatePattern {
                 ('X' | 'x' | 'Z', _) => "%z",
                 _ => return Err(unfit(&format!("has {}, which stands for nothing", String::from_iter(run)))),
             };
+            if format.contains(field) {
+                return Err(unfit(&format!("has {} twice", String::from_iter(run))));
+            }
             format.push_str(field);
             date_end = format.len();
         }
-        let has = |fields: &[&str]| fields.iter().any(|field| format.contains(field));
-        if !(has(&["%y", "%Y"]) && has(&["%m", "%b", "%B"]) && has(&["%d"])) {
+        if !(has_any(&format, &["%y", "%Y"]) && has_any(&format, &MONTHS) && format.contains("%d")) {
             return Err(unfit("lacks the year, the month or the day"));
         }
         Ok(Self { format, date_length })
@@ -112,6 +122,8 @@ mod tests {
             ("dd/MM/yyyy", "01/02/2024", "2024-02-01"),
             ("DD.MM.YYYY", "1.2.2024", "2024-02-01"),
             ("mm/dd/yy", "01/02/99", "1999-01-02"),
+            ("DD/MM/YYYY HH:MM", "01/02/2024 10:05", "2024-02-01 10:05:00"),
+            ("HH:mm dd/MM/yyyy", "10:05 01/02/2024", "2024-02-01 10:05:00"),
             ("dd-MMM-yy", "01-FEB-24", "2024-02-01"),
             ("yyyyMMddHHmmss", "20240201130405", "2024-02-01 13:04:05"),
             ("M/d/yyyy h:mm a", "2/1/2024 12:04 AM", "2024-02-01 00:04:00"),
@@ -126,7 +138,7 @@ mod tests {
         for text in ["01/02/24", "30/02/2024", "02/13/2024", "01/02/2024 and more"] {
             assert_eq!(iso("dd/MM/yyyy", text), None, "{text}");
         }
-        for pattern in ["dd/MM", "DD-MON-YYYY", ""] {
+        for pattern in ["dd/MM", "dd/MM/yyyy MM", "DD-MON-YYYY", ""] {
             assert!(DatePattern::new(pattern).is_err(), "{pattern}");
         }
     }

@@ -96,6 +96,11 @@ impl Losses {
         Arc::new(Self { is_scan: true, ..Self::default() })
     }
 
+    /// Accepts the same, and has counts of its own.
+    pub fn on_trial(&self) -> Arc<Self> {
+        Arc::new(Self { accepted: self.accepted.clone(), is_scan: self.is_scan, counts: Mutex::default() })
+    }
+
     pub fn is_scan(&self) -> bool {
         self.is_scan
     }
@@ -147,9 +152,8 @@ impl Losses {
     }
 
     pub fn add(&self, counted: impl IntoIterator<Item = CountedLoss>) {
-        let mut counts = lock(&self.counts);
         for CountedLoss { subject, kind, explanation, rows } in counted {
-            *counts.entry((subject, kind, explanation)).or_default() += rows;
+            *lock(&self.counts).entry((subject, kind, explanation)).or_default() += rows;
         }
     }
 

@@ -10,6 +10,7 @@ fn a_query_gives_the_rows_in_splits_that_it_gives_in_one() {
             "SELECT id FROM t WHERE $CONDITIONS ORDER BY id DESC LIMIT 8",
             "SELECT id, row_number() OVER (ORDER BY id) AS n FROM t WHERE $CONDITIONS",
             "SELECT min(id) AS id, count(*) AS n FROM t WHERE $CONDITIONS GROUP BY id % 3",
+            "SELECT max(id) AS id FROM t WHERE id < 9 AND $CONDITIONS UNION ALL SELECT max(id) FROM t WHERE $CONDITIONS",
             "SELECT id FROM t WHERE id < 9 OR id > 90 AND $CONDITIONS",
             "SELECT id FROM t WHERE id < 3 UNION ALL SELECT id FROM t WHERE $CONDITIONS",
         ] {
@@ -18,6 +19,10 @@ fn a_query_gives_the_rows_in_splits_that_it_gives_in_one() {
             run.succeeds().says("The query is read as one split");
             let wanted = database.rows(&query.replace("$CONDITIONS", "1 = 1"));
             workspace.dataset("out").has_lines(wanted.iter().map(|row| row.replace('|', ",")));
+            let bounded =
+                format!("--query '{query}' --split-by id --boundary-query 'SELECT 1, 100' --target-dir bounded");
+            workspace.import(&database, &bounded).succeeds();
+            assert_eq!(workspace.dataset("bounded").records, workspace.dataset("out").records);
         }
     }
 }

@@ -7,7 +7,7 @@ mod query_shape;
 
 use tracing::{info, warn};
 
-use super::selection::{ALL_ROWS, Selection};
+use super::selection::{ALL_ROWS, NO_ROWS, Selection};
 use super::{Session, text};
 use crate::connectors::Environment;
 use crate::formats::values::parse_decimal;
@@ -100,11 +100,10 @@ pub fn by_key(
     let key = Key::new(session, selection, columns, name)?;
     let mut planner = Planner { session, selection, key, wanted, limit: spec.split_limit.map(|limit| limit.get()) };
     let bounds = spec.boundary.as_ref().map(|boundary| planner.users_bounds(boundary)).transpose()?;
-    let obstacle = match selection {
-        Selection::Query(sql) if wanted > 1 || planner.limit.is_some() => query_shape::obstacle(sql, name),
-        _ => None,
-    };
-    if let Some(obstacle) = &obstacle {
+    let obstacle = if let Selection::Query(sql) = selection { query_shape::obstacle(sql, name) } else { None };
+    if let Some(obstacle) = &obstacle
+        && (wanted > 1 || planner.limit.is_some())
+    {
         info!("The query is read as one split, since {obstacle} would give other rows in several");
     }
     let resumed = lock(&environment.findings).cuts.clone();
@@ -122,7 +121,7 @@ pub fn by_key(
         conditions[0] = format!("{} OR {key} IS NULL", conditions[0]);
     }
     if let Some((boundary, bounds)) = spec.boundary.as_ref().zip(bounds) {
-        let filter = planner.within(&bounds, boundary, &environment.conventions.losses)?;
+        let filter = planner.within(&bounds, boundary, obstacle.is_none(), &environment.conventions.losses)?;
         conditions.iter_mut().for_each(|condition| *condition = format!("({condition}) AND ({filter})"));
     }
     Ok(conditions)
@@ -166,7 +165,8 @@ impl Planner<'_> {
         bounds.ok_or_else(|| Error::invalid("the boundary query must give one row with the lowest and the highest key"))
     }
 
-    fn within(&mut self, bounds: &Bounds, boundary: &Boundary, losses: &Losses) -> Result<String> {
+    /// The condition on the rows that are read. `is_filter` tells whether a condition only takes rows from the result.
+    fn within(&mut self, bounds: &Bounds, boundary: &Boundary, is_filter: bool, losses: &Losses) -> Result<String> {
         // A query need not select the key that its boundary query bounds, and then the key's type is unknown.
         let is_text = self.selection.table().is_some()
             && self
@@ -199,12 +199,19 @@ impl Planner<'_> {
             losses.note_table(title, BEYOND_BOUNDS)?;
             return Ok(inside);
         }
-        let unread = super::changes::count(self.session, &self.selection.relation(&outside)).map_err(|error| {
-            error
-                .within("cannot count the rows beyond the boundary query's values")
-                .and("To go on without that count, give --accept unread-rows")
-        })?;
-        losses.note_rows(title, unread, BEYOND_BOUNDS).map(|()| inside)
+        let mut count = |condition: &str| {
+            super::changes::count(self.session, &self.selection.relation(condition)).map_err(|error| {
+                error
+                    .within("cannot count the rows beyond the boundary query's values")
+                    .and("To go on without that count, give --accept unread-rows")
+            })
+        };
+        if is_filter {
+            return losses.note_rows(title, count(&outside)?, BEYOND_BOUNDS).map(|()| inside);
+        }
+        // Some of its rows come under any condition, and the bounds could change others without taking one away.
+        let unread = count(&outside)?.saturating_sub(count(NO_ROWS)?);
+        losses.note_rows(title, unread, BEYOND_BOUNDS).map(|()| ALL_ROWS.to_owned())
     }
 
     fn select(&self, what: &str, condition: &str) -> String {

@@ -13,6 +13,7 @@ const MAX_DEPTH: usize = 64;
 /// Each split would choose its own rows, or number them anew.
 const CHOOSING_WORDS: [&str; 9] =
     ["LIMIT", "OFFSET", "FETCH", "TOP", "ROWNUM", "SAMPLE", "TABLESAMPLE", "QUALIFY", "CONNECT"];
+const AGGREGATES: [&str; 5] = ["COUNT", "SUM", "MIN", "MAX", "AVG"];
 const CLAUSES: [&str; 7] = ["FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "FOR"];
 const MISPLACED: &str = "a $CONDITIONS that is not one of the ANDs in its outermost WHERE";
 
@@ -109,7 +110,9 @@ fn check_select(select: &[Token], key: &[Token]) -> Result<(), String> {
     }
     let (with, select) = select.split_at(select.iter().position(|token| token.is("SELECT")).unwrap_or(0));
     let from = clause(select, "FROM");
-    if let Some(word) = [with, from].iter().find_map(|sources| find_word(sources, &CHOOSING_WORDS, true)) {
+    if let Some(word) =
+        [with, from, clause(select, "WHERE")].iter().find_map(|sources| find_word(sources, &CHOOSING_WORDS, true))
+    {
         return Err(format!("its {word}"));
     }
     // Rows that differ in the key are never made one.
@@ -125,6 +128,9 @@ fn check_select(select: &[Token], key: &[Token]) -> Result<(), String> {
     {
         return Err("its GROUP BY, which lacks the split column,".to_owned());
     }
+    if clause(select, "GROUP").is_empty() && calls_an_aggregate(clause(select, "SELECT")) {
+        return Err("its aggregate".to_owned());
+    }
     let count = count_conditions(with) + count_conditions(select);
     match from {
         _ if count == 1 && is_filtered(clause(select, "WHERE")) => Ok(()),
@@ -135,6 +141,13 @@ fn check_select(select: &[Token], key: &[Token]) -> Result<(), String> {
         }
         _ => Err(MISPLACED.to_owned()),
     }
+}
+
+fn calls_an_aggregate(tokens: &[Token]) -> bool {
+    let is_call = |pair: &[Token]| matches!(pair, [name, Token::Group(_)] if name.is_any(&AGGREGATES));
+    let has_one_inside =
+        |token: &Token| matches!(token, Token::Group(inside) if !is_query(inside) && calls_an_aggregate(inside));
+    tokens.windows(2).any(is_call) || tokens.iter().any(has_one_inside)
 }
 
 /// Around a subquery, the key's name may stand for another column than inside it.
@@ -190,6 +203,8 @@ mod tests {
             ("SELECT TOP 8 k FROM t WHERE $CONDITIONS", "TOP"),
             ("SELECT k FROM t WHERE rownum < 8 AND $CONDITIONS", "ROWNUM"),
             ("SELECT k FROM (SELECT k FROM t LIMIT 8) s WHERE $CONDITIONS", "LIMIT"),
+            ("SELECT k FROM t WHERE k IN (SELECT k FROM u LIMIT 8) AND $CONDITIONS", "LIMIT"),
+            ("SELECT coalesce(max(k), 0) k FROM t WHERE $CONDITIONS", "aggregate"),
             ("SELECT k, abs(sum(v) OVER ()) FROM t WHERE $CONDITIONS", "OVER"),
             ("SELECT k, @n := @n + 1 FROM t WHERE $CONDITIONS", ":="),
             ("SELECT min(k) k, a FROM t WHERE $CONDITIONS GROUP BY a", "GROUP BY"),

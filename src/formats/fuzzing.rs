@@ -1,13 +1,17 @@
-//! Damaged files and values. Parquet, ORC and Avro's records are decoded by other crates, and are left to theirs.
+//! Damaged files and values.
 
-use std::io::{self, BufReader, Write};
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{ArrayRef, BinaryArray};
+use arrow_array::{ArrayRef, BinaryArray, BooleanArray, Int64Array, RecordBatch, StringArray};
 use bytes::Bytes;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Encoding;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
 use serde_json::json;
 
 use super::values::cells::Cells;
+use super::values::fields::push_zigzag;
 use super::values::{Conventions, Spelling, parse, shown_row};
 use super::{Decoding, Input, avro, checksum, encoding, hive, lobs};
 use crate::fuzz;
@@ -158,13 +162,13 @@ fn hives_own_formats() {
     let (table, arrays): (Vec<_>, Vec<_>) = typed
         .map(|(index, (declared, (kind, text)))| {
             let array = parsed(&[Some(text.as_bytes()), None], &Column::new("", kind), Spelling::Sqoop).unwrap();
-            (hive::HiveColumn { name: format!("c{index}"), declared: (*declared).to_owned() }, Some(array))
+            (hive::HiveColumn::new(format!("c{index}"), *declared), Some(array))
         })
         .unzip();
-    let [text, sequence, binary] =
-        ["textfile", "sequencefile", "rcfile"].map(|name| hive::Storage::named(name).unwrap());
+    let [text, sequence, binary, parquet, orc, avro] = ["textfile", "sequencefile", "rcfile", "parquet", "orc", "avro"]
+        .map(|name| hive::Storage::named(name).unwrap());
     let columnar = hive::Storage { serde: binary.serde.replace("LazyBinary", ""), ..binary.clone() };
-    for storage in [text, sequence, binary, columnar] {
+    for storage in [text, sequence, binary, columnar, parquet, orc, avro] {
         let (files, encoding) = hive::HiveFiles::new(&storage, &table, None, None, "UTC", &conventions()).unwrap();
         let (file, arrays) = (Memory::default(), files.store(&arrays, 2).unwrap());
         let mut encoder = encoding.start(Box::new(file.clone())).unwrap();
@@ -172,23 +176,86 @@ fn hives_own_formats() {
             .write(&Batch { arrays, rows: 2, origin: Origin::rows(&"".into(), 0) }, &mut Checksum::default())
             .unwrap();
         encoder.finish().unwrap();
-        let (sample, all) = (file.0.lock().unwrap().clone(), Vec::from_iter(0..table.len()));
+        let sample = file.0.lock().unwrap().clone();
+        let all: Vec<_> = table.iter().map(|column| column.column().unwrap()).enumerate().collect();
+        let folder = hive::FolderReader { storage, columns: table.clone().into(), ..Default::default() };
         fuzz::bytes(&[sample], |bytes| {
             let input = Input { url: "file".into(), file: Arc::new(Bytes::copy_from_slice(bytes)), progress: None };
-            hive::read(&input, &storage, &table, &all, &conventions(), &mut |_| Ok(())).is_ok()
+            folder.read(&input, &all, &conventions(), &mut |_| Ok(())).is_ok()
         });
     }
 }
 
 #[test]
-fn avros_blocks() {
-    for codec in [Compression::None, Compression::Snappy, Compression::Deflate] {
-        let (_, file) = sample(&FileFormat::Avro, codec);
-        let marker = *file.last_chunk().unwrap();
-        fuzz::bytes(&[&file[memchr::memmem::find(&file, &marker).unwrap() + 16..]], |blocks| {
-            io::copy(&mut avro::PlainBlocks::new(BufReader::new(blocks), b"", codec, marker), &mut io::sink()).is_ok()
-        });
+fn parquet_orc_and_avro() {
+    for codec in [Compression::None, Compression::Snappy, Compression::Gzip] {
+        for format in [FileFormat::Parquet, FileFormat::Orc, FileFormat::Avro] {
+            fuzz_files(&format, codec);
+        }
     }
+}
+
+/// For a file that Ladle has not written. It is read by its own types, or only in its columns that `chosen` names.
+fn fuzz_foreign_file(name: &str, sample: Vec<u8>, chosen: Option<Vec<Column>>) {
+    let target = chosen.map(|columns| Target { columns, chosen: true, ..Target::default() });
+    fuzz::bytes(&[sample], |bytes| {
+        let input = Input { url: name.into(), file: Arc::new(Bytes::copy_from_slice(bytes)), progress: None };
+        let mut decoding = Decoding::new(&FileFormat::Parquet, &conventions()).unwrap();
+        let is_described = decoding.describe([Ok(input.clone())].into_iter(), target.as_ref()).is_ok();
+        is_described && decoding.read(&input, &mut |_| Ok(())).is_ok()
+    });
+}
+
+/// Numbers that repeat, that step, and that have a rare wide one, since each has an encoding of its own.
+fn varied_batch() -> RecordBatch {
+    let number = |n: i64| [7, n * 3, n * n, if n % 25 == 0 { 1 << 40 } else { n * 7 % 13 }][n as usize / 50];
+    let numbers: Int64Array = (0..200).map(|n| (n % 61 != 0).then(|| number(n))).collect();
+    let texts: StringArray = (0..200).map(|n| (n % 9 != 0).then(|| format!("k{}", n / 20))).collect();
+    let flags: BooleanArray = (0..200).map(|n| Some(n % 3 == 0)).collect();
+    let arrays: [ArrayRef; 4] = [Arc::new(numbers), Arc::new(texts.clone()), Arc::new(texts), Arc::new(flags)];
+    RecordBatch::try_from_iter(["n", "a", "b", "f"].into_iter().zip(arrays)).unwrap()
+}
+
+#[test]
+fn parquet_in_the_encodings_of_other_writers() {
+    let batch = varied_batch();
+    for version in [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0] {
+        let properties = WriterProperties::builder()
+            .set_writer_version(version)
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_column_encoding("n".into(), Encoding::DELTA_BINARY_PACKED)
+            .set_column_encoding("a".into(), Encoding::DELTA_BYTE_ARRAY)
+            .set_column_encoding("b".into(), Encoding::DELTA_LENGTH_BYTE_ARRAY);
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+        writer.write(&batch).unwrap();
+        fuzz_foreign_file("file.parquet", writer.into_inner().unwrap(), None);
+    }
+}
+
+#[test]
+fn orc_in_its_second_run_length_encoding() {
+    let batch = varied_batch();
+    let mut file = Vec::new();
+    let mut writer = orc_rust::ArrowWriterBuilder::new(&mut file, batch.schema()).try_build().unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+    fuzz_foreign_file("file.orc", file, None);
+}
+
+#[test]
+fn avro_with_nested_fields_that_are_passed_over() {
+    let schema = json!({"type": "record", "name": "r", "fields": [
+        {"name": "nulls", "type": {"type": "array", "items": "null"}},
+        {"name": "kids", "type": {"type": "map", "values": ["null", "r"]}},
+        {"name": "suit", "type": {"type": "enum", "name": "e", "symbols": ["x", "y"]}},
+    ]});
+    let mut file = [&avro::header(schema.to_string().as_bytes(), "null", &[])[..], &[7; 16]].concat();
+    let rows = b"\x06\0\x02\x02k\x02\0\0\0\0\x02".repeat(20);
+    push_zigzag(&mut file, 20);
+    push_zigzag(&mut file, rows.len() as i64);
+    file.extend([&rows[..], &[7; 16]].concat());
+    fuzz_foreign_file("file.avro", file, Some(vec![Column::new("suit", ColumnType::Text)]));
 }
 
 #[test]

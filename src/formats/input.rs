@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::avro::{self, AvroFile};
 use super::codecs::decompressor;
 use super::orc::{self, OrcFile};
-use super::parquet::ParquetFile;
+use super::parquet::{self, ParquetFile};
 use super::records::RecordFile;
 use super::sequence::{self, LineReader, SequenceReader};
 use crate::model::compression::Compression;
@@ -44,13 +44,28 @@ pub enum Packing {
     Sequence,
 }
 
-const UNREADABLE_STARTS: &[(&[u8], &str)] =
-    &[(b"PK\x03\x04", "a ZIP archive or a spreadsheet"), (b"\x89LZO", "packed by lzop")];
+const UNREADABLE_STARTS: &[(&[u8], &str)] = &[
+    (b"PK\x03\x04", "a ZIP archive or a spreadsheet. Unpack it first"),
+    (b"\x89LZO", "packed by lzop. Unpack it first"),
+    (b"\x04\x22\x4d\x18", "packed by the program lz4, whose frames are not Hadoop's. Unpack it first"),
+    (b"\xff\x06\0\0sNaPpY", "Snappy in frames that are not Hadoop's. Unpack it first"),
+    (b"ARROW1\0\0", "an Arrow or Feather file. Convert it to Parquet"),
+    (b"Obj\0", "in the format of Avro 1.2, which today's Avro has dropped. Convert it with that release"),
+    (b"RCF\x01", "an RCFile, which does not name its columns. Read its table with --hcatalog-table"),
+    (b"SEQ\x03", OLD_SEQUENCE_FILE),
+    (b"SEQ\x04", OLD_SEQUENCE_FILE),
+    (b"SEQ\x05", OLD_SEQUENCE_FILE),
+];
+const OLD_SEQUENCE_FILE: &str = "a SequenceFile of a version before 6. Copy it with Hadoop";
+/// A file with such a name is never taken for text.
+const RECORD_EXTENSIONS: [(&str, &str); 3] = [(".parquet", "Parquet"), (".orc", "ORC"), (".avro", "Avro")];
+const START_BYTES: u64 = 64;
 /// Hadoop goes by a file's name alone. These can be told by their content too.
 const PACKED_STARTS: &[(&[u8], Packing)] = &[
     (sequence::MAGIC, Packing::Sequence),
     (b"\x1f\x8b", Packing::Codec(Compression::Gzip)),
     (b"\x28\xb5\x2f\xfd", Packing::Codec(Compression::Zstd)),
+    (b"\xfd7zXZ\0", Packing::Codec(Compression::Xz)),
 ];
 
 impl Input {
@@ -60,37 +75,66 @@ impl Input {
 
     pub(super) fn content(&self) -> Result<Content> {
         let length = self.file.length();
-        let four_bytes = |offset| self.file.read_at(offset, length.min(4) as usize).map_err(|error| self.failed(error));
-        let start = four_bytes(0)?;
-        // A line of text may start with these letters too, but not with the control character that opens a page.
-        let has_page = || Ok::<_, Error>(length > 4 && four_bytes(1)?.ends_with(b"\x15"));
-        if &start[..] == b"PAR1" && (self.url.ends_with(".parquet") || has_page()? || four_bytes(length - 4)? == start)
-        {
-            return Ok(Content::Records(Box::new(ParquetFile::open(self)?)));
+        if length == 0 {
+            return Ok(Content::Empty);
         }
-        if start == avro::MAGIC {
-            return Ok(Content::Records(Box::new(AvroFile::open(self)?)));
+        let start = self.file.read_at(0, length.min(START_BYTES) as usize).map_err(|error| self.failed(error))?;
+        if let Some(file) = self.records(&start)? {
+            return Ok(Content::Records(file));
         }
-        if start.starts_with(orc::MAGIC)
-            && (self.url.ends_with(".orc") || (length > 8 && four_bytes(length - 5)?.ends_with(b"\x03ORC")))
-        {
-            return Ok(Content::Records(Box::new(OrcFile::open(self)?)));
-        }
-        if start == sequence::MAGIC {
+        if start.starts_with(sequence::MAGIC) {
             let header = SequenceReader::open(Self { progress: None, ..self.clone() }.stream(0, 4 << 10));
             let header = header.map_err(|error| self.unpacking_failed(Packing::Sequence, &error))?;
             if let Some(class) = sequence::record_class(&header) {
                 return Ok(Content::Rows { class: class.to_owned(), codec: header.codec });
             }
         }
-        let by_start = UNREADABLE_STARTS.iter().find(|(magic, _)| start == *magic).map(|(_, kind)| kind);
-        let packed = PACKED_STARTS.iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, packing)| *packing);
-        let named = Compression::CODECS.into_iter().find(|codec| self.url.ends_with(codec.extension()));
-        match by_start {
-            _ if length == 0 => Ok(Content::Empty),
-            Some(kind) => Err(self.failed(format_args!("it is {kind}. Unpack it first"))),
-            None => Ok(Content::Text(packed.unwrap_or(Packing::Codec(named.unwrap_or(Compression::None))))),
+        if let Some((_, kind)) = UNREADABLE_STARTS.iter().find(|(magic, _)| start.starts_with(magic)) {
+            return Err(self.failed(format_args!("it is {kind}")));
         }
+        if let Some((_, format)) = RECORD_EXTENSIONS.iter().find(|(extension, _)| self.url.ends_with(extension)) {
+            return Err(self.failed(format_args!(
+                "it has the name of a file of {format}, but does not start as one. It may be damaged or encrypted"
+            )));
+        }
+        if let Some((_, packing)) = PACKED_STARTS.iter().find(|(magic, _)| start.starts_with(magic)) {
+            return Ok(Content::Text(*packing));
+        }
+        if start.starts_with(b"BZh") && start.get(4..10) == Some(b"1AY&SY") {
+            return Ok(Content::Text(Packing::Codec(Compression::Bzip2)));
+        }
+        let mut codecs = Compression::CODECS.into_iter().chain(Compression::ONLY_READ);
+        let named = codecs.find(|codec| self.url.ends_with(codec.extension()));
+        Ok(Content::Text(Packing::Codec(named.unwrap_or(Compression::None))))
+    }
+
+    /// A line of text may start with the letters of Parquet or ORC too, so more must point to the format.
+    fn records(&self, start: &[u8]) -> Result<Option<Box<dyn RecordFile>>> {
+        let end = || {
+            let length = self.file.length().min(5);
+            self.file.read_at(self.file.length() - length, length as usize).map_err(|error| self.failed(error))
+        };
+        // Text may have Hive's delimiters, tabs and line ends, but hardly another control character.
+        let is_binary = start.iter().any(|byte| matches!(byte, 0 | 4..=8 | 14..=26));
+        let is_parquet = |magic: &[u8]| {
+            Ok::<_, Error>(
+                start.starts_with(magic) && (is_binary || self.url.ends_with(".parquet") || end()?.ends_with(magic)),
+            )
+        };
+        if is_parquet(b"PARE")? {
+            return Err(self.failed(parquet::ENCRYPTED));
+        }
+        if is_parquet(b"PAR1")? {
+            return Ok(Some(Box::new(ParquetFile::open(self)?)));
+        }
+        if start.starts_with(avro::MAGIC) {
+            return Ok(Some(Box::new(AvroFile::open(self)?)));
+        }
+        if start.starts_with(orc::MAGIC) && (is_binary || self.url.ends_with(".orc") || end()?.starts_with(b"\x03ORC"))
+        {
+            return Ok(Some(Box::new(OrcFile::open(self)?)));
+        }
+        Ok(None)
     }
 
     /// The file's text, from its start, as UTF-8.
@@ -117,7 +161,7 @@ impl Input {
 
     pub(super) fn range(&self, start: u64, length: u64) -> io::Result<Bytes> {
         if start.saturating_add(length) > self.file.length() {
-            return Err(io::Error::other("a part lies past the end of the file"));
+            return Err(io::Error::other("a part lies past the end of the file, which may have been cut short"));
         }
         self.add_progress(length);
         self.file.read_at(start, length as usize)

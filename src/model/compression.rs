@@ -19,11 +19,19 @@ pub enum Compression {
     Lz4,
     Lzo,
     Zstd,
+    /// Only read.
+    #[schemars(skip)]
+    Xz,
+    /// Only read.
+    #[schemars(skip)]
+    Brotli,
 }
 
 impl Compression {
     pub const CODECS: [Self; 7] =
         [Self::Gzip, Self::Deflate, Self::Bzip2, Self::Snappy, Self::Lz4, Self::Lzo, Self::Zstd];
+    /// Hadoop has no codec for these, and would read such a file as plain text.
+    pub const ONLY_READ: [Self; 2] = [Self::Xz, Self::Brotli];
 
     /// Our name, the end of a file's name, and Hadoop's class.
     fn describe(self) -> (&'static str, &'static str, Option<&'static str>) {
@@ -36,6 +44,8 @@ impl Compression {
             Self::Lz4 => ("lz4", ".lz4", Some("org.apache.hadoop.io.compress.Lz4Codec")),
             Self::Lzo => ("lzo", ".lzo_deflate", Some("com.hadoop.compression.lzo.LzoCodec")),
             Self::Zstd => ("zstd", ".zst", Some("org.apache.hadoop.io.compress.ZStandardCodec")),
+            Self::Xz => ("xz", ".xz", None),
+            Self::Brotli => ("brotli", ".br", None),
         }
     }
 
@@ -52,7 +62,7 @@ impl Compression {
     }
 
     pub fn fits_parquet(self) -> bool {
-        !matches!(self, Self::Deflate | Self::Bzip2 | Self::Lzo)
+        !matches!(self, Self::Deflate | Self::Bzip2 | Self::Lzo | Self::Xz | Self::Brotli)
     }
 }
 

@@ -16,7 +16,7 @@ const COLUMNS: [(&str, &str); 10] = [
     ("CASE WHEN n % 3 > 0 THEN repeat('ab', n % 9) END", "'ab' * (n % 9) if n % 3 else None"),
     ("((n - 500) / 100.0)::numeric(9, 2)", "Decimal(n - 500) / 100"),
     ("decode(repeat('ff00', n % 4), 'hex')", "bytes([255, 0]) * (n % 4)"),
-    // Arrow's writer has this one.
+    // The crate's writer has this one.
     ("n / 2.0::float8", "n / 2"),
 ];
 const ROWS: usize = 80_000;
@@ -38,7 +38,7 @@ fn values_and_bounds_are_right_under_each_codec() {
 from pathlib import Path
 wanted = list(zip(*(({values}) for n in range(1, {ROWS} + 1))))
 for path in sorted(Path('out').glob('*/*.parquet')):
-    file = pq.ParquetFile(path)
+    file = pq.ParquetFile(path, page_checksum_verification=True)
     for index, (column, values) in enumerate(zip(file.read().columns, wanted, strict=True)):
         assert column.equals(pa.chunked_array([values], column.type)), (path, index)
         facts, present = file.metadata.row_group(0).column(index).statistics, [v for v in values if v is not None]

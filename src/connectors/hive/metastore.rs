@@ -8,12 +8,14 @@ use super::digest::DigestMd5;
 use super::sasl::{Allowed, Gssapi, Mechanism};
 use super::table::{Partition, Properties, Table};
 use super::thrift::{Struct, Value};
+use crate::connectors::files::check_is_loose;
 use crate::connectors::sql::socket::first_available;
 use crate::connectors::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
 use crate::connectors::sql::url::{Host, hosts_and_database};
 use crate::model::context::LocalAccess;
 use crate::model::error::{Error, Result, on_one_line, quoted};
 use crate::model::spec::HiveTable;
+use crate::storage;
 
 const PORT: u16 = 9083;
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -145,29 +147,50 @@ impl Metastore {
             self.try_forms(&[("get_table_req", Struct::new().with(1, request)), ("get_table", about(name))], Some(2))?;
         // The newer call wraps the table once more.
         Ok(found.map(|reply| {
-            Table(if reply.part(0).text(1).is_empty() { reply.part(0).part(1) } else { reply.part(0) }.clone())
+            Table::of_record(
+                if reply.part(0).text(1).is_empty() { reply.part(0).part(1) } else { reply.part(0) }.clone(),
+            )
         }))
     }
 
     /// Refuses a table that must not be given rows by Ladle or by Hive.
-    pub fn table_to_load(&mut self, name: &HiveTable, _access: &Access) -> Result<Option<Table>> {
+    pub fn table_to_load(&mut self, name: &HiveTable, access: &Access) -> Result<Option<Table>> {
         let Some(table) = self.table(name)? else { return Ok(None) };
         table.check_is_hives().map_err(|error| error.within(name))?;
         if table.has_sparks_buckets() {
             return Err(Error::invalid(format!("{name} has Spark's buckets, so only Spark can add rows to it")));
         }
-        Ok(Some(table))
+        // Where only Hive writes the files, Ladle may have no way to the folder.
+        if !table.is_view() && table.needs_hive_to_write().is_none() {
+            let connected = storage::connect(table.location(), &access.hadoop, &access.context);
+            if let Ok((files, path)) = connected
+                && files.exists(&path).unwrap_or_default()
+            {
+                check_is_loose(files.as_ref(), &path).map_err(|error| error.within(name))?;
+            }
+        }
+        table.with_own_schema(access).map(Some).map_err(|error| error.within(name))
     }
 
-    pub fn create_table(&mut self, Table(table): Table) -> Result<()> {
-        let plain = Struct::new().with(1, table);
+    /// Hive 2 and 3 both answer with 3.0.
+    pub fn is_hive_4(&mut self) -> Result<bool> {
+        let reply = self.channel.call("getVersion", &Struct::new())?.unwrap_or_default();
+        let major = reply.text(0).split('.').next().and_then(|major| major.parse::<u32>().ok());
+        Ok(major.is_some_and(|major| major >= 4))
+    }
+
+    pub fn create_table(&mut self, table: Table) -> Result<()> {
+        let plain = Struct::new().with(1, table.record);
         self.try_forms(&[("create_table", plain.clone()), ("create_table_req", Struct::new().with(1, plain))], None)
             .map(drop)
     }
 
-    pub fn alter_table(&mut self, name: &HiveTable, Table(table): Table) -> Result<()> {
-        self.call("alter_table_with_environment_context", about(name).with(3, table).with(4, without_statistics()))
-            .map(drop)
+    pub fn alter_table(&mut self, name: &HiveTable, table: Table) -> Result<()> {
+        self.call(
+            "alter_table_with_environment_context",
+            about(name).with(3, table.record).with(4, without_statistics()),
+        )
+        .map(drop)
     }
 
     pub fn drop_table(&mut self, name: &HiveTable, with_data: bool) -> Result<()> {

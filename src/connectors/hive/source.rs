@@ -4,29 +4,32 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray, new_null_array};
 use percent_encoding::percent_decode_str;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::access::Access;
 use super::metastore::Metastore;
-use super::table::{DEFAULT_PARTITION, Table};
-use crate::connectors::files::open;
+use super::table::{DEFAULT_PARTITION, Partition, Table};
+use crate::connectors::files::{check_entries, check_folders_above, open};
 use crate::connectors::{Environment, Reader, Reading, Source};
-use crate::formats::hive::{self, HiveColumn, Storage};
-use crate::formats::values::Converter;
-use crate::formats::values::millis::from_millis;
+use crate::formats::hive::{Container, FolderReader, HiveColumn, HiveType, SITE_SETTINGS, Storage, as_delivered};
+use crate::formats::values::{Conventions, Converter};
 use crate::model::batch::{Batch, Deliver};
 use crate::model::error::{Error, Result, quoted};
+use crate::model::losses::{Loss, LossKind, Losses};
 use crate::model::schema::{Column, ColumnType, find_name};
 use crate::model::spec::{HiveSourceSpec, LoadMode, SinkSpec};
 use crate::model::target::Target;
 use crate::storage::{self, FileSystem, join};
 
+const DROPPED_COLUMN: Loss = Loss::new(
+    LossKind::DroppedColumn,
+    "the target lacks this column of the Hive table, so its values are left out. Add it, or choose the others with --columns",
+);
+
 /// A table without partitions is one too.
 struct Folder {
     values: Vec<String>,
-    storage: Storage,
-    /// Its own, which stay as they were when those of the table are changed.
-    columns: Vec<HiveColumn>,
+    reader: FolderReader,
 }
 
 struct File {
@@ -37,13 +40,12 @@ struct File {
 }
 
 struct HiveSource {
-    name: String,
     /// Its columns, and then its partition keys.
     columns: Vec<HiveColumn>,
     key_count: usize,
     files: Vec<File>,
-    /// The place of each column that is delivered, with its type in Hive and in the batches.
-    chosen: Vec<(usize, Column, Column)>,
+    /// The place of each column that is delivered, and its type in the batches.
+    chosen: Vec<(usize, Column)>,
     environment: Environment,
 }
 
@@ -58,9 +60,11 @@ pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dy
             "{name} {reason}, so only Hive can read it. Copy it with CREATE EXTERNAL TABLE ... AS SELECT"
         )));
     }
-    let (mut files, mut system) = (Vec::new(), None::<Arc<dyn FileSystem>>);
-    for (location, folder) in folders(spec, &table, &mut metastore).map_err(|error| error.within(name))? {
-        folder.storage.container().map_err(|error| error.within(name))?;
+    let table = table.with_own_schema(&access).map_err(|error| error.within(name))?;
+    let mut files = Vec::new();
+    let mut system = None::<Arc<dyn FileSystem>>;
+    let folders = folders(spec, &table, &mut metastore, &access, &environment.conventions);
+    for (location, folder) in folders.map_err(|error| error.within(name))? {
         let url = storage::resolve(&location, &access.hadoop, &access.context.local_access)?;
         let known = system
             .take()
@@ -68,6 +72,10 @@ pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dy
         let (found, path) = known.map_or_else(|| storage::connect(&url, &access.hadoop, &access.context), Ok)?;
         // To Hive, a folder that is missing has no rows.
         if found.exists(&path)? {
+            // One look above serves all the partitions that lie in the table's folder.
+            if files.is_empty() || !location.starts_with(&format!("{}/", table.location())) {
+                check_folders_above(found.as_ref(), &path)?;
+            }
             list(&found, &path, &Arc::new(folder), &mut files)?;
         }
         system = Some(found);
@@ -75,58 +83,93 @@ pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dy
     info!("Reading {name}: {} files", files.len());
     let keys = table.partition_keys();
     let (key_count, columns) = (keys.len(), [table.columns(), keys].concat());
-    Ok(Box::new(HiveSource {
-        name: name.to_string(),
-        columns,
-        key_count,
-        files,
-        chosen: Vec::new(),
-        environment: environment.clone(),
-    }))
+    Ok(Box::new(HiveSource { columns, key_count, files, chosen: Vec::new(), environment: environment.clone() }))
 }
 
-fn folders(spec: &HiveSourceSpec, table: &Table, metastore: &mut Metastore) -> Result<Vec<(String, Folder)>> {
-    let (keys, mut wanted) = (table.partition_keys(), Vec::new());
+fn folders(
+    spec: &HiveSourceSpec,
+    table: &Table,
+    metastore: &mut Metastore,
+    access: &Access,
+    conventions: &Conventions,
+) -> Result<Vec<(String, Folder)>> {
+    let folder_of = |partition: &Partition| {
+        (partition.location().to_owned(), partition.values(), partition.storage(table), partition.columns())
+    };
+    let mut stored: Vec<(_, _, Storage, _)> =
+        partitions(spec, table, metastore, conventions)?.iter().map(folder_of).collect();
+    if table.partition_keys().is_empty() {
+        stored.push((table.location().to_owned(), Vec::new(), table.storage(), table.columns()));
+    }
+    let has_orc = stored.iter().any(|(_, _, storage, _)| storage.container().is_ok_and(|it| it == Container::Orc));
+    let is_of_hive_4 = has_orc && metastore.is_hive_4()?;
+    let columns: Arc<[_]> = table.columns().into();
+    let avro = table.avro().map(Arc::new);
+    let mut folders = Vec::new();
+    for (location, values, mut storage, partitions_columns) in stored {
+        let avro = if storage.container()? == Container::Avro { avro.clone() } else { None };
+        for key in SITE_SETTINGS {
+            if let Some(value) = access.setting(&[key]) {
+                storage.properties.entry(key.to_owned()).or_insert(value);
+            }
+        }
+        let reader = FolderReader { storage, columns: Arc::clone(&columns), partitions_columns, avro, is_of_hive_4 };
+        folders.push((location, Folder { values, reader }));
+    }
+    Ok(folders)
+}
+
+/// Those that have the values which the run names.
+fn partitions(
+    spec: &HiveSourceSpec,
+    table: &Table,
+    metastore: &mut Metastore,
+    conventions: &Conventions,
+) -> Result<Vec<Partition>> {
+    let keys = table.partition_keys();
+    let mut wanted = Vec::new();
     for key in &spec.partition {
+        let name = quoted(&key.name);
         let index = find_name(keys.iter().map(|key| key.name.as_str()), &key.name);
-        let index = index.ok_or_else(|| Error::invalid(format!("it has no partition key {}", quoted(&key.name))))?;
-        wanted.push((
-            index,
-            key.value
-                .as_ref()
-                .ok_or_else(|| Error::invalid(format!("the partition key {} needs a value", quoted(&key.name))))?,
-        ));
+        let index = index.ok_or_else(|| Error::invalid(format!("it has no partition key {name}")))?;
+        let value =
+            key.value.as_deref().ok_or_else(|| Error::invalid(format!("the partition key {name} needs a value")))?;
+        wanted.push((index, value));
     }
     if keys.is_empty() {
-        return Ok(vec![(
-            table.location().to_owned(),
-            Folder { values: Vec::new(), storage: table.storage(), columns: table.columns() },
-        )]);
+        return Ok(Vec::new());
     }
-    let value_of = |name: &str, index| {
-        Some(percent_decode_str(name.split('/').nth(index)?.split_once('=')?.1).decode_utf8_lossy().into_owned())
+    // As Hive compares them, by the key's type: 07 is the int 7.
+    let exact = Conventions { losses: Losses::accepting(&[]), ..conventions.clone() };
+    let typed = |index: usize, value: &str| key_values(value, &keys[index].column().ok()?, 1, &exact).ok();
+    let has_value = |name: &str, (index, wanted): (usize, &str)| {
+        let Some((_, value)) = name.split('/').nth(index).and_then(|pair| pair.split_once('=')) else { return false };
+        let value = percent_decode_str(value).decode_utf8_lossy();
+        value == wanted || typed(index, &value).is_some_and(|value| Some(value) == typed(index, wanted))
     };
     let mut names = metastore.partition_names(&spec.table)?;
-    names.retain(|name| wanted.iter().all(|(index, value)| value_of(name, *index).as_ref() == Some(value)));
-    if names.is_empty() {
-        warn!("{} has no such partition.", spec.table);
+    names.retain(|name| wanted.iter().all(|pair| has_value(name, *pair)));
+    if names.is_empty() && !wanted.is_empty() {
+        let pairs: Vec<_> = wanted.iter().map(|(index, value)| format!("{}={value}", keys[*index].name)).collect();
+        return Err(Error::invalid(format!("it has no partition {}. Check the values", quoted(pairs.join("/")))));
     }
     names.sort();
-    let folder = |partition: &super::table::Partition| Folder {
-        values: partition.values(),
-        storage: partition.storage(table),
-        columns: partition.columns(),
-    };
-    Ok(metastore
-        .partitions(&spec.table, &names)?
-        .iter()
-        .map(|partition| (partition.location().to_owned(), folder(partition)))
-        .collect())
+    metastore.partitions(&spec.table, &names)
+}
+
+/// A partition's value for a key, in each of `rows` rows.
+fn key_values(value: &str, key: &Column, rows: usize, conventions: &Conventions) -> Result<ArrayRef> {
+    if value == DEFAULT_PARTITION {
+        return Ok(new_null_array(&key.kind.arrow(), rows));
+    }
+    let texts: ArrayRef = Arc::new(StringArray::new_repeated(value, rows));
+    Converter::new(&Column::new(&key.name, ColumnType::Text), key, conventions).apply(&texts)
 }
 
 /// A UNION leaves its files in folders of their own.
 fn list(system: &Arc<dyn FileSystem>, path: &str, folder: &Arc<Folder>, files: &mut Vec<File>) -> Result<()> {
     let mut entries = system.list(path)?;
+    check_entries(system.as_ref(), path, &entries)?;
     entries.sort_by(|one, other| one.name.cmp(&other.name));
     for entry in entries.iter().filter(|entry| !entry.is_hidden()) {
         match join(path, &entry.name) {
@@ -139,29 +182,32 @@ fn list(system: &Arc<dyn FileSystem>, path: &str, folder: &Arc<Folder>, files: &
     Ok(())
 }
 
+/// The type in which a column leaves for `to`. It is Hive's own, unless that would lose what the files have.
+fn delivered(column: &HiveColumn, target: &Target, to: &Column) -> Result<Column> {
+    let own = column.column()?;
+    let kind = target.without_zone(to).kind;
+    let is_targets = match column.hive_type()? {
+        // Sqoop's Parquet has times as milliseconds.
+        HiveType::Plain(ColumnType::Int64) | HiveType::Count { .. } => kind.is_temporal(),
+        // A file may have nanoseconds, or instants that a repeated hour would not tell apart.
+        HiveType::Plain(ColumnType::Timestamp) => kind.is_string() || kind == ColumnType::TimestampTz,
+        _ => false,
+    };
+    Ok(if is_targets { Column::new(own.name, kind) } else { own })
+}
+
 impl Source for HiveSource {
     fn describe(&mut self, wanted: Option<&Target>) -> Result<Vec<Column>> {
         self.chosen.clear();
         for (index, column) in self.columns.iter().enumerate() {
             match wanted.map(|target| (target, target.find(&column.name))) {
+                None => self.chosen.push((index, column.column()?)),
+                Some((target, Some(to))) => self.chosen.push((index, delivered(column, target, to)?)),
                 Some((target, None)) if target.chosen => {}
-                Some((target, None)) => {
-                    warn!("Column {} of {} is left out: {} lacks it.", quoted(&column.name), self.name, target.name)
-                }
-                found => {
-                    let own = column.column()?;
-                    // Sqoop's Parquet has times as milliseconds.
-                    let is_millis =
-                        |(_, to): &(&Target, &Column)| own.kind == ColumnType::Int64 && to.kind.is_temporal();
-                    let timed = found
-                        .and_then(|(target, to)| Some((target, to?)))
-                        .filter(is_millis)
-                        .map(|(target, to)| target.without_zone(to));
-                    self.chosen.push((index, own.clone(), timed.unwrap_or(own)));
-                }
+                Some(_) => self.environment.conventions.losses.note_column(&column.name, DROPPED_COLUMN)?,
             }
         }
-        Ok(self.chosen.iter().map(|(.., column)| column.clone()).collect())
+        Ok(self.chosen.iter().map(|(_, column)| column.clone()).collect())
     }
 
     fn open(self: Box<Self>) -> Result<Reading> {
@@ -181,44 +227,19 @@ impl Source for HiveSource {
 
 impl Reader for Arc<HiveSource> {
     fn read(&mut self, split: usize, deliver: Deliver) -> Result<()> {
-        let (File { system, path, folder, .. }, Environment { context, conventions, .. }) =
-            (&self.files[split], &self.environment);
+        let File { system, path, folder, .. } = &self.files[split];
+        let Environment { context, conventions, .. } = &self.environment;
         let width = self.columns.len() - self.key_count;
-        // Hive goes by the table's names, and by the partition's types.
-        let own = |(index, column): (usize, &HiveColumn)| {
-            let declared =
-                folder.columns.get(index).filter(|own| own.name == column.name).unwrap_or(column).declared.clone();
-            HiveColumn { name: column.name.clone(), declared }
-        };
-        let stored: Vec<_> = self.columns[..width].iter().enumerate().map(own).collect();
-        let mut wanted: Vec<_> = self.chosen.iter().map(|(index, ..)| *index).filter(|index| *index < width).collect();
-        // Some column must be read, for the count of rows.
-        wanted.extend(stored.iter().position(|column| column.hive_type().is_ok()).filter(|_| wanted.is_empty()));
-        let array =
-            |batch: &Batch, place: usize, (index, own, delivered): &(usize, Column, Column)| -> Result<ArrayRef> {
-                let (from, array): (_, ArrayRef) = match index
-                    .checked_sub(width)
-                    .map(|key| folder.values.get(key).filter(|value| *value != DEFAULT_PARTITION))
-                {
-                    None => (stored[*index].column()?, Arc::clone(&batch.arrays[place])),
-                    Some(None) => (own.clone(), new_null_array(&own.kind.arrow(), batch.rows)),
-                    Some(Some(value)) => (
-                        Column::new(&own.name, ColumnType::Text),
-                        Arc::new(StringArray::new_repeated(value, batch.rows)),
-                    ),
-                };
-                let array = Converter::new(&from, own, conventions).apply(&array)?;
-                if own.kind == delivered.kind { Ok(array) } else { from_millis(&array, delivered, conventions) }
-            };
+        let (in_files, keys) = self.chosen.split_at(self.chosen.partition_point(|(index, _)| *index < width));
         let input = open(system.as_ref(), path, Some(Arc::clone(&context.control)))?;
-        hive::read(&input, &folder.storage, &stored, &wanted, conventions, &mut |batch| {
-            let arrays = self
-                .chosen
-                .iter()
-                .enumerate()
-                .map(|(place, chosen)| array(&batch, place, chosen))
-                .collect::<Result<_>>()?;
-            deliver(Batch { arrays, ..batch })
+        folder.reader.read(&input, in_files, conventions, &mut |mut batch: Batch| {
+            for (index, delivered) in keys {
+                let key = self.columns[*index].column()?;
+                let value = folder.values.get(index - width).map_or(DEFAULT_PARTITION, String::as_str);
+                let values = key_values(value, &key, batch.rows, conventions)?;
+                batch.arrays.push(as_delivered(&values, &key, delivered, conventions)?);
+            }
+            deliver(batch)
         })
     }
 }

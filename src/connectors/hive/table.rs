@@ -4,18 +4,26 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::access::Access;
 use super::thrift::{Struct, Value};
-use crate::formats::hive::{Container, HiveColumn, Storage};
+use crate::formats::hive::{AvroTable, Container, HiveColumn, Storage};
 use crate::model::error::{Error, Result, quoted};
 use crate::model::spec::HiveTable;
+use crate::storage;
 
 pub type Properties = BTreeMap<String, String>;
 
+const MAX_SCHEMA_BYTES: u64 = 16 << 20;
 /// Stands for NULL, and for an empty string.
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Table(pub Struct);
+pub struct Table {
+    /// As the Metastore has it, and takes it back.
+    pub record: Struct,
+    /// The schema that an Avro table names, once it has been read.
+    avro_schema: Option<serde_json::Value>,
+}
 
 #[derive(Debug, Clone)]
 pub struct Partition(pub Struct);
@@ -49,6 +57,12 @@ fn storage(descriptor: &Struct, properties: Properties) -> Storage {
     }
 }
 
+fn read_schema(url: &str, access: &Access) -> Result<Vec<u8>> {
+    let (files, path) = storage::connect(url, &access.hadoop, &access.context)?;
+    let file = files.open(&path)?;
+    Ok(file.read_at(0, file.length().min(MAX_SCHEMA_BYTES) as usize).map_err(Error::storage)?.into())
+}
+
 impl Table {
     pub fn new(name: &HiveTable, definition: &Definition, owner: &str) -> Self {
         let Definition { columns, partition_keys, storage, properties, location, is_external } = definition;
@@ -67,7 +81,7 @@ impl Table {
         let mut properties = properties.clone();
         properties.extend(is_external.then(|| ("EXTERNAL".to_owned(), "TRUE".to_owned())));
         let table = Struct::new().with(1, &name.name).with(2, &name.database).with(3, owner).with(7, descriptor);
-        Self(
+        Self::of_record(
             table
                 .with(8, fields(partition_keys))
                 .with(9, &properties)
@@ -75,32 +89,62 @@ impl Table {
         )
     }
 
+    pub fn of_record(record: Struct) -> Self {
+        Self { record, avro_schema: None }
+    }
+
+    /// Reads the schema that an Avro table names. The Metastore's columns are only a copy, which may be old.
+    pub fn with_own_schema(self, access: &Access) -> Result<Self> {
+        let storage = self.storage();
+        if !storage.container().is_ok_and(|container| container == Container::Avro) {
+            return Ok(self);
+        }
+        let given = |name| storage.property(name).filter(|value| *value != "none");
+        let bytes = match (given("avro.schema.literal"), given("avro.schema.url")) {
+            (Some(text), _) => text.as_bytes().to_vec(),
+            (_, Some(url)) => read_schema(url, access).map_err(|error| error.within("its avro.schema.url"))?,
+            _ => return Ok(self),
+        };
+        let json = serde_json::from_slice(&bytes);
+        let json = json.map_err(|error| Error::invalid(format!("its Avro schema is no JSON: {error}")))?;
+        AvroTable::new(&json)?;
+        Ok(Self { avro_schema: Some(json), ..self })
+    }
+
+    pub fn avro_schema(&self) -> Option<&serde_json::Value> {
+        self.avro_schema.as_ref()
+    }
+
+    pub fn avro(&self) -> Option<AvroTable> {
+        AvroTable::new(self.avro_schema()?).ok()
+    }
+
     pub fn columns(&self) -> Vec<HiveColumn> {
-        columns(self.0.part(7).list(1))
+        self.avro().map_or_else(|| columns(self.record.part(7).list(1)), |avro| avro.columns())
     }
 
     pub fn partition_keys(&self) -> Vec<HiveColumn> {
-        columns(self.0.list(8))
+        columns(self.record.list(8))
     }
 
     pub fn location(&self) -> &str {
-        self.0.part(7).text(2)
+        self.record.part(7).text(2)
     }
 
     pub fn storage(&self) -> Storage {
-        storage(self.0.part(7), self.properties())
+        storage(self.record.part(7), self.properties())
     }
 
     pub fn properties(&self) -> Properties {
-        self.0.map(9)
+        self.record.map(9)
     }
 
     pub fn with_properties(self, properties: &Properties) -> Self {
-        Self(self.0.with(9, properties))
+        Self { record: self.record.with(9, properties), ..self }
     }
 
     pub fn is_view(&self) -> bool {
-        self.0.text(12).contains("VIEW")
+        self.record.text(12).contains("VIEW")
     }
 
     /// The program that keeps its own record of the table's files, or writes them in a format that Hive is not told of.
@@ -151,16 +195,16 @@ impl Table {
     /// Why files cannot just be added to it, if that is so.
     pub fn needs_hive_to_write(&self) -> Option<&'static str> {
         let reasons = [
-            (self.0.part(7).number(6) > 0, "has buckets"),
-            (self.0.part(7).number(12) != 0, "keeps skewed values in folders"),
+            (self.record.part(7).number(6) > 0, "has buckets"),
+            (self.record.part(7).number(12) != 0, "keeps skewed values in folders"),
         ];
         self.needs_hive_to_read().or(reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason)))
     }
 
     /// The Metastore chooses its folder.
     pub fn new_partition(&self, values: &[String], properties: &Properties) -> Partition {
-        let partition = Struct::new().with(1, values).with(2, self.0.text(2)).with(3, self.0.text(1));
-        Partition(partition.with(6, self.0.part(7).clone().without(2)).with(7, properties))
+        let partition = Struct::new().with(1, values).with(2, self.record.text(2)).with(3, self.record.text(1));
+        Partition(partition.with(6, self.record.part(7).clone().without(2)).with(7, properties))
     }
 
     pub fn partition_name(&self, values: &[String]) -> String {

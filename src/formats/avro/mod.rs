@@ -1,11 +1,14 @@
 //! Avro's container files, with the database's types or with Sqoop's.
 
-mod blocks;
+mod container;
+mod meanings;
 mod reader;
+mod rows;
 pub mod schema;
+pub mod types;
 mod writer;
 
-pub use blocks::PlainBlocks;
+pub use meanings::field_of;
 pub use reader::AvroFile;
 pub use writer::AvroEncoding;
 
@@ -14,7 +17,7 @@ use super::values::fields::push_zigzag;
 pub const MAGIC: &[u8] = b"Obj\x01";
 
 /// Up to the sync marker.
-fn header(schema: &[u8], codec: &str, notes: &[(&str, &str)]) -> Vec<u8> {
+pub fn header(schema: &[u8], codec: &str, notes: &[(&str, &str)]) -> Vec<u8> {
     let mut header = MAGIC.to_vec();
     push_zigzag(&mut header, 2 + notes.len() as i64);
     [b"avro.schema", schema, b"avro.codec", codec.as_bytes()].iter().for_each(|text| push_bytes(&mut header, text));

@@ -1,99 +1,182 @@
-//! Reads Avro, whoever wrote it.
+//! Reads Avro, whoever wrote it, by its own schema or through that of a table.
 
 use std::fmt::Display;
-use std::io::{BufRead, BufReader};
+use std::io;
 
-use arrow_avro::compression::CompressionCodec;
-use arrow_avro::reader::{Reader, ReaderBuilder, read_header_info};
-use bytes::Bytes;
+use serde_json::Value;
 
-use super::PlainBlocks;
+use super::container::Header;
+use super::field_of;
+use super::rows::{ColumnBuilder, skip};
 use super::schema::Annotations;
+use super::types::{Flat, RecordField, Schema};
 use crate::formats::Input;
-use crate::formats::records::{Clock, EachBatch, Layout, RecordFile, batch_rows};
-use crate::model::error::Result;
+use crate::formats::codecs::damaged;
+use crate::formats::records::{Calendar, EachBatch, Field, Layout, MAX_BATCH_ROWS, Meaning, RecordFile};
+use crate::formats::values::Zone;
+use crate::model::batch::BATCH_BYTES;
+use crate::model::error::{Error, Result, quoted};
 use crate::model::schema::ColumnType;
 use crate::model::spec::{Compression, FileFormat};
 
+/// Rows of only `null` take no bytes, so nothing else bounds how many a damaged block declares.
+const MAX_EMPTY_ROWS: u64 = 1 << 24;
+
+/// Where the values of one of the layout's columns come from.
+enum Source {
+    Field(usize),
+    /// The same value in every row, in a type of the table's schema.
+    Default(Flat, Vec<u8>),
+    /// A field of the table's schema that the file lacks, and that has no default.
+    Missing,
+}
+
 pub struct AvroFile {
     input: Input,
-    layout: Layout,
     header: Header,
+    schema: Schema,
+    tables_schema: Schema,
+    layout: Layout,
+    sources: Vec<Source>,
 }
 
-struct Header {
-    length: u64,
-    schema: Vec<u8>,
-    codec: Compression,
-    marker: [u8; 16],
-    /// Its bytes, which `arrow-avro` reads but does not show.
-    bytes: Bytes,
-}
-
-impl Header {
-    fn read(input: &Input) -> Result<Self> {
-        let failed = |error: &dyn Display| input.failed(format_args!("as Avro: {error}"));
-        let start = Input { progress: None, ..input.clone() }.stream(0, 64 << 10);
-        let info = read_header_info(BufReader::new(start)).map_err(|error| failed(&error))?;
-        let codec = match info.compression().map_err(|error| failed(&error))? {
-            None => Compression::None,
-            Some(CompressionCodec::Deflate) => Compression::Deflate,
-            Some(CompressionCodec::Snappy) => Compression::Snappy,
-            Some(CompressionCodec::Bzip2) => Compression::Bzip2,
-            Some(CompressionCodec::ZStandard) => Compression::Zstd,
-            Some(other) => return Err(failed(&format_args!("its codec {other:?} is not supported"))),
-        };
-        let schema = info.writer_schema().map_err(|error| failed(&error))?.json_string.into_bytes();
-        Ok(Self {
-            length: info.header_len(),
-            schema,
-            codec,
-            marker: info.sync(),
-            bytes: input.file.read_at(0, info.header_len() as usize).map_err(|error| failed(&error))?,
-        })
-    }
-
-    /// A value of under 64 bytes, whose length is then one byte.
-    fn note(&self, key: &str) -> Option<&str> {
-        let start =
-            memchr::memmem::rfind(&self.bytes, &[&[2 * key.len() as u8], key.as_bytes()].concat())? + 1 + key.len();
-        let (length, rest) = self.bytes[start..].split_first()?;
-        str::from_utf8(rest.get(..usize::from(length / 2))?).ok()
-    }
-
-    fn open(&self, input: &Input, start: u64, builder: ReaderBuilder) -> Result<Reader<impl BufRead + use<>>> {
-        let stream = BufReader::new(input.stream(start, input.file.best_read_bytes()));
-        let plain = PlainBlocks::new(stream, &self.schema, self.codec, self.marker);
-        builder.build(plain).map_err(|error| input.failed(format_args!("as Avro: {error}")))
-    }
+fn failed(input: &Input, error: impl Display) -> Error {
+    input.failed(format_args!("as Avro: {error}"))
 }
 
 impl AvroFile {
     pub fn open(input: &Input) -> Result<Self> {
-        let header = Header::read(input)?;
-        let end =
-            input.file.read_at(input.file.length().saturating_sub(16), 16).map_err(|error| input.failed(error))?;
-        if *end != header.marker {
-            return Err(input.failed("it does not end with a whole block of Avro. It may have been cut short"));
-        }
-        let annotations = Annotations(serde_json::from_slice(&header.schema).unwrap_or_default());
-        let mut layout = Layout::new(
-            &header.open(input, input.file.length(), ReaderBuilder::new())?.schema(),
-            FileFormat::Avro,
-            header.codec,
-        );
-        layout.clock = Clock::of(|key| header.note(key));
-        let kinds = || layout.kinds.iter().flatten();
-        let logical_decimals = kinds().any(|kind| matches!(kind, ColumnType::Decimal { .. }));
+        let header = Header::read(input).map_err(|error| failed(input, error))?;
+        let json: Value = serde_json::from_str(header.notes.get("avro.schema").unwrap_or_default())
+            .map_err(|error| failed(input, format_args!("its schema is no JSON: {error}")))?;
+        let schema = Schema::parse(&json).map_err(|error| failed(input, error))?;
+        let annotations = Annotations(json);
+        let unnoted = unnoted_calendar(&annotations);
+        let column = |field: &RecordField| {
+            let kind = schema.flat(field.id).map(|flat| &schema.types[flat.id]);
+            (field.name.clone(), kind.map(|kind| field_of(kind, &header.notes, unnoted)))
+        };
+        let codec = if header.codec == Compression::Xz { Compression::Deflate } else { header.codec };
+        let mut layout = Layout::new(schema.fields.iter().map(column).collect(), FileFormat::Avro, codec);
         if !annotations.has_exact_types() {
             layout.has_millis = true;
-            layout.format = if kinds().any(|kind| kind.is_temporal()) {
-                FileFormat::Avro
-            } else {
-                FileFormat::SqoopAvro { logical_decimals }
-            };
+            if !layout.kinds().any(ColumnType::is_temporal) {
+                let logical_decimals = layout.kinds().any(|kind| matches!(kind, ColumnType::Decimal { .. }));
+                layout.format = FileFormat::SqoopAvro { logical_decimals };
+            }
         }
-        Ok(Self { input: input.clone(), layout: Layout { annotations, ..layout }, header })
+        layout.annotations = annotations;
+        let sources = (0..schema.fields.len()).map(Source::Field).collect();
+        Ok(Self { input: input.clone(), header, schema, tables_schema: Schema::default(), layout, sources })
+    }
+
+    /// Gives the file the fields of a table's schema, by Avro's rules of resolution.
+    pub fn through(self, table: &Schema) -> Self {
+        let unnoted = unnoted_calendar(&self.layout.annotations);
+        let mut columns = Vec::new();
+        let mut sources = Vec::new();
+        for wanted in &table.fields {
+            let flat = table.flat(wanted.id);
+            let tables = |calendar| flat.map(|flat| field_of(&table.types[flat.id], &self.header.notes, calendar));
+            let (source, field) = match self.position_of(wanted, table) {
+                Some(index) => (Source::Field(index), resolved(self.layout.fields[index].clone(), tables(unnoted))),
+                None => {
+                    let default = flat.ok().zip(wanted.json.get("default"));
+                    let default = default.and_then(|(flat, json)| Some((flat, table.encode_default(flat, json)?)));
+                    (default.map_or(Source::Missing, |(flat, bytes)| Source::Default(flat, bytes)), tables(unnoted))
+                }
+            };
+            columns.push((wanted.name.clone(), field));
+            sources.push(source);
+        }
+        let layout = Layout::new(columns, self.layout.format.clone(), self.layout.compression);
+        Self {
+            layout: Layout { has_millis: self.layout.has_millis, ..layout },
+            sources,
+            tables_schema: table.clone(),
+            ..self
+        }
+    }
+
+    /// By its name, by an alias, or else in another letter case, which a Metastore does not keep.
+    fn position_of(&self, wanted: &RecordField, table: &Schema) -> Option<usize> {
+        let names = &self.layout.names;
+        let exactly = |wanted: &str| names.iter().position(|name| name == wanted);
+        let mut aliases = wanted.json["aliases"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let is_free = |name: &String| table.fields.iter().all(|field| field.name != *name);
+        exactly(&wanted.name)
+            .or_else(|| aliases.find_map(exactly))
+            .or_else(|| names.iter().position(|name| name.eq_ignore_ascii_case(&wanted.name) && is_free(name)))
+    }
+
+    fn plan(&self, fields: &[usize]) -> Result<Plan<'_>> {
+        let mut plan =
+            Plan { builders: Vec::new(), takers: vec![Vec::new(); self.schema.fields.len()], defaults: Vec::new() };
+        for (place, field) in fields.iter().enumerate() {
+            plan.builders.push(match &self.sources[*field] {
+                Source::Field(index) => {
+                    plan.takers[*index].push(place);
+                    let flat = self.schema.flat(self.schema.fields[*index].id).map_err(Error::internal)?;
+                    ColumnBuilder::new(&self.schema, flat)
+                }
+                Source::Default(flat, bytes) => {
+                    plan.defaults.push((place, bytes));
+                    ColumnBuilder::new(&self.tables_schema, *flat)
+                }
+                Source::Missing => {
+                    return Err(self.input.failed(format_args!(
+                        "it lacks the field {}, for which the table's Avro schema has no valid default. Give it one",
+                        quoted(&self.layout.names[*field])
+                    )));
+                }
+            });
+        }
+        Ok(plan)
+    }
+}
+
+fn unnoted_calendar(annotations: &Annotations) -> Calendar {
+    if annotations.has_exact_types() { Calendar::Gregorian } else { Calendar::LikelyGregorian }
+}
+
+/// The table's schema tells what a value means only where the file's does not.
+fn resolved(own: Result<Field, &'static str>, tables: Result<Field, &'static str>) -> Result<Field, &'static str> {
+    let (own, tables) = (own?, tables?);
+    let says_more = match (&own.meaning, &tables.meaning) {
+        (Meaning::Plain(ColumnType::Binary), Meaning::Decimal { .. }) => true,
+        (Meaning::Plain(kind), _) => kind.is_integer() && tables.bare.is_some_and(ColumnType::is_integer),
+        _ => false,
+    };
+    Ok(if says_more { tables } else { own })
+}
+
+struct Plan<'a> {
+    builders: Vec<ColumnBuilder>,
+    /// For each field of the file, the builders that get its values.
+    takers: Vec<Vec<usize>>,
+    defaults: Vec<(usize, &'a [u8])>,
+}
+
+impl Plan<'_> {
+    fn add_row(&mut self, schema: &Schema, rest: &mut &[u8], batch_bytes: &mut usize) -> io::Result<()> {
+        for (field, takers) in schema.fields.iter().zip(&self.takers) {
+            let start = *rest;
+            if takers.is_empty() {
+                skip(schema, field.id, rest, 0)?;
+            }
+            for place in takers {
+                *rest = start;
+                self.builders[*place].add(rest, batch_bytes)?;
+            }
+        }
+        for (place, mut default) in self.defaults.iter().copied() {
+            self.builders[place].add(&mut default, batch_bytes)?;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Vec<arrow_array::ArrayRef> {
+        self.builders.iter_mut().map(ColumnBuilder::finish).collect()
     }
 }
 
@@ -102,13 +185,30 @@ impl RecordFile for AvroFile {
         &self.layout
     }
 
-    fn read(&self, fields: &[usize], each: EachBatch) -> Result<()> {
-        let mut builder = ReaderBuilder::new().with_batch_size(batch_rows(256));
-        if fields.len() < self.layout.names.len() {
-            builder = builder.with_projection(fields.to_vec());
+    fn read(&self, fields: &[usize], _zone: &Zone, each: EachBatch) -> Result<()> {
+        let failed = |error| failed(&self.input, error);
+        let mut plan = self.plan(fields)?;
+        let mut blocks = self.header.blocks(&self.input);
+        let mut rows = 0;
+        let mut bytes = 0;
+        while let Some((count, block)) = blocks.next().map_err(failed)? {
+            if block.is_empty() && count > MAX_EMPTY_ROWS {
+                return Err(failed(damaged("an empty block declares millions of rows")));
+            }
+            let mut rest = &block[..];
+            for _ in 0..count {
+                plan.add_row(&self.schema, &mut rest, &mut bytes).map_err(failed)?;
+                rows += 1;
+                if bytes >= BATCH_BYTES || rows == MAX_BATCH_ROWS {
+                    each(plan.finish(), rows)?;
+                    rows = 0;
+                    bytes = 0;
+                }
+            }
+            if !rest.is_empty() {
+                return Err(failed(damaged("a block holds more than the rows that it declares")));
+            }
         }
-        self.header
-            .open(&self.input, self.header.length, builder)?
-            .try_for_each(|records| each(records.map_err(|error| self.input.failed(error))?))
+        if rows > 0 { each(plan.finish(), rows) } else { Ok(()) }
     }
 }

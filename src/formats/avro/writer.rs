@@ -1,4 +1,4 @@
-//! Writes batches as Avro, a block each. `arrow-avro` would drop the properties of Sqoop's schema.
+//! Writes batches as Avro, a block each.
 
 use std::io::{self, Write};
 
@@ -9,6 +9,7 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 use serde_json::Value;
 
+use super::types::{Schema, Shape};
 use super::{header, push_bytes, schema};
 use crate::formats::checksum;
 use crate::formats::codecs::{pack, raw_deflate};
@@ -32,6 +33,8 @@ pub struct AvroEncoding {
     codec: Compression,
     /// Up to the sync marker.
     header: Vec<u8>,
+    /// For each field, whether its bytes go without a length.
+    is_fixed: Vec<bool>,
 }
 
 impl AvroEncoding {
@@ -70,7 +73,10 @@ impl AvroEncoding {
                 )));
             }
         };
-        Ok(Self { storing, codec, header: header(schema.to_string().as_bytes(), name, notes) })
+        let types = Schema::parse(schema).map_err(Error::internal)?;
+        let is_fixed = |id| types.flat(id).is_ok_and(|flat| matches!(types.types[flat.id].shape, Shape::Fixed(_)));
+        let is_fixed = types.fields.iter().map(|field| is_fixed(field.id)).collect();
+        Ok(Self { storing, codec, header: header(schema.to_string().as_bytes(), name, notes), is_fixed })
     }
 
     fn compress(&self, rows: Vec<u8>) -> io::Result<Vec<u8>> {
@@ -94,7 +100,7 @@ fn each<T: ArrowPrimitiveType>(array: &ArrayRef, push: impl Fn(&mut Vec<u8>, T::
     })
 }
 
-fn encode(array: &ArrayRef, kind: ColumnType) -> Result<BinaryArray> {
+fn encode(array: &ArrayRef, kind: ColumnType, is_fixed: bool) -> Result<BinaryArray> {
     let cast = |to| cast(array, &to).map_err(Error::internal);
     match kind {
         ColumnType::Boolean => {
@@ -111,7 +117,11 @@ fn encode(array: &ArrayRef, kind: ColumnType) -> Result<BinaryArray> {
         kind if kind.is_string() || kind == ColumnType::Binary => {
             rewrite(cast(DataType::Binary)?.as_binary(), |_, value, out| {
                 out.push(if value.is_some() { PRESENT } else { NULL });
-                value.into_iter().for_each(|bytes| push_bytes(out, bytes));
+                match value {
+                    Some(bytes) if is_fixed => out.extend_from_slice(bytes),
+                    Some(bytes) => push_bytes(out, bytes),
+                    None => {}
+                }
                 Ok(())
             })
         }
@@ -141,7 +151,9 @@ impl Encoder for AvroEncoder<'_> {
     fn write(&mut self, batch: &Batch, sum: &mut Checksum) -> Result<()> {
         let (storing, mut rows, mut block) = (&self.encoding.storing, Vec::new(), Vec::new());
         let arrays = storing.apply(batch)?;
-        let fields = arrays.iter().zip(&storing.columns).map(|(array, column)| encode(array, column.kind));
+        let columns = storing.columns.iter().zip(&self.encoding.is_fixed);
+        let fields =
+            arrays.iter().zip(columns).map(|(array, (column, is_fixed))| encode(array, column.kind, *is_fixed));
         interleave(&fields.collect::<Result<Vec<_>>>()?, Punctuation::NONE, &mut rows);
         sum.add(checksum::of_rows(&arrays, batch.rows));
         push_zigzag(&mut block, batch.rows as i64);

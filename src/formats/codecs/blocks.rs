@@ -2,12 +2,14 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use super::{read_bytes, read_length};
+use super::{damaged, read_bytes, read_length};
 
 /// Packed, this still fits the 64 KiB that the oldest of Hadoop's readers have.
 const BLOCK_BYTES: usize = 60_000;
 /// The most that one chunk may unpack to. Hadoop's writers stay below 256 KiB unless they are told otherwise.
 const MAX_CHUNK_BYTES: usize = 16 << 20;
+/// None of the three makes more than this of one packed byte.
+const MAX_RATIO: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Algorithm {
@@ -25,12 +27,20 @@ impl Algorithm {
         }
     }
 
-    fn unpack(self, packed: &[u8], plain: &mut [u8]) -> io::Result<usize> {
-        match self {
-            Self::Snappy => Ok(snap::raw::Decoder::new().decompress(packed, plain)?),
-            Self::Lz4 => lz4_flex::block::decompress_into(packed, plain).map_err(io::Error::other),
-            Self::Lzo => lzokay::decompress::decompress(packed, plain).map_err(io::Error::other),
+    /// One chunk without a frame, of at most `limit` bytes. A damaged length cannot make it take much memory.
+    pub fn unpack(self, packed: &[u8], limit: usize) -> io::Result<Vec<u8>> {
+        let mut room = limit.min(packed.len().saturating_mul(MAX_RATIO));
+        if let Self::Snappy = self {
+            room = room.min(snap::raw::decompress_len(packed).map_err(damaged)?);
         }
+        let mut plain = vec![0; room];
+        let length = match self {
+            Self::Snappy => snap::raw::Decoder::new().decompress(packed, &mut plain).map_err(damaged)?,
+            Self::Lz4 => lz4_flex::block::decompress_into(packed, &mut plain).map_err(damaged)?,
+            Self::Lzo => lzokay::decompress::decompress(packed, &mut plain).map_err(damaged)?,
+        };
+        plain.truncate(length);
+        Ok(plain)
     }
 }
 
@@ -75,6 +85,7 @@ pub struct BlockReader<R> {
     input: R,
     /// How much of the current block has not been unpacked.
     block_left: usize,
+    max_chunk_bytes: usize,
     packed: Vec<u8>,
     plain: Vec<u8>,
     unread: std::ops::Range<usize>,
@@ -82,7 +93,11 @@ pub struct BlockReader<R> {
 
 impl<R: Read> BlockReader<R> {
     pub fn new(algorithm: Algorithm, input: R) -> Self {
-        Self { algorithm, input, block_left: 0, packed: Vec::new(), plain: Vec::new(), unread: 0..0 }
+        Self::with_chunks_of(MAX_CHUNK_BYTES, algorithm, input)
+    }
+
+    pub fn with_chunks_of(max_chunk_bytes: usize, algorithm: Algorithm, input: R) -> Self {
+        Self { algorithm, input, block_left: 0, max_chunk_bytes, packed: Vec::new(), plain: Vec::new(), unread: 0..0 }
     }
 }
 
@@ -93,12 +108,13 @@ impl<R: Read> Read for BlockReader<R> {
                 (None, 0) => return Ok(0),
                 (None, _) => return Err(ErrorKind::UnexpectedEof.into()),
                 (Some(length), 0) => self.block_left = length as usize,
-                (Some(length), _) if length as usize > 2 * MAX_CHUNK_BYTES => return Err(ErrorKind::InvalidData.into()),
+                (Some(length), _) if length as usize > 2 * self.max_chunk_bytes + 64 => {
+                    return Err(damaged("a chunk is too long"));
+                }
                 (Some(length), left) => {
                     read_bytes(&mut self.input, length.into(), &mut self.packed)?;
-                    let room = left.min(MAX_CHUNK_BYTES);
-                    self.plain.resize(self.plain.len().max(room), 0);
-                    self.unread = 0..self.algorithm.unpack(&self.packed, &mut self.plain[..room])?;
+                    self.plain = self.algorithm.unpack(&self.packed, left.min(self.max_chunk_bytes))?;
+                    self.unread = 0..self.plain.len();
                     self.block_left -= self.unread.len();
                 }
             }

@@ -1,20 +1,26 @@
 //! Compression as Hadoop's codecs frame it, for whole files and for the blocks of a SequenceFile.
 
 mod blocks;
+mod streams;
 
 use std::io::{self, Read, Write};
 
 use bzip2::read::MultiBzDecoder;
 use bzip2::write::BzEncoder;
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use flate2::read::MultiGzDecoder;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
+use liblzma::read::XzDecoder;
 
-use self::blocks::{Algorithm, BlockReader, BlockWriter};
+use self::blocks::BlockWriter;
+pub use self::blocks::{Algorithm, BlockReader};
+use self::streams::{BrotliStream, ZlibStreams};
 use crate::model::batch::MAX_ROW_BYTES;
 use crate::model::compression::Compression;
 
 /// Compressing is the slowest step of a run, and the higher levels gain little.
 const DEFLATE_LEVEL: flate2::Compression = flate2::Compression::new(4);
+/// Enough for the dictionary of `xz -9`, which is 64 MiB.
+const XZ_MEMORY_BYTES: u64 = 256 << 20;
 
 /// Compresses what it is written into a `W`.
 pub trait Compressor<W>: Write + Send {
@@ -56,10 +62,17 @@ pub fn compressor<W: Write + Send + 'static>(codec: Compression, out: W) -> io::
         Compression::Gzip => Box::new(GzEncoder::new(out, DEFLATE_LEVEL)),
         Compression::Deflate => Box::new(ZlibEncoder::new(out, DEFLATE_LEVEL)),
         Compression::Bzip2 => Box::new(BzEncoder::new(out, bzip2::Compression::best())),
-        Compression::Zstd => Box::new(zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?),
+        Compression::Zstd => {
+            let mut encoder = zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+            encoder.include_checksum(true)?;
+            Box::new(encoder)
+        }
         Compression::Snappy => Box::new(BlockWriter::new(Algorithm::Snappy, out)),
         Compression::Lz4 => Box::new(BlockWriter::new(Algorithm::Lz4, out)),
         Compression::Lzo => Box::new(BlockWriter::new(Algorithm::Lzo, out)),
+        Compression::Xz | Compression::Brotli => {
+            return Err(io::Error::other(format!("{}, which Ladle only reads. Use another codec", codec.name())));
+        }
     })
 }
 
@@ -78,23 +91,66 @@ pub fn decompressor<'a>(codec: Compression, input: impl Read + 'a) -> io::Result
     Ok(match codec {
         Compression::None => Box::new(input),
         Compression::Gzip => Box::new(MultiGzDecoder::new(input)),
-        Compression::Deflate => Box::new(ZlibDecoder::new(input)),
+        Compression::Deflate => Box::new(ZlibStreams::new(input)),
         Compression::Bzip2 => Box::new(MultiBzDecoder::new(input)),
         Compression::Zstd => Box::new(zstd::Decoder::new(input)?),
         Compression::Snappy => Box::new(BlockReader::new(Algorithm::Snappy, input)),
         Compression::Lz4 => Box::new(BlockReader::new(Algorithm::Lz4, input)),
         Compression::Lzo => Box::new(BlockReader::new(Algorithm::Lzo, input)),
+        Compression::Xz => {
+            let stream = liblzma::stream::Stream::new_stream_decoder(XZ_MEMORY_BYTES, liblzma::stream::CONCATENATED)?;
+            Box::new(XzDecoder::new_stream(input, stream))
+        }
+        Compression::Brotli => Box::new(BrotliStream::new(input)),
     })
 }
 
 /// All that one block of a container file unpacks to.
 pub fn read_block(unpacked: impl Read) -> io::Result<Vec<u8>> {
+    read_at_most(unpacked, MAX_ROW_BYTES - 1)?.ok_or_else(too_large)
+}
+
+/// `None` where there is more than `limit`. Memory follows what is there.
+pub fn read_at_most(unpacked: impl Read, limit: usize) -> io::Result<Option<Vec<u8>>> {
     let mut plain = Vec::new();
-    if unpacked.take(MAX_ROW_BYTES as u64).read_to_end(&mut plain)? < MAX_ROW_BYTES {
-        Ok(plain)
-    } else {
-        Err(too_large())
+    let length = unpacked.take(limit as u64 + 1).read_to_end(&mut plain)?;
+    Ok((length <= limit).then_some(plain))
+}
+
+pub fn damaged(what: impl std::fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("{what}. The file is damaged"))
+}
+
+/// A number of seven bits a byte, the lowest first.
+#[inline]
+pub fn read_varint(mut next_byte: impl FnMut() -> io::Result<u8>) -> io::Result<u64> {
+    let mut number = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = next_byte()?;
+        if shift == 63 && byte > 1 {
+            break;
+        }
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(number);
+        }
     }
+    Err(damaged("a number has more than 64 bits"))
+}
+
+#[inline]
+pub fn from_zigzag(number: u64) -> i64 {
+    (number >> 1).cast_signed() ^ -(number & 1).cast_signed()
+}
+
+#[inline]
+pub fn read_byte(input: &mut impl Read) -> io::Result<u8> {
+    let mut byte = [0];
+    input.read_exact(&mut byte).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => damaged("a part of it ends too early"),
+        _ => error,
+    })?;
+    Ok(byte[0])
 }
 
 pub fn too_large() -> io::Error {
@@ -140,6 +196,8 @@ mod tests {
             };
             assert!(unpack(&packed).unwrap() == plain, "{codec:?}");
             assert!(unpack(&packed[..packed.len() - 5]).is_err(), "{codec:?}");
+            assert!(unpack(&packed.repeat(2)).unwrap() == plain.repeat(2), "{codec:?}");
+            assert!(unpack(&[&packed[..], b"1,more\n"].concat()).is_err(), "{codec:?}");
         }
     }
 }

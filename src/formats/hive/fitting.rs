@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, Int16Type, TimestampMicrosecondType};
+use arrow_array::types::{Date32Type, Decimal128Type, Int16Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, Int64Array, StringArray};
 use arrow_cast::cast;
+use arrow_schema::DataType;
 
 use super::lazy_text::LazyText;
+use super::timestamp_formats::TimestampFormats;
 use super::{Container, HiveType, Storage, lazy_binary};
+use crate::formats::records::Unit;
 use crate::formats::values::calendar::DAY;
-use crate::formats::values::millis::to_millis;
+use crate::formats::values::millis::{to_julian, to_millis};
 use crate::formats::values::{Conventions, Converter};
 use crate::model::error::{Error, Result};
-use crate::model::losses::Loss;
+use crate::model::losses::{Loss, Tally};
 use crate::model::schema::{Column, ColumnType, DECIMAL_NAN, Typing};
 
 /// The years 1 to 9999, as days.
@@ -30,7 +33,11 @@ pub struct Fitter {
 
 impl Fitter {
     pub fn new(from: &Column, to: HiveType, typing: Typing, conventions: &Conventions) -> Self {
-        let converter = Converter::new(from, &Column::new(&from.name, to.kind()), conventions);
+        let kind = match to {
+            HiveType::Count { kind, .. } if from.kind.is_temporal() => kind,
+            _ => to.kind(),
+        };
+        let converter = Converter::new(from, &Column::new(&from.name, kind), conventions);
         let converter =
             if typing == Typing::Sqoop && to.kind().is_string() { converter.like_jdbc() } else { converter };
         Self { from: from.clone(), to, converter, line_break_replacement: None, conventions: conventions.clone() }
@@ -59,6 +66,11 @@ impl Fitter {
         fn find<T: ArrowPrimitiveType>(array: &ArrayRef, fits: impl Fn(T::Native) -> bool) -> Option<usize> {
             array.as_primitive::<T>().iter().position(|value| value.is_some_and(|value| !fits(value)))
         }
+        if let HiveType::Count { unit, .. } = self.to
+            && self.from.kind.is_temporal()
+        {
+            return self.counted(&self.converter.apply(array)?, unit);
+        }
         if self.from.kind.is_temporal() && self.to.kind() == ColumnType::Int64 {
             return to_millis(array, &self.from, &self.conventions);
         }
@@ -81,7 +93,7 @@ impl Fitter {
             HiveType::Plain(ColumnType::Timestamp) => {
                 find::<TimestampMicrosecondType>(&array, |micros| HIVES_DAYS.contains(&micros.div_euclid(DAY)))
             }
-            HiveType::Plain(_) => None,
+            HiveType::Plain(_) | HiveType::Count { .. } => None,
         };
         let refusal = |row| {
             let reason = format!(
@@ -92,18 +104,43 @@ impl Fitter {
         };
         misfit.map_or(Ok(array), refusal)
     }
+
+    fn counted(&self, times: &ArrayRef, unit: Unit) -> Result<ArrayRef> {
+        let mut tally = self.conventions.losses.tally(&self.from.name);
+        let micros = cast(times, &DataType::Int64).map_err(Error::internal)?;
+        let count = |(row, micros): (usize, Option<i64>)| {
+            let Some(micros) = micros else { return Ok(None) };
+            let nanos = i128::from(micros) * 1000;
+            if nanos % i128::from(unit.nanos()) != 0 {
+                tally.note(row, Loss::HIVE_MILLISECONDS)?;
+            }
+            match i64::try_from(nanos.div_euclid(unit.nanos().into())) {
+                Ok(count) if micros != i64::MIN && micros != i64::MAX => Ok(Some(count)),
+                _ => Err(tally.refuse(row, "the time does not fit the type of the table's Avro schema")),
+            }
+        };
+        let counts =
+            micros.as_primitive::<Int64Type>().iter().enumerate().map(count).collect::<Result<Int64Array>>()?;
+        cast(&counts, &self.to.kind().arrow()).map_err(Error::internal)
+    }
 }
 
 /// From Hive's types to the arrays that a container's encoder takes.
 pub struct Storer {
     container: Container,
     text: Option<LazyText>,
+    timestamp_formats: Option<TimestampFormats>,
     conventions: Conventions,
 }
 
 impl Storer {
     pub fn new(storage: &Storage, conventions: &Conventions) -> Result<Self> {
-        Ok(Self { container: storage.container()?, text: storage.text_of_values()?, conventions: conventions.clone() })
+        Ok(Self {
+            container: storage.container()?,
+            text: storage.text_of_values()?,
+            timestamp_formats: storage.timestamp_formats()?,
+            conventions: conventions.clone(),
+        })
     }
 
     pub fn stored_kind(&self, kind: HiveType) -> ColumnType {
@@ -119,30 +156,35 @@ impl Storer {
         let mut tally = self.conventions.losses.tally(name);
         match (&self.text, self.container) {
             (Some(text), _) => {
-                Ok(Arc::new(text.encode(&array, &Column::new(name, kind.kind()), self.container, &self.conventions)?))
+                let column = Column::new(name, kind.kind());
+                let formats = self.timestamp_formats.as_ref();
+                Ok(Arc::new(text.encode(&array, &column, formats, self.container, &self.conventions)?))
             }
             (_, Container::RcBinary) => Ok(Arc::new(lazy_binary::encode(&array, kind, &mut tally)?)),
             (_, Container::Avro | Container::Parquet) if kind.kind() == ColumnType::Timestamp => {
-                // These two hold the instant at which the writer's clock showed the time.
-                let unit = if self.container == Container::Avro { 1000 } else { 1 };
-                let mut instant = |row, shown: i64| {
-                    let (instant, loss) = self.conventions.zone.instant(shown);
-                    let losses = [
-                        loss.filter(|loss| *loss == Loss::SKIPPED_HOUR).map(|_| Loss::HIVE_SKIPPED_HOUR),
-                        (shown % unit != 0).then_some(Loss::HIVE_MILLISECONDS),
-                    ];
-                    losses
-                        .into_iter()
-                        .flatten()
-                        .try_for_each(|loss| tally.note(row, loss))
-                        .map(|()| instant.div_euclid(unit))
-                };
                 let times = array.as_primitive::<TimestampMicrosecondType>().iter().enumerate();
-                let instants = times.map(|(row, shown)| shown.map(|shown| instant(row, shown)).transpose());
+                let instants =
+                    times.map(|(row, shown)| shown.map(|shown| self.instant(row, shown, &mut tally)).transpose());
                 cast(&instants.collect::<Result<Int64Array>>()?, &self.stored_kind(kind).arrow())
                     .map_err(Error::internal)
             }
             _ => Ok(array),
         }
+    }
+
+    /// Avro and Parquet hold the instant at which the writer's clock showed the time.
+    fn instant(&self, row: usize, shown: i64, tally: &mut Tally) -> Result<i64> {
+        let (instant, loss) = self.conventions.zone.instant(shown);
+        if loss == Some(Loss::SKIPPED_HOUR) {
+            tally.note(row, Loss::HIVE_SKIPPED_HOUR)?;
+        }
+        if self.container == Container::Parquet {
+            // Hive counts the days of INT96 by the Julian calendar, whichever one the file names.
+            return to_julian(instant, row, tally);
+        }
+        if shown % 1000 != 0 {
+            tally.note(row, Loss::HIVE_MILLISECONDS)?;
+        }
+        Ok(instant.div_euclid(1000))
     }
 }

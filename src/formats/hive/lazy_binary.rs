@@ -9,6 +9,7 @@ use arrow_array::types::{
 use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray};
 
 use super::HiveType;
+use crate::formats::records::Times;
 use crate::formats::values::calendar::SECOND;
 use crate::formats::values::cells::{Cells, into_text};
 use crate::formats::values::fields::{encode_each, rewrite};
@@ -95,7 +96,15 @@ pub fn encode(array: &ArrayRef, kind: HiveType, tally: &mut Tally) -> Result<Bin
     }
 }
 
-pub fn decode(cells: Cells, kind: HiveType, tally: &mut Tally) -> Result<ArrayRef> {
+pub fn decode_times(cells: Cells, tally: &Tally) -> Result<Times> {
+    let micros = decode(cells, HiveType::Plain(ColumnType::Timestamp), tally)?;
+    let nanos = cells.iter().map(|cell| cell.and_then(take_timestamp).map_or(0, |(_, nanos)| nanos as u16));
+    let finer = nanos.enumerate().filter(|(_, nanos)| *nanos > 0).collect();
+    Ok(Times { micros: micros.as_primitive::<TimestampMicrosecondType>().reinterpret_cast(), finer })
+}
+
+/// A timestamp has only its microseconds here.
+pub fn decode(cells: Cells, kind: HiveType, tally: &Tally) -> Result<ArrayRef> {
     fn each<T: ArrowPrimitiveType>(
         cells: Cells,
         kind: HiveType,
@@ -133,10 +142,6 @@ pub fn decode(cells: Cells, kind: HiveType, tally: &mut Tally) -> Result<ArrayRe
             each::<Decimal128Type>(cells, kind, tally, |bytes| take_decimal(bytes, scale))
         }
         ColumnType::Timestamp => {
-            let mut finer = present()
-                .enumerate()
-                .filter(|(_, cell)| cell.and_then(take_timestamp).is_some_and(|(_, nanos)| nanos > 0));
-            finer.try_for_each(|(row, _)| tally.note(row, Loss::NANOSECONDS))?;
             each::<TimestampMicrosecondType>(cells, kind, tally, |bytes| Some(take_timestamp(bytes)?.0))
         }
         ColumnType::Binary => Ok(Arc::new(present().collect::<BinaryArray>())),

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{ArrayRef, BinaryArray};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::Container;
+use super::timestamp_formats::TimestampFormats;
+use crate::formats::records::Times;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::fields::{ByteSet, rewrite, used_bytes};
 use crate::formats::values::{Conventions, Spelling, parse, render};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::losses::Loss;
 use crate::model::schema::{Column, ColumnType};
 
@@ -21,6 +24,8 @@ pub struct LazyText {
     pub escape: Option<u8>,
     pub escapes_line_ends: bool,
     pub null: String,
+    /// Whether bytes are in Base64, or else as they are.
+    pub has_base64: bool,
     pub last_takes_the_rest: bool,
 }
 
@@ -29,10 +34,12 @@ impl LazyText {
         &self,
         array: &ArrayRef,
         column: &Column,
+        timestamp_formats: Option<&TimestampFormats>,
         container: Container,
         conventions: &Conventions,
     ) -> Result<BinaryArray> {
-        let text = match column.kind {
+        let mut text: BinaryArray = match column.kind {
+            ColumnType::Binary if !self.has_base64 => array.as_binary().clone(),
             ColumnType::Binary => {
                 array.as_binary::<i32>().iter().map(|bytes| bytes.map(|bytes| STANDARD.encode(bytes))).collect()
             }
@@ -40,6 +47,17 @@ impl LazyText {
             ColumnType::Float32 | ColumnType::Float64 => render(array, column, Spelling::Sqoop, conventions)?,
             _ => render(array, column, Spelling::Exact, conventions)?,
         };
+        if let Some(formats) = timestamp_formats
+            && column.kind == ColumnType::Timestamp
+        {
+            let mistaken = "Hive would read another time here, by the table's timestamp.formats. Use ORC or Parquet";
+            text = Cells::of_array(&text, |cells| {
+                cells.rewritten(|row, iso, out| {
+                    out.extend(formats.unmistakable(iso).ok_or_else(|| Error::in_value(row, &column.name, mistaken))?);
+                    Ok(())
+                })
+            })?;
+        }
         let delimiter = Some(self.delimiter).filter(|_| container != Container::RcText);
         let line_ends = b"\n\r".iter().copied().filter(|_| container == Container::Text);
         let special = ByteSet::new(delimiter.into_iter().chain(self.escape).chain(line_ends));
@@ -90,22 +108,53 @@ impl LazyText {
         }
     }
 
-    pub fn decode(&self, cells: Cells, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+    /// The fields as bare text, or NULL.
+    fn values(&self, cells: Cells, kind: ColumnType) -> Result<BinaryArray> {
         // Hive takes any word that is no number for NULL. Sqoop leaves these two there, and others are faults.
-        let is_word = column.kind.is_string() || column.kind == ColumnType::Binary;
+        let is_word = kind.is_string() || kind == ColumnType::Binary;
         let is_null = |text: &&[u8]| {
             *text == self.null.as_bytes() || (!is_word && (text.is_empty() || text.eq_ignore_ascii_case(b"null")))
         };
-        let mut text: BinaryArray = cells.iter().map(|cell| cell.filter(|text| !is_null(text))).collect();
-        if let Some(escape) = self.escape.filter(|escape| used_bytes(&text).contains(escape)) {
-            text = Cells::of_array(&text, |cells| {
-                cells.rewritten(|_, text, out| {
-                    unescape(text, escape, out);
-                    Ok(())
-                })
-            })?;
-        }
+        let text: BinaryArray = cells.iter().map(|cell| cell.filter(|text| !is_null(text))).collect();
+        let Some(escape) = self.escape.filter(|escape| used_bytes(&text).contains(escape)) else { return Ok(text) };
+        Cells::of_array(&text, |cells| {
+            cells.rewritten(|_, text, out| {
+                unescape(text, escape, out);
+                Ok(())
+            })
+        })
+    }
+
+    /// With all nine digits of a second that Hive keeps.
+    pub fn decode_times(
+        &self,
+        cells: Cells,
+        column: &Column,
+        formats: Option<&TimestampFormats>,
+        conventions: &Conventions,
+    ) -> Result<Times> {
+        let mut finer = Vec::new();
+        let text = Cells::of_array(&self.values(cells, column.kind)?, |cells| {
+            cells.rewritten(|row, text, out| {
+                let respelled = formats.and_then(|formats| formats.read(text));
+                let (text, nanos) = split_nanos(respelled.as_deref().unwrap_or(text));
+                out.extend_from_slice(text);
+                if nanos > 0 {
+                    finer.push((row, nanos));
+                }
+                Ok(())
+            })
+        })?;
+        let times = Cells::of_array(&text, |cells| parse(cells, column, Spelling::Exact, conventions))?;
+        Ok(Times { micros: times.as_primitive::<TimestampMicrosecondType>().reinterpret_cast(), finer })
+    }
+
+    pub fn decode(&self, cells: Cells, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+        let text = self.values(cells, column.kind)?;
         if column.kind == ColumnType::Binary {
+            if !self.has_base64 {
+                return Ok(Arc::new(text));
+            }
             // Hive takes what is no Base64 for the bytes themselves.
             let bytes = |text: &[u8]| {
                 STANDARD.decode(text).or_else(|_| STANDARD_NO_PAD.decode(text)).unwrap_or_else(|_| text.to_vec())
@@ -114,6 +163,16 @@ impl LazyText {
         }
         Cells::of_array(&text, |cells| parse(cells, column, Spelling::Exact, conventions))
     }
+}
+
+/// Takes the seventh to ninth digits of a second off the end of a timestamp.
+fn split_nanos(text: &[u8]) -> (&[u8], u16) {
+    let digits = text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    if !(7..=9).contains(&digits) || !text[..text.len() - digits].ends_with(b".") {
+        return (text, 0);
+    }
+    let (micros, rest) = text.split_at(text.len() - digits + 6);
+    (micros, rest.iter().zip([100, 10, 1]).map(|(digit, unit)| u16::from(digit - b'0') * unit).sum())
 }
 
 fn unescape(text: &[u8], escape: u8, out: &mut Vec<u8>) {

@@ -2,45 +2,75 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType};
-use arrow_array::{Array, ArrayRef};
-use arrow_cast::cast;
-use arrow_schema::DataType;
-use bytes::Bytes;
+use arrow_array::new_null_array;
 use parquet::basic::{ConvertedType, Repetition, Type as Physical};
-use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
-use parquet::data_type::{ByteArray, DataType as Stored, Int96};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnPath, Type};
 
-use super::{HiveType, writer_notes};
-use crate::formats::parquet::{failed, properties};
-use crate::formats::values::calendar::DAY;
+use super::HiveType;
+use super::shape::Shape;
+use crate::formats::parquet::{LibraryChunk, failed, properties};
+use crate::formats::records::hives_notes;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::model::batch::Batch;
 use crate::model::compression::Compression;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result, quoted};
 use crate::model::manifest::Checksum;
 use crate::model::schema::ColumnType;
 use crate::storage::OutputFile;
 
-/// Of values as they wait in memory.
+/// Of values before they are encoded.
 const ROW_GROUP_BYTES: usize = 32 << 20;
-const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 /// Hive 3 shows the timestamps of any other writer in UTC.
 const CREATED_BY: &str = concat!("parquet-mr-ladle version ", env!("CARGO_PKG_VERSION"));
 
 pub struct HiveParquet {
     schema: Arc<Type>,
     properties: Arc<WriterProperties>,
+    /// For each leaf of the schema, the type of its NULLs if it is not one of a batch's columns.
+    null_leaves: Vec<Option<ColumnType>>,
 }
 
-fn field(name: &str, kind: HiveType) -> Result<Arc<Type>, ParquetError> {
-    let of = |physical| Type::primitive_type_builder(name, physical).with_repetition(Repetition::OPTIONAL);
+/// Nested as Hive nests its own. Adds the types of its leaves to `leaves`.
+fn field(
+    name: &str,
+    shape: &Shape,
+    repetition: Repetition,
+    leaves: &mut Vec<ColumnType>,
+) -> Result<Arc<Type>, ParquetError> {
+    let group = |name, repetition, annotation, fields| {
+        let group = Type::group_type_builder(name).with_repetition(repetition).with_converted_type(annotation);
+        group.with_fields(fields).build().map(Arc::new)
+    };
+    let repeated = |name, fields| group(name, Repetition::REPEATED, ConvertedType::NONE, fields);
+    match shape {
+        Shape::Flat(kind) => {
+            leaves.push(kind.kind());
+            flat_field(name, *kind, repetition)
+        }
+        Shape::Instant => field(name, &Shape::Flat(HiveType::Plain(ColumnType::Timestamp)), repetition, leaves),
+        Shape::List(item) => {
+            let item = field("array_element", item, Repetition::OPTIONAL, leaves)?;
+            group(name, repetition, ConvertedType::LIST, vec![repeated("bag", vec![item])?])
+        }
+        Shape::Map(key, value) => {
+            let key = field("key", key, Repetition::REQUIRED, leaves)?;
+            let value = field("value", value, Repetition::OPTIONAL, leaves)?;
+            group(name, repetition, ConvertedType::MAP, vec![repeated("key_value", vec![key, value])?])
+        }
+        Shape::Struct(parts) => {
+            let parts = parts.iter().map(|(name, part)| field(name, part, Repetition::OPTIONAL, leaves));
+            group(name, repetition, ConvertedType::NONE, parts.collect::<Result<_, _>>()?)
+        }
+        Shape::Union(_) => Err(ParquetError::General("Parquet has no union".to_owned())),
+    }
+}
+
+fn flat_field(name: &str, kind: HiveType, repetition: Repetition) -> Result<Arc<Type>, ParquetError> {
+    let of = |physical| Type::primitive_type_builder(name, physical).with_repetition(repetition);
     let field = match kind.kind() {
         ColumnType::Boolean => of(Physical::BOOLEAN),
         ColumnType::Int16 if kind == HiveType::TinyInt => of(Physical::INT32).with_converted_type(ConvertedType::INT_8),
@@ -67,24 +97,34 @@ fn decimal_bytes(precision: u8) -> usize {
 }
 
 impl HiveParquet {
-    pub fn new(columns: &[(usize, String, HiveType)], compression: Option<Compression>, zone: &str) -> Result<Self> {
-        let fields = columns.iter().map(|(_, name, kind)| field(name, *kind)).collect::<Result<_, _>>();
-        let schema = Type::group_type_builder("hive_schema").with_fields(fields.map_err(failed)?).build();
-        let notes = writer_notes(zone).map(|(key, value)| KeyValue::new(key.to_owned(), value.to_owned()));
+    /// `columns` are all of the table's. A batch has those that are flat, and the others are NULL.
+    pub fn new(columns: &[(String, Shape)], compression: Option<Compression>, zone: &str) -> Result<Self> {
+        let notes = hives_notes(zone).map(|(key, value)| KeyValue::new(key.to_owned(), value.to_owned()));
         let mut builder =
             properties(compression)?.set_created_by(CREATED_BY.to_owned()).set_key_value_metadata(Some(notes.into()));
-        // Readers do not agree on the order of 96 bits.
-        for (_, name, _) in columns.iter().filter(|(.., kind)| kind.kind() == ColumnType::Timestamp) {
-            builder = builder.set_column_statistics_enabled(ColumnPath::from(name.as_str()), EnabledStatistics::None);
+        let mut fields = Vec::new();
+        let mut null_leaves = Vec::new();
+        for (name, shape) in columns {
+            let mut leaves = Vec::new();
+            let unwritable = |error| Error::invalid(format!("its column {} cannot be written: {error}", quoted(name)));
+            fields.push(field(name, shape, Repetition::OPTIONAL, &mut leaves).map_err(unwritable)?);
+            // Readers do not agree on the order of 96 bits.
+            if leaves == [ColumnType::Timestamp] {
+                builder =
+                    builder.set_column_statistics_enabled(ColumnPath::from(name.as_str()), EnabledStatistics::None);
+            }
+            let is_filled = matches!(shape, Shape::Flat(_));
+            null_leaves.extend(leaves.into_iter().map(|kind| (!is_filled).then_some(kind)));
         }
-        Ok(Self { schema: schema.map_err(failed)?.into(), properties: builder.build().into() })
+        let schema = Type::group_type_builder("hive_schema").with_fields(fields).build();
+        Ok(Self { schema: schema.map_err(failed)?.into(), properties: builder.build().into(), null_leaves })
     }
 }
 
 impl Encoding for HiveParquet {
     fn start(&self, file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>> {
         let writer = SerializedFileWriter::new(file, Arc::clone(&self.schema), Arc::clone(&self.properties));
-        Ok(Box::new(RowGroups { writer: writer.map_err(failed)?, waiting: Vec::new(), bytes: 0 }))
+        Ok(Box::new(RowGroups { encoding: self, writer: writer.map_err(failed)?, chunks: Vec::new() }))
     }
 
     fn extension(&self) -> String {
@@ -92,90 +132,41 @@ impl Encoding for HiveParquet {
     }
 }
 
-struct RowGroups {
+struct RowGroups<'a> {
+    encoding: &'a HiveParquet,
     writer: SerializedFileWriter<Box<dyn OutputFile>>,
-    waiting: Vec<Vec<ArrayRef>>,
-    bytes: usize,
+    /// Of the open row group.
+    chunks: Vec<LibraryChunk>,
 }
 
-impl RowGroups {
-    fn flush(&mut self) -> Result<(), ParquetError> {
-        let (batches, _) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.bytes));
-        let Some(first) = batches.first() else { return Ok(()) };
-        let mut group = self.writer.next_row_group()?;
-        for index in 0..first.len() {
-            let Some(mut column) = group.next_column()? else { break };
-            batches.iter().try_for_each(|arrays| write_values(column.untyped(), &arrays[index]))?;
-            column.close()?;
+impl RowGroups<'_> {
+    fn add(&mut self, batch: &Batch) -> Result<(), ParquetError> {
+        if self.chunks.is_empty() {
+            let leaves = self.writer.schema_descr().columns().iter();
+            self.chunks = leaves.map(|leaf| LibraryChunk::new(Arc::clone(leaf), &self.encoding.properties)).collect();
         }
+        let mut arrays = batch.arrays.iter().cloned();
+        for (chunk, null_kind) in self.chunks.iter_mut().zip(&self.encoding.null_leaves) {
+            let array = null_kind.map(|kind| new_null_array(&kind.arrow(), batch.rows)).or_else(|| arrays.next());
+            chunk.write(&array.ok_or_else(|| ParquetError::General("a batch lacks a column".to_owned()))?)?;
+        }
+        if self.chunks.iter().map(|chunk| chunk.bytes).sum::<usize>() < ROW_GROUP_BYTES { Ok(()) } else { self.flush() }
+    }
+
+    fn flush(&mut self) -> Result<(), ParquetError> {
+        if self.chunks.is_empty() {
+            return Ok(());
+        }
+        let mut group = self.writer.next_row_group()?;
+        self.chunks.drain(..).try_for_each(|chunk| chunk.append_to(&mut group))?;
         group.close().map(drop)
     }
 }
 
-fn write_values(column: &mut ColumnWriter, array: &ArrayRef) -> Result<(), ParquetError> {
-    fn write<T: Stored>(
-        column: &mut ColumnWriterImpl<T>,
-        array: &ArrayRef,
-        present: impl Iterator<Item = T::T>,
-    ) -> Result<(), ParquetError> {
-        let levels: Vec<_> = (0..array.len()).map(|row| i16::from(array.is_valid(row))).collect();
-        column.write_batch(&present.collect::<Vec<_>>(), Some(&levels), None).map(drop)
-    }
-    match column {
-        ColumnWriter::BoolColumnWriter(column) => write(column, array, array.as_boolean().iter().flatten()),
-        ColumnWriter::Int32ColumnWriter(column) => {
-            write(column, array, cast(array, &DataType::Int32)?.as_primitive::<Int32Type>().iter().flatten())
-        }
-        ColumnWriter::Int64ColumnWriter(column) => {
-            write(column, array, array.as_primitive::<Int64Type>().iter().flatten())
-        }
-        ColumnWriter::FloatColumnWriter(column) => {
-            write(column, array, array.as_primitive::<Float32Type>().iter().flatten())
-        }
-        ColumnWriter::DoubleColumnWriter(column) => {
-            write(column, array, array.as_primitive::<Float64Type>().iter().flatten())
-        }
-        ColumnWriter::Int96ColumnWriter(column) => {
-            write(column, array, array.as_primitive::<TimestampMicrosecondType>().iter().flatten().map(int96))
-        }
-        ColumnWriter::ByteArrayColumnWriter(column) => {
-            let values = cast(array, &DataType::Binary)?;
-            let values = values.as_binary::<i32>();
-            let all = Bytes::copy_from_slice(values.value_data());
-            let value = |row: usize| {
-                ByteArray::from(
-                    all.slice(values.value_offsets()[row] as usize..values.value_offsets()[row + 1] as usize),
-                )
-            };
-            write(column, array, (0..values.len()).filter(|row| values.is_valid(*row)).map(value))
-        }
-        ColumnWriter::FixedLenByteArrayColumnWriter(column) => {
-            let numbers = array.as_primitive::<Decimal128Type>();
-            let (all, width) = (
-                numbers.iter().flatten().flat_map(i128::to_be_bytes).collect::<Bytes>(),
-                decimal_bytes(numbers.precision()),
-            );
-            write(
-                column,
-                array,
-                (16..=all.len()).step_by(16).map(|end| ByteArray::from(all.slice(end - width..end)).into()),
-            )
-        }
-    }
-}
-
-fn int96(micros: i64) -> Int96 {
-    let (mut value, nanos) = (Int96::new(), micros.rem_euclid(DAY) * 1000);
-    value.set_data(nanos as u32, (nanos >> 32) as u32, (micros.div_euclid(DAY) + JULIAN_DAY_OF_1970) as u32);
-    value
-}
-
-impl Encoder for RowGroups {
+impl Encoder for RowGroups<'_> {
     fn write(&mut self, batch: &Batch, sum: &mut Checksum) -> Result<()> {
         sum.add(checksum::of_rows(&batch.arrays, batch.rows));
-        self.bytes += batch.arrays.iter().map(Array::get_array_memory_size).sum::<usize>();
-        self.waiting.push(batch.arrays.clone());
-        if self.bytes < ROW_GROUP_BYTES { Ok(()) } else { self.flush().map_err(failed) }
+        self.add(batch).map_err(failed)
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

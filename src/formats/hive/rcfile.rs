@@ -92,11 +92,22 @@ impl Cursor {
 }
 
 impl Group {
-    pub fn next_row(&mut self, spans: &mut Vec<Span>) -> io::Result<()> {
+    /// Gives the bytes of the row.
+    pub fn next_row(&mut self, spans: &mut Vec<Span>) -> io::Result<usize> {
+        let mut bytes = 0;
         for cursor in &mut self.cursors {
             spans.push(cursor.as_mut().map_or(Some(Span::NULL), Cursor::next).ok_or_else(damaged)?);
+            bytes += cursor.as_ref().map_or(0, |cursor| cursor.run.0);
         }
-        Ok(())
+        Ok(bytes)
+    }
+
+    /// Fails if a column holds more than the rows that the group declares.
+    pub fn finish(&self) -> io::Result<()> {
+        let has_ended = |cursor: &Cursor| {
+            cursor.place == cursor.end && cursor.run.1 == 0 && cursor.lengths_read == cursor.lengths.len()
+        };
+        if self.cursors.iter().flatten().all(has_ended) { Ok(()) } else { Err(damaged()) }
     }
 }
 
@@ -172,6 +183,6 @@ impl<R: Read> RcReader<R> {
                 return Err(too_large());
             }
         }
-        Ok(Some(group))
+        if key.is_empty() { Ok(Some(group)) } else { Err(damaged()) }
     }
 }

@@ -1,236 +1,150 @@
 //! Reads a file of a table as Hive would: a column that the file lacks is NULL.
 
-use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, TimestampMicrosecondType};
 
-use super::lazy_text::LazyText;
-use super::rcfile::RcReader;
-use super::{Container, HiveColumn, HiveType, Storage, lazy_binary};
-use crate::formats::input::{Content, Packing};
-use crate::formats::records::{self, RecordFile};
-use crate::formats::sequence::{SequenceReader, damaged};
-use crate::formats::values::calendar::{DAY, Day};
-use crate::formats::values::cells::{Cells, Span};
-use crate::formats::values::millis::FIRST_GREGORIAN_DAY;
-use crate::formats::values::{Conventions, Undecoded, Zone};
-use crate::formats::{Decoding, Input};
-use crate::model::batch::{BATCH_BYTES, Batch, Deliver, MAX_ROW_BYTES, Origin};
-use crate::model::error::{Error, Result};
+use super::{AvroTable, Container, HiveColumn, Storage, lazy_rows};
+use crate::formats::Input;
+use crate::formats::avro::AvroFile;
+use crate::formats::input::Content;
+use crate::formats::records::{self, Layout, RecordFile, TableRules, Wanted};
+use crate::formats::values::millis::from_millis;
+use crate::formats::values::{Conventions, Converter};
+use crate::model::batch::{Batch, Deliver};
+use crate::model::error::{Result, quoted};
 use crate::model::schema::{Column, ColumnType};
 use crate::model::spec::FileFormat;
-use crate::model::writable::take_field;
 
-/// Delivers the `wanted` ones of the table's columns, in Hive's types.
-pub fn read(
-    input: &Input,
-    storage: &Storage,
-    table: &[HiveColumn],
-    wanted: &[usize],
-    conventions: &Conventions,
-    deliver: Deliver,
-) -> Result<()> {
-    let container = storage.container()?;
-    let columns = wanted.iter().map(|index| table[*index].column()).collect::<Result<Vec<_>>>()?;
-    let kinds = wanted.iter().map(|index| table[*index].hive_type()).collect::<Result<_>>()?;
-    let text = storage.text_of_values()?;
-    let mut rows = Rows {
-        input,
-        columns: &columns,
-        kinds,
-        text,
-        wanted,
-        width: table.len(),
-        conventions,
-        spans: Vec::new(),
-        before: 0,
-        deliver,
-    };
-    let misplaced = || input.failed("it is not in the format of its table");
-    match container {
-        _ if input.file.length() == 0 => Ok(()),
-        Container::Sequence => rows.read_sequence(),
-        Container::RcText | Container::RcBinary => rows.read_groups(),
-        Container::Text => match input.content()? {
-            Content::Text(packing @ Packing::Codec(_)) => rows.read_lines(packing, storage.skipped_lines()),
-            _ => Err(misplaced()),
-        },
-        _ => match input.content()? {
-            Content::Records(file) => {
-                let by_place =
-                    storage.is_on("parquet.column.index.access") || storage.is_on("orc.force.positional.evolution");
-                rows.read_records(file.as_ref(), by_place)
-            }
-            _ => Err(misplaced()),
-        },
-    }
+const ORC_BY_POSITION: &str = "orc.force.positional.evolution";
+const PARQUET_BY_POSITION: &str = "parquet.column.index.access";
+const ORC_IS_GREGORIAN: &str = "orc.proleptic.gregorian.default";
+const PARQUET_IS_GREGORIAN: &str = "hive.parquet.date.proleptic.gregorian.default";
+const AVRO_IS_GREGORIAN: &str = "hive.avro.proleptic.gregorian.default";
+/// The keys of `hive-site.xml` that say how to read a file.
+pub const SITE_SETTINGS: [&str; 5] =
+    [ORC_BY_POSITION, PARQUET_BY_POSITION, ORC_IS_GREGORIAN, PARQUET_IS_GREGORIAN, AVRO_IS_GREGORIAN];
+
+/// How the files of a partition, or of a table without any, are read.
+#[derive(Default)]
+pub struct FolderReader {
+    /// With the site's settings among its properties.
+    pub storage: Storage,
+    /// The table's, without its partition keys.
+    pub columns: Arc<[HiveColumn]>,
+    /// These stay as they were when the table's are changed.
+    pub partitions_columns: Vec<HiveColumn>,
+    pub avro: Option<Arc<AvroTable>>,
+    /// Hive 4 reads ORC by position unless it is told otherwise. Of older ones, only some vendors' do.
+    pub is_of_hive_4: bool,
 }
 
-struct Rows<'a> {
-    input: &'a Input,
-    columns: &'a [Column],
-    kinds: Vec<HiveType>,
-    text: Option<LazyText>,
-    wanted: &'a [usize],
-    width: usize,
-    conventions: &'a Conventions,
-    spans: Vec<Span>,
-    before: u64,
-    deliver: Deliver<'a>,
-}
-
-impl Rows<'_> {
-    fn is_full(&self, bytes: usize) -> bool {
-        bytes + self.spans.len() * size_of::<Span>() >= BATCH_BYTES
+impl FolderReader {
+    /// Delivers the table's columns of these places, each in the type that is given with it.
+    pub fn read(
+        &self,
+        input: &Input,
+        wanted: &[(usize, Column)],
+        conventions: &Conventions,
+        deliver: Deliver,
+    ) -> Result<()> {
+        let container = self.storage.container()?;
+        if input.file.length() == 0 {
+            return Ok(());
+        }
+        if matches!(container, Container::Avro | Container::Parquet | Container::Orc) {
+            return self.read_records(input, wanted, conventions, deliver);
+        }
+        if !wanted.is_empty() {
+            return lazy_rows::read(input, self, wanted, conventions, deliver);
+        }
+        // Some column must be read, for the count of rows.
+        let any = self.columns.iter().enumerate().find_map(|(index, column)| Some((index, column.column().ok()?)));
+        let any = any.ok_or_else(|| input.failed("all its columns are nested"))?;
+        lazy_rows::read(input, self, &[any], conventions, &mut |batch| deliver(Batch { arrays: Vec::new(), ..batch }))
     }
 
-    fn add_line(&mut self, line: &[u8], buffer: &mut Vec<u8>) {
-        let (start, first) = (buffer.len(), self.spans.len());
-        buffer.extend_from_slice(line);
-        self.text.iter().for_each(|text| text.cut(buffer, start, self.width, &mut self.spans));
-        self.wanted.iter().for_each(|index| self.spans.push(self.spans[first + index]));
-        self.spans.drain(first..first + self.width);
-    }
-
-    fn hand_on(&mut self, buffer: &[u8]) -> Result<()> {
-        let Self { columns, kinds, text, conventions, spans, .. } = self;
-        let text = &*text;
-        let decode = |index: usize, cells: Cells| match text {
-            Some(text) => text.decode(cells, &columns[index], conventions),
-            None => lazy_binary::decode(cells, kinds[index], &mut conventions.losses.tally(&columns[index].name)),
+    fn read_records(
+        &self,
+        input: &Input,
+        wanted: &[(usize, Column)],
+        conventions: &Conventions,
+        deliver: Deliver,
+    ) -> Result<()> {
+        let container = self.storage.container()?;
+        let file: Box<dyn RecordFile> = match (input.content()?, &self.avro) {
+            (Content::Records(_), Some(table)) => Box::new(AvroFile::open(input)?.through(&table.schema)),
+            (Content::Records(file), None) => file,
+            _ => return Err(input.failed("it is not in the format of its table")),
         };
-        if !spans.is_empty() {
-            Undecoded { buffer, spans, columns }.deliver(
-                &Origin::rows(&self.input.url, self.before),
-                conventions,
-                &decode,
-                self.deliver,
-            )?;
-        }
-        self.before += (self.spans.drain(..).len() / self.columns.len()) as u64;
-        Ok(())
-    }
-
-    fn read_lines(&mut self, packing: Packing, [mut header, footer]: [u64; 2]) -> Result<()> {
-        if footer > 0 {
-            return Err(Error::invalid("the table has skip.footer.line.count, which Ladle lacks"));
-        }
-        let (mut text, mut piece, mut buffer) = (BufReader::new(self.input.text(packing)?), Vec::new(), Vec::new());
-        loop {
-            piece.clear();
-            let read = (&mut text).take(MAX_ROW_BYTES as u64).read_until(b'\n', &mut piece);
-            match read.map_err(|error| self.input.unpacking_failed(packing, &error))? {
-                0 => return self.hand_on(&buffer),
-                MAX_ROW_BYTES => {
-                    return Err(self.input.failed(format_args!("a line is longer than {} MiB", MAX_ROW_BYTES >> 20)));
-                }
-                _ => {}
-            }
-            let lines = piece.strip_suffix(b"\n").unwrap_or(&piece);
-            for line in lines.strip_suffix(b"\r").unwrap_or(lines).split(|byte| *byte == b'\r') {
-                match header.checked_sub(1) {
-                    Some(left) => header = left,
-                    None => self.add_line(line, &mut buffer),
-                }
-                if self.is_full(buffer.len()) {
-                    self.hand_on(&std::mem::take(&mut buffer))?;
-                }
-            }
-        }
-    }
-
-    fn read_sequence(&mut self) -> Result<()> {
-        let (input, mut buffer) = (self.input, Vec::new());
-        let failed = |error| input.unpacking_failed(Packing::Sequence, &error);
-        let mut file = SequenceReader::open(input.stream(0, input.file.best_read_bytes())).map_err(failed)?;
-        let is_text = file.classes[1] == "org.apache.hadoop.io.Text";
-        if !is_text && file.classes[1] != "org.apache.hadoop.io.BytesWritable" {
-            return Err(input.failed("its values are not lines of text"));
-        }
-        loop {
-            let add = |_: &[u8], mut value: &[u8]| {
-                let line = if is_text { take_field(&mut value) } else { value.get(4..) };
-                line.map(|line| self.add_line(line, &mut buffer)).ok_or_else(damaged)
-            };
-            if !file.advance(add).map_err(failed)? {
-                return self.hand_on(&buffer);
-            } else if self.is_full(buffer.len()) {
-                self.hand_on(&std::mem::take(&mut buffer))?;
-            }
-        }
-    }
-
-    fn read_groups(&mut self) -> Result<()> {
-        let input = self.input;
-        let failed = |error: io::Error| input.failed(format_args!("as an RCFile: {error}"));
-        let mut file = RcReader::open(input.stream(0, input.file.best_read_bytes())).map_err(failed)?;
-        while let Some(mut group) = file.next_group(self.wanted).map_err(failed)? {
-            for row in 1..=group.rows {
-                group.next_row(&mut self.spans).map_err(failed)?;
-                if self.is_full(0) || row == group.rows {
-                    self.hand_on(&group.bytes)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn read_records(&mut self, file: &dyn RecordFile, by_place: bool) -> Result<()> {
         let layout = file.layout();
-        // Hive 1 gave ORC no names.
-        let by_place = by_place || layout.names.iter().all(|name| name.starts_with("_col"));
-        let named = |(column, index): (&Column, &usize)| Column {
-            name: layout.names.get(*index).filter(|_| by_place).unwrap_or(&column.name).clone(),
-            ..column.clone()
-        };
-        let zone = layout.clock.zone.as_deref().map_or_else(|| Ok(self.conventions.zone.clone()), Zone::named)?;
-        let conventions = Conventions { zone: zone.clone(), ..self.conventions.clone() };
-        let mut decoding = Decoding::new(&FileFormat::Parquet, &conventions)?;
-        decoding.columns = self.columns.iter().zip(self.wanted).map(named).collect();
-        // Such an instant only stands for a wall clock, so nothing is lost in the hour that a clock repeats.
-        for column in decoding.columns.iter_mut().filter(|column| column.kind == ColumnType::Timestamp) {
-            if layout.find(&column.name).is_some_and(|index| layout.kinds[index] == Ok(ColumnType::TimestampTz)) {
-                column.kind = ColumnType::TimestampTz;
+        let is_by_position = self.is_by_position(input, layout, wanted)?;
+        let mut columns = Vec::new();
+        for (index, column) in wanted {
+            let in_table = self.columns[*index].column()?;
+            let position = if is_by_position {
+                (*index < layout.names.len()).then_some(*index)
+            } else {
+                layout.find(&in_table.name)
+            };
+            let has_millis = layout.has_millis || in_table.kind == ColumnType::Int64;
+            columns.push(Wanted { column: column.clone(), position, has_millis });
+        }
+        let is_gregorian = self.storage.is_on(match container {
+            Container::Orc => ORC_IS_GREGORIAN,
+            Container::Parquet => PARQUET_IS_GREGORIAN,
+            _ => AVRO_IS_GREGORIAN,
+        });
+        let rules = TableRules { is_julian_by_default: !is_gregorian };
+        records::read_columns(input, file.as_ref(), &columns, Some(rules), conventions, deliver)
+    }
+
+    fn is_by_position(&self, input: &Input, layout: &Layout, wanted: &[(usize, Column)]) -> Result<bool> {
+        if layout.is_nameless() || self.avro.is_some() {
+            return Ok(true);
+        }
+        if layout.format != FileFormat::Orc {
+            return Ok(self.storage.container()? == Container::Parquet && self.storage.is_on(PARQUET_BY_POSITION));
+        }
+        if self.storage.property(ORC_BY_POSITION).is_some() {
+            return Ok(self.storage.is_on(ORC_BY_POSITION));
+        }
+        // Spark reads the tables that it has made by name.
+        if self.storage.property("spark.sql.sources.provider").is_some_and(|provider| provider != "hive") {
+            return Ok(false);
+        }
+        for (index, _) in wanted {
+            let name = &self.columns[*index].name;
+            let by_name = layout.find(name);
+            let in_its_place = layout.names.get(*index);
+            if by_name == in_its_place.map(|_| *index) {
+                continue;
+            }
+            let is_in_table = |own: &String| self.columns.iter().any(|column| column.name.eq_ignore_ascii_case(own));
+            let is_renamed = by_name.is_none() && !in_its_place.is_some_and(is_in_table);
+            if !(is_renamed && self.is_of_hive_4) {
+                return Err(input.failed(format_args!(
+                    "it has {} where the table has the column {}, and readers differ on whether the name or the position \
+                     counts. Give -D {ORC_BY_POSITION}=true for the position, or =false for the name",
+                    in_its_place.map_or_else(|| "nothing".to_owned(), quoted),
+                    quoted(name)
+                )));
             }
         }
-        (decoding.added_columns, decoding.ignores_other_columns) =
-            (decoding.columns.iter().map(|column| column.name.clone()).collect(), true);
-        records::read(self.input, file, &decoding, &mut |batch| {
-            let modern = |(array, column): (&ArrayRef, &Column)| {
-                let array = wall_clocks(array, column.kind, &zone);
-                if layout.clock.is_julian { from_julian(&array, column.kind) } else { array }
-            };
-            (self.deliver)(Batch { arrays: batch.arrays.iter().zip(self.columns).map(modern).collect(), ..batch })
-        })
+        Ok(true)
     }
 }
 
-fn wall_clocks(array: &ArrayRef, wanted: ColumnType, zone: &Zone) -> ArrayRef {
-    match array.as_primitive_opt::<TimestampMicrosecondType>() {
-        Some(instants) if wanted == ColumnType::Timestamp && instants.timezone().is_some() => {
-            Arc::new(instants.unary::<_, TimestampMicrosecondType>(|instant| zone.wall_clock(instant)))
-        }
-        _ => Arc::clone(array),
-    }
-}
-
-/// By default Hive counts the days before October 1582 by the Julian calendar.
-fn from_julian(array: &ArrayRef, kind: ColumnType) -> ArrayRef {
-    let day = |days: i64| {
-        (days < FIRST_GREGORIAN_DAY).then(|| Day::from_julian_days(days).to_days()).flatten().unwrap_or(days)
-    };
-    match kind {
-        ColumnType::Date => {
-            Arc::new(array.as_primitive::<Date32Type>().unary::<_, Date32Type>(|days| day(days.into()) as i32))
-        }
-        ColumnType::Timestamp => {
-            let time =
-                |micros: i64| micros.saturating_add((day(micros.div_euclid(DAY)) - micros.div_euclid(DAY)) * DAY);
-            Arc::new(array.as_primitive::<TimestampMicrosecondType>().unary::<_, TimestampMicrosecondType>(time))
-        }
-        _ => Arc::clone(array),
+/// A `bigint` that fills a date or a time holds milliseconds, as in a table over Sqoop's Parquet.
+pub fn as_delivered(
+    array: &ArrayRef,
+    in_table: &Column,
+    delivered: &Column,
+    conventions: &Conventions,
+) -> Result<ArrayRef> {
+    if in_table.kind == ColumnType::Int64 && delivered.kind.is_temporal() {
+        from_millis(array, delivered, conventions)
+    } else {
+        Converter::new(in_table, delivered, conventions).apply(array)
     }
 }

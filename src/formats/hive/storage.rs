@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::lazy_text::LazyText;
+use super::timestamp_formats::TimestampFormats;
 use crate::model::error::{Error, Result, quoted};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,6 +91,7 @@ impl Storage {
     /// Whether files for the one are read rightly by the other.
     pub fn is_laid_out_as(&self, other: &Self) -> bool {
         (&self.serde, &self.input_format, self.text().ok()) == (&other.serde, &other.input_format, other.text().ok())
+            && self.property("timestamp.formats") == other.property("timestamp.formats")
     }
 
     pub fn property(&self, name: &str) -> Option<&str> {
@@ -112,12 +114,20 @@ impl Storage {
         is_text.then(|| self.text()).transpose()
     }
 
+    pub(super) fn timestamp_formats(&self) -> Result<Option<TimestampFormats>> {
+        self.property("timestamp.formats").map(TimestampFormats::new).transpose()
+    }
+
     pub fn text(&self) -> Result<LazyText> {
         if let Some(encoding) =
             self.property("serialization.encoding").filter(|name| !name.replace('-', "").eq_ignore_ascii_case("utf8"))
         {
             return Err(Error::invalid(format!("its text is in {}, and Ladle has only UTF-8", quoted(encoding))));
         }
+        if let Some(end) = self.property("textinputformat.record.delimiter").filter(|end| *end != "\n") {
+            return Err(Error::invalid(format!("its rows end with {}, and Ladle has only line breaks", quoted(end))));
+        }
+        let has_base64 = self.property("hive.serialization.decode.binary.as.base64");
         // A number is the byte of that value, and anything else stands for its first character's low byte.
         let byte = |text: &str| {
             text.parse().map(i8::cast_unsigned).ok().or_else(|| text.chars().next().map(|first| first as u8))
@@ -131,6 +141,7 @@ impl Storage {
             escape: self.property("escape.delim").map(|text| byte(text).unwrap_or(b'\\')),
             escapes_line_ends: self.is_on("serialization.escape.crlf"),
             null: self.property("serialization.null.format").unwrap_or(r"\N").to_owned(),
+            has_base64: has_base64.is_none_or(|value| value.eq_ignore_ascii_case("true")),
             last_takes_the_rest: self.is_on("serialization.last.column.takes.rest"),
         })
     }

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::formats::records::Unit;
 use crate::model::error::{Error, Result, quoted};
 use crate::model::java::sql_type;
 use crate::model::schema::{Column, ColumnType};
@@ -16,6 +17,12 @@ pub enum HiveType {
     Varchar(u16),
     Char(u16),
     Plain(ColumnType),
+    /// An `int` or a `bigint` to Hive, where the table's Avro schema says that it counts times of this kind.
+    Count {
+        kind: ColumnType,
+        unit: Unit,
+        is_long: bool,
+    },
 }
 
 const NAMES: [(&str, HiveType); 13] = [
@@ -61,6 +68,8 @@ impl HiveType {
             Self::TinyInt => ColumnType::Int16,
             Self::Varchar(_) | Self::Char(_) => ColumnType::Text,
             Self::Plain(kind) => kind,
+            Self::Count { is_long: true, .. } => ColumnType::Int64,
+            Self::Count { is_long: false, .. } => ColumnType::Int32,
         }
     }
 
@@ -95,6 +104,7 @@ impl Display for HiveType {
         match (self, NAMES.iter().find(|(_, kind)| kind == self)) {
             (Self::Varchar(length), _) => write!(f, "varchar({length})"),
             (Self::Char(length), _) => write!(f, "char({length})"),
+            (Self::Count { .. }, _) => Self::Plain(self.kind()).fmt(f),
             (_, Some((name, _))) => f.write_str(name),
             (decimal, None) => decimal.kind().fmt(f),
         }
@@ -106,15 +116,22 @@ pub struct HiveColumn {
     pub name: String,
     /// As the Metastore spells it.
     pub declared: String,
+    /// Where an Avro schema tells more than that spelling.
+    #[serde(skip)]
+    exact_type: Option<HiveType>,
 }
 
 impl HiveColumn {
     pub fn new(name: impl Into<String>, declared: impl Into<String>) -> Self {
-        Self { name: name.into(), declared: declared.into() }
+        Self { name: name.into(), declared: declared.into(), exact_type: None }
+    }
+
+    pub fn of_type(name: String, kind: HiveType) -> Self {
+        Self { name, declared: kind.to_string(), exact_type: Some(kind) }
     }
 
     pub fn hive_type(&self) -> Result<HiveType> {
-        HiveType::parse(&self.declared).ok_or_else(|| {
+        self.exact_type.or_else(|| HiveType::parse(&self.declared)).ok_or_else(|| {
             let (name, declared) = (quoted(&self.name), quoted(&self.declared));
             Error::invalid(format!(
                 "Hive's column {name} is a {declared}, which Ladle cannot carry. Leave it out with --columns"

@@ -1,18 +1,20 @@
 //! Writes the files of a table.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray, new_null_array};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::avro_table::{FieldRules, record_of};
 use super::fitting::Storer;
 use super::parquet::HiveParquet;
-use super::{Container, HiveColumn, HiveType, Storage, rcfile, writer_notes};
+use super::{AvroTable, Container, HiveColumn, HiveType, Shape, Storage, rcfile};
 use crate::formats::avro::AvroEncoding;
-use crate::formats::avro::schema::{avro_type, is_legal_name};
 use crate::formats::codecs::compressor;
 use crate::formats::orc::OrcEncoding;
+use crate::formats::records::hives_notes;
 use crate::formats::sequence::SequenceWriter;
 use crate::formats::values::fields::{Punctuation, interleave};
 use crate::formats::values::{Conventions, Zone};
@@ -20,8 +22,9 @@ use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::model::batch::Batch;
 use crate::model::compression::Compression;
 use crate::model::error::{Error, Result, quoted};
+use crate::model::losses::Losses;
 use crate::model::manifest::Checksum;
-use crate::model::schema::{Column, ColumnType};
+use crate::model::schema::Column;
 use crate::model::writable::push_field;
 use crate::storage::OutputFile;
 
@@ -32,6 +35,9 @@ pub struct HiveFiles {
     storer: Storer,
     /// The place of each among the table's columns.
     columns: Vec<(usize, String, HiveType)>,
+    /// For each of those.
+    rules: Vec<FieldRules>,
+    losses: Arc<Losses>,
 }
 
 impl HiveFiles {
@@ -45,16 +51,25 @@ impl HiveFiles {
         conventions: &Conventions,
     ) -> Result<(Self, Box<dyn Encoding>)> {
         // Java must know the zone by its name.
-        let zone = if jiff::tz::TimeZone::get(time_zone).is_ok() { time_zone } else { "UTC" };
+        let zone = &Zone::named(time_zone)?.javas_name().unwrap_or_else(|| "UTC".to_owned());
         let conventions = &Conventions { zone: Zone::named(zone)?, ..conventions.clone() };
-        let (container, storer) = (storage.container()?, Storer::new(storage, conventions)?);
-        let goes_by_name = matches!(container, Container::Avro | Container::Parquet | Container::Orc);
+        let container = storage.container()?;
+        let storer = Storer::new(storage, conventions)?;
+        let has_names = matches!(container, Container::Avro | Container::Parquet | Container::Orc);
         let typed = |(index, column): (usize, &HiveColumn)| {
-            Some((index, column.name.clone(), column.hive_type().ok().or((!goes_by_name).then_some(HiveType::STRING))?))
+            Some((index, column.name.clone(), column.hive_type().ok().or((!has_names).then_some(HiveType::STRING))?))
         };
         let columns: Vec<_> = table.iter().enumerate().filter_map(typed).collect();
-        let stored: Vec<_> =
-            columns.iter().map(|(_, name, kind)| Column::new(name, storer.stored_kind(*kind))).collect();
+        let avro = match avro_schema {
+            Some(json) if container == Container::Avro => Some(AvroTable::new(json)?),
+            _ => None,
+        };
+        let rules: Vec<_> =
+            columns.iter().map(|(_, name, _)| avro.as_ref().map(|avro| avro.rules(name)).unwrap_or_default()).collect();
+        let stored = |((_, name, kind), rules): (&(usize, String, HiveType), &FieldRules)| {
+            Column::new(name, rules.stored_kind(storer.stored_kind(*kind)))
+        };
+        let stored: Vec<_> = columns.iter().zip(&rules).map(stored).collect();
         let own_codec =
             ["orc.compress", "parquet.compression", "avro.output.codec"].iter().find_map(|name| storage.property(name));
         let own_codec = own_codec.and_then(|name| {
@@ -62,13 +77,13 @@ impl HiveFiles {
         });
         let compression = compression.or(own_codec);
         let encoding: Box<dyn Encoding> = match container {
-            Container::Orc => Box::new(OrcEncoding::new(compression, &stored, conventions)?),
-            Container::Parquet => Box::new(HiveParquet::new(&columns, compression, zone)?),
+            Container::Orc => Box::new(OrcEncoding::new(compression, &stored, conventions)?.among(shapes(table)?)),
+            Container::Parquet => Box::new(HiveParquet::new(&shapes(table)?, compression, zone)?),
             Container::Avro => {
-                let schema = avro_record(&columns, avro_schema)?;
+                let schema = record_of(&columns, avro.as_ref())?;
                 Box::new(AvroEncoding::of_schema(
                     &schema,
-                    &writer_notes(zone),
+                    &hives_notes(zone),
                     compression.unwrap_or(Compression::Snappy),
                     &stored,
                     conventions,
@@ -86,43 +101,30 @@ impl HiveFiles {
                 width: stored.len(),
             }),
         };
-        Ok((Self { storer, columns }, encoding))
+        Ok((Self { storer, columns, rules, losses: Arc::clone(&conventions.losses) }, encoding))
     }
 
     /// `table` has an array in Hive's type for each column that is filled.
     pub fn store(&self, table: &[Option<ArrayRef>], rows: usize) -> Result<Vec<ArrayRef>> {
-        let store = |(index, name, kind): &(usize, String, HiveType)| {
-            self.storer.apply(
-                table[*index].clone().unwrap_or_else(|| new_null_array(&kind.kind().arrow(), rows)),
-                name,
-                *kind,
-            )
+        let store = |((index, name, kind), rules): (&(usize, String, HiveType), &FieldRules)| {
+            let array = table[*index].clone().unwrap_or_else(|| new_null_array(&kind.kind().arrow(), rows));
+            rules.apply(self.storer.apply(array, name, *kind)?, &self.losses.tally(name))
         };
-        self.columns.iter().map(store).collect()
+        self.columns.iter().zip(&self.rules).map(store).collect()
     }
 }
 
-/// Avro matches fields in their exact letter case, which the Metastore has lost.
-fn avro_record(columns: &[(usize, String, HiveType)], tables_own: Option<&Value>) -> Result<Value> {
-    let own = tables_own.unwrap_or(&Value::Null);
-    let field = |(_, name, kind): &(usize, String, HiveType)| {
-        let mut own_names = own["fields"].as_array().into_iter().flatten().filter_map(|field| field["name"].as_str());
-        let name = own_names.find(|own| own.eq_ignore_ascii_case(name)).unwrap_or(name);
-        let bounded = |kind, length| json!({"type": "string", "logicalType": kind, "maxLength": length});
-        let kind = match (kind, kind.kind()) {
-            (HiveType::Varchar(length), _) => bounded("varchar", length),
-            (HiveType::Char(length), _) => bounded("char", length),
-            (_, ColumnType::Int16) => avro_type(ColumnType::Int32),
-            (_, ColumnType::Timestamp) => json!({"type": "long", "logicalType": "timestamp-millis"}),
-            (_, kind) => avro_type(kind),
+/// ORC and Parquet get every column of the table, since some readers go by position.
+fn shapes(table: &[HiveColumn]) -> Result<Vec<(String, Shape)>> {
+    let shape = |column: &HiveColumn| {
+        let shape = column.hive_type().map(Shape::Flat).ok().or_else(|| Shape::parse(&column.declared));
+        let unknown = || {
+            let (name, declared) = (quoted(&column.name), quoted(&column.declared));
+            Error::invalid(format!("Ladle cannot write its column {name} of the type {declared}. Give --hs2-url"))
         };
-        let illegal = || Error::invalid(format!("Avro cannot have a column {}. Rename it in a --query", quoted(name)));
-        is_legal_name(name).then(|| json!({"name": name, "type": ["null", kind], "default": null})).ok_or_else(illegal)
+        Ok((column.name.clone(), shape.ok_or_else(unknown)?))
     };
-    let mut record = json!({"type": "record", "name": own["name"].as_str().unwrap_or("baseRecord")});
-    own["namespace"].as_str().inspect(|namespace| record["namespace"] = json!(namespace));
-    record["fields"] = columns.iter().map(field).collect::<Result<_>>()?;
-    Ok(record)
+    table.iter().map(shape).collect()
 }
 
 /// Text, SequenceFile or RCFile, of values that are encoded already.

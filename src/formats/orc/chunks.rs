@@ -1,114 +1,133 @@
-//! Checks each packed chunk, since `orc-rust` unpacks it without a limit, and panics at a damaged one.
+//! One stream of a file, unpacked a chunk at a time.
 
 use std::io::{self, Read};
+use std::ops::Range;
 
-use bytes::Bytes;
-use flate2::read::DeflateDecoder;
-use orc_rust::proto::{CalendarKind, CompressionKind, Footer, PostScript};
-use orc_rust::reader::ChunkReader;
-use prost::Message;
+use bytes::{Buf, Bytes};
+use flate2::bufread::DeflateDecoder;
 
 use crate::formats::Input;
-use crate::formats::input::Stream;
-use crate::model::batch::MAX_ROW_BYTES;
+use crate::formats::codecs::{Algorithm, damaged, decompressor, read_at_most};
+use crate::model::compression::Compression;
 
 /// A chunk's header cannot describe a longer one that is not packed, so no writer makes one.
-const MAX_CHUNK_BYTES: usize = 8 << 20;
-const USUAL_BLOCK_BYTES: u64 = 256 << 10;
+pub const MAX_CHUNK_BYTES: usize = 8 << 20;
+/// Every stream of every column holds this much, so it is less than a file system would like.
+const READ_BYTES: u64 = 512 << 10;
 
-pub struct CheckedInput {
+#[derive(Clone, Copy)]
+pub struct Packing {
+    pub codec: Compression,
+    /// The most that a chunk unpacks to.
+    pub chunk_bytes: usize,
+}
+
+pub struct Chunks {
     input: Input,
-    codec: CompressionKind,
-    /// All the room that `orc-rust` gives a chunk of LZ4.
-    block_bytes: usize,
-    /// Each range that is read before this is one whole stream.
-    stripes_end: u64,
-    pub is_julian: bool,
+    packing: Packing,
+    /// The part of the stream that is still only in the file.
+    unread: Range<u64>,
+    packed: Bytes,
+    plain: Bytes,
 }
 
-impl CheckedInput {
-    pub fn new(input: &Input) -> io::Result<Self> {
-        let before = |end: u64, length: u64| {
-            let start = end.checked_sub(length).ok_or_else(|| io::Error::other("its end is damaged"))?;
-            Ok::<_, io::Error>((start, input.file.read_at(start, length as usize)?))
+impl Chunks {
+    pub fn new(input: &Input, packing: Packing, place: Range<u64>) -> Self {
+        Self { input: input.clone(), packing, unread: place, packed: Bytes::new(), plain: Bytes::new() }
+    }
+
+    fn take_packed(&mut self, length: usize) -> io::Result<Bytes> {
+        if let Some(missing @ 1..) = length.checked_sub(self.packed.len()) {
+            let left = self.unread.end - self.unread.start;
+            if missing as u64 > left {
+                return Err(damaged("a chunk is longer than its stream"));
+            }
+            let more = self.input.range(self.unread.start, left.min(READ_BYTES.max(missing as u64)))?;
+            self.unread.start += more.len() as u64;
+            self.packed = if self.packed.is_empty() { more } else { [&self.packed[..], &more].concat().into() };
+        }
+        Ok(self.packed.split_to(length))
+    }
+
+    fn next_chunk(&mut self) -> io::Result<Bytes> {
+        let Packing { codec, chunk_bytes } = self.packing;
+        if codec == Compression::None {
+            return self.take_packed(READ_BYTES.min(self.unread.end - self.unread.start) as usize);
+        }
+        let header = self.take_packed(3)?.get_uint_le(3) as usize;
+        let chunk = self.take_packed(header >> 1)?;
+        let is_original = header & 1 == 1;
+        if is_original {
+            return Ok(chunk);
+        }
+        let mut rest = &chunk[..];
+        let plain = match codec {
+            Compression::Snappy => return Ok(Algorithm::Snappy.unpack(rest, chunk_bytes)?.into()),
+            Compression::Lz4 => return Ok(Algorithm::Lz4.unpack(rest, chunk_bytes)?.into()),
+            Compression::Lzo => return Ok(Algorithm::Lzo.unpack(rest, chunk_bytes)?.into()),
+            Compression::Deflate => read_at_most(DeflateDecoder::new(&mut rest), chunk_bytes)?,
+            codec => read_at_most(decompressor(codec, &mut rest)?, chunk_bytes)?,
         };
-        let (end, length) = before(input.file.length(), 1)?;
-        let (end, script) = before(end, length[0].into())?;
-        let script = PostScript::decode(script)?;
-        let (stripes_end, footers) = before(end, script.footer_length().saturating_add(script.metadata_length()))?;
-        let block_bytes = script.compression_block_size.unwrap_or(USUAL_BLOCK_BYTES) as usize;
-        if block_bytes > MAX_CHUNK_BYTES {
-            return Err(too_large());
+        match plain {
+            Some(plain) if rest.is_empty() => Ok(plain.into()),
+            Some(_) => Err(damaged("a chunk has bytes after its end")),
+            None => Err(damaged(format_args!(
+                "a chunk is larger than the file declares, or than {} MiB",
+                MAX_CHUNK_BYTES >> 20
+            ))),
         }
-        let checked =
-            Self { input: input.clone(), codec: script.compression(), block_bytes, stripes_end, is_julian: false };
-        checked.check(&footers)?;
-        let footer = checked.unpacked(&footers[script.metadata_length() as usize..], true)?;
-        Ok(Self { is_julian: Footer::decode(&footer[..])?.calendar() == CalendarKind::JulianGregorian, ..checked })
     }
 
-    fn check(&self, stream: &[u8]) -> io::Result<()> {
-        self.unpacked(stream, false).map(drop)
+    pub fn has_ended(&mut self) -> io::Result<bool> {
+        while self.plain.is_empty() {
+            if self.unread.is_empty() && self.packed.is_empty() {
+                return Ok(true);
+            }
+            self.plain = self.next_chunk()?;
+        }
+        Ok(false)
     }
 
-    /// Without `is_kept`, it only checks.
-    fn unpacked(&self, mut stream: &[u8], is_kept: bool) -> io::Result<Vec<u8>> {
-        let mut all = Vec::new();
-        while self.codec != CompressionKind::None && !stream.is_empty() {
-            let cut_short = || io::Error::other("a chunk is cut short");
-            let (&[low, middle, high], rest) = stream.split_first_chunk().ok_or_else(cut_short)?;
-            let length = u32::from_le_bytes([low, middle, high, 0]) as usize / 2;
-            let chunk;
-            (chunk, stream) = rest.split_at_checked(length).ok_or_else(cut_short)?;
-            let mut plain = Vec::new();
-            let mut read = |unpacked: &mut dyn Read| unpacked.take(MAX_CHUNK_BYTES as u64 + 1).read_to_end(&mut plain);
-            match self.codec {
-                _ if low & 1 == 1 => plain.extend(chunk),
-                CompressionKind::Zlib => drop(read(&mut DeflateDecoder::new(chunk))?),
-                CompressionKind::Zstd => drop(read(&mut zstd::Decoder::new(chunk)?)?),
-                CompressionKind::Snappy if snap::raw::decompress_len(chunk)? > MAX_CHUNK_BYTES => {
-                    return Err(too_large());
-                }
-                CompressionKind::Snappy => plain = snap::raw::Decoder::new().decompress_vec(chunk)?,
-                CompressionKind::Lz4 => {
-                    plain = lz4_flex::decompress(chunk, self.block_bytes).map_err(io::Error::other)?
-                }
-                _ => {
-                    plain = vec![0; MAX_CHUNK_BYTES];
-                    let length = lzokay::decompress::decompress(chunk, &mut plain).map_err(io::Error::other)?;
-                    plain.truncate(length);
-                }
-            }
-            if plain.len() > MAX_CHUNK_BYTES || all.len() > MAX_ROW_BYTES {
-                return Err(too_large());
-            }
-            all.extend(plain.iter().take_while(|_| is_kept));
+    #[inline]
+    pub fn byte(&mut self) -> io::Result<u8> {
+        if self.plain.is_empty() && self.has_ended()? {
+            return Err(too_few());
         }
-        all.extend(stream.iter().take_while(|_| is_kept));
-        Ok(all)
+        Ok(self.plain.get_u8())
+    }
+
+    /// Memory follows what is there, and not what a damaged length claims.
+    pub fn append_to(&mut self, out: &mut Vec<u8>, mut length: usize) -> io::Result<()> {
+        while length > 0 {
+            if self.has_ended()? {
+                return Err(too_few());
+            }
+            let count = length.min(self.plain.len());
+            out.extend_from_slice(&self.plain[..count]);
+            self.plain.advance(count);
+            length -= count;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> io::Result<()> {
+        if self.has_ended()? { Ok(()) } else { Err(too_many()) }
     }
 }
 
-fn too_large() -> io::Error {
-    io::Error::other(format!("a chunk is over {} MiB", MAX_CHUNK_BYTES >> 20))
+#[cold]
+fn too_few() -> io::Error {
+    damaged("a stripe holds fewer rows than it declares")
 }
 
-impl ChunkReader for CheckedInput {
-    type T = Stream;
+#[cold]
+pub fn too_many() -> io::Error {
+    damaged("a stripe holds more than the rows that it declares")
+}
 
-    fn len(&self) -> u64 {
-        self.input.file.length()
-    }
-
-    fn get_read(&self, start: u64) -> io::Result<Stream> {
-        Ok(self.input.stream(start, self.input.file.best_read_bytes()))
-    }
-
-    fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
-        let bytes = self.input.range(start, length)?;
-        if start + length <= self.stripes_end {
-            self.check(&bytes)?;
-        }
-        Ok(bytes)
+impl Read for Chunks {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.has_ended()?;
+        (&mut self.plain).reader().read(into)
     }
 }

@@ -1,11 +1,20 @@
-//! ORC, with the database's types. `orc-rust` reads it. The writer is ours, since that crate's has no decimals.
+//! ORC, with the database's types.
+//!
+//! Only the messages of its footers come from `orc-rust`. That crate's writer has no decimals, and its reader can
+//! neither bound a batch in bytes nor follow Java's time zones.
 
 mod chunks;
+mod columns;
 mod reader;
+mod runs;
 mod streams;
+mod tail;
+mod types;
 mod writer;
 
 pub use reader::OrcFile;
 pub use writer::OrcEncoding;
 
 pub const MAGIC: &[u8] = b"ORC";
+/// Timestamps count from 2015.
+const EPOCH_SECONDS: i64 = 1_420_070_400;

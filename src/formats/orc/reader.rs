@@ -1,42 +1,86 @@
 //! Reads ORC, whoever wrote it.
 
-use std::fmt::Display;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Decimal128Type;
-use arrow_array::{Array, RecordBatch};
-use arrow_schema::{DataType, Field, Schema};
-use orc_rust::ArrowReaderBuilder;
-use orc_rust::projection::ProjectionMask;
-use orc_rust::statistics::TypeStatistics;
+use orc_rust::proto::column_encoding::Kind as Encoding;
+use orc_rust::proto::stream::Kind as Stream;
+use orc_rust::proto::r#type::Kind;
+use orc_rust::proto::{CalendarKind, Footer, StripeFooter, StripeInformation, Type};
 
-use super::chunks::CheckedInput;
+use super::chunks::Chunks;
+use super::columns::{Dictionary, OrcColumn, Values, WritersClock};
+use super::runs::{Bits, Integers, RunEncoding};
+use super::tail::{Tail, read_message};
 use crate::formats::Input;
-use crate::formats::records::{EachBatch, Layout, RecordFile, batch_rows};
-use crate::model::error::Result;
+use crate::formats::codecs::damaged;
+use crate::formats::records::{
+    Calendar, Clock, ColumnReader, EachBatch, Field, Holds, Layout, Meaning, RecordFile, SPARK_TYPE, Unit, read_batches,
+};
+use crate::formats::values::Zone;
+use crate::model::error::{Error, Result};
+use crate::model::schema::ColumnType;
 use crate::model::spec::{Compression, FileFormat};
+
+/// The number of ORC's own writer for Java, which Hive and Spark use.
+const JAVA_WRITER: u32 = 0;
 
 pub struct OrcFile {
     input: Input,
+    tail: Tail,
     layout: Layout,
 }
 
-/// Also tells whether its old dates are in the Julian calendar.
-fn open(input: &Input) -> Result<(ArrowReaderBuilder<CheckedInput>, bool)> {
-    let damaged =
-        |error: &dyn Display| input.failed(format_args!("as ORC: {error}. The file may be damaged or cut short"));
-    let checked = CheckedInput::new(input).map_err(|error| damaged(&error))?;
-    let is_julian = checked.is_julian;
-    Ok((ArrowReaderBuilder::try_new(checked).map_err(|error| damaged(&error))?, is_julian))
+fn failed(input: &Input, error: io::Error) -> Error {
+    input.failed(format_args!("as ORC: {error}"))
+}
+
+fn calendar(footer: &Footer) -> Calendar {
+    match footer.calendar() {
+        CalendarKind::JulianGregorian => Calendar::Julian,
+        CalendarKind::UnknownCalendar if footer.writer() == JAVA_WRITER => Calendar::LikelyJulian,
+        _ => Calendar::Gregorian,
+    }
+}
+
+fn field_of(kind: &Type, calendar: Calendar) -> Result<Field, &'static str> {
+    let integer = |plain: ColumnType| {
+        let sparks = kind.attributes.iter().find(|attribute| attribute.key() == SPARK_TYPE);
+        let meaning = sparks.and_then(|attribute| Meaning::of_spark(attribute.value()));
+        meaning.map_or_else(|| plain.into(), |meaning| Field::over(plain, meaning))
+    };
+    let timestamp = |clock| Meaning::Timestamp(Unit::Nanos, Clock { calendar, ..clock }).into();
+    Ok(match Kind::try_from(kind.kind.unwrap_or_default()).map_err(|_| "type that Ladle does not know")? {
+        Kind::Boolean => ColumnType::Boolean.into(),
+        Kind::Byte | Kind::Short => ColumnType::Int16.into(),
+        Kind::Int => integer(ColumnType::Int32),
+        Kind::Long => integer(ColumnType::Int64),
+        Kind::Float => ColumnType::Float32.into(),
+        Kind::Double => ColumnType::Float64.into(),
+        Kind::String | Kind::Varchar | Kind::Char => ColumnType::Text.into(),
+        Kind::Binary => ColumnType::Binary.into(),
+        Kind::Decimal if kind.precision() == 0 => ColumnType::BigDecimal.into(),
+        Kind::Decimal => Meaning::Decimal { precision: kind.precision(), scale: kind.scale() }.into(),
+        Kind::Date => Meaning::Date(calendar).into(),
+        Kind::Timestamp => timestamp(Clock::new(Holds::WallClocks)),
+        Kind::TimestampInstant => timestamp(Clock { has_days_of_utc: true, ..Clock::new(Holds::Instants) }),
+        Kind::List => return Err("list"),
+        Kind::Map => return Err("map"),
+        Kind::Struct => return Err("struct"),
+        Kind::Union => return Err("union"),
+    })
 }
 
 impl OrcFile {
     pub fn open(input: &Input) -> Result<Self> {
-        let (builder, is_julian) = open(input)?;
-        let mut layout = Layout::new(&builder.schema(), FileFormat::Orc, Compression::Snappy);
-        layout.clock.is_julian = is_julian;
-        Ok(Self { input: input.clone(), layout })
+        let tail = Tail::read(input).map_err(|error| failed(input, error))?;
+        let types = &tail.footer.types;
+        let column =
+            |(name, id): (&String, &u32)| (name.clone(), field_of(&types[*id as usize], calendar(&tail.footer)));
+        let columns = types[0].field_names.iter().zip(&types[0].subtypes).map(column).collect();
+        let layout = Layout::new(columns, FileFormat::Orc, Compression::Snappy);
+        Ok(Self { input: input.clone(), tail, layout })
     }
 }
 
@@ -45,54 +89,115 @@ impl RecordFile for OrcFile {
         &self.layout
     }
 
-    fn read(&self, fields: &[usize], each: EachBatch) -> Result<()> {
-        let (builder, _) = open(&self.input)?;
-        let root = builder.file_metadata().root_data_type();
-        let mask =
-            ProjectionMask::roots(root, fields.iter().map(|field| root.children()[*field].data_type().column_index()));
-        let statistics = builder.file_metadata().column_file_statistics();
-        let earliest = |field: &usize| match statistics
-            .get(root.children()[*field].data_type().column_index())?
-            .type_statistics()?
-        {
-            TypeStatistics::Timestamp { min, min_utc, .. } => {
-                Some(i128::from(*min.min(min_utc)) * 1_000_000).filter(|nanos| *nanos <= 0)
+    fn read(&self, fields: &[usize], zone: &Zone, each: EachBatch) -> Result<()> {
+        let failed = |error| failed(&self.input, error);
+        for information in &self.tail.footer.stripes {
+            let stripe = Stripe::open(self, information).map_err(failed)?;
+            let mut columns = Vec::new();
+            for field in fields {
+                let column = stripe.column(self.tail.footer.types[0].subtypes[*field], zone).map_err(failed)?;
+                columns.push((self.layout.names[*field].as_str(), Box::new(column) as Box<dyn ColumnReader>));
             }
-            _ => None,
-        };
-        let earliest: Vec<_> = fields.iter().map(earliest).collect();
-        let builder = builder.with_projection(mask);
-        // As nanoseconds in 64 bits, years before 1677 and after 2262 would not fit.
-        let widened = |field: &Arc<Field>| match field.data_type() {
-            DataType::Timestamp(..) => Field::clone(field).with_data_type(DataType::Decimal128(38, 9)),
-            _ => Field::clone(field),
-        };
-        let schema = Schema::new(builder.schema().fields().iter().map(widened).collect::<Vec<_>>());
-        let mut batches = builder.with_schema(Arc::new(schema)).with_batch_size(batch_rows(256)).build();
-        batches.try_for_each(|records| {
-            let (schema, mut arrays, _) = records.map_err(|error| self.input.failed(error))?.into_parts();
-            for (array, earliest) in arrays.iter_mut().zip(&earliest) {
-                if let Some((times, earliest)) = array.as_primitive_opt::<Decimal128Type>().zip(*earliest) {
-                    let mended = times.try_unary::<_, Decimal128Type, _>(|nanos| {
-                        mend(nanos, earliest).ok_or_else(|| self.input.failed(AMBIGUOUS))
-                    })?;
-                    *array = Arc::new(mended.with_data_type(times.data_type().clone()));
-                }
-            }
-            each(RecordBatch::try_new(schema, arrays).map_err(|error| self.input.failed(error))?)
-        })
+            read_batches(&self.input, "ORC", columns, information.number_of_rows(), each)?;
+        }
+        Ok(())
     }
 }
 
-const AMBIGUOUS: &str = "it may have times before 1970 with nanoseconds, which Ladle cannot read from ORC. Use Parquet";
+struct Stripe<'a> {
+    file: &'a OrcFile,
+    footer: StripeFooter,
+    /// Where each stream lies, by its column and its kind.
+    places: HashMap<(u32, i32), Range<u64>>,
+}
 
-/// Arrow's writer gives a time before 1970 a negative fraction. The reader takes that as unsigned, which adds a power
-/// of two, and takes a second off. For whole microseconds the power is 2^64, and shows in the last digits.
-fn mend(nanos: i128, earliest: i128) -> Option<i128> {
-    const SECOND: i128 = 1_000_000_000;
-    let original = |power: u32| Some(nanos - (1 << power)).filter(|time| (earliest - 3 * SECOND..0).contains(time));
-    match original(64).filter(|time| time % 1000 == 0) {
-        Some(time) => Some(if time < -SECOND { time + SECOND } else { time }),
-        None => (nanos % 1000 == 0 || original(63).or(original(61)).is_none()).then_some(nanos),
+impl<'a> Stripe<'a> {
+    fn open(file: &'a OrcFile, stripe: &StripeInformation) -> io::Result<Self> {
+        let data_end = stripe.offset() + stripe.index_length() + stripe.data_length();
+        let footer: StripeFooter =
+            read_message(&file.input, file.tail.packing, data_end..data_end + stripe.footer_length())?;
+        let mut places = HashMap::new();
+        let mut start = stripe.offset();
+        for stream in &footer.streams {
+            let end = start.saturating_add(stream.length());
+            if places.insert((stream.column(), stream.kind.unwrap_or_default()), start..end).is_some() {
+                return Err(damaged("a stripe has one stream twice"));
+            }
+            start = end;
+        }
+        if start != data_end {
+            return Err(damaged("the streams of a stripe do not add up to its length"));
+        }
+        let opened = Self { file, footer, places };
+        if let Some(mut present) = opened.present(0) {
+            for _ in 0..stripe.number_of_rows() {
+                if !present.next()? {
+                    return Err(io::Error::other("one of its rows is NULL as a whole, which no table's row can be"));
+                }
+            }
+        }
+        Ok(opened)
+    }
+
+    /// A writer may leave out a stream that is empty.
+    fn stream(&self, id: u32, kind: Stream) -> Chunks {
+        let place = self.places.get(&(id, kind.into())).cloned().unwrap_or_default();
+        Chunks::new(&self.file.input, self.file.tail.packing, place)
+    }
+
+    fn present(&self, id: u32) -> Option<Bits> {
+        let place = self.places.get(&(id, Stream::Present.into()))?;
+        (!place.is_empty()).then(|| Bits::new(self.stream(id, Stream::Present)))
+    }
+
+    /// A stripe that names no zone is read in the reader's, as by Java.
+    fn clock(&self, kind: Kind, run_zone: &Zone) -> io::Result<WritersClock> {
+        let zone = match self.footer.writer_timezone() {
+            _ if kind == Kind::TimestampInstant => Zone::noted("Z")?,
+            "" => run_zone.clone(),
+            name => Zone::noted(name)?,
+        };
+        Ok(WritersClock::new(zone, self.file.tail.footer.writer() == JAVA_WRITER))
+    }
+
+    fn column(&self, id: u32, run_zone: &Zone) -> io::Result<OrcColumn> {
+        let kind = &self.file.tail.footer.types[id as usize];
+        let declared = self.footer.columns.get(id as usize).ok_or_else(|| damaged("a stripe lacks a column"))?;
+        let encoding = Encoding::try_from(declared.kind.unwrap_or_default()).map_err(damaged)?;
+        let runs = match encoding {
+            Encoding::Direct | Encoding::Dictionary => RunEncoding::First,
+            Encoding::DirectV2 | Encoding::DictionaryV2 => RunEncoding::Second,
+        };
+        let signed = |stream| Integers::new(self.stream(id, stream), runs, true);
+        let unsigned = |stream| Integers::new(self.stream(id, stream), runs, false);
+        let data = self.stream(id, Stream::Data);
+        let has_dictionary = matches!(encoding, Encoding::Dictionary | Encoding::DictionaryV2);
+        let values = match kind.kind() {
+            Kind::String | Kind::Varchar | Kind::Char if has_dictionary => {
+                let bytes = self.stream(id, Stream::DictionaryData);
+                let entries = Dictionary::read(bytes, unsigned(Stream::Length), declared.dictionary_size())?;
+                Values::Dictionary { entries, indexes: unsigned(Stream::Data) }
+            }
+            _ if has_dictionary => return Err(damaged("a column that is not text has a dictionary")),
+            Kind::Boolean => Values::Booleans(Bits::new(data)),
+            Kind::Byte => Values::Integers(Integers::new(data, RunEncoding::Bytes, true)),
+            Kind::Short | Kind::Int | Kind::Long | Kind::Date => Values::Integers(signed(Stream::Data)),
+            Kind::Float => Values::Floats(data),
+            Kind::Double => Values::Doubles(data),
+            Kind::Decimal if self.file.tail.has_short_decimals && (1..=18).contains(&kind.precision()) => {
+                Values::Integers(Integers::new(data, RunEncoding::Second, true))
+            }
+            Kind::Decimal => {
+                let scale = (kind.precision() > 0).then(|| kind.scale());
+                Values::Decimals { data, scales: signed(Stream::Secondary), scale }
+            }
+            kind @ (Kind::Timestamp | Kind::TimestampInstant) => Values::Timestamps {
+                seconds: signed(Stream::Data),
+                nanos: unsigned(Stream::Secondary),
+                clock: self.clock(kind, run_zone)?,
+            },
+            _ => Values::Bytes { data, lengths: unsigned(Stream::Length) },
+        };
+        Ok(OrcColumn::new(self.present(id), values))
     }
 }

@@ -7,13 +7,12 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 use orc_rust::proto::stream::Kind;
 
+use super::EPOCH_SECONDS;
 use crate::formats::values::calendar::SECOND;
 use crate::formats::values::fields::push_varint;
 use crate::model::error::{Error, Result};
 use crate::model::schema::ColumnType;
 
-/// Timestamps count from 2015.
-const EPOCH_SECONDS: i64 = 1_420_070_400;
 const LONGEST_RUN: usize = 130;
 const LONGEST_LIST: usize = 128;
 
@@ -80,6 +79,11 @@ impl Streams {
         let data = if kind == ColumnType::Boolean { self.booleans.finish() } else { self.data };
         present.into_iter().chain([(Kind::Data, data)]).chain(second.zip(Some(self.second))).collect()
     }
+}
+
+/// The stream that marks each of these rows as NULL.
+pub fn all_null(rows: u64) -> Vec<u8> {
+    Bits { bytes: vec![0; rows.div_ceil(8) as usize], count: rows as usize }.finish()
 }
 
 /// Readers take a second off a time before 1970 that has milliseconds.

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, ArrayRef};
-use orc_rust::proto::r#type::Kind;
+use orc_rust::proto::stream::Kind;
 use orc_rust::proto::{self, CalendarKind, CompressionKind};
 use prost::Message;
 
-use super::MAGIC;
-use super::streams::Streams;
+use super::streams::{Streams, all_null};
+use super::{MAGIC, types};
 use crate::formats::checksum;
 use crate::formats::codecs::{pack, raw_deflate};
+use crate::formats::hive::{HiveType, Shape};
 use crate::formats::stored::{Storing, signed_type};
 use crate::formats::values::Conventions;
 use crate::formats::values::calendar::SECOND;
@@ -36,6 +37,8 @@ pub struct OrcEncoding {
     storing: Storing,
     losses: Arc<Losses>,
     codec: CompressionKind,
+    /// Those of the file. A batch has the flat ones, and the others are NULL.
+    columns: Vec<(String, Shape)>,
 }
 
 impl OrcEncoding {
@@ -59,11 +62,15 @@ impl OrcEncoding {
                 if column.kind == ColumnType::Time { ColumnType::Text } else { signed_type(column.kind) },
             )
         };
-        Ok(Self {
-            storing: Storing::new("ORC", columns, as_stored, conventions)?,
-            losses: Arc::clone(&conventions.losses),
-            codec,
-        })
+        let storing = Storing::new("ORC", columns, as_stored, conventions)?;
+        let flat = |column: &Column| (column.name.clone(), Shape::Flat(HiveType::Plain(column.kind)));
+        let columns = storing.columns.iter().map(flat).collect();
+        Ok(Self { storing, losses: Arc::clone(&conventions.losses), codec, columns })
+    }
+
+    /// Puts its columns among the nested ones of a table. They are the flat ones of `columns`.
+    pub fn among(self, columns: Vec<(String, Shape)>) -> Self {
+        Self { columns, ..self }
     }
 
     /// The columns as they will be read back. ORC spells the last second of 1969 as it does the first of 1970.
@@ -100,41 +107,17 @@ impl OrcEncoding {
         }
         Ok(out)
     }
-
-    fn types(&self) -> Vec<proto::Type> {
-        let of = |kind: Kind| proto::Type { kind: Some(kind.into()), ..Default::default() };
-        let columns = &self.storing.columns;
-        let (subtypes, field_names) = (1..).zip(columns.iter().map(|column| column.name.clone())).unzip();
-        let column = |column: &Column| match column.kind {
-            ColumnType::Boolean => of(Kind::Boolean),
-            ColumnType::Int16 => of(Kind::Short),
-            ColumnType::Int32 => of(Kind::Int),
-            ColumnType::Int64 => of(Kind::Long),
-            ColumnType::Float32 => of(Kind::Float),
-            ColumnType::Float64 => of(Kind::Double),
-            ColumnType::Decimal { precision, scale } => {
-                proto::Type { precision: Some(precision.into()), scale: Some(scale.into()), ..of(Kind::Decimal) }
-            }
-            ColumnType::Binary => of(Kind::Binary),
-            ColumnType::Date => of(Kind::Date),
-            ColumnType::Timestamp => of(Kind::Timestamp),
-            ColumnType::TimestampTz => of(Kind::TimestampInstant),
-            _ => of(Kind::String),
-        };
-        [proto::Type { subtypes, field_names, ..of(Kind::Struct) }]
-            .into_iter()
-            .chain(columns.iter().map(column))
-            .collect()
-    }
 }
 
 impl Encoding for OrcEncoding {
     fn start(&self, mut file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>> {
         file.write_all(MAGIC).map_err(write_failed)?;
+        let mut all_types = Vec::new();
+        types::add(&mut all_types, &Shape::Struct(self.columns.clone()));
         let footer = proto::Footer {
             header_length: Some(MAGIC.len() as u64),
-            types: self.types(),
-            statistics: vec![Default::default(); self.storing.columns.len() + 1],
+            statistics: vec![Default::default(); all_types.len()],
+            types: all_types,
             row_index_stride: Some(0),
             calendar: Some(CalendarKind::ProlepticGregorian.into()),
             ..Default::default()
@@ -178,17 +161,30 @@ impl OrcEncoder<'_> {
         if rows == 0 {
             return Ok(());
         }
-        for (index, column) in self.encoding.storing.columns.iter().enumerate() {
-            let taken = std::mem::take(&mut self.columns[index]);
-            self.count(index + 1, taken.values, taken.has_null);
-            for (kind, bytes) in taken.finish(column.kind) {
+        let mut filled = self.columns.iter_mut().map(std::mem::take).collect::<Vec<_>>().into_iter();
+        for id in 1..self.footer.types.len() {
+            let place = self.footer.types[0].subtypes.binary_search(&(id as u32)).ok();
+            let own = match place.map(|place| &self.encoding.columns[place].1) {
+                Some(Shape::Flat(kind)) => {
+                    let taken = filled.next().unwrap_or_default();
+                    self.count(id, taken.values, taken.has_null);
+                    taken.finish(kind.kind())
+                }
+                nested => {
+                    self.count(id, 0, nested.is_some());
+                    let present = nested.map(|_| (Kind::Present, all_null(rows)));
+                    let empty = types::needed_streams(&self.footer.types[id]).iter().map(|kind| (*kind, Vec::new()));
+                    present.into_iter().chain(empty).collect()
+                }
+            };
+            for (kind, bytes) in own {
                 let length = Some(self.put(bytes)?);
-                streams.push(proto::Stream { kind: Some(kind.into()), column: Some(index as u32 + 1), length });
+                streams.push(proto::Stream { kind: Some(kind.into()), column: Some(id as u32), length });
             }
         }
         let direct =
             proto::ColumnEncoding { kind: Some(proto::column_encoding::Kind::Direct.into()), ..Default::default() };
-        let columns = vec![direct; self.columns.len() + 1];
+        let columns = vec![direct; self.footer.types.len()];
         let footer =
             proto::StripeFooter { streams, columns, writer_timezone: Some("GMT".into()), ..Default::default() };
         let (data_length, footer_length) = (Some(self.written - offset), Some(self.put(footer.encode_to_vec())?));

@@ -1,6 +1,6 @@
 //! One column of a row group, where its values are integers or bytes.
 //!
-//! Arrow's own writer takes most of an import's time for these. It keeps the other types.
+//! The crate's own writer takes most of an import's time for these. It keeps the other types.
 
 use std::io::Write;
 

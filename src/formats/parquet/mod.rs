@@ -1,14 +1,26 @@
 //! Parquet, with the database's types or with Sqoop's.
 
 mod chunk;
+mod columns;
 mod dictionary;
+mod footer;
+mod guard;
 mod hybrid;
+mod library_chunk;
+mod meanings;
+mod page_reader;
 mod pages;
 mod reader;
+mod thrift;
 mod writer;
 
+pub use library_chunk::LibraryChunk;
 pub use reader::ParquetFile;
 pub use writer::{ParquetEncoding, failed, properties};
 
+pub const ENCRYPTED: &str =
+    "it is encrypted Parquet, and Ladle has no keys for that. Have the program that has them write a plain copy";
+/// INT96 counts days as astronomers do.
+const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 /// The footer's keys for an Avro schema: today's, and that of the library which Sqoop ships.
 const SCHEMA_KEYS: [&str; 2] = ["parquet.avro.schema", "avro.schema"];

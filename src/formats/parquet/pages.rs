@@ -5,31 +5,45 @@ use std::io::{self, Read, Write};
 
 use bytes::{Buf, Bytes};
 use parquet::basic::{Compression, Encoding, EncodingMask, PageType};
-use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::page::Page;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::statistics::Statistics;
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-const PIECE_BYTES: usize = 8 << 10;
+use super::thrift::{I32, STRUCT};
+use crate::formats::values::fields::push_zigzag;
 
 /// Pieces of one size take each other's place in memory. Whole pages would leave gaps that add up in a long run.
-#[derive(Default)]
-struct Pieces(Vec<Bytes>);
+const PIECE_BYTES: usize = 8 << 10;
 
-impl Write for Pieces {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
-        self.0.push(Bytes::copy_from_slice(piece));
-        Ok(piece.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+/// With the checksum of the packed page, which the crate would leave out.
+fn header(page: &Page, plain_bytes: usize) -> Result<Vec<u8>> {
+    let push_integers = |out: &mut Vec<u8>, numbers: &[i64]| {
+        for number in numbers {
+            out.push(1 << 4 | I32);
+            push_zigzag(out, *number);
+        }
+    };
+    let mut details = vec![page.num_values().into(), page.encoding() as i64];
+    // How far the number of the field with the details is from that of the checksum.
+    let step = match page {
+        Page::DataPage { def_level_encoding, rep_level_encoding, .. } => {
+            details.extend([*def_level_encoding as i64, *rep_level_encoding as i64]);
+            1
+        }
+        Page::DictionaryPage { .. } => 3,
+        Page::DataPageV2 { .. } => return Err(ParquetError::NYI("pages of version 2".to_owned())),
+    };
+    let crc = crc32fast::hash(page.buffer()).cast_signed();
+    let mut header = Vec::new();
+    push_integers(&mut header, &[page.page_type() as i64, plain_bytes as i64, page.buffer().len() as i64, crc.into()]);
+    header.push(step << 4 | STRUCT);
+    push_integers(&mut header, &details);
+    header.extend([0, 0]);
+    Ok(header)
 }
 
 pub struct Pages {
@@ -38,7 +52,7 @@ pub struct Pages {
     stored: Vec<Bytes>,
     kinds: Vec<PageEncodingStats>,
     pub bytes: usize,
-    unpacked_bytes: usize,
+    pub unpacked_bytes: usize,
     dictionary_bytes: usize,
     rows: usize,
 }
@@ -102,12 +116,22 @@ impl Pages {
 
     fn serialize(&mut self, content: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<Vec<Bytes>> {
         let packed = compress(self.codec, content)?;
-        let mut out = TrackedWrite::new(Pieces::default());
-        let written =
-            SerializedPageWriter::new(&mut out).write_page(CompressedPage::new(page(packed.into()), content.len()))?;
-        self.bytes += written.compressed_size;
-        self.unpacked_bytes += written.uncompressed_size;
-        out.into_inner().map(|pieces| pieces.0)
+        self.pieces_of(&page(packed.into()), content.len())
+    }
+
+    /// For a page that the crate has packed, and describes itself.
+    pub fn add_packed(&mut self, page: &Page, plain_bytes: usize) -> Result<()> {
+        let pieces = self.pieces_of(page, plain_bytes)?;
+        self.stored.extend(pieces);
+        Ok(())
+    }
+
+    fn pieces_of(&mut self, page: &Page, plain_bytes: usize) -> Result<Vec<Bytes>> {
+        let header = header(page, plain_bytes)?;
+        self.bytes += header.len() + page.buffer().len();
+        self.unpacked_bytes += header.len() + plain_bytes;
+        let body = page.buffer().chunks(PIECE_BYTES).map(Bytes::copy_from_slice);
+        Ok([header.into()].into_iter().chain(body).collect())
     }
 
     pub fn describe(&self, column: ColumnDescPtr, statistics: Statistics) -> Result<ColumnCloseResult> {

@@ -1,98 +1,125 @@
-//! Reads Parquet, whoever wrote it, as batches.
+//! Reads Parquet, whoever wrote it.
 
+use std::io;
 use std::sync::Arc;
 
-use arrow_schema::{Field, Schema};
-use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::{Compression as Codec, LogicalType, Type as PhysicalType};
-use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use parquet::file::reader::{ChunkReader, Length};
+use arrow_array::builder::BinaryBuilder;
+use arrow_array::types::{Decimal128Type, Float16Type, Float32Type, Float64Type, Int32Type, Int64Type, UInt64Type};
+use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, Int64Array, PrimitiveArray};
+use arrow_buffer::NullBuffer;
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::data_type::{self as stored, AsBytes, ByteArray, DataType, Int96};
+use parquet::schema::types::ColumnDescPtr;
+use serde_json::Value;
 
-use super::SCHEMA_KEYS;
+use super::columns::{Assemble, LargePages, ParquetColumn};
+use super::footer::{Footer, RowGroup};
+use super::meanings::Writer;
+use super::page_reader::{PageReader, codec_to_imitate};
+use super::{JULIAN_DAY_OF_1970, SCHEMA_KEYS};
 use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
-use crate::formats::input::Stream;
-use crate::formats::records::{Clock, EachBatch, Layout, RecordFile, batch_rows};
-use crate::model::error::Result;
+use crate::formats::codecs::damaged;
+use crate::formats::records::{ColumnReader, EachBatch, Layout, Meaning, RecordFile, Unit, read_batches};
+use crate::formats::stored::sqoop_type;
+use crate::formats::values::Zone;
+use crate::formats::values::calendar::DAY;
+use crate::model::error::{Error, Result};
 use crate::model::schema::ColumnType;
 use crate::model::spec::{Compression, FileFormat};
 
-/// A page's header is read from a stream, and its body by range.
-const PAGE_HEADER_BYTES: usize = 4 << 10;
-
-impl Length for Input {
-    fn len(&self) -> u64 {
-        self.file.length()
-    }
-}
-
-impl ChunkReader for Input {
-    type T = Stream;
-
-    fn get_read(&self, start: u64) -> Result<Stream, ParquetError> {
-        Ok(Self { progress: None, ..self.clone() }.stream(start, PAGE_HEADER_BYTES))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        Ok(self.range(start, length as u64)?)
-    }
-}
-
 pub struct ParquetFile {
     input: Input,
-    metadata: ArrowReaderMetadata,
+    footer: Footer,
     layout: Layout,
+    /// The layout's last column, where pandas has noted one.
+    range_index: Option<RangeIndex>,
+}
+
+fn failed(input: &Input, error: io::Error) -> Error {
+    input.failed(format_args!("as Parquet: {error}"))
 }
 
 impl ParquetFile {
     pub fn open(input: &Input) -> Result<Self> {
-        let damaged = |error| input.failed(format_args!("{error}. The file may be damaged or cut short"));
-        let mut metadata = ArrowReaderMetadata::load(input, ArrowReaderOptions::new()).map_err(damaged)?;
-        let roots = metadata.parquet_schema().root_schema().get_fields();
-        let is_int96 =
-            |index: usize| roots[index].is_primitive() && roots[index].get_physical_type() == PhysicalType::INT96;
-        if (0..roots.len()).any(is_int96) {
-            // Hive's and Spark's instants. As nanoseconds, years before 1677 and after 2262 would wrap around.
-            let field = |(index, field): (usize, &Arc<Field>)| match is_int96(index) {
-                true => Arc::new(Field::clone(field).with_data_type(ColumnType::TimestampTz.arrow())),
-                false => Arc::clone(field),
-            };
-            let schema = Schema::new(metadata.schema().fields().iter().enumerate().map(field).collect::<Vec<_>>());
-            let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
-            metadata = ArrowReaderMetadata::try_new(Arc::clone(metadata.metadata()), options).map_err(damaged)?;
-        }
-        let first_chunk = metadata.metadata().row_groups().first().and_then(|group| group.columns().first());
-        let compression = match first_chunk.map(ColumnChunkMetaData::compression) {
-            Some(Codec::UNCOMPRESSED) => Compression::None,
-            Some(Codec::GZIP(_)) => Compression::Gzip,
-            Some(Codec::ZSTD(_)) => Compression::Zstd,
-            _ => Compression::Snappy,
-        };
-        let mut layout = Layout::new(metadata.schema(), FileFormat::Parquet, compression);
-        for (kind, root) in layout.kinds.iter_mut().zip(metadata.parquet_schema().root_schema().get_fields()) {
-            if root.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid) {
-                *kind = Ok(ColumnType::Other);
-            }
-        }
-        let facts = metadata.metadata().file_metadata();
-        let mut notes = facts.key_value_metadata().into_iter().flatten();
-        layout.clock = Clock::of(|key| notes.clone().find(|note| note.key == key)?.value.as_deref());
-        // Hive takes the instants of other writers, such as Impala, for a wall clock.
-        if !facts.created_by().is_some_and(|writer| writer.starts_with("parquet-mr")) {
-            layout.clock.zone = Some("UTC".to_owned());
-        }
-        if let Some(note) = notes.find(|note| SCHEMA_KEYS.contains(&note.key.as_str())) {
-            layout.annotations =
-                Annotations(serde_json::from_str(note.value.as_deref().unwrap_or_default()).unwrap_or_default());
+        let footer = Footer::read(input).map_err(|error| failed(input, error))?;
+        let writer = Writer::of(&footer).map_err(|error| failed(input, error))?;
+        let roots = footer.schema.root_schema().get_fields();
+        let mut columns: Vec<_> = roots.iter().map(|root| (root.name().to_owned(), writer.field(root))).collect();
+        let named_index = RangeIndex::noted(&footer).filter(|(name, _)| roots.iter().all(|root| root.name() != name));
+        let (index_name, range_index) = named_index.unzip();
+        columns.extend(index_name.map(|name| (name, Ok(ColumnType::Int64.into()))));
+        let first_chunk = footer.groups.first().and_then(|group| group.chunks.first());
+        let compression = first_chunk.map_or(Compression::Snappy, |chunk| codec_to_imitate(chunk.codec));
+        let mut layout = Layout::new(columns, FileFormat::Parquet, compression);
+        if let Some(schema) = SCHEMA_KEYS.iter().find_map(|key| footer.notes.get(key)) {
+            layout.annotations = Annotations(serde_json::from_str(schema).unwrap_or_default());
             layout.has_millis = true;
-            if layout.kinds.iter().flatten().all(|kind| crate::formats::stored::sqoop_type(*kind) == *kind) {
+            if layout.kinds().all(|kind| sqoop_type(kind) == kind) {
                 layout.format = FileFormat::SqoopParquet;
             }
         }
-        Ok(Self { input: input.clone(), metadata, layout })
+        Ok(Self { input: input.clone(), footer, layout, range_index })
+    }
+
+    fn column(
+        &self,
+        group: &RowGroup,
+        field: usize,
+        leaf: usize,
+        large: &LargePages,
+    ) -> io::Result<Box<dyn ColumnReader>> {
+        let chunk = group.chunks[leaf];
+        if chunk.values != group.rows {
+            return Err(damaged(format_args!(
+                "a row group declares {} rows, and a column of it {}",
+                group.rows, chunk.values
+            )));
+        }
+        let column = self.footer.schema.column(leaf);
+        let opener =
+            Opener { column: Arc::clone(&column), pages: PageReader::new(&self.input, chunk), large: large.clone() };
+        let meaning = self.layout.fields[field].as_ref().map(|field| &field.meaning);
+        // DuckDB's minus infinity is one more than the lowest number, in every unit.
+        let is_by_duckdb = self.footer.created_by.starts_with("DuckDB");
+        let is_by_spark = self.footer.notes.is_sparks();
+        Ok(match (column.physical_type(), column.converted_type(), meaning) {
+            (Physical::BOOLEAN, ..) => {
+                let assemble = |values: &[bool], nulls: Option<NullBuffer>| {
+                    Arc::new(BooleanArray::new(spread(values, nulls.as_ref(), |value| *value).into(), nulls)) as _
+                };
+                opener.open::<stored::BoolType>(Box::new(assemble), None)
+            }
+            (Physical::INT32, ConvertedType::UINT_32, _) => {
+                opener.numbers::<stored::Int32Type, Int64Type>(|number| number.cast_unsigned().into())
+            }
+            (Physical::INT32, _, Ok(Meaning::Date(_))) if is_by_duckdb => {
+                opener.numbers::<stored::Int32Type, Int32Type>(|days| if *days == -i32::MAX { i32::MIN } else { *days })
+            }
+            (Physical::INT32, ..) => opener.numbers::<stored::Int32Type, Int32Type>(|number| *number),
+            (Physical::INT64, ConvertedType::UINT_64, _) => {
+                opener.numbers::<stored::Int64Type, UInt64Type>(|number| number.cast_unsigned())
+            }
+            (Physical::INT64, _, Ok(&Meaning::Timestamp(unit, _))) if is_by_duckdb => {
+                opener.numbers::<stored::Int64Type, Decimal128Type>(move |time| duckdbs_nanos(*time, unit))
+            }
+            (Physical::INT64, ..) => opener.numbers::<stored::Int64Type, Int64Type>(|number| *number),
+            (Physical::INT96, ..) => {
+                opener.numbers::<stored::Int96Type, Decimal128Type>(move |time| int96_nanos(time, is_by_spark))
+            }
+            (Physical::FLOAT, ..) => opener.numbers::<stored::FloatType, Float32Type>(|number| *number),
+            (Physical::DOUBLE, ..) => opener.numbers::<stored::DoubleType, Float64Type>(|number| *number),
+            (Physical::FIXED_LEN_BYTE_ARRAY, ..) if column.logical_type_ref() == Some(&LogicalType::Float16) => {
+                type Half = <Float16Type as ArrowPrimitiveType>::Native;
+                opener.numbers::<stored::FixedLenByteArrayType, Float32Type>(|bytes| {
+                    Half::from_le_bytes(bytes.data().try_into().unwrap_or_default()).to_f32()
+                })
+            }
+            (Physical::FIXED_LEN_BYTE_ARRAY, ..) => {
+                opener.open::<stored::FixedLenByteArrayType>(Box::new(bytes), Some(|value| value.len()))
+            }
+            (Physical::BYTE_ARRAY, ..) => opener.open::<stored::ByteArrayType>(Box::new(bytes), Some(ByteArray::len)),
+        })
     }
 }
 
@@ -101,25 +128,134 @@ impl RecordFile for ParquetFile {
         &self.layout
     }
 
-    fn read(&self, fields: &[usize], each: EachBatch) -> Result<()> {
-        let Self { input, metadata, .. } = self;
-        for (number, group) in metadata.metadata().row_groups().iter().enumerate() {
-            let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), metadata.clone())
-                .with_projection(ProjectionMask::roots(metadata.parquet_schema(), fields.iter().copied()))
-                .with_row_groups(vec![number])
-                .with_batch_size(batch_rows(row_bytes(group)));
-            for records in batches.build().map_err(|error| input.failed(error))? {
-                each(records.map_err(|error| input.failed(error))?)?;
+    fn read(&self, fields: &[usize], _zone: &Zone, each: EachBatch) -> Result<()> {
+        let schema = &self.footer.schema;
+        let mut leaves = vec![None; self.layout.names.len()];
+        for leaf in 0..schema.num_columns() {
+            leaves[schema.get_column_root_idx(leaf)] = Some(leaf);
+        }
+        let mut rows_before = 0;
+        for group in &self.footer.groups {
+            let large = LargePages::default();
+            let mut columns = Vec::new();
+            for field in fields {
+                let column = match (leaves[*field], self.range_index) {
+                    (Some(leaf), _) => {
+                        self.column(group, *field, leaf, &large).map_err(|error| failed(&self.input, error))?
+                    }
+                    (None, Some(index)) => Box::new(index.after(rows_before)),
+                    (None, None) => return Err(Error::internal("a column of Parquet has no values")),
+                };
+                columns.push((self.layout.names[*field].as_str(), column));
             }
+            read_batches(&self.input, "Parquet", columns, group.rows, each)?;
+            rows_before += group.rows;
         }
         Ok(())
     }
 }
 
-fn row_bytes(group: &RowGroupMetaData) -> i64 {
-    let size = |chunk: &ColumnChunkMetaData| {
-        chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))
-    };
-    let bytes = group.columns().iter().map(size).fold(0, i64::saturating_add);
-    (bytes / group.num_rows().max(1)).saturating_add(8 * group.num_columns() as i64)
+struct Opener {
+    column: ColumnDescPtr,
+    pages: PageReader,
+    large: LargePages,
+}
+
+impl Opener {
+    fn open<T: DataType>(
+        self,
+        assemble: Assemble<T::T>,
+        length_of: Option<fn(&T::T) -> usize>,
+    ) -> Box<dyn ColumnReader> {
+        Box::new(ParquetColumn::<T>::new(self.column, self.pages, self.large, assemble, length_of))
+    }
+
+    fn numbers<T: DataType, A: ArrowPrimitiveType>(
+        self,
+        convert: impl Fn(&T::T) -> A::Native + 'static,
+    ) -> Box<dyn ColumnReader> {
+        let assemble = move |values: &[T::T], nulls: Option<NullBuffer>| {
+            Arc::new(PrimitiveArray::<A>::new(spread(values, nulls.as_ref(), &convert).into(), nulls)) as _
+        };
+        self.open::<T>(Box::new(assemble), None)
+    }
+}
+
+/// Leaves a place for each NULL.
+fn spread<T, V: Default + Clone>(values: &[T], nulls: Option<&NullBuffer>, convert: impl Fn(&T) -> V) -> Vec<V> {
+    let Some(nulls) = nulls else { return values.iter().map(convert).collect() };
+    let mut spread = vec![V::default(); nulls.len()];
+    nulls.valid_indices().zip(values).for_each(|(row, value)| spread[row] = convert(value));
+    spread
+}
+
+fn bytes<T: AsBytes>(values: &[T], nulls: Option<NullBuffer>) -> ArrayRef {
+    let rows = nulls.as_ref().map_or(values.len(), NullBuffer::len);
+    let mut array = BinaryBuilder::with_capacity(rows, values.iter().map(|value| value.as_bytes().len()).sum());
+    let mut values = values.iter();
+    for row in 0..rows {
+        let is_valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+        array.append_option(if is_valid { values.next().map(T::as_bytes) } else { None });
+    }
+    Arc::new(array.finish())
+}
+
+fn duckdbs_nanos(time: i64, unit: Unit) -> i128 {
+    match time {
+        i64::MAX => i128::from(i64::MAX) * 1000,
+        _ if time == -i64::MAX => i128::from(i64::MIN) * 1000,
+        _ => i128::from(time) * i128::from(unit.nanos()),
+    }
+}
+
+/// The nanoseconds of the day, and then the day.
+fn int96_nanos(time: &Int96, is_by_spark: bool) -> i128 {
+    let word = |index: usize| time.data()[index];
+    let in_day = (u64::from(word(1)) << 32 | u64::from(word(0))).cast_signed();
+    let days = i64::from(word(2).cast_signed()) - JULIAN_DAY_OF_1970;
+    let nanos = i128::from(days) * i128::from(DAY) * 1000 + i128::from(in_day);
+    // Past the year 287,000 Spark's microseconds wrap around when it writes them, and back when it reads them.
+    if is_by_spark { i128::from(nanos.div_euclid(1000) as i64) * 1000 + nanos.rem_euclid(1000) } else { nanos }
+}
+
+/// An index of pandas that counts evenly is only noted, and has no column in the file.
+#[derive(Clone, Copy)]
+struct RangeIndex {
+    next: i64,
+    step: i64,
+}
+
+impl RangeIndex {
+    /// One without a name is no data. One of another length was noted for a whole that this file is a part of.
+    fn noted(footer: &Footer) -> Option<(String, Self)> {
+        let note: Value = footer.notes.get("pandas")?.parse().ok()?;
+        let index = note["index_columns"].as_array()?.iter().find(|index| index["kind"] == "range")?;
+        let number = |name: &str| index[name].as_i64();
+        let (start, stop, step) = (number("start")?, number("stop")?, number("step").filter(|step| *step != 0)?);
+        let distance = if (stop > start) == (step > 0) { stop.abs_diff(start) } else { 0 };
+        let name = index["name"].as_str()?.to_owned();
+        (distance.div_ceil(step.unsigned_abs()) == footer.rows()).then_some((name, Self { next: start, step }))
+    }
+
+    fn after(self, rows: u64) -> Self {
+        Self { next: self.next.wrapping_add(self.step.wrapping_mul(rows.cast_signed())), ..self }
+    }
+}
+
+impl ColumnReader for RangeIndex {
+    fn look_ahead(&mut self, rows: usize) -> io::Result<usize> {
+        Ok(rows)
+    }
+
+    fn add_lengths(&self, _row_bytes: &mut [usize]) {}
+
+    fn take(&mut self, rows: usize) -> io::Result<ArrayRef> {
+        let numbers = Int64Array::from_iter_values((0..rows as u64).map(|row| self.after(row).next));
+        *self = self.after(rows as u64);
+        Ok(Arc::new(numbers))
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::{Field, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression as Codec, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::SCHEMA_KEYS;
 use super::chunk::Chunk;
+use super::{LibraryChunk, SCHEMA_KEYS};
 use crate::formats::avro::schema::{as_stored, schema};
 use crate::formats::checksum;
 use crate::formats::stored::Storing;
@@ -64,8 +63,8 @@ impl Encoding for ParquetEncoding {
     fn start(&self, file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>> {
         let file = BufWriter::with_capacity(WRITE_BYTES, file);
         let writer = ArrowWriter::try_new(file, Arc::clone(&self.schema), Some(self.properties.clone()));
-        let (writer, factory) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?;
-        Ok(Box::new(ParquetEncoder { encoding: self, writer, factory, columns: Vec::new(), rows: 0 }))
+        let (writer, _) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?;
+        Ok(Box::new(ParquetEncoder { encoding: self, writer, columns: Vec::new(), rows: 0 }))
     }
 
     fn extension(&self) -> String {
@@ -101,42 +100,35 @@ pub fn failed(error: ParquetError) -> Error {
 
 enum ColumnWriter {
     Own(Box<Chunk>),
-    Arrows(Box<ArrowColumnWriter>),
+    Library(Box<LibraryChunk>),
 }
 
 struct ParquetEncoder<'a> {
     encoding: &'a ParquetEncoding,
     writer: SerializedFileWriter<BufWriter<Box<dyn OutputFile>>>,
-    factory: ArrowRowGroupWriterFactory,
     /// Of the open row group.
     columns: Vec<ColumnWriter>,
     rows: usize,
 }
 
 impl ParquetEncoder<'_> {
-    fn start_row_group(&self) -> Result<Vec<ColumnWriter>, ParquetError> {
-        let ParquetEncoding { schema, properties, .. } = self.encoding;
-        let columns = self.writer.schema_descr().columns().iter().zip(schema.fields());
-        let own: Vec<_> = columns
-            .map(|(column, field)| {
-                Chunk::new(Arc::clone(column), field.data_type(), properties.compression(column.path()))
-            })
-            .map(|chunk| chunk.map(|chunk| ColumnWriter::Own(chunk.into())))
-            .collect();
-        if own.iter().all(Option::is_some) {
-            return Ok(own.into_iter().flatten().collect());
+    fn start_row_group(&self) -> Vec<ColumnWriter> {
+        let properties = self.writer.properties();
+        let mut writers = Vec::new();
+        for (column, field) in self.writer.schema_descr().columns().iter().zip(self.encoding.schema.fields()) {
+            writers.push(
+                match Chunk::new(Arc::clone(column), field.data_type(), properties.compression(column.path())) {
+                    Some(chunk) => ColumnWriter::Own(chunk.into()),
+                    None => ColumnWriter::Library(LibraryChunk::new(Arc::clone(column), properties).into()),
+                },
+            );
         }
-        let arrows = self.factory.create_column_writers(self.writer.flushed_row_groups().len())?;
-        Ok(own
-            .into_iter()
-            .zip(arrows)
-            .map(|(own, arrows)| own.unwrap_or_else(|| ColumnWriter::Arrows(arrows.into())))
-            .collect())
+        writers
     }
 
     fn add(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<(), ParquetError> {
         if self.rows == 0 {
-            self.columns = self.start_row_group()?;
+            self.columns = self.start_row_group();
         }
         let mut bytes = 0;
         for ((column, array), field) in self.columns.iter_mut().zip(arrays).zip(self.encoding.schema.fields()) {
@@ -149,10 +141,7 @@ impl ParquetEncoder<'_> {
             }
             bytes += match column {
                 ColumnWriter::Own(chunk) => chunk.write(array).map(|()| chunk.bytes())?,
-                ColumnWriter::Arrows(writer) => {
-                    compute_leaves(field, array)?.iter().try_for_each(|leaf| writer.write(leaf))?;
-                    writer.get_estimated_total_bytes()
-                }
+                ColumnWriter::Library(chunk) => chunk.write(array).map(|()| chunk.bytes)?,
             };
         }
         self.rows += rows;
@@ -166,7 +155,7 @@ impl ParquetEncoder<'_> {
         let mut group = self.writer.next_row_group()?;
         self.columns.drain(..).try_for_each(|column| match column {
             ColumnWriter::Own(chunk) => chunk.append_to(&mut group),
-            ColumnWriter::Arrows(writer) => writer.close()?.append_to_row_group(&mut group),
+            ColumnWriter::Library(chunk) => chunk.append_to(&mut group),
         })?;
         group.close().map(drop)
     }

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 
+use bytes::{Buf, Bytes};
+
 use crate::formats::codecs::{decompressor, pack, read_block, read_bytes, read_length};
 use crate::model::batch::MAX_ROW_BYTES;
 use crate::model::compression::Compression;
@@ -70,6 +72,29 @@ pub struct SequenceReader<R> {
     has_blocks: bool,
     marker: Vec<u8>,
     bytes: Vec<u8>,
+    block: Block,
+}
+
+/// What is left of a block that has been unpacked.
+#[derive(Default)]
+struct Block {
+    records: u64,
+    /// The lengths of the keys, the keys, the lengths of the values, and the values.
+    parts: [Bytes; 4],
+}
+
+impl Block {
+    fn next_record(&mut self) -> io::Result<(Bytes, Bytes)> {
+        let [key_lengths, keys, value_lengths, values] = &mut self.parts;
+        let record = (take_next(key_lengths, keys)?, take_next(value_lengths, values)?);
+        self.records -= 1;
+        self.check_count().map(|()| record)
+    }
+
+    /// A block must hold no more than the records that it declares.
+    fn check_count(&self) -> io::Result<()> {
+        if self.records > 0 || self.parts.iter().all(Bytes::is_empty) { Ok(()) } else { Err(damaged()) }
+    }
 }
 
 pub fn damaged() -> io::Error {
@@ -82,9 +107,9 @@ fn unpack(codec: Compression, packed: &[u8]) -> io::Result<Vec<u8>> {
 
 impl<R: Read> SequenceReader<R> {
     pub fn open(input: R) -> io::Result<Self> {
-        let (classes, has_blocks, marker, bytes) = Default::default();
+        let (classes, has_blocks, marker, bytes, block) = Default::default();
         let mut reader =
-            Self { input: BufReader::new(input), classes, codec: Compression::None, has_blocks, marker, bytes };
+            Self { input: BufReader::new(input), classes, codec: Compression::None, has_blocks, marker, bytes, block };
         reader.exactly(MAGIC.len() as u64)?;
         reader.classes = [reader.text()?, reader.text()?];
         let &[is_compressed, has_blocks] = reader.exactly(2)? else { return Err(damaged()) };
@@ -123,25 +148,25 @@ impl<R: Read> SequenceReader<R> {
         Ok(String::from_utf8_lossy(self.field()?).into_owned())
     }
 
-    /// Hands on the key and the value of one record, or of each of a block. `false` at the end of the file.
+    /// Hands on the key and the value of the next record, unless a marker comes first. `false` at the end of the file.
     pub fn advance(&mut self, mut each: impl FnMut(&[u8], &[u8]) -> io::Result<()>) -> io::Result<bool> {
-        let (Some(length), codec) = (read_length(&mut self.input)?, self.codec) else { return Ok(false) };
+        if self.block.records > 0 {
+            let (key, value) = self.block.next_record()?;
+            return each(&key, &value).map(|()| true);
+        }
+        let Some(length) = read_length(&mut self.input)? else { return Ok(false) };
+        let codec = self.codec;
         if length == SYNC_ESCAPE && self.exactly(16)?.to_vec() != self.marker {
             return Err(damaged());
         }
         match (length, self.has_blocks) {
             (SYNC_ESCAPE, false) => {}
             (SYNC_ESCAPE, true) => {
-                let records = self.number()?;
-                let parts = (0..4).map(|_| unpack(codec, self.field()?)).collect::<io::Result<Vec<_>>>()?;
-                let [mut key_lengths, mut keys, mut value_lengths, mut values] =
-                    std::array::from_fn(|part| &parts[part][..]);
-                for _ in 0..records {
-                    each(take_next(&mut key_lengths, &mut keys)?, take_next(&mut value_lengths, &mut values)?)?;
+                self.block.records = self.number()?;
+                for part in 0..self.block.parts.len() {
+                    self.block.parts[part] = unpack(codec, self.field()?)?.into();
                 }
-                if !key_lengths.is_empty() {
-                    return Err(damaged());
-                }
+                self.block.check_count()?;
             }
             (_, false) => {
                 let key_length = self.length()? as usize;
@@ -154,8 +179,7 @@ impl<R: Read> SequenceReader<R> {
     }
 }
 
-fn take_next<'a>(lengths: &mut &[u8], all: &mut &'a [u8]) -> io::Result<&'a [u8]> {
-    read_number(|| lengths.split_off_first().copied())
-        .and_then(|length| all.split_off(..length as usize))
-        .ok_or_else(damaged)
+fn take_next(lengths: &mut Bytes, all: &mut Bytes) -> io::Result<Bytes> {
+    let length = read_number(|| lengths.try_get_u8().ok()).filter(|length| *length <= all.len() as u64);
+    Ok(all.split_to(length.ok_or_else(damaged)? as usize))
 }

@@ -64,7 +64,8 @@ impl<R: Read> Read for LineReader<R> {
             let mut lines = std::mem::take(&mut self.lines).into_inner();
             lines.clear();
             let add = |lines: &mut Vec<u8>, mut key: &[u8]| {
-                take_field(&mut key).map(|line| lines.extend(line.iter().chain(b"\n"))).ok_or_else(damaged)
+                lines.extend(take_field(&mut key).ok_or_else(damaged)?.iter().chain(b"\n"));
+                if key.is_empty() { Ok(()) } else { Err(damaged()) }
             };
             while lines.is_empty() && self.records.advance(|key, _| add(&mut lines, key))? {}
             self.lines = Cursor::new(lines);

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray};
 use arrow_cast::cast;
 use arrow_schema::DataType;
@@ -13,6 +13,7 @@ use super::container::{SequenceReader, SequenceWriter};
 use crate::formats::checksum;
 use crate::formats::input::Packing;
 use crate::formats::lobs::Reference;
+use crate::formats::records::Times;
 use crate::formats::values::cells::{Cells, Span, into_text};
 use crate::formats::values::fields::{Punctuation, encode_each, interleave, rewrite};
 use crate::formats::values::millis::{from_millis, to_millis};
@@ -21,7 +22,6 @@ use crate::formats::{Decoding, Encoder, Encoding, Input, write_failed};
 use crate::model::batch::{BATCH_BYTES, Batch, Deliver, Origin};
 use crate::model::error::{Error, Result};
 use crate::model::java::JavaType;
-use crate::model::losses::Loss;
 use crate::model::manifest::Checksum;
 use crate::model::schema::{Column, ColumnType, list};
 use crate::model::spec::{Compression, FileSinkSpec};
@@ -210,7 +210,7 @@ pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result
                     .ok_or_else(misfit)
             })
             .map_err(failed)?;
-        if !spans.is_empty() && (!has_more || bytes.len() + spans.len() >= BATCH_BYTES) {
+        if !spans.is_empty() && (!has_more || bytes.len() + spans.len() * size_of::<Span>() >= BATCH_BYTES) {
             let (origin, rows) = (Origin::rows(&input.url, rows_before), spans.len() / columns.len());
             let decode = |index: usize, cells: Cells| decode(cells, &columns[index], &decoding.conventions);
             Undecoded { buffer: &bytes, spans: &spans, columns }.deliver(
@@ -315,20 +315,20 @@ fn decode(cells: Cells, wanted: &Column, conventions: &Conventions) -> Result<Ar
                 &stored,
                 conventions,
             )?;
-            if class == JavaType::Timestamp { with_nanos(&times, cells, &stored, conventions) } else { Ok(times) }
+            if class == JavaType::Timestamp {
+                return with_nanos(&times, cells).convert(stored.kind, wanted, conventions);
+            }
+            Ok(times)
         }
     };
     Converter::new(&stored, wanted, conventions).apply(&array?)
 }
 
-fn with_nanos(times: &ArrayRef, cells: Cells, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
-    let (times, mut tally) =
-        (times.as_primitive::<arrow_array::types::TimestampMicrosecondType>(), conventions.losses.tally(&column.name));
-    cells.primitives::<arrow_array::types::TimestampMicrosecondType>(column.kind, |row, bytes| {
-        let nanos = bytes.last_chunk().copied().map_or(0, u32::from_be_bytes) % 1_000_000;
-        if nanos % 1000 != 0 {
-            tally.note(row, Loss::NANOSECONDS)?;
-        }
-        Ok(Some(times.value(row).saturating_add((nanos / 1000).into())))
-    })
+/// A timestamp ends with its nanoseconds, of which `millis` has the first three digits.
+fn with_nanos(millis: &ArrayRef, cells: Cells) -> Times {
+    let nanos = |cell: Option<&[u8]>| cell?.last_chunk().map(|bytes| u32::from_be_bytes(*bytes) % 1_000_000);
+    let times = millis.as_primitive::<TimestampMicrosecondType>().iter().zip(cells.iter());
+    let micros = times.map(|(time, cell)| Some(time?.saturating_add((nanos(cell)? / 1000).into()))).collect();
+    let rests = cells.iter().map(|cell| (nanos(cell).unwrap_or(0) % 1000) as u16);
+    Times { micros, finer: rests.enumerate().filter(|(_, rest)| *rest > 0).collect() }
 }

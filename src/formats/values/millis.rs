@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 use super::Conventions;
 use super::calendar::{DAY, Day};
 use crate::model::error::{Error, Result};
-use crate::model::losses::Loss;
+use crate::model::losses::{Loss, LossKind, Tally};
 use crate::model::schema::{Column, ColumnType};
 
 /// 15 October 1582, before which Java counts days by the Julian calendar.
@@ -19,6 +19,28 @@ pub const FIRST_GREGORIAN_DAY: i64 = -141_427;
 /// The numbers by which PostgreSQL's JDBC driver stands in for infinity.
 const INFINITY: i64 = 9_223_372_036_825_200_000;
 const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
+const TOO_FAR_OFF: &str = "the date is too far off for Sqoop's types. Use --format";
+const SKIPPED_DAY: Loss = Loss::new(
+    LossKind::TimePrecision,
+    "Java's calendar lacks 5 to 14 October 1582, so the day moves ten days on. Use --format orc",
+);
+
+/// From days counted by the Julian calendar. `None` for a leap day that only that calendar has.
+pub fn from_julian(micros: i64) -> Option<i64> {
+    recount(micros, day_from_julian)
+}
+
+pub fn day_from_julian(days: i64) -> Option<i64> {
+    if days >= FIRST_GREGORIAN_DAY { Some(days) } else { Day::from_julian_days(days).to_days() }
+}
+
+/// To days counted by the Julian calendar, in which the ten days before the first Gregorian one do not exist.
+pub fn to_julian(micros: i64, row: usize, tally: &mut Tally) -> Result<i64> {
+    if (FIRST_GREGORIAN_DAY - 10..FIRST_GREGORIAN_DAY).contains(&micros.div_euclid(DAY)) {
+        tally.note(row, SKIPPED_DAY)?;
+    }
+    recount(micros, |days| Day::from_days(days).to_julian_days()).ok_or_else(|| tally.refuse(row, TOO_FAR_OFF))
+}
 
 fn recount(micros: i64, days: impl Fn(i64) -> Option<i64>) -> Option<i64> {
     let day = micros.div_euclid(DAY);
@@ -45,18 +67,20 @@ pub fn to_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -
     };
     let mut tally = conventions.losses.tally(&column.name);
     let millis = map(&micros, |row, micros| {
-        let (instant, loss) = match (micros, column.kind) {
-            (i64::MAX, _) => return Ok(INFINITY),
-            (i64::MIN, _) => return Ok(MINUS_INFINITY),
-            (_, ColumnType::TimestampTz) => (micros, None),
-            _ => conventions.zone.instant(micros),
+        match micros {
+            i64::MAX => return Ok(INFINITY),
+            i64::MIN => return Ok(MINUS_INFINITY),
+            _ if micros == i64::MAX - 1 || micros == i64::MIN + 1 => return Err(tally.refuse(row, TOO_FAR_OFF)),
+            _ => {}
+        }
+        let counted = to_julian(micros, row, &mut tally)?;
+        let (instant, loss) = match column.kind {
+            ColumnType::TimestampTz => (counted, None),
+            _ => conventions.zone.old_instant(counted),
         };
         if loss == Some(Loss::SKIPPED_HOUR) && column.kind != ColumnType::Date {
             tally.note(row, Loss::SKIPPED_HOUR)?;
         }
-        let instant = recount(instant, |days| Day::from_days(days).to_julian_days()).filter(|_| micros < i64::MAX - 1);
-        let instant =
-            instant.ok_or_else(|| tally.refuse(row, "the date is too far off for Sqoop's types. Use --format"))?;
         if micros % 1000 != 0 {
             tally.note(row, Loss::MICROSECONDS)?;
         }
@@ -72,14 +96,12 @@ pub fn from_millis(array: &ArrayRef, column: &Column, conventions: &Conventions)
         let instant = match millis {
             INFINITY => return Ok(i64::MAX),
             MINUS_INFINITY => return Ok(i64::MIN),
-            _ => millis
-                .checked_mul(1000)
-                .and_then(|micros| recount(micros, |days| Day::from_julian_days(days).to_days())),
+            _ => millis.checked_mul(1000),
         };
         let is_time = column.kind == ColumnType::Time;
-        let shown = instant.map(|instant| match column.kind {
-            ColumnType::TimestampTz => instant,
-            _ => conventions.zone.wall_clock(instant),
+        let shown = instant.and_then(|instant| match column.kind {
+            ColumnType::TimestampTz => from_julian(instant),
+            _ => from_julian(conventions.zone.old_wall_clock(instant)),
         });
         shown.filter(|shown| !is_time || (0..=DAY).contains(shown)).ok_or_else(|| {
             tally.refuse(

@@ -3,7 +3,9 @@
 mod failures;
 mod formats;
 mod imports;
+mod other_writers;
 mod partitions;
+mod schemas;
 mod security;
 
 use crate::support::{Database, Hive, Invocation, Outcome, Workspace};

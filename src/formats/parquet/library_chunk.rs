@@ -1,0 +1,132 @@
+//! One column of a row group, where the `parquet` crate encodes its values. Its pages get checksums like the others.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{
+    Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType, UInt64Type,
+};
+use arrow_array::{Array, ArrayRef};
+use arrow_cast::cast;
+use arrow_schema::DataType;
+use bytes::Bytes;
+use parquet::column::page::{CompressedPage, PageWriteSpec, PageWriter};
+use parquet::column::writer::{ColumnWriter, ColumnWriterImpl, get_column_writer};
+use parquet::data_type::{ByteArray, DataType as Stored, Int96};
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterPropertiesPtr;
+use parquet::file::writer::SerializedRowGroupWriter;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::JULIAN_DAY_OF_1970;
+use super::pages::Pages;
+use crate::formats::values::calendar::DAY;
+use crate::model::control::lock;
+
+pub struct LibraryChunk {
+    writer: ColumnWriter<'static>,
+    pages: Arc<Mutex<Pages>>,
+    /// Of the values as they came, since the crate does not tell what it holds of them.
+    pub bytes: usize,
+}
+
+struct SharedPages(Arc<Mutex<Pages>>);
+
+impl PageWriter for SharedPages {
+    fn write_page(&mut self, page: CompressedPage) -> Result<PageWriteSpec, ParquetError> {
+        let mut pages = lock(&self.0);
+        let offset = pages.bytes;
+        let unpacked_before = pages.unpacked_bytes;
+        pages.add_packed(page.compressed_page(), page.uncompressed_size())?;
+        Ok(PageWriteSpec {
+            page_type: page.page_type(),
+            uncompressed_size: pages.unpacked_bytes - unpacked_before,
+            compressed_size: pages.bytes - offset,
+            num_values: page.num_values(),
+            offset: offset as u64,
+            bytes_written: (pages.bytes - offset) as u64,
+        })
+    }
+
+    fn close(&mut self) -> Result<(), ParquetError> {
+        Ok(())
+    }
+}
+
+impl LibraryChunk {
+    pub fn new(column: ColumnDescPtr, properties: &WriterPropertiesPtr) -> Self {
+        let pages = Arc::new(Mutex::new(Pages::new(properties.compression(column.path()))));
+        let writer = get_column_writer(column, Arc::clone(properties), Box::new(SharedPages(Arc::clone(&pages))));
+        Self { writer, pages, bytes: 0 }
+    }
+
+    pub fn write(&mut self, array: &ArrayRef) -> Result<(), ParquetError> {
+        self.bytes += array.to_data().get_slice_memory_size()?;
+        write_values(&mut self.writer, array)
+    }
+
+    pub fn append_to(self, group: &mut SerializedRowGroupWriter<impl Write + Send>) -> Result<(), ParquetError> {
+        let closed = self.writer.close()?;
+        group.append_column(&*lock(&self.pages), closed)
+    }
+}
+
+fn write_values(column: &mut ColumnWriter, array: &ArrayRef) -> Result<(), ParquetError> {
+    fn write<T: Stored>(
+        column: &mut ColumnWriterImpl<T>,
+        array: &ArrayRef,
+        present: impl Iterator<Item = T::T>,
+    ) -> Result<(), ParquetError> {
+        let levels: Vec<_> = (0..array.len()).map(|row| i16::from(array.is_valid(row))).collect();
+        // Only a nested column has the second sort of levels. It is always NULL, so both are 0.
+        let repetitions = (column.get_descriptor().max_rep_level() > 0).then_some(&levels[..]);
+        column.write_batch(&present.collect::<Vec<_>>(), Some(&levels), repetitions).map(drop)
+    }
+    match column {
+        ColumnWriter::BoolColumnWriter(column) => write(column, array, array.as_boolean().iter().flatten()),
+        ColumnWriter::Int32ColumnWriter(column) => {
+            write(column, array, cast(array, &DataType::Int32)?.as_primitive::<Int32Type>().iter().flatten())
+        }
+        ColumnWriter::Int64ColumnWriter(column) => match array.as_primitive_opt::<UInt64Type>() {
+            Some(numbers) => write(column, array, numbers.iter().flatten().map(u64::cast_signed)),
+            None => write(column, array, array.as_primitive::<Int64Type>().iter().flatten()),
+        },
+        ColumnWriter::FloatColumnWriter(column) => {
+            write(column, array, array.as_primitive::<Float32Type>().iter().flatten())
+        }
+        ColumnWriter::DoubleColumnWriter(column) => {
+            write(column, array, array.as_primitive::<Float64Type>().iter().flatten())
+        }
+        ColumnWriter::Int96ColumnWriter(column) => {
+            write(column, array, array.as_primitive::<TimestampMicrosecondType>().iter().flatten().map(int96))
+        }
+        ColumnWriter::ByteArrayColumnWriter(column) => {
+            let values = cast(array, &DataType::Binary)?;
+            let values = values.as_binary::<i32>();
+            let all = Bytes::copy_from_slice(values.value_data());
+            let value = |row: usize| {
+                ByteArray::from(
+                    all.slice(values.value_offsets()[row] as usize..values.value_offsets()[row + 1] as usize),
+                )
+            };
+            write(column, array, (0..values.len()).filter(|row| values.is_valid(*row)).map(value))
+        }
+        ColumnWriter::FixedLenByteArrayColumnWriter(column) => {
+            let numbers = array.as_primitive::<Decimal128Type>();
+            let all: Bytes = numbers.iter().flatten().flat_map(i128::to_be_bytes).collect();
+            let width = column.get_descriptor().type_length() as usize;
+            write(
+                column,
+                array,
+                (16..=all.len()).step_by(16).map(|end| ByteArray::from(all.slice(end - width..end)).into()),
+            )
+        }
+    }
+}
+
+fn int96(micros: i64) -> Int96 {
+    let (mut value, nanos) = (Int96::new(), micros.rem_euclid(DAY) * 1000);
+    value.set_data(nanos as u32, (nanos >> 32) as u32, (micros.div_euclid(DAY) + JULIAN_DAY_OF_1970) as u32);
+    value
+}

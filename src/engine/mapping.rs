@@ -1,15 +1,21 @@
 //! Which source column fills which target column, and through what conversion.
 
-use tracing::warn;
+use tracing::info;
 
 use crate::connectors::Environment;
 use crate::formats::values::Converter;
 use crate::model::batch::Batch;
 use crate::model::error::{Error, Result, quoted};
-use crate::model::java::{JavaType, Jdbc, identifier};
+use crate::model::java::{JavaType, Jdbc, identifier, sql_type};
+use crate::model::losses::{Loss, LossKind, Losses};
 use crate::model::schema::{Column, ColumnType, Typing, find_name, list};
-use crate::model::spec::TransferSpec;
-use crate::model::target::Target;
+use crate::model::spec::{SourceSpec, TransferSpec};
+use crate::model::target::{Limit, Target};
+
+const DROPPED_COLUMN: Loss = Loss::new(
+    LossKind::DroppedColumn,
+    "the target has no such column, so its values are left out. Add the column, or choose the others with --columns",
+);
 
 pub struct Mapping {
     source_columns: Vec<Column>,
@@ -23,18 +29,20 @@ impl Mapping {
         let Environment { spec, conventions, .. } = environment;
         check_java_types(spec, target.map_or(&source_columns, |target| &target.columns))?;
         let pairs = match target {
-            Some(target) => match_by_name(&source_columns, target)?,
+            Some(target) => match_by_name(&source_columns, target, &conventions.losses)?,
             None => source_columns.iter().map(|column| in_java_type(column, spec)).enumerate().collect(),
         };
         if pairs.is_empty() {
             return Err(Error::invalid("there is no column to transfer"));
         }
         let step = |(index, to): &(usize, Column)| {
-            let converter = Converter::new(&source_columns[*index], to, conventions);
-            (
-                *index,
-                if target.is_none() && spec.typing("") == Typing::Sqoop { converter.like_jdbc() } else { converter },
-            )
+            let from = &source_columns[*index];
+            let converter = Converter::new(from, to, conventions);
+            match target {
+                Some(target) => (*index, converter.within(limits(from, to, target, spec))),
+                None if spec.typing("") == Typing::Sqoop => (*index, converter.like_jdbc()),
+                None => (*index, converter),
+            }
         };
         let steps = pairs.iter().map(step).collect();
         Ok(Self { source_columns, target_columns: pairs.into_iter().map(|(_, column)| column).collect(), steps })
@@ -52,6 +60,15 @@ impl Mapping {
         let arrays = self.steps.iter().map(|(index, converter)| converter.apply(&batch.arrays[*index]));
         Ok(Batch { arrays: arrays.collect::<Result<_>>()?, rows: batch.rows, origin: batch.origin.clone() })
     }
+}
+
+fn limits(from: &Column, to: &Column, target: &Target, spec: &TransferSpec) -> Vec<Limit> {
+    let mut limits = target.limits.get(&to.name).cloned().unwrap_or_default();
+    // The spaces at the end of a database's CHAR are only its padding.
+    if matches!(spec.source, SourceSpec::Database(_)) && from.jdbc().sql_type == sql_type::CHAR {
+        limits.retain(|limit| !matches!(limit, Limit::PaddedText(_)));
+    }
+    limits
 }
 
 fn check_java_types(spec: &TransferSpec, columns: &[Column]) -> Result<()> {
@@ -73,7 +90,19 @@ fn in_java_type(column: &Column, spec: &TransferSpec) -> Column {
     Column::new(&column.name, kind).with_jdbc(Jdbc { class, ..column.jdbc() })
 }
 
-fn match_by_name(source: &[Column], target: &Target) -> Result<Vec<(usize, Column)>> {
+/// PostgreSQL spells bits as ones and zeros, and MySQL as a decimal number.
+fn would_misread_bits(from: &Column, to: &Column) -> bool {
+    let is_spelled_otherwise = match from.kind {
+        // A single bit is the same in both.
+        _ if to.jdbc().class == JavaType::Boolean => false,
+        ColumnType::Other => to.kind.is_number(),
+        ColumnType::UInt64 => to.kind == ColumnType::Other,
+        _ => false,
+    };
+    from.jdbc().sql_type == sql_type::BIT && is_spelled_otherwise
+}
+
+fn match_by_name(source: &[Column], target: &Target, losses: &Losses) -> Result<Vec<(usize, Column)>> {
     let mut pairs: Vec<(usize, Column)> = Vec::new();
     for (index, column) in source.iter().enumerate() {
         match target.find(&column.name) {
@@ -85,20 +114,19 @@ fn match_by_name(source: &[Column], target: &Target) -> Result<Vec<(usize, Colum
                 )));
             }
             Some(found) if target.is_loosely_typed => pairs.push((index, Column::new(&found.name, column.kind))),
-            Some(found) => pairs.push((index, found.clone())),
-            None if target.chosen => {}
-            None if target.skip_unmatched => {
-                warn!("Column {} is left out: {} lacks it.", quoted(&column.name), target.name)
-            }
-            None => {
+            Some(found) if would_misread_bits(column, found) => {
                 return Err(Error::invalid(format!(
-                    "the source has a column {}, which {} lacks. Its columns are {}. Add the column, or choose the \
-                     others with --columns",
+                    "column {} holds bits, which {} would read as other bits or as another number. CAST it in a query",
                     quoted(&column.name),
-                    target.name,
-                    list(&target.columns)
+                    target.name
                 )));
             }
+            Some(found) => pairs.push((index, found.clone())),
+            None if target.chosen => {}
+            None => losses.note_column(&column.name, DROPPED_COLUMN).map_err(|error| {
+                let place = format!("the source has a column {}, which {} lacks", quoted(&column.name), target.name);
+                error.within(place).and(format_args!("Its columns are {}", list(&target.columns)))
+            })?,
         }
     }
     let filled = || pairs.iter().map(|(_, column)| column.name.as_str());
@@ -108,7 +136,7 @@ fn match_by_name(source: &[Column], target: &Target) -> Result<Vec<(usize, Colum
             let (name, present) = (quoted(&column.name), list(source));
             return Err(Error::invalid(format!("the source has no column {name}. Its columns are {present}")));
         }
-        warn!("The source has no column {}, so it gets its default.", quoted(&column.name));
+        info!("The source has no column {}, so it gets its default.", quoted(&column.name));
     }
     pairs.retain(|(_, column)| !target.generated.contains(&column.name));
     if target.has_session_zone && source.iter().all(|column| column.kind != ColumnType::TimestampTz) {

@@ -44,8 +44,14 @@ enum Numbering {
     Rows {
         before: u64,
     },
+    /// Each row starts on the line after that of the one before.
+    EachLine {
+        first: u64,
+    },
     /// The line on which each row starts.
     Lines(Arc<[u64]>),
+    /// Only the line of the first row is known.
+    FromLine(u64),
 }
 
 impl Origin {
@@ -54,7 +60,28 @@ impl Origin {
     }
 
     pub fn lines(place: &Arc<str>, lines: &[u64]) -> Self {
-        Self { place: Arc::clone(place), numbering: Numbering::Lines(lines.into()) }
+        let numbering = match lines.first() {
+            Some(&first) if lines.iter().copied().eq(first..first + lines.len() as u64) => {
+                Numbering::EachLine { first }
+            }
+            _ => Numbering::Lines(lines.into()),
+        };
+        Self { place: Arc::clone(place), numbering }
+    }
+
+    /// How many line numbers it holds in memory.
+    pub fn listed_lines(&self) -> usize {
+        if let Numbering::Lines(lines) = &self.numbering { lines.len() } else { 0 }
+    }
+
+    /// The same without a list of lines. It still leads to each row, by counting.
+    pub fn abridged(&self) -> Self {
+        match &self.numbering {
+            Numbering::Lines(lines) if !lines.is_empty() => {
+                Self { place: Arc::clone(&self.place), numbering: Numbering::FromLine(lines[0]) }
+            }
+            _ => self.clone(),
+        }
     }
 
     /// Of the rows from this one on.
@@ -62,6 +89,10 @@ impl Origin {
         match &self.numbering {
             _ if row == 0 => self.clone(),
             Numbering::Rows { before } => Self::rows(&self.place, before + row as u64),
+            Numbering::EachLine { first } => {
+                Self { place: Arc::clone(&self.place), numbering: Numbering::EachLine { first: first + row as u64 } }
+            }
+            Numbering::FromLine(_) => self.clone(),
             Numbering::Lines(lines) => Self::lines(&self.place, &lines[row..]),
         }
     }
@@ -73,6 +104,8 @@ impl Origin {
     pub fn describe(&self, row: usize) -> String {
         match &self.numbering {
             Numbering::Rows { before } => format!("{}, row {}", self.place, before + row as u64 + 1),
+            Numbering::EachLine { first } => format!("{}, line {}", self.place, first + row as u64),
+            Numbering::FromLine(first) => format!("{}, row {} from line {first} on", self.place, row + 1),
             Numbering::Lines(lines) => match lines.get(row) {
                 Some(line) => format!("{}, line {line}", self.place),
                 None => self.place.to_string(),

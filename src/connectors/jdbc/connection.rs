@@ -9,9 +9,10 @@ use super::options::{DEFAULT_ROWS, Options};
 use super::types::{Field, Wire};
 use super::{literals, values};
 use crate::bridge::{Channel, Launch, Refusal, Reply, Request};
-use crate::connectors::Environment;
 use crate::connectors::sql::Row;
+use crate::connectors::{Environment, mysql, postgres};
 use crate::formats::values::Zone;
+use crate::formats::values::cells::Span;
 use crate::model::batch::BATCH_BYTES;
 use crate::model::context::RunContext;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -22,6 +23,7 @@ use crate::model::spec::{DatabaseSpec, kind_of_url};
 pub enum Isolation {
     Unchanged = 0,
     ReadUncommitted = 1,
+    ReadCommitted = 2,
     RepeatableRead = 4,
     Serializable = 8,
     SqlServerSnapshot = 4096,
@@ -94,11 +96,25 @@ impl Connection {
             product,
             quote,
         };
+        if connection.is_really(Dialect::Postgres)
+            && let Err(error) = connection.execute(postgres::session::SETTINGS, 0)
+        {
+            // Some of its kin lack these settings.
+            debug!("{error}");
+        }
+        if connection.is_really(Dialect::MySql) {
+            mysql::session::prepare_to_read(&mut connection)?;
+        }
         if let Some(band) = &connection.options.query_band {
             let band = literals::text(dialect, &format!("{};", band.trim().trim_end_matches(';')));
             connection.execute(&format!("SET QUERY_BAND = {band} FOR SESSION"), 0)?;
         }
         Ok(connection)
+    }
+
+    /// Whether the server is that one, and does not only take its dialect.
+    pub fn is_really(&self, dialect: Dialect) -> bool {
+        self.dialect == dialect && Dialect::of_product(&self.product) == dialect
     }
 
     pub fn call(&mut self, request: &Request) -> Result<Reply> {
@@ -144,10 +160,11 @@ impl Connection {
                 return Ok(());
             }
             for row in spans.chunks(wires.len()) {
-                let cells = row.iter().zip(wires);
-                visit(
-                    cells.map(|(span, wire)| Some(values::text(span.of(reply.bytes())?, *wire, &self.zone))).collect(),
-                )?;
+                let text = |(span, wire): (&Span, &Wire)| {
+                    let cell = span.of(reply.bytes()).filter(|cell| !values::is_zero_date(cell, *wire))?;
+                    Some(values::text(cell, *wire, &self.zone))
+                };
+                visit(row.iter().zip(wires).map(text).collect())?;
             }
         }
     }

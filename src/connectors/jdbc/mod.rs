@@ -5,6 +5,7 @@ mod connection;
 mod console;
 mod dialect;
 mod literals;
+mod loading;
 mod options;
 mod session;
 mod sink;
@@ -41,6 +42,6 @@ impl Database for Jdbc {
     }
 
     fn recover(&self, _spec: &DatabaseSinkSpec, _context: &RunContext, remains: &Remains) -> Result<Recovered> {
-        sink::recover(remains)
+        loading::recover(remains)
     }
 }

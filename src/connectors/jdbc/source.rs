@@ -9,7 +9,9 @@ use super::dialect::Dialect;
 use super::snapshot::Snapshot;
 use super::types::{Field, Wire};
 use super::values;
+use crate::connectors::mysql::columns::Readable;
 use crate::connectors::postgres::facts::TableFacts;
+use crate::connectors::postgres::session::check_row_security;
 use crate::connectors::sql::increment::{self, Narrowed};
 use crate::connectors::sql::selection::{Batcher, NO_ROWS, Selection};
 use crate::connectors::sql::{Session, splits};
@@ -78,12 +80,20 @@ impl JdbcSource {
         selection.find_required_columns(&mut connection, environment)?;
         match &mut selection {
             Selection::Table { table, .. } => table.sql = connection.options.hinted(&table.sql),
-            _ if connection.options.table_hints.is_some() => warn!("--table-hints has no effect on a query."),
+            _ if connection.options.table_hints.is_some() => info!("--table-hints has no effect on a query."),
             _ => {}
         }
-        let all = connection.query(&selection.statement(NO_ROWS), 1)?;
+        let readable = match connection.is_really(Dialect::MySql) {
+            true => Readable::of(&mut connection, &selection, environment)?,
+            false => Readable { statement: selection.statement(NO_ROWS), left_out: Vec::new() },
+        };
+        let all = connection.query(&readable.statement, 1)?;
+        if connection.is_really(Dialect::Postgres) && environment.share.is_none() {
+            check_row_security(&mut connection, &selection, &environment.conventions.losses)?;
+        }
         let all_columns: Vec<_> = all.iter().map(|field| reading(field, connection.dialect, environment).0).collect();
-        let fields = selection.chosen(&all_columns)?.into_iter().map(|index| all[index].clone()).collect();
+        let chosen = selection.chosen(&all_columns)?.into_iter().map(|index| all[index].clone());
+        let fields = chosen.filter(|field| !readable.left_out.contains(&field.name)).collect();
         Ok(Self { connection, spec, selection, all_columns, fields, environment: environment.clone() })
     }
 

@@ -6,13 +6,15 @@ use crate::connectors::sql::changes::Keyed;
 /// `Loader.java` has the same names.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Action {
-    /// It takes every row, or fails.
+    /// It takes each row that no other step has a match for.
     Insert,
-    /// A row that it does not match goes to the next step, if there is one.
     Update,
+    /// A query that gives a row if the table has the key.
+    Find,
     Call,
 }
 
+#[derive(Clone)]
 pub struct Step {
     pub action: Action,
     pub sql: String,
@@ -33,36 +35,67 @@ pub fn call(procedure: &str, parameters: Vec<usize>) -> Step {
     Step { action: Action::Call, sql: format!("{{call {procedure}({})}}", marks(parameters.len())), parameters }
 }
 
-pub fn keyed(dialect: Dialect, table: &str, keyed: &Keyed) -> Vec<Step> {
-    match dialect {
-        Dialect::Oracle if keyed.inserts_the_rest => vec![merge(table, "dual", "", keyed)],
-        Dialect::SqlServer if keyed.inserts_the_rest => vec![merge(table, "(SELECT 1 AS one) s", ";", keyed)],
-        _ => [update(table, keyed)]
-            .into_iter()
-            .chain(keyed.inserts_the_rest.then(|| insert(table, &keyed.names)))
-            .collect(),
+/// The key of rows that have NULL in the same columns of it. Few databases can use an index for a comparison in which
+/// NULL equals NULL, so such rows get statements of their own.
+pub struct Key<'a> {
+    pub keyed: &'a Keyed,
+    /// The columns that are NULL.
+    pub nulls: &'a [usize],
+}
+
+impl Key<'_> {
+    fn matches(&self, prefix: &str) -> String {
+        let test = |index| if self.nulls.contains(&index) { "IS NULL" } else { "= ?" };
+        self.keyed.each(&self.keyed.key, " AND ", |name, index| format!("{prefix}{name} {}", test(index)))
+    }
+
+    fn parameters(&self) -> Vec<usize> {
+        self.keyed.key.iter().copied().filter(|index| !self.nulls.contains(index)).collect()
     }
 }
 
-fn update(table: &str, keyed: &Keyed) -> Step {
-    let (changed, is) =
-        (if keyed.others.is_empty() { &keyed.key } else { &keyed.others }, |name: &str, _| format!("{name} = ?"));
-    let sql =
-        format!("UPDATE {table} SET {} WHERE {}", keyed.each(changed, ", ", is), keyed.each(&keyed.key, " AND ", is));
-    Step { action: Action::Update, sql, parameters: [&changed[..], &keyed.key].concat() }
+pub fn keyed(dialect: Dialect, table: &str, key: &Key) -> Vec<Step> {
+    let Keyed { names, others, inserts_the_rest, .. } = key.keyed;
+    let can_merge = *inserts_the_rest && !others.is_empty();
+    match dialect {
+        Dialect::Oracle if can_merge => return vec![merge(table, "dual", "", key)],
+        Dialect::SqlServer if can_merge => return vec![merge(table, "(SELECT 1 AS one) s", ";", key)],
+        _ => {}
+    }
+    let mut steps = vec![find(table, key)];
+    steps.extend((!others.is_empty()).then(|| update(table, key)));
+    steps.extend(inserts_the_rest.then(|| insert(table, names)));
+    steps
+}
+
+pub fn find(table: &str, key: &Key) -> Step {
+    Step {
+        action: Action::Find,
+        sql: format!("SELECT 1 FROM {table} WHERE {}", key.matches("")),
+        parameters: key.parameters(),
+    }
+}
+
+fn update(table: &str, key: &Key) -> Step {
+    let others = &key.keyed.others;
+    let set = key.keyed.each(others, ", ", |name, _| format!("{name} = ?"));
+    let sql = format!("UPDATE {table} SET {set} WHERE {}", key.matches(""));
+    Step { action: Action::Update, sql, parameters: [others.clone(), key.parameters()].concat() }
 }
 
 /// The values stand in the clauses, where each has a column to take its type from.
-fn merge(table: &str, one_row: &str, end: &str, keyed: &Keyed) -> Step {
-    let (Keyed { names, key, others, .. }, is) = (keyed, |name: &str, _| format!("t.{name} = ?"));
-    let matched =
-        (!others.is_empty()).then(|| format!(" WHEN MATCHED THEN UPDATE SET {}", keyed.each(others, ", ", is)));
+fn merge(table: &str, one_row: &str, end: &str, key: &Key) -> Step {
+    let Keyed { names, others, .. } = key.keyed;
     let sql = format!(
-        "MERGE INTO {table} t USING {one_row} ON ({}){} WHEN NOT MATCHED THEN INSERT ({}) VALUES ({}){end}",
-        keyed.each(key, " AND ", is),
-        matched.unwrap_or_default(),
+        "MERGE INTO {table} t USING {one_row} ON ({}) WHEN MATCHED THEN UPDATE SET {} WHEN NOT MATCHED THEN INSERT ({}) VALUES ({}){end}",
+        key.matches("t."),
+        key.keyed.each(others, ", ", |name, _| format!("t.{name} = ?")),
         names.join(", "),
         marks(names.len())
     );
-    Step { action: Action::Insert, sql, parameters: key.iter().chain(others).copied().chain(0..names.len()).collect() }
+    Step {
+        action: Action::Insert,
+        sql,
+        parameters: [key.parameters(), others.clone(), (0..names.len()).collect()].concat(),
+    }
 }

@@ -4,6 +4,7 @@ use super::dialect::Dialect::{self, MySql, Oracle, Postgres, SqlServer};
 use crate::model::java::sql_type::*;
 use crate::model::java::{JavaType, Jdbc};
 use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
+use crate::model::target::Limit;
 
 /// Which getter or setter of the driver a column goes through. `Wire.java` has the same names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -129,6 +130,29 @@ impl Field {
             (usual, _) => usual,
         };
         (self.column(kind), wire)
+    }
+
+    /// What any database might change in a value of the column.
+    pub fn limits(&self, kind: ColumnType, dialect: Dialect) -> Vec<Limit> {
+        let mut limits = Vec::new();
+        let length = usize::try_from(self.precision).unwrap_or(0);
+        if kind == ColumnType::Text && length > 0 {
+            limits.push(Limit::SpacesPast(length));
+            limits.extend(matches!(self.sql_type, CHAR | NCHAR).then_some(Limit::PaddedText(length)));
+        }
+        // Some drivers give this type to bytes of any length too.
+        if self.sql_type == BINARY && (self.type_name == "binary" || self.type_name.starts_with("char")) {
+            limits.push(Limit::PaddedBytes(length));
+        }
+        // Oracle's plain NUMBER has the scale -127.
+        let has_scale = self.precision > 0 && self.scale > -127 && !self.type_name.contains("float");
+        if kind == ColumnType::BigDecimal && has_scale {
+            limits.push(Limit::Places(self.scale));
+        }
+        if dialect == Oracle && matches!(kind, ColumnType::Text | ColumnType::Binary) {
+            limits.push(Limit::NotEmpty);
+        }
+        limits
     }
 
     /// The column as a load fills it.

@@ -26,6 +26,12 @@ use crate::model::schema::{Column, ColumnType};
 const DAY_SECONDS: i64 = DAY / SECOND;
 /// A driver gives an infinity as Java's first or last year, which lie past this.
 const ENDLESS_SECONDS: u64 = 999_999_000 * 365 * DAY_SECONDS as u64;
+/// In the place of the nanoseconds, it marks MySQL's `0000-00-00`.
+const ZERO_DATE: u32 = u32::MAX;
+
+pub fn is_zero_date(cell: &[u8], wire: Wire) -> bool {
+    wire.is_dated() && nanos(cell) == ZERO_DATE
+}
 
 #[inline]
 fn number(cell: &[u8]) -> i64 {
@@ -56,7 +62,9 @@ fn integers<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(
 fn times<T: ArrowPrimitiveType<Native = i64>>(cells: Cells, kind: ColumnType, tally: &mut Tally) -> Result<ArrayRef> {
     cells.primitives::<T>(kind, |row, cell| {
         let (seconds, nanos) = (number(cell), nanos(cell));
-        if seconds.unsigned_abs() > ENDLESS_SECONDS {
+        if nanos == ZERO_DATE {
+            return tally.note(row, Loss::ZERO_DATE).map(|()| None);
+        } else if seconds.unsigned_abs() > ENDLESS_SECONDS {
             return Ok(Some(seconds.saturating_mul(SECOND)));
         } else if nanos % 1000 != 0 {
             tally.note(row, Loss::NANOSECONDS)?;
@@ -80,6 +88,7 @@ pub fn decode(cells: Cells, column: &Column, wire: Wire, conventions: &Conventio
         (Wire::Double, _) => cells.primitives::<Float64Type>(kind, |_, cell| Ok(Some(float(cell)))),
         (Wire::Bytes, _) => Ok(Arc::new(cells.bytes())),
         (Wire::Date, _) => cells.primitives::<Date32Type>(kind, |row, cell| match number(cell) {
+            _ if is_zero_date(cell, wire) => tally.note(row, Loss::ZERO_DATE).map(|()| None),
             seconds if seconds.unsigned_abs() > ENDLESS_SECONDS => {
                 Ok(Some(if seconds < 0 { i32::MIN } else { i32::MAX }))
             }

@@ -15,7 +15,7 @@ use crate::connectors::sql::late_rows::{Look, OpenWriters};
 use crate::connectors::sql::socket::{CANCEL_TIMEOUT, Socket, first_available};
 use crate::connectors::sql::splits::KeyType;
 use crate::connectors::sql::url::Host;
-use crate::connectors::sql::{Row, Session, Table, increment, push_row, text};
+use crate::connectors::sql::{Row, Session, Table, increment, one_line, push_row, text};
 use crate::model::control::Control;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::schema::ColumnType;
@@ -27,8 +27,10 @@ const EXECUTE: u8 = 0x17;
 const CLOSE_STATEMENT: u8 = 0x19;
 const NULL_OR_FILE_REQUEST: u8 = 0xfb;
 /// The server drops a client that keeps it waiting, which a slow target or source can make Ladle do.
-const SETTINGS: &str = "SET NAMES utf8mb4, net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400, \
-                        sql_select_limit = 18446744073709551615, lc_messages = 'en_US'";
+const TIMEOUTS: &str = "SET net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400";
+/// These decide which rows, values and warnings a statement gives, so they come after the URL's own variables.
+const SETTINGS: &str = "SET NAMES utf8mb4, sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, \
+                        sql_safe_updates = 0, max_error_count = 64, lc_messages = 'en_US'";
 
 pub struct Client {
     pub packets: Packets,
@@ -71,11 +73,11 @@ impl Client {
                     .and_then(|(mut client, _)| client.rows(&format!("KILL {id}"))),
             );
         })?;
-        client.rows(SETTINGS)?;
+        client.rows(TIMEOUTS)?;
         if let Some(variables) = &login.session_variables {
             client.rows(&format!("SET {variables}")).map_err(|error| error.within("the URL's sessionVariables"))?;
         }
-        Ok(client)
+        client.rows(SETTINGS).map(|_| client)
     }
 
     fn log_in(host: &Host, login: &Login, control: &Arc<Control>) -> Result<(Self, u32)> {
@@ -160,6 +162,27 @@ impl Client {
     pub fn execute(&mut self, sql: &[u8]) -> Result<Outcome> {
         self.packets.command(QUERY, sql)?;
         self.outcome()
+    }
+
+    /// Takes a warning for an error.
+    pub fn execute_strictly(&mut self, sql: &[u8]) -> Result<Outcome> {
+        let outcome = self.execute(sql)?;
+        self.refuse_warnings(&outcome, |_| true).map(|()| outcome)
+    }
+
+    /// Gives the first warning of the last statement as an error, of those whose number `matters`.
+    pub fn refuse_warnings(&mut self, outcome: &Outcome, matters: fn(u16) -> bool) -> Result<()> {
+        if outcome.warnings == 0 {
+            return Ok(());
+        }
+        let warnings = self.rows("SHOW WARNINGS")?;
+        match warnings.iter().find(|row| text(row, 0) != "Note" && matters(text(row, 1).parse().unwrap_or(0))) {
+            Some(warning) => Err(Error::database(one_line(text(warning, 2))).with_state(b"22000", 0)),
+            None if warnings.is_empty() => {
+                Err(Error::database(format!("the server gave {} warnings", outcome.warnings)))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn outcome(&mut self) -> Result<Outcome> {

@@ -14,13 +14,19 @@ use super::packets::length_encoded;
 use super::types::Layout;
 use crate::formats::values::calendar::{DAY, Day, SECOND};
 use crate::formats::values::cells::{Cells, Span};
-use crate::formats::values::{Conventions, Spelling, parse};
+use crate::formats::values::{Conventions, Spelling, parse, push_float};
 use crate::model::error::Result;
-use crate::model::losses::{Loss, Tally};
+use crate::model::losses::{CountedLoss, Loss, LossKind, Subject, Tally};
 use crate::model::schema::{Column, ColumnType};
 
 /// The first bits of a row's map of NULLs are unused.
 const UNUSED_BITS: usize = 2;
+const DUMPED_FLOAT: Loss =
+    Loss::new(LossKind::Rounding, "a float is cut to six digits, as by mysqldump. Leave out --direct");
+const ROUNDED_ZERO_DATE: Loss = Loss::new(
+    LossKind::ZeroDate,
+    "a zero date becomes 0001-01-01, as the URL asks. To keep it, cast it to CHAR in a --query",
+);
 
 /// The width of a value, or zero for one that has its length in front.
 pub fn width(layout: Layout) -> u8 {
@@ -72,15 +78,18 @@ impl Decoder<'_> {
             ColumnType::Float64 => {
                 cells.primitives::<Float64Type>(kind, |_, bytes| Ok(Some(f64::from_le_bytes(padded(bytes)))))
             }
-            ColumnType::Date => cells
-                .primitives::<Date32Type>(kind, |row, bytes| Ok(self.days(row, bytes, tally)?.map(|days| days as i32))),
+            ColumnType::Date => cells.primitives::<Date32Type>(kind, |row, bytes| {
+                Ok(self.days(row, bytes, column, tally)?.map(|days| days as i32))
+            }),
             ColumnType::Timestamp => cells.primitives::<TimestampMicrosecondType>(kind, |row, bytes| {
-                Ok(self.days(row, bytes, tally)?.map(|days| days * DAY + clock(bytes.get(4..).unwrap_or_default())))
+                Ok(self
+                    .days(row, bytes, column, tally)?
+                    .map(|days| days * DAY + clock(bytes.get(4..).unwrap_or_default())))
             }),
             // The source selects an instant as microseconds.
             ColumnType::TimestampTz => cells.primitives::<TimestampMicrosecondType>(kind, |row, bytes| {
                 match i64::from_le_bytes(padded(bytes)) {
-                    0 => Ok(self.days(row, b"", tally)?.map(|days| days * DAY)),
+                    0 => Ok(self.days(row, b"", column, tally)?.map(|days| days * DAY)),
                     micros => Ok(Some(micros)),
                 }
             }),
@@ -92,29 +101,85 @@ impl Decoder<'_> {
                 Ok(Some(if is_negative == 1 { -size } else { size }))
             }),
             ColumnType::Binary => Ok(Arc::new(cells.bytes())),
+            ColumnType::BigDecimal => {
+                let numbers = cells.rewritten(|row, text, out| self.push_number(row, text, column, tally, out))?;
+                Cells::of_array(&numbers, |cells| parse(cells, column, Spelling::Exact, self.conventions))
+            }
             _ => parse(cells, column, Spelling::Exact, self.conventions),
         }
     }
 
+    /// A dumped float comes as the dump prints it, and after a space in full. The first will do if it is the same float.
+    fn push_number(
+        &self,
+        row: usize,
+        text: &[u8],
+        column: &Column,
+        tally: &mut Tally,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let Some(space) = memchr::memchr(b' ', text) else {
+            out.extend_from_slice(text);
+            return Ok(());
+        };
+        let float = |text| str::from_utf8(text).ok().and_then(|text| text.parse::<f32>().ok());
+        let dumped = &text[..space];
+        let losses = &self.conventions.losses;
+        match float(&text[space + 1..]) {
+            Some(whole) if float(dumped) != Some(whole) => {
+                if losses.is_scan() || !losses.accepts(LossKind::Rounding, Some(&column.name)) {
+                    push_float(out, whole, false);
+                    return Ok(());
+                }
+                tally.note(row, DUMPED_FLOAT)?;
+            }
+            _ => {}
+        }
+        out.extend_from_slice(dumped);
+        Ok(())
+    }
+
     #[inline]
-    fn days(&self, row: usize, bytes: &[u8], tally: &mut Tally) -> Result<Option<i64>> {
+    fn days(&self, row: usize, bytes: &[u8], column: &Column, tally: &mut Tally) -> Result<Option<i64>> {
         let [low, high, month, day] = padded(bytes);
         let date = Day { year: u16::from_le_bytes([low, high]).into(), month: month.into(), day: day.into() };
         match date.to_days() {
             Some(days) => Ok(Some(days)),
-            None => self.no_such_day(row, date, tally),
+            None => self.no_such_day(row, date, column, tally),
         }
     }
 
     #[cold]
-    fn no_such_day(&self, row: usize, Day { year, month, day }: Day, tally: &mut Tally) -> Result<Option<i64>> {
+    fn no_such_day(
+        &self,
+        row: usize,
+        Day { year, month, day }: Day,
+        column: &Column,
+        tally: &mut Tally,
+    ) -> Result<Option<i64>> {
         match self.zero_dates {
-            ZeroDates::Null => tally.note(row, Loss::ZERO_DATE).map(|()| None),
-            ZeroDates::Round if (year, month, day) == (0, 0, 0) => Ok(Day { year: 1, month: 1, day: 1 }.to_days()),
+            ZeroDates::NullIfAccepted => tally.note(row, Loss::ZERO_DATE).map(|()| None),
+            ZeroDates::Null => {
+                self.count_as_named(column, Loss::ZERO_DATE);
+                Ok(None)
+            }
+            ZeroDates::Round if (year, month, day) == (0, 0, 0) => {
+                self.count_as_named(column, ROUNDED_ZERO_DATE);
+                Ok(Day { year: 1, month: 1, day: 1 }.to_days())
+            }
             _ => Err(tally.refuse(
                 row,
                 format_args!("{year:04}-{month:02}-{day:02} is no day of the calendar. Set zeroDateTimeBehavior=convertToNull in the URL"),
             )),
+        }
+    }
+
+    /// The URL's `zeroDateTimeBehavior` names this loss, so no run stops at it and no scan asks to accept it.
+    fn count_as_named(&self, column: &Column, Loss { kind, explanation }: Loss) {
+        let losses = &self.conventions.losses;
+        if !losses.is_scan() {
+            let subject = Subject::Column(column.name.clone());
+            losses.add([CountedLoss { subject, kind, explanation: explanation.to_owned(), rows: 1 }]);
         }
     }
 }

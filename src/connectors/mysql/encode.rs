@@ -1,43 +1,65 @@
 //! From columns to the text of LOAD DATA, or to the values in statements.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{ArrayRef, BinaryArray};
 use arrow_cast::cast;
 
-use super::statements::Method;
+use super::statements::{Method, STATEMENT_END};
+use super::url_zone::UrlZone;
 use crate::connectors::sql::load::RowEncoder;
+use crate::connectors::sql::sent_rows::SentRows;
 use crate::formats::values::fields::{Backslashes, Punctuation, interleave, rewrite};
 use crate::formats::values::{Conventions, Spelling, render};
 use crate::model::batch::Batch;
+use crate::model::control::lock;
 use crate::model::error::{Error, Result};
 use crate::model::schema::{Column, ColumnType};
-
-/// Ends each statement of [`Method::EachRow`]. No name holds it, and a value only escaped.
-pub const STATEMENT_END: u8 = 0;
 
 pub struct TextEncoder {
     columns: Vec<Column>,
     method: Arc<Method>,
     escapes: Backslashes,
+    /// How far the session's clock is ahead of UTC, in microseconds.
+    pub session_offset: i64,
+    pub url_zone: Option<UrlZone>,
+    /// Set where the last column is the number of each row, which no batch has.
+    pub numbers: Option<Arc<Mutex<SentRows>>>,
     conventions: Conventions,
 }
 
 impl TextEncoder {
     pub fn new(columns: &[Column], method: Arc<Method>, conventions: &Conventions) -> Self {
         let escapes = Backslashes::new(&[(b'\\', b'\\'), (b'\t', b't'), (b'\n', b'n'), (b'\'', b'\''), (0, b'0')]);
-        Self { columns: columns.to_vec(), method, escapes, conventions: conventions.clone() }
+        Self {
+            columns: columns.to_vec(),
+            method,
+            escapes,
+            session_offset: 0,
+            url_zone: None,
+            numbers: None,
+            conventions: conventions.clone(),
+        }
     }
 
     fn text(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
-        let kind = match column.kind {
+        let (array, kind) = match (column.kind, &self.url_zone) {
             // The server reads a double, and the shortest digits of the largest float lie above its range.
-            ColumnType::Float32 => ColumnType::Float64,
-            // The session is in UTC, and MariaDB takes no offset.
-            ColumnType::TimestampTz => ColumnType::Timestamp,
-            kind => return render(array, &Column::new(&column.name, kind), Spelling::Exact, &self.conventions),
+            (ColumnType::Float32, _) => {
+                (cast(array, &ColumnType::Float64.arrow()).map_err(Error::internal)?, ColumnType::Float64)
+            }
+            // MariaDB takes no offset.
+            (ColumnType::TimestampTz, _) => {
+                let instants = array.as_primitive::<TimestampMicrosecondType>();
+                let shown =
+                    instants.unary::<_, TimestampMicrosecondType>(|micros| micros.saturating_add(self.session_offset));
+                (Arc::new(shown) as _, ColumnType::Timestamp)
+            }
+            (kind, Some(zone)) => (zone.shift(array, column)?, kind),
+            (kind, None) => (Arc::clone(array), kind),
         };
-        let array = cast(array, &kind.arrow()).map_err(Error::internal)?;
         render(&array, &Column::new(&column.name, kind), Spelling::Exact, &self.conventions)
     }
 
@@ -64,6 +86,10 @@ impl RowEncoder for TextEncoder {
     fn encode(&self, batch: &Batch, out: &mut Vec<u8>) -> Result<usize> {
         let fields = batch.arrays.iter().zip(&self.columns).map(|(array, column)| self.fields(array, column));
         let mut fields = fields.collect::<Result<Vec<_>>>()?;
+        if let Some(sent) = &self.numbers {
+            let numbers = lock(sent).number(batch);
+            fields.push(self.fields(&numbers, &self.columns[fields.len()])?);
+        }
         out.clear();
         match self.method.as_ref() {
             Method::LoadData(_) => interleave(&fields, Punctuation { start: b"", separator: b"\t", end: b"\n" }, out),
@@ -71,16 +97,16 @@ impl RowEncoder for TextEncoder {
                 interleave(&fields, Punctuation { start: b"(", separator: b",", end: b")," }, out);
                 out.pop();
             }
-            Method::EachRow(pieces, end) => {
-                let piece = |(sql, index): &(String, usize)| {
-                    [BinaryArray::from_iter_values(vec![sql; batch.rows]), fields[*index].clone()]
-                };
-                fields = pieces.iter().flat_map(piece).collect();
-                interleave(
-                    &fields,
-                    Punctuation { end: &[end.as_bytes(), &[STATEMENT_END]].concat(), ..Punctuation::NONE },
-                    out,
-                );
+            Method::EachRow(templates) => {
+                let in_each_row = |sql: &[u8]| BinaryArray::from_iter_values(vec![sql; batch.rows]);
+                let mut parts = Vec::new();
+                for template in templates {
+                    for (sql, index) in &template.pieces {
+                        parts.extend([in_each_row(sql.as_bytes()), fields[*index].clone()]);
+                    }
+                    parts.push(in_each_row(&[template.end.as_bytes(), &[STATEMENT_END]].concat()));
+                }
+                interleave(&parts, Punctuation::NONE, out);
             }
         }
         Ok(out.len())

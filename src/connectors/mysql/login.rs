@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use tracing::warn;
-
 use crate::connectors::sql::socket::{DEFAULT_CONNECT_TIMEOUT, DEFAULT_SILENCE};
 use crate::connectors::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
 use crate::connectors::sql::url::{Host, Properties, hosts_and_database};
@@ -13,6 +11,7 @@ use crate::model::spec::DatabaseSpec;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ZeroDates {
+    NullIfAccepted,
     Null,
     Refuse,
     /// The first day of year 1.
@@ -31,6 +30,8 @@ pub struct Login {
     pub silence_timeout: Duration,
     /// Assignments for `SET`.
     pub session_variables: Option<String>,
+    /// The zone that Connector/J takes the server's times to be in.
+    pub time_zone: Option<String>,
     pub tinyint_is_boolean: bool,
     pub zero_dates: ZeroDates,
     pub allows_load_data: bool,
@@ -42,8 +43,11 @@ impl Login {
     pub fn new(spec: &DatabaseSpec, context: &RunContext) -> Result<Self> {
         let (hosts, database) = hosts_and_database(&spec.url, 3306)?;
         let mut properties = Properties::of(spec, context)?;
-        if properties.take(&["serverTimezone", "connectionTimeZone"]).is_some() {
-            warn!("The URL's time zone shifts no value: a DATETIME is moved as the server shows it.");
+        let is_mariadb_url = spec.url.to_ascii_lowercase().starts_with("jdbc:mariadb");
+        // MariaDB's driver shifts no time by these.
+        let mut time_zone = None;
+        if !is_mariadb_url && properties.flag(&["preserveInstants"])? != Some(false) {
+            time_zone = properties.take(&["connectionTimeZone", "serverTimezone"]);
         }
         let millisecond = Duration::from_millis(1);
         let zero_dates =
@@ -53,17 +57,14 @@ impl Login {
             database,
             user: properties.take(&["user"]).unwrap_or_default(),
             password: properties.take(&["password"]).unwrap_or_default(),
-            tls: tls(
-                &mut properties,
-                spec.url.to_ascii_lowercase().starts_with("jdbc:mariadb"),
-                &context.local_access,
-            )?,
+            tls: tls(&mut properties, is_mariadb_url, &context.local_access)?,
             connect_timeout: properties.timeout("connectTimeout", millisecond)?.unwrap_or(DEFAULT_CONNECT_TIMEOUT),
             silence_timeout: properties.timeout("silenceTimeout", Duration::from_secs(1))?.unwrap_or(DEFAULT_SILENCE),
             socket_timeout: properties.timeout("socketTimeout", millisecond)?,
             session_variables: properties.take(&["sessionVariables"]).filter(|list| !list.trim().is_empty()),
+            time_zone,
             tinyint_is_boolean: properties.flag(&["tinyInt1isBit"])?.unwrap_or(true),
-            zero_dates: properties.choice(&["zeroDateTimeBehavior"], &zero_dates)?.unwrap_or(ZeroDates::Null),
+            zero_dates: properties.choice(&["zeroDateTimeBehavior"], &zero_dates)?.unwrap_or(ZeroDates::NullIfAccepted),
             allows_load_data: properties.flag(&["allowLoadLocalInfile", "allowLocalInfile"])?.unwrap_or(true),
             allows_key_retrieval: properties.flag(&["allowPublicKeyRetrieval"])?.unwrap_or(false),
         };

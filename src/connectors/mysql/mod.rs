@@ -1,17 +1,23 @@
 //! MySQL and MariaDB: rows streamed in the binary protocol, and loaded by LOAD DATA or multi-row inserts.
 
 mod activity;
+pub mod changes;
 mod client;
+pub mod columns;
 mod console;
 mod decode;
 mod encode;
 mod handshake;
+mod loading;
 mod login;
 mod packets;
+mod recovery;
+pub mod session;
 mod sink;
 mod source;
 mod statements;
 mod types;
+mod url_zone;
 
 use client::Client;
 use login::Login;
@@ -45,6 +51,6 @@ impl Database for MySql {
     }
 
     fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
-        sink::recover(spec, context, remains)
+        recovery::recover(spec, context, remains)
     }
 }

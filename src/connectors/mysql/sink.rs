@@ -1,35 +1,41 @@
-//! Loads a table in one transaction. The server turns bad values into warnings, and Ladle turns those into errors.
+//! Plans the load of a table: how its rows are sent, and in what kind of transaction.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use super::client::{Client, Outcome};
-use super::encode::{STATEMENT_END, TextEncoder};
+use super::changes::{self, Changes, LOADED};
+use super::client::Client;
+use super::columns::Declaration;
+use super::encode::TextEncoder;
+use super::loading::Loading;
 use super::login::Login;
+use super::recovery::{Footprint, xa_name};
+use super::session;
 use super::source::Storage;
-use super::statements::{self, ColumnNeeds, LOADED, Method};
+use super::statements::{ColumnNeeds, Method};
 use super::types::{stores_utf8, target_column};
-use crate::connectors::sql::changes::{self, Growth, Keyed};
-use crate::connectors::sql::load::{self, SentRows, TableLoad, TargetColumn, Transaction};
-use crate::connectors::sql::{Row, Session, Table, one_line, stage_table, text, two_phase};
-use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
-use crate::model::batch::Batch;
-use crate::model::context::RunContext;
-use crate::model::error::{Cause, Error, ErrorKind, Result, quoted};
-use crate::model::journal::Phase;
-use crate::model::schema::{Column, ColumnType, find_name};
+use super::url_zone::UrlZone;
+use crate::connectors::sql::changes::{Growth, Keyed};
+use crate::connectors::sql::load::{self, TableLoad};
+use crate::connectors::sql::sent_rows::ROW_NUMBER;
+use crate::connectors::sql::{Row, Session, Table, stage_table, target, text, two_phase};
+use crate::connectors::{Environment, Load, Sink};
+use crate::formats::values::calendar::SECOND;
+use crate::model::error::{Error, ErrorKind, Result, quoted};
+use crate::model::losses::{Loss, LossKind};
+use crate::model::schema::{Column, ColumnType};
 use crate::model::spec::{DatabaseSinkSpec, LoadMode, TableName};
 use crate::model::target::Target;
 
-/// Warnings show only when a statement ends, so this bounds the work that a bad row wastes.
-const STATEMENT_BYTES: usize = 32 << 20;
-const PACKET_BYTES: usize = 128 << 10;
-const MAY_KEEP_ROWS: &str = "a table without transactions may be behind the target, and keep rows of the run";
-const UNKNOWN_XA_ID: u16 = 1397;
-const XA_ROLLED_BACK: u16 = 1402;
+const CLOCK_IN_UTC: Loss = Loss::new(
+    LossKind::TimeZone,
+    "the server cannot take its own offset as a session's zone, so times that it fills in are in UTC. \
+     Choose a zone with sessionVariables=time_zone in the URL",
+);
+const DISCARDED_ROWS: Loss =
+    Loss::new(LossKind::SkippedRows, "its engine is BLACKHOLE, which keeps no row. Give it another");
 
 pub struct MySqlSink {
     client: Client,
@@ -41,88 +47,114 @@ pub struct MySqlSink {
     environment: Environment,
 }
 
+/// How the rows reach the server.
+struct Route {
+    method: Arc<Method>,
+    changes: Option<Changes>,
+    encoder: TextEncoder,
+    max_packet: usize,
+}
+
 impl MySqlSink {
     pub fn new(spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
         let login = Login::new(&spec.database, &environment.context)?;
         let mut client = Client::connect(&login, &environment.context.control)?;
         let (table, declarations) = if spec.mode == LoadMode::Call {
-            find_procedure(&mut client, &spec.table)?
+            let (procedure, parameters) = find_procedure(&mut client, &spec.table)?;
+            (procedure, parameters.into_iter().map(Declaration).collect())
         } else {
             let table = Table::find(&mut client, &spec.table)?;
             stage_table::check(&mut client, spec, &table)?;
-            let declarations = client.rows(&format!("SHOW FULL COLUMNS FROM {}", table.sql))?;
+            let declarations = Declaration::of_table(&mut client, &table)?;
             (table, declarations)
         };
         let mut columns = Vec::new();
         let mut needs = ColumnNeeds::default();
-        for row in declarations {
-            let (name, extra) = (text(&row, 0), text(&row, 6).to_ascii_uppercase());
-            if extra.contains("INVISIBLE") && find_name(spec.columns.iter().map(String::as_str), name).is_none() {
-                continue;
-            }
-            let (column, is_strictly_numeric) = target_column(name, text(&row, 1), login.tinyint_is_boolean);
-            needs.numbers.extend(is_strictly_numeric.then(|| name.to_owned()));
-            needs.conversion |= column.kind == ColumnType::Text && !stores_utf8(text(&row, 1), text(&row, 2));
-            columns.push(TargetColumn {
-                column,
-                is_generated: extra.contains(" GENERATED"),
-                has_default: matches!(row.get(5), Some(Some(_))) || extra.contains("AUTO_INCREMENT"),
-                is_required: text(&row, 3) == "NO",
-            });
+        for declaration in &declarations {
+            let declared = declaration.data_type();
+            let (column, is_strictly_numeric) = target_column(declaration.name(), declared, login.tinyint_is_boolean);
+            needs.numbers.extend(is_strictly_numeric.then(|| column.name.clone()));
+            needs.conversion |= column.kind == ColumnType::Text && !stores_utf8(declared, declaration.collation());
+            columns.push(declaration.describe(column));
         }
-        let target = Target { has_session_zone: true, ..load::target(spec, &table, &columns)? };
+        let target = Target { has_session_zone: true, ..target::of(spec, &table, &columns)? };
         Ok(Self { client, login, table, target, mode: spec.mode.clone(), needs, environment: environment.clone() })
     }
 
-    fn configure_session(&mut self, mode: &str, columns: &[Column]) -> Result<()> {
-        let harmful = ["", "NO_BACKSLASH_ESCAPES", "EMPTY_STRING_IS_NULL"];
-        let modes: Vec<_> = mode
-            .split(',')
-            .filter(|mode| !harmful.contains(mode))
-            .chain(["STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO"])
-            .collect();
-        let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
-        let zone = if has_instants { ", time_zone = '+00:00'" } else { "" };
-        self.client
-            .rows(&format!("SET sql_mode = {}, sql_notes = 0{zone}", self.client.quote_text(&modes.join(","))))
-            .map(drop)
-    }
-
-    /// Also gives the key, where the rows go to a temporary table first.
-    fn method(&mut self, columns: &[Column], can_load: bool) -> Result<(Method, Option<Keyed>)> {
-        let keyed = Keyed::of(&self.mode, columns, &self.client)?;
-        if let Some(keyed) = keyed.as_ref().filter(|keyed| keyed.inserts_the_rest) {
-            self.warn_unless_unique(keyed)?;
-        }
-        let Self { client, table, needs, .. } = self;
-        let has_temporary = keyed.as_ref().is_some_and(|keyed| statements::create_loaded(client, table, keyed).is_ok());
-        let in_bulk = |table| {
-            if can_load {
-                Method::load_data(client, table, columns, needs)
-            } else {
-                Method::insert(client, table, columns, None)
+    /// Fixes the session's zone at its present offset, and gives that. Each time then names one instant, and `NOW()`
+    /// in a default or a trigger stays what it is for other sessions.
+    fn fix_offset(&mut self) -> Result<i64> {
+        let row = self.client.first_row("SELECT TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW())")?;
+        let minutes = text(&row, 0).parse::<i64>().map_err(Error::internal)? / 60;
+        let sign = if minutes < 0 { '-' } else { '+' };
+        match self.client.rows(&format!("SET time_zone = '{sign}{:02}:{:02}'", minutes.abs() / 60, minutes.abs() % 60))
+        {
+            // Some servers take no offset past 13 hours.
+            Err(error) if error.kind == ErrorKind::Database => {
+                self.environment.conventions.losses.note_table(&self.target.name, CLOCK_IN_UTC)?;
+                self.client.rows("SET time_zone = '+00:00'").map(|_| 0)
             }
-        };
-        Ok(match keyed {
-            _ if self.mode == LoadMode::Call => (Method::call(table, columns.len()), None),
-            None => (in_bulk(&table.sql), None),
-            Some(keyed) if has_temporary => (in_bulk(LOADED), Some(keyed)),
-            Some(keyed) if keyed.inserts_the_rest => (Method::insert(client, &table.sql, columns, Some(&keyed)), None),
-            Some(keyed) => (Method::update(table, &keyed), None),
-        })
+            set => set.map(|_| minutes * 60 * SECOND),
+        }
     }
 
-    fn warn_unless_unique(&mut self, keyed: &Keyed) -> Result<()> {
-        let parts = self.client.rows(&format!("SHOW KEYS FROM {} WHERE Non_unique = 0", self.table.sql))?;
-        let is_in_key =
-            |part: &Row| keyed.key.iter().any(|index| keyed.names[*index] == self.client.quote_name(text(part, 4)));
-        if !parts.chunk_by(|one, other| one[2] == other[2]).any(|index| index.iter().all(is_in_key)) {
-            warn!(
-                "No unique index of {} lies on the update key. As in Sqoop, only unique indexes tell old rows from new.",
-                self.table.title()
-            );
+    /// Also readies the session.
+    fn route(&mut self, columns: &[Column], storage: &Storage) -> Result<Route> {
+        let losses = Arc::clone(&self.environment.conventions.losses);
+        if storage.engine.eq_ignore_ascii_case("BLACKHOLE") {
+            losses.note_table(&self.target.name, DISCARDED_ROWS)?;
         }
-        Ok(())
+        session::prepare_to_load(&mut self.client)?;
+        session::change_modes(&mut self.client, &["NO_BACKSLASH_ESCAPES"], &[])?;
+        self.client.rows("SET sql_notes = 0")?;
+        let url_zone = UrlZone::of(&mut self.client, &self.login, &self.environment)?;
+        let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
+        let session_offset = if has_instants { self.fix_offset()? } else { 0 };
+        let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet")?;
+        let can_load = self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
+
+        let Self { client, table, needs, .. } = self;
+        let keyed = Keyed::of(&self.mode, columns, client)?.map(|keyed| Changes::new(client, table, keyed, ROW_NUMBER));
+        let mut columns = columns.to_vec();
+        let in_bulk = |table: &str, columns: &[Column]| match can_load {
+            true => Method::load_data(client, table, columns, needs),
+            false => Method::insert(client, table, columns),
+        };
+        let method = Arc::new(match &keyed {
+            None if self.mode == LoadMode::Call => Method::call(table, columns.len()),
+            None => in_bulk(&table.sql, &columns),
+            Some(Ok(_)) => {
+                columns.push(Column::new(ROW_NUMBER, ColumnType::Int64));
+                in_bulk(LOADED, &columns)
+            }
+            Some(Err(keyed)) if losses.is_scan() => Method::look_up(table, keyed),
+            Some(Err(keyed)) => Method::update(table, keyed),
+        });
+        let changes = keyed.and_then(Result::ok);
+        let mut encoder = TextEncoder::new(&columns, Arc::clone(&method), &self.environment.conventions);
+        encoder.session_offset = session_offset;
+        encoder.url_zone = url_zone;
+        encoder.numbers = changes.as_ref().map(|changes| Arc::clone(&changes.sent));
+        Ok(Route { method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
+    }
+
+    fn into_load(self, route: Route, footprint: Footprint, growth: Option<Growth>) -> Box<dyn Load> {
+        let Self { client, table, target, mode, environment, .. } = self;
+        let Route { method, changes, encoder, max_packet } = route;
+        let loading = Loading {
+            client,
+            title: target.name,
+            table,
+            mode,
+            method,
+            changes,
+            growth,
+            max_packet,
+            footprint,
+            progress: Default::default(),
+            environment: environment.clone(),
+        };
+        TableLoad::boxed(encoder, loading, &environment)
     }
 
     /// A view or a procedure may write to any of them.
@@ -136,7 +168,9 @@ impl MySqlSink {
     }
 
     /// Starts an XA transaction, whose fate can be asked after a crash. `None` where the server has none to offer.
-    fn start_xa(&mut self, version: &str) -> Result<Option<Uuid>> {
+    fn start_xa(&mut self) -> Result<Option<Uuid>> {
+        let server = self.client.first_row("SELECT VERSION()")?;
+        let version = text(&server, 0);
         let numbers: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
         // Older servers roll a prepared transaction back when its connection closes.
         let oldest: &[u32] = if version.contains("MariaDB") { &[10, 5, 2] } else { &[5, 7, 7] };
@@ -165,10 +199,6 @@ fn find_procedure(client: &mut Client, wanted: &TableName) -> Result<(Table, Vec
     Ok((Table::new(client, text(parameters.first().ok_or_else(missing)?, 2), name), parameters))
 }
 
-fn xa_name(id: Uuid) -> String {
-    format!("'ladle-{id}'")
-}
-
 impl Sink for MySqlSink {
     fn target(&self) -> Option<&Target> {
         Some(&self.target)
@@ -179,12 +209,12 @@ impl Sink for MySqlSink {
     }
 
     fn begin(mut self: Box<Self>, columns: &[Column], journalled: bool) -> Result<Box<dyn Load>> {
-        let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet, @@sql_mode, VERSION()")?;
         let storage = Storage::of(&mut self.client, &self.table)?;
-        let can_load = self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
-        self.configure_session(text(&server, 2), columns)?;
-        let (method, keyed) = self.method(columns, can_load)?;
-        info!("Loading {} by {}", self.target.name, method.title());
+        let route = self.route(columns, &storage)?;
+        if matches!(self.mode, LoadMode::Upsert { .. }) {
+            changes::take_turn(&mut self.client, &self.table)?;
+        }
+        info!("Loading {} by {}", self.target.name, route.method.title());
         if !storage.has_transactions {
             warn!(
                 "The engine of {} is {}, which has no transactions: a failed run leaves rows behind.",
@@ -193,7 +223,7 @@ impl Sink for MySqlSink {
             );
         }
         let may_keep_rows = storage.engine.is_empty() && self.has_neighbours_without_transactions()?;
-        let xa = if journalled && storage.has_transactions { self.start_xa(text(&server, 3))? } else { None };
+        let xa = if journalled && storage.has_transactions { self.start_xa()? } else { None };
         if self.environment.spec.safeguards.two_phase_commit {
             let lack = "it needs a table with transactions, in MySQL 5.7.7, MariaDB 10.5.2 or later";
             xa.filter(|_| !may_keep_rows).ok_or_else(|| two_phase::refusal(lack))?;
@@ -203,295 +233,16 @@ impl Sink for MySqlSink {
         }
         stage_table::clear(&mut self.client, &self.environment)?;
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
-        let (method, environment) = (Arc::new(method), self.environment);
-        let transaction = Loading {
-            client: self.client,
-            title: self.target.name,
-            table: self.table,
-            mode: self.mode,
-            method: Arc::clone(&method),
-            keyed,
-            growth,
-            passed_over: 0,
-            adopted: None,
-            max_packet: text(&server, 1).parse().unwrap_or(usize::MAX),
-            footprint: Footprint { xa, has_transactions: storage.has_transactions, may_keep_rows },
-            is_prepared: false,
-            open_bytes: 0,
-            sent: SentRows::default(),
-            finished_rows: 0,
-            environment: environment.clone(),
-        };
-        Ok(TableLoad::boxed(TextEncoder::new(columns, method, &environment.conventions), transaction, &environment))
+        Ok(self.into_load(route, Footprint { xa, has_transactions: storage.has_transactions, may_keep_rows }, growth))
     }
-}
 
-#[derive(Serialize, Deserialize)]
-struct Footprint {
-    xa: Option<Uuid>,
-    has_transactions: bool,
-    /// A table behind the target may have no transactions.
-    may_keep_rows: bool,
-}
-
-struct Loading {
-    client: Client,
-    title: String,
-    table: Table,
-    mode: LoadMode,
-    method: Arc<Method>,
-    /// Set where the rows go to a temporary table first.
-    keyed: Option<Keyed>,
-    growth: Option<Growth>,
-    passed_over: u64,
-    /// A statement that brings this many rows.
-    adopted: Option<(String, u64)>,
-    max_packet: usize,
-    footprint: Footprint,
-    is_prepared: bool,
-    /// What the running LOAD DATA has been sent. Zero when none runs.
-    open_bytes: usize,
-    sent: SentRows,
-    finished_rows: u64,
-    environment: Environment,
-}
-
-impl Loading {
-    /// A table without transactions keeps what it can of a statement, so there its rows still count.
-    fn refused(&mut self, error: Error) -> Error {
-        let error = self.failed(error);
-        if self.footprint.has_transactions {
-            self.sent = SentRows::default();
+    /// The rows of an update go to the temporary table, and no further.
+    fn rehearse(mut self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
+        let storage = Storage::of(&mut self.client, &self.table)?;
+        let route = self.route(columns, &storage)?;
+        if !matches!(self.mode, LoadMode::Update { .. }) {
+            return Ok(load::only_encoding(route.encoder));
         }
-        error
-    }
-
-    fn failed(&mut self, error: Error) -> Error {
-        let message = error.to_string();
-        let row = message
-            .rsplit_once(" at row ")
-            .and_then(|(_, rest)| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok());
-        let located = match row {
-            None if error.kind == ErrorKind::Database => match self.diagnosed_row(&message) {
-                None => self.sent.narrow_down(error),
-                row => self.sent.locate(row, error),
-            },
-            row => self.sent.locate(row, error),
-        };
-        located.within(format_args!("cannot load {}", self.title))
-    }
-
-    /// From 10.7 on, MariaDB knows the row even where its message names none.
-    fn diagnosed_row(&mut self, message: &str) -> Option<u64> {
-        let conditions = self.client.rows("SHOW WARNINGS").ok()?;
-        let number = conditions.iter().position(|condition| message.contains(&one_line(text(condition, 2))))? + 1;
-        self.client.rows(&format!("GET DIAGNOSTICS CONDITION {number} @ladle_row = ROW_NUMBER")).ok()?;
-        text(&self.client.first_row("SELECT @ladle_row").ok()?, 0).parse().ok().filter(|row| *row > 0)
-    }
-
-    fn execute(&mut self, statement: &[u8]) -> Result<Outcome> {
-        if statement.len() >= self.max_packet {
-            let advice = "Raise it, or turn on local_infile";
-            return Err(Error::database(format!(
-                "{} bytes of rows exceed max_allowed_packet. {advice}",
-                statement.len()
-            )));
-        }
-        self.client.execute(statement)
-    }
-
-    fn send_one_row(&mut self, statement: &[u8]) -> Result<()> {
-        let outcome = self.execute(statement)?;
-        self.finished_rows += 1;
-        self.passed_over += u64::from(outcome.matched_rows == Some(0) && self.mode != LoadMode::Call);
-        // A procedure's warnings are its own business.
-        if self.mode == LoadMode::Call { Ok(()) } else { self.refuse_warnings(&outcome) }
-    }
-
-    fn load(&mut self, statement: &str, encoded: &[u8]) -> Result<()> {
-        if self.open_bytes == 0 {
-            self.client.start_load(statement)?;
-        }
-        encoded.chunks(PACKET_BYTES.min(self.max_packet / 2)).try_for_each(|piece| self.client.packets.send(piece))?;
-        self.open_bytes += encoded.len();
-        if self.open_bytes >= STATEMENT_BYTES { self.end_load() } else { Ok(()) }
-    }
-
-    fn end_load(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.open_bytes) == 0 {
-            return Ok(());
-        }
-        self.client.packets.send(b"")?;
-        let outcome = self.client.outcome()?;
-        self.check(&outcome)
-    }
-
-    fn refuse_warnings(&mut self, outcome: &Outcome) -> Result<()> {
-        if outcome.warnings == 0 {
-            return Ok(());
-        }
-        // 1287 says that VALUES() is deprecated, which MariaDB has no other spelling for.
-        let warnings = self.client.rows("SHOW WARNINGS")?;
-        match warnings.iter().find(|row| text(row, 0) != "Note" && text(row, 1) != "1287") {
-            Some(warning) => Err(Error::database(one_line(text(warning, 2))).with_state(b"22000", 0)),
-            None if warnings.is_empty() => {
-                Err(Error::database(format!("the server gave {} warnings", outcome.warnings)))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn check(&mut self, outcome: &Outcome) -> Result<()> {
-        self.refuse_warnings(outcome)?;
-        // An upsert counts a changed row twice, and an unchanged one not at all.
-        let only_inserts = self.mode == LoadMode::Insert || self.keyed.is_some();
-        if only_inserts && outcome.affected_rows != self.sent.count {
-            return Err(Error::database(format!(
-                "the server stored {} of {} rows",
-                outcome.affected_rows, self.sent.count
-            )));
-        }
-        self.finished_rows += std::mem::take(&mut self.sent).count;
-        Ok(())
-    }
-
-    fn apply_loaded(&mut self) -> Result<()> {
-        if let Some((statement, rows)) = self.adopted.take() {
-            self.finished_rows = rows;
-            let outcome = self.execute(statement.as_bytes())?;
-            let short = || Error::database(format!("the server stored {} of {rows} rows", outcome.affected_rows));
-            return self
-                .refuse_warnings(&outcome)
-                .and_then(|()| (outcome.affected_rows == rows).then_some(()).ok_or_else(short));
-        }
-        let Some(keyed) = self.keyed.take() else { return Ok(()) };
-        let (statement, passed_over) = statements::apply_loaded(&mut self.client, &self.table, &keyed)?;
-        self.passed_over = passed_over;
-        self.execute(statement.as_bytes()).and_then(|outcome| self.refuse_warnings(&outcome))
-    }
-
-    fn xa(&mut self, verb: &str) -> Result<()> {
-        self.footprint.xa.map_or(Ok(()), |id| self.client.rows(&format!("XA {verb} {}", xa_name(id))).map(drop))
-    }
-}
-
-impl Transaction<Vec<u8>> for Loading {
-    fn footprint(&self) -> serde_json::Value {
-        serde_json::json!(self.footprint)
-    }
-
-    fn send(&mut self, encoded: &Vec<u8>, batch: &Batch) -> Result<()> {
-        let sent = match Arc::clone(&self.method).as_ref() {
-            Method::LoadData(statement) => {
-                self.sent.add(batch);
-                self.load(statement, encoded)
-            }
-            Method::Insert(before, after) => {
-                self.sent.add(batch);
-                self.execute(&[before.as_bytes(), encoded, after.as_bytes()].concat())
-                    .and_then(|outcome| self.check(&outcome))
-            }
-            Method::EachRow(..) => {
-                (0..batch.rows).zip(encoded.split(|byte| *byte == STATEMENT_END)).try_for_each(|(row, statement)| {
-                    self.send_one_row(statement).map_err(|error| error.within(batch.origin.describe(row)))
-                })
-            }
-        };
-        sent.map_err(|error| self.refused(error))
-    }
-
-    fn undoable(&mut self) -> Option<&mut dyn Session> {
-        Some(&mut self.client as _).filter(|_| {
-            self.footprint.has_transactions && !self.footprint.may_keep_rows && self.mode == LoadMode::Insert
-        })
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.end_load().map_err(|error| self.refused(error))
-    }
-
-    fn adopt(&mut self, table: &str, names: &str, rows: u64) {
-        self.adopted = Some((format!("INSERT INTO {} ({names}) SELECT {names} FROM {table}", self.table.sql), rows));
-    }
-
-    fn prepare(&mut self) -> Result<()> {
-        self.end_load().and_then(|()| self.apply_loaded()).map_err(|error| self.failed(error))?;
-        changes::report_unmatched(self.passed_over, &self.title, &self.environment)?;
-        self.growth.as_ref().map_or(Ok(()), |growth| growth.check(&mut self.client, self.finished_rows))?;
-        // A prepared transaction outlives its connection, so a stop must leave that for the rollback.
-        self.client.packets.socket.ignore_stop();
-        self.environment.context.control.check()?;
-        self.xa("END")?;
-        self.is_prepared = true;
-        self.xa("PREPARE")
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        if self.footprint.xa.is_some() { self.xa("COMMIT") } else { self.client.rows("COMMIT").map(drop) }
-    }
-
-    fn abort(&mut self) -> Result<()> {
-        let most = if self.keyed.is_some() { 0 } else { self.finished_rows + self.sent.count };
-        if !self.footprint.has_transactions && most > 0 {
-            return Err(Error::database(format!(
-                "{} has no transactions, and keeps up to {most} rows of this run",
-                self.title
-            )));
-        }
-        // Any other transaction is rolled back when the connection closes.
-        match self.footprint.xa.filter(|_| self.is_prepared).map(|id| (id, self.xa("ROLLBACK"))) {
-            Some((id, Err(error))) => {
-                Err(error
-                    .within(format_args!("the transaction may hold locks until you run XA ROLLBACK {}", xa_name(id))))
-            }
-            _ if self.footprint.may_keep_rows => Err(Error::database(MAY_KEEP_ROWS)),
-            _ => Ok(()),
-        }
-    }
-}
-
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
-    match settle(spec, context, remains)? {
-        Recovered::RolledBack if remains.footprint::<Footprint>()?.may_keep_rows => {
-            Ok(Recovered::Unknown(MAY_KEEP_ROWS.to_owned()))
-        }
-        recovered => Ok(recovered),
-    }
-}
-
-fn settle(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
-    let is_committing = remains.phase == Phase::Committing;
-    let id = match remains.footprint()? {
-        Footprint { xa: Some(id), .. } => id,
-        Footprint { has_transactions: false, .. } if is_committing => return Ok(Recovered::Committed(remains.totals)),
-        Footprint { has_transactions: false, .. } => {
-            return Ok(Recovered::Unknown("the table has no transactions, and may keep some rows".to_owned()));
-        }
-        _ if is_committing => return Ok(Recovered::Unknown("this server keeps no record of a commit".to_owned())),
-        _ => return Ok(Recovered::RolledBack),
-    };
-    let mut client = Client::connect(&Login::new(&spec.database, context)?, &context.control)?;
-    let name = xa_name(id);
-    // The old connection holds this lock, and the transaction with it, until the server sees that it has gone.
-    if let Some(holder) = client.first_row(&format!("SELECT IS_USED_LOCK({name})"))?.pop().flatten() {
-        drop(client.rows(&format!("KILL {holder}")));
-    }
-    let in_use = || Error::database(format!("XA transaction {name} is still in use")).caused_by(Some(Cause::Network));
-    if text(&client.first_row(&format!("SELECT GET_LOCK({name}, 30)"))?, 0) != "1" {
-        return Err(in_use());
-    }
-    // Committing is recorded only after the prepare, so a transaction that has since vanished was committed.
-    match client.rows(&format!("XA {} {}", if is_committing { "COMMIT" } else { "ROLLBACK" }, xa_name(id))) {
-        Err(error) if !matches!(client.packets.error_code, Some(UNKNOWN_XA_ID | XA_ROLLED_BACK)) => Err(error),
-        // It is unknown, too, in the moment between the old connection's lock and its transaction.
-        Err(_)
-            if client
-                .rows("XA RECOVER")
-                .is_ok_and(|prepared| prepared.iter().any(|row| name.trim_matches('\'') == text(row, 3))) =>
-        {
-            Err(in_use())
-        }
-        _ if is_committing => (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(remains.totals)),
-        _ => Ok(Recovered::RolledBack),
+        Ok(self.into_load(route, Footprint { xa: None, has_transactions: true, may_keep_rows: false }, None))
     }
 }

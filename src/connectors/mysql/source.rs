@@ -5,10 +5,13 @@ use std::sync::Arc;
 use tracing::{info, warn};
 
 use super::client::Client;
+use super::columns::Readable;
 use super::decode::{Decoder, scan_row, width};
 use super::login::{Login, ZeroDates};
 use super::packets::is_end;
+use super::session;
 use super::types::Field;
+use super::url_zone::UrlZone;
 use crate::connectors::sql::increment::Narrowed;
 use crate::connectors::sql::selection::{Batcher, NO_ROWS, Selection};
 use crate::connectors::sql::{Session, Table, increment, readers, splits, text};
@@ -43,6 +46,7 @@ struct Query {
     fields: Vec<Field>,
     conditions: Vec<String>,
     zero_dates: ZeroDates,
+    url_zone: Option<UrlZone>,
     environment: Environment,
 }
 
@@ -93,12 +97,16 @@ impl MySqlSource {
         let mut login = Login::new(&spec.database, &environment.context)?;
         let mut client = Client::connect(&login, &environment.context.control)?;
         login.hosts = vec![client.packets.socket.host.clone()];
+        session::prepare_to_read(&mut client)?;
         let selection = Selection::resolve(&mut client, &spec.rows)?;
         selection.find_required_columns(&mut client, environment)?;
-        let all = client.describe(&selection.statement(NO_ROWS))?;
+        let readable = Readable::of(&mut client, &selection, environment)?;
+        let url_zone = UrlZone::of(&mut client, &login, environment)?;
+        let all = client.describe(&readable.statement)?;
         let column = |field: &Field| field.column(environment.spec.typing(&field.name), login.tinyint_is_boolean);
         let all_columns: Vec<_> = all.iter().map(column).collect();
-        let chosen = selection.chosen(&all_columns)?;
+        let mut chosen = selection.chosen(&all_columns)?;
+        chosen.retain(|index| !readable.left_out.contains(&all[*index].name));
         let columns: Vec<_> = chosen.iter().map(|index| all_columns[*index].clone()).collect();
         let name = |index: usize| client.quote_name(&all[index].name);
         let converted = |index: usize| {
@@ -113,6 +121,7 @@ impl MySqlSource {
             fields: Vec::new(),
             conditions: Vec::new(),
             zero_dates: login.zero_dates,
+            url_zone,
             environment: environment.clone(),
         };
         query.fields = client.describe(&query.statement(NO_ROWS))?;
@@ -137,6 +146,7 @@ impl MySqlSource {
     fn snapshots_under_lock(&self, table: &Table, count: usize) -> Result<Vec<Client>> {
         let connect = || Client::connect(&self.login, &self.query.environment.context.control);
         let mut clients = (0..count).map(|_| connect()).collect::<Result<Vec<_>>>()?;
+        clients.iter_mut().try_for_each(|client| session::prepare_to_read(client))?;
         let mut locker = connect()?;
         locker.rows(&format!("SET lock_wait_timeout = {LOCK_WAIT_SECONDS}, innodb_lock_wait_timeout = {LOCK_WAIT_SECONDS}, autocommit = 0"))?;
         // The server ends an idle session, so the lock cannot outlast a client that stalls.
@@ -167,7 +177,7 @@ impl Source for MySqlSource {
         // Without transactions, only a single statement sees one state of the table.
         let wanted = if storage.has_transactions { spec.parallelism.splits.get().into() } else { 1 };
         if self.spec.split_limit.take_if(|_| !storage.has_transactions).is_some() {
-            warn!("--split-limit has no effect: a table without transactions is read by one statement.");
+            info!("--split-limit has no effect: a table without transactions is read by one statement.");
         }
         let key = self.primary_key()?;
         self.query.conditions = splits::by_key(
@@ -233,7 +243,14 @@ impl Reader for RowReader {
         }
         let widths: Vec<_> = fields.iter().map(|field| width(field.layout)).collect();
         let decoder = Decoder { zero_dates: query.zero_dates, conventions: &query.environment.conventions };
-        let decode = |index: usize, cells: Cells| decoder.decode(cells, &query.columns[index], fields[index].layout);
+        let decode = |index: usize, cells: Cells| {
+            let column = &query.columns[index];
+            let array = decoder.decode(cells, column, fields[index].layout)?;
+            match &query.url_zone {
+                Some(zone) => zone.shift(&array, column),
+                None => Ok(array),
+            }
+        };
         let mut batcher = Batcher::new(&query.columns, Arc::clone(&place), &query.environment, deliver);
         let packets = &mut self.client.packets;
         loop {

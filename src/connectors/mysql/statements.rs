@@ -1,23 +1,26 @@
 //! The SQL of a load, in each of its modes.
 
 use super::client::Client;
-use crate::connectors::sql::changes::{Keyed, count};
+use crate::connectors::sql::changes::Keyed;
 use crate::connectors::sql::{Session, Table};
-use crate::model::error::Result;
 use crate::model::schema::{Column, ColumnType};
 
-/// Takes the rows of an update in bulk.
-pub const LOADED: &str = "`ladle load`";
-/// The number of the last row of each key.
-const LATEST: &str = "`ladle latest`";
-const ROW_NUMBER: &str = "`ladle row`";
+/// Ends each statement of [`Method::EachRow`]. No name holds it, and a value only escaped.
+pub const STATEMENT_END: u8 = 0;
 
 pub enum Method {
     LoadData(String),
-    /// What stands before and after many rows.
-    Insert(String, String),
-    /// A statement a row: some SQL before each of these columns' values, and some at the end.
-    EachRow(Vec<(String, usize)>, &'static str),
+    /// What stands before many rows.
+    Insert(String),
+    /// For each row, one statement or two.
+    EachRow(Vec<Template>),
+}
+
+/// A statement for one row.
+pub struct Template {
+    /// Some SQL before each of these columns' values.
+    pub pieces: Vec<(String, usize)>,
+    pub end: &'static str,
 }
 
 /// What a table's columns ask of LOAD DATA.
@@ -49,31 +52,32 @@ impl Method {
         ))
     }
 
-    pub fn insert(client: &Client, table: &str, columns: &[Column], upsert: Option<&Keyed>) -> Self {
+    pub fn insert(client: &Client, table: &str, columns: &[Column]) -> Self {
         let list: Vec<_> = columns.iter().map(|column| client.quote_name(&column.name)).collect();
-        Self::Insert(
-            format!("INSERT INTO {table} ({}) VALUES ", list.join(", ")),
-            upsert.map(|keyed| on_duplicate(keyed, table)).unwrap_or_default(),
-        )
+        Self::Insert(format!("INSERT INTO {table} ({}) VALUES ", list.join(", ")))
     }
 
+    /// An update, and for an upsert the insert that follows where that has matched no row.
     pub fn update(table: &Table, keyed: &Keyed) -> Self {
-        let pieces = |columns: &[usize], first: &str, between: &str| {
-            let piece = |(place, index): (usize, &usize)| {
-                (format!("{} {} = ", if place == 0 { first } else { between }, keyed.names[*index]), *index)
-            };
-            columns.iter().enumerate().map(piece).collect::<Vec<_>>()
-        };
-        Self::EachRow(
-            [pieces(&keyed.others, &format!("UPDATE {} SET", table.sql), ","), pieces(&keyed.key, " WHERE", " AND")]
-                .concat(),
-            "",
-        )
+        let changed = if keyed.others.is_empty() { &keyed.key } else { &keyed.others };
+        let set = comparisons(keyed, changed, &format!("UPDATE {} SET", table.sql), ",", "=");
+        let pieces = [set, comparisons(keyed, &keyed.key, " WHERE", " AND", "<=>")].concat();
+        let mut templates = vec![Template { pieces, end: "" }];
+        if keyed.inserts_the_rest {
+            let start = format!("INSERT INTO {} ({}) VALUES (", table.sql, keyed.names.join(", "));
+            templates.push(list_of_values(&start, keyed.names.len()));
+        }
+        Self::EachRow(templates)
+    }
+
+    /// For a scan: a query that gives a row if the table has the key.
+    pub fn look_up(table: &Table, keyed: &Keyed) -> Self {
+        let pieces = comparisons(keyed, &keyed.key, &format!("SELECT 1 FROM {} WHERE", table.sql), " AND", "<=>");
+        Self::EachRow(vec![Template { pieces, end: " LIMIT 1" }])
     }
 
     pub fn call(procedure: &Table, arguments: usize) -> Self {
-        let piece = |index| (if index == 0 { format!("CALL {}(", procedure.sql) } else { ", ".to_owned() }, index);
-        Self::EachRow((0..arguments).map(piece).collect(), ")")
+        Self::EachRow(vec![list_of_values(&format!("CALL {}(", procedure.sql), arguments)])
     }
 
     pub fn title(&self) -> &'static str {
@@ -85,39 +89,14 @@ impl Method {
     }
 }
 
-fn on_duplicate(keyed: &Keyed, table: &str) -> String {
-    let all: Vec<_> = (0..keyed.names.len()).collect();
-    format!(" ON DUPLICATE KEY UPDATE {}", keyed.each(&all, ", ", |name, _| format!("{table}.{name} = VALUES({name})")))
+fn comparisons(keyed: &Keyed, columns: &[usize], first: &str, between: &str, operator: &str) -> Vec<(String, usize)> {
+    let piece = |(place, index): (usize, &usize)| {
+        (format!("{} {} {operator} ", if place == 0 { first } else { between }, keyed.names[*index]), *index)
+    };
+    columns.iter().enumerate().map(piece).collect()
 }
 
-/// Fails for a user who may not make temporary tables.
-pub fn create_loaded(client: &mut Client, table: &Table, keyed: &Keyed) -> Result<()> {
-    // The outer join lets every column be NULL.
-    client.rows(&format!(
-        "CREATE TEMPORARY TABLE {LOADED} ({ROW_NUMBER} BIGINT AUTO_INCREMENT PRIMARY KEY) \
-         SELECT t.{} FROM (SELECT 1) AS one LEFT JOIN {} AS t ON 1 = 0 LIMIT 0",
-        keyed.names.join(", t."),
-        table.sql
-    ))?;
-    client.rows(&format!("CREATE TEMPORARY TABLE {LATEST} ({ROW_NUMBER} BIGINT PRIMARY KEY)"))?;
-    // MySQL 8 keeps temporary tables out of XA transactions without this, which other servers do not know.
-    drop(client.rows("SET xa_detach_on_prepare = OFF"));
-    Ok(())
-}
-
-/// Gives the statement that moves the rows on from [`LOADED`], and how many of them it will pass over.
-pub fn apply_loaded(client: &mut Client, table: &Table, keyed: &Keyed) -> Result<(String, u64)> {
-    let (table, names) = (&table.sql, keyed.names.join(", "));
-    if keyed.inserts_the_rest {
-        let select = format!("SELECT {names} FROM {LOADED} ORDER BY {ROW_NUMBER}");
-        return Ok((format!("INSERT INTO {table} ({names}) {select}{}", on_duplicate(keyed, table)), 0));
-    }
-    let key = keyed.each(&keyed.key, ", ", |name, _| name.to_owned());
-    client.rows(&format!("INSERT INTO {LATEST} SELECT MAX({ROW_NUMBER}) FROM {LOADED} GROUP BY {key}"))?;
-    let set = keyed.each(&keyed.others, ", ", |name, _| format!("t.{name} = s.{name}"));
-    let update = format!(
-        "UPDATE {LATEST} JOIN {LOADED} AS s USING ({ROW_NUMBER}) JOIN {table} AS t ON {} SET {set}",
-        keyed.matches()
-    );
-    Ok((update, count(client, &keyed.unmatched(LOADED, table))?))
+fn list_of_values(start: &str, count: usize) -> Template {
+    let piece = |index| (if index == 0 { start } else { ", " }.to_owned(), index);
+    Template { pieces: (0..count).map(piece).collect(), end: ")" }
 }

@@ -68,7 +68,8 @@ impl Field {
             _ if definition.character_set() == BINARY_CHARSET => counted(ColumnType::Binary),
             _ => counted(ColumnType::Text),
         };
-        let is_flag = length == 1 && matches!(wire, Wire::MYSQL_TYPE_TINY | Wire::MYSQL_TYPE_BIT);
+        // Connector/J takes an unsigned tinyint for a number, whatever its width.
+        let is_flag = length == 1 && (wire == Wire::MYSQL_TYPE_BIT || (wire == Wire::MYSQL_TYPE_TINY && !is_unsigned));
         let is_enum = definition.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG);
         let is_long = matches!(
             wire,
@@ -124,6 +125,10 @@ impl Field {
             ColumnType::Text if self.kind.is_integer() => Some(format!("CONCAT({name}, '-01-01')")),
             ColumnType::Text if typing == Typing::Shown && self.kind.is_temporal() => {
                 Some(format!("IF(MICROSECOND({name}) > 0, CONCAT({name}), SUBSTRING_INDEX({name}, '.', 1))"))
+            }
+            // A dump has only six digits of a float, so its whole value comes along.
+            ColumnType::BigDecimal if self.kind == ColumnType::Float32 => {
+                Some(format!("CONCAT({name}, ' ', {name} + 0e0)"))
             }
             ColumnType::Text | ColumnType::BigDecimal if kind != self.kind => Some(format!("CONCAT({name})")),
             _ => None,
@@ -187,7 +192,7 @@ pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (C
         _ => ColumnType::Text,
     };
     let class = match base {
-        _ if declared == "bit(1)" || (tinyint_is_boolean && declared.starts_with("tinyint(1)")) => JavaType::Boolean,
+        _ if declared == "bit(1)" || (tinyint_is_boolean && declared == "tinyint(1)") => JavaType::Boolean,
         "mediumint" if declared.contains(" unsigned") => JavaType::Long,
         "blob" | "mediumblob" | "longblob" => JavaType::Blob,
         _ => JavaType::holding(kind),
@@ -200,7 +205,7 @@ pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (C
 }
 
 /// A declared type without its length and its attributes.
-fn base_type(declared: &str) -> &str {
+pub fn base_type(declared: &str) -> &str {
     declared.split(['(', ' ']).next().unwrap_or_default()
 }
 

@@ -1,6 +1,7 @@
 //! What the catalogue says about the columns of a table that is to be loaded.
 
-use crate::connectors::sql::load::TargetColumn;
+use super::limits::TypeLimits;
+use crate::connectors::sql::target::TargetColumn;
 use crate::connectors::sql::{Session, Table, text};
 use crate::model::error::Result;
 
@@ -9,17 +10,21 @@ pub fn describe(session: &mut dyn Session, table: &Table, columns: &mut [TargetC
     let rows = session.rows(&format!(
         "SELECT attname, row_to_json(a) ->> 'attgenerated' <> '', attnotnull OR typnotnull,
            row_to_json(a) ->> 'attidentity' <> ''
-             OR coalesce(pg_get_expr(adbin, adrelid), typdefault, 'NULL') !~ '^NULL(::.*)?$'
+             OR coalesce(pg_get_expr(adbin, adrelid), typdefault, 'NULL') !~ '^NULL(::.*)?$',
+           atttypid, atttypmod
          FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = atttypid
            LEFT JOIN pg_catalog.pg_attrdef ON adrelid = attrelid AND adnum = attnum
          WHERE attrelid = {}::regclass AND attnum > 0",
         session.quote_text(&table.sql)
     ))?;
+    let mut limits = TypeLimits::new(session);
     for row in &rows {
         if let Some(column) = columns.iter_mut().find(|it| it.column.name == text(row, 0)) {
             column.is_generated = text(row, 1) == "t";
             column.is_required = text(row, 2) == "t";
             column.has_default = text(row, 3) == "t";
+            let type_id = text(row, 4).parse().unwrap_or(0);
+            column.limits = limits.of_column(&column.column, type_id, text(row, 5).parse().unwrap_or(-1))?;
         }
     }
     Ok(())

@@ -11,10 +11,10 @@ use postgres_protocol::message::backend::{
     COMMAND_COMPLETE_TAG, DATA_ROW_TAG, DataRowBody, ErrorResponseBody, Message,
 };
 use postgres_protocol::message::frontend;
-use tracing::warn;
 
 use super::activity;
 use super::login::Login;
+use super::session;
 use super::types::{self, Field};
 use crate::connectors::Environment;
 use crate::connectors::sql::late_rows::{Look, OpenWriters};
@@ -22,6 +22,8 @@ use crate::connectors::sql::socket::{CANCEL_TIMEOUT, Socket, first_available};
 use crate::connectors::sql::splits::KeyType;
 use crate::connectors::sql::url::Host;
 use crate::connectors::sql::{Row, Session, Table, double_quoted, one_line, push_row, text};
+use crate::formats::values::Zone;
+use crate::formats::values::calendar::SECOND;
 use crate::model::control::Control;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::schema::{ColumnType, Typing};
@@ -34,6 +36,8 @@ pub struct Client {
     pub backend_key: (i32, i32),
     /// The line of COPY's input that the last error was about.
     pub failed_copy_line: Option<u64>,
+    /// The constraint that it was about.
+    pub failed_constraint: Option<String>,
 }
 
 impl Client {
@@ -43,26 +47,40 @@ impl Client {
 
     /// A session in the run's time zone, as the JDBC driver would open it. `psql`, for a dump, keeps the server's.
     pub fn for_run(login: &Login, environment: &Environment) -> Result<Self> {
-        let is_dump = environment.spec.typing("") == Typing::Dumped;
-        Self::in_zone(
-            login,
-            &environment.context.control,
-            Some(environment.spec.time_zone.as_str()).filter(|_| !is_dump),
-        )
-    }
-
-    pub fn in_zone(login: &Login, control: &Arc<Control>, zone: Option<&str>) -> Result<Self> {
-        let mut client = Self::connect(login, control)?;
-        client.rows("SET extra_float_digits = 3; SET client_min_messages = error")?;
-        if let Some(Err(error)) = zone.map(|zone| client.rows(&format!("SET TIME ZONE {}", client.quote_text(zone)))) {
-            warn!("Times in SQL conditions are in the server's zone, since {error}");
+        let mut client = Self::with_settings(login, &environment.context.control)?;
+        if environment.spec.typing("") != Typing::Dumped {
+            client.set_zone(&environment.spec.time_zone)?;
         }
         Ok(client)
     }
 
+    pub fn in_zone(login: &Login, control: &Arc<Control>, zone: &str) -> Result<Self> {
+        let mut client = Self::with_settings(login, control)?;
+        client.set_zone(zone).map(|()| client)
+    }
+
+    fn with_settings(login: &Login, control: &Arc<Control>) -> Result<Self> {
+        let mut client = Self::connect(login, control)?;
+        client.rows(&format!("{}; SET client_min_messages = error", session::SETTINGS)).map(|_| client)
+    }
+
+    /// In another zone, a time in the user's SQL would select other rows.
+    fn set_zone(&mut self, name: &str) -> Result<()> {
+        // The server would read `GMT+08:00` as west of Greenwich.
+        let offset = name.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
+        let is_an_offset =
+            offset.starts_with(['+', '-']) && !offset.contains(|letter: char| letter.is_ascii_alphabetic());
+        let setting = match is_an_offset {
+            true => format!("INTERVAL '{} seconds'", Zone::named(name)?.wall_clock(0) / SECOND),
+            false => self.quote_text(name),
+        };
+        let set = self.rows(&format!("SET TIME ZONE {setting}"));
+        set.map(drop).map_err(|error| error.and("Set TZ to a zone that the server knows, such as UTC"))
+    }
+
     fn connect_to(host: &Host, login: &Login, control: &Arc<Control>) -> Result<Self> {
         let socket = Socket::connect(host, login.connect_timeout, control)?;
-        let mut client = Self { socket, backend_key: (0, 0), failed_copy_line: None };
+        let mut client = Self { socket, backend_key: (0, 0), failed_copy_line: None, failed_constraint: None };
         client.encrypt(login)?;
         client.authenticate(login).map_err(|error| match error.kind {
             ErrorKind::Database => {
@@ -106,7 +124,7 @@ impl Client {
 
     fn cancel(host: &Host, login: &Login, (process, secret): (i32, i32)) -> Result<()> {
         let socket = Socket::connect(host, login.connect_timeout.min(CANCEL_TIMEOUT), &Arc::default())?;
-        let mut client = Self { socket, backend_key: (0, 0), failed_copy_line: None };
+        let mut client = Self { socket, backend_key: (0, 0), failed_copy_line: None, failed_constraint: None };
         client.encrypt(login)?;
         client.send(|out| {
             frontend::cancel_request(process, secret, out);
@@ -161,6 +179,7 @@ impl Client {
         for sentence in [b'D', b'H'].into_iter().filter_map(field) {
             error = error.and(one_line(sentence.trim_end_matches('.')));
         }
+        self.failed_constraint = field(b'n');
         // `COPY table, line 7, column name`, in the server's language.
         let context = field(b'W').unwrap_or_default();
         let mut places =
@@ -256,6 +275,12 @@ impl Client {
             self.send(|out| frontend::CopyData::new(piece).map(|data| data.write(out)))?;
         }
         Ok(())
+    }
+
+    /// Gives the number of rows that the statement has changed.
+    pub fn execute(&mut self, sql: &str) -> Result<u64> {
+        self.send(|out| frontend::query(sql, out))?;
+        self.finish_statement()
     }
 
     /// Reads the end of a statement, and returns the number of rows that the server counted.

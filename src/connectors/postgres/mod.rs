@@ -1,16 +1,23 @@
 //! PostgreSQL: queries for reading, and binary COPY for loading.
 
 mod activity;
-mod attributes;
+pub mod attributes;
+mod behaviour;
+pub mod changes;
 mod client;
 mod console;
+mod copy;
 mod decode;
 mod encode;
 pub mod facts;
 mod handshake;
+mod limits;
 mod login;
+mod orphans;
 mod recovery;
 mod routine;
+mod sequel;
+pub mod session;
 mod sink;
 mod source;
 mod types;
@@ -31,7 +38,7 @@ impl Database for Postgres {
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>> {
-        Ok(Box::new(Client::in_zone(&Login::new(spec, context)?, &context.control, Some(time_zone))?))
+        Ok(Box::new(Client::in_zone(&Login::new(spec, context)?, &context.control, time_zone)?))
     }
 
     fn source(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {

@@ -8,6 +8,7 @@ use super::client::Client;
 use super::decode::{comes_as_text, decode, scan_row};
 use super::facts::TableFacts;
 use super::login::Login;
+use super::session;
 use super::types::{Field, MONEY};
 use crate::connectors::sql::increment::Narrowed;
 use crate::connectors::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
@@ -140,6 +141,9 @@ impl PostgresSource {
         let selection = Selection::resolve(&mut client, &spec.rows)?;
         selection.find_required_columns(&mut client, environment)?;
         let all = client.describe(&selection.statement(NO_ROWS))?;
+        if environment.share.is_none() {
+            session::check_row_security(&mut client, &selection, &environment.conventions.losses)?;
+        }
         let all_columns: Vec<_> = all.iter().map(|field| field.column(environment.spec.typing(&field.name))).collect();
         let chosen = selection.chosen(&all_columns)?;
         let is_query = selection.table().is_none();

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::Int64Array;
+use arrow_array::{ArrayRef, Int64Array};
 
 use crate::connectors::{Attempt, Load, Receipt, Writer};
 use crate::formats::checksum;
@@ -31,11 +31,8 @@ impl Load for AttemptLoad {
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(Numbering {
-            writer: self.load.writer(part)?,
-            attempt: self.attempt,
-            checksum: Checksum::default(),
-        }))
+        let attempt = |batch: &Batch| Arc::new(Int64Array::from_value(self.attempt.cast_signed(), batch.rows)) as _;
+        Ok(Numbering::boxed(self.load.writer(part)?, attempt))
     }
 
     fn prepare(&mut self, receipts: &[Receipt]) -> Result<()> {
@@ -51,17 +48,24 @@ impl Load for AttemptLoad {
     }
 }
 
-struct Numbering<'a> {
+/// Gives each row one more column, with a number.
+pub struct Numbering<'a, F> {
     writer: Box<dyn Writer + 'a>,
-    attempt: u64,
+    numbers: F,
     /// Of the rows without their number.
     checksum: Checksum,
 }
 
-impl Writer for Numbering<'_> {
+impl<'a, F: Fn(&Batch) -> ArrayRef + Send + 'a> Numbering<'a, F> {
+    pub fn boxed(writer: Box<dyn Writer + 'a>, numbers: F) -> Box<dyn Writer + 'a> {
+        Box::new(Self { writer, numbers, checksum: Checksum::default() })
+    }
+}
+
+impl<F: Fn(&Batch) -> ArrayRef + Send> Writer for Numbering<'_, F> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
         let mut numbered = batch.clone();
-        numbered.arrays.push(Arc::new(Int64Array::from_value(self.attempt.cast_signed(), batch.rows)));
+        numbered.arrays.push((self.numbers)(batch));
         self.writer.write(&numbered).map(|()| self.checksum.add(checksum::of_rows(&batch.arrays, batch.rows)))
     }
 

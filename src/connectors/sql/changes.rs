@@ -1,12 +1,20 @@
 //! What the loads of all databases share when they update rows, or are asked to prove their count.
 
-use tracing::warn;
-
 use super::{Session, Table, text};
 use crate::connectors::Environment;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Error, Result};
+use crate::model::losses::{Loss, LossKind};
 use crate::model::schema::{Column, find_column};
 use crate::model::spec::LoadMode;
+
+const UNMATCHED_ROWS: Loss = Loss::new(
+    LossKind::UnmatchedRows,
+    "the key matches no row of the table, so nothing is changed. --update-mode allowinsert adds such a row",
+);
+const SKIPPED_ROWS: Loss = Loss::new(
+    LossKind::SkippedRows,
+    "a trigger, a rule or a policy passes the row over, so the table does not get it. Change that, or leave the row out",
+);
 
 /// The columns of an update, by their positions among those that are loaded.
 pub struct Keyed {
@@ -35,30 +43,35 @@ impl Keyed {
     pub fn each(&self, columns: &[usize], separator: &str, spell: impl Fn(&str, usize) -> String) -> String {
         columns.iter().map(|index| spell(&self.names[*index], *index)).collect::<Vec<_>>().join(separator)
     }
-
-    /// That the rows `t` and `s` have one key.
-    pub fn matches(&self) -> String {
-        self.each(&self.key, " AND ", |name, _| format!("t.{name} = s.{name}"))
-    }
-
-    /// The rows `s` of `loaded` whose key `table` lacks.
-    pub fn unmatched(&self, loaded: &str, table: &str) -> String {
-        format!("{loaded} AS s WHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE {})", self.matches())
-    }
 }
 
 pub fn count(session: &mut dyn Session, relation: &str) -> Result<u64> {
     text(&session.first_row(&format!("SELECT COUNT(*) FROM {relation}"))?, 0).parse().map_err(Error::internal)
 }
 
-pub fn report_unmatched(rows: u64, title: &str, environment: &Environment) -> Result<()> {
-    let finding = format!("Rows that match no key in {title}, and so change nothing: {rows}");
-    match rows {
-        0 => {}
-        _ if environment.spec.strict || environment.spec.validate => return Err(Error::new(ErrorKind::Value, finding)),
-        _ => warn!("{finding}. --update-mode allowinsert adds them."),
+/// Rows that were sent, and have changed nothing.
+#[derive(Default, Clone, Copy)]
+pub struct PassedOver {
+    pub unmatched: u64,
+    pub skipped: u64,
+}
+
+impl PassedOver {
+    /// Stops the run unless it accepts them, and then keeps them out of its count.
+    pub fn report(self, title: &str, environment: &Environment) -> Result<()> {
+        let Environment { spec, conventions, context, .. } = environment;
+        conventions.losses.note_rows(title, self.unmatched, UNMATCHED_ROWS)?;
+        conventions.losses.note_rows(title, self.skipped, SKIPPED_ROWS)?;
+        let rows = self.unmatched + self.skipped;
+        if spec.validate && rows > 0 {
+            return Err(Error::database(format!("validation failed: {title} has passed over {rows} of the rows")));
+        }
+        if !conventions.losses.is_scan() {
+            // One row that was sent may match several that a trigger keeps as they are.
+            context.control.take_back_rows(rows.min(context.control.totals().rows));
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// `--validate` of an insert: the table must grow by the rows that were sent.

@@ -1,63 +1,28 @@
 //! Loads a table in one transaction. Many threads encode, and take turns at the one connection.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tracing::warn;
 
-use super::{Savepoint, Session, Table, two_phase};
+use super::{Savepoint, Session, two_phase};
 use crate::connectors::Environment;
+use crate::connectors::rehearsal::Rehearsal;
 use crate::connectors::{Load, Receipt, Writer};
 use crate::formats::checksum;
-use crate::model::batch::{Batch, Origin};
+use crate::model::batch::Batch;
 use crate::model::control::{Control, lock};
 use crate::model::error::{Error, Result};
 use crate::model::manifest::{Checksum, FileFacts};
-use crate::model::schema::{Column, find_column};
-use crate::model::spec::{DatabaseSinkSpec, LoadMode};
-use crate::model::target::Target;
-
-/// What a database's catalogue says about a column that can be loaded.
-pub struct TargetColumn {
-    pub column: Column,
-    pub is_generated: bool,
-    pub has_default: bool,
-    pub is_required: bool,
-}
-
-impl TargetColumn {
-    /// One that takes any value of its type, and NULL.
-    pub fn new(column: Column) -> Self {
-        Self { column, is_generated: false, has_default: false, is_required: false }
-    }
-}
-
-/// The columns of a table that a spec asks to fill.
-pub fn target(spec: &DatabaseSinkSpec, table: &Table, all: &[TargetColumn]) -> Result<Target> {
-    let name =
-        if spec.mode == LoadMode::Call { format!("procedure {}", table.name.escape_debug()) } else { table.title() };
-    let columns: Vec<_> = all.iter().map(|it| it.column.clone()).collect();
-    let chosen = spec.columns.iter().map(|column| Ok(columns[find_column(&columns, column, &name)?].clone()));
-    let chosen = chosen.collect::<Result<Vec<_>>>()?;
-    let names = |is_wanted: fn(&TargetColumn) -> bool| {
-        all.iter().filter(|it| is_wanted(it)).map(|it| it.column.name.clone()).collect()
-    };
-    Ok(Target {
-        columns: if chosen.is_empty() { columns } else { chosen },
-        name,
-        generated: names(|it| it.is_generated),
-        defaulted: names(|it| it.has_default && !it.is_generated),
-        required: names(|it| it.is_required),
-        chosen: !spec.columns.is_empty(),
-        skip_unmatched: spec.skip_unmatched_columns,
-        ..Target::default()
-    })
-}
 
 pub trait RowEncoder: Send + Sync {
     type Encoded: Default + Send;
     /// Overwrites `encoded`, and returns its size in bytes.
     fn encode(&self, batch: &Batch, encoded: &mut Self::Encoded) -> Result<usize>;
+}
+
+/// For a scan that needs no answer from the database.
+pub fn only_encoding<E: RowEncoder + 'static>(encoder: E) -> Box<dyn Load> {
+    Rehearsal::of(move |batch| encoder.encode(batch, &mut E::Encoded::default()).map(drop))
 }
 
 /// An open transaction.
@@ -68,7 +33,8 @@ pub trait Transaction<Encoded>: Send {
     fn undoable(&mut self) -> Option<&mut dyn Session>;
     /// Has the database pass judgement on all that was sent. After a refusal, those rows no longer count.
     fn flush(&mut self) -> Result<()>;
-    /// Inserts the rows of another table when it is prepared.
+    /// Inserts the rows of another table when it is prepared. If that table has the column
+    /// [`ROW_NUMBER`](super::sent_rows::ROW_NUMBER), an error's row is the number of the row that was refused.
     fn adopt(&mut self, _table: &str, _names: &str, _rows: u64) {}
     fn prepare(&mut self) -> Result<()>;
     fn commit(&mut self) -> Result<()>;
@@ -89,7 +55,7 @@ impl<E: RowEncoder + 'static, T: Transaction<E::Encoded> + 'static> TableLoad<E,
     pub fn boxed(encoder: E, mut transaction: T, environment: &Environment) -> Box<dyn Load> {
         let (control, allows_rejects) =
             (Arc::clone(&environment.context.control), environment.conventions.rejects.are_allowed());
-        if allows_rejects && transaction.undoable().is_none() {
+        if allows_rejects && transaction.undoable().is_none() && !environment.conventions.losses.is_scan() {
             warn!("A row that the database refuses still fails this run: only a plain insert can be taken back alone.");
         }
         let is_a_branch = environment.spec.safeguards.two_phase_commit;
@@ -195,51 +161,5 @@ impl<E: RowEncoder, T: Transaction<E::Encoded>> Writer for TableWriter<'_, E, T>
             part: self.part,
             files: vec![FileFacts { rows: self.rows, checksum: Some(self.checksum), ..FileFacts::default() }],
         })
-    }
-}
-
-/// Where the latest rows of a statement came from. A database names a bad row by its number, and some time later.
-#[derive(Default)]
-pub struct SentRows {
-    /// Each with the number of rows before it.
-    origins: VecDeque<(u64, Origin)>,
-    pub count: u64,
-}
-
-impl SentRows {
-    /// Far more batches than network buffers hold.
-    const REMEMBERED: usize = 512;
-
-    pub fn add(&mut self, batch: &Batch) {
-        if self.origins.len() == Self::REMEMBERED {
-            self.origins.pop_front();
-        }
-        self.origins.push_back((self.count, batch.origin.clone()));
-        self.count += batch.rows as u64;
-    }
-
-    /// Puts the place of the statement's row, counted from 1, in front of an error.
-    pub fn locate(&self, row: Option<u64>, error: Error) -> Error {
-        let row = row.filter(|row| *row <= self.count);
-        let found = row.and_then(|row| Some((row, self.origins.iter().rfind(|(before, _)| *before < row)?)));
-        match found {
-            Some((row, (before, origin))) => error.within(origin.describe((row - before - 1) as usize)),
-            None => error,
-        }
-    }
-
-    /// For an error that names no row: where the statement's rows start in each file or split.
-    pub fn narrow_down(&self, error: Error) -> Error {
-        let mut starts: Vec<&Origin> = Vec::new();
-        for (_, origin) in &self.origins {
-            if !starts.iter().any(|start| start.is_in_place_of(origin)) {
-                starts.push(origin);
-            }
-        }
-        let starts: Vec<_> = starts.iter().map(|start| start.describe(0)).collect();
-        match starts.len() {
-            1..=8 => error.and(format_args!("The row is at or after {}", starts.join(", or "))),
-            _ => error,
-        }
     }
 }

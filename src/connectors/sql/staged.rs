@@ -2,16 +2,19 @@
 //!
 //! That table has no keys, so the writers cannot wait for each other, and the target still gets one commit.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use tracing::{info, warn};
+use tracing::info;
 use uuid::Uuid;
 
-use super::attempts::{self, AttemptLoad};
+use super::attempts::{self, AttemptLoad, Numbering};
+use super::sent_rows::{ROW_NUMBER, SentRows};
 use super::two_phase::TwoPhaseSink;
 use super::{Table, changes};
 use crate::connectors::{self, Attempt, Console, Database, Environment, Load, Receipt, Sink, Writer};
+use crate::model::batch::Batch;
 use crate::model::context::RunContext;
+use crate::model::control::lock;
 use crate::model::error::{Error, Result};
 use crate::model::schema::{Column, ColumnType};
 use crate::model::spec::{DatabaseSinkSpec, DatabaseSpec, SinkSpec, TableName, TransferSpec};
@@ -19,6 +22,8 @@ use crate::model::target::Target;
 
 /// In a footprint, beside the keys of the target's own.
 const STAGE_KEY: &str = "stage";
+/// InnoDB's limit is the lowest.
+const MOST_COLUMNS: usize = 1017;
 
 /// Leaves `sink` as it is unless the spec asks for several writers, and they can be used.
 pub fn with_writers(
@@ -47,7 +52,7 @@ pub fn with_writers(
                 environment: environment.clone(),
             });
         }
-        _ => warn!(
+        _ => info!(
             "--writers has no effect on SQLite, through a JDBC driver, or with updates, calls, --validate or --reject-dir."
         ),
     }
@@ -93,25 +98,33 @@ impl Sink for StagedSink {
         let target = Table::find(console.as_mut(), &spec.table)?;
         let stage = Table::new(console.as_ref(), &target.schema, &format!("ladle_stage_{}", Uuid::new_v4().simple()));
         let names: Vec<_> = columns.iter().map(|column| console.quote_name(&column.name)).collect();
+        // The places of a task's rows stay in its own process.
+        let is_numbered = !environment.spec.is_on_yarn() && columns.len() < MOST_COLUMNS;
         // A number this large gives the column 64 bits.
-        let attempt = if environment.spec.is_on_yarn() {
+        let number = if environment.spec.is_on_yarn() {
             format!(", {} AS {}", i64::MAX, attempts::COLUMN)
+        } else if is_numbered {
+            format!(", {} AS {}", i64::MAX, console.quote_name(ROW_NUMBER))
         } else {
             String::new()
         };
         // The outer join lets every column be NULL.
         let create = format!(
-            "{create} {} AS SELECT t.{}{attempt} FROM (SELECT 1) AS one LEFT JOIN {} AS t ON 1 = 0 LIMIT 0",
+            "{create} {} AS SELECT t.{}{number} FROM (SELECT 1) AS one LEFT JOIN {} AS t ON 1 = 0 LIMIT 0",
             stage.sql,
             names.join(", t."),
             target.sql
         );
-        let (names, columns, main) = (names.join(", "), columns.to_vec(), sink.begin(columns, journalled)?);
+        let names = names.join(", ");
+        let main = sink.begin(columns, journalled)?;
+        let mut columns = columns.to_vec();
+        columns.extend(is_numbered.then(|| Column::new(ROW_NUMBER, ColumnType::Int64)));
         let mut footprint = main.footprint();
         footprint[STAGE_KEY] = serde_json::json!([stage.schema, stage.name]);
         Ok(Box::new(StagedLoad {
             main: Some(main),
             writers: OnceLock::new(),
+            sent: is_numbered.then(Mutex::default),
             rows: stage.sql.clone(),
             database,
             create,
@@ -152,6 +165,8 @@ struct StagedLoad {
     main: Option<Box<dyn Load>>,
     /// Begun with the first batch, since the journal names their table only by then.
     writers: OnceLock<Result<Vec<Box<dyn Load>>>>,
+    /// Set where the rows are numbered, so that an error can name the place of one.
+    sent: Option<Mutex<SentRows>>,
     database: &'static dyn Database,
     create: String,
     stage: Table,
@@ -191,7 +206,11 @@ impl Load for StagedLoad {
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
         let writers = self.writers.get_or_init(|| self.begin_writers()).as_ref().map_err(Clone::clone)?;
-        writers[part % writers.len()].writer(part)
+        let writer = writers[part % writers.len()].writer(part)?;
+        Ok(match &self.sent {
+            Some(sent) => Numbering::boxed(writer, |batch: &Batch| lock(sent).number(batch)),
+            None => writer,
+        })
     }
 
     fn share_out(&mut self) -> Result<serde_json::Value> {
@@ -216,7 +235,10 @@ impl Load for StagedLoad {
             return Err(Error::database(format!("{sent} rows were sent, but {} holds {held}", self.stage.title())));
         }
         self.main()?.adopt(&stage, &names, sent)?;
-        self.main()?.prepare(receipts)
+        self.main()?.prepare(receipts).map_err(|mut error| match &self.sent {
+            Some(sent) => lock(sent).locate(error.take_row().map(|row| row as u64), error),
+            None => error,
+        })
     }
 
     fn commit(&mut self) -> Result<()> {

@@ -2,8 +2,10 @@
 
 mod connection;
 mod console;
+mod encode;
 mod sink;
 mod source;
+mod statements;
 mod types;
 
 use connection::Connection;

@@ -1,27 +1,26 @@
 //! Loads a table by prepared statements in one transaction.
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BinaryArray, Float64Array, Int64Array};
-use arrow_cast::cast;
-use arrow_schema::DataType;
-use rusqlite::OpenFlags;
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use std::collections::HashMap;
+
+use rusqlite::types::ToSqlOutput;
+use rusqlite::{OpenFlags, Statement};
 use serde::{Deserialize, Serialize};
+use tracing::info;
 
 use super::connection::{Connection, failed, path_of};
+use super::encode::{Affinity, StoredColumn, ValueEncoder, Values};
+use super::statements::Statements;
 use super::types::declared_type;
-use crate::connectors::sql::changes::{self, Growth, Keyed, count};
-use crate::connectors::sql::load::{self, RowEncoder, TableLoad, TargetColumn, Transaction};
-use crate::connectors::sql::{Row, Session, Table, double_quoted, stage_table, text};
+use crate::connectors::sql::changes::{Growth, Keyed, PassedOver, count};
+use crate::connectors::sql::load::{self, TableLoad, Transaction};
+use crate::connectors::sql::target::{self, TargetColumn};
+use crate::connectors::sql::{Row, Session, Table, stage_table, text};
 use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
-use crate::formats::values::{Conventions, Number, Spelling, parse_decimal, push_float, render};
 use crate::model::batch::Batch;
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
 use crate::model::journal::Phase;
-use crate::model::losses::Loss;
-use crate::model::schema::{Column, ColumnType};
+use crate::model::schema::Column;
 use crate::model::spec::{DatabaseSinkSpec, LoadMode, SourceSpec};
 use crate::model::target::Target;
 
@@ -29,6 +28,10 @@ pub struct SqliteSink {
     connection: Connection,
     table: Table,
     target: Target,
+    /// By the name of their column.
+    affinities: HashMap<String, Affinity>,
+    is_view: bool,
+    has_triggers: bool,
     mode: LoadMode,
     environment: Environment,
 }
@@ -54,9 +57,66 @@ impl SqliteSink {
             has_default: text(row, 4) == "1",
             ..TargetColumn::new(Column::new(text(row, 0), declared_type(text(row, 1))))
         };
-        let columns: Vec<_> = connection.rows(&sql)?.iter().map(column).collect();
-        let target = Target { is_loosely_typed: true, ..load::target(spec, &table, &columns)? };
-        Ok(Self { connection, table, target, mode: spec.mode.clone(), environment: environment.clone() })
+        let rows = connection.rows(&sql)?;
+        let columns: Vec<_> = rows.iter().map(column).collect();
+        let target = Target { is_loosely_typed: true, ..target::of(spec, &table, &columns)? };
+        let name = connection.quote_text(&table.name);
+        let facts = connection.first_row(&format!(
+            "SELECT strict, type = 'view', EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE)
+             FROM pragma_table_list({name})"
+        ))?;
+        let [is_strict, is_view, has_triggers] = std::array::from_fn(|index| text(&facts, index) == "1");
+        let affinities =
+            rows.iter().map(|row| (text(row, 0).to_owned(), Affinity::of(text(row, 1), is_strict))).collect();
+        Ok(Self {
+            connection,
+            table,
+            target,
+            affinities,
+            is_view,
+            has_triggers,
+            mode: spec.mode.clone(),
+            environment: environment.clone(),
+        })
+    }
+
+    fn encoder(&self, columns: &[Column]) -> ValueEncoder {
+        let stored = |column: &Column| StoredColumn {
+            column: column.clone(),
+            affinity: self.affinities.get(&column.name).copied().unwrap_or(Affinity::None),
+            is_for_numbers: self.target.find(&column.name).is_some_and(|declared| declared.kind.is_number()),
+        };
+        ValueEncoder {
+            columns: columns.iter().map(stored).collect(),
+            conventions: self.environment.conventions.clone(),
+        }
+    }
+
+    fn statements(&self, columns: &[Column]) -> Result<Statements> {
+        Ok(Statements::new(&self.table, columns, Keyed::of(&self.mode, columns, &self.connection)?.as_ref()))
+    }
+
+    fn into_load(
+        self,
+        columns: &[Column],
+        statements: Statements,
+        rows_before: u64,
+        growth: Option<Growth>,
+    ) -> Box<dyn Load> {
+        let encoder = self.encoder(columns);
+        let inserting = Inserting {
+            connection: self.connection,
+            table: self.table,
+            is_view: self.is_view,
+            has_triggers: self.has_triggers,
+            statements,
+            sent: 0,
+            passed_over: PassedOver::default(),
+            growth,
+            footprint: Footprint { rows_before, rows_after: None },
+            environment: self.environment.clone(),
+        };
+        TableLoad::boxed(encoder, inserting, &self.environment)
     }
 
     fn is_also_the_source(&self) -> bool {
@@ -84,143 +144,20 @@ impl Sink for SqliteSink {
             .map_err(|error| error.within(format_args!("cannot load {}", self.table.title())))?;
         stage_table::clear(&mut self.connection, &self.environment)?;
         let rows_before = count(&mut self.connection, &self.table.sql)?;
-        let names: Vec<_> = columns.iter().map(|column| double_quoted(&column.name)).collect();
-        // A table's own ON CONFLICT clause could drop rows in silence.
-        let insert = format!(
-            "INSERT OR ABORT INTO {} ({}) VALUES ({})",
-            self.table.sql,
-            names.join(", "),
-            vec!["?"; names.len()].join(", ")
-        );
-        let keyed = Keyed::of(&self.mode, columns, &self.connection)?;
-        let update = keyed.as_ref().map(|keyed| {
-            let changed = if keyed.others.is_empty() { &keyed.key } else { &keyed.others };
-            // SQLite compares times as text, and applications write them with a space or with a T.
-            let is_time = |index: usize| columns[index].kind.is_temporal();
-            let same = |name: &str, index: usize| {
-                format!(
-                    "{name} IN (?{0}{1})",
-                    index + 1,
-                    if is_time(index) { format!(", replace(?{}, ' ', 'T')", index + 1) } else { String::new() }
-                )
-            };
-            let set = keyed.each(changed, ", ", |name, index| format!("{name} = ?{}", index + 1));
-            format!("UPDATE OR ABORT {} SET {set} WHERE {}", self.table.sql, keyed.each(&keyed.key, " AND ", same))
-        });
-        let insert = keyed.is_none_or(|keyed| keyed.inserts_the_rest).then_some(insert);
         let growth = Growth::watch(&mut self.connection, &self.table, &self.mode, &self.environment)?;
-        let stores_numbers =
-            |column: &Column| self.target.find(&column.name).is_some_and(|declared| declared.kind.is_number());
-        let columns = columns.iter().map(|column| (column.clone(), stores_numbers(column))).collect();
-        let encoder = ValueEncoder { columns, conventions: self.environment.conventions.clone() };
-        let footprint = Footprint { rows_before, rows_after: None };
-        Ok(TableLoad::boxed(
-            encoder,
-            Inserting {
-                connection: self.connection,
-                table: self.table,
-                statements: update.into_iter().chain(insert).collect(),
-                sent: 0,
-                passed_over: 0,
-                growth,
-                footprint,
-                environment: self.environment.clone(),
-            },
-            &self.environment,
-        ))
+        let statements = self.statements(columns)?;
+        Ok(self.into_load(columns, statements, rows_before, growth))
     }
-}
 
-/// A column in one of SQLite's storage classes.
-enum Values {
-    Integers(Int64Array),
-    Reals(Float64Array),
-    Text(BinaryArray),
-    Blobs(BinaryArray),
-}
-
-impl Values {
-    fn at(&self, row: usize) -> ValueRef<'_> {
-        match self {
-            Self::Integers(array) if array.is_valid(row) => ValueRef::Integer(array.value(row)),
-            Self::Reals(array) if array.is_valid(row) => ValueRef::Real(array.value(row)),
-            Self::Text(array) if array.is_valid(row) => ValueRef::Text(array.value(row)),
-            Self::Blobs(array) if array.is_valid(row) => ValueRef::Blob(array.value(row)),
-            _ => ValueRef::Null,
+    fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
+        if self.has_triggers {
+            info!("A scan runs no trigger of {}, so it cannot count rows that they pass over.", self.target.name);
         }
-    }
-}
-
-struct ValueEncoder {
-    /// Each with whether its column turns text into numbers.
-    columns: Vec<(Column, bool)>,
-    conventions: Conventions,
-}
-
-impl ValueEncoder {
-    fn values(&self, array: &ArrayRef, column: &Column, stores_numbers: bool) -> Result<Values> {
-        let cast = |to| cast(array, &to).map_err(Error::internal);
-        Ok(match column.kind {
-            ColumnType::Boolean | ColumnType::Int16 | ColumnType::Int32 | ColumnType::Int64 => {
-                Values::Integers(cast(DataType::Int64)?.as_primitive::<Int64Type>().clone())
-            }
-            ColumnType::Float32 | ColumnType::Float64 => {
-                let reals = cast(DataType::Float64)?.as_primitive::<Float64Type>().clone();
-                if let Some(row) = reals.iter().position(|real| real.is_some_and(f64::is_nan)) {
-                    return Err(Error::in_value(
-                        row,
-                        &column.name,
-                        "SQLite would store NaN as NULL. Replace it in the source",
-                    ));
-                }
-                Values::Reals(reals)
-            }
-            ColumnType::Binary => Values::Blobs(array.as_binary().clone()),
-            kind => {
-                let text = render(array, column, Spelling::Exact, &self.conventions)?;
-                if kind.is_number() && stores_numbers {
-                    self.count_rounded(&text, column)?;
-                }
-                Values::Text(text)
-            }
-        })
-    }
-
-    /// SQLite keeps a number as a 64-bit integer if it is one, and else as a float.
-    fn count_rounded(&self, numbers: &BinaryArray, column: &Column) -> Result<()> {
-        let (mut tally, mut kept) = (self.conventions.losses.tally(&column.name), Vec::new());
-        for (row, text) in
-            numbers.iter().enumerate().filter_map(|(row, text)| Some((row, text.filter(|text| text.len() > 15)?)))
-        {
-            let is_integer = !text.contains(&b'.')
-                && parse_decimal(text, 0).is_some_and(|(number, _)| i64::try_from(number).is_ok());
-            kept.clear();
-            push_float(
-                &mut kept,
-                str::from_utf8(text).ok().and_then(|text| text.parse::<f64>().ok()).unwrap_or_default(),
-                false,
-            );
-            let is_kept =
-                Number::scan(text).zip(Number::scan(&kept)).is_some_and(|(before, after)| before.has_value_of(&after));
-            if !is_integer && !is_kept {
-                tally.note(row, Loss::ROUNDED_FLOAT)?;
-            }
+        if !matches!(self.mode, LoadMode::Update { .. }) {
+            return Ok(load::only_encoding(self.encoder(columns)));
         }
-        Ok(())
-    }
-}
-
-impl RowEncoder for ValueEncoder {
-    type Encoded = Vec<Values>;
-
-    fn encode(&self, batch: &Batch, encoded: &mut Vec<Values>) -> Result<usize> {
-        let values = batch
-            .arrays
-            .iter()
-            .zip(&self.columns)
-            .map(|(array, (column, stores_numbers))| self.values(array, column, *stores_numbers));
-        *encoded = values.collect::<Result<_>>()?;
-        Ok(batch.arrays.iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or_default()).sum())
+        let statements = Statements { update: None, ..self.statements(columns)? };
+        Ok(self.into_load(columns, statements, 0, None))
     }
 }
 
@@ -234,13 +171,66 @@ struct Footprint {
 struct Inserting {
     connection: Connection,
     table: Table,
-    /// Each row goes to these in turn, until one takes it.
-    statements: Vec<String>,
+    is_view: bool,
+    has_triggers: bool,
+    statements: Statements,
     sent: u64,
-    passed_over: u64,
+    passed_over: PassedOver,
     growth: Option<Growth>,
     footprint: Footprint,
     environment: Environment,
+}
+
+struct Prepared<'a> {
+    find: Option<Statement<'a>>,
+    update: Option<Statement<'a>>,
+    insert: Option<Statement<'a>>,
+}
+
+fn bind(statement: &mut Statement, columns: &[Values], row: usize) -> rusqlite::Result<()> {
+    for (index, column) in columns.iter().enumerate().take(statement.parameter_count()) {
+        statement.raw_bind_parameter(index + 1, ToSqlOutput::Borrowed(column.at(row)))?;
+    }
+    Ok(())
+}
+
+impl Inserting {
+    /// Gives the number of rows that the statement has changed.
+    fn change(&self, statement: &mut Statement, columns: &[Values], row: usize) -> rusqlite::Result<u64> {
+        let before = self.connection.sqlite.total_changes();
+        bind(statement, columns, row)?;
+        let changed = statement.raw_execute()? as u64;
+        // The statement's own count leaves out what a view's trigger does.
+        Ok(if self.is_view { self.connection.sqlite.total_changes() - before } else { changed })
+    }
+
+    fn apply(
+        &self,
+        prepared: &mut Prepared,
+        columns: &[Values],
+        row: usize,
+        passed_over: &mut PassedOver,
+    ) -> rusqlite::Result<()> {
+        let mut matches = 0;
+        // Without a trigger, the update's own count tells whether there is a match.
+        if let Some(find) = &mut prepared.find
+            && (self.has_triggers || prepared.update.is_none())
+        {
+            bind(find, columns, row)?;
+            matches = find.raw_query().next()?.map_or(Ok(0), |found| found.get::<_, i64>(0))?.cast_unsigned();
+        }
+        if let Some(update) = &mut prepared.update {
+            let updated = self.change(update, columns, row)?;
+            passed_over.skipped += u64::from(updated < matches);
+            matches = matches.max(updated);
+        }
+        match &mut prepared.insert {
+            _ if matches > 0 => {}
+            Some(insert) => passed_over.skipped += u64::from(self.change(insert, columns, row)? == 0),
+            None => passed_over.unmatched += 1,
+        }
+        Ok(())
+    }
 }
 
 impl Transaction<Vec<Values>> for Inserting {
@@ -249,28 +239,21 @@ impl Transaction<Vec<Values>> for Inserting {
     }
 
     fn send(&mut self, columns: &Vec<Values>, batch: &Batch) -> Result<()> {
-        let statements = self.statements.iter().map(|sql| self.connection.sqlite.prepare(sql).map_err(failed));
-        let mut statements = statements.collect::<Result<Vec<_>>>()?;
-        let is_insert = |sql: &String| sql.starts_with("INSERT");
-        let mut passed_over = 0;
-        'rows: for row in 0..batch.rows {
-            for (statement, sql) in statements.iter_mut().zip(&self.statements) {
-                let values =
-                    rusqlite::params_from_iter(columns.iter().map(|column| ToSqlOutput::Borrowed(column.at(row))));
-                let before = self.connection.sqlite.total_changes();
-                statement.execute(values).map_err(|error| {
-                    failed(error)
-                        .within(batch.origin.describe(row))
-                        .within(format_args!("cannot load {}", self.table.title()))
-                })?;
-                // Unlike the statement's own count, this one includes what a view's trigger does.
-                if self.connection.sqlite.total_changes() > before || is_insert(sql) {
-                    continue 'rows;
-                }
-            }
-            passed_over += 1;
+        let prepare = |sql: &Option<String>| {
+            sql.as_ref().map(|sql| self.connection.sqlite.prepare(sql)).transpose().map_err(failed)
+        };
+        let Statements { find, update, insert } = &self.statements;
+        let mut prepared = Prepared { find: prepare(find)?, update: prepare(update)?, insert: prepare(insert)? };
+        let mut passed_over = self.passed_over;
+        for row in 0..batch.rows {
+            self.apply(&mut prepared, columns, row, &mut passed_over).map_err(|error| {
+                failed(error)
+                    .within(batch.origin.describe(row))
+                    .within(format_args!("cannot load {}", self.table.title()))
+            })?;
         }
-        (self.sent, self.passed_over) = (self.sent + batch.rows as u64, self.passed_over + passed_over);
+        self.sent += batch.rows as u64;
+        self.passed_over = passed_over;
         Ok(())
     }
 
@@ -284,8 +267,10 @@ impl Transaction<Vec<Values>> for Inserting {
 
     fn prepare(&mut self) -> Result<()> {
         self.footprint.rows_after = Some(count(&mut self.connection, &self.table.sql)?);
-        changes::report_unmatched(self.passed_over, &self.table.title(), &self.environment)?;
-        self.growth.as_ref().map_or(Ok(()), |growth| growth.check(&mut self.connection, self.sent))
+        if let Some(growth) = &self.growth {
+            growth.check(&mut self.connection, self.sent)?;
+        }
+        self.passed_over.report(&self.table.title(), &self.environment)
     }
 
     fn commit(&mut self) -> Result<()> {

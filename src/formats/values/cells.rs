@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, PrimitiveArray, StringArray};
 
 use super::fields::{FieldsBuilder, NullRows};
-use crate::model::error::{Error, Result, quoted};
+use crate::model::error::{Result, quoted};
 use crate::model::losses::Tally;
 use crate::model::schema::ColumnType;
 
@@ -121,13 +121,15 @@ impl<'a> Cells<'a> {
 
 /// Checks that bytes are UTF-8.
 pub fn into_text(array: BinaryArray, tally: &Tally) -> Result<ArrayRef> {
-    match StringArray::try_from_binary(array.clone()) {
-        Ok(text) => Ok(Arc::new(text)),
-        Err(error) => {
-            let bad = (0..array.len()).find(|row| str::from_utf8(array.value(*row)).is_err());
-            let row = bad.ok_or_else(|| Error::internal(error))?;
-            let value = quoted(array.value(row));
-            Err(tally.refuse(row, format_args!("{value} is not UTF-8. Convert it, or move it as binary")))
-        }
+    if let Ok(text) = StringArray::try_from_binary(array.clone()) {
+        return Ok(Arc::new(text));
     }
+    // Arrow checks the whole buffer, of which a slice may use only a good part.
+    let advice =
+        "If it comes from a text file, name the file's encoding with --encoding. Else convert it, or move it as binary";
+    let value = |(row, value): (usize, Option<&[u8]>)| {
+        let refusal = |shown: String| tally.refuse(row, format_args!("{shown} is not UTF-8. {advice}"));
+        value.map(|value| String::from_utf8(value.to_vec()).map_err(|_| refusal(quoted(value)))).transpose()
+    };
+    Ok(Arc::new(array.iter().enumerate().map(value).collect::<Result<StringArray>>()?))
 }

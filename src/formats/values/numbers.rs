@@ -101,6 +101,22 @@ pub fn push_float<F: zmij::Float + Into<f64>>(out: &mut Vec<u8>, number: F, as_j
     }
 }
 
+/// Whether `float` stands for the number in `text`.
+///
+/// `0.1` and `0.10000000000000001` are both the same float, and `9007199254740993` is none.
+#[inline]
+pub fn is_spelling_of<F: zmij::Float + Into<f64>>(text: &[u8], float: F) -> bool {
+    let wide: f64 = float.into();
+    let (sure_digits, least_normal) = match size_of::<F>() {
+        4 => (f32::DIGITS, f64::from(f32::MIN_POSITIVE)),
+        _ => (f64::DIGITS, f64::MIN_POSITIVE),
+    };
+    if text.len() <= sure_digits as usize && wide.abs() >= least_normal {
+        return true;
+    }
+    Number::scan(text).is_none_or(|number| number.is_held_by(float))
+}
+
 /// A number as it was written: `[sign]whole[.places][e exponent]`.
 pub struct Number<'a> {
     is_negative: bool,
@@ -140,7 +156,24 @@ impl<'a> Number<'a> {
         self.significant().0.next().is_none()
     }
 
-    pub fn has_value_of(&self, other: &Number) -> bool {
+    /// The place of its last digit other than zero: 2 for 1.25, and -2 for 300.
+    pub fn last_place(&self) -> Option<i64> {
+        let (digits, point) = self.significant();
+        match digits.count() {
+            0 => None,
+            count => Some(count as i64 - point),
+        }
+    }
+
+    /// Whether the float prints as this number, with its fewest digits or with as many as this has.
+    pub fn is_held_by<F: zmij::Float + Into<f64>>(&self, float: F) -> bool {
+        let prints_as_it = |printed: &str| Number::scan(printed.as_bytes()).is_some_and(|it| it.has_value_of(self));
+        // No float has more digits than this.
+        let places = self.significant().0.count().clamp(1, 800) - 1;
+        prints_as_it(zmij::Buffer::new().format(float)) || prints_as_it(&format!("{:.places$e}", float.into()))
+    }
+
+    fn has_value_of(&self, other: &Number) -> bool {
         let ((digits, point), (other_digits, other_point)) = (self.significant(), other.significant());
         digits.eq(other_digits) && (point == other_point || self.is_zero())
     }
@@ -230,6 +263,22 @@ mod tests {
             [150, 100_000, 50, 700, 0].map(|n| Some((n, false)))
         );
         assert_eq!(["", "-", ".", "1.2.3", "1e", "1,5", "1e999999999"].map(parse), [None; 7]);
+    }
+
+    #[test]
+    fn a_float_stands_for_each_of_its_spellings_and_for_no_other_number() {
+        let is_double = |text: &str| is_spelling_of(text.as_bytes(), text.parse::<f64>().unwrap());
+        let is_float = |text: &str| is_spelling_of(text.as_bytes(), text.parse::<f32>().unwrap());
+        for text in ["0", "0.1", "0.10000000000000001", "1152921504606846976", "4.9E-324", "5e-324", "NaN", "1e23"] {
+            assert!(is_double(text), "{text}");
+        }
+        for text in ["9007199254740993", "0.1234567890123456789", "3e-324"] {
+            assert!(!is_double(text), "{text}");
+        }
+        assert_eq!(
+            ["0.1", "0.100000001", "16777216", "16777217", "0.123456789"].map(is_float),
+            [true, true, true, false, false]
+        );
     }
 
     #[test]

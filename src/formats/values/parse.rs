@@ -11,7 +11,7 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType};
 
 use super::calendar::DAY;
 use super::cells::{Cells, into_text};
-use super::numbers::{Number, parse_decimal, power_of_ten};
+use super::numbers::{Number, is_spelling_of, parse_decimal, power_of_ten};
 use super::times::{Clock, parse_clock, parse_moment};
 use super::{Conventions, Spelling, Zone};
 use crate::model::error::{Error, Result, quoted};
@@ -108,7 +108,10 @@ impl Parser<'_> {
         })
     }
 
-    fn floats<T: ArrowPrimitiveType<Native: FromStr + Into<f64>>>(&self, cells: Cells) -> Result<ArrayRef> {
+    fn floats<T: ArrowPrimitiveType<Native: FromStr + Into<f64> + zmij::Float>>(
+        &mut self,
+        cells: Cells,
+    ) -> Result<ArrayRef> {
         cells.primitives::<T>(self.kind, |row, text| {
             let text = text.trim_ascii();
             // A number that is out of range would come back as infinity or zero.
@@ -117,7 +120,11 @@ impl Parser<'_> {
                 (wide.is_finite() && wide != 0.0) || Number::scan(text).is_none_or(|number| number.is_zero())
             };
             let number = str::from_utf8(text).ok().and_then(|text| text.parse().ok()).filter(is_in_range);
-            number.map(Some).ok_or_else(|| self.misfit(row, text))
+            let number = number.ok_or_else(|| self.misfit(row, text))?;
+            if !is_spelling_of(text, number) {
+                self.tally.note(row, Loss::ROUNDED_FLOAT)?;
+            }
+            Ok(Some(number))
         })
     }
 

@@ -9,7 +9,7 @@ const TABLE: &str = "CREATE TABLE t(id INT PRIMARY KEY, price NUMBER(5,2), at TI
 #[test]
 fn oracles_sessions_all_read_at_one_change_number() {
     let database = Embedded::new("jdbc:h2:{};MODE=Oracle", "--dialect oracle", TABLE);
-    let run = database.run("import", "--table t -m 2 --target-dir alone");
+    let run = database.run("import", "--table t --columns id -m 2 --target-dir alone");
     run.succeeds().says("GRANT EXECUTE ON DBMS_FLASHBACK").says("splits 2, connections 1");
     database.rows(
         r#"CREATE TABLE calls(session INT, number BIGINT);; CREATE SCHEMA dbms_flashback;;
@@ -17,7 +17,10 @@ fn oracles_sessions_all_read_at_one_change_number() {
            CREATE ALIAS dbms_flashback.enable_at_system_change_number AS 'void at(java.sql.Connection c, long n) throws Exception {
              c.createStatement().execute("INSERT INTO calls VALUES (SESSION_ID(), " + n + ")"); }'"#,
     );
-    database.run("import", "--table t -m 2 --target-dir shared").succeeds().says("splits 2, connections 2");
+    database
+        .run("import", "--table t --columns id -m 2 --target-dir shared")
+        .succeeds()
+        .says("splits 2, connections 2");
     assert_eq!(database.rows("SELECT COUNT(DISTINCT session), MIN(number), MAX(number) FROM calls"), ["2|77|77"]);
 }
 

@@ -37,6 +37,12 @@ fn does_all_the_work(url: &str, dialect: &str) {
     let differences = database
         .rows("SELECT id, name FROM (SELECT * FROM u EXCEPT SELECT * FROM t) d ORDER BY 1;; SELECT COUNT(*) FROM u");
     assert_eq!(differences, ["9|last", "20|newer", "5"]);
+
+    // The row with the id 2 has no name.
+    workspace.write("nameless/part", "null,0.5\n");
+    run("export", "--table u --columns name,ratio --export-dir nameless --update-key name --update-mode allowinsert")
+        .succeeds();
+    assert_eq!(database.rows("SELECT id FROM u WHERE ratio = 0.5"), ["2"]);
 }
 
 #[test]
@@ -93,8 +99,9 @@ fn the_tools_list_evaluate_update_and_call() {
         .succeeds()
         .says("Exported 2 records");
     workspace.write("changes/part", "3,new\n7,no\n");
-    let update = "--table t --columns id,name --export-dir changes --update-key id --batch-size 1";
-    database.run("export", update).succeeds().says("change nothing: 1");
+    let update =
+        "--table t --columns id,name --export-dir changes --update-key id --batch-size 1 --accept unmatched-rows";
+    database.run("export", update).succeeds().says("in 1 row, the key matches no row");
     database.run("eval", "-e 'SELECT name FROM t WHERE id = 3'").succeeds().says("| new | ");
     database.run("import-all-tables", "--warehouse-dir all --format csv -m 1").succeeds();
     let rows = [r"1,,2,\xdead,01:02:03.5", "2,two,4,,", "3,new,6,,", r"5,e,10,\x01,23:59:59"];

@@ -9,6 +9,7 @@ mod servers;
 
 use std::path::PathBuf;
 
+pub use self::servers::login;
 use crate::support::{Invocation, Outcome, Workspace, bridge_jar, jars, tests_path};
 
 /// A folder of the drivers of PostgreSQL, MariaDB, Derby, HSQLDB and H2.
@@ -21,7 +22,7 @@ fn with_java(invocation: Invocation) -> Invocation {
     invocation.env("LADLE_BRIDGE_JAR", bridge_jar()).env("LADLE_JAVA_OPTS", "-XX:TieredStopAtLevel=1")
 }
 
-fn ladle(workspace: &Workspace, line: &str) -> Invocation {
+pub fn ladle(workspace: &Workspace, line: &str) -> Invocation {
     with_java(workspace.ladle(line)).env("HADOOP_CLASSPATH", drivers().join("*"))
 }
 

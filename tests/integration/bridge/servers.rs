@@ -1,6 +1,7 @@
 //! PostgreSQL and MariaDB through their drivers, judged by Ladle's own connectors and the databases' clients.
 
 use super::ladle;
+use crate::column_types::traps;
 use crate::support::{Database, Gate, Outcome, Workspace};
 
 pub fn login(database: &Database) -> String {
@@ -104,5 +105,16 @@ fn an_export_that_fails_late_leaves_no_row() {
             .fails_with("uplicate")
             .says("rows/part, line");
         assert_eq!(database.rows("SELECT * FROM t"), ["1|0"]);
+    }
+}
+
+#[test]
+fn what_a_server_would_change_in_a_value_is_refused() {
+    let postgres = Database::postgres();
+    postgres.execute(traps::POSTGRES_TYPES);
+    for (database, cases) in [(postgres, traps::POSTGRES), (Database::mariadb(), traps::MARIADB)] {
+        traps::assert_traps(&database, cases, |workspace, flags| {
+            run(workspace, &database, "export", flags).succeeds();
+        });
     }
 }

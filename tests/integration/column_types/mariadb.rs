@@ -1,7 +1,7 @@
 use super::{CSV, PARQUET, SQOOP_TEXT, Sample, assert_parquet, assert_round_trip};
 use crate::support::{Database, Workspace};
 
-const COMMON: &[Sample] = &[
+pub const COMMON: &[Sample] = &[
     ("tinyint", &["-128", "127"]),
     ("tinyint unsigned", &["255"]),
     ("bool", &["0", "1"]),
@@ -61,7 +61,7 @@ const COMMON: &[Sample] = &[
 ];
 
 /// Values that Sqoop's types cannot hold.
-const BEYOND_SQOOP: &[Sample] = &[
+pub const BEYOND_SQOOP: &[Sample] = &[
     ("tinyint(1)", &["-3", "7"]),
     ("varchar(9)", &["'null'"]),
     ("blob", &["''"]),
@@ -126,7 +126,7 @@ fn each_type_that_needs_a_character_set_gets_it_when_alone() {
 fn text_that_its_column_cannot_hold_is_refused() {
     let (database, workspace) = (Database::mariadb(), Workspace::new());
     database.execute("CREATE TABLE t(name varchar(2) CHARSET utf8mb3)");
-    for (text, cause) in [("ab\n🚀\n", "Incorrect string value"), ("éé\nééé\n", "column 'name'")] {
+    for (text, cause) in [("ab\n🚀\n", "Incorrect string value"), ("éé\nééé\n", "column name")] {
         workspace.write("files/part", text);
         workspace.export(&database, "--table t --export-dir files").fails_with("line 2").says(cause);
     }

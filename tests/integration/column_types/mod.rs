@@ -1,8 +1,11 @@
-//! Every built-in column type goes out to each format and comes back unchanged.
+//! Every built-in column type, with its edge values: it arrives unchanged or is refused, wherever it goes.
 
 mod mariadb;
+mod matrix;
 mod postgres;
+mod readings;
 mod sqlite;
+pub mod traps;
 
 use crate::support::{Database, Workspace};
 

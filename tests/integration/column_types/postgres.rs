@@ -1,11 +1,11 @@
 use super::{CSV, PARQUET, SQOOP_TEXT, Sample, assert_parquet, assert_round_trip, create};
 use crate::support::{Database, Workspace, pyarrow};
 
-const OWN_TYPES: &str = "CREATE TYPE mood AS ENUM ('ok', 'so, so'); CREATE TYPE pair AS (n int, s text);
+pub const OWN_TYPES: &str = "CREATE TYPE mood AS ENUM ('ok', 'so, so'); CREATE TYPE pair AS (n int, s text);
                          CREATE DOMAIN price AS numeric(6,2) CHECK (VALUE > 0);";
 
 /// Types that Arrow has too.
-const NATIVE: &[Sample] = &[
+pub const NATIVE: &[Sample] = &[
     ("bool", &["true", "false"]),
     ("int2", &["-32768", "32767"]),
     ("int4", &["-2147483648", "2147483647"]),
@@ -28,7 +28,7 @@ const NATIVE: &[Sample] = &[
 ];
 
 /// Types that travel as PostgreSQL's own text.
-const TEXTUAL: &[Sample] = &[
+pub const TEXTUAL: &[Sample] = &[
     ("text", &["''", "' añ€🚀 '", r#"E'a,"b"\\\n\r\t.'"#, r"'\N'", r"'\.'", "'NULL'"]),
     ("varchar(3)", &["'€€€'"]),
     ("char(4)", &["'a'", "''"]),
@@ -97,7 +97,7 @@ const TEXTUAL: &[Sample] = &[
 ];
 
 /// Values that Sqoop's types cannot hold.
-const BEYOND_SQOOP: &[Sample] = &[
+pub const BEYOND_SQOOP: &[Sample] = &[
     ("text", &["'null'"]),
     ("bytea", &["''"]),
     ("bit(1)", &["'1'", "'0'"]),
@@ -110,7 +110,7 @@ const BEYOND_SQOOP: &[Sample] = &[
 ];
 
 /// Values that Parquet cannot hold.
-const BEYOND_PARQUET: &[Sample] = &[
+pub const BEYOND_PARQUET: &[Sample] = &[
     ("numeric(6,1)", &["'NaN'"]),
     ("date", &["'infinity'", "'-infinity'"]),
     ("time", &["'24:00'"]),

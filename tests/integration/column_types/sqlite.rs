@@ -1,7 +1,7 @@
 use super::{CSV, PARQUET, SQOOP_TEXT, Sample, assert_parquet, assert_round_trip};
 use crate::support::{Database, Workspace};
 
-const SAMPLES: &[Sample] = &[
+pub const SAMPLES: &[Sample] = &[
     ("integer", &["-9223372036854775808", "9223372036854775807"]),
     ("tinyint", &["4294967296"]),
     ("real", &["0.30000000000000004", "-1.7976931348623157e308", "9e999"]),

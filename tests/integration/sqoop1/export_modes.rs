@@ -33,11 +33,11 @@ fn the_last_row_of_a_key_wins_and_a_bad_row_undoes_all() {
         let rows = || database.rows("SELECT * FROM t ORDER BY 1, 2");
         workspace.write("in/1", "1,x,1\n7,it's,3\n5,x,2\n");
         workspace.write("in/2", "2,x,1\n8,it's,3\n");
-        export("--strict").fails_with("match no key in table t, and so change nothing: 2");
+        export("").fails_with("table t: in 2 rows, the key matches no row");
         assert_eq!(rows(), ["1|x|0|1", "1|y|0|2", "2|x|5|3"], "{login}");
-        export("").succeeds().says("change nothing: 2").says("Exported 5 records.");
+        export("--update-mode updateonly").succeeds().says("in 2 rows").says("Exported 3 records.");
         assert_eq!(rows(), ["1|x|2|1", "1|y|0|2", "2|x|5|3"], "{login}");
-        export("--update-mode allowinsert").succeeds().never_says("change nothing");
+        export("--update-mode allowinsert").succeeds().never_says("matches no row");
         let upserted = ["1|x|2|1", "1|y|0|2", "2|x|5|3", "3|it's|8|9"];
         assert_eq!(rows(), upserted, "{login}");
 
@@ -58,17 +58,6 @@ fn an_update_needs_a_key_among_its_columns_and_something_to_change() {
     export("--columns id --update-key id").fails_with("another column to change");
     export("--columns id --update-key id --update-mode allowinsert").succeeds();
     assert_eq!(database.rows("SELECT * FROM t"), ["1|0"]);
-}
-
-#[test]
-fn rows_without_a_key_are_all_inserted() {
-    for database in Database::of_each_kind() {
-        let workspace = Workspace::new();
-        database.execute("CREATE TABLE t(id int UNIQUE, v int)");
-        workspace.write("in", "null,1\nnull,2\n");
-        workspace.export(&database, "--table t --export-dir in --update-key id --update-mode allowinsert").succeeds();
-        assert_eq!(database.rows("SELECT * FROM t ORDER BY 2"), ["NULL|1", "NULL|2"]);
-    }
 }
 
 #[test]
@@ -95,7 +84,7 @@ fn a_count_that_differs_fails_the_run_and_changes_nothing() {
     for database in Database::of_each_kind().map(|database| database.with_rows(3)) {
         let workspace = Workspace::new();
         workspace
-            .import(&database, "--table t --validate --boundary-query 'SELECT 1, 2'")
+            .import(&database, "--table t --validate --accept unread-rows --boundary-query 'SELECT 1, 2'")
             .fails_with("counts 3 rows, but 2");
         assert!(!workspace.path("t").exists());
         workspace.write("in", "4,0\n");

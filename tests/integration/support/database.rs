@@ -112,6 +112,10 @@ impl Database {
         matches!(self.engine, Engine::Postgres { .. })
     }
 
+    pub fn is_mariadb(&self) -> bool {
+        matches!(self.engine, Engine::Mariadb { .. })
+    }
+
     /// A table, for a FROM clause, whose column `n` counts from 1 to `count`.
     pub fn series(&self, count: usize) -> String {
         match self.engine {

@@ -15,9 +15,14 @@ import java.util.Calendar;
 
 /** Copies the values of one column of a result. */
 final class ColumnReader {
+  /** `ZERO_DATE` in src/connectors/jdbc/values.rs is the same. */
+  private static final int ZERO_DATE_NANOS = -1;
+
   private final int index;
   private final Wire wire;
   private final boolean isPostgresBinary;
+  /** The drivers of MySQL and MariaDB give no object for a zero date, but they do give its text. */
+  private final boolean hidesZeroDates;
   /** Set once the driver has shown that it lacks the types of java.time. */
   private Calendar calendar;
   private boolean knowsJavaTime;
@@ -26,6 +31,8 @@ final class ColumnReader {
     PostgresValues.Format format = PostgresValues.formatOf(columns, index);
     this.index = index;
     this.isPostgresBinary = format == PostgresValues.Format.Binary;
+    String driver = columns.getClass().getName();
+    this.hidesZeroDates = driver.startsWith("org.mariadb.") || driver.startsWith("com.mysql.");
     if (wire == Wire.Spelled) {
       this.wire = format == PostgresValues.Format.Text ? Wire.Bytes : Wire.Text;
     } else {
@@ -102,7 +109,9 @@ final class ColumnReader {
   /** Tells whether there was a value. */
   private boolean copyJavaTime(ResultSet row, Reply reply) throws SQLException {
     Object value = row.getObject(index, Times.classOf(wire));
-    if (value == null) {
+    if (value == null && hidesZeroDates && row.getString(index) != null) {
+      reply.addMoment(0, ZERO_DATE_NANOS);
+    } else if (value == null) {
       reply.addNull();
     } else if (wire == Wire.Date) {
       reply.addMoment(((LocalDate) value).toEpochDay() * Times.DAY_SECONDS, 0);

@@ -58,13 +58,21 @@ final class JdbcSession implements Session {
         fetch(request, reply);
         break;
       case "prepare":
-        loader = new Loader(connection, request);
+        prepare(request);
         break;
       case "load":
-        reply.add(loader.load(new Batch(request)));
+        loader.load(new Batch(request), reply);
         break;
       default:
         steerTransaction(operation, request, reply);
+    }
+  }
+
+  private void prepare(Request request) throws SQLException {
+    Loader old = loader;
+    loader = new Loader(connection, request);
+    if (old != null) {
+      old.close();
     }
   }
 

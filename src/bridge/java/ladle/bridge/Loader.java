@@ -4,21 +4,25 @@ import java.sql.BatchUpdateException;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 
 /** Runs the statements of a load for each row of a batch. */
 final class Loader {
   /** `Action` in src/connectors/jdbc/statements.rs has the same names. */
-  private enum Action { Insert, Update, Call }
+  private enum Action { Insert, Update, Find, Call }
+
+  private enum Outcome { Taken, Unmatched, Skipped }
 
   private final List<ColumnBinder> binders = new ArrayList<>();
-  /** An update may have an insert after it, for the rows that it does not match. */
-  private final List<Step> steps = new ArrayList<>();
+  private final Map<Action, Step> steps = new EnumMap<>(Action.class);
   private final int maxRows;
   /** In a batch, embedded Derby moves a time that the JVM's zone skips. It has no round trips to save. */
   private final boolean batchesChangeValues;
@@ -34,36 +38,59 @@ final class Loader {
     }
     maxRows = request.integer();
     for (int left = request.integer(); left > 0; left--) {
-      steps.add(new Step(connection, request));
+      Step step = new Step(connection, request);
+      steps.put(step.action, step);
     }
   }
 
-  /** Gives the number of rows that have matched nothing. */
-  int load(Batch batch) throws SQLException {
-    Step first = steps.get(0);
-    int passedOver = 0;
-    for (int start = 0; start < batch.rows();) {
+  /** Answers with the numbers of rows that have matched nothing, and that the database has passed over. */
+  void load(Batch batch, Reply reply) throws SQLException {
+    int[] outcomes = new int[Outcome.values().length];
+    for (int start = 0; start < batch.rows(); start += maxRows) {
       int rows = Math.min(maxRows, batch.rows() - start);
-      int[] counts = first.runAll(batch, start, rows);
-      for (int index = 0; first.action == Action.Update && index < rows; index++) {
-        // An earlier row of the batch may have inserted this key by now, and some drivers give no counts.
-        boolean isSettled = counts[index] > 0 || counts[index] == 0 && steps.size() == 1;
-        if (isSettled || first.run(batch, start + index) > 0) {
-          passedOver += counts[index] == 0 && isSettled ? 1 : 0;
-        } else if (steps.size() == 1) {
-          passedOver++;
-        } else {
-          steps.get(1).run(batch, start + index);
-        }
+      int[] counts = runTogether(batch, start, rows);
+      for (int index = 0; index < rows; index++) {
+        outcomes[settle(batch, start + index, counts[index]).ordinal()]++;
       }
-      start += rows;
     }
-    return passedOver;
+    reply.add(outcomes[Outcome.Unmatched.ordinal()], outcomes[Outcome.Skipped.ordinal()]);
+  }
+
+  /** Runs the step that needs no look at the table first, if there is one, and gives its counts. */
+  private int[] runTogether(Batch batch, int start, int rows) throws SQLException {
+    Step step = steps.containsKey(Action.Find) ? steps.get(Action.Update) : steps.values().iterator().next();
+    return step == null ? new int[rows] : step.runAll(batch, start, rows);
+  }
+
+  private Outcome settle(Batch batch, int row, int count) {
+    Step find = steps.get(Action.Find);
+    if (count > 0 || steps.containsKey(Action.Call)) {
+      return Outcome.Taken;
+    }
+    if (find == null) {
+      return outcomeOf(count);
+    }
+    // An earlier row of the batch may have inserted this key by now, and some drivers give no counts.
+    if (find.run(batch, row) > 0) {
+      return steps.containsKey(Action.Update) ? outcomeOf(steps.get(Action.Update).run(batch, row)) : Outcome.Taken;
+    }
+    return steps.containsKey(Action.Insert) ? outcomeOf(steps.get(Action.Insert).run(batch, row)) : Outcome.Unmatched;
+  }
+
+  /** A count below zero is unknown. */
+  private static Outcome outcomeOf(int count) {
+    return count == 0 ? Outcome.Skipped : Outcome.Taken;
   }
 
   void cancel() throws SQLException {
-    for (Step step : steps) {
+    for (Step step : steps.values()) {
       step.statement.cancel();
+    }
+  }
+
+  void close() throws SQLException {
+    for (Step step : steps.values()) {
+      step.statement.close();
     }
   }
 
@@ -98,6 +125,11 @@ final class Loader {
     int run(Batch batch, int row) {
       bind(batch, row);
       try {
+        if (action == Action.Find) {
+          try (ResultSet found = statement.executeQuery()) {
+            return found.next() ? 1 : 0;
+          }
+        }
         statement.execute();
         return statement.getUpdateCount();
       } catch (SQLException fault) {
@@ -107,7 +139,7 @@ final class Loader {
 
     int[] runAll(Batch batch, int start, int rows) throws SQLException {
       // A procedure may give a result, which a batch cannot take.
-      if (action == Action.Call || batchesChangeValues) {
+      if (action == Action.Call || batchesChangeValues || maxRows == 1) {
         return IntStream.range(start, start + rows).map(row -> run(batch, row)).toArray();
       }
       statement.clearBatch();

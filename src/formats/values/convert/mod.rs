@@ -1,5 +1,9 @@
 //! From a source's column type to a target's.
 
+mod intervals;
+mod limits;
+mod literals;
+
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -14,6 +18,7 @@ use super::{Conventions, Spelling, parse, render};
 use crate::model::error::{Error, Result};
 use crate::model::losses::Loss;
 use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS};
+use crate::model::target::Limit;
 
 #[derive(Clone, Copy)]
 enum Route {
@@ -31,6 +36,7 @@ pub struct Converter {
     to: Column,
     route: Route,
     is_like_jdbc: bool,
+    limits: Vec<Limit>,
     conventions: Conventions,
 }
 
@@ -51,12 +57,24 @@ impl Converter {
             }
             _ => Route::ThroughText,
         };
-        Self { from: from.clone(), to: to.clone(), route, is_like_jdbc: false, conventions: conventions.clone() }
+        Self {
+            from: from.clone(),
+            to: to.clone(),
+            route,
+            is_like_jdbc: false,
+            limits: Vec::new(),
+            conventions: conventions.clone(),
+        }
     }
 
     /// As a driver's getters convert: a number is spelled as in Java, and a whole number drops the fraction.
     pub fn like_jdbc(self) -> Self {
         Self { is_like_jdbc: true, ..self }
+    }
+
+    /// Also checks each value against what the target's column holds.
+    pub fn within(self, limits: Vec<Limit>) -> Self {
+        Self { limits, ..self }
     }
 
     pub fn apply(&self, array: &ArrayRef) -> Result<ArrayRef> {
@@ -72,6 +90,9 @@ impl Converter {
         };
         if self.to.fraction_digits < FRACTION_DIGITS && self.to.kind.is_temporal() && self.to.kind != ColumnType::Date {
             self.count_cut_fractions(&converted)?;
+        }
+        for limit in &self.limits {
+            limits::check(&converted, &self.to, limit, &self.conventions)?;
         }
         Ok(converted)
     }
@@ -93,11 +114,7 @@ impl Converter {
         if self.to.kind == ColumnType::Binary {
             return Ok(Arc::new(text));
         }
-        let parsed = Cells::of_array(&text, |cells| parse(cells, &self.to, Spelling::Exact, &self.conventions))?;
-        if self.from.kind.is_number() && matches!(self.to.kind, ColumnType::Float32 | ColumnType::Float64) {
-            self.count_rounded_floats(&text, &parsed)?;
-        }
-        Ok(parsed)
+        Cells::of_array(&text, |cells| parse(cells, &self.to, Spelling::Exact, &self.conventions))
     }
 
     fn without_fractions(&self, numbers: &BinaryArray) -> Result<BinaryArray> {
@@ -120,18 +137,6 @@ impl Converter {
                 }
             })
         })
-    }
-
-    fn count_rounded_floats(&self, text: &BinaryArray, floats: &ArrayRef) -> Result<()> {
-        let kept = render(floats, &self.to, Spelling::Exact, &self.conventions)?;
-        let mut tally = self.conventions.losses.tally(&self.to.name);
-        for (row, (before, after)) in text.iter().zip(&kept).enumerate() {
-            let numbers = before.and_then(Number::scan).zip(after.and_then(Number::scan));
-            if numbers.is_some_and(|(before, after)| !before.has_value_of(&after)) {
-                tally.note(row, Loss::ROUNDED_FLOAT)?;
-            }
-        }
-        Ok(())
     }
 
     /// The database rounds or cuts them in its own way.

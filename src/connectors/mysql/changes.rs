@@ -1,0 +1,152 @@
+//! Updates and upserts from a temporary table, in a few statements over all its rows.
+//!
+//! `ON DUPLICATE KEY UPDATE` is of no use here: it goes by any unique index, and by none where the key has none.
+
+use std::sync::{Arc, Mutex};
+
+use super::client::Client;
+use crate::connectors::sql::changes::{Keyed, count};
+use crate::connectors::sql::sent_rows::SentRows;
+use crate::connectors::sql::{Session, Table, text};
+use crate::model::error::{Cause, Error, Result};
+
+/// Takes the rows in bulk.
+pub const LOADED: &str = "`ladle load`";
+/// The number of the last row of each key. No statement can open a temporary table twice, so this is one of its own.
+const LATEST: &str = "`ladle latest`";
+/// The numbers of the rows whose key the target has.
+const MATCHED: &str = "`ladle matched`";
+const UNKNOWN_VARIABLE: u16 = 1193;
+const NOT_SUPPORTED: u16 = 1235;
+const YEAR_SECONDS: u32 = 365 * 86_400;
+
+/// Waits for any other run that upserts into the table, and keeps later ones waiting until this connection closes.
+/// Otherwise each would find a key missing, and each would add it.
+pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
+    // A lock's name has at most 64 characters. Tables that share one only wait for each other.
+    let name = format!(
+        "CONCAT('ladle upsert ', CRC32(CONCAT({}, '.', {})))",
+        if table.schema.is_empty() { "DATABASE()".to_owned() } else { session.quote_text(&table.schema) },
+        session.quote_text(&table.name)
+    );
+    match session.first_row(&format!("SELECT GET_LOCK({name}, {YEAR_SECONDS})")) {
+        Ok(row) if text(&row, 0) == "1" => Ok(()),
+        Ok(_) => Err(Error::database(format!("the wait for another upsert into {} was ended", table.title()))),
+        // Galera has no such locks.
+        Err(Error { cause: Some(Cause::Server { number: NOT_SUPPORTED, .. }), .. }) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+pub struct Changes {
+    keyed: Keyed,
+    table: Table,
+    /// The quoted name of the column that numbers the rows.
+    number: String,
+    pub sent: Arc<Mutex<SentRows>>,
+}
+
+impl Changes {
+    /// Makes the temporary tables. It gives `keyed` back to a user who may not.
+    pub fn new(client: &mut Client, table: &Table, keyed: Keyed, number: &str) -> Result<Self, Keyed> {
+        let changes = Self { keyed, table: table.clone(), number: client.quote_name(number), sent: Arc::default() };
+        match changes.create_tables(client) {
+            Ok(()) => Ok(changes),
+            Err(_) => Err(changes.keyed),
+        }
+    }
+
+    fn key(&self) -> String {
+        self.keyed.each(&self.keyed.key, ", ", |name, _| name.to_owned())
+    }
+
+    fn create_tables(&self, client: &mut Client) -> Result<()> {
+        let Self { keyed, table, number, .. } = self;
+        // MySQL 8 keeps temporary tables out of XA transactions without this, which other servers do not know.
+        match client.rows("SET xa_detach_on_prepare = OFF") {
+            Ok(_) | Err(Error { cause: Some(Cause::Server { number: UNKNOWN_VARIABLE, .. }), .. }) => {}
+            Err(error) => return Err(error),
+        }
+        // The outer join lets every column be NULL.
+        let create = |index: &str| {
+            format!(
+                "CREATE TEMPORARY TABLE {LOADED} ({number} BIGINT NOT NULL DEFAULT 0 PRIMARY KEY{index}) \
+                 SELECT t.{} FROM (SELECT 1) AS one LEFT JOIN {} AS t ON 1 = 0 LIMIT 0",
+                keyed.names.join(", t."),
+                table.sql
+            )
+        };
+        // Without an index on either side, a join compares each row with each. Not every type can have one.
+        if self.is_key_indexed(client)? || client.rows(&create(&format!(", KEY ({})", self.key()))).is_err() {
+            client.rows(&create(""))?;
+        }
+        for name in [LATEST, MATCHED] {
+            client.rows(&format!("CREATE TEMPORARY TABLE {name} ({number} BIGINT PRIMARY KEY)"))?;
+        }
+        Ok(())
+    }
+
+    fn is_key_indexed(&self, client: &mut Client) -> Result<bool> {
+        let parts = client.rows(&format!("SHOW KEYS FROM {}", self.table.sql))?;
+        let is_in_key =
+            |name: &str| self.keyed.key.iter().any(|index| self.keyed.names[*index] == client.quote_name(name));
+        Ok(parts
+            .chunk_by(|one, other| one[2] == other[2])
+            .any(|index| index.iter().all(|part| is_in_key(text(part, 4)))))
+    }
+
+    /// That the rows `t` and `s` have one key.
+    fn matches(&self) -> String {
+        self.keyed.each(&self.keyed.key, " AND ", |name, _| format!("t.{name} <=> s.{name}"))
+    }
+
+    /// Finds the last row of each key, and the rows that have a match. It counts those that an update passes over.
+    pub fn survey(&self, client: &mut Client, rows: u64) -> Result<u64> {
+        let number = &self.number;
+        // A sort takes two long values for equal if this many of their first bytes are.
+        client.rows("SET max_sort_length = GREATEST(@@max_sort_length, 8192)")?;
+        client.rows(&format!("INSERT INTO {LATEST} SELECT MAX({number}) FROM {LOADED} GROUP BY {}", self.key()))?;
+        let matched = client.execute(
+            format!(
+                "INSERT INTO {MATCHED} SELECT DISTINCT s.{number} FROM {LOADED} AS s JOIN {} AS t ON {}",
+                self.table.sql,
+                self.matches()
+            )
+            .as_bytes(),
+        )?;
+        Ok(if self.keyed.inserts_the_rest { 0 } else { rows.saturating_sub(matched.affected_rows) })
+    }
+
+    /// For a scan. It only reads the target, and so locks none of its rows.
+    pub fn count_unmatched(&self, client: &mut Client, rows: u64) -> Result<u64> {
+        let matched = format!(
+            "(SELECT DISTINCT s.{} FROM {LOADED} AS s JOIN {} AS t ON {}) AS matched",
+            self.number,
+            self.table.sql,
+            self.matches()
+        );
+        count(client, &matched).map(|matched| rows.saturating_sub(matched))
+    }
+
+    /// Applies the rows `s` that meet `wanted`.
+    pub fn apply(&self, client: &mut Client, wanted: &str) -> Result<()> {
+        let Self { keyed, number, .. } = self;
+        let table = &self.table.sql;
+        let latest = format!("{LATEST} AS l JOIN {LOADED} AS s ON s.{number} = l.{number}");
+        if !keyed.others.is_empty() {
+            let set = keyed.each(&keyed.others, ", ", |name, _| format!("t.{name} = s.{name}"));
+            let update = format!("UPDATE {latest} JOIN {table} AS t ON {} SET {set} WHERE {wanted}", self.matches());
+            client.execute_strictly(update.as_bytes())?;
+        }
+        if keyed.inserts_the_rest {
+            let insert = format!(
+                "INSERT INTO {table} ({}) SELECT s.{} FROM {latest} LEFT JOIN {MATCHED} AS m ON m.{number} = l.{number} \
+                 WHERE m.{number} IS NULL AND {wanted} ORDER BY l.{number}",
+                keyed.names.join(", "),
+                keyed.names.join(", s.")
+            );
+            client.execute_strictly(insert.as_bytes())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Finds out what became of a load that was cut short, and ends its XA transaction.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::client::Client;
+use super::login::Login;
+use crate::connectors::sql::{Session, text};
+use crate::connectors::{Recovered, Remains};
+use crate::model::context::RunContext;
+use crate::model::error::{Cause, Error, Result};
+use crate::model::journal::Phase;
+use crate::model::spec::DatabaseSinkSpec;
+
+pub const MAY_KEEP_ROWS: &str = "a table without transactions may be behind the target, and keep rows of the run";
+const UNKNOWN_XA_ID: u16 = 1397;
+const XA_ROLLED_BACK: u16 = 1402;
+
+#[derive(Serialize, Deserialize)]
+pub struct Footprint {
+    pub xa: Option<Uuid>,
+    pub has_transactions: bool,
+    /// A table behind the target may have no transactions.
+    pub may_keep_rows: bool,
+}
+
+pub fn xa_name(id: Uuid) -> String {
+    format!("'ladle-{id}'")
+}
+
+pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+    match settle(spec, context, remains)? {
+        Recovered::RolledBack if remains.footprint::<Footprint>()?.may_keep_rows => {
+            Ok(Recovered::Unknown(MAY_KEEP_ROWS.to_owned()))
+        }
+        recovered => Ok(recovered),
+    }
+}
+
+fn settle(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+    let is_committing = remains.phase == Phase::Committing;
+    let id = match remains.footprint()? {
+        Footprint { xa: Some(id), .. } => id,
+        Footprint { has_transactions: false, .. } if is_committing => return Ok(Recovered::Committed(remains.totals)),
+        Footprint { has_transactions: false, .. } => {
+            return Ok(Recovered::Unknown("the table has no transactions, and may keep some rows".to_owned()));
+        }
+        _ if is_committing => return Ok(Recovered::Unknown("this server keeps no record of a commit".to_owned())),
+        _ => return Ok(Recovered::RolledBack),
+    };
+    let mut client = Client::connect(&Login::new(&spec.database, context)?, &context.control)?;
+    let name = xa_name(id);
+    // The old connection holds this lock, and the transaction with it, until the server sees that it has gone.
+    if let Some(holder) = client.first_row(&format!("SELECT IS_USED_LOCK({name})"))?.pop().flatten() {
+        drop(client.rows(&format!("KILL {holder}")));
+    }
+    let in_use = || Error::database(format!("XA transaction {name} is still in use")).caused_by(Some(Cause::Network));
+    if text(&client.first_row(&format!("SELECT GET_LOCK({name}, 30)"))?, 0) != "1" {
+        return Err(in_use());
+    }
+    // Committing is recorded only after the prepare, so a transaction that has since vanished was committed.
+    match client.rows(&format!("XA {} {}", if is_committing { "COMMIT" } else { "ROLLBACK" }, xa_name(id))) {
+        Err(error) if !matches!(client.packets.error_code, Some(UNKNOWN_XA_ID | XA_ROLLED_BACK)) => Err(error),
+        // It is unknown, too, in the moment between the old connection's lock and its transaction.
+        Err(_)
+            if client
+                .rows("XA RECOVER")
+                .is_ok_and(|prepared| prepared.iter().any(|row| name.trim_matches('\'') == text(row, 3))) =>
+        {
+            Err(in_use())
+        }
+        _ if is_committing => (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(remains.totals)),
+        _ => Ok(Recovered::RolledBack),
+    }
+}

@@ -1,0 +1,87 @@
+//! With a time zone in its URL, Connector/J moves each DATETIME and TIMESTAMP between that zone and the JVM's.
+//!
+//! Sqoop's files then hold other times than the table. To keep either would be wrong for somebody, so the run stops at
+//! the first time that differs. If the user accepts that loss, times move as they did.
+
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+use std::sync::Arc;
+
+use super::client::Client;
+use super::login::Login;
+use crate::connectors::Environment;
+use crate::connectors::sql::{Session, text};
+use crate::formats::values::{Conventions, Zone};
+use crate::model::error::Result;
+use crate::model::losses::{Loss, LossKind};
+use crate::model::schema::{Column, ColumnType, Typing};
+use crate::model::spec::{SinkSpec, SourceSpec};
+
+const SHIFTED_TIME: Loss = Loss::new(
+    LossKind::TimeZone,
+    "the URL's serverTimezone is not this run's zone, so the time is shifted by the difference, as in Sqoop. \
+     To keep the stored time, remove that property, or set TZ to the same zone",
+);
+
+#[derive(Clone)]
+pub struct UrlZone {
+    from: Zone,
+    to: Zone,
+    conventions: Conventions,
+}
+
+impl UrlZone {
+    /// `None` where Sqoop shifted nothing, or has no such format.
+    pub fn of(client: &mut Client, login: &Login, environment: &Environment) -> Result<Option<Self>> {
+        let Environment { spec, conventions, .. } = environment;
+        let is_export = matches!(spec.sink, SinkSpec::Database(_));
+        let is_like_sqoop = match &spec.source {
+            SourceSpec::Files(files) => files.format.typing() == Typing::Sqoop,
+            SourceSpec::Hive(_) => false,
+            SourceSpec::Database(_) => spec.typing("") == Typing::Sqoop,
+        };
+        let Some(name) = &login.time_zone else { return Ok(None) };
+        if !is_like_sqoop || name.eq_ignore_ascii_case("LOCAL") {
+            return Ok(None);
+        }
+        let zone = if name.eq_ignore_ascii_case("SERVER") {
+            Zone::named(text(
+                &client.first_row("SELECT IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)")?,
+                0,
+            ))
+        } else {
+            // A plus sign in a URL stands for a space.
+            Zone::named(&name.replace(' ', "+"))
+        };
+        let in_url = zone.map_err(|error| error.within("the URL's serverTimezone"))?;
+        let own = conventions.zone.clone();
+        let conventions = conventions.clone();
+        Ok(Some(match is_export {
+            true => Self { from: own, to: in_url, conventions },
+            false => Self { from: in_url, to: own, conventions },
+        }))
+    }
+
+    pub fn shift(&self, array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+        if column.kind != ColumnType::Timestamp {
+            return Ok(Arc::clone(array));
+        }
+        let times = array.as_primitive::<TimestampMicrosecondType>();
+        let shifted = times.unary::<_, TimestampMicrosecondType>(|time| {
+            let instant = self.from.instant(time).0;
+            // A time that both zones skip stays as it is stored.
+            match self.to.wall_clock(instant) {
+                moved if moved == self.from.wall_clock(instant) => time,
+                moved => moved,
+            }
+        });
+        let mut tally = self.conventions.losses.tally(&column.name);
+        for (row, (before, after)) in times.iter().zip(&shifted).enumerate() {
+            if before != after {
+                tally.note(row, SHIFTED_TIME)?;
+            }
+        }
+        Ok(Arc::new(shifted))
+    }
+}

@@ -1,0 +1,198 @@
+//! Updates and upserts from a temporary table, in a few statements over all its rows.
+
+use super::behaviour::Behaviour;
+use super::client::Client;
+use crate::connectors::sql::changes::{Keyed, count};
+use crate::connectors::sql::sent_rows::ROW_NUMBER;
+use crate::connectors::sql::{Session, Table, double_quoted, text};
+use crate::model::error::Result;
+use crate::model::losses::{Loss, LossKind, Losses};
+use crate::model::schema::Column;
+
+/// The first half of the key of Ladle's advisory locks: "ladl" in ASCII.
+const LOCK_CLASS: i32 = 0x6c61_646c;
+const KEPT_IDENTITY: Loss = Loss::new(
+    LossKind::DroppedColumn,
+    "the column is GENERATED ALWAYS, so an updated row keeps its own value. Leave it out with --columns",
+);
+const HIDDEN_KEYS: Loss = Loss::new(
+    LossKind::UnreadRows,
+    "row security may hide a row that has the key, and the upsert would add it again. Give the key a unique index",
+);
+
+/// Waits for any other run that upserts into the table, and keeps later ones waiting until this transaction ends.
+/// Otherwise each would find a key missing, and each would add it.
+pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
+    let id = format!("{}::regclass::oid::int4", session.quote_text(&table.sql));
+    session.rows(&format!("SELECT pg_advisory_xact_lock({LOCK_CLASS}, {id})::text")).map(drop)
+}
+
+pub struct Changes {
+    pub keyed: Keyed,
+    /// The columns that an insert can fill and an update cannot, by position and by name.
+    identities: Vec<(usize, String)>,
+    /// Whether a row with the key could exist unseen, and nothing would refuse a second.
+    may_hide_keys: bool,
+    table: Table,
+    may_skip_rows: bool,
+}
+
+/// The rows `s` whose keys have NULL in the same columns. PostgreSQL cannot hash or index a comparison in which NULL
+/// equals NULL, so each such group gets statements of its own.
+struct Group {
+    /// That a row `s` belongs to it.
+    condition: String,
+    /// That the row `t` has the key of `s`.
+    matches: String,
+}
+
+pub struct Survey {
+    /// A relation of all rows.
+    all: String,
+    /// One of the last row of each key.
+    pub latest: String,
+    groups: Vec<Group>,
+}
+
+impl Changes {
+    pub fn new(
+        client: &mut Client,
+        mut keyed: Keyed,
+        columns: &[Column],
+        table: &Table,
+        behaviour: &Behaviour,
+    ) -> Result<Self> {
+        let id = format!("{}::regclass", client.quote_text(&table.sql));
+        let always = client.rows(&format!(
+            "SELECT attname FROM pg_catalog.pg_attribute a WHERE attrelid = {id} AND row_to_json(a) ->> 'attidentity' = 'a'"
+        ))?;
+        let is_always = |index: &mut usize| always.iter().any(|row| text(row, 0) == columns[*index].name);
+        let identities =
+            keyed.others.extract_if(.., is_always).map(|index| (index, columns[index].name.clone())).collect();
+        let key = keyed.each(&keyed.key, ", ", |_, index| client.quote_text(&columns[index].name));
+        let unique_indexes = format!(
+            "pg_catalog.pg_index WHERE indrelid = {id} AND indisunique AND indpred IS NULL AND indkey::int2[] <@ ARRAY(
+               SELECT attnum FROM pg_catalog.pg_attribute WHERE attrelid = indrelid AND attname IN ({key}))"
+        );
+        let may_hide_keys =
+            behaviour.has_row_security && keyed.inserts_the_rest && !client.has_rows(&unique_indexes)?;
+        Ok(Self { keyed, identities, may_hide_keys, table: table.clone(), may_skip_rows: behaviour.may_skip_rows })
+    }
+
+    pub fn key(&self) -> String {
+        self.keyed.each(&self.keyed.key, ", ", |name, _| name.to_owned())
+    }
+
+    pub fn survey(&self, client: &mut Client, rows: &str) -> Result<Survey> {
+        let Keyed { key: key_columns, names, .. } = &self.keyed;
+        let key = self.key();
+        let nulls = self.keyed.each(key_columns, ", ", |name, _| format!("{name} IS NULL"));
+        let found = client.rows(&format!(
+            r#"SELECT bool_or("ladle repeats"), {nulls}
+               FROM (SELECT {key}, count(*) > 1 AS "ladle repeats" FROM {rows} AS s GROUP BY {key}) AS s GROUP BY {nulls}"#
+        ))?;
+        let mut groups = Vec::new();
+        for row in &found {
+            let mut condition = Vec::new();
+            let mut matches = Vec::new();
+            for (place, name) in key_columns.iter().map(|index| &names[*index]).enumerate() {
+                if text(row, place + 1) == "t" {
+                    condition.push(format!("s.{name} IS NULL"));
+                    matches.push(format!("t.{name} IS NULL"));
+                } else {
+                    condition.push(format!("NOT (s.{name} IS NULL)"));
+                    matches.push(format!("t.{name} = s.{name}"));
+                }
+            }
+            groups.push(Group { condition: condition.join(" AND "), matches: matches.join(" AND ") });
+        }
+        let mut latest = rows.to_owned();
+        if found.iter().any(|row| text(row, 0) == "t") {
+            let number = double_quoted(ROW_NUMBER);
+            latest = format!("(SELECT DISTINCT ON ({key}) * FROM {rows} AS s ORDER BY {key}, {number} DESC)");
+        }
+        Ok(Survey { all: rows.to_owned(), latest, groups })
+    }
+
+    /// What follows FROM to give the rows of a group whose key the table lacks.
+    fn unmatched(&self, rows: &str, Group { condition, matches }: &Group) -> String {
+        format!("{rows} AS s WHERE {condition} AND NOT EXISTS (SELECT FROM {} AS t WHERE {matches})", self.table.sql)
+    }
+
+    /// The same for each of the table's rows `t` that is to change, beside its new values `s`.
+    fn pairs(&self, survey: &Survey, Group { condition, matches }: &Group) -> String {
+        format!("{} AS t, {} AS s WHERE {condition} AND {matches}", self.table.sql, survey.latest)
+    }
+
+    /// Notes the losses that show without a change, and counts the rows that an update will not match.
+    pub fn foresee(&self, client: &mut Client, survey: &Survey, losses: &Losses) -> Result<u64> {
+        let mut unmatched = 0;
+        for group in &survey.groups {
+            for (index, column) in &self.identities {
+                let name = &self.keyed.names[*index];
+                if client.has_rows(&format!("{} AND t.{name} IS DISTINCT FROM s.{name}", self.pairs(survey, group)))? {
+                    losses.note_column(column, KEPT_IDENTITY)?;
+                }
+            }
+            if !self.keyed.inserts_the_rest {
+                unmatched += count(client, &self.unmatched(&survey.all, group))?;
+            } else if self.may_hide_keys && client.has_rows(&self.unmatched(&survey.all, group))? {
+                losses.note_table(self.table.title(), HIDDEN_KEYS)?;
+            }
+        }
+        Ok(unmatched)
+    }
+
+    /// For a scan: the rows that this user may see and may not update. A row lock goes by the policies of an update.
+    pub fn count_forbidden(&self, client: &mut Client, survey: &Survey) -> Result<u64> {
+        let mut forbidden = 0;
+        for group in &survey.groups {
+            let pairs = format!("{} AND {}", self.pairs(survey, group), self.differs());
+            let allowed = count(client, &format!("(SELECT FROM {pairs} FOR KEY SHARE OF t) AS allowed"))?;
+            forbidden += count(client, &pairs)?.saturating_sub(allowed);
+        }
+        Ok(forbidden)
+    }
+
+    /// That `t` lacks the values of `s`. They are compared as text, since not every type has an equality.
+    fn differs(&self) -> String {
+        let values = |row: &str| self.keyed.each(&self.keyed.others, ", ", |name, _| format!("{row}.{name}"));
+        format!("ROW({})::text <> ROW({})::text", values("t"), values("s"))
+    }
+
+    /// Applies the rows `s` that meet `wanted`, and counts those that are skipped. `insert` lacks only what follows FROM.
+    pub fn apply(&self, client: &mut Client, survey: &Survey, wanted: &str, insert: &str) -> Result<u64> {
+        let mut skipped = 0;
+        for group in &survey.groups {
+            if !self.keyed.others.is_empty() {
+                skipped += self.update(client, survey, group, wanted)?;
+            }
+            if self.keyed.inserts_the_rest {
+                let new = format!("{} AND {wanted}", self.unmatched(&survey.latest, group));
+                let expected = if self.may_skip_rows { count(client, &new)? } else { 0 };
+                let inserted = client.execute(&format!("{insert} {new} ORDER BY {}", double_quoted(ROW_NUMBER)))?;
+                // A trigger may have sent the others to a child, where they are rows of the table too.
+                if inserted < expected {
+                    skipped += count(client, &new)?.min(expected - inserted);
+                }
+            }
+        }
+        Ok(skipped)
+    }
+
+    /// Gives the number of rows that have not taken their values.
+    fn update(&self, client: &mut Client, survey: &Survey, group: &Group, wanted: &str) -> Result<u64> {
+        let pairs = format!("{} AND {wanted}", self.pairs(survey, group));
+        let expected = if self.may_skip_rows { count(client, &pairs)? } else { 0 };
+        let set = self.keyed.each(&self.keyed.others, ", ", |name, _| format!("{name} = s.{name}"));
+        let updated = client.execute(&format!(
+            "UPDATE {} AS t SET {set} FROM {} AS s WHERE {} AND {} AND {wanted}",
+            self.table.sql, survey.latest, group.condition, group.matches
+        ))?;
+        if updated >= expected {
+            return Ok(0);
+        }
+        // A trigger that passes over a row which has its values already loses nothing.
+        Ok(count(client, &format!("{pairs} AND {}", self.differs()))?.min(expected - updated))
+    }
+}

@@ -1,0 +1,199 @@
+//! The transaction of a load, from its first COPY to its commit.
+
+use postgres_protocol::message::frontend;
+
+use super::behaviour::Behaviour;
+use super::client::Client;
+use super::login::Login;
+use super::recovery::{Footprint, prepared_name};
+use super::sequel::Sequel;
+use super::types::{COPY_HEADER, COPY_TRAILER};
+use crate::connectors::Environment;
+use crate::connectors::sql::changes::{Growth, PassedOver};
+use crate::connectors::sql::load::Transaction;
+use crate::connectors::sql::sent_rows::SentRows;
+use crate::connectors::sql::{Session, Table};
+use crate::model::batch::Batch;
+use crate::model::error::{Cause, Error, Result};
+
+pub const DURABLE_COMMIT: &str =
+    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+const NO_SUCH_OBJECT: &[u8; 5] = b"42704";
+
+pub struct Copy {
+    pub client: Client,
+    pub login: Login,
+    pub statement: String,
+    pub table: Table,
+    pub behaviour: Behaviour,
+    pub title: String,
+    pub is_binary: bool,
+    pub sequel: Option<Sequel>,
+    pub growth: Option<Growth>,
+    pub footprint: Footprint,
+    pub progress: Progress,
+    pub environment: Environment,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    is_copying: bool,
+    is_prepared: bool,
+    sent: SentRows,
+    /// The rows of the statements that have ended, as sent and as the server counts them.
+    finished: u64,
+    stored: u64,
+}
+
+impl Copy {
+    /// A server that crashes forgets the transaction numbers that have not reached its disk, and gives them out again.
+    /// Recovery would then ask about another's. A later transaction that is flushed rules that out.
+    fn secure_transaction_number(&self) {
+        let flush = format!("BEGIN; {DURABLE_COMMIT}; CREATE TEMPORARY TABLE ladle_flush() ON COMMIT DROP; COMMIT");
+        drop(
+            Client::connect(&self.login, &self.environment.context.control).and_then(|mut client| client.rows(&flush)),
+        );
+    }
+
+    fn failed(&self, error: Error) -> Error {
+        error.within(format_args!("cannot load {}", self.title))
+    }
+
+    fn run(&mut self, sql: &str) -> Result<()> {
+        self.client.rows(sql).map(drop).map_err(|error| self.failed(error))
+    }
+
+    fn failed_copy(&self, error: Error) -> Error {
+        let Progress { sent, finished, .. } = &self.progress;
+        self.failed(match self.client.failed_copy_line {
+            Some(line) => sent.locate(Some(finished + line), error),
+            None if error.is_about_values() && !self.environment.conventions.rejects.are_allowed() => {
+                sent.narrow_down(error)
+            }
+            None => error,
+        })
+    }
+
+    fn send_rows(&mut self, encoded: &[u8]) -> Result<()> {
+        let client = &mut self.client;
+        if !std::mem::replace(&mut self.progress.is_copying, true) {
+            if let Some(sequel) = &self.sequel {
+                sequel.number_after(client, self.progress.finished)?;
+            }
+            client.start_copy(&self.statement)?;
+            client.send_copy_data(if self.is_binary { COPY_HEADER } else { b"" })?;
+            return client.send_copy_data(encoded);
+        }
+        // After an error the server drops what it is sent, so without this the rest would be read for nothing.
+        while client.socket.has_input()? {
+            client.receive_any()?;
+            client.socket.release();
+        }
+        client.send_copy_data(encoded)
+    }
+
+    /// Gives the number of rows that the server has stored.
+    fn end_copy(&mut self) -> Result<u64> {
+        self.client.send_copy_data(if self.is_binary { COPY_TRAILER } else { b"" })?;
+        self.client.send(|out| {
+            frontend::copy_done(out);
+            Ok(())
+        })?;
+        self.client.finish_statement()
+    }
+
+    /// Has the table take the rows, and pass judgement on all of them.
+    fn settle_rows(&mut self) -> Result<PassedOver> {
+        let Self { client, progress, environment, .. } = self;
+        let mut passed_over = PassedOver { unmatched: 0, skipped: progress.finished.saturating_sub(progress.stored) };
+        if let Some(sequel) = &mut self.sequel {
+            passed_over = sequel.run(client, progress.finished, &progress.sent, environment).map_err(|mut error| {
+                // The rows of an adopted table were sent by others, who know their places.
+                let row = if progress.sent.count > 0 { error.take_row() } else { None };
+                progress.sent.locate(row.map(|row| row as u64), error)
+            })?;
+            progress.finished -= sequel.rejected_rows();
+        }
+        client.rows("SET CONSTRAINTS ALL IMMEDIATE")?;
+        // The server's count of the children's rows includes those that were taken back.
+        let has_rejects = environment.conventions.rejects.count() > 0;
+        if passed_over.skipped > 0 && !has_rejects && self.sequel.as_ref().is_none_or(Sequel::is_an_insert) {
+            let in_children = self.behaviour.rows_added_to_children(client, &self.table)?;
+            passed_over.skipped = passed_over.skipped.saturating_sub(in_children);
+        }
+        Ok(passed_over)
+    }
+}
+
+impl Transaction<Vec<u8>> for Copy {
+    fn footprint(&self) -> serde_json::Value {
+        serde_json::json!(self.footprint)
+    }
+
+    fn send(&mut self, encoded: &Vec<u8>, batch: &Batch) -> Result<()> {
+        self.progress.sent.add(batch);
+        self.send_rows(encoded).map_err(|error| self.failed_copy(error))
+    }
+
+    fn undoable(&mut self) -> Option<&mut dyn Session> {
+        Some(&mut self.client)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.progress.is_copying) {
+            return Ok(());
+        }
+        let ended = self.end_copy().map_err(|error| self.failed_copy(error));
+        let Progress { sent, finished, stored, .. } = &mut self.progress;
+        *stored += ended.inspect_err(|_| sent.truncate(*finished))?;
+        *finished = sent.count;
+        Ok(())
+    }
+
+    fn adopt(&mut self, table: &str, names: &str, rows: u64) {
+        self.sequel = Some(Sequel::adopting(&self.table, table, names));
+        self.progress.finished = rows;
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        self.flush()?;
+        if self.environment.conventions.losses.is_scan()
+            && let Some(sequel) = &self.sequel
+        {
+            let passed_over = sequel.rehearse(&mut self.client, self.behaviour.has_row_security, &self.environment)?;
+            return passed_over.report(&self.title, &self.environment);
+        }
+        let passed_over = self.settle_rows().map_err(|error| self.failed(error))?;
+        if let Some(growth) = &self.growth {
+            growth.check(&mut self.client, self.progress.finished)?;
+        }
+        passed_over.report(&self.title, &self.environment)?;
+        let Some(id) = self.footprint.prepared_as else {
+            self.secure_transaction_number();
+            return Ok(());
+        };
+        // A prepared transaction outlives its connection, so a stop must leave that for the rollback.
+        self.client.socket.ignore_stop();
+        self.environment.context.control.check()?;
+        self.progress.is_prepared = true;
+        self.run(&format!("PREPARE TRANSACTION {}", prepared_name(id)))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let prepared = |id| format!("COMMIT PREPARED {}", prepared_name(id));
+        let statement = self.footprint.prepared_as.map_or("COMMIT".to_owned(), prepared);
+        self.run(&statement)
+    }
+
+    fn abort(&mut self) -> Result<()> {
+        // The server rolls any other back when the connection closes.
+        let Some(id) = self.footprint.prepared_as.filter(|_| self.progress.is_prepared) else { return Ok(()) };
+        let statement = format!("ROLLBACK PREPARED {}", prepared_name(id));
+        match self.client.rows(&statement) {
+            Err(error) if !matches!(error.cause, Some(Cause::Server { state, .. }) if &state == NO_SUCH_OBJECT) => {
+                Err(error.within(format_args!("the transaction may hold locks until you run {statement}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

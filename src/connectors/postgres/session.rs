@@ -1,0 +1,33 @@
+//! Keeps a session's settings, and the policies that apply to it, from changing what a run moves.
+
+use crate::connectors::sql::Session;
+use crate::connectors::sql::selection::{NO_ROWS, Selection};
+use crate::model::error::{Cause, Result};
+use crate::model::losses::{Loss, LossKind, Losses};
+
+/// A database or a role may set each of these, and they decide how values are spelled and read.
+pub const SETTINGS: &str =
+    "SET extra_float_digits = 3; SET IntervalStyle = postgres; SET bytea_output = hex; SET array_nulls = on";
+const INSUFFICIENT_PRIVILEGE: &[u8; 5] = b"42501";
+const HIDDEN_ROWS: Loss = Loss::new(
+    LossKind::UnreadRows,
+    "row security applies to this user, so a policy may hide rows. Read as the table's owner, or with BYPASSRLS",
+);
+
+/// Call it outside a transaction. As for `pg_dump`, the server tells whether a policy applies, also behind a view.
+pub fn check_row_security(session: &mut dyn Session, selection: &Selection, losses: &Losses) -> Result<()> {
+    // A user may have the right to only some of a table's columns.
+    let explain = format!("EXPLAIN SELECT 1 FROM {}", selection.relation(NO_ROWS));
+    session.rows("BEGIN")?;
+    let explained = session.rows("SET LOCAL row_security = off").and_then(|_| session.rows(&explain));
+    session.rows("ROLLBACK")?;
+    match explained {
+        Err(error) if matches!(error.cause, Some(Cause::Server { state, .. }) if &state == INSUFFICIENT_PRIVILEGE) => {
+            // A right that is missing gives the same state, with or without policies.
+            session.rows(&explain).map_err(|error| error.within(format_args!("cannot read {}", selection.title())))?;
+            losses.note_table(selection.title(), HIDDEN_ROWS)
+        }
+        // Reading will meet any other fault too, and some of PostgreSQL's kin have no such setting.
+        _ => Ok(()),
+    }
+}

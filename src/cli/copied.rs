@@ -10,11 +10,10 @@ use crate::model::spec::{
 use crate::model::spec_patch;
 
 /// What differs without changing a row: the names of files, and what only spells out a default.
-const HARMLESS: [&str; 8] = [
+const HARMLESS: [&str; 7] = [
     "sink.naming",
     "sink.record",
     "sink.inline_lob_limit",
-    "sink.skip_unmatched_columns",
     "sink.staging",
     "source.increment.refuses_text",
     "time_zone",

@@ -6,8 +6,9 @@ use jiff::tz::TimeZone;
 use tracing::{info, warn};
 
 use super::options::{ColumnList, column_list, no_effect, not_blank};
-use crate::formats::values::parse_decimal;
+use crate::engine;
 use crate::formats::values::times::is_later;
+use crate::formats::values::{Zone, parse_decimal};
 use crate::model::spec::{ExistingTarget, FileSinkSpec, Increment, IncrementMode, Merge, SourceSpec};
 
 #[derive(Args)]
@@ -115,7 +116,11 @@ pub fn report(increment: &Increment, mark: &str, may_respell: bool, job: Option<
     info!(target: "tool.ImportTool", "The next incremental import needs these arguments, which `job --create` would keep:");
     info!(target: "tool.ImportTool", " --incremental {mode}");
     info!(target: "tool.ImportTool", "  --check-column {}", increment.column);
-    info!(target: "tool.ImportTool", "  --last-value {}", if may_respell { logged_form(mark, &TimeZone::system()) } else { mark.to_owned() });
+    let shown = match Zone::named(&engine::system_time_zone()) {
+        Ok(zone) if may_respell => logged_form(mark, zone.rules()),
+        _ => mark.to_owned(),
+    };
+    info!(target: "tool.ImportTool", "  --last-value {shown}");
 }
 
 #[cfg(test)]

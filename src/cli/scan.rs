@@ -27,7 +27,7 @@ impl Scans {
             return outcome;
         }
         say(on_one_line(&format!("Scanned {}: {rows} rows", spec.source.title())))?;
-        self.list(losses, &spec.accept)?;
+        self.list(losses, &spec.accepted())?;
         outcome.map_err(|error| error.and("The scan ends there"))
     }
 

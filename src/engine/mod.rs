@@ -168,7 +168,7 @@ pub fn check_safeguards(spec: &TransferSpec) -> Result<()> {
 }
 
 fn environment(spec: &TransferSpec, context: &RunContext) -> Result<Environment> {
-    environment_with(Losses::accepting(&spec.accept), spec, context)
+    environment_with(Losses::accepting(&spec.accepted()), spec, context)
 }
 
 fn environment_with(losses: Arc<Losses>, spec: &TransferSpec, context: &RunContext) -> Result<Environment> {

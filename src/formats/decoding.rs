@@ -152,7 +152,15 @@ impl Decoding {
     ) -> Result<Option<Vec<Column>>> {
         match input.content()? {
             Content::Empty => Ok(None),
-            Content::Records(file) => file.layout().describe(input, target).map(Some),
+            Content::Records(file) => match target {
+                // Hive leaves a partition's columns out of its files, and these go by their place.
+                Some(target) if file.layout().is_nameless() && file.layout().names.len() < target.columns.len() => {
+                    let mut stored = target.clone();
+                    stored.columns.retain(|column| !in_path.contains(&column.name));
+                    file.layout().describe(input, Some(&stored)).map(Some)
+                }
+                _ => file.layout().describe(input, target).map(Some),
+            },
             Content::Rows { .. } if target.is_none() => Err(input.failed("its records do not name their fields")),
             Content::Rows { .. } => Ok(Some(text::columns_by_position(target))),
             Content::Text(packing) if self.is_json => json_lines::describe(input, packing, self, target, in_path),

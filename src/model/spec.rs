@@ -13,7 +13,7 @@ pub use super::database_spec::*;
 pub use super::file_spec::*;
 pub use super::hive_spec::*;
 use super::java::JavaType;
-use super::losses::Acceptance;
+use super::losses::{Acceptance, LossKind};
 use super::safeguards::Safeguards;
 use super::schema::Typing;
 use super::secret::{SecretRef, Secrets, is_secret_name};
@@ -79,6 +79,15 @@ impl TransferSpec {
         self.accept.extend(more);
         self.accept.sort();
         self.accept.dedup();
+    }
+
+    /// With the loss that an option stands for.
+    pub fn accepted(&self) -> Vec<Acceptance> {
+        let mut accepted = self.accept.clone();
+        if matches!(&self.sink, SinkSpec::Database(sink) if sink.skip_unmatched_columns) {
+            accepted.push(Acceptance::everywhere(LossKind::DroppedColumn));
+        }
+        accepted
     }
 
     /// Takes over the losses that a site's settings accept, unless the run is strict.
@@ -334,7 +343,7 @@ pub struct DatabaseSinkSpec {
     /// The columns to fill, in the order of a text file's fields. Empty means all.
     #[serde(default)]
     pub columns: Vec<String>,
-    /// Warn about a source column that the table lacks, instead of failing.
+    /// Leave out a source column that the table lacks. This names the loss `dropped-column`.
     #[serde(default)]
     pub skip_unmatched_columns: bool,
     pub stage: Option<StageTable>,

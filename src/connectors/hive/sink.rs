@@ -28,8 +28,6 @@ use crate::model::spec::{Creation, FileFormat, FileNaming, FileSinkSpec, HiveSin
 use crate::model::target::Target;
 use crate::storage::{self, FileSystem};
 
-const MAX_SCHEMA_BYTES: u64 = 16 << 20;
-
 /// With the HiveServer2 of `hive-site.xml`, if the run names none and `is_needed`.
 fn with_usual_server(spec: &HiveSinkSpec, access: &mut Access, is_needed: bool) -> HiveSinkSpec {
     let usual = access.setting(&[USUAL_URL]).filter(|_| is_needed && spec.server.is_none());
@@ -129,20 +127,6 @@ struct HiveSink {
 }
 
 impl HiveSink {
-    fn avro_schema(&self, storage: &Storage) -> Result<Option<serde_json::Value>> {
-        let given = |name| storage.property(name).filter(|value| *value != "none");
-        let bytes = match (given("avro.schema.literal"), given("avro.schema.url")) {
-            (Some(text), _) => text.as_bytes().to_vec(),
-            (_, Some(url)) => {
-                let (files, path) = storage::connect(url, &self.access.hadoop, &self.access.context)?;
-                let file = files.open(&path)?;
-                file.read_at(0, file.length().min(MAX_SCHEMA_BYTES) as usize).map_err(Error::storage)?.into()
-            }
-            _ => return Ok(None),
-        };
-        serde_json::from_slice(&bytes).map_err(|error| Error::invalid(format!("its Avro schema is no JSON: {error}")))
-    }
-
     fn plan(&self, source: &[Column]) -> Result<HiveLoad> {
         let Self { spec, access, environment, .. } = self;
         let definition = self.table.is_none().then(|| definition::of(spec, source, access)).transpose()?;
@@ -154,9 +138,9 @@ impl HiveSink {
         let (matcher, storage, columns) = (Matcher { spec, source, environment }, table.storage(), table.columns());
         let keys = matcher.keys(&table.partition_keys())?;
         let by_name = |storage: &Storage, columns, keys| {
-            let (schema, Environment { spec: whole, conventions, .. }) = (self.avro_schema(storage)?, environment);
+            let Environment { spec: whole, conventions, .. } = environment;
             let (files, encoding) =
-                HiveFiles::new(storage, columns, schema.as_ref(), spec.compression, &whole.time_zone, conventions)?;
+                HiveFiles::new(storage, columns, table.avro_schema(), spec.compression, &whole.time_zone, conventions)?;
             matcher.by_name(columns, keys, files).map(|rows| (rows, encoding))
         };
         let insertion =

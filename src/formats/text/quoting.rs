@@ -110,6 +110,10 @@ impl Quoting {
         if !self.dialect.has_bare_nulls || escape.is_empty() || memmem::find(null, escape).is_none() {
             count_null_lookalikes(&text, null, tally)?;
         }
+        // The second spelling that LOAD DATA has for NULL.
+        if self.dialect.style == Style::Mysql && escape.is_empty() {
+            count_null_lookalikes(&text, br"\N", tally)?;
+        }
         let is_plain = !self.dialect.options.always_enclose && !self.special.occurs_in(used_bytes(&text));
         if is_plain && text.null_count() == 0 {
             return Ok(text);

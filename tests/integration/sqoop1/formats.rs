@@ -108,7 +108,7 @@ for name, times in ('b', [-1000, -1_500_000_000, -2_000_000_000, 7000]), ('c', [
     orc.write_table(pa.table({'at': pa.array(times, pa.timestamp('ns'))}), name + '.orc')",
     );
     workspace.export(&database, "--table t --export-dir b.orc").succeeds();
-    workspace.export(&database, "--table t --export-dir c.orc").fails_with("before 1970 with nanoseconds");
+    workspace.export(&database, "--table t --export-dir c.orc").fails_with("--accept time-precision:at");
     assert_eq!(
         database.rows("SELECT extract(epoch FROM at) FROM t WHERE id IS NULL"),
         ["-0.000001", "-1.500000", "-2.000000", "0.000007"]

@@ -125,7 +125,7 @@ impl Connector for Jdbc {
             database: database(end.link, TARGET_ROLE, end.secrets),
             table,
             columns: columns(end.job, &TO_COLUMNS),
-            skip_unmatched_columns: true,
+            skip_unmatched_columns: false,
             stage,
             mode: LoadMode::Insert,
         }))

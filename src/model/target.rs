@@ -82,6 +82,8 @@ pub enum Limit {
     Interval(IntervalUnit),
     /// JSON, of which the database keeps only the last of two equal keys.
     UniqueKeys,
+    /// JSON, whose numbers the database keeps as 64-bit integers or floats.
+    JsonNumbers,
     /// PostgreSQL's text of an array, whose every element has these limits.
     Elements(Vec<Limit>),
     /// PostgreSQL's text of ranges or of a shape, whose every bound or coordinate has these limits.

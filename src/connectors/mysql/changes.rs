@@ -76,8 +76,13 @@ impl Changes {
                 table.sql
             )
         };
-        // Without an index on either side, a join compares each row with each. Not every type can have one.
-        if self.is_key_indexed(client)? || client.rows(&create(&format!(", KEY ({})", self.key()))).is_err() {
+        // Without an index on either side, a join compares each row with each. Long text takes one only on its start.
+        let mut indexes = Vec::new();
+        if !self.is_key_indexed(client)? {
+            indexes.push(self.key());
+            indexes.extend(keyed.key.iter().map(|index| format!("{}(191)", keyed.names[*index])));
+        }
+        if !indexes.iter().any(|parts| client.rows(&create(&format!(", KEY ({parts})"))).is_ok()) {
             client.rows(&create(""))?;
         }
         for name in [LATEST, MATCHED] {
@@ -103,8 +108,6 @@ impl Changes {
     /// Finds the last row of each key, and the rows that have a match. It counts those that an update passes over.
     pub fn survey(&self, client: &mut Client, rows: u64) -> Result<u64> {
         let number = &self.number;
-        // A sort takes two long values for equal if this many of their first bytes are.
-        client.rows("SET max_sort_length = GREATEST(@@max_sort_length, 8192)")?;
         client.rows(&format!("INSERT INTO {LATEST} SELECT MAX({number}) FROM {LOADED} GROUP BY {}", self.key()))?;
         let matched = client.execute(
             format!(

@@ -28,9 +28,9 @@ const CLOSE_STATEMENT: u8 = 0x19;
 const NULL_OR_FILE_REQUEST: u8 = 0xfb;
 /// The server drops a client that keeps it waiting, which a slow target or source can make Ladle do.
 const TIMEOUTS: &str = "SET net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400";
-/// These decide which rows, values and warnings a statement gives, so they come after the URL's own variables.
+/// These decide which rows, values and messages a statement gives, so they come after the URL's own variables.
 const SETTINGS: &str = "SET NAMES utf8mb4, sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, \
-                        sql_safe_updates = 0, max_error_count = 64, lc_messages = 'en_US'";
+                        sql_safe_updates = 0, lc_messages = 'en_US'";
 
 pub struct Client {
     pub packets: Packets,

@@ -64,6 +64,8 @@ fn limits(declared: &str, kind: ColumnType, is_required: bool) -> Vec<Limit> {
     let limit = match (base_type(declared).to_ascii_lowercase().as_str(), &type_arguments(declared)[..]) {
         ("varchar", [most]) | ("char", [most @ 1]) => Limit::Characters(length(most)),
         ("char", [width]) => return vec![Limit::Characters(length(width)), Limit::PaddedText(length(width))],
+        // MariaDB's JSON is text, and is listed as that.
+        ("json", _) => return vec![Limit::UniqueKeys, Limit::JsonNumbers],
         ("tinytext", _) => Limit::SpacesPast(0xff),
         ("text", _) => Limit::SpacesPast(0xffff),
         ("mediumtext", _) => Limit::SpacesPast(0xff_ffff),

@@ -93,8 +93,9 @@ impl RowEncoder for TextEncoder {
         out.clear();
         match self.method.as_ref() {
             Method::LoadData(_) => interleave(&fields, Punctuation { start: b"", separator: b"\t", end: b"\n" }, out),
+            // Each row has a line, as for LOAD DATA, so that a statement can be cut between rows.
             Method::Insert(..) => {
-                interleave(&fields, Punctuation { start: b"(", separator: b",", end: b")," }, out);
+                interleave(&fields, Punctuation { start: b"(", separator: b",", end: b")\n," }, out);
                 out.pop();
             }
             Method::EachRow(templates) => {

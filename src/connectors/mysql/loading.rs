@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::changes::Changes;
 use super::client::{Client, Outcome};
 use super::recovery::{Footprint, MAY_KEEP_ROWS, xa_name};
+use super::replay::Replay;
 use super::statements::{Method, STATEMENT_END};
 use crate::connectors::Environment;
 use crate::connectors::sql::changes::{Growth, PassedOver};
@@ -17,6 +18,7 @@ use crate::model::batch::Batch;
 use crate::model::control::lock;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::spec::LoadMode;
+use crate::model::transient::is_transient;
 
 /// Warnings show only when a statement ends, so this bounds the work that a bad row wastes.
 const STATEMENT_BYTES: usize = 32 << 20;
@@ -33,6 +35,8 @@ pub struct Loading {
     /// Set where the rows go to a temporary table first.
     pub changes: Option<Changes>,
     pub growth: Option<Growth>,
+    /// Set where the server names no row in some errors, and a statement can be taken back.
+    pub replay: Option<Replay>,
     pub max_packet: usize,
     pub footprint: Footprint,
     pub progress: Progress,
@@ -68,10 +72,12 @@ impl Loading {
             .rsplit_once(" at row ")
             .and_then(|(_, rest)| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok());
         let located = match row {
-            None if error.kind == ErrorKind::Database => match self.diagnosed_row(&message) {
-                None => self.progress.sent.narrow_down(error),
-                row => self.progress.sent.locate(row, error),
-            },
+            None if error.kind == ErrorKind::Database => {
+                match self.diagnosed_row(&message).or_else(|| self.replayed_row(&error)) {
+                    None => self.progress.sent.narrow_down(error),
+                    row => self.progress.sent.locate(row, error),
+                }
+            }
             row => self.progress.sent.locate(row, error),
         };
         located.within(format_args!("cannot load {}", self.title))
@@ -83,6 +89,19 @@ impl Loading {
         let number = conditions.iter().position(|condition| message.contains(&one_line(text(condition, 2))))? + 1;
         self.client.rows(&format!("GET DIAGNOSTICS CONDITION {number} @ladle_row = ROW_NUMBER")).ok()?;
         text(&self.client.first_row("SELECT @ladle_row").ok()?, 0).parse().ok().filter(|row| *row > 0)
+    }
+
+    fn replayed_row(&mut self, error: &Error) -> Option<u64> {
+        if is_transient(error) {
+            return None;
+        }
+        let replay = self.replay.take()?;
+        let packet_bytes = self.packet_bytes();
+        replay.refused_row(&mut self.client, &self.method, packet_bytes).ok().flatten()
+    }
+
+    fn packet_bytes(&self) -> usize {
+        PACKET_BYTES.min(self.max_packet / 2)
     }
 
     fn execute(&mut self, statement: &[u8]) -> Result<Outcome> {
@@ -122,7 +141,7 @@ impl Loading {
         if self.progress.open_bytes == 0 {
             self.client.start_load(statement)?;
         }
-        encoded.chunks(PACKET_BYTES.min(self.max_packet / 2)).try_for_each(|piece| self.client.packets.send(piece))?;
+        encoded.chunks(self.packet_bytes()).try_for_each(|piece| self.client.packets.send(piece))?;
         self.progress.open_bytes += encoded.len();
         if self.progress.open_bytes >= STATEMENT_BYTES { self.end_load() } else { Ok(()) }
     }
@@ -194,6 +213,9 @@ impl Transaction<Vec<u8>> for Loading {
     }
 
     fn send(&mut self, encoded: &Vec<u8>, batch: &Batch) -> Result<()> {
+        if let Some(replay) = &mut self.replay {
+            replay.keep(&mut self.client, encoded, self.progress.open_bytes == 0)?;
+        }
         let sent = match Arc::clone(&self.method).as_ref() {
             Method::LoadData(statement) => {
                 self.progress.sent.add(batch);

@@ -12,6 +12,7 @@ mod loading;
 mod login;
 mod packets;
 mod recovery;
+mod replay;
 pub mod session;
 mod sink;
 mod source;

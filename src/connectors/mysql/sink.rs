@@ -12,6 +12,7 @@ use super::encode::TextEncoder;
 use super::loading::Loading;
 use super::login::Login;
 use super::recovery::{Footprint, xa_name};
+use super::replay::Replay;
 use super::session;
 use super::source::Storage;
 use super::statements::{ColumnNeeds, Method};
@@ -53,6 +54,8 @@ struct Route {
     changes: Option<Changes>,
     encoder: TextEncoder,
     max_packet: usize,
+    /// Whether the server tells the row of every refusal.
+    names_rows: bool,
 }
 
 impl MySqlSink {
@@ -110,7 +113,7 @@ impl MySqlSink {
         let url_zone = UrlZone::of(&mut self.client, &self.login, &self.environment)?;
         let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
         let session_offset = if has_instants { self.fix_offset()? } else { 0 };
-        let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet")?;
+        let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet, VERSION()")?;
         let can_load = self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
 
         let Self { client, table, needs, .. } = self;
@@ -135,12 +138,19 @@ impl MySqlSink {
         encoder.session_offset = session_offset;
         encoder.url_zone = url_zone;
         encoder.numbers = changes.as_ref().map(|changes| Arc::clone(&changes.sent));
-        Ok(Route { method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
+        let version = text(&server, 2);
+        let names_rows = version.contains("MariaDB") && version_numbers(version)[..] >= [10, 7][..];
+        Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
     fn into_load(self, route: Route, footprint: Footprint, growth: Option<Growth>) -> Box<dyn Load> {
         let Self { client, table, target, mode, environment, .. } = self;
-        let Route { method, changes, encoder, max_packet } = route;
+        let Route { method, changes, encoder, max_packet, names_rows } = route;
+        // With rejects, each batch is sifted anyway.
+        let can_replay = mode == LoadMode::Insert
+            && footprint.has_transactions
+            && !footprint.may_keep_rows
+            && !environment.conventions.rejects.are_allowed();
         let loading = Loading {
             client,
             title: target.name,
@@ -149,6 +159,7 @@ impl MySqlSink {
             method,
             changes,
             growth,
+            replay: (can_replay && !names_rows).then(Replay::default),
             max_packet,
             footprint,
             progress: Default::default(),
@@ -171,7 +182,7 @@ impl MySqlSink {
     fn start_xa(&mut self) -> Result<Option<Uuid>> {
         let server = self.client.first_row("SELECT VERSION()")?;
         let version = text(&server, 0);
-        let numbers: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
+        let numbers = version_numbers(version);
         // Older servers roll a prepared transaction back when its connection closes.
         let oldest: &[u32] = if version.contains("MariaDB") { &[10, 5, 2] } else { &[5, 7, 7] };
         let id = Uuid::new_v4();
@@ -183,6 +194,10 @@ impl MySqlSink {
                 .is_ok();
         self.environment.context.control.check().map(|()| is_started.then_some(id))
     }
+}
+
+fn version_numbers(version: &str) -> Vec<u32> {
+    version.split(['.', '-']).map_while(|number| number.parse().ok()).collect()
 }
 
 /// With the name and the type of each parameter.

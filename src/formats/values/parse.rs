@@ -88,7 +88,9 @@ impl Parser<'_> {
             ColumnType::Date => ". Write a real date as 2020-12-31",
             ColumnType::Time | ColumnType::Duration => ". Write it as 23:59:59",
             ColumnType::Timestamp | ColumnType::TimestampTz => ". Write a real time as 2020-12-31 23:59:59",
-            _ if Number::scan(text.trim_ascii()).is_some() => ". Give the column a wider type",
+            _ if Number::scan(text.trim_ascii()).is_some() => {
+                ". Give the column a wider type, or import it with --format"
+            }
             _ => ". Check the delimiters, the order of the columns, and how NULL is spelled",
         };
         self.tally.refuse(row, format_args!("{} is not a valid {}{form}", quoted(text), self.kind))

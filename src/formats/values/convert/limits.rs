@@ -1,13 +1,11 @@
 //! Finds the values that a database would round, cut, pad or reinterpret, before it gets them.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
-use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
-use super::{intervals, literals};
+use super::{intervals, json, literals};
 use crate::formats::values::calendar::DAY;
 use crate::formats::values::numbers::is_spelling_of;
 use crate::formats::values::times::{parse_clock, parse_moment};
@@ -104,11 +102,16 @@ fn judge(value: &[u8], limit: &Limit, zone: &Zone) -> Verdict {
             Some(is_kept) => Ok((!is_kept).then_some(CUT_INTERVAL)),
             None => Err(format!("{} is not an interval with one meaning. Write it as 1 day 02:03:04", quoted(value))),
         },
-        Limit::UniqueKeys => match serde_json::from_slice::<UniqueKeys>(value) {
-            Err(error) if error.is_data() => Err(format!("{error}, and jsonb keeps only one. Use a json column")),
-            // The database judges the syntax.
-            _ => Ok(None),
+        Limit::UniqueKeys => match json::repeated_key(value) {
+            Some(fault) => Err(format!("{fault}, and the column keeps only one. Use a text column")),
+            None => Ok(None),
         },
+        Limit::JsonNumbers => {
+            let is_integer = |text: &str| text.parse::<i64>().is_ok() || text.parse::<u64>().is_ok();
+            let mut floats =
+                json::numbers(value).into_iter().filter(|text| !str::from_utf8(text).is_ok_and(is_integer));
+            Ok(floats.find_map(rounded_float::<f64>))
+        }
         Limit::Elements(limits) => judge_parts(literals::elements(value).iter().map(|part| (part, limits)), zone),
         Limit::Bounds(limits) => judge_parts(literals::bounds(value).iter().map(|part| (part, limits)), zone),
         Limit::Fields(limits) => {
@@ -201,66 +204,19 @@ fn time(text: &[u8], kind: TimeKind, digits: u8, zone: &Zone) -> Verdict {
     })
 }
 
-/// Any JSON in which no object has a key twice.
-struct UniqueKeys;
-
-impl<'de> Deserialize<'de> for UniqueKeys {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self)
-    }
-}
-
-impl<'de> Visitor<'de> for UniqueKeys {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
-        let mut keys = HashSet::new();
-        while let Some((key, Self)) = map.next_entry::<String, Self>()? {
-            if let Some(key) = keys.replace(key) {
-                return Err(A::Error::custom(format_args!("the JSON has the key {} twice", quoted(key))));
-            }
-        }
-        Ok(self)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        while items.next_element::<Self>()?.is_some() {}
-        Ok(self)
-    }
-
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_f64<E>(self, _: f64) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
-        Ok(self)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::target::IntervalUnit;
+
+    #[test]
+    fn a_number_in_json_must_fit_an_integer_or_a_float() {
+        let zone = Zone::named("UTC").unwrap();
+        let verdict = |json: &str| judge(json.as_bytes(), &Limit::JsonNumbers, &zone);
+        assert_eq!(verdict(r#"[18446744073709551615, -1.10e3, true, "\" 0.1234567890123456789"]"#), Ok(None));
+        assert_eq!(verdict(r#"{"a": [0.1234567890123456789]}"#), Ok(Some(Loss::ROUNDED_FLOAT)));
+        assert_eq!(verdict("18446744073709551617"), Ok(Some(Loss::ROUNDED_FLOAT)));
+    }
 
     #[test]
     fn survives_fuzzing() {

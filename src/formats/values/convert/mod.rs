@@ -1,6 +1,7 @@
 //! From a source's column type to a target's.
 
 mod intervals;
+mod json;
 mod limits;
 mod literals;
 

@@ -163,6 +163,10 @@ impl Input {
         if start.saturating_add(length) > self.file.length() {
             return Err(io::Error::other("a part lies past the end of the file, which may have been cut short"));
         }
+        // S3 refuses an empty range.
+        if length == 0 {
+            return Ok(Bytes::new());
+        }
         self.add_progress(length);
         self.file.read_at(start, length as usize)
     }

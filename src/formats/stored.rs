@@ -41,13 +41,14 @@ pub struct Storing {
 }
 
 impl Storing {
+    /// `columns` are the `given` ones as they are stored.
     pub fn new(
         format: &'static str,
         given: &[Column],
-        as_stored: impl Fn(&Column) -> Column,
+        columns: Vec<Column>,
         conventions: &Conventions,
     ) -> Result<Self> {
-        let columns: Vec<_> = given.iter().map(as_stored).collect();
+        check_distinct(given.iter().map(|column| column.name.as_str()))?;
         check_distinct(columns.iter().map(|column| column.name.as_str()))?;
         let converter =
             |(from, to): (&Column, &Column)| Converter::new(from, &Column::new(&from.name, to.kind), conventions);

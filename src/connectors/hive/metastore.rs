@@ -12,8 +12,12 @@ use crate::connectors::files::check_is_loose;
 use crate::connectors::sql::socket::first_available;
 use crate::connectors::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
 use crate::connectors::sql::url::{Host, hosts_and_database};
+use crate::formats::hive::{Container, HiveColumn, Storage};
+use crate::formats::values::Conventions;
 use crate::model::context::LocalAccess;
 use crate::model::error::{Error, Result, on_one_line, quoted};
+use crate::model::losses::{Loss, LossKind};
+use crate::model::schema::ColumnType;
 use crate::model::spec::HiveTable;
 use crate::storage;
 
@@ -22,6 +26,10 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 const PARTITIONS_AT_ONCE: usize = 300;
 /// Without this capability, the Metastore hides an insert-only table in place of saying what it is.
 const KNOWS_INSERT_ONLY_TABLES: i32 = 2;
+const SHIFTED_BY_HIVE_2: Loss = Loss::new(
+    LossKind::TimeZone,
+    "in a binary RCFile, Hive 2 and Ladle differ on a timestamp by the offset of Hive's zone. Use ORC or Parquet, or TZ=UTC if Hive runs in UTC",
+);
 
 pub struct Metastore {
     channel: Channel,
@@ -65,6 +73,26 @@ fn hosts(access: &Access) -> Result<Vec<Host>> {
         .collect::<Option<Vec<_>>>()
         .map(|hosts| hosts.concat())
         .ok_or_else(|| Error::invalid("hive.metastore.uris must be thrift://HOST:PORT, with commas between"))
+}
+
+/// Hive 2 keeps a timestamp in a binary RCFile as an instant, where later ones and Ladle keep the wall clock.
+pub fn check_rcfile_times(
+    storage: &Storage,
+    columns: &[HiveColumn],
+    access: &Access,
+    conventions: &Conventions,
+) -> Result<()> {
+    let is_timestamp = |column: &&HiveColumn| column.column().is_ok_and(|it| it.kind == ColumnType::Timestamp);
+    let timestamps: Vec<_> = columns.iter().filter(is_timestamp).collect();
+    let is_binary_rcfile = storage.container().is_ok_and(|container| container == Container::RcBinary);
+    if !is_binary_rcfile || timestamps.is_empty() || conventions.zone.is_utc() {
+        return Ok(());
+    }
+    // Catalogs came with Hive 3.
+    if Metastore::connect(access)?.channel.call("get_catalogs", &Struct::new())?.is_some() {
+        return Ok(());
+    }
+    timestamps.iter().try_for_each(|column| conventions.losses.note_column(&column.name, SHIFTED_BY_HIVE_2))
 }
 
 impl Metastore {

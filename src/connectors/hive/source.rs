@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use tracing::info;
 
 use super::access::Access;
-use super::metastore::Metastore;
+use super::metastore::{Metastore, check_rcfile_times};
 use super::table::{DEFAULT_PARTITION, Partition, Table};
 use crate::connectors::files::{check_entries, check_folders_above, open};
 use crate::connectors::{Environment, Reader, Reading, Source};
@@ -61,6 +61,7 @@ pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dy
         )));
     }
     let table = table.with_own_schema(&access).map_err(|error| error.within(name))?;
+    check_rcfile_times(&table.storage(), &table.columns(), &access, &environment.conventions)?;
     let mut files = Vec::new();
     let mut system = None::<Arc<dyn FileSystem>>;
     let folders = folders(spec, &table, &mut metastore, &access, &environment.conventions);

@@ -1,5 +1,7 @@
 //! The schema of a file. Sqoop's Parquet carries the same one.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::formats::stored::{signed_type, sqoop_type};
@@ -23,6 +25,23 @@ pub fn as_stored(column: &Column, format: &FileFormat) -> Column {
     Column::new(name, kind)
 }
 
+/// All columns as they are stored. Where two different names would become one, the changed one gets a number.
+pub fn all_as_stored(columns: &[Column], format: &FileFormat) -> Vec<Column> {
+    let mut stored: Vec<_> = columns.iter().map(|column| as_stored(column, format)).collect();
+    if *format != FileFormat::Avro {
+        return stored;
+    }
+    let mut taken: HashSet<_> = columns.iter().map(|column| column.name.clone()).collect();
+    for (column, stored) in columns.iter().zip(&mut stored).filter(|(column, stored)| column.name != stored.name) {
+        let mut number = 1;
+        while !taken.insert(stored.name.clone()) {
+            number += 1;
+            stored.name = format!("{}_{number}", legal_name(&column.name));
+        }
+    }
+    stored
+}
+
 pub fn is_legal_name(name: &str) -> bool {
     legal_name(name) == name
 }
@@ -34,8 +53,7 @@ fn legal_name(name: &str) -> String {
 
 pub fn schema(columns: &[Column], format: &FileFormat, record: &RecordName) -> Value {
     let is_exact = *format == FileFormat::Avro;
-    let field = |column: &Column| {
-        let Column { name, kind, .. } = as_stored(column, format);
+    let field = |(column, Column { name, kind, .. }): (&Column, Column)| {
         let mut field =
             json!({"name": name, "type": ["null", avro_type(kind)], "default": null, "columnName": column.name});
         if !is_exact {
@@ -52,7 +70,7 @@ pub fn schema(columns: &[Column], format: &FileFormat, record: &RecordName) -> V
     } else {
         schema["doc"] = format!("Sqoop import of {}", record.table_or_query()).into();
     }
-    schema["fields"] = columns.iter().map(field).collect();
+    schema["fields"] = columns.iter().zip(all_as_stored(columns, format)).map(field).collect();
     schema["tableName"] = record.table_or_query().into();
     schema
 }

@@ -40,7 +40,7 @@ pub struct AvroEncoding {
 impl AvroEncoding {
     pub fn new(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventions) -> Result<Self> {
         let usual = if spec.format == FileFormat::Avro { Compression::Snappy } else { Compression::None };
-        let storing = Storing::new("Avro", columns, |column| schema::as_stored(column, &spec.format), conventions)?;
+        let storing = Storing::new("Avro", columns, schema::all_as_stored(columns, &spec.format), conventions)?;
         Self::with(
             storing,
             &schema::schema(columns, &spec.format, &spec.record),
@@ -57,7 +57,7 @@ impl AvroEncoding {
         columns: &[Column],
         conventions: &Conventions,
     ) -> Result<Self> {
-        Self::with(Storing::new("Avro", columns, Column::clone, conventions)?, schema, notes, codec)
+        Self::with(Storing::new("Avro", columns, columns.to_vec(), conventions)?, schema, notes, codec)
     }
 
     fn with(storing: Storing, schema: &Value, notes: &[(&str, &str)], codec: Compression) -> Result<Self> {

@@ -24,8 +24,6 @@ pub struct LazyText {
     pub escape: Option<u8>,
     pub escapes_line_ends: bool,
     pub null: String,
-    /// Whether bytes are in Base64, or else as they are.
-    pub has_base64: bool,
     pub last_takes_the_rest: bool,
 }
 
@@ -39,7 +37,6 @@ impl LazyText {
         conventions: &Conventions,
     ) -> Result<BinaryArray> {
         let mut text: BinaryArray = match column.kind {
-            ColumnType::Binary if !self.has_base64 => array.as_binary().clone(),
             ColumnType::Binary => {
                 array.as_binary::<i32>().iter().map(|bytes| bytes.map(|bytes| STANDARD.encode(bytes))).collect()
             }
@@ -152,9 +149,6 @@ impl LazyText {
     pub fn decode(&self, cells: Cells, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
         let text = self.values(cells, column.kind)?;
         if column.kind == ColumnType::Binary {
-            if !self.has_base64 {
-                return Ok(Arc::new(text));
-            }
             // Hive takes what is no Base64 for the bytes themselves.
             let bytes = |text: &[u8]| {
                 STANDARD.decode(text).or_else(|_| STANDARD_NO_PAD.decode(text)).unwrap_or_else(|_| text.to_vec())

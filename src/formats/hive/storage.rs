@@ -20,6 +20,7 @@ pub enum Container {
 }
 
 const HIVE: &str = "org.apache.hadoop.hive.";
+const HAS_BASE64: &str = "hive.serialization.decode.binary.as.base64";
 const LAZY_SIMPLE: &str = "serde2.lazy.LazySimpleSerDe";
 const RC_FILE: [&str; 2] = ["ql.io.RCFileInputFormat", "ql.io.RCFileOutputFormat"];
 
@@ -127,7 +128,9 @@ impl Storage {
         if let Some(end) = self.property("textinputformat.record.delimiter").filter(|end| *end != "\n") {
             return Err(Error::invalid(format!("its rows end with {}, and Ladle has only line breaks", quoted(end))));
         }
-        let has_base64 = self.property("hive.serialization.decode.binary.as.base64");
+        if self.property(HAS_BASE64).is_some() && !self.is_on(HAS_BASE64) {
+            return Err(Error::invalid(format!("it turns {HAS_BASE64} off, which Hive 4 ignores and Ladle lacks")));
+        }
         // A number is the byte of that value, and anything else stands for its first character's low byte.
         let byte = |text: &str| {
             text.parse().map(i8::cast_unsigned).ok().or_else(|| text.chars().next().map(|first| first as u8))
@@ -141,7 +144,6 @@ impl Storage {
             escape: self.property("escape.delim").map(|text| byte(text).unwrap_or(b'\\')),
             escapes_line_ends: self.is_on("serialization.escape.crlf"),
             null: self.property("serialization.null.format").unwrap_or(r"\N").to_owned(),
-            has_base64: has_base64.is_none_or(|value| value.eq_ignore_ascii_case("true")),
             last_takes_the_rest: self.is_on("serialization.last.column.takes.rest"),
         })
     }

@@ -62,7 +62,7 @@ impl OrcEncoding {
                 if column.kind == ColumnType::Time { ColumnType::Text } else { signed_type(column.kind) },
             )
         };
-        let storing = Storing::new("ORC", columns, as_stored, conventions)?;
+        let storing = Storing::new("ORC", columns, columns.iter().map(as_stored).collect(), conventions)?;
         let flat = |column: &Column| (column.name.clone(), Shape::Flat(HiveType::Plain(column.kind)));
         let columns = storing.columns.iter().map(flat).collect();
         Ok(Self { storing, losses: Arc::clone(&conventions.losses), codec, columns })

@@ -14,7 +14,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::chunk::Chunk;
 use super::{LibraryChunk, SCHEMA_KEYS};
-use crate::formats::avro::schema::{as_stored, schema};
+use crate::formats::avro::schema::{all_as_stored, schema};
 use crate::formats::checksum;
 use crate::formats::stored::Storing;
 use crate::formats::values::Conventions;
@@ -44,7 +44,7 @@ impl ParquetEncoding {
     pub fn new(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventions) -> Result<Self> {
         let FileSinkSpec { format, compression, record, .. } = spec;
         let is_sqoop = *format == FileFormat::SqoopParquet;
-        let stored = |column: &Column| if is_sqoop { as_stored(column, format) } else { column.clone() };
+        let stored = if is_sqoop { all_as_stored(columns, format) } else { columns.to_vec() };
         let storing = Storing::new("Parquet", columns, stored, conventions)?;
         let fields: Vec<_> =
             storing.columns.iter().map(|column| Field::new(&column.name, column.kind.arrow(), true)).collect();

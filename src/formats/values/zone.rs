@@ -115,6 +115,10 @@ impl Zone {
         Self { fixed: never_changes.then_some(january), standard: january.min(july), rules }
     }
 
+    pub fn is_utc(&self) -> bool {
+        self.fixed == Some(0)
+    }
+
     pub fn rules(&self) -> &TimeZone {
         &self.rules
     }

@@ -115,25 +115,39 @@ fn hive_3_and_spark_read_the_times_that_hive_4_reads() {
 #[test]
 #[ignore = "run by `make test-stores`"]
 fn what_a_table_would_change_is_refused_or_counted() {
-    for (column, literal, stanza, cause, is_refused) in [
-        ("tinyint", "128", "STORED AS ORC", "does not fit Hive's tinyint", true),
-        ("varchar(2)", "'abc'", "STORED AS PARQUET", "does not fit Hive's varchar(2)", true),
-        ("date", "date 'infinity'", "STORED AS RCFILE", "does not fit Hive's date", true),
-        ("decimal(3,1)", "100.5", "STORED AS ORC", "decimal(3,1)", true),
-        ("array<int>", "1", "STORED AS ORC", "cannot carry", true),
-        ("string", r"E'a\nb'", "STORED AS TEXTFILE", "Hive will split the value", false),
-        ("string", r"'\N'", "STORED AS SEQUENCEFILE", "as NULL", false),
-        ("binary", "''::bytea", "STORED AS RCFILE", "as NULL", false),
-        ("timestamp", "timestamp '2020-01-01 00:00:00.000001'", "STORED AS AVRO", "milliseconds", false),
-        ("timestamp", "timestamp '1969-12-31 23:59:59.5'", "STORED AS ORC", "last second of 1969", false),
-        ("timestamp", "timestamp '2024-03-10 02:30'", "STORED AS PARQUET", "skips", false),
+    for (column, literal, stanza, cause, loss) in [
+        ("tinyint", "128", "STORED AS ORC", "does not fit Hive's tinyint", None),
+        ("varchar(2)", "'abc'", "STORED AS PARQUET", "does not fit Hive's varchar(2)", None),
+        ("date", "date 'infinity'", "STORED AS RCFILE", "does not fit Hive's date", None),
+        ("decimal(3,1)", "100.5", "STORED AS ORC", "decimal(3,1)", None),
+        ("array<int>", "1", "STORED AS ORC", "cannot carry", None),
+        ("string", r"E'a\nb'", "STORED AS TEXTFILE", "Hive will split the value", Some("delimiter")),
+        ("string", r"'\N'", "STORED AS SEQUENCEFILE", "as NULL", Some("null")),
+        ("binary", "''::bytea", "STORED AS RCFILE", "as NULL", Some("null")),
+        (
+            "timestamp",
+            "timestamp '2020-01-01 00:00:00.000001'",
+            "STORED AS AVRO",
+            "milliseconds",
+            Some("time-precision"),
+        ),
+        (
+            "timestamp",
+            "timestamp '1969-12-31 23:59:59.5'",
+            "STORED AS ORC",
+            "last second of 1969",
+            Some("time-precision"),
+        ),
+        ("timestamp", "timestamp '2024-03-10 02:30'", "STORED AS PARQUET", "skips", Some("time-zone")),
     ] {
         let scene = Scene::new(&format!("CREATE TABLE t AS SELECT {literal} AS c"));
         scene.rows(&format!("CREATE TABLE {{h}} (c {column}) {stanza}"));
-        scene.import("--hcatalog-table {h} --strict").fails_with(cause);
+        scene.import("--hcatalog-table {h}").fails_with(cause);
         assert_eq!(scene.files(), [""; 0]);
-        assert_eq!(scene.import("--hcatalog-table {h}").says(cause).code, Some(is_refused.into()));
-        assert_eq!(scene.rows("SELECT * FROM {h}").is_empty(), is_refused);
+        if let Some(kind) = loss {
+            scene.import(&format!("--hcatalog-table {{h}} --accept {kind}:c")).succeeds().says(cause);
+        }
+        assert_eq!(scene.rows("SELECT * FROM {h}").is_empty(), loss.is_none());
     }
 }
 
@@ -148,8 +162,9 @@ fn columns_go_by_name_and_those_that_a_side_lacks_are_told() {
     scene.rows(&format!("CREATE TABLE {{h}} STORED AS AVRO TBLPROPERTIES ('avro.schema.literal' = '{schema}')"));
     scene.import("--hcatalog-table {h}").succeeds().says("no column \"tags\", so it is NULL");
     assert_eq!(scene.rows("SELECT * FROM {h}"), ["1|x|NULL"]);
-    scene.export("").succeeds().says("Column \"tags\" of Hive table").says("no column \"late\"");
+    scene.export("").fails_with("--accept dropped-column:tags");
+    scene.export("--accept dropped-column:tags").succeeds().says("no column \"late\"");
     assert_eq!(scene.database.rows("TABLE u"), ["1|x|NULL"]);
     scene.database.execute("ALTER TABLE t ADD more int");
-    scene.import("--hcatalog-table {h}").fails_with("lacks the source's column \"more\"");
+    scene.import("--hcatalog-table {h}").fails_with("--accept dropped-column:more");
 }

@@ -1,7 +1,7 @@
 //! Tables and folders that Hive or another program has filled, and the dates and times in them.
 
 use super::Scene;
-use crate::support::pyarrow;
+use crate::support::{Database, Hive, pyarrow};
 
 const FORMATS: [&str; 3] = ["parquet", "orc", "avro"];
 const OLD_TIMES: [&str; 4] = [
@@ -48,8 +48,12 @@ fn a_folder_and_its_table_give_the_times_that_hive_wrote() {
                 old_values(),
                 set(false)
             ));
-            assert_eq!(scene.exported(&format!("--hcatalog-table {{h}}{suffix}")), OLD_TIMES, "{suffix}");
-            assert_eq!(scene.exported(&format!("--export-dir {}", scene.folder(&suffix))), OLD_TIMES, "{suffix}");
+            let shown = scene.rows(&format!("SELECT cast(d AS string), cast(s AS string) FROM {{h}}{suffix}"));
+            // Hive's old way into Avro loses the era of its own first day.
+            let kept = usize::from(is_legacy && format == "avro");
+            assert_eq!(shown[kept..], OLD_TIMES[kept..], "{suffix}");
+            assert_eq!(scene.exported(&format!("--hcatalog-table {{h}}{suffix}")), shown, "{suffix}");
+            assert_eq!(scene.exported(&format!("--export-dir {}", scene.folder(&suffix))), shown, "{suffix}");
         }
     }
 }
@@ -122,9 +126,9 @@ fn a_text_table_is_read_and_written_by_its_timestamp_formats() {
         "CREATE TABLE {h} (s timestamp) ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe'
          WITH SERDEPROPERTIES ('timestamp.formats' = 'yyyy-dd-MM HH:mm:ss,millis')",
     );
-    std::fs::write(scene.folder("/0"), "2024-03-04 12:00:00\n1000\n2024-12-31 23:00:00\n").unwrap();
+    std::fs::write(scene.folder("/0"), "2024-03-04 12:00:00\n1000000000\n2024-12-31 23:00:00\n").unwrap();
     scene.import("-m 1 --hcatalog-table {h}").succeeds();
-    let times = ["1970-01-01 00:00:01", "2024-04-03 12:00:00", "2024-12-31 23:00:00", "2025-03-04 01:02:03"];
+    let times = ["1970-01-12 13:46:40", "2024-04-03 12:00:00", "2024-12-31 23:00:00", "2025-03-04 01:02:03"];
     assert_eq!(scene.rows("SELECT cast(s AS string) FROM {h}"), times);
     assert_eq!(scene.exported("--hcatalog-table {h}"), times);
 }
@@ -172,13 +176,31 @@ fn a_table_that_another_program_keeps_is_neither_read_nor_written() {
 
 #[test]
 #[ignore = "run by `make test-stores`"]
-fn a_text_table_may_have_its_bytes_without_base64() {
+fn a_text_table_with_a_property_that_ladle_lacks_is_refused() {
     let scene = Scene::new("CREATE TABLE t AS SELECT 'abcd'::bytea AS b; CREATE TABLE u (LIKE t)");
-    scene.rows("CREATE TABLE {h} (b binary) TBLPROPERTIES ('hive.serialization.decode.binary.as.base64' = 'false')");
-    scene.import("-m 1 --hcatalog-table {h}").succeeds();
-    assert_eq!(scene.rows("SELECT hex(b) FROM {h}"), ["61626364"]);
-    assert_eq!(scene.exported("--hcatalog-table {h}"), [r"\x61626364"]);
+    for (suffix, property, cause) in [
+        ("_raw", "'hive.serialization.decode.binary.as.base64' = 'false'", "base64 off"),
+        ("_bars", "'textinputformat.record.delimiter' = '|'", "its rows end with \"|\""),
+    ] {
+        scene.rows(&format!("CREATE TABLE {{h}}{suffix} (b binary) TBLPROPERTIES ({property})"));
+        std::fs::write(scene.folder(&format!("{suffix}/0")), "abcd|").unwrap();
+        scene.import(&format!("-m 1 --hcatalog-table {{h}}{suffix}")).fails_with(cause);
+        scene.ladle("export", &format!("--table u --hcatalog-table {{h}}{suffix}")).run().fails_with(cause);
+    }
+}
 
-    scene.rows("ALTER TABLE {h} SET TBLPROPERTIES ('textinputformat.record.delimiter' = '|')");
-    scene.export("").fails_with("its rows end with \"|\"");
+#[test]
+#[ignore = "run by `make test-stores`"]
+fn only_hive_2_shifts_the_timestamps_of_an_rcfile() {
+    for (hive, is_hive_2) in Hive::two_and_three().into_iter().zip([true, false]) {
+        let table = "CREATE TABLE t AS SELECT timestamp '2024-07-01 12:00' AS s; CREATE TABLE u (LIKE t)";
+        let scene = Scene::on(hive, Database::postgres(), table);
+        let flags = "--table t -m 1 --hcatalog-table {h} --create-hcatalog-table --map-column-hive s=timestamp";
+        scene.ladle("import", flags).env("TZ", "UTC").run().succeeds();
+        if is_hive_2 {
+            scene.export("").fails_with("--accept time-zone:s");
+        } else {
+            scene.export("").succeeds();
+        }
+    }
 }

@@ -25,7 +25,7 @@ fn a_renamed_column_of_orc_is_read_by_position_and_a_moved_one_needs_the_setting
 #[ignore = "run by `make test-stores`"]
 fn nested_columns_are_written_as_null_so_that_the_others_keep_their_places() {
     const COLUMNS: &str = "id int, tags array<string>, a string, \
-        more map<string,struct<at:timestamp,price:decimal(9,2),n:array<tinyint>>>, b string";
+        notes map<string,struct<seen:timestamp,price:decimal(9,2),n:array<tinyint>>>, b string";
     let scene = Scene::new("CREATE TABLE t AS SELECT 1 AS id, 'A' AS a, 'B' AS b; CREATE TABLE u (LIKE t)");
     for (format, properties) in [("orc", ""), ("parquet", "TBLPROPERTIES ('parquet.column.index.access' = 'true')")] {
         let table = format!("{{h}}_{format}");

@@ -139,3 +139,16 @@ fn orc_without_names_fills_columns_by_position() {
     files.refuses("000000_0", "more int, v text, id int", "its 2 columns have no names");
     assert_eq!(files.rows("000000_0 --columns id,v", "more int, v text, id int"), ["NULL|a|1"]);
 }
+
+#[test]
+fn names_that_avro_would_spell_alike_stay_apart() {
+    const COLUMNS: &str = r#""a b" int, a_b int, "a-b" int, "名" int, "字" int"#;
+    let files = Files::written_by("");
+    files.database.execute(&format!("CREATE TABLE s({COLUMNS}); INSERT INTO s VALUES (1, 2, 3, 4, 5)"));
+    files.workspace.import(&files.database, "--table s -m 1 --format avro --target-dir out").succeeds();
+    assert_eq!(
+        files.python("print(*fastavro.reader(open('out/part-m-00000.avro', 'rb')))"),
+        "{'a_b_2': 1, 'a_b': 2, 'a_b_3': 3, '_': 4, '__2': 5}\n"
+    );
+    assert_eq!(files.rows("out", COLUMNS), ["1|2|3|4|5"]);
+}

@@ -43,12 +43,22 @@ pub fn find_hive_site(home: Option<&Path>, hadoop: Option<&Path>) -> Option<Path
         .map_or_else(|| usual.into_iter().flatten().filter_map(site).find(|file| file.exists()), site)
 }
 
+/// They decide which field of a file is which column, and in what calendar its dates are.
+const HIVES_READER_SETTINGS: [&str; 5] = [
+    "orc.force.positional.",
+    "orc.proleptic.",
+    "parquet.column.index.",
+    "hive.parquet.date.proleptic.",
+    "hive.avro.proleptic.",
+];
+
 /// The others are for MapReduce, or for Sqoop's Java code.
 pub fn is_file_system_setting(key: &str) -> bool {
     ["fs.", "dfs.", "hadoop.", "ipc.", "hive.metastore.", "metastore.", "hive.default.rcfile.", "ladle.hs2."]
         .iter()
         .any(|prefix| key.starts_with(prefix))
         || is_hbase_setting(key)
+        || HIVES_READER_SETTINGS.iter().any(|prefix| key.starts_with(prefix))
 }
 
 /// `134217728` or `128m`.

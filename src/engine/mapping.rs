@@ -96,7 +96,7 @@ fn would_misread_bits(from: &Column, to: &Column) -> bool {
         // A single bit is the same in both.
         _ if to.jdbc().class == JavaType::Boolean => false,
         ColumnType::Other => to.kind.is_number(),
-        ColumnType::UInt64 => to.kind == ColumnType::Other,
+        ColumnType::UInt64 => to.kind == ColumnType::Other && to.jdbc().sql_type == sql_type::BIT,
         _ => false,
     };
     from.jdbc().sql_type == sql_type::BIT && is_spelled_otherwise

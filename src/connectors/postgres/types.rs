@@ -24,6 +24,7 @@ pub const TIMESTAMP: u32 = 1114;
 pub const TIMESTAMPTZ: u32 = 1184;
 pub const TIMETZ: u32 = 1266;
 const BIT: u32 = 1560;
+const VARBIT: u32 = 1562;
 pub const NUMERIC: u32 = 1700;
 /// Those of the usual types.
 const ARRAYS: [u32; 19] =
@@ -149,10 +150,11 @@ impl Field {
             _ => ColumnType::Other,
         });
         let class = if self.type_id == MONEY { JavaType::Double } else { self.column(Typing::Sqoop).jdbc().class };
+        let sql_type = if self.type_id == VARBIT { sql_type::BIT } else { self.sql_type() };
         let digits = u8::try_from(self.modifier).ok().filter(|_| kind.is_temporal());
         Column {
             fraction_digits: digits.unwrap_or(FRACTION_DIGITS),
-            ..Column::new(&self.name, kind).with_jdbc(Jdbc { sql_type: self.sql_type(), class })
+            ..Column::new(&self.name, kind).with_jdbc(Jdbc { sql_type, class })
         }
     }
 }

@@ -23,6 +23,8 @@ struct Case {
     #[serde(default)]
     env: BTreeMap<String, String>,
     steps: Vec<String>,
+    /// The losses without which Sqoop's result cannot be had.
+    accept: Option<String>,
     select: Option<String>,
     want: Wanted,
 }
@@ -155,7 +157,8 @@ impl Case {
             if let Some(sql) = step.strip_prefix("sql:") {
                 database.execute(sql);
             } else {
-                let ladle = workspace.ladle(&fill(step));
+                let accept = self.accept.as_ref().map(|losses| format!(" --accept {losses}")).unwrap_or_default();
+                let ladle = workspace.ladle(&(fill(step) + &accept));
                 outcomes.push(self.env.iter().fold(ladle, |ladle, (name, value)| ladle.env(name, value)).run());
             }
         }

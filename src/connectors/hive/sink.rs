@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::access::Access;
 use super::insertion::Insertion;
-use super::metastore::Metastore;
+use super::metastore::{Metastore, check_rcfile_times};
 use super::partition_writer::{PartitionWriter, Written};
 use super::publish::{Footprint, Loaded, Publisher};
 use super::rows::{Key, Matcher, Rows};
@@ -136,6 +136,9 @@ impl HiveSink {
             info!("{} exists, so its own types count.", spec.table);
         }
         let (matcher, storage, columns) = (Matcher { spec, source, environment }, table.storage(), table.columns());
+        if environment.share.is_none() && spec.server.is_none() {
+            check_rcfile_times(&storage, &columns, access, &environment.conventions)?;
+        }
         let keys = matcher.keys(&table.partition_keys())?;
         let by_name = |storage: &Storage, columns, keys| {
             let Environment { spec: whole, conventions, .. } = environment;

@@ -277,7 +277,7 @@ impl Rows<'_> {
         let bytes = &self.text.buffer[range.clone()];
         let is_null = if kind.is_string() || !bytes.trim_ascii().is_empty() {
             field.is_escaped && is_sqoop && is_token(bytes)
-        } else if kind == ColumnType::Binary && is_sqoop && !self.decoding.is_own_file {
+        } else if kind == ColumnType::Binary && is_sqoop {
             self.decoding.conventions.losses.tally(&column.name).note(0, Loss::EMPTY_BYTES)?;
             true
         } else {

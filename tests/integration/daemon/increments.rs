@@ -15,7 +15,8 @@ fn stored(daemon: &Daemon, job: i64, name: &str) -> String {
 fn each_run_reads_the_rows_above_the_last_value_and_raises_it() {
     let databases = Database::of_each_kind();
     let sqlite_folder = std::path::Path::new(databases[2].name()).parent().unwrap();
-    let daemon = BACKEND.start(&format!("ladle.local.roots=@BASEDIR@/files, {}", sqlite_folder.display()));
+    let daemon = BACKEND
+        .start(&format!("ladle.local.roots=@BASEDIR@/files, {}\nladle.accept=time-precision", sqlite_folder.display()));
     for database in &databases {
         let stamp = if database.is_postgres() { "timestamp" } else { "datetime(6)" };
         database.execute(&format!("CREATE TABLE t (id bigint PRIMARY KEY, seen {stamp}, tag varchar(9))"));

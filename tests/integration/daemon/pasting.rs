@@ -28,7 +28,7 @@ fn a_pasted_line_and_the_copy_of_its_job_write_what_the_line_writes() {
         "CREATE TABLE t(id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a,\"b'), (2, NULL), (3, 'c\nd')",
     );
     for (index, flags) in [
-        "--table t",
+        "--table t --accept delimiter:v",
         r#"--table t --where 'id > 1' --fields-terminated-by '\t' --null-string '\\N' --hive-drop-import-delims -z"#,
         r#"--query 'SELECT v, id FROM t WHERE $CONDITIONS' --split-by id --optionally-enclosed-by '\"' --escaped-by '\\'"#,
         "--table t --as-avrodatafile --map-column-java id=String",

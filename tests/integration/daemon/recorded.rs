@@ -27,7 +27,7 @@ const OWN_NULL: Values = &[("overrideNullValue", "true"), ("nullValue", "\\N")];
 
 #[test]
 fn imports_give_sqoops_rows_but_for_its_bugs() {
-    let (daemon, database) = (Daemon::start(), recorded_tables());
+    let (daemon, database) = (Daemon::with_settings("ladle.accept=time-precision"), recorded_tables());
     copy_recorded_files(&daemon.workspace, "data/files/recorded");
     let (tables, files) = (daemon.database_link(&database), daemon.local_link());
     let extension = |name: &String| name.split_once('.').unwrap().1.to_owned();

@@ -14,7 +14,10 @@ fn a_run_on_the_server_has_the_lines_the_bytes_and_the_exit_code_of_a_local_one(
     );
     let server = format!("--server http://{}/sqoop/", daemon.address);
     let import = |flags: &str| {
-        workspace.ladle(&format!("import {} --table t -m 1 {flags}", database.login())).env("TZ", "Asia/Tokyo").run()
+        workspace
+            .ladle(&format!("import {} --table t -m 1 --accept delimiter {flags}", database.login()))
+            .env("TZ", "Asia/Tokyo")
+            .run()
     };
     for outcome in [import(""), import(&server)] {
         outcome.succeeds().says("Retrieved 1 records.").says("Transferred 28 bytes").says("WARN").says("Column note");

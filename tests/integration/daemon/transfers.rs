@@ -125,7 +125,8 @@ fn extractors_and_loaders_set_the_files_and_each_run_adds_its_own() {
 #[test]
 fn columns_queries_and_bounds_choose_the_rows() {
     let scene = Scene::new();
-    let rows = |folder: &str, from: Values| scene.import(from, folder, &[], &[("numExtractors", "2")]).records;
+    let driver = [("numExtractors", "2"), ("safeguardConfig.options", r#"{"accept": "unread-rows"}"#)];
+    let rows = |folder: &str, from: Values| scene.import(from, folder, &[], &driver).records;
     assert_eq!(rows("a", &[("tableName", "t"), ("columns", "grade, id")]), ["10,1\n", "30,3\n", "NULL,2\n"]);
 
     let query =
@@ -144,7 +145,9 @@ fn columns_queries_and_bounds_choose_the_rows() {
 fn the_reply_to_start_describes_both_ends() {
     let Scene { daemon, database, tables, .. } = &Scene::new();
     database.execute("CREATE SCHEMA other; CREATE TABLE other.narrow (id bigint)");
-    let job = daemon.job((*tables, TABLE), (*tables, &[("schemaName", "other"), ("tableName", "narrow")]), &[]);
+    let narrow = (*tables, &[("schemaName", "other"), ("tableName", "narrow")][..]);
+    assert!(daemon.start_job(daemon.job((*tables, TABLE), narrow, &[])).text.contains("--accept dropped-column:"));
+    let job = daemon.job((*tables, TABLE), narrow, &[("safeguardConfig.options", r#"{"accept": "dropped-column"}"#)]);
     let started = daemon.start_job(job).ok()["submission"].take();
     assert_eq!(started["from-schema"]["name"], "t");
     assert_eq!(
@@ -161,7 +164,8 @@ fn the_reply_to_start_describes_both_ends() {
 fn a_value_that_loses_digits_is_reported_with_the_submission() {
     let scene = Scene::new();
     scene.database.execute("CREATE TABLE times AS SELECT timestamp '2020-01-02 03:04:05.678901' AS seen");
-    scene.import(&[("tableName", "times")], "out", &[("outputFormat", "PARQUET_FILE")], ONE_EXTRACTOR);
+    let accept = [("safeguardConfig.options", r#"{"accept": "time-precision"}"#)];
+    scene.import(&[("tableName", "times")], "out", &[("outputFormat", "PARQUET_FILE")], &accept);
     assert_says(&scene.daemon.status(1)["warnings"][0], "seen");
 }
 

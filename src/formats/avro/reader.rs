@@ -141,7 +141,8 @@ fn unnoted_calendar(annotations: &Annotations) -> Calendar {
 
 /// The table's schema tells what a value means only where the file's does not.
 fn resolved(own: Result<Field, &'static str>, tables: Result<Field, &'static str>) -> Result<Field, &'static str> {
-    let (own, tables) = (own?, tables?);
+    let own = own?;
+    let tables = tables?;
     let says_more = match (&own.meaning, &tables.meaning) {
         (Meaning::Plain(ColumnType::Binary), Meaning::Decimal { .. }) => true,
         (Meaning::Plain(kind), _) => kind.is_integer() && tables.bare.is_some_and(ColumnType::is_integer),

@@ -32,7 +32,7 @@ const SEQUENCE_CLASSES: [&str; 2] = ["org.apache.hadoop.io.BytesWritable", "org.
 
 /// Turns the columns of a table into those of its files, which no value can then make fail.
 pub struct HiveFiles {
-    storer: Storer,
+    storer: Box<Storer>,
     /// The place of each among the table's columns.
     columns: Vec<(usize, String, HiveType)>,
     /// For each of those.
@@ -54,7 +54,7 @@ impl HiveFiles {
         let zone = &Zone::named(time_zone)?.javas_name().unwrap_or_else(|| "UTC".to_owned());
         let conventions = &Conventions { zone: Zone::named(zone)?, ..conventions.clone() };
         let container = storage.container()?;
-        let storer = Storer::new(storage, conventions)?;
+        let storer = Box::new(Storer::new(storage, conventions)?);
         let has_names = matches!(container, Container::Avro | Container::Parquet | Container::Orc);
         let typed = |(index, column): (usize, &HiveColumn)| {
             Some((index, column.name.clone(), column.hive_type().ok().or((!has_names).then_some(HiveType::STRING))?))
@@ -119,7 +119,8 @@ fn shapes(table: &[HiveColumn]) -> Result<Vec<(String, Shape)>> {
     let shape = |column: &HiveColumn| {
         let shape = column.hive_type().map(Shape::Flat).ok().or_else(|| Shape::parse(&column.declared));
         let unknown = || {
-            let (name, declared) = (quoted(&column.name), quoted(&column.declared));
+            let name = quoted(&column.name);
+            let declared = quoted(&column.declared);
             Error::invalid(format!("Ladle cannot write its column {name} of the type {declared}. Give --hs2-url"))
         };
         Ok((column.name.clone(), shape.ok_or_else(unknown)?))

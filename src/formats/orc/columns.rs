@@ -195,7 +195,8 @@ fn spell(digits: i128, scale: i64) -> io::Result<Vec<u8>> {
         _ => {
             let unit = 10_u128.pow(scale as u32);
             let sign = if digits < 0 { "-" } else { "" };
-            let (whole, fraction) = (digits.unsigned_abs() / unit, digits.unsigned_abs() % unit);
+            let whole = digits.unsigned_abs() / unit;
+            let fraction = digits.unsigned_abs() % unit;
             text.extend(format!("{sign}{whole}.{fraction:0places$}", places = scale as usize).bytes());
         }
     }

@@ -128,7 +128,8 @@ impl Integers {
         self.run.extend([first, first.wrapping_add(step)]);
         self.unpack(count.checked_sub(2).ok_or_else(|| damaged("a run is too short"))?, WIDTHS[width_code])?;
         for index in 2..count {
-            let (before, size) = (self.run[index - 1], self.run[index]);
+            let before = self.run[index - 1];
+            let size = self.run[index];
             self.run[index] = if step < 0 { before.wrapping_sub(size) } else { before.wrapping_add(size) };
         }
         Ok(())

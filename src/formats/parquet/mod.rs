@@ -10,6 +10,7 @@ mod library_chunk;
 mod meanings;
 mod page_reader;
 mod pages;
+mod range_index;
 mod reader;
 mod thrift;
 mod writer;

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use arrow_array::builder::BinaryBuilder;
 use arrow_array::types::{Decimal128Type, Float16Type, Float32Type, Float64Type, Int32Type, Int64Type, UInt64Type};
-use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, Int64Array, PrimitiveArray};
+use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray};
 use arrow_buffer::NullBuffer;
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::data_type::{self as stored, AsBytes, ByteArray, DataType, Int96};
 use parquet::schema::types::ColumnDescPtr;
-use serde_json::Value;
 
 use super::columns::{Assemble, LargePages, ParquetColumn};
 use super::footer::{Footer, RowGroup};
 use super::meanings::Writer;
 use super::page_reader::{PageReader, codec_to_imitate};
+use super::range_index::RangeIndex;
 use super::{JULIAN_DAY_OF_1970, SCHEMA_KEYS};
 use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
@@ -216,46 +216,4 @@ fn int96_nanos(time: &Int96, is_by_spark: bool) -> i128 {
     let nanos = i128::from(days) * i128::from(DAY) * 1000 + i128::from(in_day);
     // Past the year 287,000 Spark's microseconds wrap around when it writes them, and back when it reads them.
     if is_by_spark { i128::from(nanos.div_euclid(1000) as i64) * 1000 + nanos.rem_euclid(1000) } else { nanos }
-}
-
-/// An index of pandas that counts evenly is only noted, and has no column in the file.
-#[derive(Clone, Copy)]
-struct RangeIndex {
-    next: i64,
-    step: i64,
-}
-
-impl RangeIndex {
-    /// One without a name is no data. One of another length was noted for a whole that this file is a part of.
-    fn noted(footer: &Footer) -> Option<(String, Self)> {
-        let note: Value = footer.notes.get("pandas")?.parse().ok()?;
-        let index = note["index_columns"].as_array()?.iter().find(|index| index["kind"] == "range")?;
-        let number = |name: &str| index[name].as_i64();
-        let (start, stop, step) = (number("start")?, number("stop")?, number("step").filter(|step| *step != 0)?);
-        let distance = if (stop > start) == (step > 0) { stop.abs_diff(start) } else { 0 };
-        let name = index["name"].as_str()?.to_owned();
-        (distance.div_ceil(step.unsigned_abs()) == footer.rows()).then_some((name, Self { next: start, step }))
-    }
-
-    fn after(self, rows: u64) -> Self {
-        Self { next: self.next.wrapping_add(self.step.wrapping_mul(rows.cast_signed())), ..self }
-    }
-}
-
-impl ColumnReader for RangeIndex {
-    fn look_ahead(&mut self, rows: usize) -> io::Result<usize> {
-        Ok(rows)
-    }
-
-    fn add_lengths(&self, _row_bytes: &mut [usize]) {}
-
-    fn take(&mut self, rows: usize) -> io::Result<ArrayRef> {
-        let numbers = Int64Array::from_iter_values((0..rows as u64).map(|row| self.after(row).next));
-        *self = self.after(rows as u64);
-        Ok(Arc::new(numbers))
-    }
-
-    fn finish(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

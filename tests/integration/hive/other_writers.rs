@@ -1,7 +1,7 @@
 //! Tables and folders that Hive or another program has filled, and the dates and times in them.
 
 use super::Scene;
-use crate::support::{Database, Hive, pyarrow};
+use crate::support::{Database, Hive, Invocation, Workspace, jars, pyarrow, tests_path};
 
 const FORMATS: [&str; 3] = ["parquet", "orc", "avro"];
 const OLD_TIMES: [&str; 4] = [
@@ -84,7 +84,8 @@ fn hive_shows_the_old_times_that_ladle_wrote_in_any_zone() {
 fn a_file_without_notes_has_its_writers_calendar_or_else_hives() {
     let scene = Scene::new("CREATE TABLE u(d date)");
     scene.rows("CREATE TABLE {h}_parquet (d date) STORED AS PARQUET;; CREATE TABLE {h}_avro (d date) STORED AS AVRO");
-    let (parquet, avro) = (scene.folder("_parquet"), scene.folder("_avro"));
+    let parquet = scene.folder("_parquet");
+    let avro = scene.folder("_avro");
     pyarrow(
         &scene.workspace,
         &format!(
@@ -201,6 +202,38 @@ fn only_hive_2_shifts_the_timestamps_of_an_rcfile() {
             scene.export("").fails_with("--accept time-zone:s");
         } else {
             scene.export("").succeeds();
+        }
+    }
+}
+
+#[test]
+#[ignore = "run by `make test-stores`"]
+fn the_folders_of_spark_give_its_times_and_intervals_in_each_format_and_calendar() {
+    let database = Database::postgres();
+    database.execute("CREATE TABLE u(d date, s timestamp, n timestamp, i interval, y interval)");
+    let query = format!(
+        "SELECT date(d) d, timestamp(s) s, cast(s AS timestamp_ntz) n, INTERVAL '1 02:03:04' DAY TO SECOND i, \
+         INTERVAL '1-2' YEAR TO MONTH y FROM VALUES {} t(d, s)",
+        old_values()
+    );
+    let wanted = OLD_TIMES.map(|row| format!("{row}|{}|1 day 02:03:04|1 year 2 mons", row.split_once('|').unwrap().1));
+    for zone in ["Europe/Berlin", "GMT+08:00"] {
+        let workspace = Workspace::new();
+        let opened = ["java.lang", "java.net", "java.nio", "sun.nio.ch", "sun.util.calendar"];
+        let line = format!(
+            "{} -cp '{}/*' {} \"{query}\"",
+            opened.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")).join(" "),
+            jars("integration/hive/readers/pom.xml", Some("Spark")).display(),
+            tests_path("integration/hive/readers/SparkWriter.java").display(),
+        );
+        let spark = Invocation::new("java", &line, &workspace.path("")).env("SPARK_LOCAL_IP", "127.0.0.1");
+        spark.env("TZ", zone).run().succeeds();
+        let modes =
+            ["avro", "INT96", "TIMESTAMP_MICROS"].map(|kind| [format!("{kind}-LEGACY"), format!("{kind}-CORRECTED")]);
+        for folder in modes.as_flattened().iter().map(String::as_str).chain(["orc"]) {
+            let export = format!("export {} --table u --export-dir {folder}", database.login());
+            workspace.ladle(&export).env("TZ", zone).run().succeeds();
+            assert_eq!(database.rows("SELECT * FROM u ORDER BY 1; TRUNCATE u"), wanted, "{folder} in {zone}");
         }
     }
 }

@@ -156,7 +156,12 @@ fn writers_and_runs_may_each_have_another_time_zone() {
 #[test]
 fn a_job_of_the_daemon_waits_too() {
     let (daemon, database) = (Daemon::start(), with_table(Database::postgres()));
-    let from = [("tableName", "t"), ("incrementalRead.checkColumn", "id"), ("incrementalRead.lastValue", "0")];
+    let from = [
+        ("tableName", "t"),
+        ("columns", "id"),
+        ("incrementalRead.checkColumn", "id"),
+        ("incrementalRead.lastValue", "0"),
+    ];
     let to = [("outputDirectory", "out"), ("appendMode", "true")];
     let job = daemon.job((daemon.database_link(&database), &from), (daemon.local_link(), &to), &[]);
     let mut slow = overtaken_writer(&database);

@@ -54,7 +54,7 @@ fn one_changed_byte_is_caught_in_every_format_and_for_every_type() {
         for format in FORMATS {
             let (workspace, flags) = (Workspace::new(), format!("--table t -m 1 --target-dir t {format}"));
             let run = |line: &str| workspace.ladle(line).env("TZ", "America/Denver").run();
-            run(&format!("import {} {flags}", database.login())).succeeds();
+            run(&format!("import {} {flags} --accept time-precision", database.login())).succeeds();
             workspace.run("verify --target-dir t").succeeds().says("agrees with its manifests");
             run(&format!("verify {} {flags}", database.login())).succeeds().says("agrees with the table");
             let name = workspace.tree("t").into_iter().find(|name| !name.starts_with(['_', '.'])).unwrap();

@@ -65,10 +65,11 @@ fn an_export_and_a_merge_refuse_a_folder_that_differs_from_its_manifest() {
         bytes[digit] ^= 1;
         Some(bytes)
     };
-    let damages: [(&dyn Fn(Vec<u8>) -> Option<Vec<u8>>, &str); 3] = [
-        (&flip, "is not as Ladle wrote it: its bytes have changed"),
-        (&|_| Some(Vec::new()), "is not as Ladle wrote it: it has 0 bytes"),
-        (&|_| None, "--accept unread-rows"),
+    type Damage = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let damages: [(Damage, &str); 3] = [
+        (flip, "is not as Ladle wrote it: its bytes have changed"),
+        (|_| Some(Vec::new()), "is not as Ladle wrote it: it has 0 bytes"),
+        (|_| None, "--accept unread-rows"),
     ];
     for format in ["--as-textfile", "--format parquet", "--format orc"] {
         let workspace = Workspace::new();

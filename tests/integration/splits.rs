@@ -164,13 +164,14 @@ fn a_query_is_split_wherever_it_has_its_conditions() {
 }
 
 #[test]
-fn a_boundary_query_filters_rows_and_the_log_says_so() {
+fn a_boundary_query_filters_rows_once_that_is_accepted() {
     for database in Database::of_each_kind().map(|database| database.with_rows(20)) {
         database.execute("UPDATE t SET v = nullif(id, 7)");
         for mappers in [1, 3] {
             let workspace = Workspace::new();
             let flags = format!("--table t --columns id --split-by v --boundary-query 'SELECT 5, 9' -m {mappers}");
-            workspace.import(&database, &flags).succeeds().says("WARN ladle.connectors").says("boundary query");
+            workspace.import(&database, &flags).fails_with("in 16 rows").says("--accept unread-rows");
+            workspace.import(&database, &format!("{flags} --accept unread-rows")).succeeds().says("boundary query");
             workspace.dataset("t").has_lines(["5", "6", "8", "9"]);
         }
         Workspace::new().import(&database, "--table t --boundary-query 'SELECT 5'").fails_with("boundary query");

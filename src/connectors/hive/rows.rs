@@ -37,7 +37,7 @@ pub enum Key {
 
 enum Values {
     /// For each column of the files.
-    ByName(Vec<Option<Filling>>, HiveFiles),
+    ByName(Vec<Option<Filling>>, Box<HiveFiles>),
     /// The source's own, which are only checked for what Hive will make of them.
     SqoopText { checks: Vec<Filling>, text_checks: Vec<TextCheck> },
 }
@@ -162,7 +162,11 @@ impl Matcher<'_> {
         for (column, _) in columns.iter().zip(&fillings).filter(|(_, filling)| filling.is_none()) {
             info!("The source has no column {}, so it is NULL.", quoted(&column.name));
         }
-        Ok(Rows { values: Values::ByName(fillings, files), keys, conventions: self.environment.conventions.clone() })
+        Ok(Rows {
+            values: Values::ByName(fillings, Box::new(files)),
+            keys,
+            conventions: self.environment.conventions.clone(),
+        })
     }
 
     /// Puts the table's own NULL in the place of Sqoop's `null`, wherever Hive would show that as a word.

@@ -18,6 +18,7 @@ const LATEST: &str = "`ladle latest`";
 const MATCHED: &str = "`ladle matched`";
 const UNKNOWN_VARIABLE: u16 = 1193;
 const NOT_SUPPORTED: u16 = 1235;
+const NO_PARENT_ROW: u16 = 1452;
 const YEAR_SECONDS: u32 = 365 * 86_400;
 
 /// Waits for any other run that upserts into the table, and keeps later ones waiting until this connection closes.
@@ -131,25 +132,56 @@ impl Changes {
         count(client, &matched).map(|matched| rows.saturating_sub(matched))
     }
 
-    /// Applies the rows `s` that meet `wanted`.
-    pub fn apply(&self, client: &mut Client, wanted: &str) -> Result<()> {
+    /// Applies the rows `s` that meet `wanted`, and counts those that are skipped.
+    pub fn apply(&self, client: &mut Client, wanted: &str) -> Result<u64> {
+        match self.update(client, wanted) {
+            // The parent may be among the new rows. The failed statement has undone itself.
+            Err(Error { cause: Some(Cause::Server { number: NO_PARENT_ROW, .. }), .. })
+                if self.keyed.inserts_the_rest =>
+            {
+                self.insert(client, wanted)?;
+                self.update(client, wanted)
+            }
+            updated => updated.and_then(|skipped| self.insert(client, wanted).map(|()| skipped)),
+        }
+    }
+
+    /// The last row `s` of each key, beside its number `m` if the target has the key.
+    fn latest(&self) -> String {
+        let number = &self.number;
+        format!(
+            "{LATEST} AS l JOIN {LOADED} AS s ON s.{number} = l.{number} LEFT JOIN {MATCHED} AS m ON m.{number} = l.{number}"
+        )
+    }
+
+    /// Gives the number of rows that a trigger has kept as they were.
+    fn update(&self, client: &mut Client, wanted: &str) -> Result<u64> {
         let Self { keyed, number, .. } = self;
-        let table = &self.table.sql;
-        let latest = format!("{LATEST} AS l JOIN {LOADED} AS s ON s.{number} = l.{number}");
-        if !keyed.others.is_empty() {
-            let set = keyed.each(&keyed.others, ", ", |name, _| format!("t.{name} = s.{name}"));
-            let update = format!("UPDATE {latest} JOIN {table} AS t ON {} SET {set} WHERE {wanted}", self.matches());
-            client.execute_strictly(update.as_bytes())?;
+        if keyed.others.is_empty() {
+            return Ok(0);
         }
-        if keyed.inserts_the_rest {
-            let insert = format!(
-                "INSERT INTO {table} ({}) SELECT s.{} FROM {latest} LEFT JOIN {MATCHED} AS m ON m.{number} = l.{number} \
-                 WHERE m.{number} IS NULL AND {wanted} ORDER BY l.{number}",
-                keyed.names.join(", "),
-                keyed.names.join(", s.")
-            );
-            client.execute_strictly(insert.as_bytes())?;
+        let pairs = format!("{} JOIN {} AS t ON {}", self.latest(), self.table.sql, self.matches());
+        let chosen = format!("m.{number} IS NOT NULL AND {wanted}");
+        // Triggers are hidden from a user who may not make any, so every table is taken to have one.
+        let same = keyed.each(&keyed.others, " AND ", |name, _| format!("t.{name} <=> s.{name}"));
+        let differing = count(client, &format!("{pairs} WHERE {chosen} AND NOT ({same}) LOCK IN SHARE MODE"))?;
+        let set = keyed.each(&keyed.others, ", ", |name, _| format!("t.{name} = s.{name}"));
+        let outcome = client.execute_strictly(format!("UPDATE {pairs} SET {set} WHERE {chosen}").as_bytes())?;
+        Ok(differing.saturating_sub(outcome.affected_rows))
+    }
+
+    fn insert(&self, client: &mut Client, wanted: &str) -> Result<()> {
+        let Self { keyed, number, .. } = self;
+        if !keyed.inserts_the_rest {
+            return Ok(());
         }
-        Ok(())
+        let insert = format!(
+            "INSERT INTO {} ({}) SELECT s.{} FROM {} WHERE m.{number} IS NULL AND {wanted} ORDER BY l.{number}",
+            self.table.sql,
+            keyed.names.join(", "),
+            keyed.names.join(", s."),
+            self.latest()
+        );
+        client.execute_strictly(insert.as_bytes()).map(drop)
     }
 }

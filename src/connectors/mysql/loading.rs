@@ -131,7 +131,9 @@ impl Loading {
         self.client.refuse_warnings(&outcome, |_| true)?;
         match statements.get(1) {
             _ if outcome.matched_rows.unwrap_or(outcome.affected_rows) > 0 => {}
-            Some(insert) => drop(self.client.execute_strictly(insert)?),
+            Some(insert) => {
+                self.client.execute_strictly(insert)?;
+            }
             None => self.progress.passed_over.unmatched += 1,
         }
         Ok(())
@@ -186,8 +188,10 @@ impl Loading {
             self.changes = Some(changes);
             return Err(error);
         }
-        self.apply(&|client, wanted| changes.apply(client, wanted))
-            .map_err(|mut error| lock(&changes.sent).locate(error.take_row().map(|row| row as u64), error))
+        self.progress.passed_over.skipped = self
+            .apply(&|client, wanted| changes.apply(client, wanted))
+            .map_err(|mut error| lock(&changes.sent).locate(error.take_row().map(|row| row as u64), error))?;
+        Ok(())
     }
 
     fn apply<T>(&mut self, apply: Apply<Client, T>) -> Result<T> {

@@ -11,6 +11,7 @@ pub struct Behaviour {
     pub refuses_late: bool,
     /// Whether a trigger, a rule or a policy could pass a row over.
     pub may_skip_rows: bool,
+    pub has_rules: bool,
     pub has_row_security: bool,
     /// By inheritance. Its triggers or rules may send rows on to them.
     pub has_children: bool,
@@ -35,6 +36,7 @@ impl Behaviour {
             needs_insert,
             refuses_late,
             may_skip_rows: needs_insert || may_have_triggers,
+            has_rules,
             has_row_security,
             has_children,
         })

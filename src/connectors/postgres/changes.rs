@@ -3,14 +3,16 @@
 use super::behaviour::Behaviour;
 use super::client::Client;
 use crate::connectors::sql::changes::{Keyed, count};
+use crate::connectors::sql::culprits::FOREIGN_KEY_VIOLATION;
 use crate::connectors::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::sql::{Session, Table, double_quoted, text};
-use crate::model::error::Result;
+use crate::model::error::{Cause, Error, Result};
 use crate::model::losses::{Loss, LossKind, Losses};
 use crate::model::schema::Column;
 
 /// The first half of the key of Ladle's advisory locks: "ladl" in ASCII.
 const LOCK_CLASS: i32 = 0x6c61_646c;
+const BEFORE_UPDATES: &str = "SAVEPOINT ladle_updates";
 const KEPT_IDENTITY: Loss = Loss::new(
     LossKind::DroppedColumn,
     "the column is GENERATED ALWAYS, so an updated row keeps its own value. Leave it out with --columns",
@@ -34,7 +36,7 @@ pub struct Changes {
     /// Whether a row with the key could exist unseen, and nothing would refuse a second.
     may_hide_keys: bool,
     table: Table,
-    may_skip_rows: bool,
+    behaviour: Behaviour,
 }
 
 /// The rows `s` whose keys have NULL in the same columns. PostgreSQL cannot hash or index a comparison in which NULL
@@ -76,7 +78,7 @@ impl Changes {
         );
         let may_hide_keys =
             behaviour.has_row_security && keyed.inserts_the_rest && !client.has_rows(&unique_indexes)?;
-        Ok(Self { keyed, identities, may_hide_keys, table: table.clone(), may_skip_rows: behaviour.may_skip_rows })
+        Ok(Self { keyed, identities, may_hide_keys, table: table.clone(), behaviour: behaviour.clone() })
     }
 
     pub fn key(&self) -> String {
@@ -154,45 +156,83 @@ impl Changes {
         Ok(forbidden)
     }
 
-    /// That `t` lacks the values of `s`. They are compared as text, since not every type has an equality.
+    /// Those that an update sets, of `t` or `s`. They are one text, since not every type has an equality.
+    fn values(&self, row: &str) -> String {
+        format!("ROW({})::text", self.keyed.each(&self.keyed.others, ", ", |name, _| format!("{row}.{name}")))
+    }
+
+    /// That `t` lacks the values of `s`.
     fn differs(&self) -> String {
-        let values = |row: &str| self.keyed.each(&self.keyed.others, ", ", |name, _| format!("{row}.{name}"));
-        format!("ROW({})::text <> ROW({})::text", values("t"), values("s"))
+        format!("{} <> {}", self.values("t"), self.values("s"))
     }
 
     /// Applies the rows `s` that meet `wanted`, and counts those that are skipped. `insert` lacks only what follows FROM.
     pub fn apply(&self, client: &mut Client, survey: &Survey, wanted: &str, insert: &str) -> Result<u64> {
-        let mut skipped = 0;
-        for group in &survey.groups {
-            if !self.keyed.others.is_empty() {
-                skipped += self.update(client, survey, group, wanted)?;
-            }
-            if self.keyed.inserts_the_rest {
-                let new = format!("{} AND {wanted}", self.unmatched(&survey.latest, group));
-                let expected = if self.may_skip_rows { count(client, &new)? } else { 0 };
-                let inserted = client.execute(&format!("{insert} {new} ORDER BY {}", double_quoted(ROW_NUMBER)))?;
-                // A trigger may have sent the others to a child, where they are rows of the table too.
-                if inserted < expected {
-                    skipped += count(client, &new)?.min(expected - inserted);
-                }
-            }
+        let update_all = |client: &mut Client, wanted: &str| -> Result<u64> {
+            survey.groups.iter().map(|group| self.update(client, survey, group, wanted)).sum()
+        };
+        let insert_all = |client: &mut Client| -> Result<u64> {
+            survey.groups.iter().map(|group| self.insert(client, survey, group, wanted, insert)).sum()
+        };
+        if !self.keyed.inserts_the_rest {
+            return update_all(client, wanted);
         }
-        Ok(skipped)
+        client.rows(BEFORE_UPDATES)?;
+        let skipped = match update_all(client, wanted) {
+            // The parent may be among the new rows. Those have their values then, and are not updated as well.
+            Err(Error { cause: Some(Cause::Server { state: FOREIGN_KEY_VIOLATION, .. }), .. }) => {
+                client.rows(&format!("ROLLBACK TO {BEFORE_UPDATES}"))?;
+                insert_all(client)? + update_all(client, &format!("{wanted} AND {}", self.differs()))?
+            }
+            updated => updated? + insert_all(client)?,
+        };
+        client.rows(&format!("RELEASE {BEFORE_UPDATES}")).map(|_| skipped)
+    }
+
+    /// Gives the number of new rows that the table has not got.
+    fn insert(&self, client: &mut Client, survey: &Survey, group: &Group, wanted: &str, insert: &str) -> Result<u64> {
+        let new = format!("{} AND {wanted}", self.unmatched(&survey.latest, group));
+        let expected = if self.behaviour.may_skip_rows { count(client, &new)? } else { 0 };
+        let inserted = client.execute(&format!("{insert} {new} ORDER BY {}", double_quoted(ROW_NUMBER)))?;
+        if inserted >= expected {
+            return Ok(0);
+        }
+        // A trigger may have sent the others to a child, where they are rows of the table too.
+        Ok(count(client, &new)?.min(expected - inserted))
     }
 
     /// Gives the number of rows that have not taken their values.
     fn update(&self, client: &mut Client, survey: &Survey, group: &Group, wanted: &str) -> Result<u64> {
-        let pairs = format!("{} AND {wanted}", self.pairs(survey, group));
-        let expected = if self.may_skip_rows { count(client, &pairs)? } else { 0 };
+        if self.keyed.others.is_empty() {
+            return Ok(0);
+        }
         let set = self.keyed.each(&self.keyed.others, ", ", |name, _| format!("{name} = s.{name}"));
-        let updated = client.execute(&format!(
+        let update = format!(
             "UPDATE {} AS t SET {set} FROM {} AS s WHERE {} AND {} AND {wanted}",
             self.table.sql, survey.latest, group.condition, group.matches
-        ))?;
+        );
+        if !self.behaviour.may_skip_rows {
+            return client.execute(&update).map(|_| 0);
+        }
+        // A trigger that passes over a row which has its values already loses nothing.
+        let pairs = format!("{} AND {wanted}", self.pairs(survey, group));
+        let differing = format!("{pairs} AND {}", self.differs());
+        let expected = count(client, &pairs)?;
+        let updated = if self.behaviour.has_rules {
+            // WITH cannot hold a statement that a rule rewrites.
+            client.execute(&update)?
+        } else {
+            // A trigger that returns the old row has it counted as updated, so such rows are left out.
+            let row = format!("s.{}, {}", double_quoted(ROW_NUMBER), self.values("t"));
+            let changed = client.first_row(&format!(
+                r#"WITH "ladle updated" AS ({update} RETURNING {row})
+                   SELECT count(*) FROM (TABLE "ladle updated" EXCEPT ALL SELECT {row} FROM {differing}) AS changed"#
+            ))?;
+            text(&changed, 0).parse().map_err(Error::internal)?
+        };
         if updated >= expected {
             return Ok(0);
         }
-        // A trigger that passes over a row which has its values already loses nothing.
-        Ok(count(client, &format!("{pairs} AND {}", self.differs()))?.min(expected - updated))
+        Ok(count(client, &differing)?.min(expected - updated))
     }
 }

@@ -72,7 +72,7 @@ impl Client {
             offset.starts_with(['+', '-']) && !offset.contains(|letter: char| letter.is_ascii_alphabetic());
         let setting = match is_an_offset {
             true => format!("INTERVAL '{} seconds'", Zone::named(name)?.wall_clock(0) / SECOND),
-            false => self.quote_text(name),
+            false => self.quote_text(Zone::named(name)?.rules().iana_name().unwrap_or(name)),
         };
         let set = self.rows(&format!("SET TIME ZONE {setting}"));
         set.map(drop).map_err(|error| error.and("Set TZ to a zone that the server knows, such as UTC"))

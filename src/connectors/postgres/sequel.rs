@@ -4,6 +4,7 @@ use super::changes::{self, Changes};
 use super::client::Client;
 use super::orphans;
 use super::routine::Routine;
+use super::session::INSUFFICIENT_PRIVILEGE;
 use super::types::{Field, MONEY};
 use crate::connectors::Environment;
 use crate::connectors::sql::changes::PassedOver;
@@ -57,7 +58,14 @@ impl Sequel {
             // COPY only ever appends to a table that its own transaction has made.
             rows = format!("(SELECT *, row_number() OVER (ORDER BY ctid) AS {number} FROM {TEMPORARY_TABLE})");
         }
-        client.rows(&format!("CREATE TABLE {TEMPORARY_TABLE} ({}) ON COMMIT DROP", definitions.join(", ")))?;
+        client.rows(&format!("CREATE TABLE {TEMPORARY_TABLE} ({}) ON COMMIT DROP", definitions.join(", "))).map_err(
+            |error| match error.cause {
+                Some(Cause::Server { state, .. }) if state == *INSUFFICIENT_PRIVILEGE => error.and(
+                    "This load goes through a temporary table. Have an administrator GRANT TEMPORARY on the database",
+                ),
+                _ => error,
+            },
+        )?;
         let names = fields.iter().map(|field| double_quoted(&field.name)).collect::<Vec<_>>().join(", ");
         Ok(Self { action, table: table.clone(), names, rows, rejected: Vec::new() })
     }

@@ -8,7 +8,7 @@ use crate::model::losses::{Loss, LossKind, Losses};
 /// A database or a role may set each of these, and they decide how values are spelled and read.
 pub const SETTINGS: &str =
     "SET extra_float_digits = 3; SET IntervalStyle = postgres; SET bytea_output = hex; SET array_nulls = on";
-const INSUFFICIENT_PRIVILEGE: &[u8; 5] = b"42501";
+pub const INSUFFICIENT_PRIVILEGE: &[u8; 5] = b"42501";
 const HIDDEN_ROWS: Loss = Loss::new(
     LossKind::UnreadRows,
     "row security applies to this user, so a policy may hide rows. Read as the table's owner, or with BYPASSRLS",

@@ -32,6 +32,7 @@ pub struct SqliteSink {
     affinities: HashMap<String, Affinity>,
     is_view: bool,
     has_triggers: bool,
+    has_conflict_clause: bool,
     mode: LoadMode,
     environment: Environment,
 }
@@ -61,11 +62,15 @@ impl SqliteSink {
         let columns: Vec<_> = rows.iter().map(column).collect();
         let target = Target { is_loosely_typed: true, ..target::of(spec, &table, &columns)? };
         let name = connection.quote_text(&table.name);
+        // A view's trigger may write to any table, so the conflict clause of each counts for it.
         let facts = connection.first_row(&format!(
-            "SELECT strict, type = 'view', EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE)
+            "SELECT strict, type = 'view', EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE),
+               EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND sql LIKE '%conflict%' AND (tbl_name = {name} OR {name} IN (
+                 SELECT name FROM sqlite_master WHERE type = 'view')))
              FROM pragma_table_list({name})"
         ))?;
-        let [is_strict, is_view, has_triggers] = std::array::from_fn(|index| text(&facts, index) == "1");
+        let [is_strict, is_view, has_triggers, has_conflict_clause] =
+            std::array::from_fn(|index| text(&facts, index) == "1");
         let affinities =
             rows.iter().map(|row| (text(row, 0).to_owned(), Affinity::of(text(row, 1), is_strict))).collect();
         Ok(Self {
@@ -75,6 +80,7 @@ impl SqliteSink {
             affinities,
             is_view,
             has_triggers,
+            has_conflict_clause,
             mode: spec.mode.clone(),
             environment: environment.clone(),
         })
@@ -93,7 +99,8 @@ impl SqliteSink {
     }
 
     fn statements(&self, columns: &[Column]) -> Result<Statements> {
-        Ok(Statements::new(&self.table, columns, Keyed::of(&self.mode, columns, &self.connection)?.as_ref()))
+        let keyed = Keyed::of(&self.mode, columns, &self.connection)?;
+        Ok(Statements::new(&self.table, self.has_conflict_clause, columns, keyed.as_ref()))
     }
 
     fn into_load(

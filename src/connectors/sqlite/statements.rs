@@ -12,18 +12,19 @@ pub struct Statements {
 }
 
 impl Statements {
-    /// They say `OR ABORT`, since a table's own ON CONFLICT clause could drop rows in silence.
-    pub fn new(table: &Table, columns: &[Column], keyed: Option<&Keyed>) -> Self {
+    pub fn new(table: &Table, has_conflict_clause: bool, columns: &[Column], keyed: Option<&Keyed>) -> Self {
+        // A table's ON CONFLICT clause could drop rows in silence. Without one, this would only overrule its triggers.
+        let or_abort = if has_conflict_clause { " OR ABORT" } else { "" };
         let table = &table.sql;
         let names: Vec<_> = columns.iter().map(|column| double_quoted(&column.name)).collect();
         let marks = vec!["?"; names.len()].join(", ");
-        let insert = format!("INSERT OR ABORT INTO {table} ({}) VALUES ({marks})", names.join(", "));
+        let insert = format!("INSERT{or_abort} INTO {table} ({}) VALUES ({marks})", names.join(", "));
         let Some(keyed) = keyed else { return Self { find: None, update: None, insert: Some(insert) } };
         let matches = keyed.each(&keyed.key, " AND ", |name, index| has_value(name, index + 1, columns[index].kind));
         let set = keyed.each(&keyed.others, ", ", |name, index| format!("{name} = ?{}", index + 1));
         Self {
             find: Some(format!("SELECT count(*) FROM {table} WHERE {matches}")),
-            update: (!set.is_empty()).then(|| format!("UPDATE OR ABORT {table} SET {set} WHERE {matches}")),
+            update: (!set.is_empty()).then(|| format!("UPDATE{or_abort} {table} SET {set} WHERE {matches}")),
             insert: keyed.inserts_the_rest.then_some(insert),
         }
     }
@@ -33,12 +34,15 @@ fn has_value(name: &str, parameter: usize, kind: ColumnType) -> String {
     if kind != ColumnType::Timestamp && kind != ColumnType::TimestampTz {
         return format!("{name} IS ?{parameter}");
     }
-    // SQLite compares times as text, and applications write them with a space or a T, and with 3 or 6 digits of a second.
-    let mut spellings = vec![format!("?{parameter}")];
+    // SQLite compares times as text, so each spelling that its date functions take for this time is looked up.
+    let time = format!("?{parameter}");
+    let mut spellings = vec![time.clone(), format!("iif({time} LIKE '% __:__:00', substr({time}, 1, 16), NULL)")];
     for length in ["2020-12-31 23:59:59.123".len(), "2020-12-31 23:59:59.123456".len()] {
-        let padded = format!("?{parameter} || iif(instr(?{parameter}, '.'), '000000', '.000000')");
-        spellings.push(format!("substr({padded}, 1, max({length}, length(?{parameter})))"));
+        let padded = format!("{time} || iif(instr({time}, '.'), '000000', '.000000')");
+        spellings.push(format!("substr({padded}, 1, max({length}, length({time})))"));
     }
-    let with_t: Vec<_> = spellings.iter().map(|time| format!("replace({time}, ' ', 'T')")).collect();
-    format!("({name} IN ({}, {}) OR {name} IS ?{parameter})", spellings.join(", "), with_t.join(", "))
+    spellings = spellings.iter().flat_map(|time| [time.clone(), format!("replace({time}, ' ', 'T')")]).collect();
+    spellings = spellings.iter().flat_map(|time| ["", "Z", "+00:00"].map(|utc| format!("{time} || '{utc}'"))).collect();
+    spellings.push(format!("iif({time} LIKE '% 00:00:00', substr({time}, 1, 10), NULL)"));
+    format!("({name} IN ({}) OR {name} IS {time})", spellings.join(", "))
 }

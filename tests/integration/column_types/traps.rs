@@ -154,3 +154,14 @@ fn each_names_its_loss_and_goes_on_once_that_is_accepted() {
         assert_eq!(database.rows("SELECT concat('[', v, ']') FROM t"), [stored]);
     }
 }
+
+#[test]
+fn a_large_float_keeps_every_digit_in_a_column_of_whole_numbers() {
+    let (database, workspace) = (Database::postgres(), Workspace::new());
+    database.execute(
+        "CREATE TABLE t AS SELECT 123456792::float4 AS a, 1152921504606846976::float8 AS b; CREATE TABLE u(a int, b bigint)",
+    );
+    workspace.import(&database, "--table t --format parquet").succeeds();
+    workspace.export(&database, "--table u --export-dir t").succeeds();
+    assert_eq!(database.rows("TABLE u"), ["123456792|1152921504606846976"]);
+}

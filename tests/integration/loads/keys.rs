@@ -140,3 +140,26 @@ fn an_identity_that_an_update_cannot_change_must_be_the_same() {
     way.export("1,5,1\n7,6,1\n", UPSERT).succeeds();
     way.has_rows(&["1|5|1", "7|6|1"]);
 }
+
+#[test]
+fn an_updated_row_may_refer_to_a_new_one() {
+    for way in Way::all() {
+        way.database.execute(
+            "CREATE TABLE t(k int PRIMARY KEY, boss int, FOREIGN KEY (boss) REFERENCES t(k)); INSERT INTO t VALUES (1, NULL)",
+        );
+        way.export("2,1\n1,2\n", UPSERT).succeeds().says("Exported 2 records");
+        way.has_rows(&["1|2", "2|1"]);
+    }
+}
+
+#[test]
+fn sqlite_finds_a_time_without_its_zeros_or_with_the_offset_of_utc() {
+    let way = Way::of(Database::sqlite());
+    way.database.execute(
+        "CREATE TABLE t(k datetime, v int); INSERT INTO t VALUES
+         ('2024-01-01', 0), ('2024-01-02 03:04', 0), ('2024-01-03T03:04:05.000Z', 0), ('2024-01-04 03:04:05+00:00', 0)",
+    );
+    let lines = "2024-01-01 00:00:00,1\n2024-01-02 03:04:00,2\n2024-01-03 03:04:05,3\n2024-01-04 03:04:05,4\n2024-01-02 03:04:01,5\n";
+    way.export(lines, UPSERT).succeeds();
+    assert_eq!(way.database.rows("SELECT v FROM t ORDER BY v"), ["1", "2", "3", "4", "5"]);
+}

@@ -115,3 +115,32 @@ fn mariadb_puts_no_time_of_its_own_in_the_place_of_null() {
         way.has_rows(&["1|2001-01-01 00:00:00"]);
     }
 }
+
+#[test]
+fn a_row_that_a_trigger_keeps_as_it_was_stops_the_run() {
+    let postgres = "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS
+                      'BEGIN IF new.k = 2 THEN RETURN old; END IF; new.v = new.v * 10; RETURN new; END';
+                    CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION keep()";
+    let mariadb = "CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW SET new.v = IF(new.k = 2, old.v, new.v * 10)";
+    for (database, trigger) in [(Database::postgres(), postgres), (Database::mariadb(), mariadb)] {
+        let way = Way::of(database);
+        way.database.execute(&format!("{TABLE} {trigger}"));
+        for flags in [UPDATE, UPSERT] {
+            way.export("1,1\n2,1\n", flags).fails_with("in 1 row, ").says("--accept skipped-rows");
+        }
+        way.has_rows(&["1|0", "2|0"]);
+        way.export("1,1\n2,0\n", UPDATE).succeeds().says("Exported 2 records");
+        way.has_rows(&["1|10", "2|0"]);
+    }
+}
+
+#[test]
+fn a_trigger_in_sqlite_keeps_its_own_way_with_conflicts() {
+    let way = Way::of(Database::sqlite());
+    way.database.execute(&format!(
+        "{TABLE} CREATE TABLE seen(v int PRIMARY KEY);
+         CREATE TRIGGER note AFTER INSERT ON t BEGIN INSERT OR IGNORE INTO seen VALUES (new.v); END"
+    ));
+    way.export("3,1\n4,1\n", "").succeeds();
+    way.has_rows(&["1|0", "2|0", "3|1", "4|1"]);
+}

@@ -15,6 +15,10 @@ const NO_EFFECT: &str = "hadoop-mapred-home=/x hadoop-home=/x skip-dist-cache th
 
 const REFUSED: &str = "as-binaryfile dataset datasettype tape staging-force fastload-socket-port validator=my.Own";
 
+/// Two runs that stop at a loss would have one outcome, whatever their flags.
+const LOSSES: &str = "<configuration><property><name>ladle.accept</name>\
+    <value>delimiter,null,unread-rows,unmatched-rows,dropped-column</value></property></configuration>";
+
 const IMPORT: &str = "import {db} --table t --target-dir out -m 1";
 const EXPORT: &str = "export {db} --table t --export-dir in";
 const TIMED: &str = "import {db} --table t --target-dir old -m 1 --check-column at --incremental lastmodified";
@@ -98,7 +102,9 @@ const WORKING: &[(&str, &[&str])] = &[
 ];
 
 /// Other tests show what these do, since they need a terminal, a store, a server, a jar, a fault or MySQL.
-const TESTED_ELSEWHERE: [(&str, &str); 13] = [
+const TESTED_ELSEWHERE: [(&str, &str); 15] = [
+    ("losses/scans.rs", "--accept --scan"),
+    ("saved_text.rs", "--encoding --date-format --decimal-separator --empty-rows"),
     ("faults/mod.rs", "--ignore-open-transactions"),
     ("guarantees/changed_columns.rs", "--allow-schema-change"),
     ("guarantees/late_rows.rs", "--wait-for-writers --overlap"),
@@ -134,9 +140,11 @@ fn outcome(database: &Database, line: &str) -> impl PartialEq + use<> {
     if line.contains("lastmodified") {
         database.execute("UPDATE t SET s = 'new'");
     }
+    workspace.write("conf/sqoop-site.xml", LOSSES);
     let run = workspace
         .ladle(&line.replace("{db}", &database.login()).replace("{url}", &database.url()))
         .env("TMPDIR", workspace.path(".local"))
+        .env("SQOOP_CONF_DIR", workspace.path("conf"))
         .run();
     let read = |name: String| {
         // The sync marks of these are random.
@@ -173,7 +181,8 @@ fn the_other_flags_say_that_they_have_no_effect_or_are_refused() {
     let all: String = NO_EFFECT.split(' ').map(|flag| format!(" --{}", flag.replace('=', " "))).collect();
     let run = workspace.import(&database, &format!("--table t {all}"));
     for flag in NO_EFFECT.split(' ') {
-        run.succeeds().says(&format!("{} has no effect", name(flag)));
+        let says_so = |line: &str| line.contains(&name(flag)) && line.contains(" no effect");
+        assert!(run.succeeds().stderr.lines().any(says_so), "{flag}: {run}");
     }
     for flag in REFUSED.split(' ') {
         workspace.import(&database, &format!("--table t --{flag}")).fails_with(&name(flag)).says("is not supported");

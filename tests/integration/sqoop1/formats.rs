@@ -47,7 +47,7 @@ fn other_readers_see_the_databases_types() {
         workspace
             .import(
                 &database,
-                &format!("--table t --columns e,g,i,k,l,m --where id=2 --format {format} --target-dir {format}"),
+                &format!("--table t --columns e,g,i,k,l,m --where id=2 --format {format} --target-dir {format} --accept time-precision:k"),
             )
             .succeeds();
         workspace.dataset(format)
@@ -144,7 +144,10 @@ fn large_objects_stay_reachable_through_an_append_a_merge_and_an_export() {
         );
         let import = |flags: &str| {
             workspace
-                .import(&database, &format!("--table t -m 1 --inline-lob-limit 100 {format} {flags}"))
+                .import(
+                    &database,
+                    &format!("--table t -m 1 --inline-lob-limit 100 --accept delimiter {format} {flags}"),
+                )
                 .succeeds()
                 .output()
         };
@@ -168,7 +171,10 @@ fn a_java_type_that_drops_digits_says_so() {
         .execute("CREATE TABLE t(flag tinyint(1), n decimal(5,2), `a b` double); INSERT INTO t VALUES (7, -1.5, 1e10)");
     let import =
         |types: &str| workspace.import(&database, &format!("--table t --delete-target-dir --map-column-java {types}"));
-    import("flag=Integer,n=Long,a%20b=String").succeeds().says("Column n: in 1 row, the Java type is a whole number");
+    import("flag=Integer,n=Long,a%20b=String").fails_with("--accept rounding:n");
+    import("flag=Integer,n=Long,a%20b=String --accept rounding:n")
+        .succeeds()
+        .says("Column n: in 1 row, the Java type is a whole number");
     workspace.dataset("t").has_lines(["7,-1,1.0E10"]);
     import("ab=Integer").fails_with("column a b");
     import("nothing=String").fails_with("no column \"nothing\"");

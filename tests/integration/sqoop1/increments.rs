@@ -29,7 +29,7 @@ fn changed_rows_replace_their_old_forms_in_every_format() {
         let import = |more: &str| {
             workspace.import(
                 &database,
-                &format!("--table t --incremental lastmodified --check-column at --merge-key id {flags} {more}"),
+                &format!("--table t --incremental lastmodified --check-column at --merge-key id --accept time-precision {flags} {more}"),
             )
         };
         let mark = last_value(&import(""));

@@ -82,7 +82,7 @@ fn a_jar_tells_an_export_the_fields_of_a_sequence_file() {
         "CREATE TABLE t AS SELECT 1 AS id, 'a' AS s, 2.5 AS n; CREATE TABLE u(n numeric, more int, id bigint)",
     );
     workspace.import(&database, "--table t --columns id,n --as-sequencefile --bindir gen").succeeds();
-    workspace.export(&database, "--table u --export-dir t").fails_with("does not have the fields n, more, id");
+    workspace.export(&database, "--table u --export-dir t").fails_with("Give --columns id,n");
     workspace.export(&database, "--table u --export-dir t --jar-file gen/t.jar --class-name x").fails_with("not there");
     workspace.export(&database, "--table u --export-dir t --jar-file gen/t.jar --class-name t").succeeds();
     assert_eq!(database.rows("TABLE u"), ["2.5|NULL|1"]);

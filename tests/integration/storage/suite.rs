@@ -62,7 +62,7 @@ fn large_objects_lie_beside_their_rows(store: Store) {
         "CREATE TABLE t(id int PRIMARY KEY, b blob); CREATE TABLE u LIKE t; INSERT INTO t VALUES (1, 'large')",
     );
     for _ in 0..2 {
-        place.import("--inline-lob-limit 2 --delete-target-dir").succeeds();
+        place.import("--inline-lob-limit 2 --accept delimiter --delete-target-dir").succeeds();
     }
     assert_eq!(place.workspace.tree(&format!("{}/_lob", place.download())).len(), 1);
     place.ladle("export {db} --table u --export-dir {}").run().succeeds();

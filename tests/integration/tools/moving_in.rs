@@ -27,7 +27,7 @@ fn the_recorded_dumps_load_with_their_ids_and_their_jobs_run() {
         loaded.succeeds().says("Links: 6, jobs: 3, submissions: 3").says("RepositoryLoadTool has finished correctly.");
         assert_eq!(loaded.output().contains("Link \"pg\" needs its password"), !has_passwords, "{loaded}");
 
-        daemon.configure("org.apache.sqoop.submission.purge.threshold=9000000000000");
+        daemon.configure("org.apache.sqoop.submission.purge.threshold=9000000000000\nladle.accept=time-precision");
         let daemon = daemon.started();
         assert_eq!(
             (rows_written(&daemon.status(20)), &daemon.get("v1/job/20")["job"]["name"]),

@@ -8,7 +8,7 @@ mod literals;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{ArrayRef, BinaryArray};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::DataType;
@@ -106,6 +106,8 @@ impl Converter {
         };
         let mut text = if self.from.kind == ColumnType::Boolean && self.to.kind.is_number() {
             array.as_boolean().iter().map(|value| value.map(|value| if value { "1" } else { "0" })).collect()
+        } else if matches!(self.from.kind, ColumnType::Float32 | ColumnType::Float64) && self.to.kind.is_integer() {
+            with_every_whole_digit(array, &render(array, &self.from, spelling, &self.conventions)?)?
         } else {
             render(array, &self.from, spelling, &self.conventions)?
         };
@@ -152,4 +154,18 @@ impl Converter {
         }
         Ok(())
     }
+}
+
+/// The shortest spelling of a large float ends in zeros where its value has other digits.
+fn with_every_whole_digit(floats: &ArrayRef, shortest: &BinaryArray) -> Result<BinaryArray> {
+    let floats = cast(floats, &DataType::Float64).map_err(Error::internal)?;
+    let spell = |float: f64, shortest: &[u8]| {
+        if float.fract() == 0.0 && float.abs() <= u64::MAX as f64 {
+            format!("{float:.0}").into_bytes()
+        } else {
+            shortest.to_vec()
+        }
+    };
+    let pairs = floats.as_primitive::<Float64Type>().iter().zip(shortest);
+    Ok(pairs.map(|(float, shortest)| Some(spell(float?, shortest?))).collect())
 }

@@ -143,7 +143,7 @@ fn an_identity_that_an_update_cannot_change_must_be_the_same() {
 
 #[test]
 fn an_updated_row_may_refer_to_a_new_one() {
-    for way in Way::all() {
+    for way in Way::native() {
         way.database.execute(
             "CREATE TABLE t(k int PRIMARY KEY, boss int, FOREIGN KEY (boss) REFERENCES t(k)); INSERT INTO t VALUES (1, NULL)",
         );

@@ -1,5 +1,7 @@
 //! Which source column fills which target column, and through what conversion.
 
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
 use tracing::info;
 
 use crate::connectors::Environment;
@@ -8,6 +10,7 @@ use crate::model::batch::Batch;
 use crate::model::error::{Error, Result, quoted};
 use crate::model::java::{JavaType, Jdbc, identifier, sql_type};
 use crate::model::losses::{Loss, LossKind, Losses};
+use crate::model::presence::{self, Presence};
 use crate::model::schema::{Column, ColumnType, Typing, find_name, list};
 use crate::model::spec::{SourceSpec, TransferSpec};
 use crate::model::target::{Limit, Target};
@@ -22,6 +25,8 @@ pub struct Mapping {
     target_columns: Vec<Column>,
     /// For each target column.
     steps: Vec<(usize, Converter)>,
+    /// The target's columns that a row may leave out but not set to NULL, each with its flag.
+    never_null: Vec<(usize, usize)>,
 }
 
 impl Mapping {
@@ -35,17 +40,27 @@ impl Mapping {
         if pairs.is_empty() {
             return Err(Error::invalid("there is no column to transfer"));
         }
-        let step = |(index, to): &(usize, Column)| {
+        let target_columns: Vec<_> = pairs.iter().map(|(_, column)| column.clone()).collect();
+        let presence = target.map(|target| Presence::of(&target_columns, target)).unwrap_or_default();
+        let mut never_null = Vec::new();
+        let step = |(place, (index, to)): (usize, &(usize, Column))| {
             let from = &source_columns[*index];
             let converter = Converter::new(from, to, conventions);
             match target {
-                Some(target) => (*index, converter.within(limits(from, to, target, spec))),
+                Some(target) => {
+                    let mut limits = limits(from, to, target, spec);
+                    if let Some(flag) = presence.flag(place).filter(|_| limits.contains(&Limit::NotNull)) {
+                        limits.retain(|limit| *limit != Limit::NotNull);
+                        never_null.push((place, flag));
+                    }
+                    (*index, converter.within(limits))
+                }
                 None if spec.typing("") == Typing::Sqoop => (*index, converter.like_jdbc()),
                 None => (*index, converter),
             }
         };
-        let steps = pairs.iter().map(step).collect();
-        Ok(Self { source_columns, target_columns: pairs.into_iter().map(|(_, column)| column).collect(), steps })
+        let steps = pairs.iter().enumerate().map(step).collect();
+        Ok(Self { source_columns, target_columns, steps, never_null })
     }
 
     pub fn source_columns(&self) -> &[Column] {
@@ -58,7 +73,20 @@ impl Mapping {
 
     pub fn apply(&self, batch: &Batch) -> Result<Batch> {
         let arrays = self.steps.iter().map(|(index, converter)| converter.apply(&batch.arrays[*index]));
-        Ok(Batch { arrays: arrays.collect::<Result<_>>()?, rows: batch.rows, origin: batch.origin.clone() })
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        self.refuse_given_nulls(&arrays)?;
+        Ok(Batch { arrays, rows: batch.rows, origin: batch.origin.clone() })
+    }
+
+    fn refuse_given_nulls(&self, arrays: &[ArrayRef]) -> Result<()> {
+        for (column, flag) in &self.never_null {
+            if let Some(row) =
+                arrays[*flag].as_boolean().values().set_indices().find(|row| arrays[*column].is_null(*row))
+            {
+                return Err(Error::in_value(row, &self.target_columns[*column].name, Limit::NULL_REFUSAL));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -122,6 +150,7 @@ fn match_by_name(source: &[Column], target: &Target, losses: &Losses) -> Result<
                 )));
             }
             Some(found) => pairs.push((index, found.clone())),
+            None if presence::flagged(column, target).is_some() => pairs.push((index, column.clone())),
             None if target.chosen => {}
             None => losses.note_column(&column.name, DROPPED_COLUMN).map_err(|error| {
                 let place = format!("the source has a column {}, which {} lacks", quoted(&column.name), target.name);

@@ -168,6 +168,20 @@ impl Decoding {
         }
     }
 
+    /// The guarded ones among `columns` that some of a file's rows leave out. `None` if its format cannot tell that.
+    pub fn left_out(&self, input: &Input, columns: &[Column]) -> Result<Option<Vec<String>>> {
+        match input.content()? {
+            Content::Text(packing) if self.is_json && !self.is_own_file && !self.guarded_columns.is_empty() => {
+                let mut names = json_lines::lacking_keys(input, packing, self, columns)?;
+                names.retain(|name| self.guarded_columns.contains(name));
+                Ok(Some(names))
+            }
+            Content::Text(_) if self.is_json => Ok(Some(Vec::new())),
+            Content::Empty => Ok(Some(Vec::new())),
+            _ => Ok(None),
+        }
+    }
+
     pub fn is_text(input: &Input) -> Result<bool> {
         Ok(matches!(input.content()?, Content::Text(_) | Content::Empty))
     }

@@ -22,6 +22,7 @@ pub mod journal;
 pub mod link;
 pub mod losses;
 pub mod manifest;
+pub mod presence;
 pub mod rejects;
 pub mod report;
 pub mod safeguards;

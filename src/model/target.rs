@@ -27,6 +27,8 @@ pub struct Target {
     pub has_session_zone: bool,
     /// Whether a column holds values of any type, as in SQLite. Its own type then only says how to read text.
     pub is_loosely_typed: bool,
+    /// Whether its load knows the flags of [`presence`](super::presence).
+    pub takes_partial_rows: bool,
 }
 
 impl Target {
@@ -90,6 +92,11 @@ pub enum Limit {
     Bounds(Vec<Limit>),
     /// PostgreSQL's text of a row, with the limits of each field.
     Fields(Vec<Vec<Limit>>),
+}
+
+impl Limit {
+    pub const NULL_REFUSAL: &str =
+        "it cannot be NULL, and the database would make up a value. Give one, or leave the column out";
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -147,10 +147,6 @@ fn a_key_that_a_json_line_lacks_is_a_column_left_out() {
         let wanted = ["1|paid|10", "2|NULL|NULL"];
         assert_eq!(database.rows("SELECT * FROM t ORDER BY 1"), wanted);
 
-        export("{\"k\":2,\"v\":1}\n{\"k\":1}\n", "--update-key k")
-            .fails_with("line 2: column v")
-            .says("--accept null:v");
-        export("{\"k\":3}\n{\"k\":4,\"state\":\"x\"}\n", "").fails_with("line 1: column state");
         export("{\"k\":3,\"more\":1}\n", "").fails_with("--accept dropped-column:more");
         assert_eq!(database.rows("SELECT * FROM t ORDER BY 1"), wanted);
     }

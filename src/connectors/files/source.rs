@@ -17,6 +17,7 @@ use crate::model::batch::Deliver;
 use crate::model::control::lock;
 use crate::model::error::{Error, Result};
 use crate::model::java::{JavaType, Jdbc, RecordField, identifier};
+use crate::model::presence;
 use crate::model::schema::{Column, ColumnType, find_name};
 use crate::model::spec::{FileFormat, FileSourceSpec, LoadMode, SinkSpec};
 use crate::model::stamp::Stamp;
@@ -244,6 +245,32 @@ impl FileSource {
         Ok(if union.columns.is_empty() { Decoding::columns_of_no_file(layout) } else { union.columns })
     }
 
+    /// A [flag](presence) for each column that some rows leave out. Without one, such a row is a loss.
+    fn presence_flags(&self) -> Result<Vec<Column>> {
+        let (spec, Some(table)) = (&self.environment.spec, &self.table) else { return Ok(Vec::new()) };
+        let key = match self.load_mode() {
+            Some(LoadMode::Update { key } | LoadMode::Upsert { key }) => key.as_slice(),
+            Some(LoadMode::Insert) if spec.safeguards.writers.get() == 1 => &[],
+            _ => return Ok(Vec::new()),
+        };
+        let is_json = self.inputs.iter().all(|input| self.format_of(&input.file) == FileFormat::JsonLines);
+        if !is_json || !table.takes_partial_rows || spec.is_on_yarn() || spec.safeguards.two_phase_commit {
+            return Ok(Vec::new());
+        }
+        let columns = &self.shared.columns;
+        let found = storage::side_by_side(&self.inputs, |PlannedFile { file, from_path }| {
+            self.environment.context.control.check()?;
+            let mut own = columns.clone();
+            own.retain(|column| from_path.iter().all(|value| value.column != column.name));
+            self.decoding_of(file)?.left_out(&open(self.files.as_ref(), &file.path, None)?, &own)
+        })?;
+        let left_out = found.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default().concat();
+        let is_in_key = |column: &Column| find_name(key.iter().map(String::as_str), &column.name).is_some();
+        let optional = columns.iter().filter(|column| left_out.contains(&column.name) && !is_in_key(column));
+        let flags = optional.map(presence::flag_for);
+        Ok(flags.filter(|flag| presence::flagged(flag, table).is_some()).collect())
+    }
+
     /// The columns as the files hold them: those of the user's record class, or else the target's.
     fn layout(&self, wanted: Option<&Target>) -> Option<Target> {
         let (fields, mapped) = (&self.spec.fields, |column: &Column| self.environment.spec.java_type(&column.name));
@@ -288,6 +315,8 @@ impl Source for FileSource {
         if self.environment.share.is_none() {
             self.note_idle_options()?;
             self.shared.columns = self.unite_columns(layout.as_ref())?;
+            let flags = self.presence_flags()?;
+            self.shared.columns.extend(flags);
         }
         let takes_lines = matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if matches!(sink.format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }));
         if self.shared.columns.iter().any(|column| column.kind == ColumnType::Line) && !takes_lines {

@@ -15,7 +15,7 @@ use super::recovery::{Footprint, xa_name};
 use super::replay::Replay;
 use super::session;
 use super::source::Storage;
-use super::statements::{ColumnNeeds, Method};
+use super::statements::{ColumnNeeds, Method, StandIn};
 use super::types::{stores_utf8, target_column};
 use super::url_zone::UrlZone;
 use crate::connectors::sql::changes::{Growth, Keyed};
@@ -26,6 +26,7 @@ use crate::connectors::{Environment, Load, Sink};
 use crate::formats::values::calendar::SECOND;
 use crate::model::error::{Error, ErrorKind, Result, quoted};
 use crate::model::losses::{Loss, LossKind};
+use crate::model::presence::Presence;
 use crate::model::schema::{Column, ColumnType};
 use crate::model::spec::{DatabaseSinkSpec, LoadMode, TableName};
 use crate::model::target::Target;
@@ -78,9 +79,12 @@ impl MySqlSink {
             let (column, is_strictly_numeric) = target_column(declaration.name(), declared, login.tinyint_is_boolean);
             needs.numbers.extend(is_strictly_numeric.then(|| column.name.clone()));
             needs.conversion |= column.kind == ColumnType::Text && !stores_utf8(declared, declaration.collation());
+            if declaration.is_numbered() {
+                needs.numbered = Some(column.name.clone());
+            }
             columns.push(declaration.describe(column));
         }
-        let target = Target { has_session_zone: true, ..target::of(spec, &table, &columns)? };
+        let target = Target { has_session_zone: true, takes_partial_rows: true, ..target::of(spec, &table, &columns)? };
         Ok(Self { client, login, table, target, mode: spec.mode.clone(), needs, environment: environment.clone() })
     }
 
@@ -114,10 +118,16 @@ impl MySqlSink {
         let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
         let session_offset = if has_instants { self.fix_offset()? } else { 0 };
         let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet, VERSION()")?;
-        let can_load = self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
+        let presence = Presence::of(columns, &self.target);
+        let columns = &columns[..presence.width()];
+        // Only a statement can leave a column out of some of its rows.
+        let is_in_bulk = !presence.has_flags();
+        let can_load =
+            is_in_bulk && self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
 
         let Self { client, table, needs, .. } = self;
-        let keyed = Keyed::of(&self.mode, columns, client)?.map(|keyed| Changes::new(client, table, keyed, ROW_NUMBER));
+        let keyed = Keyed::of(&self.mode, columns, client)?
+            .map(|keyed| if is_in_bulk { Changes::new(client, table, keyed, ROW_NUMBER) } else { Err(keyed) });
         let mut columns = columns.to_vec();
         let in_bulk = |table: &str, columns: &[Column]| match can_load {
             true => Method::load_data(client, table, columns, needs),
@@ -137,6 +147,7 @@ impl MySqlSink {
         let mut encoder = TextEncoder::new(&columns, Arc::clone(&method), &self.environment.conventions);
         encoder.session_offset = session_offset;
         encoder.url_zone = url_zone;
+        encoder.stand_ins = StandIn::for_each(client, &columns, &presence, needs);
         encoder.numbers = changes.as_ref().map(|changes| Arc::clone(&changes.sent));
         let version = text(&server, 2);
         let names_rows = version.contains("MariaDB") && version_numbers(version)[..] >= [10, 7][..];

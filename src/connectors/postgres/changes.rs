@@ -2,13 +2,15 @@
 
 use super::behaviour::Behaviour;
 use super::client::Client;
+use super::insertion::Insertion;
+use super::types::{Field, MONEY};
 use crate::connectors::sql::changes::{Keyed, count};
 use crate::connectors::sql::culprits::FOREIGN_KEY_VIOLATION;
 use crate::connectors::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::sql::{Session, Table, double_quoted, text};
 use crate::model::error::{Cause, Error, Result};
 use crate::model::losses::{Loss, LossKind, Losses};
-use crate::model::schema::Column;
+use crate::model::presence::Presence;
 
 /// The first half of the key of Ladle's advisory locks: "ladl" in ASCII.
 const LOCK_CLASS: i32 = 0x6c61_646c;
@@ -31,6 +33,10 @@ pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
 
 pub struct Changes {
     pub keyed: Keyed,
+    /// For each column, what the row `t` is to get from `s`.
+    new_values: Vec<String>,
+    /// For each column, the quoted name of its flag.
+    flags: Vec<Option<String>>,
     /// The columns that an insert can fill and an update cannot, by position and by name.
     identities: Vec<(usize, String)>,
     /// Whether a row with the key could exist unseen, and nothing would refuse a second.
@@ -60,7 +66,8 @@ impl Changes {
     pub fn new(
         client: &mut Client,
         mut keyed: Keyed,
-        columns: &[Column],
+        columns: &[Field],
+        presence: &Presence,
         table: &Table,
         behaviour: &Behaviour,
     ) -> Result<Self> {
@@ -78,7 +85,25 @@ impl Changes {
         );
         let may_hide_keys =
             behaviour.has_row_security && keyed.inserts_the_rest && !client.has_rows(&unique_indexes)?;
-        Ok(Self { keyed, identities, may_hide_keys, table: table.clone(), behaviour: behaviour.clone() })
+        let flag_of = |index| presence.flag(index).map(|flag| double_quoted(&columns[flag].name));
+        let flags: Vec<_> = (0..keyed.names.len()).map(flag_of).collect();
+        let new_value = |(index, name): (usize, &String)| {
+            let given = if columns[index].type_id == MONEY { format!("s.{name}::money") } else { format!("s.{name}") };
+            match &flags[index] {
+                Some(flag) => format!("CASE WHEN s.{flag} THEN {given} ELSE t.{name} END"),
+                None => given,
+            }
+        };
+        let new_values = keyed.names.iter().enumerate().map(new_value).collect();
+        Ok(Self {
+            keyed,
+            new_values,
+            flags,
+            identities,
+            may_hide_keys,
+            table: table.clone(),
+            behaviour: behaviour.clone(),
+        })
     }
 
     pub fn key(&self) -> String {
@@ -111,9 +136,23 @@ impl Changes {
         let mut latest = rows.to_owned();
         if found.iter().any(|row| text(row, 0) == "t") {
             let number = double_quoted(ROW_NUMBER);
-            latest = format!("(SELECT DISTINCT ON ({key}) * FROM {rows} AS s ORDER BY {key}, {number} DESC)");
+            let values = self.last_values(&key, &number);
+            latest = format!("(SELECT DISTINCT ON ({key}) {values} FROM {rows} AS s ORDER BY {key}, {number} DESC)");
         }
         Ok(Survey { all: rows.to_owned(), latest, groups })
+    }
+
+    /// The columns of a key's last row. One that it leaves out comes from the last row that gives it.
+    fn last_values(&self, key: &str, number: &str) -> String {
+        let last = |(name, flag): (&String, &Option<String>)| match flag {
+            Some(flag) => format!(
+                "first_value({name}) OVER (PARTITION BY {key} ORDER BY {flag} DESC, {number} DESC) AS {name},
+                 bool_or({flag}) OVER (PARTITION BY {key}) AS {flag}"
+            ),
+            None => name.clone(),
+        };
+        let values: Vec<_> = self.keyed.names.iter().zip(&self.flags).map(last).collect();
+        format!("{number}, {}", values.join(", "))
     }
 
     /// What follows FROM to give the rows of a group whose key the table lacks.
@@ -131,8 +170,8 @@ impl Changes {
         let mut unmatched = 0;
         for group in &survey.groups {
             for (index, column) in &self.identities {
-                let name = &self.keyed.names[*index];
-                if client.has_rows(&format!("{} AND t.{name} IS DISTINCT FROM s.{name}", self.pairs(survey, group)))? {
+                let (name, new) = (&self.keyed.names[*index], &self.new_values[*index]);
+                if client.has_rows(&format!("{} AND t.{name} IS DISTINCT FROM {new}", self.pairs(survey, group)))? {
                     losses.note_column(column, KEPT_IDENTITY)?;
                 }
             }
@@ -156,23 +195,24 @@ impl Changes {
         Ok(forbidden)
     }
 
-    /// Those that an update sets, of `t` or `s`. They are one text, since not every type has an equality.
-    fn values(&self, row: &str) -> String {
-        format!("ROW({})::text", self.keyed.each(&self.keyed.others, ", ", |name, _| format!("{row}.{name}")))
+    /// Those of `t` that an update sets. They are one text, since not every type has an equality.
+    fn present_values(&self) -> String {
+        format!("ROW({})::text", self.keyed.each(&self.keyed.others, ", ", |name, _| format!("t.{name}")))
     }
 
     /// That `t` lacks the values of `s`.
     fn differs(&self) -> String {
-        format!("{} <> {}", self.values("t"), self.values("s"))
+        let new_values = self.keyed.each(&self.keyed.others, ", ", |_, index| self.new_values[index].clone());
+        format!("{} <> ROW({new_values})::text", self.present_values())
     }
 
-    /// Applies the rows `s` that meet `wanted`, and counts those that are skipped. `insert` lacks only what follows FROM.
-    pub fn apply(&self, client: &mut Client, survey: &Survey, wanted: &str, insert: &str) -> Result<u64> {
+    /// Applies the rows `s` that meet `wanted`, and counts those that are skipped.
+    pub fn apply(&self, client: &mut Client, survey: &Survey, wanted: &str, insertion: &Insertion) -> Result<u64> {
         let update_all = |client: &mut Client, wanted: &str| -> Result<u64> {
             survey.groups.iter().map(|group| self.update(client, survey, group, wanted)).sum()
         };
         let insert_all = |client: &mut Client| -> Result<u64> {
-            survey.groups.iter().map(|group| self.insert(client, survey, group, wanted, insert)).sum()
+            survey.groups.iter().map(|group| self.insert(client, survey, group, wanted, insertion)).sum()
         };
         if !self.keyed.inserts_the_rest {
             return update_all(client, wanted);
@@ -190,10 +230,17 @@ impl Changes {
     }
 
     /// Gives the number of new rows that the table has not got.
-    fn insert(&self, client: &mut Client, survey: &Survey, group: &Group, wanted: &str, insert: &str) -> Result<u64> {
+    fn insert(
+        &self,
+        client: &mut Client,
+        survey: &Survey,
+        group: &Group,
+        wanted: &str,
+        insertion: &Insertion,
+    ) -> Result<u64> {
         let new = format!("{} AND {wanted}", self.unmatched(&survey.latest, group));
         let expected = if self.behaviour.may_skip_rows { count(client, &new)? } else { 0 };
-        let inserted = client.execute(&format!("{insert} {new} ORDER BY {}", double_quoted(ROW_NUMBER)))?;
+        let inserted = insertion.run(client, &new, &format!("ORDER BY {}", double_quoted(ROW_NUMBER)))?;
         if inserted >= expected {
             return Ok(0);
         }
@@ -206,7 +253,8 @@ impl Changes {
         if self.keyed.others.is_empty() {
             return Ok(0);
         }
-        let set = self.keyed.each(&self.keyed.others, ", ", |name, _| format!("{name} = s.{name}"));
+        let set =
+            self.keyed.each(&self.keyed.others, ", ", |name, index| format!("{name} = {}", self.new_values[index]));
         let update = format!(
             "UPDATE {} AS t SET {set} FROM {} AS s WHERE {} AND {} AND {wanted}",
             self.table.sql, survey.latest, group.condition, group.matches
@@ -223,7 +271,7 @@ impl Changes {
             client.execute(&update)?
         } else {
             // A trigger that returns the old row has it counted as updated, so such rows are left out.
-            let row = format!("s.{}, {}", double_quoted(ROW_NUMBER), self.values("t"));
+            let row = format!("s.{}, {}", double_quoted(ROW_NUMBER), self.present_values());
             let changed = client.first_row(&format!(
                 r#"WITH "ladle updated" AS ({update} RETURNING {row})
                    SELECT count(*) FROM (TABLE "ladle updated" EXCEPT ALL SELECT {row} FROM {differing}) AS changed"#

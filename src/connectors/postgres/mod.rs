@@ -11,6 +11,7 @@ mod decode;
 mod encode;
 pub mod facts;
 mod handshake;
+mod insertion;
 mod limits;
 mod login;
 mod orphans;

@@ -2,6 +2,7 @@
 
 use super::changes::{self, Changes};
 use super::client::Client;
+use super::insertion::Insertion;
 use super::orphans;
 use super::routine::Routine;
 use super::session::INSUFFICIENT_PRIVILEGE;
@@ -32,6 +33,7 @@ pub struct Sequel {
     action: Action,
     table: Table,
     names: String,
+    insertion: Insertion,
     /// A relation that has the rows, and their numbers.
     rows: String,
     /// The rows that have been set aside.
@@ -43,6 +45,7 @@ impl Sequel {
     pub fn new(
         client: &mut Client,
         action: Action,
+        insertion: Insertion,
         table: &Table,
         fields: &[Field],
         environment: &Environment,
@@ -67,13 +70,21 @@ impl Sequel {
             },
         )?;
         let names = fields.iter().map(|field| double_quoted(&field.name)).collect::<Vec<_>>().join(", ");
-        Ok(Self { action, table: table.clone(), names, rows, rejected: Vec::new() })
+        Ok(Self { action, table: table.clone(), names, insertion, rows, rejected: Vec::new() })
     }
 
     /// Inserts from a table that others have filled. `rows` is what follows FROM.
     pub fn adopting(table: &Table, rows: &str, names: &str) -> Self {
         let rows = format!("(SELECT * FROM {rows})");
-        Self { action: Action::Insert, table: table.clone(), names: names.to_owned(), rows, rejected: Vec::new() }
+        let insertion = Insertion::new(table, vec![names.to_owned()], Vec::new());
+        Self {
+            action: Action::Insert,
+            table: table.clone(),
+            names: names.to_owned(),
+            insertion,
+            rows,
+            rejected: Vec::new(),
+        }
     }
 
     /// Has the next row follow `count` others. Rows that were taken back have used up numbers.
@@ -157,9 +168,7 @@ impl Sequel {
         count: u64,
         environment: &Environment,
     ) -> Result<Result<PassedOver, Vec<Culprit>>> {
-        let Self { table, names, .. } = self;
         let mut rows = self.remaining_rows();
-        let insert = format!("INSERT INTO {} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM", table.sql);
         let mut unmatched = 0;
         let mut survey = None;
         if let Action::Change(changes) = &self.action {
@@ -172,12 +181,12 @@ impl Sequel {
             client.rows("SET CONSTRAINTS ALL DEFERRED")?;
             let chosen = format!("{rows} AS s WHERE {wanted}");
             let skipped = match (&self.action, &survey) {
-                (Action::Change(changes), Some(survey)) => changes.apply(client, survey, wanted, &insert)?,
+                (Action::Change(changes), Some(survey)) => changes.apply(client, survey, wanted, &self.insertion)?,
                 (Action::Call(routine, fields), _) => {
                     let select = format!("SELECT * FROM {chosen} ORDER BY {}", double_quoted(ROW_NUMBER));
                     client.rows(&routine.for_each(client, &select, fields)).map(|_| 0)?
                 }
-                _ => (count - self.rejected_rows()).saturating_sub(client.execute(&format!("{insert} {chosen}"))?),
+                _ => (count - self.rejected_rows()).saturating_sub(self.insertion.run(client, &chosen, "")?),
             };
             client.rows("SET CONSTRAINTS ALL IMMEDIATE").map(|_| skipped)
         };

@@ -9,19 +9,21 @@ use super::changes::Changes;
 use super::client::Client;
 use super::copy::{Copy, DURABLE_COMMIT};
 use super::encode::CopyEncoder;
+use super::insertion::Insertion;
 use super::limits::TypeLimits;
 use super::login::Login;
 use super::recovery::Footprint;
 use super::routine::Routine;
 use super::sequel::{Action, Sequel, TEMPORARY_TABLE};
 use super::source::NO_IDLE_TIMEOUT;
-use super::types::{Field, MONEY};
+use super::types::{BOOL, Field, MONEY};
 use crate::connectors::sql::changes::{Growth, Keyed};
 use crate::connectors::sql::load::{self, TableLoad};
 use crate::connectors::sql::target::{self, TargetColumn};
 use crate::connectors::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
 use crate::connectors::{Environment, Load, Sink};
 use crate::model::error::{Error, Result};
+use crate::model::presence::Presence;
 use crate::model::schema::Column;
 use crate::model::spec::{DatabaseSinkSpec, LoadMode};
 use crate::model::target::Target;
@@ -63,7 +65,7 @@ impl PostgresSink {
             }
         }
         let behaviour = if routine.is_none() { Behaviour::of(&mut client, &table)? } else { Behaviour::default() };
-        let target = target::of(spec, &table, &columns)?;
+        let target = Target { takes_partial_rows: true, ..target::of(spec, &table, &columns)? };
         Ok(Self {
             client,
             login,
@@ -78,21 +80,36 @@ impl PostgresSink {
     }
 
     fn fields_of(&self, columns: &[Column]) -> Vec<Field> {
+        let values = Presence::of(columns, &self.target).width();
         let field = |column: &Column| self.fields.iter().find(|field| field.name == column.name).cloned();
-        columns.iter().filter_map(field).collect()
+        // A flag's own name could be too long.
+        let flag = |index| Field { name: format!("ladle flag {index}"), type_id: BOOL, modifier: -1 };
+        columns[..values].iter().filter_map(field).chain((values..columns.len()).map(flag)).collect()
+    }
+
+    fn insertion(&self, fields: &[Field], presence: &Presence) -> Insertion {
+        let (mut names, mut optional) = (Vec::new(), Vec::new());
+        for (index, Field { name, .. }) in fields[..presence.width()].iter().enumerate() {
+            // Without a default, NULL is what a column gets anyway.
+            match presence.flag(index).filter(|_| self.target.defaulted.contains(name)) {
+                Some(flag) => optional.push((double_quoted(name), double_quoted(&fields[flag].name))),
+                None => names.push(double_quoted(name)),
+            }
+        }
+        Insertion::new(&self.table, names, optional)
     }
 
     /// What moves the rows on, where they are not copied straight into the table.
-    fn action(&mut self, columns: &[Column], fields: &[Field]) -> Result<Option<Action>> {
+    fn action(&mut self, columns: &[Column], fields: &[Field], presence: &Presence) -> Result<Option<Action>> {
         if let Some(routine) = self.routine.take() {
             return Ok(Some(Action::Call(routine, fields.to_vec())));
         }
-        if let Some(keyed) = Keyed::of(&self.mode, columns, &self.client)? {
-            let changes = Changes::new(&mut self.client, keyed, columns, &self.table, &self.behaviour)?;
+        if let Some(keyed) = Keyed::of(&self.mode, &columns[..presence.width()], &self.client)? {
+            let changes = Changes::new(&mut self.client, keyed, fields, presence, &self.table, &self.behaviour)?;
             return Ok(Some(Action::Change(changes)));
         }
         // COPY would read money by the server's locale.
-        if self.behaviour.needs_insert || fields.iter().any(|field| field.type_id == MONEY) {
+        if self.behaviour.needs_insert || presence.has_flags() || fields.iter().any(|field| field.type_id == MONEY) {
             return Ok(Some(Action::Insert));
         }
         if !self.behaviour.refuses_late || self.environment.spec.safeguards.two_phase_commit {
@@ -138,18 +155,21 @@ impl PostgresSink {
 
     fn into_load(mut self, columns: &[Column], footprint: Footprint, growth: Option<Growth>) -> Result<Box<dyn Load>> {
         let fields = self.fields_of(columns);
-        let action = self.action(columns, &fields)?;
+        let presence = Presence::of(columns, &self.target);
+        let action = self.action(columns, &fields, &presence)?;
+        let insertion = self.insertion(&fields, &presence);
         if footprint.prepared_as.is_some() {
             self.begin_branch(action.is_none())?;
         }
         let Self { mut client, login, table, behaviour, target, environment, .. } = self;
-        let sequel =
-            action.map(|action| Sequel::new(&mut client, action, &table, &fields, &environment)).transpose()?;
+        let sequel = action
+            .map(|action| Sequel::new(&mut client, action, insertion, &table, &fields, &environment))
+            .transpose()?;
         let is_binary = is_binary(&fields);
         let statement = format!(
             "COPY {} ({}) FROM STDIN (FORMAT {})",
             if sequel.is_some() { TEMPORARY_TABLE } else { &table.sql },
-            columns.iter().map(|column| double_quoted(&column.name)).collect::<Vec<_>>().join(", "),
+            fields.iter().map(|field| double_quoted(&field.name)).collect::<Vec<_>>().join(", "),
             if is_binary { "binary" } else { "text" }
         );
         let copy = Copy {

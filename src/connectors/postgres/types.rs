@@ -3,7 +3,7 @@
 use crate::model::java::{JavaType, Jdbc, sql_type};
 use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
 
-const BOOL: u32 = 16;
+pub const BOOL: u32 = 16;
 const BYTEA: u32 = 17;
 pub const NAME: u32 = 19;
 const INT8: u32 = 20;

@@ -1,15 +1,16 @@
 //! Loads a table by prepared statements in one transaction.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
-use rusqlite::types::ToSqlOutput;
+use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{OpenFlags, Statement};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::connection::{Connection, failed, path_of};
 use super::encode::{Affinity, StoredColumn, ValueEncoder, Values};
-use super::statements::Statements;
+use super::statements::{Insert, Statements};
 use super::types::declared_type;
 use crate::connectors::sql::changes::{Growth, Keyed, PassedOver, count};
 use crate::connectors::sql::load::{self, TableLoad, Transaction};
@@ -20,6 +21,7 @@ use crate::model::batch::Batch;
 use crate::model::context::RunContext;
 use crate::model::error::{Error, Result};
 use crate::model::journal::Phase;
+use crate::model::presence::Presence;
 use crate::model::schema::Column;
 use crate::model::spec::{DatabaseSinkSpec, LoadMode, SourceSpec};
 use crate::model::target::Target;
@@ -60,7 +62,7 @@ impl SqliteSink {
         };
         let rows = connection.rows(&sql)?;
         let columns: Vec<_> = rows.iter().map(column).collect();
-        let target = Target { is_loosely_typed: true, ..target::of(spec, &table, &columns)? };
+        let target = Target { is_loosely_typed: true, takes_partial_rows: true, ..target::of(spec, &table, &columns)? };
         let name = connection.quote_text(&table.name);
         // A view's trigger may write to any table, so the conflict clause of each counts for it.
         let facts = connection.first_row(&format!(
@@ -99,8 +101,10 @@ impl SqliteSink {
     }
 
     fn statements(&self, columns: &[Column]) -> Result<Statements> {
+        let presence = Presence::of(columns, &self.target);
+        let columns = &columns[..presence.width()];
         let keyed = Keyed::of(&self.mode, columns, &self.connection)?;
-        Ok(Statements::new(&self.table, self.has_conflict_clause, columns, keyed.as_ref()))
+        Ok(Statements::new(&self.table, self.has_conflict_clause, columns, presence, keyed.as_ref()))
     }
 
     fn into_load(
@@ -191,7 +195,8 @@ struct Inserting {
 struct Prepared<'a> {
     find: Option<Statement<'a>>,
     update: Option<Statement<'a>>,
-    insert: Option<Statement<'a>>,
+    /// By the columns that they leave out.
+    inserts: HashMap<Vec<usize>, Statement<'a>>,
 }
 
 fn bind(statement: &mut Statement, columns: &[Values], row: usize) -> rusqlite::Result<()> {
@@ -211,9 +216,27 @@ impl Inserting {
         Ok(if self.is_view { self.connection.sqlite.total_changes() - before } else { changed })
     }
 
-    fn apply(
-        &self,
-        prepared: &mut Prepared,
+    fn insert<'a>(
+        &'a self,
+        insert: &Insert,
+        prepared: &mut Prepared<'a>,
+        columns: &[Values],
+        row: usize,
+    ) -> rusqlite::Result<u64> {
+        let left_out = insert.presence.pairs().filter(|(_, flag)| columns[*flag].at(row) == ValueRef::Integer(0));
+        let statement = match prepared.inserts.entry(left_out.map(|(column, _)| column).collect()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let statement = self.connection.sqlite.prepare(&insert.without(new.key()))?;
+                new.insert(statement)
+            }
+        };
+        self.change(statement, columns, row)
+    }
+
+    fn apply<'a>(
+        &'a self,
+        prepared: &mut Prepared<'a>,
         columns: &[Values],
         row: usize,
         passed_over: &mut PassedOver,
@@ -231,9 +254,9 @@ impl Inserting {
             passed_over.skipped += u64::from(updated < matches);
             matches = matches.max(updated);
         }
-        match &mut prepared.insert {
+        match &self.statements.insert {
             _ if matches > 0 => {}
-            Some(insert) => passed_over.skipped += u64::from(self.change(insert, columns, row)? == 0),
+            Some(insert) => passed_over.skipped += u64::from(self.insert(insert, prepared, columns, row)? == 0),
             None => passed_over.unmatched += 1,
         }
         Ok(())
@@ -249,8 +272,8 @@ impl Transaction<Vec<Values>> for Inserting {
         let prepare = |sql: &Option<String>| {
             sql.as_ref().map(|sql| self.connection.sqlite.prepare(sql)).transpose().map_err(failed)
         };
-        let Statements { find, update, insert } = &self.statements;
-        let mut prepared = Prepared { find: prepare(find)?, update: prepare(update)?, insert: prepare(insert)? };
+        let Statements { find, update, .. } = &self.statements;
+        let mut prepared = Prepared { find: prepare(find)?, update: prepare(update)?, inserts: HashMap::new() };
         let mut passed_over = self.passed_over;
         for row in 0..batch.rows {
             self.apply(&mut prepared, columns, row, &mut passed_over).map_err(|error| {
@@ -259,6 +282,7 @@ impl Transaction<Vec<Values>> for Inserting {
                     .within(format_args!("cannot load {}", self.table.title()))
             })?;
         }
+        drop(prepared);
         self.sent += batch.rows as u64;
         self.passed_over = passed_over;
         Ok(())

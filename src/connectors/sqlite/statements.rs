@@ -2,31 +2,59 @@
 
 use crate::connectors::sql::changes::Keyed;
 use crate::connectors::sql::{Table, double_quoted};
+use crate::model::presence::Presence;
 use crate::model::schema::{Column, ColumnType};
 
 pub struct Statements {
     /// Counts the rows that have the key.
     pub find: Option<String>,
     pub update: Option<String>,
-    pub insert: Option<String>,
+    pub insert: Option<Insert>,
 }
 
 impl Statements {
-    pub fn new(table: &Table, has_conflict_clause: bool, columns: &[Column], keyed: Option<&Keyed>) -> Self {
+    /// `columns` are those of values.
+    pub fn new(
+        table: &Table,
+        has_conflict_clause: bool,
+        columns: &[Column],
+        presence: Presence,
+        keyed: Option<&Keyed>,
+    ) -> Self {
         // A table's ON CONFLICT clause could drop rows in silence. Without one, this would only overrule its triggers.
         let or_abort = if has_conflict_clause { " OR ABORT" } else { "" };
         let table = &table.sql;
-        let names: Vec<_> = columns.iter().map(|column| double_quoted(&column.name)).collect();
-        let marks = vec!["?"; names.len()].join(", ");
-        let insert = format!("INSERT{or_abort} INTO {table} ({}) VALUES ({marks})", names.join(", "));
+        let names = columns.iter().map(|column| double_quoted(&column.name)).collect();
+        let insert = Insert { start: format!("INSERT{or_abort} INTO {table}"), names, presence };
         let Some(keyed) = keyed else { return Self { find: None, update: None, insert: Some(insert) } };
         let matches = keyed.each(&keyed.key, " AND ", |name, index| has_value(name, index + 1, columns[index].kind));
-        let set = keyed.each(&keyed.others, ", ", |name, index| format!("{name} = ?{}", index + 1));
+        let set = keyed.each(&keyed.others, ", ", |name, index| match insert.presence.flag(index) {
+            Some(flag) => format!("{name} = iif(?{}, ?{}, {name})", flag + 1, index + 1),
+            None => format!("{name} = ?{}", index + 1),
+        });
         Self {
             find: Some(format!("SELECT count(*) FROM {table} WHERE {matches}")),
             update: (!set.is_empty()).then(|| format!("UPDATE{or_abort} {table} SET {set} WHERE {matches}")),
             insert: keyed.inserts_the_rest.then_some(insert),
         }
+    }
+}
+
+/// SQLite has no word for a default among values, so each choice of columns has a statement of its own.
+pub struct Insert {
+    start: String,
+    names: Vec<String>,
+    pub presence: Presence,
+}
+
+impl Insert {
+    pub fn without(&self, left_out: &[usize]) -> String {
+        let given = self.names.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+        let (marks, names): (Vec<_>, Vec<_>) = given.map(|(index, name)| (format!("?{}", index + 1), &**name)).unzip();
+        if names.is_empty() {
+            return format!("{} DEFAULT VALUES", self.start);
+        }
+        format!("{} ({}) VALUES ({})", self.start, names.join(", "), marks.join(", "))
     }
 }
 

@@ -3,5 +3,5 @@
 mod reader;
 mod writer;
 
-pub use reader::{describe, read};
+pub use reader::{describe, lacking_keys, read};
 pub use writer::JsonEncoding;

@@ -16,6 +16,7 @@ use crate::formats::values::{Spelling, Undecoded};
 use crate::formats::{Decoding, Input};
 use crate::model::batch::{BATCH_BYTES, Deliver, MAX_ROW_BYTES, Origin};
 use crate::model::error::{Error, ErrorKind, Result, quoted};
+use crate::model::presence::Presence;
 use crate::model::rejects::kept;
 use crate::model::schema::{Column, ColumnType, find_name};
 use crate::model::target::Target;
@@ -46,12 +47,42 @@ pub fn describe(
     Ok(has_rows.then(|| columns.map(|column| Column::new(&column.name, column.kind)).collect()))
 }
 
+/// Those of `columns` that some line lacks.
+pub fn lacking_keys(input: &Input, packing: Packing, decoding: &Decoding, columns: &[Column]) -> Result<Vec<String>> {
+    let mut counts = vec![0_u64; columns.len()];
+    let mut rows = 0;
+    let mut lines = Lines::open(input, packing, decoding)?;
+    while lines.advance()? {
+        // What is wrong with a line is reported when it is read.
+        let Ok(members) = lines.members() else { continue };
+        rows += 1;
+        let mut next = 0;
+        for (Text(key), _) in members {
+            if let Some(index) = position(columns, &key, next) {
+                counts[index] += 1;
+                next = index + 1;
+            }
+        }
+    }
+    let lacking = columns.iter().zip(counts).filter(|(_, count)| *count < rows);
+    Ok(lacking.map(|(column, _)| column.name.clone()).collect())
+}
+
+/// Keys mostly come in the order of the columns, so `likely` is tried first.
+fn position(columns: &[Column], key: &str, likely: usize) -> Option<usize> {
+    if columns.get(likely).is_some_and(|column| column.name == key) {
+        return Some(likely);
+    }
+    find_name(columns.iter().map(|column| column.name.as_str()), key)
+}
+
 pub fn read(input: &Input, packing: Packing, decoding: &Decoding, deliver: Deliver) -> Result<()> {
     let mut lines = Lines::open(input, packing, decoding)?;
     let mut rows = Rows {
         decoding,
         speller: Speller::new(input, decoding),
         is_guarded: decoding.columns.iter().map(|column| decoding.is_guarded(column)).collect(),
+        presence: decoding.table.as_ref().map(|table| Presence::of(&decoding.columns, table)),
         is_given: Vec::new(),
         bytes: Vec::new(),
         spans: Vec::new(),
@@ -154,6 +185,7 @@ struct Rows<'a> {
     speller: Speller<'a>,
     /// For each column.
     is_guarded: Vec<bool>,
+    presence: Option<Presence>,
     /// For each column, whether the current line has its key.
     is_given: Vec<bool>,
     bytes: Vec<u8>,
@@ -166,17 +198,14 @@ impl Rows<'_> {
         let Decoding { columns, conventions, ignores_other_columns, .. } = self.decoding;
         let row = self.spans.len();
         self.spans.resize(row + columns.len(), Span::NULL);
+        let all = columns.len();
+        let columns = &columns[..self.presence.as_ref().map_or(all, Presence::width)];
         self.is_given.clear();
         self.is_given.resize(columns.len(), false);
         let has_decimal_commas = self.decoding.reading.decimal_separator == Some(',');
         let mut next = 0;
         for (Text(name), value) in members {
-            let index = if columns.get(next).is_some_and(|column| column.name == name) {
-                Some(next)
-            } else {
-                find_name(columns.iter().map(|column| column.name.as_str()), &name)
-            };
-            let Some(index) = index else {
+            let Some(index) = position(columns, &name, next) else {
                 if !ignores_other_columns && value.get() != "null" {
                     conventions.losses.tally(&name).note(0, DROPPED_COLUMN)?;
                 }
@@ -200,9 +229,19 @@ impl Rows<'_> {
             self.spans[row + index] = Span::new(self.bytes.len(), text.len());
             self.bytes.extend_from_slice(text.as_bytes());
         }
+        // A flag without a column is that of one which the file's path fills.
+        let (yes, no) = (Span::new(self.bytes.len(), 1), Span::new(self.bytes.len() + 1, 1));
+        if all > columns.len() {
+            self.bytes.extend_from_slice(b"10");
+            self.spans[row + columns.len()..].fill(yes);
+        }
         for (index, column) in columns.iter().enumerate() {
-            if self.is_guarded[index] && !self.is_given[index] && !self.decoding.added_columns.contains(&column.name) {
-                conventions.losses.tally(&column.name).note(0, ABSENT_AS_NULL)?;
+            if !self.is_guarded[index] || self.is_given[index] || self.decoding.added_columns.contains(&column.name) {
+                continue;
+            }
+            match self.presence.as_ref().and_then(|presence| presence.flag(index)) {
+                Some(flag) => self.spans[row + flag] = no,
+                None => conventions.losses.tally(&column.name).note(0, ABSENT_AS_NULL)?,
             }
         }
         Ok(())

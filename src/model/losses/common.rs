@@ -49,7 +49,7 @@ impl Loss {
     pub const REPEATED_HOUR: Self = Self::new(
         TimeZone,
         "the time falls in the hour that this time zone has twice, and has no offset to tell which. \
-         Set TZ=UTC, or use --format csv",
+         Set TZ=UTC, or use files that have offsets, as --format csv writes them",
     );
     pub const SKIPPED_HOUR: Self = Self::new(
         TimeZone,

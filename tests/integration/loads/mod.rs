@@ -1,6 +1,7 @@
 //! What a load does to a table: its rows, its counts, and the places of its errors.
 
 mod keys;
+mod partial_rows;
 mod places;
 mod scans;
 mod sessions;

@@ -103,8 +103,8 @@ const WORKING: &[(&str, &[&str])] = &[
 
 /// Other tests show what these do, since they need a terminal, a store, a server, a jar, a fault or MySQL.
 const TESTED_ELSEWHERE: [(&str, &str); 15] = [
-    ("losses/scans.rs", "--accept --scan"),
-    ("saved_text.rs", "--encoding --date-format --decimal-separator --empty-rows"),
+    ("losses/scans.rs", "--scan"),
+    ("saved_text.rs", "--accept --encoding --date-format --decimal-separator --skip-lines --empty-rows --header-rows"),
     ("faults/mod.rs", "--ignore-open-transactions"),
     ("guarantees/changed_columns.rs", "--allow-schema-change"),
     ("guarantees/late_rows.rs", "--wait-for-writers --overlap"),

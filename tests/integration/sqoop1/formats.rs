@@ -176,7 +176,7 @@ fn a_java_type_that_drops_digits_says_so() {
         .succeeds()
         .says("Column n: in 1 row, the Java type is a whole number");
     workspace.dataset("t").has_lines(["7,-1,1.0E10"]);
-    import("ab=Integer").fails_with("column a b");
+    import("ab=Integer --accept boolean").fails_with("column a b");
     import("nothing=String").fails_with("no column \"nothing\"");
     import("n=Decimal").fails_with("BigDecimal");
 }

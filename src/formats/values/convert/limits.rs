@@ -43,8 +43,7 @@ pub fn check(array: &ArrayRef, column: &Column, limit: &Limit, conventions: &Con
     let mut tally = conventions.losses.tally(&column.name);
     if *limit == Limit::NotNull {
         let first_null = array.nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
-        let reason = "it cannot be NULL, and the database would make up a value. Give one, or leave the column out";
-        return first_null.map_or(Ok(()), |row| Err(tally.refuse(row, reason)));
+        return first_null.map_or(Ok(()), |row| Err(tally.refuse(row, Limit::NULL_REFUSAL)));
     }
     let values = match column.kind {
         ColumnType::Binary => array.as_binary().clone(),

@@ -165,7 +165,7 @@ fn match_by_name(source: &[Column], target: &Target, losses: &Losses) -> Result<
             let (name, present) = (quoted(&column.name), list(source));
             return Err(Error::invalid(format!("the source has no column {name}. Its columns are {present}")));
         }
-        info!("The source has no column {}, so it gets its default.", quoted(&column.name));
+        info!("The source has no column {}, so a new row gets its default.", quoted(&column.name));
     }
     pairs.retain(|(_, column)| !target.generated.contains(&column.name));
     if target.has_session_zone && source.iter().all(|column| column.kind != ColumnType::TimestampTz) {

@@ -46,15 +46,11 @@ impl Declaration {
         self.has_attribute("INVISIBLE")
     }
 
-    pub fn is_numbered(&self) -> bool {
-        self.has_attribute("AUTO_INCREMENT")
-    }
-
     pub fn describe(&self, column: Column) -> TargetColumn {
         let is_required = text(&self.0, 3) == "NO";
         TargetColumn {
             is_generated: self.has_attribute(" GENERATED"),
-            has_default: matches!(self.0.get(5), Some(Some(_))) || self.is_numbered(),
+            has_default: matches!(self.0.get(5), Some(Some(_))) || self.has_attribute("AUTO_INCREMENT"),
             is_invisible: self.is_invisible(),
             limits: limits(self.data_type(), column.kind, is_required),
             is_required,
@@ -141,7 +137,7 @@ impl Readable {
         let accepted = &environment.spec.accept;
         for column in declarations.iter().filter(|column| column.is_invisible()) {
             let is_dropped = accepted.iter().any(|it| it.covers(LossKind::DroppedColumn, Some(column.name())));
-            if column.name() == GENERATED_KEY && column.is_numbered() {
+            if column.name() == GENERATED_KEY && column.has_attribute("AUTO_INCREMENT") {
                 readable.left_out.push(column.name().to_owned());
             } else if is_like_sqoop && is_dropped {
                 environment.conventions.losses.note_column(column.name(), INVISIBLE_COLUMN)?;

@@ -7,7 +7,7 @@ use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{ArrayRef, BinaryArray};
 use arrow_cast::cast;
 
-use super::statements::{Method, STATEMENT_END, StandIn};
+use super::statements::{Method, STATEMENT_END};
 use super::url_zone::UrlZone;
 use crate::connectors::sql::load::RowEncoder;
 use crate::connectors::sql::sent_rows::SentRows;
@@ -27,7 +27,6 @@ pub struct TextEncoder {
     pub url_zone: Option<UrlZone>,
     /// Set where the last column is the number of each row, which no batch has.
     pub numbers: Option<Arc<Mutex<SentRows>>>,
-    pub stand_ins: Vec<StandIn>,
     conventions: Conventions,
 }
 
@@ -41,7 +40,6 @@ impl TextEncoder {
             session_offset: 0,
             url_zone: None,
             numbers: None,
-            stand_ins: Vec::new(),
             conventions: conventions.clone(),
         }
     }
@@ -80,19 +78,6 @@ impl TextEncoder {
             (_, kind) => self.escapes.apply(&text, if kind.is_integer() { b"" } else { b"'" }, b"NULL"),
         }
     }
-
-    fn with_stand_ins(&self, fields: &[BinaryArray], batch: &Batch, is_an_update: bool) -> Result<Vec<BinaryArray>> {
-        let mut fields = fields.to_vec();
-        for StandIn { column, flag, in_insert, in_update } in &self.stand_ins {
-            let stand_in = if is_an_update { in_update.as_bytes() } else { in_insert.as_bytes() };
-            let is_given = batch.arrays[*flag].as_boolean();
-            fields[*column] = rewrite(&fields[*column], |row, value, out| {
-                out.extend_from_slice(value.filter(|_| is_given.value(row)).unwrap_or(stand_in));
-                Ok(())
-            })?;
-        }
-        Ok(fields)
-    }
 }
 
 impl RowEncoder for TextEncoder {
@@ -110,15 +95,14 @@ impl RowEncoder for TextEncoder {
             Method::LoadData(_) => interleave(&fields, Punctuation { start: b"", separator: b"\t", end: b"\n" }, out),
             // Each row has a line, as for LOAD DATA, so that a statement can be cut between rows.
             Method::Insert(..) => {
-                let fields = self.with_stand_ins(&fields, batch, false)?;
                 interleave(&fields, Punctuation { start: b"(", separator: b",", end: b")\n," }, out);
                 out.pop();
             }
+            Method::Partial(rows) => rows.encode(&fields, batch, out),
             Method::EachRow(templates) => {
                 let in_each_row = |sql: &[u8]| BinaryArray::from_iter_values(vec![sql; batch.rows]);
                 let mut parts = Vec::new();
                 for template in templates {
-                    let fields = self.with_stand_ins(&fields, batch, template.is_an_update)?;
                     for (sql, index) in &template.pieces {
                         parts.extend([in_each_row(sql.as_bytes()), fields[*index].clone()]);
                     }

@@ -115,6 +115,20 @@ impl Loading {
         self.client.execute(statement)
     }
 
+    fn send_each_row(&mut self, encoded: &[u8], statements_per_row: usize, batch: &Batch) -> Result<()> {
+        let rows_before = self.progress.finished_rows;
+        let statements: Vec<_> = encoded.split(|byte| *byte == STATEMENT_END).collect();
+        for (row, statements) in statements.chunks(statements_per_row).take(batch.rows).enumerate() {
+            if let Err(error) = self.send_one_row(statements) {
+                if self.can_undo() {
+                    self.progress.finished_rows = rows_before;
+                }
+                return Err(error.within(batch.origin.describe(row)));
+            }
+        }
+        Ok(())
+    }
+
     /// Its second statement, if it has one, runs where the first has matched no row.
     fn send_one_row(&mut self, statements: &[&[u8]]) -> Result<()> {
         if self.environment.conventions.losses.is_scan() {
@@ -229,12 +243,8 @@ impl Transaction<Vec<u8>> for Loading {
                 self.progress.sent.add(batch);
                 self.execute(&[start.as_bytes(), encoded].concat()).and_then(|outcome| self.check(&outcome))
             }
-            Method::EachRow(templates) => {
-                let statements: Vec<_> = encoded.split(|byte| *byte == STATEMENT_END).collect();
-                (0..batch.rows).zip(statements.chunks(templates.len())).try_for_each(|(row, statements)| {
-                    self.send_one_row(statements).map_err(|error| error.within(batch.origin.describe(row)))
-                })
-            }
+            Method::EachRow(templates) => self.send_each_row(encoded, templates.len(), batch),
+            Method::Partial(rows) => self.send_each_row(encoded, rows.statements_per_row(), batch),
         };
         sent.map_err(|error| self.refused(error))
     }

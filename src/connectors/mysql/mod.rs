@@ -11,6 +11,7 @@ mod handshake;
 mod loading;
 mod login;
 mod packets;
+mod partial_rows;
 mod recovery;
 mod replay;
 pub mod session;

@@ -60,6 +60,6 @@ fn send(client: &mut Client, method: &Method, rows: &[u8], packet_bytes: usize) 
             client.execute_strictly(&[start.as_bytes(), rows.strip_prefix(b",").unwrap_or(rows)].concat()).map(drop)
         }
         // Its errors name their row.
-        Method::EachRow(_) => Ok(()),
+        Method::EachRow(_) | Method::Partial(_) => Ok(()),
     }
 }

@@ -11,11 +11,12 @@ use super::columns::Declaration;
 use super::encode::TextEncoder;
 use super::loading::Loading;
 use super::login::Login;
+use super::partial_rows::PartialRows;
 use super::recovery::{Footprint, xa_name};
 use super::replay::Replay;
 use super::session;
 use super::source::Storage;
-use super::statements::{ColumnNeeds, Method, StandIn};
+use super::statements::{ColumnNeeds, Method};
 use super::types::{stores_utf8, target_column};
 use super::url_zone::UrlZone;
 use crate::connectors::sql::changes::{Growth, Keyed};
@@ -55,7 +56,7 @@ struct Route {
     changes: Option<Changes>,
     encoder: TextEncoder,
     max_packet: usize,
-    /// Whether the server tells the row of every refusal.
+    /// Whether the row of every refusal is known without a second try.
     names_rows: bool,
 }
 
@@ -79,9 +80,6 @@ impl MySqlSink {
             let (column, is_strictly_numeric) = target_column(declaration.name(), declared, login.tinyint_is_boolean);
             needs.numbers.extend(is_strictly_numeric.then(|| column.name.clone()));
             needs.conversion |= column.kind == ColumnType::Text && !stores_utf8(declared, declaration.collation());
-            if declaration.is_numbered() {
-                needs.numbered = Some(column.name.clone());
-            }
             columns.push(declaration.describe(column));
         }
         let target = Target { has_session_zone: true, takes_partial_rows: true, ..target::of(spec, &table, &columns)? };
@@ -118,39 +116,41 @@ impl MySqlSink {
         let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
         let session_offset = if has_instants { self.fix_offset()? } else { 0 };
         let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet, VERSION()")?;
-        let presence = Presence::of(columns, &self.target);
-        let columns = &columns[..presence.width()];
-        // Only a statement can leave a column out of some of its rows.
-        let is_in_bulk = !presence.has_flags();
-        let can_load =
-            is_in_bulk && self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
+        let can_load = self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
 
+        let presence = Presence::of(columns, &self.target);
+        let (columns, is_partial) = (&columns[..presence.width()], presence.has_flags());
         let Self { client, table, needs, .. } = self;
         let keyed = Keyed::of(&self.mode, columns, client)?
-            .map(|keyed| if is_in_bulk { Changes::new(client, table, keyed, ROW_NUMBER) } else { Err(keyed) });
+            .map(|keyed| if is_partial { Err(keyed) } else { Changes::new(client, table, keyed, ROW_NUMBER) });
         let mut columns = columns.to_vec();
         let in_bulk = |table: &str, columns: &[Column]| match can_load {
             true => Method::load_data(client, table, columns, needs),
             false => Method::insert(client, table, columns),
         };
         let method = Arc::new(match &keyed {
+            Some(Err(keyed)) if losses.is_scan() => Method::look_up(table, keyed),
+            _ if is_partial => Method::Partial(PartialRows {
+                table: table.sql.clone(),
+                names: columns.iter().map(|column| client.quote_name(&column.name)).collect(),
+                keyed: Keyed::of(&self.mode, &columns, client)?,
+                presence,
+            }),
             None if self.mode == LoadMode::Call => Method::call(table, columns.len()),
             None => in_bulk(&table.sql, &columns),
             Some(Ok(_)) => {
                 columns.push(Column::new(ROW_NUMBER, ColumnType::Int64));
                 in_bulk(LOADED, &columns)
             }
-            Some(Err(keyed)) if losses.is_scan() => Method::look_up(table, keyed),
             Some(Err(keyed)) => Method::update(table, keyed),
         });
         let changes = keyed.and_then(Result::ok);
         let mut encoder = TextEncoder::new(&columns, Arc::clone(&method), &self.environment.conventions);
         encoder.session_offset = session_offset;
         encoder.url_zone = url_zone;
-        encoder.stand_ins = StandIn::for_each(client, &columns, &presence, needs);
         encoder.numbers = changes.as_ref().map(|changes| Arc::clone(&changes.sent));
         let version = text(&server, 2);
-        let names_rows = version.contains("MariaDB") && version_numbers(version)[..] >= [10, 7][..];
+        let names_rows = is_partial || (version.contains("MariaDB") && version_numbers(version)[..] >= [10, 7][..]);
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 

@@ -1,9 +1,9 @@
 //! The SQL of a load, in each of its modes.
 
 use super::client::Client;
+use super::partial_rows::PartialRows;
 use crate::connectors::sql::changes::Keyed;
 use crate::connectors::sql::{Session, Table};
-use crate::model::presence::Presence;
 use crate::model::schema::{Column, ColumnType};
 
 /// Ends each statement of [`Method::EachRow`]. No name holds it, and a value only escaped.
@@ -15,6 +15,7 @@ pub enum Method {
     Insert(String),
     /// For each row, one statement or two.
     EachRow(Vec<Template>),
+    Partial(PartialRows),
 }
 
 /// A statement for one row.
@@ -22,39 +23,15 @@ pub struct Template {
     /// Some SQL before each of these columns' values.
     pub pieces: Vec<(String, usize)>,
     pub end: &'static str,
-    /// Whether a column that a row leaves out keeps its value, or else gets its default.
-    pub is_an_update: bool,
 }
 
-/// What a table's columns ask of a load.
+/// What a table's columns ask of LOAD DATA.
 #[derive(Default)]
 pub struct ColumnNeeds {
     /// Those that would misread a number given as text.
     pub numbers: Vec<String>,
     /// Whether any must be told that its text is UTF-8. Otherwise the server is spared a look at each character.
     pub conversion: bool,
-    /// The one with `AUTO_INCREMENT`.
-    pub numbered: Option<String>,
-}
-
-/// What stands in a statement for a value that a row leaves out.
-pub struct StandIn {
-    pub column: usize,
-    pub flag: usize,
-    pub in_insert: &'static str,
-    pub in_update: String,
-}
-
-impl StandIn {
-    pub fn for_each(client: &Client, columns: &[Column], presence: &Presence, needs: &ColumnNeeds) -> Vec<Self> {
-        let stand_in = |(column, flag): (usize, usize)| {
-            let name = &columns[column].name;
-            // The default of such a column is 0, which this session would store.
-            let in_insert = if needs.numbered.as_ref() == Some(name) { "NULL" } else { "DEFAULT" };
-            Self { column, flag, in_insert, in_update: client.quote_name(name) }
-        };
-        presence.pairs().map(stand_in).collect()
-    }
 }
 
 impl Method {
@@ -87,7 +64,7 @@ impl Method {
         let changed = if keyed.others.is_empty() { &keyed.key } else { &keyed.others };
         let set = comparisons(keyed, changed, &format!("UPDATE {} SET", table.sql), ",", "=");
         let pieces = [set, comparisons(keyed, &keyed.key, " WHERE", " AND", "<=>")].concat();
-        let mut templates = vec![Template { pieces, end: "", is_an_update: true }];
+        let mut templates = vec![Template { pieces, end: "" }];
         if keyed.inserts_the_rest {
             let start = format!("INSERT INTO {} ({}) VALUES (", table.sql, keyed.names.join(", "));
             templates.push(list_of_values(&start, keyed.names.len()));
@@ -98,7 +75,7 @@ impl Method {
     /// For a scan: a query that gives a row if the table has the key.
     pub fn look_up(table: &Table, keyed: &Keyed) -> Self {
         let pieces = comparisons(keyed, &keyed.key, &format!("SELECT 1 FROM {} WHERE", table.sql), " AND", "<=>");
-        Self::EachRow(vec![Template { pieces, end: " LIMIT 1", is_an_update: false }])
+        Self::EachRow(vec![Template { pieces, end: " LIMIT 1" }])
     }
 
     pub fn call(procedure: &Table, arguments: usize) -> Self {
@@ -109,7 +86,7 @@ impl Method {
         match self {
             Self::LoadData(_) => "LOAD DATA",
             Self::Insert(..) => "multi-row inserts",
-            Self::EachRow(..) => "one statement a row",
+            Self::EachRow(..) | Self::Partial(_) => "one statement a row",
         }
     }
 }
@@ -123,5 +100,5 @@ fn comparisons(keyed: &Keyed, columns: &[usize], first: &str, between: &str, ope
 
 fn list_of_values(start: &str, count: usize) -> Template {
     let piece = |index| (if index == 0 { start } else { ", " }.to_owned(), index);
-    Template { pieces: (0..count).map(piece).collect(), end: ")", is_an_update: false }
+    Template { pieces: (0..count).map(piece).collect(), end: ")" }
 }

@@ -7,9 +7,10 @@ use crate::model::error::Result;
 
 pub fn describe(session: &mut dyn Session, table: &Table, columns: &mut [TargetColumn]) -> Result<()> {
     // Through JSON, because servers before 12 lack some of the catalog's columns.
+    // A view does not show the defaults of its tables, so any of its columns may have one.
     let rows = session.rows(&format!(
         "SELECT attname, row_to_json(a) ->> 'attgenerated' <> '', attnotnull OR typnotnull,
-           row_to_json(a) ->> 'attidentity' <> ''
+           row_to_json(a) ->> 'attidentity' <> '' OR (SELECT relkind = 'v' FROM pg_catalog.pg_class WHERE oid = attrelid)
              OR coalesce(pg_get_expr(adbin, adrelid), typdefault, 'NULL') !~ '^NULL(::.*)?$',
            atttypid, atttypmod
          FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = atttypid

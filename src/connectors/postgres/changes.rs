@@ -6,6 +6,7 @@ use super::insertion::Insertion;
 use super::types::{Field, MONEY};
 use crate::connectors::sql::changes::{Keyed, count};
 use crate::connectors::sql::culprits::FOREIGN_KEY_VIOLATION;
+use crate::connectors::sql::selection::ALL_ROWS;
 use crate::connectors::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::sql::{Session, Table, double_quoted, text};
 use crate::model::error::{Cause, Error, Result};
@@ -208,6 +209,12 @@ impl Changes {
 
     /// Applies the rows `s` that meet `wanted`, and counts those that are skipped.
     pub fn apply(&self, client: &mut Client, survey: &Survey, wanted: &str, insertion: &Insertion) -> Result<u64> {
+        // Rows of one key add up, so the search for a bad one must be able to try each without the others.
+        let mut narrowed = None;
+        if wanted != ALL_ROWS && self.flags.iter().any(Option::is_some) {
+            narrowed = Some(self.survey(client, &format!("(SELECT * FROM {} AS s WHERE {wanted})", survey.all))?);
+        }
+        let survey = narrowed.as_ref().unwrap_or(survey);
         let update_all = |client: &mut Client, wanted: &str| -> Result<u64> {
             survey.groups.iter().map(|group| self.update(client, survey, group, wanted)).sum()
         };

@@ -3,7 +3,7 @@
 use super::client::Client;
 use crate::connectors::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::sql::{Session, Table, double_quoted, text};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 
 pub struct Insertion {
     table: String,
@@ -11,11 +11,12 @@ pub struct Insertion {
     names: Vec<String>,
     /// Those that get their default where a row leaves them out, each with its flag.
     optional: Vec<(String, String)>,
+    has_rules: bool,
 }
 
 impl Insertion {
-    pub fn new(table: &Table, names: Vec<String>, optional: Vec<(String, String)>) -> Self {
-        Self { table: table.sql.clone(), names, optional }
+    pub fn new(table: &Table, names: Vec<String>, optional: Vec<(String, String)>, has_rules: bool) -> Self {
+        Self { table: table.sql.clone(), names, optional, has_rules }
     }
 
     /// `rows` is what follows FROM, up to the end of a WHERE clause, and calls them `s`. It gives the number inserted.
@@ -26,7 +27,7 @@ impl Insertion {
         // A query cannot ask for a default, so each choice of columns has a statement of its own.
         let flags = self.optional.iter().map(|(_, flag)| format!("s.{flag}")).collect::<Vec<_>>().join(", ");
         let number = double_quoted(ROW_NUMBER);
-        let mut inserted = 0;
+        let mut statements = Vec::new();
         for choice in client.rows(&format!("SELECT {flags} FROM {rows} GROUP BY {flags} ORDER BY min(s.{number})"))? {
             let mut names = self.names.clone();
             let mut chosen = rows.to_owned();
@@ -35,9 +36,20 @@ impl Insertion {
                 names.extend(is_given.then(|| name.clone()));
                 chosen += &format!(" AND s.{flag} = {is_given}");
             }
-            inserted += client.execute(&self.statement(&names, &chosen, order))?;
+            statements.push(self.statement(&names, &chosen, order));
         }
-        Ok(inserted)
+        // WITH cannot hold a statement that a rule rewrites.
+        if self.has_rules || statements.len() < 2 {
+            return statements.iter().map(|statement| client.execute(statement)).sum();
+        }
+        // As parts of one statement, they have their foreign keys checked once all rows are in.
+        let part = |(index, statement)| {
+            (format!("ladle_{index} AS ({statement} RETURNING 1)"), format!("TABLE ladle_{index}"))
+        };
+        let (parts, results): (Vec<_>, Vec<_>) = statements.iter().enumerate().map(part).unzip();
+        let all =
+            format!("WITH {} SELECT count(*) FROM ({}) AS inserted", parts.join(", "), results.join(" UNION ALL "));
+        text(&client.first_row(&all)?, 0).parse().map_err(Error::internal)
     }
 
     fn statement(&self, names: &[String], rows: &str, order: &str) -> String {

@@ -76,7 +76,7 @@ impl Sequel {
     /// Inserts from a table that others have filled. `rows` is what follows FROM.
     pub fn adopting(table: &Table, rows: &str, names: &str) -> Self {
         let rows = format!("(SELECT * FROM {rows})");
-        let insertion = Insertion::new(table, vec![names.to_owned()], Vec::new());
+        let insertion = Insertion::new(table, vec![names.to_owned()], Vec::new(), false);
         Self {
             action: Action::Insert,
             table: table.clone(),

@@ -96,7 +96,7 @@ impl PostgresSink {
                 None => names.push(double_quoted(name)),
             }
         }
-        Insertion::new(&self.table, names, optional)
+        Insertion::new(&self.table, names, optional, self.behaviour.has_rules)
     }
 
     /// What moves the rows on, where they are not copied straight into the table.

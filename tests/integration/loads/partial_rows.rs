@@ -89,3 +89,53 @@ fn a_load_that_cannot_leave_a_column_out_of_some_rows_stops() {
         way.has_rows(&[]);
     }
 }
+
+#[test]
+fn a_default_may_lie_behind_a_view_or_depend_on_a_later_column() {
+    let way = Way::of(Database::postgres());
+    way.database.execute("CREATE TABLE b(k int, a int DEFAULT 7); CREATE VIEW t AS TABLE b");
+    export(&way, r#"{"k":1,"a":1} {"k":2}"#, "").succeeds();
+    export(&way, r#"{"k":3}"#, "").succeeds();
+    export(&way, r#"{"k":1,"a":2} {"k":4}"#, UPSERT).succeeds();
+    way.has_rows(&["1|2", "2|7", "3|7", "4|7"]);
+    let way = Way::of(Database::mariadb());
+    way.database.execute("CREATE TABLE t(k int, a int DEFAULT (b + 1), b int DEFAULT 3)");
+    export(&way, r#"{"k":1,"a":1} {"k":2,"b":20}"#, "").succeeds();
+    way.has_rows(&["1|1|3", "2|21|20"]);
+}
+
+#[test]
+fn mysql_stamps_a_row_whose_line_leaves_the_stamp_out() {
+    let way = Way::of(Database::mariadb());
+    way.database.execute(
+        "CREATE TABLE t(k int, v int, at datetime DEFAULT '2001-01-01' ON UPDATE now()); INSERT INTO t(k) VALUES (1), (2)",
+    );
+    export(&way, r#"{"k":1,"v":5} {"k":2,"at":"2010-01-01T00:00:00"}"#, UPDATE).succeeds();
+    assert_eq!(way.database.rows("SELECT k FROM t WHERE at > '2020-01-01'"), ["1"]);
+}
+
+#[test]
+fn a_row_finds_a_parent_whose_line_has_other_keys() {
+    for way in Database::of_each_kind().map(Way::of) {
+        way.database
+            .execute("CREATE TABLE t(k int PRIMARY KEY, p int, a int DEFAULT 7, FOREIGN KEY (p) REFERENCES t(k))");
+        export(&way, r#"{"k":1,"a":1} {"k":2,"p":1} {"k":3,"p":2,"a":1}"#, "").succeeds();
+        way.has_rows(&["1|NULL|1", "2|1|7", "3|2|1"]);
+    }
+}
+
+#[test]
+fn only_the_bad_line_is_set_aside() {
+    for way in Database::of_each_kind().map(Way::of) {
+        way.database.execute("CREATE TABLE t(k int PRIMARY KEY, a int DEFAULT 1 CHECK (a < 10), b int)");
+        export(&way, r#"{"k":1} {"k":2,"a":30} {"k":3,"a":3}"#, "--reject-dir bad")
+            .succeeds()
+            .says("Exported 2 records");
+        way.has_rows(&["1|1|NULL", "3|3|NULL"]);
+    }
+    let way = Way::of(Database::postgres());
+    way.database.execute("CREATE TABLE t(k int, a int CHECK (a < 10), b int); INSERT INTO t VALUES (1, 1, 1)");
+    export(&way, r#"{"k":1,"a":30} {"k":1,"b":9}"#, UPDATE).fails_with("line 1");
+    export(&way, r#"{"k":1,"a":30} {"k":1,"b":9}"#, &format!("{UPDATE} --reject-dir bad")).succeeds();
+    way.has_rows(&["1|1|9"]);
+}

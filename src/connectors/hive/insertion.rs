@@ -29,14 +29,14 @@ pub struct Insertion {
 impl Insertion {
     pub fn new(server: DatabaseSpec, columns: &[HiveColumn], partition_keys: &[HiveColumn], keys: &[Key]) -> Self {
         let dynamic = || {
-            partition_keys.iter().zip(keys).filter(|(_, key)| matches!(key, Key::Dynamic(_))).map(|(column, _)| column)
+            partition_keys.iter().zip(keys).filter(|(_, key)| matches!(key, Key::Dynamic(..))).map(|(column, _)| column)
         };
         let is_staged = |column: &&HiveColumn| column.hive_type().is_ok();
         let value =
             |column: &HiveColumn| if is_staged(&column) { quoted_name(&column.name) } else { "NULL".to_owned() };
         let mut values: Vec<_> = columns.iter().map(value).collect();
         // Hive wants the static keys first, so one that follows a dynamic key is selected as a constant.
-        let first_dynamic = keys.iter().position(|key| matches!(key, Key::Dynamic(_))).unwrap_or(keys.len());
+        let first_dynamic = keys.iter().position(|key| matches!(key, Key::Dynamic(..))).unwrap_or(keys.len());
         let mut partition = Vec::new();
         for (index, (column, key)) in partition_keys.iter().zip(keys).enumerate() {
             let (name, constant) =

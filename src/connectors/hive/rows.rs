@@ -32,12 +32,13 @@ type Filling = (usize, Fitter);
 
 pub enum Key {
     Static(String),
-    Dynamic(Filling),
+    /// From the source's column in this place.
+    Dynamic(usize, Box<Fitter>),
 }
 
 enum Values {
     /// For each column of the files.
-    ByName(Vec<Option<Filling>>, Box<HiveFiles>),
+    ByName(Vec<Option<Filling>>, HiveFiles),
     /// The source's own, which are only checked for what Hive will make of them.
     SqoopText { checks: Vec<Filling>, text_checks: Vec<TextCheck> },
 }
@@ -126,7 +127,7 @@ impl Matcher<'_> {
         }
         let key = |(key, value): (&HiveColumn, Option<&str>)| match (value, self.find(key)?) {
             (Some(value), None) => self.static_value(key, value).map(Key::Static),
-            (None, Some(filling)) => Ok(Key::Dynamic(filling)),
+            (None, Some((index, fitter))) => Ok(Key::Dynamic(index, Box::new(fitter))),
             (Some(_), Some(_)) => Err(Error::invalid(format!(
                 "the partition key {} has a value, and is a column of the source too. Leave out one of the two",
                 quoted(&key.name)
@@ -153,7 +154,7 @@ impl Matcher<'_> {
         let fillings = columns.iter().map(|column| self.find(column)).collect::<Result<Vec<_>>>()?;
         let is_used = |index: usize| {
             fillings.iter().flatten().any(|(used, _)| *used == index)
-                || keys.iter().any(|key| matches!(key, Key::Dynamic((used, _)) if *used == index))
+                || keys.iter().any(|key| matches!(key, Key::Dynamic(used, _) if *used == index))
         };
         for index in (0..self.source.len()).filter(|index| !is_used(*index)) {
             let noted = self.environment.conventions.losses.note_column(&self.source[index].name, DROPPED_COLUMN);
@@ -162,11 +163,7 @@ impl Matcher<'_> {
         for (column, _) in columns.iter().zip(&fillings).filter(|(_, filling)| filling.is_none()) {
             info!("The source has no column {}, so it is NULL.", quoted(&column.name));
         }
-        Ok(Rows {
-            values: Values::ByName(fillings, Box::new(files)),
-            keys,
-            conventions: self.environment.conventions.clone(),
-        })
+        Ok(Rows { values: Values::ByName(fillings, files), keys, conventions: self.environment.conventions.clone() })
     }
 
     /// Puts the table's own NULL in the place of Sqoop's `null`, wherever Hive would show that as a word.
@@ -332,7 +329,7 @@ impl Rows {
         }
         let texts = |key: &Key| match key {
             Key::Static(value) => Ok(BinaryArray::new_repeated(value, batch.rows)),
-            Key::Dynamic((index, fitter)) => partition_values(fitter, &batch.arrays[*index], &self.conventions),
+            Key::Dynamic(index, fitter) => partition_values(fitter, &batch.arrays[*index], &self.conventions),
         };
         let texts = self.keys.iter().map(texts).collect::<Result<Vec<_>>>()?;
         let (mut groups, mut values) = (HashMap::<Vec<&[u8]>, Vec<u32>>::new(), Vec::new());

@@ -117,7 +117,16 @@ impl Sequel {
         )
     }
 
-    fn analyze(client: &mut Client, changes: &Changes) -> Result<()> {
+    fn analyze(&self, client: &mut Client, changes: &Changes) -> Result<()> {
+        // Statistics from after a failed load or a DELETE show pages without rows. However the table grows, the planner
+        // then takes it for empty, and compares each of its rows with each of ours.
+        client.rows(&format!(
+            "SELECT set_config('enable_nestloop', 'off', true) FROM pg_catalog.pg_class
+             WHERE relpages > 0 AND reltuples >= 0
+               AND oid IN (SELECT {id} UNION SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = {id})
+             HAVING sum(reltuples) < sum(relpages)",
+            id = format_args!("{}::regclass::oid", client.quote_text(&self.table.sql))
+        ))?;
         client.rows(&format!("{ROOM_FOR_JOINS}; ANALYZE {TEMPORARY_TABLE} ({})", changes.key())).map(drop)
     }
 
@@ -129,7 +138,7 @@ impl Sequel {
         environment: &Environment,
     ) -> Result<PassedOver> {
         let Action::Change(changes) = &self.action else { return Ok(PassedOver::default()) };
-        Self::analyze(client, changes)?;
+        self.analyze(client, changes)?;
         let survey = changes.survey(client, &self.rows)?;
         let unmatched = changes.foresee(client, &survey, &environment.conventions.losses)?;
         let skipped = if has_row_security { changes.count_forbidden(client, &survey)? } else { 0 };
@@ -145,7 +154,7 @@ impl Sequel {
         environment: &Environment,
     ) -> Result<PassedOver> {
         if let Action::Change(changes) = &self.action {
-            Self::analyze(client, changes)?;
+            self.analyze(client, changes)?;
             if changes.keyed.inserts_the_rest {
                 changes::take_turn(client, &self.table)?;
             }

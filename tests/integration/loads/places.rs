@@ -107,3 +107,16 @@ fn an_upsert_into_postgresql_sets_aside_what_the_table_refuses() {
     way.has_rows(&["1|2|NULL", "2|2|NULL"]);
     assert!(std::fs::read_to_string(workspace.only_file("bad")).unwrap().contains("in, line 3\""));
 }
+
+#[test]
+fn a_bad_row_is_found_in_a_table_whose_statistics_show_only_empty_pages() {
+    let way = Way::of(Database::postgres());
+    way.database.execute("CREATE TABLE t(k int PRIMARY KEY, v int CHECK (v > 0)) WITH (autovacuum_enabled = off)");
+    way.database.execute("BEGIN; INSERT INTO t SELECT generate_series(1, 5000), 1; ROLLBACK");
+    way.database.execute(
+        "ANALYZE t; CREATE FUNCTION setting() RETURNS trigger LANGUAGE plpgsql AS
+           'BEGIN ASSERT current_setting(''enable_nestloop'') = ''off''; RETURN NULL; END';
+         CREATE TRIGGER setting BEFORE UPDATE ON t EXECUTE FUNCTION setting()",
+    );
+    way.export("1,1\n2,1\n3,-1\n", UPSERT).fails_with("line 3");
+}

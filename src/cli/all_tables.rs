@@ -21,7 +21,7 @@ use crate::model::control::{Control, lock};
 use crate::model::error::{Error, Result, quoted};
 use crate::model::losses::Losses;
 use crate::model::safeguards::Safeguards;
-use crate::model::schema::{Column, find_name};
+use crate::model::schema::{Column, column_position};
 use crate::model::spec::{
     DatabaseSourceSpec, DatabaseSpec, FileSinkSpec, HiveSinkSpec, Rows, SinkSpec, SourceSpec, TableName,
 };
@@ -173,10 +173,7 @@ impl AllTablesOptions {
             // A mapping is for the tables that have its column.
             let asked = std::mem::take(&mut spec.java_types);
             let columns = engine::columns(&spec, &context)?;
-            spec.java_types = asked
-                .into_iter()
-                .filter(|(name, _)| find_name(columns.iter().map(|column| column.name.as_str()), name).is_some())
-                .collect();
+            spec.java_types = asked.into_iter().filter(|(name, _)| column_position(&columns, name).is_some()).collect();
         }
         // The lines of one table stay together.
         static TURN: Mutex<()> = Mutex::new(());

@@ -170,9 +170,14 @@ pub fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str)
     })
 }
 
+/// Finds a column by [`find_name`].
+pub fn column_position(columns: &[Column], name: &str) -> Option<usize> {
+    find_name(columns.iter().map(|column| column.name.as_str()), name)
+}
+
 /// Finds a column by [`find_name`], or says which there are.
 pub fn find_column(columns: &[Column], name: &str, table: &str) -> Result<usize> {
-    find_name(columns.iter().map(|column| column.name.as_str()), name).ok_or_else(|| {
+    column_position(columns, name).ok_or_else(|| {
         Error::invalid(format!("{table} has no column {}. Its columns are {}", quoted(name), list(columns)))
     })
 }

@@ -10,7 +10,7 @@ use crate::formats::values::{Conventions, Spelling, parse};
 use crate::model::batch::Batch;
 use crate::model::error::{Error, Result};
 use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType, find_name};
+use crate::model::schema::{Column, ColumnType, column_position};
 use crate::model::target::Target;
 
 const DROPPED_PARTITION: Loss = Loss::new(
@@ -28,10 +28,6 @@ const NULL_OR_TEXT: Loss = Loss::new(
 pub struct PlannedFile {
     pub file: DataFile,
     pub from_path: Vec<PartitionValue>,
-}
-
-fn position(columns: &[Column], name: &str) -> Option<usize> {
-    find_name(columns.iter().map(|column| column.name.as_str()), name)
 }
 
 /// The target's columns for which a file's path has a value.
@@ -56,8 +52,8 @@ impl Union {
     ) -> Result<Vec<PartitionValue>> {
         let mut from_path = Vec::new();
         let mut new: Vec<_> =
-            own.iter().filter(|column| position(&self.columns, &column.name).is_none()).cloned().collect();
-        for value in file.partition.iter().filter(|value| position(&own, &value.column).is_none()) {
+            own.iter().filter(|column| column_position(&self.columns, &column.name).is_none()).cloned().collect();
+        for value in file.partition.iter().filter(|value| column_position(&own, &value.column).is_none()) {
             let has_names = own.iter().all(|column| column.kind != ColumnType::Line);
             let column = match target {
                 Some(target) => target.find(&value.column).map(|column| target.without_zone(column)),
@@ -72,7 +68,7 @@ impl Union {
             // Of two folders with one key, the inner counts.
             from_path.retain(|outer: &PartitionValue| outer.column != column.name);
             from_path.push(PartitionValue { column: column.name.clone(), ..value.clone() });
-            if position(&self.columns, &column.name).or(position(&new, &column.name)).is_none() {
+            if column_position(&self.columns, &column.name).or(column_position(&new, &column.name)).is_none() {
                 new.push(column);
             }
         }
@@ -82,7 +78,7 @@ impl Union {
 
     /// Whether no other file could add a column that the target has.
     pub fn fills(&self, target: &Target) -> bool {
-        let is_filled = |column: &Column| position(&self.columns, &column.name).is_some();
+        let is_filled = |column: &Column| column_position(&self.columns, &column.name).is_some();
         target.columns.iter().all(|column| is_filled(column) || target.generated.contains(&column.name))
     }
 }
@@ -96,7 +92,8 @@ pub struct PathColumns {
 impl PathColumns {
     pub fn new(columns: &[Column], from_path: &[PartitionValue], conventions: &Conventions) -> Result<Self> {
         let value_of = |column: &Column| {
-            let found = from_path.iter().find(|value| position(std::slice::from_ref(column), &value.column).is_some());
+            let found =
+                from_path.iter().find(|value| column_position(std::slice::from_ref(column), &value.column).is_some());
             found.map(|found| parse_value(found.value.as_deref(), column, conventions)).transpose()
         };
         Ok(Self { values: columns.iter().map(value_of).collect::<Result<_>>()? })

@@ -18,7 +18,7 @@ use crate::model::control::lock;
 use crate::model::error::{Error, Result};
 use crate::model::java::{JavaType, Jdbc, RecordField, identifier};
 use crate::model::presence;
-use crate::model::schema::{Column, ColumnType, find_name};
+use crate::model::schema::{Column, ColumnType, column_position, find_name};
 use crate::model::spec::{FileFormat, FileSourceSpec, LoadMode, SinkSpec};
 use crate::model::stamp::Stamp;
 use crate::model::target::Target;
@@ -185,7 +185,7 @@ impl FileSource {
         let mut layouts: Vec<_> = provenances.map(|provenance| &provenance.columns).collect();
         layouts.dedup();
         for names in layouts {
-            let place_of = |name: &String| find_name(table.columns.iter().map(|column| column.name.as_str()), name);
+            let place_of = |name: &String| column_position(&table.columns, name);
             let Some(places) = names.iter().map(place_of).collect::<Option<Vec<_>>>() else { continue };
             if places.iter().enumerate().any(|(field, place)| field != *place) {
                 return Err(Error::invalid(format!(

@@ -9,7 +9,7 @@ use crate::formats::check_distinct;
 use crate::formats::hive::{HiveColumn, HiveType};
 use crate::model::error::{Error, Result, quoted};
 use crate::model::java::field_name;
-use crate::model::schema::{Column, find_name};
+use crate::model::schema::{Column, column_position};
 use crate::model::spec::{HiveSinkSpec, HiveTypes};
 
 /// Marks a table or a partition that a run has made, until that has committed.
@@ -71,7 +71,7 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
 }
 
 pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Definition> {
-    let find = |name: &str| find_name(source.iter().map(|column| column.name.as_str()), name);
+    let find = |name: &str| column_position(source, name);
     for name in spec.new_table.column_types.keys().filter(|name| find(name).is_none()) {
         info!("--map-column-hive has no effect on {}: the source has no such column.", quoted(name));
     }

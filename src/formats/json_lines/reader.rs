@@ -18,7 +18,7 @@ use crate::model::batch::{BATCH_BYTES, Deliver, MAX_ROW_BYTES, Origin};
 use crate::model::error::{Error, ErrorKind, Result, quoted};
 use crate::model::presence::Presence;
 use crate::model::rejects::kept;
-use crate::model::schema::{Column, ColumnType, find_name};
+use crate::model::schema::{Column, ColumnType, column_position};
 use crate::model::target::Target;
 
 /// The target's columns, but for those that no line has and that NULL cannot stand in for.
@@ -73,7 +73,7 @@ fn position(columns: &[Column], key: &str, likely: usize) -> Option<usize> {
     if columns.get(likely).is_some_and(|column| column.name == key) {
         return Some(likely);
     }
-    find_name(columns.iter().map(|column| column.name.as_str()), key)
+    column_position(columns, key)
 }
 
 pub fn read(input: &Input, packing: Packing, decoding: &Decoding, deliver: Deliver) -> Result<()> {

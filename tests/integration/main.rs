@@ -24,6 +24,7 @@ mod manual;
 mod packages;
 mod parquet_pages;
 mod record_files;
+mod released;
 mod saved_text;
 mod security;
 mod shell;

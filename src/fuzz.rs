@@ -30,7 +30,8 @@ const ODD_PIECES: [&[u8]; 20] = [
 ];
 
 fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
-    let (start, piece) = (random.usize(..=bytes.len()), ODD_PIECES[random.usize(..ODD_PIECES.len())]);
+    let start = random.usize(..=bytes.len());
+    let piece = ODD_PIECES[random.usize(..ODD_PIECES.len())];
     let until = |length: usize| bytes.len().min(start + length);
     let (range, new) = match random.u8(..12) {
         0 => (start..bytes.len(), Vec::new()),

@@ -1,24 +1,23 @@
 //! Ladle moves whole tables between relational databases and Hadoop.
 
-pub mod auth;
 mod bridge;
 mod cli;
 mod client;
 mod connectors;
+mod data;
 mod engine;
 mod formats;
 #[cfg(test)]
 mod fuzz;
-mod kerberos;
-mod keys;
-mod model;
+mod job;
 mod repository;
+mod runner;
+mod security;
 mod server;
 mod service;
 mod settings;
-mod shell;
+mod sqoop;
 mod storage;
-mod tools;
-mod wire;
 
 pub use cli::{main, main_with};
+pub use security::auth;

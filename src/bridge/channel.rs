@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use super::frames::{CLOSED, DONE, REFUSED, Refusal, Reply, Request};
 use super::jvm::{Event, Jvm};
 use super::launch::Launch;
-use crate::model::control::StopGuard;
-use crate::model::error::{Error, Result, on_one_line};
-use crate::model::secret::Secrets;
+use crate::data::control::StopGuard;
+use crate::data::error::{Error, Result, on_one_line};
+use crate::data::secret::Secrets;
 
 /// For a rollback. The database goes on with a longer one by itself.
-const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_CHARACTERS: usize = 2000;
 
 pub struct Channel {
@@ -28,8 +28,10 @@ pub struct Channel {
 impl Channel {
     /// Its first request says what kind of session it is.
     pub fn open(launch: &Launch) -> Result<Self> {
-        let (jvm, (sender, events)) = (Jvm::shared(launch)?, mpsc::channel());
-        let (id, child) = (jvm.add_channel(sender.clone())?, Arc::clone(&jvm));
+        let jvm = Jvm::shared(launch)?;
+        let (sender, events) = mpsc::channel();
+        let id = jvm.add_channel(sender.clone())?;
+        let child = Arc::clone(&jvm);
         let _closes_on_stop = launch.context.control.on_stop(move || {
             let _ = sender.send(Err(Error::stopped()));
             child.send(id, &[]);
@@ -74,7 +76,7 @@ impl Drop for Channel {
     /// Waits for the rollback, so that whatever comes next finds no lock of this session's.
     fn drop(&mut self) {
         self.jvm.send(self.id, &[]);
-        let deadline = Instant::now() + CLOSING_PATIENCE;
+        let deadline = Instant::now() + CLOSING_TIMEOUT;
         while let Some(left) = deadline.checked_duration_since(Instant::now()).filter(|_| !self.jvm.has_ended()) {
             if self.events.recv_timeout(left).map_or(true, |event| event.is_ok_and(|reply| reply == [CLOSED])) {
                 break;

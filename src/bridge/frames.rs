@@ -6,8 +6,8 @@ use std::fmt::Display;
 use arrow_array::{Array, BinaryArray, Int64Array};
 use arrow_buffer::{OffsetBuffer, ToByteSlice};
 
+use crate::data::error::{Error, Result};
 use crate::formats::values::cells::Span;
-use crate::model::error::{Error, Result};
 
 pub const DONE: u8 = 0;
 pub const REFUSED: u8 = 1;

@@ -15,13 +15,13 @@ use std::time::{Duration, Instant};
 use tracing::{Span, debug};
 
 use super::launch::Launch;
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result, on_one_line};
-use crate::model::secret::Secrets;
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result, on_one_line};
+use crate::data::secret::Secrets;
 
 /// The child halts itself after three seconds.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const LAST_LINES: usize = 4;
 const MAX_LINE_BYTES: u64 = 1000;
 
@@ -59,7 +59,8 @@ impl Jvm {
     fn start(launch: &Launch) -> Result<Self> {
         let mut command = launch.command()?;
         let mut spawn = || {
-            let ((ours, theirs), (output, printer)) = (UnixStream::pair()?, io::pipe()?);
+            let (ours, theirs) = UnixStream::pair()?;
+            let (output, printer) = io::pipe()?;
             let replies = ours.try_clone()?;
             command.stdin(OwnedFd::from(theirs)).stdout(printer.try_clone()?).stderr(printer);
             Ok((command.spawn()?, ours, replies, output))
@@ -71,7 +72,8 @@ impl Jvm {
         })?;
         // It holds the child's ends, whose closing is how its death shows.
         drop(command);
-        let (channels, last_lines) = (Arc::default(), log_output(output, launch.context.secrets.clone()));
+        let channels = Arc::default();
+        let last_lines = log_output(output, launch.context.secrets.clone());
         let listening = Arc::clone(&channels);
         let listener = thread::spawn(move || listen(child, replies, &last_lines, &listening));
         Ok(Self { class_path: launch.class_path.to_vec(), socket: socket.into(), channels, listener: Some(listener) })
@@ -111,9 +113,12 @@ impl Drop for Jvm {
 
 /// Gives the last lines once the output has ended.
 fn log_output(output: PipeReader, secrets: Secrets) -> Receiver<Vec<String>> {
-    let ((sender, receiver), span) = (mpsc::channel(), Span::current());
+    let (sender, receiver) = mpsc::channel();
+    let span = Span::current();
     thread::spawn(move || {
-        let (_entered, mut output, mut last) = (span.enter(), BufReader::new(output), VecDeque::new());
+        let _entered = span.enter();
+        let mut output = BufReader::new(output);
+        let mut last = VecDeque::new();
         let mut bytes = Vec::new();
         while output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).is_ok_and(|length| length > 0) {
             let line = on_one_line(secrets.hide_in(&String::from_utf8_lossy(&bytes)).trim());
@@ -144,7 +149,7 @@ fn listen(mut child: Child, mut socket: UnixStream, last_lines: &Receiver<Vec<St
     while let Ok((channel, payload)) = read_frame(&mut socket) {
         lock(channels).listeners.get(&channel).map(|listener| listener.send(Ok(payload)));
     }
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while child.try_wait().is_ok_and(|status| status.is_none()) && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(2));
     }

@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result, quoted};
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result, quoted};
 
 const JAR: &str = "ladle-bridge.jar";
 /// `Main.java` refuses any other.

@@ -1,13 +1,14 @@
 //! `--dry-run`: what a transfer would do.
 
-use super::surroundings::say;
-use crate::engine::{self, PlannedColumn};
-use crate::model::context::RunContext;
-use crate::model::error::{Result, on_one_line};
-use crate::model::spec::{SinkSpec, SourceSpec, TransferSpec};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::context::RunContext;
+use crate::data::error::{Result, on_one_line};
+use crate::engine::{self, PlannedColumn, TransferSpec};
+use crate::sqoop::v1::context::say;
 
 pub fn describe(spec: &TransferSpec, context: &RunContext) -> Result<()> {
-    let (preview, mut lines) = (engine::preview(spec, context, 0)?, ends(spec));
+    let preview = engine::preview(spec, context, 0)?;
+    let mut lines = ends(spec);
     lines.push("Columns:".to_owned());
     for PlannedColumn { name, kind, stored_as, risks } in preview.columns {
         lines.push(format!("  {name}: {kind}{}", stored_as.map(|it| format!(", stored as {it}")).unwrap_or_default()));

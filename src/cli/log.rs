@@ -11,7 +11,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::progress::Progress;
-use crate::model::error::on_one_line;
+use crate::data::error::on_one_line;
 
 /// Ladle's modules, and the names of Sqoop's loggers.
 const OWN_TARGETS: [&str; 6] = ["ladle", "sqoop.", "tool.", "orm.", "mapreduce.", "hive."];

@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::{Arg, Command};
 use clap_complete::Shell;
 
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 use crate::server;
 
 const SETTINGS: &str = include_str!("../../conf/sqoop.properties");
@@ -19,7 +19,7 @@ pub fn write(mut ladle: Command, folder: &Path) -> Result<()> {
         for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
             clap_complete::generate_to(shell, &mut ladle.clone(), "ladle", &completions)?;
         }
-        fs::write(folder.join("sqoop-names"), super::names::all().join("\n") + "\n")?;
+        fs::write(folder.join("sqoop-names"), crate::sqoop::v1::names::all().join("\n") + "\n")?;
         ladle.build();
         let pages = [
             ("flags", "Commands and flags", flags(&ladle)),

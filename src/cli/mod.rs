@@ -1,50 +1,18 @@
 //! The command line: it translates arguments into a `TransferSpec`, and reports on the run.
 
-mod all_tables;
-mod cells;
-mod codegen;
-mod connection;
-mod console;
-mod copied;
-mod driver;
 mod dry_run;
-mod escapes;
-mod export;
-mod hadoop;
-mod hive;
-mod import;
-mod increment;
-mod job;
-mod journal;
-mod kerberos;
 mod log;
-mod losses;
 mod manual;
-mod merge;
-mod names;
-mod options;
-mod output;
-mod passwords;
-mod pasted;
 mod process_list;
-mod progress;
-mod record_class;
-mod recovery;
+pub(crate) mod progress;
 mod remote;
 mod run_spec;
-mod safeguards;
-mod scan;
-mod server;
+pub(crate) mod scan;
+pub(crate) mod server;
 mod settings_file;
-mod signals;
-mod small_files;
-mod surroundings;
-mod syntax;
-mod table_choice;
-mod text;
-mod text_reading;
-mod transfer;
-mod verify;
+pub(crate) mod signals;
+pub(crate) mod tools;
+pub(crate) mod transfer;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -54,30 +22,31 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::{error, info};
 
-use self::export::ExportOptions;
-use self::import::ImportOptions;
 use self::progress::Progress;
 use self::server::ServerOptions;
 use self::settings_file::SettingsFile;
-use self::surroundings::{Surroundings, Tool as _, say};
-use self::syntax::Invocation;
-use crate::auth::CustomHandlers;
-use crate::model::error::{Error, Result, on_one_line};
-use crate::shell;
-use crate::tools::Tool;
+use self::tools::Tool;
+use crate::data::error::{Error, Result, on_one_line};
+use crate::security::auth::CustomHandlers;
+use crate::sqoop::v1::context::{Surroundings, Tool as _, say};
+use crate::sqoop::v1::export::ExportOptions;
+use crate::sqoop::v1::import::ImportOptions;
+use crate::sqoop::v1::syntax::Invocation;
+use crate::sqoop::v1::{all_tables, codegen, context, eval, export, hive, import, job, merge, names, options, verify};
+use crate::sqoop::v2::shell;
 
 const SQOOP_VERSION: &str = "1.4.7";
 
 /// Moves whole tables between relational databases and Hadoop.
 #[derive(Parser)]
 #[command(name = "ladle", version, max_term_width = 120)]
-struct CommandLine {
+pub struct CommandLine {
     #[command(subcommand)]
-    command: Command,
+    pub command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Copy a table or a query's rows from a database to files, Hive, HBase or Accumulo
     #[command(after_help = import::EXAMPLES)]
     Import(Box<ImportOptions>),
@@ -103,11 +72,11 @@ enum Command {
     /// Create a table in Hive with the columns of a database's
     CreateHiveTable(Box<hive::CreateTableOptions>),
     /// Run one SQL statement, and print its result
-    Eval(Box<console::EvalOptions>),
+    Eval(Box<eval::EvalOptions>),
     /// Print the names of a server's databases
-    ListDatabases(Box<console::ListOptions<false>>),
+    ListDatabases(Box<eval::ListOptions<false>>),
     /// Print the names of a database's tables
-    ListTables(Box<console::ListOptions<true>>),
+    ListTables(Box<eval::ListOptions<true>>),
     /// Run the daemon
     Server(ServerOptions),
     /// Manage a server's links and jobs, at a prompt or from a script
@@ -145,7 +114,8 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
         Ok(arguments) => arguments,
         Err(error) => return report(error),
     };
-    let (is_sqoop, arguments) = (names::is_sqoop_1(&arguments), names::as_ladle(arguments));
+    let is_sqoop = names::is_sqoop_1(&arguments);
+    let arguments = names::as_ladle(arguments);
     let invocation = match Invocation::read(arguments.get(1..).unwrap_or_default(), &CommandLine::command()) {
         Ok(invocation) => invocation,
         Err(error) => return report(error),
@@ -204,9 +174,9 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
 }
 
 /// Logs a failure, and tells whether it has succeeded.
-fn run_tool(command: &Command, invocation: &Invocation, progress: &Progress, job: Option<job::JobToRun>) -> bool {
+pub fn run_tool(command: &Command, invocation: &Invocation, progress: &Progress, job: Option<job::JobToRun>) -> bool {
     invocation.log_remarks();
-    let tool: &dyn surroundings::Tool = match command {
+    let tool: &dyn context::Tool = match command {
         Command::Import(tool) => tool.as_ref(),
         Command::ImportAllTables(tool) => tool.as_ref(),
         Command::Export(tool) => tool.as_ref(),

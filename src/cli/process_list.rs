@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 
-use super::syntax::split_flag;
-use crate::model::secret::is_secret_name;
+use crate::data::secret::is_secret_name;
+use crate::sqoop::v1::syntax::split_flag;
 
 /// The number of `arg_start` in `/proc/self/stat`, counted from the field after the program's name.
 const ARG_START_FIELD: usize = 45;
@@ -22,7 +22,8 @@ pub fn hide_secrets(arguments: &[OsString]) {
 fn masked(arguments: &[OsString]) -> Vec<u8> {
     let mut open_flag = None;
     joined(arguments.iter().map(|argument| {
-        let (mut bytes, word) = (argument.as_encoded_bytes().to_vec(), argument.to_string_lossy());
+        let mut bytes = argument.as_encoded_bytes().to_vec();
+        let word = argument.to_string_lossy();
         let of_a_key =
             ["F", "T"].into_iter().find_map(|flag| Some((flag, word.strip_prefix('-')?.strip_prefix(flag)?)));
         let of_a_key = of_a_key.map(|(flag, value)| (flag, Some(value).filter(|value| !value.is_empty())));
@@ -61,7 +62,8 @@ fn joined(arguments: impl Iterator<Item = Vec<u8>>) -> Vec<u8> {
 fn overwrite(arguments: &[u8]) -> Option<()> {
     let stat = fs::read_to_string("/proc/self/stat").ok()?;
     let mut addresses = stat.rsplit_once(')')?.1.split_whitespace().skip(ARG_START_FIELD).map(str::parse::<u64>);
-    let (start, end) = (addresses.next()?.ok()?, addresses.next()?.ok()?);
+    let start = addresses.next()?.ok()?;
+    let end = addresses.next()?.ok()?;
     // Ours are the last ones: a loader that was run by hand keeps its own in front.
     let address = end.checked_sub(arguments.len() as u64).filter(|address| *address >= start)?;
     OpenOptions::new().write(true).open("/proc/self/mem").ok()?.write_all_at(arguments, address).ok()

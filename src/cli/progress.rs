@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 
-use crate::model::control::Totals;
+use crate::data::control::Totals;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 const STEPS: u64 = 1000;

@@ -10,19 +10,20 @@ use tracing::{info, warn};
 
 use super::progress::Progress;
 use crate::client::{Client, Credentials, ServerUrl};
-use crate::engine::Summary;
-use crate::model::context::RunContext;
-use crate::model::control::{Control, Totals, lock};
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::spec::{HadoopSpec, SourceSpec, TransferSpec};
-use crate::model::submission::Status;
+use crate::connectors::SourceSpec;
+use crate::data::context::RunContext;
+use crate::data::control::{Control, Totals, lock};
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::submission::Status;
+use crate::engine::{Summary, TransferSpec};
+use crate::server::api::run_bodies::{Run, RunLog};
 use crate::storage;
-use crate::wire::api::{Run, RunLog};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// Long enough for a server to restart, after which it knows what became of the run.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(120);
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn transfer(server: &ServerUrl, spec: TransferSpec, context: &RunContext, progress: &Progress) -> Result<Summary> {
     let api = server.with_api("/api/v1");
@@ -42,7 +43,7 @@ pub fn transfer(server: &ServerUrl, spec: TransferSpec, context: &RunContext, pr
             warnings: Vec::new(),
             mark: run.mark,
             manifest: None,
-            has_remains: false,
+            needs_recovery: false,
         }),
         _ => Err(Error::invalid(run.error.unwrap_or_default())),
     }
@@ -60,7 +61,7 @@ fn for_server(mut spec: TransferSpec, context: &RunContext, server: &ServerUrl) 
     overrides.retain(|key, _| ![storage::PROVIDERS, storage::STORE_PASSWORD_FILE].contains(&key.as_str()));
     spec.hadoop = HadoopSpec { overrides, ..HadoopSpec::default() };
     let source = if let SourceSpec::Database(source) = &mut spec.source { Some(&mut source.database) } else { None };
-    for database in source.into_iter().chain(spec.sink.login()) {
+    for database in source.into_iter().chain(spec.sink.login_mut()) {
         if !database.secret_properties.is_empty() && !server.is_private() {
             warn!("Without https://, the database's password can be read on its way to the server.");
         }
@@ -80,7 +81,9 @@ struct Follower<'a> {
 impl Follower<'_> {
     /// Until the run has ended.
     fn follow(mut self, show: impl Fn((Totals, Option<f64>))) -> Result<Run> {
-        let (mut pause, mut lines_shown, mut is_told_to_stop) = (FIRST_PAUSE, 0, false);
+        let mut pause = FIRST_PAUSE;
+        let mut lines_shown = 0;
+        let mut is_told_to_stop = false;
         loop {
             if self.control.is_stopped() && !is_told_to_stop {
                 // A refusal means that the run has ended meanwhile, and its status will tell how.
@@ -107,12 +110,13 @@ impl Follower<'_> {
     }
 
     fn get<T: DeserializeOwned>(&mut self, part: &str) -> Result<T> {
-        let (started, mut is_reported) = (Instant::now(), false);
+        let started = Instant::now();
+        let mut is_reported = false;
         loop {
             match self.client.get(&format!("runs/{}{part}", self.id)) {
-                Err(error) if error.kind == ErrorKind::Connection && started.elapsed() < OUTAGE_PATIENCE => {
+                Err(error) if error.kind == ErrorKind::Connection && started.elapsed() < OUTAGE_TIMEOUT => {
                     if !std::mem::replace(&mut is_reported, true) {
-                        warn!("Waiting up to {OUTAGE_PATIENCE:?} for the server: {error}");
+                        warn!("Waiting up to {OUTAGE_TIMEOUT:?} for the server: {error}");
                     }
                     thread::sleep(LONGEST_PAUSE);
                 }

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use clap::Args;
 use tracing::info;
 
-use super::losses::LossOptions;
-use super::small_files;
-use super::surroundings::{GeneralOptions, Surroundings, Tool};
 use super::transfer::Transfer;
-use crate::engine::{self, Summary};
-use crate::model::error::{Error, Result};
-use crate::model::spec::{DatabaseSpec, SinkSpec, SourceSpec, TransferSpec};
-use crate::model::yarn::Executor;
+use crate::connectors::SourceSpec;
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::data::error::{Error, Result};
+use crate::data::yarn::Executor;
+use crate::engine::{self, Summary, TransferSpec};
+use crate::sqoop::v1::context::{GeneralOptions, Surroundings, Tool};
+use crate::sqoop::v1::losses::LossOptions;
+use crate::sqoop::v1::small_files;
 use crate::storage;
 
 #[derive(Args)]
@@ -42,7 +43,8 @@ impl Tool for RunOptions {
         hadoop.hive_site = storage::find_hive_site(None, hadoop.conf_dir.as_deref());
         hadoop.secret_overrides.append(&mut spec.hadoop.secret_overrides);
         spec.hadoop.overrides.iter().for_each(|(key, value)| hadoop.set(key, value, &mut around.context.secrets));
-        (spec.hadoop, around.hadoop) = (hadoop.clone(), hadoop);
+        spec.hadoop = hadoop.clone();
+        around.hadoop = hadoop;
         for url in spec.urls() {
             *url = around.resolve(url)?;
         }
@@ -69,7 +71,7 @@ impl RunOptions {
     fn read(&self) -> Result<TransferSpec> {
         let text = small_files::text(if self.spec == *"-" { "/dev/stdin".as_ref() } else { &self.spec })?;
         let tree = serde_json::from_str(&text).map_err(|cause| Error::invalid(format!("it is not JSON: {cause}")))?;
-        crate::wire::fields::typed(tree).map_err(|cause| Error::invalid(format!("it is not a spec: {cause}")))
+        crate::data::json::typed(tree).map_err(|cause| Error::invalid(format!("it is not a spec: {cause}")))
     }
 }
 
@@ -85,9 +87,7 @@ fn take_secrets(spec: &mut TransferSpec, around: &mut Surroundings) -> Result<()
         *reference = secrets.keep(format!("hadoop.{key}"), ask(key, "Hadoop")?);
     }
     let source = if let SourceSpec::Database(source) = &mut spec.source { Some(&mut source.database) } else { None };
-    for (database, role) in
-        source.into_iter().zip(["source"]).chain(SinkSpec::login(&mut spec.sink).zip(Some("target")))
-    {
+    for (database, role) in source.into_iter().zip(["source"]).chain(spec.sink.login_mut().zip(Some("target"))) {
         let asked = database.secret_properties.keys().map(|name| Ok((name.clone(), ask(name, &database.url)?)));
         let asked = asked.collect::<Result<Vec<_>>>()?;
         let properties = database.properties.clone().into_iter().chain(asked);

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use super::surroundings::say;
-use crate::engine::Scan;
-use crate::model::control::lock;
-use crate::model::error::{Result, on_one_line};
-use crate::model::losses::{ACCEPT_SETTING, Acceptance, CountedLoss};
-use crate::model::spec::TransferSpec;
+use crate::data::control::lock;
+use crate::data::error::{Result, on_one_line};
+use crate::data::losses::{ACCEPT_SETTING, Acceptance, CountedLoss};
+use crate::engine::{Scan, TransferSpec};
+use crate::sqoop::v1::context::say;
 
 /// The scans of one command, which has one for each of its tables.
 pub struct Scans {

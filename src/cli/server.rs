@@ -12,15 +12,15 @@ use nix::unistd::Pid;
 
 use super::progress::Progress;
 use super::settings_file::SettingsFile;
-use super::surroundings::{GeneralOptions, Surroundings};
-use crate::auth::CustomHandlers;
-use crate::model::command_line::CommandLines;
-use crate::model::error::{Error, Result};
+use crate::data::command_line::CommandLines;
+use crate::data::error::{Error, Result};
+use crate::security::auth::CustomHandlers;
 use crate::server::{self, Launch, PidFile};
 use crate::settings::Settings;
+use crate::sqoop::v1::context::{GeneralOptions, Surroundings};
 
 /// Longer than two commands that print passwords may take.
-const RELOAD_PATIENCE: Duration = Duration::from_secs(75);
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(75);
 pub const METASTORE_PORT: &str = "sqoop.metastore.server.port";
 pub const DEFAULT_METASTORE_PORT: u16 = 16000;
 /// What init scripts answer for a service that is down.
@@ -54,12 +54,14 @@ enum ServerCommand {
     Routes,
 }
 
-const COMMAND_LINES: CommandLines = CommandLines { read: super::pasted::read, write: super::copied::write };
+const COMMAND_LINES: CommandLines =
+    CommandLines { read: crate::sqoop::v1::pasted::read, write: crate::sqoop::v1::command_line::write };
 
 pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &CustomHandlers) -> Result<ExitCode> {
-    let (source, is_about_a_running_one) = (settings, matches!(command, ServerCommand::Stop | ServerCommand::Status));
-    let (file, settings) =
-        (source.path(), if is_about_a_running_one { source.read_or_place() } else { source.read() }?);
+    let source = settings;
+    let is_about_a_running_one = matches!(command, ServerCommand::Stop | ServerCommand::Status);
+    let file = source.path();
+    let settings = if is_about_a_running_one { source.read_or_place() } else { source.read() }?;
     let read_again = Box::new(move || source.read());
     match command {
         ServerCommand::Run { detach } => server::run(Launch {
@@ -98,7 +100,8 @@ pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &
     let around = Surroundings::new(&general, &Progress::hidden())?;
     let port = around.settings.get(METASTORE_PORT).map_or(Ok(DEFAULT_METASTORE_PORT), |port| port.trim().parse());
     let port = port.map_err(|_| Error::invalid(format!("{METASTORE_PORT} must be a number from 0 to 65535")))?;
-    let (file, read) = (source.path(), move || source.read().map(|settings| Settings { port, ..settings }));
+    let file = source.path();
+    let read = move || source.read().map(|settings| Settings { port, ..settings });
     let settings = read()?;
     match (around.is_dry, shutdown) {
         (true, true) => say("The server would be stopped.\nNothing was changed.\n"),
@@ -148,22 +151,24 @@ fn signal(pid: Pid, signal: Signal) -> Result<()> {
 
 fn reload(settings: &Settings) -> Result<ExitCode> {
     let pid = PidFile::holder(settings)?.ok_or_else(|| Error::invalid("the server is not running"))?;
-    let (before, asked) = (server::last_reload(settings), Instant::now());
+    let before = server::last_reload(settings);
+    let asked = Instant::now();
     signal(pid, Signal::SIGHUP)?;
-    while asked.elapsed() < RELOAD_PATIENCE {
+    while asked.elapsed() < RELOAD_TIMEOUT {
         match server::last_reload(settings).filter(|now| Some(now) != before.as_ref()) {
             Some((_, None)) => return say("The server has reloaded its settings.\n"),
             Some((_, Some(cause))) => return Err(Error::invalid(format!("the old settings stay in use: {cause}"))),
             None => thread::sleep(Duration::from_millis(20)),
         }
     }
-    Err(Error::invalid(format!("process {pid} has not reloaded within {RELOAD_PATIENCE:?}. See its log")))
+    Err(Error::invalid(format!("process {pid} has not reloaded within {RELOAD_TIMEOUT:?}. See its log")))
 }
 
 fn stop(settings: &Settings) -> Result<ExitCode> {
     let Some(pid) = PidFile::holder(settings)? else { return say("The server is not running.\n") };
     signal(pid, Signal::SIGTERM)?;
-    let (asked, patience) = (Instant::now(), server::stop_patience(settings));
+    let asked = Instant::now();
+    let patience = server::stop_patience(settings);
     while PidFile::holder(settings)? == Some(pid) {
         if asked.elapsed() > patience {
             return Err(Error::invalid(format!("process {pid} has not ended within {patience:?}. See its log")));

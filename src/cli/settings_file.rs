@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 use crate::settings::{Environment, Settings};
 
 const SYSTEM_SETTINGS: &str = "/etc/ladle/sqoop.properties";

@@ -6,8 +6,8 @@ use std::{process, thread};
 use nix::sys::signal::{SigSet, Signal};
 use tracing::{error, warn};
 
-use crate::model::control::Control;
-use crate::model::error::{Error, Result};
+use crate::data::control::Control;
+use crate::data::error::{Error, Result};
 
 /// Threads inherit the blocked signals, so this must come before any other thread starts.
 pub fn stop_on_signal(control: &Arc<Control>) -> Result<()> {

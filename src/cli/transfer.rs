@@ -4,19 +4,19 @@ use std::time::{Duration, Instant};
 
 use tracing::warn;
 
-use super::job::HeldJob;
-use super::journal::FileJournal;
 use super::progress::Progress;
 use super::scan::Scans;
-use super::surroundings::Surroundings;
-use super::{dry_run, journal, recovery, remote};
+use super::{dry_run, remote};
 use crate::client::ServerUrl;
-use crate::engine::{self, Journal, Summary};
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::schema::Column;
-use crate::model::spec::TransferSpec;
-use crate::model::yarn::Executor;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::schema::Column;
+use crate::data::yarn::Executor;
+use crate::engine::{self, Journal, Summary, TransferSpec};
+use crate::runner::journal_files::FileJournal;
+use crate::runner::{journal_files, recovery};
+use crate::sqoop::v1::context::Surroundings;
+use crate::sqoop::v1::job::HeldJob;
 
 pub struct Transfer<'a> {
     pub context: &'a RunContext,
@@ -48,9 +48,10 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn run(&self, mut spec: TransferSpec) -> Result<()> {
-        let (context, started) = (self.context, Instant::now());
+        let context = self.context;
+        let started = Instant::now();
         let report = |summary: &Summary| {
-            summary.manifest.iter().for_each(journal::keep_manifest);
+            summary.manifest.iter().for_each(journal_files::keep_manifest);
             summary.warnings.iter().for_each(|warning| warn!("{warning}"));
             (self.on_success)(summary, &transferred(summary.totals.bytes, started.elapsed()));
         };
@@ -87,20 +88,21 @@ impl<'a> Transfer<'a> {
         let journal = jobs_journal.as_ref().map(|it| it as &dyn Journal).or(own_journal.as_ref().map(|it| it as _));
         let state = || (context.control.totals(), context.control.fraction_done());
         let outcome = self.progress.show_during(state, || plan.run(journal)).inspect(report);
-        let has_remains = outcome.as_ref().is_err_and(|error| error.has_remains);
+        let needs_recovery = outcome.as_ref().is_err_and(|error| error.needs_recovery);
         // Last, so that a run which is killed before it has reported its commit is still known to the next.
         match (own_journal, &outcome) {
-            (Some(journal), Ok(summary)) if summary.has_remains => journal.keep_for_tidying(),
-            (Some(journal), _) if outcome.is_ok() || !(has_remains || journal.is_in_doubt()) => journal.remove(),
+            (Some(journal), Ok(summary)) if summary.needs_recovery => journal.keep_for_tidying(),
+            (Some(journal), _) if outcome.is_ok() || !(needs_recovery || journal.is_in_doubt()) => journal.remove(),
             _ => {}
         }
-        jobs_journal.into_iter().filter(|_| !has_remains).for_each(|journal| journal.close(outcome.is_ok()));
+        jobs_journal.into_iter().filter(|_| !needs_recovery).for_each(|journal| journal.close(outcome.is_ok()));
         outcome.map(drop)
     }
 }
 
 fn transferred(bytes: u64, elapsed: Duration) -> String {
-    let (bytes, seconds) = (bytes as f64, elapsed.as_secs_f64().max(1e-4));
+    let bytes = bytes as f64;
+    let seconds = elapsed.as_secs_f64().max(1e-4);
     format!("Transferred {} in {} seconds ({}/sec)", size(bytes), rounded(seconds), size(bytes / seconds))
 }
 

@@ -8,9 +8,9 @@ use ureq::Body;
 use ureq::http::{Response, header};
 
 use super::ServerUrl;
-use crate::kerberos::{HTTP_SERVICE, TicketCache};
-use crate::model::error::{Error, Result};
-use crate::model::tickets::{Conversation, Tickets};
+use crate::data::error::{Error, Result};
+use crate::data::tickets::{Conversation, Tickets};
+use crate::security::kerberos::{HTTP_SERVICE, TicketCache};
 use crate::storage;
 
 const NEGOTIATE: &str = "Negotiate";

@@ -12,12 +12,12 @@ use ureq::Body;
 use ureq::http::{Request, Response, StatusCode, Uri};
 
 pub use self::login::Credentials;
-use crate::keys::{self, Passwords};
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
+use crate::security::keys::{self, Passwords};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(20);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A start connects to both ends of its job before it answers.
-const REPLY_PATIENCE: Duration = Duration::from_secs(600);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_REPLY_BYTES: u64 = 1 << 30;
 
 /// A URL of `http` or `https`, with no slash at its end.
@@ -44,7 +44,8 @@ impl std::str::FromStr for ServerUrl {
         };
         let authority =
             authority.filter(|given| given.port().is_some() || given.as_str() == given.host()).ok_or(ADVICE)?;
-        let (host, port) = (authority.host().to_owned(), authority.port_u16().unwrap_or(default_port));
+        let host = authority.host().to_owned();
+        let port = authority.port_u16().unwrap_or(default_port);
         Ok(Self { is_encrypted, host, port, path: url.path().trim_end_matches('/').to_owned() })
     }
 }
@@ -87,8 +88,8 @@ impl Client {
         };
         let config = ureq::Agent::config_builder()
             .tls_config(keys::trusting(&trusted))
-            .timeout_connect(Some(CONNECT_PATIENCE))
-            .timeout_global(Some(REPLY_PATIENCE))
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_global(Some(REPLY_TIMEOUT))
             .http_status_as_error(false)
             .max_redirects(0)
             // An edge node's `http_proxy` leads to the internet, and Sqoop's clients never followed it.
@@ -119,7 +120,8 @@ impl Client {
             reply = self.send(method, path, body, Some(token))?;
             self.credentials.accept(conversation, &reply)?;
         }
-        let (status, base) = (reply.status(), &self.base);
+        let status = reply.status();
+        let base = &self.base;
         let reader = BufReader::new(reply.body_mut().with_config().limit(MAX_REPLY_BYTES).reader());
         if status.is_success() {
             return serde_json::from_reader(reader).map_err(|cause| match cause.is_io() {

@@ -1,13 +1,16 @@
 //! Where rows come from and go to. Each database or target has a folder, behind [`Source`] and [`Sink`].
 
-mod cells;
-mod files;
-mod hive;
+pub mod cells;
+pub mod config;
+pub mod files;
+pub mod hive;
 mod jdbc;
 mod mysql;
 mod postgres;
+mod registry;
 mod rehearsal;
-mod sql;
+pub mod shared;
+pub mod spec;
 mod sqlite;
 
 use std::sync::{Arc, Mutex};
@@ -18,21 +21,23 @@ pub use self::files::{
     Verdict, against_folder, against_manifests, expect_inline, imitate, manifest_columns, write_rejects,
 };
 pub use self::hive::{check_login as check_hive_login, create_table as create_hive_table, server_spec as hive_server};
+pub use self::registry::{SinkSpec, SourceSpec};
 use self::rehearsal::Rehearsal;
-pub use self::sql::console::{Answer, Console, Descendant, Heading, ListedTable};
+use self::shared::login::{DatabaseSpec, needs_driver};
+use self::shared::manifest::{FileFacts, Findings};
+use self::shared::sql;
+use self::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+pub use self::shared::sql::console::{Answer, Console, Descendant, Heading, ListedTable};
+use crate::data::batch::{Batch, Deliver};
+use crate::data::context::RunContext;
+use crate::data::control::Totals;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::journal::Phase;
+use crate::data::schema::Column;
+use crate::data::target::Target;
+use crate::data::yarn::{Joining, Share, Sharing};
+use crate::engine::TransferSpec;
 use crate::formats::values::Conventions;
-use crate::model::batch::{Batch, Deliver};
-use crate::model::context::RunContext;
-use crate::model::control::Totals;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::journal::Phase;
-use crate::model::manifest::{FileFacts, Findings};
-use crate::model::schema::Column;
-use crate::model::spec::{
-    DatabaseSinkSpec, DatabaseSourceSpec, DatabaseSpec, SinkSpec, SourceSpec, TransferSpec, needs_driver,
-};
-use crate::model::target::Target;
-use crate::model::yarn::{Joining, Share, Sharing};
 
 /// What the connectors of one run share.
 #[derive(Clone)]
@@ -205,7 +210,7 @@ pub enum Recovered {
 }
 
 /// A load that was cut short.
-pub struct Remains<'a> {
+pub struct UnfinishedLoad<'a> {
     pub phase: Phase,
     pub totals: Totals,
     pub footprint: &'a serde_json::Value,
@@ -213,7 +218,7 @@ pub struct Remains<'a> {
     pub settle: &'a dyn Fn(Phase) -> Result<()>,
 }
 
-impl Remains<'_> {
+impl UnfinishedLoad<'_> {
     fn footprint<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         T::deserialize(self.footprint).map_err(|error| Error::storage(format!("the run's journal is damaged: {error}")))
     }
@@ -230,7 +235,7 @@ pub trait Database: Sync {
         None
     }
     /// Whether a load that had begun to commit did so.
-    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered>;
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered>;
 }
 
 const DATABASES: &[(&str, &dyn Database)] = &[
@@ -299,7 +304,7 @@ pub fn sink(environment: &Environment) -> Result<Box<dyn Sink>> {
 }
 
 /// Finishes or undoes a load, and says which.
-pub fn recover(spec: &TransferSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+pub fn recover(spec: &TransferSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
     let sink = match &spec.sink {
         SinkSpec::Files(sink) => return files::recover(sink, spec, context, remains),
         SinkSpec::Hive(sink) => return hive::recover(sink, spec, context, remains),

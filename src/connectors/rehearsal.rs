@@ -1,9 +1,9 @@
 //! A load that keeps nothing, for a scan.
 
+use super::shared::manifest::FileFacts;
 use super::{Load, Receipt, Writer};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::manifest::FileFacts;
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result};
 
 /// What a target does to a batch that could lose something.
 type Encode = dyn Fn(&Batch) -> Result<()> + Send + Sync;

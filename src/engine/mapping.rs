@@ -4,16 +4,16 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use tracing::info;
 
-use crate::connectors::Environment;
+use super::TransferSpec;
+use crate::connectors::{Environment, SourceSpec};
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::java::{JavaType, Jdbc, identifier, sql_type};
+use crate::data::losses::{Loss, LossKind, Losses};
+use crate::data::presence::{self, Presence};
+use crate::data::schema::{Column, ColumnType, Typing, find_name, list};
+use crate::data::target::{Limit, Target};
 use crate::formats::values::Converter;
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::java::{JavaType, Jdbc, identifier, sql_type};
-use crate::model::losses::{Loss, LossKind, Losses};
-use crate::model::presence::{self, Presence};
-use crate::model::schema::{Column, ColumnType, Typing, find_name, list};
-use crate::model::spec::{SourceSpec, TransferSpec};
-use crate::model::target::{Limit, Target};
 
 const DROPPED_COLUMN: Loss = Loss::new(
     LossKind::DroppedColumn,
@@ -162,7 +162,8 @@ fn match_by_name(source: &[Column], target: &Target, losses: &Losses) -> Result<
     let unfilled = target.columns.iter().filter(|column| !target.generated.contains(&column.name));
     for column in unfilled.filter(|column| find_name(filled(), &column.name).is_none()) {
         if target.chosen || pairs.is_empty() {
-            let (name, present) = (quoted(&column.name), list(source));
+            let name = quoted(&column.name);
+            let present = list(source);
             return Err(Error::invalid(format!("the source has no column {name}. Its columns are {present}")));
         }
         info!("The source has no column {}, so a new row gets its default.", quoted(&column.name));

@@ -2,6 +2,7 @@
 
 mod mapping;
 mod preview;
+mod resolve;
 mod retry;
 mod run;
 mod scan;
@@ -16,23 +17,25 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use tracing::info;
 
-use crate::connectors::{self, Environment, Remains, Sink, Source};
+use crate::connectors::shared::manifest::Manifest;
+use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::spec::SPEC_VERSION;
+pub use crate::connectors::spec::TransferSpec;
+use crate::connectors::{self, Environment, Sink, SinkSpec, Source, SourceSpec, UnfinishedLoad};
 pub use crate::connectors::{
     Answer, Console, Descendant, Heading, ListedTable, Recovered, check_hive_login, check_login, check_url, console,
     create_hive_table, hive_server, hosts_of, imitate,
 };
+use crate::data::context::RunContext;
+use crate::data::control::Totals;
+use crate::data::error::{Error, Result};
+use crate::data::journal::{JOURNAL_VERSION, JournalEntry};
+use crate::data::losses::Losses;
+use crate::data::rejects::{MAX_REJECTS, Rejects};
+use crate::data::schema::Column;
+use crate::data::yarn::{Executor, MAX_TASKS};
 use crate::formats::values::{Conventions, Zone};
-use crate::model::context::RunContext;
-use crate::model::control::Totals;
-use crate::model::error::{Error, Result};
-use crate::model::journal::{JOURNAL_VERSION, JournalEntry};
-use crate::model::losses::Losses;
-use crate::model::manifest::Manifest;
-use crate::model::rejects::Rejects;
-use crate::model::safeguards::MAX_REJECTS;
-use crate::model::schema::Column;
-use crate::model::spec::{IncrementMode, LoadMode, MAX_PARALLELISM, SPEC_VERSION, SinkSpec, SourceSpec, TransferSpec};
-use crate::model::yarn::{Executor, MAX_TASKS};
+use crate::job::{IncrementMode, MAX_PARALLELISM};
 use mapping::Mapping;
 pub use preview::{PlannedColumn, Preview, preview};
 pub use scan::{Scan, scan};
@@ -53,7 +56,7 @@ pub struct Summary {
     /// Of a load into a table, which has no place for it.
     pub manifest: Option<Manifest>,
     /// Whether it has left something that recovery must remove.
-    pub has_remains: bool,
+    pub needs_recovery: bool,
 }
 
 /// A run whose source and target are known to exist and to fit each other.
@@ -120,7 +123,7 @@ pub fn check_spec(spec: &TransferSpec) -> Result<()> {
     }
     check_safeguards(spec)?;
     if let SourceSpec::Files(files) = &spec.source {
-        crate::formats::check_text_reading(&files.text)?;
+        crate::formats::check_text_reading(&files.options.text)?;
     }
     Zone::named(&spec.time_zone).map(drop)
 }
@@ -131,14 +134,13 @@ pub fn check_safeguards(spec: &TransferSpec) -> Result<()> {
     } else {
         None
     };
-    let (safeguards, has_plain_parts) = (
-        &spec.safeguards,
-        import.is_some_and(|(_, sink)| sink.max_file_bytes.is_none()) && spec.parallelism.files.is_none(),
-    );
+    let safeguards = &spec.safeguards;
+    let has_plain_parts =
+        import.is_some_and(|(_, sink)| sink.options.max_file_bytes.is_none()) && spec.parallelism.files.is_none();
     let merges_changes = import.is_some_and(|(source, sink)| {
         sink.merge.is_some() && source.increment.as_ref().is_some_and(|it| it.mode == IncrementMode::LastModified)
     });
-    let has_staging_table = matches!(&spec.sink, SinkSpec::Database(sink) if sink.stage.is_some());
+    let has_staging_table = matches!(&spec.sink, SinkSpec::Database(sink) if sink.options.stage.is_some());
     let is_among_data = |url: &str| {
         [spec.source.title(), spec.sink.title()].iter().any(|data| format!("{url}/").starts_with(&format!("{data}/")))
     };
@@ -153,7 +155,7 @@ pub fn check_safeguards(spec: &TransferSpec) -> Result<()> {
                 .to_owned()
         }
         Some(rejects) if rejects.limit > MAX_REJECTS => format!("at most {MAX_REJECTS} rows can be set aside"),
-        _ if safeguards.clone().urls().any(|url| is_among_data(url)) => {
+        _ if safeguards.clone().folders_mut().any(|url| is_among_data(url)) => {
             "bad rows and manifests cannot be kept inside the target or the source. Name another folder".to_owned()
         }
         rejects if safeguards.resume && (!has_plain_parts || rejects.is_some() || spec.validate) => {
@@ -206,7 +208,8 @@ impl Plan {
 
     /// After a fault that may pass and has left nothing behind, it plans and runs again.
     pub fn run(self, journal: Option<&dyn Journal>) -> Result<Summary> {
-        let (Environment { spec, context, .. }, mut first) = (self.environment.clone(), Some(self));
+        let Environment { spec, context, .. } = self.environment.clone();
+        let mut first = Some(self);
         retry::patiently(&spec, &context.control, "Starting", |is_again| {
             if is_again {
                 context.control.start_over();
@@ -227,7 +230,8 @@ pub fn recover(
         return Err(Error::invalid("the run's journal was written by a newer Ladle. Upgrade to settle it"));
     }
     let settle = |phase| journal.record(&JournalEntry { phase, ..entry.clone() });
-    let remains = Remains { phase: entry.phase, totals: entry.totals, footprint: &entry.footprint, settle: &settle };
+    let remains =
+        UnfinishedLoad { phase: entry.phase, totals: entry.totals, footprint: &entry.footprint, settle: &settle };
     workers::guarded(&context.control, || {
         entry.yarn.as_ref().map(|trace| yarn::end_job(trace, &spec.hadoop, context)).transpose()?;
         connectors::recover(spec, context, &remains)

@@ -5,13 +5,13 @@ use std::num::NonZeroU16;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Plan, workers};
+use super::{Plan, TransferSpec, workers};
+use crate::connectors::SinkSpec;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, find_name};
 use crate::formats::values::shown_row;
 use crate::formats::{possible_losses, stored_type};
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::schema::{Column, find_name};
-use crate::model::spec::{SinkSpec, TransferSpec};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Preview {
@@ -44,7 +44,8 @@ pub fn preview(spec: &TransferSpec, context: &RunContext, wanted_rows: usize) ->
     let mut spec = TransferSpec { validate: false, ..spec.clone() };
     spec.parallelism.connections = NonZeroU16::MIN;
     let Plan { environment, source, mapping, .. } = super::plan(&spec, context)?;
-    let (read, mut rows) = (mapping.source_columns(), Vec::new());
+    let read = mapping.source_columns();
+    let mut rows = Vec::new();
     let splits = workers::guarded(&context.control, || {
         let mut reading = source.open()?;
         for split in 0..reading.splits.len() {
@@ -77,7 +78,8 @@ fn planned(column: &Column, sources: &[Column], sink: &SinkSpec) -> PlannedColum
     };
     let source = find_name(sources.iter().map(|source| source.name.as_str()), &name);
     let kind = source.map_or(column.kind, |index| sources[index].kind).to_string();
-    let stored_as = stored_type(&sink.format, column).map(|stored| stored.to_string()).filter(|stored| *stored != kind);
-    let risks = possible_losses(&sink.format, column).iter().map(|loss| loss.explanation).collect();
+    let stored_as =
+        stored_type(&sink.options.format, column).map(|stored| stored.to_string()).filter(|stored| *stored != kind);
+    let risks = possible_losses(&sink.options.format, column).iter().map(|loss| loss.explanation).collect();
     PlannedColumn { name, kind, stored_as, risks }
 }

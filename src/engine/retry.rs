@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use tracing::warn;
 
-use crate::model::control::Control;
-use crate::model::error::{Error, Result};
-use crate::model::spec::TransferSpec;
-use crate::model::transient::is_transient;
+use super::TransferSpec;
+use crate::data::control::Control;
+use crate::data::error::{Error, Result};
+use crate::data::transient::is_transient;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Waits before try number `tried + 1`, or gives the error back.
 pub fn back_off(error: Error, tried: u8, what: &str, spec: &TransferSpec, control: &Control) -> Result<()> {
-    if tried > spec.safeguards.retries || !is_transient(&error) || error.has_remains || control.is_told_to_stop() {
+    if tried > spec.safeguards.retries || !is_transient(&error) || error.needs_recovery || control.is_told_to_stop() {
         return Err(error);
     }
     let pause = LONGEST_PAUSE.min(Duration::from_secs(1 << (tried - 1).min(8)));

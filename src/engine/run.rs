@@ -8,14 +8,14 @@ use tracing::{info, warn};
 use super::mapping::Mapping;
 use super::stopwatch::Stopwatch;
 use super::{Journal, Plan, Summary, retry, workers, yarn};
-use crate::connectors::{self, Environment, Load, Reading, Receipt, Recovered, Remains};
-use crate::model::context::RunContext;
-use crate::model::control::{Control, lock};
-use crate::model::error::{Error, Result};
-use crate::model::journal::{JOURNAL_VERSION, JournalEntry, Phase};
-use crate::model::manifest::{FileFacts, Manifest};
-use crate::model::spec::{ExistingTarget, SinkSpec, SourceSpec};
-use crate::model::transient::is_transient;
+use crate::connectors::files::config::ExistingTarget;
+use crate::connectors::shared::manifest::{FileFacts, Manifest};
+use crate::connectors::{self, Environment, Load, Reading, Receipt, Recovered, SinkSpec, SourceSpec, UnfinishedLoad};
+use crate::data::context::RunContext;
+use crate::data::control::{Control, lock};
+use crate::data::error::{Error, Result};
+use crate::data::journal::{JOURNAL_VERSION, JournalEntry, Phase};
+use crate::data::transient::is_transient;
 
 const SHOWN_REJECTS: usize = 20;
 
@@ -34,23 +34,27 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
             return Ok((None, false));
         }
         lock(&environment.findings).mark.clone_from(&reading.mark);
-        let (mut load, splits) = (sink.begin(mapping.target_columns(), journal.is_some())?, reading.splits.clone());
+        let mut load = sink.begin(mapping.target_columns(), journal.is_some())?;
+        let splits = reading.splits.clone();
         match workers::guarded(run.control(), || run.write(reading, &mapping, load.as_mut())) {
             Ok(receipts) => {
                 stopwatch.skip();
-                let has_remains = run.commit(load)?;
+                let needs_recovery = run.commit(load)?;
                 stopwatch.was_at_target();
-                Ok((run.manifest_of_a_load(receipts, splits, &mapping), has_remains))
+                Ok((run.manifest_of_a_load(receipts, splits, &mapping), needs_recovery))
             }
             Err(error) => Err(run.abort(load, error)),
         }
     });
     let rejected = environment.conventions.rejects.count();
     recorder.change(|report| {
-        (report.rejected_rows, report.rejects) = (rejected, environment.conventions.rejects.first(SHOWN_REJECTS));
-        report.manifest = outcome.as_ref().ok().and_then(|(of_a_load, _)| of_a_load.clone().or(report.manifest.take()));
+        report.rejected_rows = rejected;
+        report.rejects = environment.conventions.rejects.first(SHOWN_REJECTS);
+        report.manifest = outcome.as_ref().ok().and_then(|(of_a_load, _)| {
+            of_a_load.as_ref().map(|manifest| serde_json::json!(manifest)).or(report.manifest.take())
+        });
     });
-    let (manifest, has_remains) = outcome?;
+    let (manifest, needs_recovery) = outcome?;
     recorder.report().time.in_words().iter().for_each(|words| info!("{words}"));
     let accepted = environment.conventions.losses.counted();
     let mark = lock(&environment.findings).mark.clone();
@@ -66,7 +70,7 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
         warnings: accepted.iter().map(ToString::to_string).chain(rejects).collect(),
         mark,
         manifest,
-        has_remains,
+        needs_recovery,
     })
 }
 
@@ -81,7 +85,8 @@ impl Run<'_> {
     }
 
     fn record(&self, phase: Phase, footprint: Value) -> Result<()> {
-        let (totals, mark) = (self.control().totals(), lock(&self.environment.findings).mark.clone());
+        let totals = self.control().totals();
+        let mark = lock(&self.environment.findings).mark.clone();
         let yarn = self.control().yarn_trace();
         let entry = JournalEntry { version: JOURNAL_VERSION, phase, totals, mark, footprint, is_reported: false, yarn };
         self.journal.map_or(Ok(()), |journal| journal.record(&entry))
@@ -90,7 +95,9 @@ impl Run<'_> {
     /// Everything up to the commit.
     fn write(&self, reading: Reading, mapping: &Mapping, load: &mut dyn Load) -> Result<Vec<Receipt>> {
         self.record(Phase::Writing, load.footprint())?;
-        let (spec, counted, footprint) = (&self.environment.spec, reading.counted_rows, load.footprint());
+        let spec = &self.environment.spec;
+        let counted = reading.counted_rows;
+        let footprint = load.footprint();
         // Without a mark, an increment has no rows, and a task would look for new ones.
         let is_empty = reading.mark.is_none()
             && matches!(&spec.source, SourceSpec::Database(source) if source.increment.is_some());
@@ -106,7 +113,8 @@ impl Run<'_> {
             let parts = spec.parallelism.files.map_or(reading.splits.len(), |files| files.get().into()).max(1);
             (workers::transfer(reading, parts, mapping, load, self.environment)?, counted)
         };
-        let (read, written) = (self.control().totals().rows, receipts.iter().map(Receipt::rows).sum::<u64>());
+        let read = self.control().totals().rows;
+        let written = receipts.iter().map(Receipt::rows).sum::<u64>();
         if read != written {
             return Err(Error::internal(format_args!("{read} rows were read, but {written} were written")));
         }
@@ -151,22 +159,23 @@ impl Run<'_> {
     fn settle(&self, phase: Phase, footprint: &Value) -> Result<Recovered> {
         let Environment { spec, context, .. } = self.environment;
         let settle = |phase| self.record(phase, footprint.clone());
-        let remains = Remains { phase, totals: self.control().totals(), footprint, settle: &settle };
+        let remains = UnfinishedLoad { phase, totals: self.control().totals(), footprint, settle: &settle };
         // This run's own control refuses connections once it has failed.
         let context = RunContext { control: Arc::default(), ..context.clone() };
         retry::patiently(spec, self.control(), "Asking the target", |_| connectors::recover(spec, &context, &remains))
     }
 
     fn abort(&self, mut load: Box<dyn Load>, error: Error) -> Error {
-        let (footprint, aborted) = (load.footprint(), load.abort());
+        let footprint = load.footprint();
+        let aborted = load.abort();
         drop(load);
         // After a broken connection, the server may still hold the old one with its locks.
         let settled = (is_transient(&error) || aborted.as_ref().is_err_and(is_transient))
             .then(|| self.settle(Phase::Writing, &footprint));
         match (aborted, settled) {
             (Ok(()), None) | (_, Some(Ok(Recovered::RolledBack))) => error,
-            (Err(left), _) | (_, Some(Err(left))) => error.and(format_args!("Also, {left}")).with_remains(),
-            (Ok(()), Some(_)) => error.with_remains(),
+            (Err(left), _) | (_, Some(Err(left))) => error.and(format_args!("Also, {left}")).needing_recovery(),
+            (Ok(()), Some(_)) => error.needing_recovery(),
         }
     }
 
@@ -177,7 +186,7 @@ impl Run<'_> {
             // The entry may have been stored all the same, and recovery would take an undone load for a committed one.
             return Err(match self.record(Phase::Writing, footprint) {
                 Ok(()) => self.abort(load, error),
-                Err(_) => error.and("Recovery will finish or undo the run").with_remains(),
+                Err(_) => error.and("Recovery will finish or undo the run").needing_recovery(),
             });
         }
         let Err(error) = load.commit() else {
@@ -193,7 +202,7 @@ impl Run<'_> {
                 .and(format_args!(
                     "Whether the rows were committed is unknown, so check the target before another run: {reason}"
                 ))
-                .with_remains()
+                .needing_recovery()
         };
         match self.settle(Phase::Committing, &footprint) {
             Ok(Recovered::Committed(_)) => Ok(false),

@@ -1,12 +1,11 @@
 //! Takes every row the whole way to the target's encoder, to count what a run would lose. Nothing is changed.
 
-use super::{Plan, environment_with, workers};
-use crate::model::context::RunContext;
-use crate::model::error::Result;
-use crate::model::losses::{CountedLoss, Losses};
-use crate::model::safeguards::Safeguards;
-use crate::model::spec::TransferSpec;
-use crate::model::yarn::Executor;
+use super::{Plan, TransferSpec, environment_with, workers};
+use crate::data::context::RunContext;
+use crate::data::error::Result;
+use crate::data::losses::{CountedLoss, Losses};
+use crate::data::yarn::Executor;
+use crate::job::safeguards::Safeguards;
 
 pub struct Scan {
     pub rows: u64,

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::model::report::{Recorder, TimeSpent};
+use crate::data::report::{Recorder, TimeSpent};
 
 /// What the thread computes is Ladle's work, and the rest of a lap is a wait. It stays on its thread.
 pub struct Stopwatch<'a> {

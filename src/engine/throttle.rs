@@ -4,9 +4,9 @@ use std::num::NonZeroU64;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::model::batch::Batch;
-use crate::model::control::lock;
-use crate::model::safeguards::Safeguards;
+use crate::data::batch::Batch;
+use crate::data::control::lock;
+use crate::job::safeguards::Safeguards;
 
 pub struct Throttle {
     limits: [Option<NonZeroU64>; 2],
@@ -41,7 +41,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::model::batch::Origin;
+    use crate::data::batch::Origin;
 
     #[test]
     fn the_stricter_limit_sets_the_pace_and_idle_time_earns_nothing() {

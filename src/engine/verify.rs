@@ -2,13 +2,15 @@
 //!
 //! Whatever a format loses, both sides then lose.
 
-use crate::connectors::{self, Verdict};
+use super::TransferSpec;
+use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
+use crate::connectors::{self, SinkSpec, SourceSpec, Verdict};
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::losses::{Acceptance, LossKind, Losses};
 use crate::formats::values::Conventions;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Acceptance, LossKind, Losses};
-use crate::model::safeguards::Safeguards;
-use crate::model::spec::{ExistingTarget, FileSinkSpec, HadoopSpec, SinkSpec, SourceSpec, TransferSpec};
+use crate::job::safeguards::Safeguards;
 
 pub fn verify_by_manifests(
     url: &str,
@@ -26,17 +28,13 @@ pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<
     };
     let scratch = tempfile::tempdir()
         .map_err(|error| Error::storage(format!("cannot make a temporary folder: {error}. Set TMPDIR")))?;
-    let (found, wanted, format) =
-        (sink.url.clone(), format!("file://{}/rows", scratch.path().display()), sink.format.clone());
+    let found = sink.url.clone();
+    let wanted = format!("file://{}/rows", scratch.path().display());
+    let format = sink.options.format.clone();
     connectors::expect_inline(&found, &spec.hadoop, context)?;
     source.increment = None;
-    *sink = FileSinkSpec {
-        url: wanted.clone(),
-        existing: ExistingTarget::Refuse,
-        merge: None,
-        compression: None,
-        ..sink.clone()
-    };
+    *sink = FileSinkSpec { url: wanted.clone(), existing: ExistingTarget::Refuse, merge: None, ..sink.clone() };
+    sink.options.compression = None;
     spec.safeguards =
         Safeguards { resume: false, overlap_seconds: 0, rejects: None, manifest: false, ..spec.safeguards };
     let of_values = LossKind::ALL.into_iter().filter(|kind| !kind.is_about_whole_rows());

@@ -11,13 +11,12 @@ use super::mapping::Mapping;
 use super::retry;
 use super::stopwatch::Stopwatch;
 use super::throttle::Throttle;
-use crate::connectors::{Environment, Load, Reader, Reading, Receipt, Writer};
+use crate::connectors::{Environment, Load, Reader, Reading, Receipt, SinkSpec, Writer};
+use crate::data::batch::Batch;
+use crate::data::control::{Control, lock};
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::transient::is_transient;
 use crate::formats::values::shown_row;
-use crate::model::batch::Batch;
-use crate::model::control::{Control, lock};
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::spec::SinkSpec;
-use crate::model::transient::is_transient;
 
 /// Turns a panic into an error, and the broken connection that follows a stop into the stop itself.
 pub fn guarded<T>(control: &Control, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -39,7 +38,8 @@ pub fn transfer(
     let control = environment.context.control.as_ref();
     control.add_rows(load.finished_parts().iter().map(Receipt::rows).sum());
     // Each reader keeps its connection to the end, since its snapshot may be the last that another can join.
-    let (splits, mut readers) = (reading.splits.len(), reading.readers);
+    let splits = reading.splits.len();
+    let mut readers = reading.readers;
     let shared = Shared {
         splits,
         next_split: AtomicUsize::new(0),
@@ -60,7 +60,8 @@ pub fn transfer(
     let span = tracing::Span::current();
     thread::scope(|scope| {
         for reader in &mut readers {
-            let (shared, span) = (&shared, &span);
+            let shared = &shared;
+            let span = &span;
             let work = move || span.in_scope(|| guarded(control, || shared.work(reader.as_mut()))).unwrap_or_else(fail);
             if let Err(error) = thread::Builder::new().name("transfer".to_owned()).spawn_scoped(scope, work) {
                 fail(Error::invalid(format!("cannot start a thread: {error}. Use fewer mappers")));
@@ -138,7 +139,8 @@ impl<'a> Shared<'a> {
     /// Gives each batch of a split to the next of the parts.
     fn carry(&self, split: usize, reader: &mut dyn Reader, parts: &mut dyn Iterator<Item = usize>) -> Result<()> {
         let recorder = &self.control.recorder;
-        let (span, mut stopwatch) = (recorder.begin_split(split), Stopwatch::start(recorder));
+        let span = recorder.begin_split(split);
+        let mut stopwatch = Stopwatch::start(recorder);
         let outcome = reader.read(split, &mut |batch| {
             stopwatch.was_at_source();
             let written = self.write(parts.next().unwrap_or_default(), &batch);

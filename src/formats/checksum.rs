@@ -8,17 +8,43 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::input::{Content, Packing};
+use super::options::FileFormat;
 use super::sequence::SequenceReader;
 use super::values::{Conventions, shown_row};
 use super::{Decoding, Input, verbatim};
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::error::Result;
-use crate::model::schema::Column;
-use crate::model::spec::FileFormat;
-use crate::model::target::Target;
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::error::Result;
+use crate::data::schema::Column;
+use crate::data::target::Target;
+
+/// In hexadecimal, since many readers of JSON would round the number.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Checksum(pub u64);
+
+impl Checksum {
+    pub fn add(&mut self, hashes: impl IntoIterator<Item = u64>) {
+        self.0 = hashes.into_iter().fold(self.0, u64::wrapping_add);
+    }
+}
+
+impl From<Checksum> for String {
+    fn from(checksum: Checksum) -> Self {
+        format!("{:016x}", checksum.0)
+    }
+}
+
+impl TryFrom<String> for Checksum {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Self)
+    }
+}
 
 const NULL: u64 = 0x9ae1_6a3b_2f90_404f;
 
@@ -106,7 +132,8 @@ pub fn each_record(
 fn each_line(input: &Input, packing: Packing, decoding: &Decoding, each: EachRecord) -> Result<()> {
     let (end, mut skips) =
         decoding.dialect.as_ref().map_or((b'\n', false), |dialect| (dialect.last_byte(), dialect.has_header()));
-    let (mut text, mut line) = (BufReader::with_capacity(64 << 10, input.unpacked(packing)?), Vec::new());
+    let mut text = BufReader::with_capacity(64 << 10, input.unpacked(packing)?);
+    let mut line = Vec::new();
     loop {
         line.clear();
         if (&mut text)
@@ -118,7 +145,7 @@ fn each_line(input: &Input, packing: Packing, decoding: &Decoding, each: EachRec
             return Ok(());
         }
         if !std::mem::take(&mut skips) {
-            each(of_bytes(&line), &|| crate::model::rejects::kept(line.strip_suffix(&[end]).unwrap_or(&line)));
+            each(of_bytes(&line), &|| crate::data::rejects::kept(line.strip_suffix(&[end]).unwrap_or(&line)));
         }
     }
 }

@@ -7,14 +7,14 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::input::{Content, Packing};
+use super::options::{FileFormat, TextReading};
 use super::values::{Conventions, DatePattern};
 use super::{Input, json_lines, records, sequence, text};
-use crate::model::batch::Deliver;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, find_name};
-use crate::model::spec::{FileFormat, TextReading};
-use crate::model::target::Target;
+use crate::data::batch::Deliver;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, find_name};
+use crate::data::target::Target;
 
 pub(super) const DROPPED_COLUMN: Loss = Loss::new(
     LossKind::DroppedColumn,

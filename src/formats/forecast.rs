@@ -1,11 +1,12 @@
 //! What a format could lose of a column, as far as its type tells.
 
-use crate::model::losses::Loss;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::FileFormat;
+use super::options::FileFormat;
+use crate::data::losses::Loss;
+use crate::data::schema::{Column, ColumnType};
 
 pub fn possible_losses(format: &FileFormat, column: &Column) -> Vec<Loss> {
-    let (kind, is_time) = (column.kind, matches!(column.kind, ColumnType::Time | ColumnType::Duration));
+    let kind = column.kind;
+    let is_time = matches!(column.kind, ColumnType::Time | ColumnType::Duration);
     let is_stamp = matches!(kind, ColumnType::Timestamp | ColumnType::TimestampTz);
     let candidates = match format {
         FileFormat::SqoopText(text) => {

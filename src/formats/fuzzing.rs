@@ -10,19 +10,21 @@ use parquet::basic::Encoding;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
 use serde_json::json;
 
+use super::checksum::Checksum;
+use super::options::{FileFormat, TextOptions};
 use super::values::cells::Cells;
 use super::values::fields::push_zigzag;
 use super::values::{Conventions, Spelling, parse, shown_row};
 use super::{Decoding, Input, avro, checksum, encoding, hive, lobs};
+use crate::data::batch::{Batch, Origin};
+use crate::data::compression::Compression;
+use crate::data::error::Result;
+use crate::data::losses::Losses;
+use crate::data::rejects::Rejects;
+use crate::data::schema::{Column, ColumnType};
+use crate::data::target::Target;
+use crate::formats::options::WriteOptions;
 use crate::fuzz;
-use crate::model::batch::{Batch, Origin};
-use crate::model::error::Result;
-use crate::model::losses::Losses;
-use crate::model::manifest::Checksum;
-use crate::model::rejects::Rejects;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::{Compression, FileFormat, FileSinkSpec, TextOptions};
-use crate::model::target::Target;
 use crate::storage::{InputFile, OutputFile};
 
 const VALUES: [(ColumnType, &str); 14] = [
@@ -89,13 +91,13 @@ fn parsed(values: &[Option<&[u8]>], column: &Column, spelling: Spelling) -> Resu
 }
 
 fn sample(format: &FileFormat, codec: Compression) -> (String, Vec<u8>) {
-    let spec: FileSinkSpec =
-        serde_json::from_value(json!({ "url": "", "format": format, "compression": codec })).unwrap();
+    let spec: WriteOptions = serde_json::from_value(json!({ "format": format, "compression": codec })).unwrap();
     let array = |(column, (_, text)): (&Column, &(_, &str))| {
         parsed(&[Some(text.as_bytes()), None, Some(text.as_bytes())], column, Spelling::Sqoop).unwrap()
     };
     let arrays = columns().iter().zip(&VALUES).map(array).collect();
-    let (encoding, file) = (encoding(&spec, &columns(), &conventions()).unwrap(), Memory::default());
+    let encoding = encoding(&spec, &columns(), &conventions()).unwrap();
+    let file = Memory::default();
     let mut encoder = encoding.start(Box::new(file.clone())).unwrap();
     encoder.write(&Batch { arrays, rows: 3, origin: Origin::rows(&"".into(), 0) }, &mut Checksum::default()).unwrap();
     encoder.finish().unwrap();
@@ -103,7 +105,8 @@ fn sample(format: &FileFormat, codec: Compression) -> (String, Vec<u8>) {
 }
 
 fn fuzz_files(format: &FileFormat, codec: Compression) {
-    let ((name, sample), target) = (sample(format, codec), Target { columns: columns(), ..Target::default() });
+    let (name, sample) = sample(format, codec);
+    let target = Target { columns: columns(), ..Target::default() };
     fuzz::bytes(&[sample], |bytes| {
         let input = Input { url: name.as_str().into(), file: Arc::new(Bytes::copy_from_slice(bytes)), progress: None };
         let read = |rejects| {
@@ -170,7 +173,8 @@ fn hives_own_formats() {
     let columnar = hive::Storage { serde: binary.serde.replace("LazyBinary", ""), ..binary.clone() };
     for storage in [text, sequence, binary, columnar, parquet, orc, avro] {
         let (files, encoding) = hive::HiveFiles::new(&storage, &table, None, None, "UTC", &conventions()).unwrap();
-        let (file, arrays) = (Memory::default(), files.store(&arrays, 2).unwrap());
+        let file = Memory::default();
+        let arrays = files.store(&arrays, 2).unwrap();
         let mut encoder = encoding.start(Box::new(file.clone())).unwrap();
         encoder
             .write(&Batch { arrays, rows: 2, origin: Origin::rows(&"".into(), 0) }, &mut Checksum::default())

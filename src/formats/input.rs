@@ -13,9 +13,9 @@ use super::orc::{self, OrcFile};
 use super::parquet::{self, ParquetFile};
 use super::records::RecordFile;
 use super::sequence::{self, LineReader, SequenceReader};
-use crate::model::compression::Compression;
-use crate::model::control::Control;
-use crate::model::error::{Error, Result};
+use crate::data::compression::Compression;
+use crate::data::control::Control;
+use crate::data::error::{Error, Result};
 use crate::storage::InputFile;
 
 #[derive(Clone)]

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::writable::{push_field, push_number, read_number};
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::writable::{push_field, push_number, read_number};
 use crate::storage::{InputFile, OutputFile};
 
 pub const FOLDER: &str = "_lob";
@@ -41,7 +41,8 @@ impl<'a> Reference<'a> {
             _ => Err(damaged()),
         };
         // The mark, the id and the length. The index at the file's end is longer than these can be.
-        let (start, head) = (at(0, (MAGIC.len() + MARK_BYTES) as u64)?, at(self.offset, MARK_BYTES as u64 + 18)?);
+        let start = at(0, (MAGIC.len() + MARK_BYTES) as u64)?;
+        let head = at(self.offset, MARK_BYTES as u64 + 18)?;
         let mut rest = start.strip_prefix(MAGIC).and_then(|mark| head.strip_prefix(mark)).ok_or_else(damaged)?;
         let mut number = || read_number(|| rest.split_off_first().copied());
         number().and_then(|_id| number()).filter(|length| *length == self.length).ok_or_else(damaged)?;
@@ -65,7 +66,8 @@ pub struct LobWriter {
 impl LobWriter {
     pub fn start(file: Box<dyn OutputFile>) -> io::Result<Self> {
         let mut writer = Self { file, mark: uuid::Uuid::new_v4().into_bytes(), written: 0, offsets: Vec::new() };
-        let (mut header, mut per_segment) = ([MAGIC, &writer.mark, &[2]].concat(), Vec::new());
+        let mut header = [MAGIC, &writer.mark, &[2]].concat();
+        let mut per_segment = Vec::new();
         push_number(&mut per_segment, ENTRIES_PER_SEGMENT as u64);
         for (key, value) in [("EntriesPerSegment", &per_segment[..]), ("EntryEncoding", b"BLOB")] {
             push_field(&mut header, key.as_bytes());

@@ -11,6 +11,7 @@ pub mod hive;
 mod input;
 mod json_lines;
 pub mod lobs;
+pub mod options;
 mod orc;
 mod parquet;
 mod records;
@@ -29,11 +30,13 @@ pub use forecast::{possible_losses, stored_type};
 pub use input::Input;
 use values::Conventions;
 
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::manifest::Checksum;
-use crate::model::schema::Column;
-use crate::model::spec::{Compression, FileFormat, FileSinkSpec, TextOptions};
+use self::checksum::Checksum;
+use self::options::{FileFormat, TextOptions};
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::schema::Column;
+use crate::formats::options::WriteOptions;
 use crate::storage::OutputFile;
 
 /// Writes one file.
@@ -51,8 +54,8 @@ pub trait Encoding: Send + Sync {
     fn extension(&self) -> String;
 }
 
-pub fn encoding(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventions) -> Result<Box<dyn Encoding>> {
-    let FileSinkSpec { format, compression, .. } = spec;
+pub fn encoding(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Box<dyn Encoding>> {
+    let WriteOptions { format, compression, .. } = spec;
     Ok(match (text::Dialect::of(format)?, format) {
         (Some(dialect), _) => Box::new(text::TextEncoding::new(dialect, format, *compression, columns, conventions)?),
         (_, FileFormat::Avro | FileFormat::SqoopAvro { .. }) => {
@@ -67,7 +70,7 @@ pub fn encoding(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventio
 
 /// For rows that were read by [`Decoding::keeping_line_ends`]: a CR that was bare in a value may stay so.
 pub fn encoding_keeping_line_ends(
-    spec: &FileSinkSpec,
+    spec: &WriteOptions,
     columns: &[Column],
     conventions: &Conventions,
 ) -> Result<Box<dyn Encoding>> {

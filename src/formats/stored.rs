@@ -9,9 +9,9 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType};
 use super::check_distinct;
 use super::values::millis::to_millis;
 use super::values::{Conventions, Converter};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::schema::{Column, ColumnType, DECIMAL_NAN};
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 
 /// Sqoop's types: a decimal is a string, and a date is milliseconds.
 pub fn sqoop_type(kind: ColumnType) -> ColumnType {
@@ -61,7 +61,8 @@ impl Storing {
     }
 
     fn stored(&self, index: usize, array: &ArrayRef) -> Result<ArrayRef> {
-        let (column, stored) = (&self.given[index], self.columns[index].kind);
+        let column = &self.given[index];
+        let stored = self.columns[index].kind;
         let unstorable = match column.kind {
             kind if kind.is_temporal() && stored == ColumnType::Int64 => {
                 return to_millis(array, column, &self.conventions);

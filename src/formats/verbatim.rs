@@ -2,22 +2,25 @@
 
 use super::Input;
 use super::input::{Content, Packing};
-use crate::model::error::Result;
-use crate::model::java::{JavaType, Jdbc, RecordName};
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::{FileFormat, FileSinkSpec, TextOptions};
+use super::options::{FileFormat, TextOptions};
+use crate::data::error::Result;
+use crate::data::java::{JavaType, Jdbc, RecordName};
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::options::WriteOptions;
 
 /// Gives `spec` the format, the codec and the record's name of a file. `false` if it is empty, and tells nothing.
-pub fn imitate(input: &Input, spec: &mut FileSinkSpec) -> Result<bool> {
+pub fn imitate(input: &Input, spec: &mut WriteOptions) -> Result<bool> {
     match input.content()? {
         Content::Empty => return Ok(false),
         Content::Records(file) => {
             let layout = file.layout();
-            (spec.format, spec.compression) = (layout.format.clone(), Some(layout.compression));
+            spec.format = layout.format.clone();
+            spec.compression = Some(layout.compression);
             spec.record = layout.annotations.record_name();
         }
         Content::Rows { class, codec } => {
-            (spec.format, spec.compression) = (FileFormat::SqoopSequence, Some(codec));
+            spec.format = FileFormat::SqoopSequence;
+            spec.compression = Some(codec);
             spec.record = RecordName::default().with_class(&class);
         }
         Content::Text(Packing::Codec(codec)) => {
@@ -37,7 +40,7 @@ pub fn imitate(input: &Input, spec: &mut FileSinkSpec) -> Result<bool> {
 
 /// The format that a file shows, or else `assumed`.
 pub fn format_of(input: &Input, assumed: &FileFormat) -> Result<FileFormat> {
-    let mut spec = FileSinkSpec::new(String::new(), assumed.clone());
+    let mut spec = WriteOptions::of(assumed.clone());
     imitate(input, &mut spec).map(|_| spec.format)
 }
 

@@ -11,14 +11,14 @@ use super::schedules::{load_schedules, put_schedule};
 use super::schema::{jobs, links, roles, schedules, submissions};
 use super::submissions::{insert_submission, load_submissions};
 use super::{Database, Repository, Result, failed};
-use crate::model::access::{PUBLIC_ROLE, Principal, PrincipalKind, Privilege, ResourceKind};
-use crate::model::archive::Archive;
-use crate::model::error::quoted;
-use crate::model::fault::Code;
-use crate::model::job::JobDraft;
-use crate::model::link::LinkDraft;
-use crate::model::schedule::JobSchedule;
-use crate::model::stamp::Stamp;
+use crate::data::access::{PUBLIC_ROLE, Principal, PrincipalKind, Privilege, ResourceKind};
+use crate::data::archive::Archive;
+use crate::data::error::quoted;
+use crate::data::fault::Code;
+use crate::data::link::LinkDraft;
+use crate::data::stamp::Stamp;
+use crate::data::stored_job::JobDraft;
+use crate::job::schedule::JobSchedule;
 
 /// An id above this is not kept, so that it cannot use up the ids that are left.
 const MAX_KEPT_ID: i64 = i32::MAX as i64;
@@ -141,7 +141,8 @@ fn restore_privileges(
     ids: &Renumbering,
 ) -> Result<()> {
     // A connector that was closed where the archive comes from must not be open here.
-    let (public, kind) = (Principal::new(PrincipalKind::Role, PUBLIC_ROLE), super::schema::privileges::resource_kind);
+    let public = Principal::new(PrincipalKind::Role, PUBLIC_ROLE);
+    let kind = super::schema::privileges::resource_kind;
     diesel::delete(held_by(&public).filter(kind.eq(ResourceKind::Connector.name()))).execute(database)?;
     for (principal, mut privilege) in privileges {
         if let (kind @ (ResourceKind::Link | ResourceKind::Job), Some(id)) =

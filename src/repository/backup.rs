@@ -11,7 +11,7 @@ use diesel::sql_types::Text;
 use super::connection::owners_file;
 use super::schema::*;
 use super::{Database, Repository, Result, failed};
-use crate::model::fault::Code;
+use crate::data::fault::Code;
 use crate::settings::RepositoryPlace;
 
 impl Repository {

@@ -7,8 +7,8 @@ use diesel::prelude::*;
 use super::jobs::{DRIVER, FROM, TO};
 use super::schema::{configurables, job_inputs, jobs, link_inputs, links};
 use super::{Database, Repository, Result};
-use crate::model::catalogue::{Configurable, ConfigurableKind, Section};
-use crate::model::fault::Code;
+use crate::data::catalogue::{Configurable, ConfigurableKind, Section};
+use crate::data::fault::Code;
 
 impl Repository {
     /// Records connectors and the driver, all or none. Each comes with whether an older version may be upgraded.
@@ -16,7 +16,8 @@ impl Repository {
     pub fn register(&self, all: &[(&Configurable, bool)]) -> Result<()> {
         let register = |database: &mut Database| {
             for &(configurable, auto_upgrade) in all {
-                let (kind, name) = (kind_name(configurable.kind), configurable.name);
+                let kind = kind_name(configurable.kind);
+                let name = configurable.name;
                 let found = configurables::table.filter(configurables::name.eq(name)).select(configurables::version);
                 match found.first::<i32>(database).optional()?.map(|stored| stored.cmp(&configurable.version)) {
                     Some(Ordering::Greater) => {

@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 
 use super::{Result, failed};
-use crate::model::fault::{Code, Fault};
+use crate::data::fault::{Code, Fault};
 use crate::settings::RepositoryPlace;
 
 /// SQLite gives its side files the same mode.

@@ -8,12 +8,12 @@ use diesel::result::{DatabaseErrorKind, Error as DieselError};
 use super::privileges::forget_privileges_on;
 use super::schema::{job_inputs, jobs};
 use super::{Backend, Database, IDS_PER_QUERY, Repository, Result, from_json, is_duplicate, to_json};
-use crate::model::access::ResourceKind;
-use crate::model::error::quoted;
-use crate::model::fault::{Code, Fault};
-use crate::model::inputs::{InputValue, Inputs};
-use crate::model::job::{Job, JobDraft, JobEnd};
-use crate::model::stamp::Stamp;
+use crate::data::access::ResourceKind;
+use crate::data::error::quoted;
+use crate::data::fault::{Code, Fault};
+use crate::data::inputs::{InputValue, Inputs};
+use crate::data::stamp::Stamp;
+use crate::data::stored_job::{Job, JobDraft, JobEnd};
 
 // The values of `job_inputs.section`.
 pub(super) const FROM: &str = "FROM";

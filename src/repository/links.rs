@@ -9,12 +9,12 @@ use super::privileges::forget_privileges_on;
 use super::schema::{jobs, link_inputs, links};
 use super::sealing::input_place;
 use super::{Backend, Database, IDS_PER_QUERY, Repository, Result, from_json, is_duplicate, to_json};
-use crate::model::access::ResourceKind;
-use crate::model::error::quoted;
-use crate::model::fault::{Code, Fault};
-use crate::model::inputs::Inputs;
-use crate::model::link::{Link, LinkDraft};
-use crate::model::stamp::Stamp;
+use crate::data::access::ResourceKind;
+use crate::data::error::quoted;
+use crate::data::fault::{Code, Fault};
+use crate::data::inputs::Inputs;
+use crate::data::link::{Link, LinkDraft};
+use crate::data::stamp::Stamp;
 
 #[derive(Queryable)]
 struct LinkRow {

@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Repository, Result};
-use crate::model::access::{Principal, Privilege, Resource};
-use crate::model::control::lock;
-use crate::model::submission::Submission;
+use crate::data::access::{Principal, Privilege, Resource};
+use crate::data::control::lock;
+use crate::data::submission::Submission;
 
 const MAX_ANSWERS: usize = 10_000;
 
@@ -51,7 +51,8 @@ impl Repository {
         let answer = read()?;
         let (read_at, answers) = &mut *lock(&memo.0);
         if *read_at < commits || answers.len() >= MAX_ANSWERS {
-            (*read_at, *answers) = (commits.max(*read_at), BTreeMap::new());
+            *read_at = commits.max(*read_at);
+            *answers = BTreeMap::new();
         }
         answers.extend((*read_at == commits).then(|| (key, answer.clone())));
         Ok(answer)

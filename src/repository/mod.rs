@@ -38,9 +38,9 @@ pub use self::job_lines::JobLine;
 pub use self::privileges::Ownership;
 pub use self::saved_jobs::no_saved_job;
 pub use self::submissions::StoredRun;
-use crate::keys::KeyRing;
-use crate::model::control::lock;
-use crate::model::fault::{Code, Fault};
+use crate::data::control::lock;
+use crate::data::fault::{Code, Fault};
+use crate::security::keys::KeyRing;
 use crate::settings::RepositoryPlace;
 
 type Result<T> = std::result::Result<T, Fault>;

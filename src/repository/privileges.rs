@@ -8,7 +8,7 @@ use diesel::prelude::*;
 use super::roles::expect_principal;
 use super::schema::{jobs, links, privileges};
 use super::{Database, Repository, Result, failed};
-use crate::model::access::{Action, Principal, Privilege, Resource, ResourceKind};
+use crate::data::access::{Action, Principal, Privilege, Resource, ResourceKind};
 
 /// The `resource_id` that stands for all of a kind.
 const EVERY: i64 = 0;

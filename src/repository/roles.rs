@@ -7,9 +7,9 @@ use diesel::prelude::*;
 use super::privileges::{held_by, parse};
 use super::schema::{role_members, roles};
 use super::{Database, Repository, Result, is_duplicate};
-use crate::model::access::{PUBLIC_ROLE, Principal, PrincipalKind};
-use crate::model::error::quoted;
-use crate::model::fault::Code;
+use crate::data::access::{PUBLIC_ROLE, Principal, PrincipalKind};
+use crate::data::error::quoted;
+use crate::data::fault::Code;
 
 #[diesel::dsl::auto_type(no_type_alias)]
 fn memberships_of<'a>(principal: &'a Principal) -> _ {

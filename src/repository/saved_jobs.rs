@@ -7,9 +7,9 @@ use diesel::prelude::*;
 use super::connection::owners_file;
 use super::schema::saved_jobs::{self, *};
 use super::{Database, Repository, Result, from_json, is_duplicate, to_json};
-use crate::model::error::quoted;
-use crate::model::fault::{Code, Fault};
-use crate::model::saved_job::{HOLD_MS, Hold, HoldStep, SavedJob};
+use crate::data::error::quoted;
+use crate::data::fault::{Code, Fault};
+use crate::sqoop::v1::saved_job::{HOLD_MS, Hold, HoldStep, SavedJob};
 
 impl Repository {
     /// A file that many processes use at once. It has no write-ahead log, which a home folder on NFS could not share.
@@ -81,7 +81,8 @@ fn check_hold(
         saved_jobs::table.find(wanted).select((job, holder, held_until)).first(database).optional()?;
     let (json, last_holder, until) = row.ok_or_else(|| no_saved_job(wanted))?;
     if until > now_ms && last_holder.as_deref() != asker {
-        let (wanted, seconds) = (quoted(wanted), HOLD_MS / 1000);
+        let wanted = quoted(wanted);
+        let seconds = HOLD_MS / 1000;
         return Err(Code::AlreadyRunning.because(format_args!(
             "the job {wanted} is running. A run that was killed holds it for up to {seconds} seconds"
         )));

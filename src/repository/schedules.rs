@@ -4,7 +4,7 @@ use diesel::prelude::*;
 
 use super::schema::schedules::{self, *};
 use super::{Backend, Database, Repository, Result, from_json, to_json};
-use crate::model::schedule::JobSchedule;
+use crate::job::schedule::JobSchedule;
 
 impl Repository {
     pub fn find_schedule(&self, job: i64) -> Result<Option<JobSchedule>> {

@@ -6,8 +6,8 @@ use tracing::info;
 
 use super::schema::{link_inputs, sealing, submissions};
 use super::{Database, Repository, Result, failed};
-use crate::keys::{KeyRing, random_bytes};
-use crate::model::fault::Code;
+use crate::data::fault::Code;
+use crate::security::keys::{KeyRing, random_bytes};
 use crate::settings::SealingSettings;
 
 impl Repository {

@@ -7,17 +7,16 @@ use super::schedules::put_schedule;
 use super::schema::{jobs, submissions};
 use super::sealing::run_place;
 use super::{Backend, Database, Repository, Result, failed, from_json, to_json};
-use crate::engine::Journal;
-use crate::model::control::Totals;
-use crate::model::error::{self, Error};
-use crate::model::inputs::InputValue;
-use crate::model::journal::JournalEntry;
-use crate::model::report::Report;
-use crate::model::schedule::JobSchedule;
-use crate::model::secret::Secrets;
-use crate::model::spec::TransferSpec;
-use crate::model::stamp::Stamp;
-use crate::model::submission::{LogLine, Status, Submission};
+use crate::data::control::Totals;
+use crate::data::error::{self, Error};
+use crate::data::inputs::InputValue;
+use crate::data::journal::JournalEntry;
+use crate::data::report::Report;
+use crate::data::secret::Secrets;
+use crate::data::stamp::Stamp;
+use crate::data::submission::{LogLine, Status, Submission};
+use crate::engine::{Journal, TransferSpec};
+use crate::job::schedule::JobSchedule;
 
 /// What a run has left for recovery.
 pub struct StoredRun {

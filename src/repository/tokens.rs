@@ -4,8 +4,8 @@ use diesel::prelude::*;
 
 use super::schema::tokens;
 use super::{Repository, Result, from_json, to_json};
-use crate::model::fault::Code;
-use crate::model::token::Token;
+use crate::data::fault::Code;
+use crate::data::token::Token;
 
 const MAX_TOKENS_OF_A_USER: i64 = 10_000;
 

@@ -7,7 +7,7 @@ use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 use nix::unistd::{AccessFlags, access};
 
 use super::{Database, Repository, Result, failed};
-use crate::model::fault::Code;
+use crate::data::fault::Code;
 use crate::settings::RepositoryPlace;
 
 const FOR_SQLITE: EmbeddedMigrations = embed_migrations!("src/repository/migrations/sqlite");

@@ -14,8 +14,8 @@ use nix::unistd::{AccessFlags, Uid, User, access, initgroups, setgid, setuid};
 use tracing::info;
 
 use super::folders;
-use crate::keys;
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
+use crate::security::keys;
 use crate::settings::Settings;
 
 /// The key files that only root could read, each with the name of its copy in this process's memory.
@@ -33,7 +33,8 @@ impl KeptFiles {
 
     pub fn log(&self) {
         for (original, copy) in &self.0 {
-            let (original, copy) = (original.display(), copy.display());
+            let original = original.display();
+            let copy = copy.display();
             info!("Only root can read {original}, so it is kept in memory as {copy}. A new one takes a restart");
         }
     }

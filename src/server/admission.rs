@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use tracing::warn;
 
 use super::cross_site;
-use crate::auth::{AuthenticationHandler, Identity, Refusal, Request};
-use crate::model::caller::Caller;
-use crate::model::fault::{Code, Fault};
+use crate::data::caller::Caller;
+use crate::data::fault::{Code, Fault};
+use crate::security::auth::{AuthenticationHandler, Identity, Refusal, Request};
 use crate::service::{Event, Service};
 
 const TOKEN_HEADER: &str = "X-Hadoop-Delegation-Token";

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::reply::Answer;
 use super::tls::Tls;
-use crate::model::access::ResourceKind;
-use crate::model::caller::Caller;
-use crate::model::fault::{Code, Fault};
+use crate::data::access::ResourceKind;
+use crate::data::caller::Caller;
+use crate::data::fault::{Code, Fault};
+use crate::data::json::typed;
 use crate::service::{MAX_PAGE, Service};
 use crate::settings::Dialect;
-use crate::wire::fields::{Fields, typed};
-use crate::wire::objects::Names;
+use crate::sqoop::v2::wire::fields::Fields;
+use crate::sqoop::v2::wire::objects::Names;
 
 pub type Result<T> = std::result::Result<T, Fault>;
 

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::tls::Tls;
 use super::{PidFile, account, folders, listeners, logging};
-use crate::auth::{self, CustomHandlers};
-use crate::kerberos::NameRules;
-use crate::model::error::Error;
+use crate::data::error::Error;
+use crate::security::auth::{self, CustomHandlers};
+use crate::security::kerberos::NameRules;
 use crate::service::{self, AuditLog, Site};
 use crate::settings::Settings;
 

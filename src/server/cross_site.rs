@@ -1,6 +1,6 @@
 //! A browser adds tickets, cookies and certificates on its own, to whatever request another site's page makes.
 
-use crate::auth::{Refusal, Request};
+use crate::security::auth::{Refusal, Request};
 
 /// Goes by what a browser says of a request's source, which no page can alter. Other clients say nothing.
 pub fn check(request: &Request) -> Result<(), Refusal> {

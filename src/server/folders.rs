@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use tracing::{info, warn};
 
-use crate::model::context::LocalAccess;
-use crate::model::error::{Error, Result};
+use crate::data::context::LocalAccess;
+use crate::data::error::{Error, Result};
 use crate::settings::{Settings, USER_FOLDER};
 use crate::storage::{find_hadoop_conf_dir, permitted_path};
 

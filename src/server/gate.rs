@@ -14,8 +14,8 @@ use super::monitoring::Monitoring;
 use super::reply::{self, Manner};
 use super::routing::manner_of;
 use super::tls::Session;
-use crate::auth::{AuthenticationHandler, Request};
-use crate::model::fault::Code;
+use crate::data::fault::Code;
+use crate::security::auth::{AuthenticationHandler, Request};
 use crate::service::Service;
 
 pub async fn admit(
@@ -28,7 +28,8 @@ pub async fn admit(
     if request.method() == Method::GET && (monitoring.is_open(request.path()) || console::has(request.path())) {
         return next.call(request).await;
     }
-    let (head, manner) = (head_of(&request), manner_of(request.path()));
+    let head = head_of(&request);
+    let manner = manner_of(request.path());
     let decided = web::block(move || admission::decide(&head, handler.as_ref(), &service)).await?;
     let Admission { outcome, reply_headers } = match decided {
         Ok(admission) => admission,

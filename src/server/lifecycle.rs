@@ -20,15 +20,15 @@ use super::reload::{ReadSettings, Reloader};
 use super::signals::{Signals, on_own_thread};
 use super::tls::{self, Tls};
 use super::{PidFile, console, folders, gate, listeners, routing, systemd};
-use crate::auth::{self, AuthenticationHandler, CustomHandlers};
-use crate::model::command_line::CommandLines;
-use crate::model::control::lock;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::data::command_line::CommandLines;
+use crate::data::control::lock;
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::security::auth::{self, AuthenticationHandler, CustomHandlers};
 use crate::service::{Service, Site};
 use crate::settings::Settings;
 
 /// How long stopped runs get to clean up, or to finish a commit.
-const ABORT_PATIENCE: Duration = Duration::from_secs(60);
+const ABORT_TIMEOUT: Duration = Duration::from_secs(60);
 const REQUEST_PATIENCE_SECONDS: u64 = 3;
 
 /// Workers only move bytes: all that can block runs on other threads.
@@ -66,7 +66,7 @@ pub fn run(mut launch: Launch) -> Result<ExitCode> {
 
 /// The longest that a server takes to end after SIGTERM.
 pub fn stop_patience(settings: &Settings) -> Duration {
-    settings.process.grace + ABORT_PATIENCE + Duration::from_secs(5 * REQUEST_PATIENCE_SECONDS)
+    settings.process.grace + ABORT_TIMEOUT + Duration::from_secs(5 * REQUEST_PATIENCE_SECONDS)
 }
 
 pub fn log_unused_keys(settings: &Settings) {
@@ -101,7 +101,8 @@ async fn serve(
     handler: Arc<dyn AuthenticationHandler>,
     on_listening: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let (mut signals, Reloader { settings, service, .. }) = (Signals::new().map_err(Error::internal)?, &*running);
+    let mut signals = Signals::new().map_err(Error::internal)?;
+    let Reloader { settings, service, .. } = &*running;
     let addresses: Vec<_> = listeners.iter().flat_map(TcpListener::local_addr).collect();
     let workers = systemd::Workers::default();
     service.begin_upkeep(settings.purge).map_err(Error::storage)?;
@@ -114,7 +115,8 @@ async fn serve(
     actix_web::rt::spawn(systemd::feed_watchdog(Arc::clone(service), workers));
 
     let reload = || {
-        let (running, status) = (Arc::clone(&running), status.clone());
+        let running = Arc::clone(&running);
+        let status = status.clone();
         on_own_thread(move || running.reload(&status))
     };
     let ended = tokio::select! {
@@ -135,7 +137,8 @@ fn http_server(
     handler: Arc<dyn AuthenticationHandler>,
     workers: systemd::Workers,
 ) -> Result<Server> {
-    let (dialect, service) = (settings.dialect, web::Data::from(Arc::clone(service)));
+    let dialect = settings.dialect;
+    let service = web::Data::from(Arc::clone(service));
     let watchers =
         web::Data::new(Monitoring { metrics_need_login: settings.process.metrics_need_login, tls: tls.clone() });
     let app = move || {
@@ -168,7 +171,8 @@ fn http_server(
 }
 
 fn announce(address: SocketAddr, settings: &Settings) -> String {
-    let (is_simple, access) = (settings.authentication.is_simple(), &settings.access);
+    let is_simple = settings.authentication.is_simple();
+    let access = &settings.access;
     if is_simple && !address.ip().is_loopback() {
         warn!("Under simple authentication, whoever can reach {address} can use every link and act as any user");
     } else if settings.tls.is_none() && !address.ip().is_loopback() {
@@ -187,12 +191,13 @@ fn announce(address: SocketAddr, settings: &Settings) -> String {
 /// Each further signal ends one of the two waits. Requests are answered all the while, so clients see the outcomes.
 async fn end_runs(service: &Arc<Service>, grace: Duration, signals: &mut Signals) -> Result<()> {
     info!("Shutting down. Runs that go on have {} seconds to end", grace.as_secs());
-    let (waiting, aborting) = (Arc::clone(service), Arc::clone(service));
+    let waiting = Arc::clone(service);
+    let aborting = Arc::clone(service);
     if signals.unless_exit(on_own_thread(move || waiting.wind_down(grace))).await.flatten() == Some(true) {
         return Ok(());
     }
     info!("Stopping the runs that are left");
-    let all_ended = signals.unless_exit(on_own_thread(move || aborting.abort_runs(ABORT_PATIENCE))).await.flatten();
+    let all_ended = signals.unless_exit(on_own_thread(move || aborting.abort_runs(ABORT_TIMEOUT))).await.flatten();
     let left = || Error::new(ErrorKind::Stopped, "some runs had not ended. The next start will settle them");
     all_ended.filter(|all_ended| *all_ended).map(drop).ok_or_else(left)
 }

@@ -5,14 +5,15 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 
 use socket2::{Domain, Socket, Type};
 
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 use crate::settings::Settings;
 
 const BACKLOG: i32 = 1024;
 
 /// A host name may have several addresses, and not each need work.
 pub fn bind(settings: &Settings) -> Result<Vec<TcpListener>> {
-    let (port, host) = (settings.port, settings.bind.as_str());
+    let port = settings.port;
+    let host = settings.bind.as_str();
     let bind_all = || {
         let (bound, failed): (Vec<_>, Vec<_>) = (host, port).to_socket_addrs()?.map(listen).partition(Result::is_ok);
         if bound.is_empty() { failed } else { bound }.into_iter().collect::<io::Result<_>>()

@@ -17,8 +17,8 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::systemd;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result, on_one_line};
+use crate::data::control::lock;
+use crate::data::error::{Error, Result, on_one_line};
 use crate::service::{LogFile, RunLogLayer};
 use crate::settings::LogSettings;
 use crate::storage::hear_libraries;
@@ -46,9 +46,11 @@ pub fn open(settings: &LogSettings) -> Result<LogFile> {
 }
 
 pub fn start(settings: &LogSettings) -> Result<Log> {
-    let ((file, file_guard), (terminal, terminal_guard)) = (lossless(open(settings)?), lossless(io::stderr()));
+    let (file, file_guard) = lossless(open(settings)?);
+    let (terminal, terminal_guard) = lossless(io::stderr());
     let level = Arc::new(Mutex::new(settings.level));
-    let (is_json, is_journal) = (settings.is_json, systemd::reads_standard_error());
+    let is_json = settings.is_json;
+    let is_journal = systemd::reads_standard_error();
     let lines = Lines { level: Arc::clone(&level), is_json, is_journal, file, terminal };
     // The libraries' finer lines may hold a password or a token.
     let targets = Targets::new().with_default(Level::WARN).with_target(OWN_TARGET, Level::DEBUG);

@@ -2,13 +2,11 @@
 
 mod account;
 mod admission;
-mod api;
-mod authorization;
-mod call;
+pub mod api;
+pub mod call;
 mod checks;
 mod console;
 mod cross_site;
-mod dialects;
 mod folders;
 mod gate;
 mod lifecycle;
@@ -17,8 +15,8 @@ mod logging;
 mod monitoring;
 mod pid_file;
 mod reload;
-mod reply;
-mod routing;
+pub mod reply;
+pub mod routing;
 mod signals;
 mod systemd;
 mod tls;

@@ -9,7 +9,7 @@ use serde_json::json;
 use tracing::error;
 
 use super::tls::Tls;
-use crate::model::fault::{Code, Fault};
+use crate::data::fault::{Code, Fault};
 use crate::service::Service;
 
 const METRICS: &str = "/metrics";
@@ -54,7 +54,8 @@ async fn ready(service: web::Data<Service>) -> actix_web::Result<HttpResponse> {
 
 async fn metrics(service: web::Data<Service>, monitoring: web::Data<Monitoring>) -> actix_web::Result<HttpResponse> {
     let gather = move || -> Result<String, Fault> {
-        let (mut registry, mut text) = (service.metrics(), String::new());
+        let mut registry = service.metrics();
+        let mut text = String::new();
         if let Some(seconds) = monitoring.tls.as_ref().and_then(|tls| tls.seconds_left()) {
             let help = "Until the first certificate of the server's chain ends";
             registry.register("certificate_left_seconds", help, ConstGauge::new(seconds));

@@ -8,7 +8,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::unistd::Pid;
 
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 use crate::settings::Settings;
 
 /// The lock lasts until the process ends or opens and closes the file again.

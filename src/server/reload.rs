@@ -10,7 +10,7 @@ use super::account::KeptFiles;
 use super::logging::Log;
 use super::systemd;
 use super::tls::Tls;
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 use crate::service::Service;
 use crate::settings::Settings;
 
@@ -67,8 +67,10 @@ impl Reloader {
         info!("Reloaded the log level, the certificates and the proxy rules");
 
         let old = &self.settings;
-        (new.log.level, new.tls) = (old.log.level, old.tls.clone());
-        (new.access.proxy_rules, new.unused_keys) = (old.access.proxy_rules.clone(), old.unused_keys.clone());
+        new.log.level = old.log.level;
+        new.tls = old.tls.clone();
+        new.access.proxy_rules = old.access.proxy_rules.clone();
+        new.unused_keys = old.unused_keys.clone();
         if new != *old {
             warn!("Other settings have changed too, and those take a restart");
         }

@@ -7,10 +7,10 @@ use actix_web::{HttpResponse, HttpResponseBuilder};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::api::run_bodies::Problem;
 use super::call::Result;
-use crate::model::fault::{Code, Fault};
+use crate::data::fault::{Code, Fault};
 use crate::settings::Dialect;
-use crate::wire::api::Problem;
 
 const MAX_HEADER_CHARS: usize = 1000;
 

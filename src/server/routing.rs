@@ -9,15 +9,17 @@ use tracing::{debug, error, info};
 
 use super::call::{Call, Result, parameters};
 use super::reply::{self, Answer, Manner};
-use super::{api, authorization, dialects, monitoring};
-use crate::model::caller::Caller;
-use crate::model::error::quoted;
-use crate::model::fault::{Code, Fault};
+use super::{api, monitoring};
+use crate::data::caller::Caller;
+use crate::data::error::quoted;
+use crate::data::fault::{Code, Fault};
 use crate::service::Service;
 use crate::settings::Dialect;
+use crate::sqoop::v2::rest as dialects;
+use crate::sqoop::v2::rest::authorization;
 
 const MAX_BODY_BYTES: usize = 1024 * 1024;
-const BODY_PATIENCE: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// It runs on a thread that may block.
 pub type Action = fn(&Call) -> Result<Answer>;
@@ -159,11 +161,11 @@ async fn read_body(request: &HttpRequest, body: web::Payload) -> Result<Vec<u8>>
     if declared.is_some_and(|length: u64| length > MAX_BODY_BYTES as u64) {
         return Err(too_large());
     }
-    match tokio::time::timeout(BODY_PATIENCE, body.to_bytes_limited(MAX_BODY_BYTES)).await {
+    match tokio::time::timeout(BODY_TIMEOUT, body.to_bytes_limited(MAX_BODY_BYTES)).await {
         Ok(Ok(Ok(bytes))) => Ok(bytes.into()),
         Ok(Ok(Err(cause))) => Err(Code::BadRequest.because(format_args!("the body was cut off: {cause}"))),
         Ok(Err(_)) => Err(too_large()),
-        Err(_) => Err(Code::BadRequest.because(format_args!("the body did not arrive within {BODY_PATIENCE:?}"))),
+        Err(_) => Err(Code::BadRequest.because(format_args!("the body did not arrive within {BODY_TIMEOUT:?}"))),
     }
 }
 
@@ -174,7 +176,9 @@ async fn no_route(request: HttpRequest) -> HttpResponse {
 }
 
 fn failure(manner: Manner, status: StatusCode, request: &HttpRequest, fault: &Fault) -> HttpResponse {
-    let (method, path, code) = (request.method(), request.path(), fault.code.name());
+    let method = request.method();
+    let path = request.path();
+    let code = fault.code.name();
     match fault.code {
         Code::Unexpected => error!("{method} {path} failed with {code}: {fault}"),
         _ => info!("{method} {path} failed with {code}: {fault}"),

@@ -7,7 +7,7 @@ use sd_notify::NotifyState;
 use tokio::runtime::Handle;
 use tracing::{Level, warn};
 
-use crate::model::control::lock;
+use crate::data::control::lock;
 use crate::service::Service;
 
 /// The runtimes of the HTTP workers.

@@ -17,8 +17,8 @@ use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
 use rustls::{DigitallySignedStruct, DistinguishedName, RootCertStore, ServerConfig, SignatureScheme};
 
-use crate::keys::{self, Passwords, Store, Watched};
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
+use crate::security::keys::{self, Passwords, Store, Watched};
 use crate::settings::TlsSettings;
 
 /// What a connection's handshake has shown.

@@ -7,8 +7,8 @@ use super::audit::Event;
 use super::overview::has_words;
 use super::queue::Load;
 use super::{Result, Service};
-use crate::model::caller::Caller;
-use crate::model::fault::Code;
+use crate::data::caller::Caller;
+use crate::data::fault::Code;
 
 pub struct Health {
     /// Why it cannot take work.

@@ -7,9 +7,9 @@ use std::sync::Mutex;
 use tracing::error;
 
 use super::{LogFile, Result};
-use crate::model::caller::Caller;
-use crate::model::control::lock;
-use crate::model::fault::Code;
+use crate::data::caller::Caller;
+use crate::data::control::lock;
+use crate::data::fault::Code;
 use crate::settings::LogFileSettings;
 
 const MAX_FIELD_CHARS: usize = 2000;

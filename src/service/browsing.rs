@@ -3,24 +3,26 @@
 use std::sync::Arc;
 
 use super::audit::Event;
-use super::connectors::LOGIN_PATIENCE;
+use super::connectors::LOGIN_TIMEOUT;
 use super::jobs::Translation;
 use super::rights::Operation;
 use super::{Result, Service, find_connector};
-use crate::engine::{self, ListedTable, Preview};
-use crate::model::access::ResourceKind;
-use crate::model::caller::Caller;
-use crate::model::context::RunContext;
-use crate::model::error;
-use crate::model::fault::Code;
-use crate::model::job::JobDraft;
-use crate::model::link::{Link, LinkDraft};
-use crate::model::schema::Column;
-use crate::model::secret::Secrets;
-use crate::model::spec::{
-    DatabaseSourceSpec, DatabaseSpec, FileFormat, FileSinkSpec, Rows, SinkSpec, SourceSpec, TableName, TransferSpec,
-};
-use crate::model::validation::Findings;
+use crate::connectors::files::config::FileSinkSpec;
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows, TableName};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::access::ResourceKind;
+use crate::data::caller::Caller;
+use crate::data::context::RunContext;
+use crate::data::error;
+use crate::data::fault::Code;
+use crate::data::findings::Findings;
+use crate::data::link::{Link, LinkDraft};
+use crate::data::schema::Column;
+use crate::data::secret::Secrets;
+use crate::data::stored_job::JobDraft;
+use crate::engine::{self, ListedTable, Preview, TransferSpec};
+use crate::formats::options::FileFormat;
 
 const PREVIEW_ROWS: usize = 20;
 
@@ -83,7 +85,8 @@ impl Service {
     }
 
     fn database_of(&self, link_id: i64, caller: &Caller) -> Result<(DatabaseSpec, Secrets)> {
-        let (link, mut secrets) = (self.readable_link(link_id, "browse", caller)?, Secrets::default());
+        let link = self.readable_link(link_id, "browse", caller)?;
+        let mut secrets = Secrets::default();
         let none = || Code::BadArgument.because(format_args!("link {link_id} leads to no database"));
         let database = find_connector(link.connector_id)?.database(&link.inputs, &mut secrets).ok_or_else(none)?;
         Ok((database?, secrets))
@@ -95,10 +98,11 @@ impl Service {
         caller: &Caller,
         look: impl FnOnce(&RunContext) -> error::Result<T>,
     ) -> Result<T> {
-        let (_turn, context) = (self.turns.take(caller)?, self.site.context(caller, secrets, Arc::default()));
-        match context.control.with_deadline(LOGIN_PATIENCE, || look(&context)) {
+        let _turn = self.turns.take(caller)?;
+        let context = self.site.context(caller, secrets, Arc::default());
+        match context.control.with_deadline(LOGIN_TIMEOUT, || look(&context)) {
             Err(_) if context.control.is_told_to_stop() => {
-                Err(Code::NoConnection.because(format_args!("no answer came within {LOGIN_PATIENCE:?}")))
+                Err(Code::NoConnection.because(format_args!("no answer came within {LOGIN_TIMEOUT:?}")))
             }
             outcome => Ok(outcome?),
         }

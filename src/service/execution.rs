@@ -10,13 +10,12 @@ use super::connectors::driver;
 use super::queue::Place;
 use super::runs::{Slot, StopRequest};
 use super::{Result, Service, who};
-use crate::engine::{self, Plan, Summary};
-use crate::model::context::RunContext;
-use crate::model::error::{self, ErrorKind};
-use crate::model::report::Report;
-use crate::model::spec::TransferSpec;
-use crate::model::stamp::rfc_3339;
-use crate::model::submission::{LogLine, Status, Submission};
+use crate::data::context::RunContext;
+use crate::data::error::{self, ErrorKind};
+use crate::data::report::Report;
+use crate::data::stamp::rfc_3339;
+use crate::data::submission::{LogLine, Status, Submission};
+use crate::engine::{self, Plan, Summary, TransferSpec};
 
 /// Requests are answered first when the cores are busy. Threads that a run starts inherit this.
 const RUN_NICENESS: i32 = 10;
@@ -52,7 +51,8 @@ impl Service {
         launch.span.in_scope(|| info!("Started by {schedule}{}, {ends}", who(starter.name())));
         self.audit.done(&starter, event, format_args!("submission {}, {ends}", submission.id));
 
-        let (service, running) = (Arc::clone(self), submission.clone());
+        let service = Arc::clone(self);
+        let running = submission.clone();
         let thread = thread::Builder::new().name(format!("run-{}", submission.id));
         if let Err(cause) = thread.spawn(move || launch.span.clone().in_scope(|| service.execute(launch, running))) {
             submission.finish(Status::FailureOnSubmit, Some(format!("the server cannot start a thread: {cause}")));
@@ -84,11 +84,11 @@ impl Service {
             .put_report(submission.id, &report)
             .unwrap_or_else(|fault| warn!("The run has no report: {fault}"));
         match outcome {
-            Ok(Summary { totals, warnings, mark, has_remains, .. }) => {
+            Ok(Summary { totals, warnings, mark, needs_recovery, .. }) => {
                 warnings.iter().for_each(|warning| warn!("{warning}"));
                 submission = Submission { totals: Some(totals), warnings, mark, ..submission };
                 submission.finish(Status::Succeeded, None);
-                self.settle_remains(&mut submission, has_remains, &slot);
+                self.settle_remains(&mut submission, needs_recovery, &slot);
             }
             Err(error) => {
                 let reason = match slot.run.stop_request.get().filter(|_| error.kind == ErrorKind::Stopped) {
@@ -104,7 +104,7 @@ impl Service {
                     None => error.to_string(),
                 };
                 submission.finish(Status::Failed, Some(reason));
-                self.settle_remains(&mut submission, error.has_remains, &slot);
+                self.settle_remains(&mut submission, error.needs_recovery, &slot);
             }
         }
         drop(place);
@@ -132,8 +132,10 @@ impl Service {
         if submission.finished {
             self.counts.add(submission);
         }
-        let (status, totals) = (submission.status.name(), submission.totals.unwrap_or_default());
-        let (starter, event) = (slot.run.starter_of(submission), event_of("finish", submission));
+        let status = submission.status.name();
+        let totals = submission.totals.unwrap_or_default();
+        let starter = slot.run.starter_of(submission);
+        let event = event_of("finish", submission);
         let detail = format!("submission {}, {status}", submission.id);
         match &submission.error {
             Some(reason) => {

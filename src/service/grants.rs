@@ -6,10 +6,10 @@ use super::audit::Event;
 use super::connectors::{catalogue_of, find_catalogue};
 use super::rights::noun;
 use super::{Result, Service, names, who};
-use crate::model::access::{NamedPrivilege, PUBLIC_ROLE, Principal, PrincipalKind, Privilege, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::error::quoted;
-use crate::model::fault::Code;
+use crate::data::access::{NamedPrivilege, PUBLIC_ROLE, Principal, PrincipalKind, Privilege, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::error::quoted;
+use crate::data::fault::Code;
 
 /// As a resource's name, every one of its kind.
 const ALL: &str = "all";
@@ -23,7 +23,8 @@ impl Service {
             self.expect_insight(caller, "roles", principal)?;
             return self.repository.find_roles_of(principal);
         }
-        let (rights, mut roles) = (self.rights(caller)?, self.repository.find_roles()?);
+        let rights = self.rights(caller)?;
+        let mut roles = self.repository.find_roles()?;
         roles.retain(|role| {
             rights.is_administrator || rights.principals.contains(&Principal::new(PrincipalKind::Role, role))
         });
@@ -76,7 +77,8 @@ impl Service {
         on: Option<(ResourceKind, &str)>,
         caller: &Caller,
     ) -> Result<Vec<NamedPrivilege>> {
-        let (rights, on) = (self.rights(caller)?, on.map(|(kind, name)| self.resource(kind, name)).transpose()?);
+        let rights = self.rights(caller)?;
+        let on = on.map(|(kind, name)| self.resource(kind, name)).transpose()?;
         let mut shown = Vec::new();
         for Privilege { resource, action, may_grant } in self.repository.find_privileges([of])? {
             let ownership = self.repository.find_ownership(resource)?;
@@ -105,14 +107,18 @@ impl Service {
         caller: &Caller,
     ) -> Result<()> {
         check_principals(principals, named.len())?;
-        let (rights, mut privileges, mut events) = (self.rights(caller)?, Vec::new(), Vec::new());
+        let rights = self.rights(caller)?;
+        let mut privileges = Vec::new();
+        let mut events = Vec::new();
         for NamedPrivilege { kind, name, action, may_grant } in named {
             let resource = self.resource(*kind, name)?;
             let id = resource.id.map_or(ALL.to_owned(), |id| id.to_string());
             let event = Event::new(if are_held { "grant" } else { "revoke" }, noun(*kind), id);
             let owner = self.repository.find_ownership(resource)?.and_then(|found| found.owner);
             if !rights.allow_granting(*action, resource, owner.as_deref()) {
-                let (user, action, noun) = (who(caller.name()), action.name(), noun(*kind));
+                let user = who(caller.name());
+                let action = action.name();
+                let noun = noun(*kind);
                 let reason =
                     format!("{user} neither owns {noun} {} nor has {action} on it with the grant option", quoted(name));
                 return Err(self.deny(caller, &event, reason));

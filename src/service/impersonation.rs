@@ -6,8 +6,8 @@ use ipnet::IpNet;
 
 use super::audit::Event;
 use super::{Result, Service, who};
-use crate::model::caller::Caller;
-use crate::model::control::lock;
+use crate::data::caller::Caller;
+use crate::data::control::lock;
 use crate::settings::ProxyRules;
 
 const ANY: &str = "*";

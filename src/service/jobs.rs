@@ -5,18 +5,18 @@ use super::connectors::{End, driver};
 use super::rights::Operation;
 use super::runs::RunKey;
 use super::{Result, Service, find_connector, names};
-use crate::model::access::{Action, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::control::lock;
-use crate::model::error;
-use crate::model::fault::Code;
-use crate::model::inputs::Inputs;
-use crate::model::job::{Job, JobDraft, JobEnd};
-use crate::model::secret::Secrets;
-use crate::model::spec::TransferSpec;
-use crate::model::spec_patch::{self, Patch};
-use crate::model::stamp::Stamp;
-use crate::model::validation::{Findings, Verdict, describe_errors};
+use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::control::lock;
+use crate::data::error;
+use crate::data::fault::Code;
+use crate::data::findings::{Findings, Verdict, describe_errors};
+use crate::data::inputs::Inputs;
+use crate::data::secret::Secrets;
+use crate::data::stamp::Stamp;
+use crate::data::stored_job::{Job, JobDraft, JobEnd};
+use crate::engine::TransferSpec;
+use crate::sqoop::v2::spec_patch::{self, Patch};
 use crate::{engine, storage};
 
 const JOB: ResourceKind = ResourceKind::Job;
@@ -115,7 +115,8 @@ impl Service {
         caller: &Caller,
     ) -> Result<Translation> {
         let site = &self.site;
-        let (mut hadoop, mut secrets) = (site.hadoop(caller), Secrets::default());
+        let mut hadoop = site.hadoop(caller);
+        let mut secrets = Secrets::default();
         let mut findings: [Findings; 3] = Default::default();
         let [from_findings, to_findings, driver_findings] = &mut findings;
 
@@ -149,7 +150,7 @@ impl Service {
         let sink = find_connector(link.connector_id)?.sink(end);
 
         let driver::RunOptions { mut safeguards, executor, accept } = driver::run_options(driver, driver_findings);
-        for url in safeguards.urls() {
+        for url in safeguards.folders_mut() {
             match storage::resolve(url, &hadoop, &site.local_access(caller)) {
                 Ok(resolved) => *url = resolved,
                 Err(error) => driver_findings.error(driver::SAFEGUARDS.name, error),

@@ -4,13 +4,13 @@ use super::audit::Event;
 use super::connectors::HDFS;
 use super::rights::Operation;
 use super::{Result, Service, find_connector, names};
-use crate::model::access::{Action, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::fault::Code;
-use crate::model::inputs::Inputs;
-use crate::model::link::{Link, LinkDraft};
-use crate::model::stamp::Stamp;
-use crate::model::validation::{Findings, Verdict, describe_errors};
+use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::fault::Code;
+use crate::data::findings::{Findings, Verdict, describe_errors};
+use crate::data::inputs::Inputs;
+use crate::data::link::{Link, LinkDraft};
+use crate::data::stamp::Stamp;
 
 const LINK: ResourceKind = ResourceKind::Link;
 

@@ -2,10 +2,10 @@
 
 use super::runs::RunKey;
 use super::{Result, Service, find_connector};
-use crate::model::fault::Code;
-use crate::model::inputs::InputValue;
-use crate::model::job::JobDraft;
-use crate::model::submission::Submission;
+use crate::data::fault::Code;
+use crate::data::inputs::InputValue;
+use crate::data::stored_job::JobDraft;
+use crate::data::submission::Submission;
 
 impl Service {
     /// The input to store with a submission, and its value.

@@ -10,7 +10,7 @@ use tracing::warn;
 
 use super::Service;
 use super::queue::Load;
-use crate::model::submission::{Status, Submission};
+use crate::data::submission::{Status, Submission};
 
 const NEVER_EXECUTED: &str = "NEVER_EXECUTED";
 const DURATION_BUCKETS_SECONDS: [f64; 10] = [1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 1800.0, 3600.0, 14400.0, 43200.0];
@@ -66,7 +66,9 @@ impl Service {
     }
 
     pub fn metrics(&self) -> Registry {
-        let (mut registry, counts, load) = (Registry::with_prefix("ladle"), &self.counts, self.load());
+        let mut registry = Registry::with_prefix("ladle");
+        let counts = &self.counts;
+        let load = self.load();
         registry.register("build", "The version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         registry.register(
             "ready",

@@ -1,8 +1,8 @@
 //! The names by which callers address links, jobs and principals.
 
 use super::Result;
-use crate::model::error::quoted;
-use crate::model::fault::{Code, Fault};
+use crate::data::error::quoted;
+use crate::data::fault::{Code, Fault};
 
 const MAX_NAME_CHARS: usize = 255;
 

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Result, Service};
-use crate::model::access::{Action, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::stamp::Stamp;
-use crate::model::submission::{Status, Submission};
+use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::stamp::Stamp;
+use crate::data::submission::{Status, Submission};
 use crate::repository::JobLine;
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
@@ -92,9 +92,11 @@ impl Service {
 
     /// A job's failure stays until it runs again. Successes, and runs without a job, stay for a day.
     pub fn overview(&self, caller: &Caller) -> Result<Overview> {
-        let (all, yesterday) = (self.repository.find_job_lines()?, Stamp::now(None).epoch_ms - DAY_MS);
+        let all = self.repository.find_job_lines()?;
+        let yesterday = Stamp::now(None).epoch_ms - DAY_MS;
         let mut lines = self.visible(&all, caller)?;
-        let (rights, any_job) = (self.rights(caller)?, Resource { kind: ResourceKind::Job, id: None });
+        let rights = self.rights(caller)?;
+        let any_job = Resource { kind: ResourceKind::Job, id: None };
         let mut loose = self.repository.find_runs_without_job(yesterday)?;
         loose.retain(|run| rights.allow(Action::Read, any_job, run.created.user.as_deref()));
 

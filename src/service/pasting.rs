@@ -8,16 +8,16 @@ use super::jobs::Translation;
 use super::rights::Operation;
 use super::run_log::{RunLog, RunLogLayer};
 use super::{Result, Service, find_connector};
-use crate::model::access::ResourceKind;
-use crate::model::caller::Caller;
-use crate::model::command_line::Pasted;
-use crate::model::fault::{Code, Fault};
-use crate::model::inputs::{InputValue, Inputs};
-use crate::model::job::{JobDraft, JobEnd};
-use crate::model::link::{Link, LinkDraft};
-use crate::model::spec::TransferSpec;
-use crate::model::spec_patch;
-use crate::model::validation::{Findings, describe_errors};
+use crate::data::access::ResourceKind;
+use crate::data::caller::Caller;
+use crate::data::command_line::Pasted;
+use crate::data::fault::{Code, Fault};
+use crate::data::findings::{Findings, describe_errors};
+use crate::data::inputs::{InputValue, Inputs};
+use crate::data::link::{Link, LinkDraft};
+use crate::data::stored_job::{JobDraft, JobEnd};
+use crate::engine::TransferSpec;
+use crate::sqoop::v2::spec_patch;
 
 fn unfit<'a>(findings: impl IntoIterator<Item = &'a Findings>) -> Fault {
     Code::BadArgument.because(describe_errors(findings))
@@ -75,7 +75,8 @@ impl Service {
 
     fn end_for(&self, sketch: Sketch, pasted: &Pasted, caller: &Caller, notes: &mut Vec<String>) -> Result<JobEnd> {
         let Sketch { connector_id, title, link, job } = sketch;
-        let (connector, mut shown) = (find_connector(connector_id)?, link.clone());
+        let connector = find_connector(connector_id)?;
+        let mut shown = link.clone();
         connector.conceal(&mut shown);
         let end = |link_id| JobEnd { link_id, connector_id, inputs: job.clone() };
         let is_same = |known: &Link| known.enabled && known.inputs == shown;

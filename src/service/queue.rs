@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::Result;
-use crate::model::control::{Control, lock};
-use crate::model::error;
-use crate::model::fault::Code;
-use crate::model::spec::{SinkSpec, SourceSpec, TransferSpec};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::control::{Control, lock};
+use crate::data::error;
+use crate::data::fault::Code;
+use crate::engine::TransferSpec;
 use crate::settings::RunLimits;
 
 /// Each that waits holds a thread.
@@ -69,7 +70,8 @@ impl Queue {
     /// Lowers a spec's connections until it fits the memory by itself, and gives what it then needs.
     pub fn fit(&self, spec: &mut TransferSpec) -> Result<u64> {
         loop {
-            let (needed, limit) = (memory_mib(spec), self.limits.memory_mib);
+            let needed = memory_mib(spec);
+            let limit = self.limits.memory_mib;
             match (spec.parallelism.connections.get() - 1).try_into() {
                 _ if needed <= limit => return Ok(needed),
                 Ok(fewer) => spec.parallelism.connections = fewer,
@@ -117,7 +119,8 @@ impl State {
     /// Nothing overtakes a run that waits for memory, or a large one would wait for ever.
     /// One that waits for a link holds up only the others of that link.
     fn next_in_line(&self, limits: RunLimits) -> Option<u64> {
-        let (mut by_user, mut by_link) = (HashMap::<_, usize>::new(), HashMap::<_, u32>::new());
+        let mut by_user = HashMap::<_, usize>::new();
+        let mut by_link = HashMap::<_, u32>::new();
         for demand in self.running.values() {
             *by_user.entry(&demand.user).or_default() += 1;
             demand.links.iter().for_each(|link| *by_link.entry(link.id).or_default() += u32::from(link.connections));
@@ -171,13 +174,14 @@ fn memory_mib(spec: &TransferSpec) -> u64 {
     if spec.is_on_yarn() {
         return RUN_MIB + CONNECTION_MIB + JVM_MIB;
     }
-    let (splits, connections) = (spec.parallelism.splits.get(), spec.parallelism.connections.get());
+    let splits = spec.parallelism.splits.get();
+    let connections = spec.parallelism.connections.get();
     let connections =
         u64::from(if matches!(spec.source, SourceSpec::Database(_)) { connections.min(splits) } else { connections });
     // With a number of files, all of them may be open at once.
     let open_files = spec.parallelism.files.map_or(connections, |files| files.get().into());
     let file_mib = match &spec.sink {
-        SinkSpec::Files(sink) if sink.format.is_columnar() => PARQUET_FILE_MIB,
+        SinkSpec::Files(sink) if sink.options.format.is_columnar() => PARQUET_FILE_MIB,
         // Several partitions may be open.
         SinkSpec::Hive(_) => 3 * PARQUET_FILE_MIB,
         _ => 2,

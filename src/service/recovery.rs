@@ -7,12 +7,11 @@ use tracing::{info_span, warn};
 
 use super::runs::{Run, RunKey, Slot};
 use super::{Result, Service, find_connector};
-use crate::engine::{self, Recovered};
-use crate::model::fault::Code;
-use crate::model::journal::{JournalEntry, Phase};
-use crate::model::secret::Secrets;
-use crate::model::spec::TransferSpec;
-use crate::model::submission::{Status, Submission};
+use crate::data::fault::Code;
+use crate::data::journal::{JournalEntry, Phase};
+use crate::data::secret::Secrets;
+use crate::data::submission::{Status, Submission};
+use crate::engine::{self, Recovered, TransferSpec};
 use crate::repository::StoredRun;
 
 const CUT_OFF: &str = "the server went down, or lost the target, before the run had committed. It added no rows";
@@ -68,9 +67,9 @@ impl Service {
 
     /// A run that fails in its commit may have committed all the same, so it is not called FAILED on trust.
     /// One that has left something stays unfinished until that is removed.
-    pub(super) fn settle_remains(&self, submission: &mut Submission, has_remains: bool, slot: &Slot) {
+    pub(super) fn settle_remains(&self, submission: &mut Submission, needs_recovery: bool, slot: &Slot) {
         let entry = self.repository.find_stored_run(submission.id).ok().and_then(|run| run.entry);
-        if entry.is_some_and(|entry| has_remains || entry.phase == Phase::Committing) {
+        if entry.is_some_and(|entry| needs_recovery || entry.phase == Phase::Committing) {
             let cause = submission.error.clone();
             self.settle_or_warn(submission, slot);
             submission.error = cause.filter(|_| submission.status != Status::Succeeded);
@@ -129,7 +128,8 @@ fn by_journal_alone(entry: &JournalEntry, obstacle: &impl ToString) -> Recovered
 fn conclude(submission: &mut Submission, recovered: Recovered, mark: Option<String>) {
     match recovered {
         Recovered::Committed(totals) => {
-            (submission.totals, submission.mark) = (Some(totals), mark);
+            submission.totals = Some(totals);
+            submission.mark = mark;
             submission.finish(Status::Succeeded, None);
         }
         Recovered::RolledBack => submission.finish(Status::Failed, Some(CUT_OFF.to_owned())),

@@ -5,10 +5,10 @@ use std::fmt::Display;
 
 use super::audit::Event;
 use super::{Result, Service, who};
-use crate::model::access::{Action, PUBLIC_ROLE, Principal, PrincipalKind, Privilege, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::fault::{Code, Fault};
-use crate::model::spec::KERBEROS_IDENTITY;
+use crate::connectors::shared::login::KERBEROS_IDENTITY;
+use crate::data::access::{Action, PUBLIC_ROLE, Principal, PrincipalKind, Privilege, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::fault::{Code, Fault};
 
 /// All that one caller may do, as it stood when it was looked up.
 #[derive(Default)]
@@ -126,7 +126,8 @@ impl Service {
         kind: ResourceKind,
         id: i64,
     ) -> Result<Event> {
-        let (resource, action) = (Resource::one(kind, id), operation.action());
+        let resource = Resource::one(kind, id);
+        let action = operation.action();
         let missing = || operation.not_found(kind).because(format_args!("there is no {} {id}", noun(kind)));
         let owner = self.repository.find_ownership(resource)?.ok_or_else(missing)?.owner;
         let event = Event::new(operation.name(), noun(kind), id);
@@ -159,7 +160,8 @@ impl Service {
     }
 
     pub(super) fn lacks(&self, caller: &Caller, event: &Event, action: Action, resource: impl Display) -> Fault {
-        let (user, action) = (who(caller.name()), action.name());
+        let user = who(caller.name());
+        let action = action.name();
         self.deny(
             caller,
             event,

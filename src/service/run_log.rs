@@ -9,8 +9,8 @@ use tracing_subscriber::Registry;
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::model::control::lock;
-use crate::model::submission::LogLine;
+use crate::data::control::lock;
+use crate::data::submission::LogLine;
 
 /// A run logs a few lines, and one for each column that loses information.
 const MAX_LINES: usize = 1000;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::Result;
 use super::run_log::RunLog;
-use crate::model::caller::Caller;
-use crate::model::control::{Control, lock};
-use crate::model::fault::Code;
-use crate::model::submission::Submission;
+use crate::data::caller::Caller;
+use crate::data::control::{Control, lock};
+use crate::data::fault::Code;
+use crate::data::submission::Submission;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum RunKey {

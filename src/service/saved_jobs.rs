@@ -3,13 +3,13 @@
 use super::audit::Event;
 use super::rights::Operation;
 use super::{Result, Service, names};
-use crate::model::access::{Action, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::error::quoted;
-use crate::model::fault::Code;
-use crate::model::saved_job::{Hold, HoldStep, SavedJob};
-use crate::model::stamp::Stamp;
+use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::error::quoted;
+use crate::data::fault::Code;
+use crate::data::stamp::Stamp;
 use crate::repository::no_saved_job;
+use crate::sqoop::v1::saved_job::{Hold, HoldStep, SavedJob};
 
 /// A saved job belongs to its maker, and falls under the privileges on all jobs.
 const ALL_JOBS: Resource = Resource { kind: ResourceKind::Job, id: None };

@@ -9,12 +9,12 @@ use tracing::{error, info, warn};
 use super::audit::Event;
 use super::runs::RunKey;
 use super::{Result, Service};
-use crate::model::caller::Caller;
-use crate::model::control::lock;
-use crate::model::fault::{Code, Fault};
-use crate::model::schedule::{JobSchedule, Missed};
-use crate::model::stamp::{Stamp, rfc_3339};
-use crate::model::submission::{Status, Submission};
+use crate::data::caller::Caller;
+use crate::data::control::lock;
+use crate::data::fault::{Code, Fault};
+use crate::data::stamp::{Stamp, rfc_3339};
+use crate::data::submission::{Status, Submission};
+use crate::job::schedule::{JobSchedule, Missed};
 
 /// One try at a tick, and the schedule as it stands once that has its run.
 pub(super) struct Turn {
@@ -73,13 +73,13 @@ impl Service {
     }
 
     fn take(self: &Arc<Self>, turn: Turn) -> Result<()> {
-        let (job, settled) =
-            (self.stored_job(turn.schedule.job_id)?, JobSchedule { open_run: None, ..turn.schedule.clone() });
+        let job = self.stored_job(turn.schedule.job_id)?;
+        let settled = JobSchedule { open_run: None, ..turn.schedule.clone() };
         if !job.enabled {
             return self.skip(&settled, turn.tick, "the job is disabled");
         }
-        let (owner, event) =
-            (Caller { user: job.created.user, ..Caller::default() }, Event::new("tick", "job", job.id));
+        let owner = Caller { user: job.created.user, ..Caller::default() };
+        let event = Event::new("tick", "job", job.id);
         match self.start(job.id, &owner, &event, Some(&turn)) {
             Ok(_) => Ok(()),
             // The tick stays due until the queue has room, or the server is back.
@@ -104,7 +104,8 @@ impl Service {
 
     fn skip(&self, state: &JobSchedule, tick: i64, reason: &str) -> Result<()> {
         self.repository.put_schedule(state)?;
-        let (job_id, tick) = (state.job_id, rfc_3339(tick));
+        let job_id = state.job_id;
+        let tick = rfc_3339(tick);
         info!("Job {job_id} skips its tick of {tick}: {reason}");
         self.audit.done(&Caller::default(), &Event::new("skip", "job", job_id), format_args!("{tick}: {reason}"));
         Ok(())

@@ -3,12 +3,12 @@
 use super::audit::Event;
 use super::rights::Operation;
 use super::{Result, Service};
-use crate::model::access::{Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::control::lock;
-use crate::model::fault::Code;
-use crate::model::schedule::{JobSchedule, Schedule};
-use crate::model::stamp::Stamp;
+use crate::data::access::{Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::control::lock;
+use crate::data::fault::Code;
+use crate::data::stamp::Stamp;
+use crate::job::schedule::{JobSchedule, Schedule};
 
 const JOB: ResourceKind = ResourceKind::Job;
 

@@ -9,15 +9,18 @@ use super::queue::Demand;
 use super::rights::Operation;
 use super::runs::RunKey;
 use super::{Result, Service};
-use crate::model::access::{Action, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::error::quoted;
-use crate::model::fault::Code;
-use crate::model::report::Report;
-use crate::model::secret::Secrets;
-use crate::model::spec::{CellSinkSpec, DatabaseSpec, SinkSpec, SourceSpec, Store, TransferSpec};
-use crate::model::stamp::Stamp;
-use crate::model::submission::{LogLine, Submission};
+use crate::connectors::cells::config::{CellSinkSpec, Store};
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::error::quoted;
+use crate::data::fault::Code;
+use crate::data::report::Report;
+use crate::data::secret::Secrets;
+use crate::data::stamp::Stamp;
+use crate::data::submission::{LogLine, Submission};
+use crate::engine::TransferSpec;
 use crate::{engine, storage};
 
 pub const MAX_PAGE: usize = 1000;
@@ -41,15 +44,16 @@ impl Service {
         let (slot, submission) =
             self.runs.claim_new(|| self.repository.create_submission(new, Some(&spec), Some(&secrets), None))?;
         slot.run.starter.get_or_init(|| caller.clone());
-        let (span, context) =
-            (run_span(None, &slot), self.site.context(caller, secrets, Arc::clone(&slot.run.control)));
+        let span = run_span(None, &slot);
+        let context = self.site.context(caller, secrets, Arc::clone(&slot.run.control));
         let event = event_of("submit", &submission);
         self.launch(Launch { spec, context, plan: None, place, slot, span }, submission, &event)
     }
 
     /// Leaves the spec no more than a link and a job of the caller's could have, and takes its secrets out.
     fn confine(&self, spec: &mut TransferSpec, caller: &Caller, event: &Event) -> Result<Secrets> {
-        let (mut hadoop, mut secrets) = (self.site.hadoop(caller), Secrets::default());
+        let mut hadoop = self.site.hadoop(caller);
+        let mut secrets = Secrets::default();
         let asked = &spec.hadoop;
         if asked.conf_dir.is_some()
             || !(asked.conf_files.is_empty() && asked.secret_overrides.is_empty())
@@ -77,7 +81,7 @@ impl Service {
             SinkSpec::Cells(_) => (&cells::ACCUMULO, "accumulo"),
             SinkSpec::Hive(_) => (&hive::CATALOGUE, "hive"),
         };
-        for (connector, database) in [source, (connector, spec.sink.login().zip(Some(role)))] {
+        for (connector, database) in [source, (connector, spec.sink.login_mut().zip(Some(role)))] {
             if !rights.allow(Action::Read, Resource::one(ResourceKind::Connector, connector.id), None) {
                 return Err(self.lacks(caller, event, Action::Read, connector.name));
             }
@@ -160,7 +164,8 @@ impl Service {
         job_id: Option<i64>,
         caller: &Caller,
     ) -> Result<Vec<Submission>> {
-        let (is_visible, mut page) = (self.visibility(job_id, caller)?, Vec::new());
+        let is_visible = self.visibility(job_id, caller)?;
+        let mut page = Vec::new();
         while page.len() < count {
             let found = self.repository.find_submissions_before(before, MAX_PAGE, job_id)?;
             let Some(oldest) = found.last() else { break };
@@ -177,8 +182,8 @@ impl Service {
         if let Some(job) = submission.job_id {
             return self.authorize(caller, operation, ResourceKind::Job, job).map(|event| (submission, event));
         }
-        let (event, all_jobs) =
-            (event_of(operation.name(), &submission), Resource { kind: ResourceKind::Job, id: None });
+        let event = event_of(operation.name(), &submission);
+        let all_jobs = Resource { kind: ResourceKind::Job, id: None };
         if !self.rights(caller)?.allow(operation.action(), all_jobs, submission.created.user.as_deref()) {
             return Err(self.lacks(caller, &event, operation.action(), format_args!("run {id}")));
         }

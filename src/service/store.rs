@@ -5,7 +5,7 @@ use std::fs;
 use super::Result;
 use super::connectors::driver::DRIVER;
 use super::connectors::every_connector;
-use crate::model::fault::{Code, Fault};
+use crate::data::fault::{Code, Fault};
 use crate::repository::Repository;
 use crate::settings::{RepositoryPlace, RepositorySettings};
 
@@ -44,7 +44,7 @@ pub fn check_repository(settings: &RepositorySettings) -> Result<()> {
         tracing::info!("The next start will create or upgrade the tables of {}", settings.place);
         Repository::check_creatable(&settings.place).map_err(|fault| unusable(settings, &fault))?;
         let passwords = [&settings.sealing.password, &settings.sealing.old_password];
-        passwords.into_iter().flatten().try_for_each(|password| crate::keys::reveal(password).map(drop))?;
+        passwords.into_iter().flatten().try_for_each(|password| crate::security::keys::reveal(password).map(drop))?;
     }
     Ok(())
 }

@@ -12,20 +12,20 @@ use super::rights::Operation;
 use super::runs::{RunKey, StopRequest};
 use super::scheduler::Turn;
 use super::{Result, Service, find_connector};
-use crate::engine::{self, Plan};
-use crate::model::access::{Action, Resource, ResourceKind};
-use crate::model::caller::Caller;
-use crate::model::fault::Code;
-use crate::model::job::Job;
-use crate::model::link::Link;
-use crate::model::schema::Column;
-use crate::model::spec::{SinkSpec, TransferSpec};
-use crate::model::stamp::Stamp;
-use crate::model::submission::Submission;
-use crate::model::validation::describe_errors;
+use crate::connectors::SinkSpec;
+use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::fault::Code;
+use crate::data::findings::describe_errors;
+use crate::data::link::Link;
+use crate::data::schema::Column;
+use crate::data::stamp::Stamp;
+use crate::data::stored_job::Job;
+use crate::data::submission::Submission;
+use crate::engine::{self, Plan, TransferSpec};
 
 /// How long a request to stop waits, so that its answer can tell the outcome.
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Started {
     pub submission: Submission,
@@ -70,8 +70,8 @@ impl Service {
         let links = limit_connections(&mut spec, &links)?;
         let place =
             self.queue.join(Demand { user: caller.user.clone(), memory_mib: self.queue.fit(&mut spec)?, links })?;
-        let (span, context) =
-            (run_span(Some(id), &slot), self.site.context(caller, secrets, Arc::clone(&slot.run.control)));
+        let span = run_span(Some(id), &slot);
+        let context = self.site.context(caller, secrets, Arc::clone(&slot.run.control));
         let plan = (place.is_admitted() && turn.is_none())
             .then(|| span.in_scope(|| engine::plan(&spec, &context).map_err(driver::with_advice_for_a_job)))
             .transpose()?;
@@ -98,7 +98,7 @@ impl Service {
         let run = self.runs.find(key).ok_or_else(|| Code::NotRunning.because(format_args!("{key} is not running")))?;
         self.audit.done(caller, event, "");
         run.stop(StopRequest::Caller(caller.user.clone()));
-        self.runs.wait_for(&[run], STOP_PATIENCE);
+        self.runs.wait_for(&[run], STOP_TIMEOUT);
         Ok(())
     }
 
@@ -145,7 +145,8 @@ impl Service {
         }
         let rights = [self.rights(caller)?, self.rights(author)?];
         let usable = |id| {
-            let (link, resource) = (self.link_with_secrets(id)?, Resource::one(ResourceKind::Link, id));
+            let link = self.link_with_secrets(id)?;
+            let resource = Resource::one(ResourceKind::Link, id);
             if !rights.iter().any(|rights| rights.allow(Action::Read, resource, link.created.user.as_deref())) {
                 return Err(self.lacks(caller, event, Action::Read, format_args!("link {id}")));
             }
@@ -182,7 +183,8 @@ fn limit_connections(spec: &mut TransferSpec, [from, to]: &[Link; 2]) -> Result<
         *tasks = (room / 2).try_into().map_or(std::num::NonZeroU16::MIN, |room| (*tasks).min(room));
         writers = tasks.get() * 2;
     }
-    let (of_target, mut uses) = (if writers > 1 { writers + 2 } else { 1 }, Vec::new());
+    let of_target = if writers > 1 { writers + 2 } else { 1 };
+    let mut uses = Vec::new();
     if let Some(limit) = limit_of(from)? {
         // The coordinator of a run on YARN holds its snapshot on one.
         let for_target = if from.id == to.id { of_target } else { 0 } + u16::from(spec.is_on_yarn());

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 
 use super::audit::Event;
 use super::{Result, Service, names};
-use crate::keys::random_bytes;
-use crate::model::caller::Caller;
-use crate::model::fault::Code;
-use crate::model::token::Token;
-use crate::model::writable::{push_field, push_number, take_field};
+use crate::data::caller::Caller;
+use crate::data::fault::Code;
+use crate::data::token::Token;
+use crate::data::writable::{push_field, push_number, take_field};
+use crate::security::keys::random_bytes;
 
 const KIND: &str = "sqoop_token_kind";
 const RENEWAL_MS: i64 = 24 * 60 * 60 * 1000;
@@ -25,7 +25,8 @@ impl Service {
             return Err(self.deny(caller, &Event::new("create", "token", ""), "an anonymous caller gets no token"));
         };
         names::check_principal(renewer.unwrap_or(&owner))?;
-        let (now, renewer) = (Timestamp::now().as_millisecond(), renewer.unwrap_or(&owner).to_owned());
+        let now = Timestamp::now().as_millisecond();
+        let renewer = renewer.unwrap_or(&owner).to_owned();
         let limit_ms = now + MAX_LIFE_MS;
         let acting_user = if real_user == owner { "" } else { &real_user };
         let mut identifier = vec![0];
@@ -35,7 +36,8 @@ impl Service {
         [now, limit_ms, sequence, 0]
             .into_iter()
             .for_each(|number| push_number(&mut identifier, number.cast_unsigned()));
-        let (password, mut bytes) = (random_bytes::<32>()?, Vec::new());
+        let password = random_bytes::<32>()?;
+        let mut bytes = Vec::new();
         [&identifier[..], &password, KIND.as_bytes(), b""].iter().for_each(|field| push_field(&mut bytes, field));
 
         let token = Token {
@@ -48,7 +50,8 @@ impl Service {
             expires_ms: now + RENEWAL_MS,
             limit_ms,
         };
-        let (event, detail) = (event("create", &token), format!("renewer {}", token.renewer));
+        let event = event("create", &token);
+        let detail = format!("renewer {}", token.renewer);
         self.repository.create_token(token, now).inspect_err(|fault| self.audit.refused(caller, &event, fault))?;
         self.audit.done(caller, &event, detail);
         Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))

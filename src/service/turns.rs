@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::Result;
-use crate::model::caller::Caller;
-use crate::model::control::lock;
-use crate::model::fault::Code;
+use crate::data::caller::Caller;
+use crate::data::control::lock;
+use crate::data::fault::Code;
 
 const MAX_FOR_A_USER: usize = 64;
 
@@ -48,8 +48,8 @@ mod tests {
 
     #[test]
     fn one_user_at_the_limit_leaves_room_for_others() {
-        let (turns, [ann, bob]) =
-            (Turns::default(), ["ann", "bob"].map(|name| Caller { user: Some(name.into()), ..Caller::default() }));
+        let turns = Turns::default();
+        let [ann, bob] = ["ann", "bob"].map(|name| Caller { user: Some(name.into()), ..Caller::default() });
         let mut held: Vec<_> = (0..MAX_FOR_A_USER).map(|_| turns.take(&ann).unwrap()).collect();
         assert!(turns.take(&ann).is_err() && turns.take(&bob).is_ok());
         held.pop();

@@ -7,12 +7,12 @@ use std::time::Duration;
 use tracing::{error, info};
 
 use super::{Result, Service};
-use crate::model::fault::Code;
-use crate::model::stamp::Stamp;
+use crate::data::fault::Code;
+use crate::data::stamp::Stamp;
 use crate::settings::PurgeSettings;
 
 /// How long the start waits for recovery, so that the first answers are final where the targets are up.
-const FIRST_RECOVERY_PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_RECOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 const RECOVERY_INTERVAL: Duration = Duration::from_secs(60);
 const SCHEDULE_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -20,7 +20,7 @@ impl Service {
     pub fn begin_upkeep(self: &Arc<Self>, purge: PurgeSettings) -> Result<()> {
         let up_since = Stamp::now(None).epoch_ms;
         self.purge(purge.keep)?;
-        self.runs.wait_for(&self.begin_recovery()?, FIRST_RECOVERY_PATIENCE);
+        self.runs.wait_for(&self.begin_recovery()?, FIRST_RECOVERY_TIMEOUT);
         self.repeat("recovery", RECOVERY_INTERVAL, |service| {
             service.repository.keep_lock()?;
             service.begin_recovery().map(drop)

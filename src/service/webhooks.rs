@@ -7,24 +7,26 @@ use serde_json::json;
 use tracing::warn;
 
 use super::{Result, Service};
-use crate::keys;
-use crate::model::access::ResourceKind;
-use crate::model::error::{self, Error};
-use crate::model::fault::Code;
-use crate::model::schedule::JobSchedule;
-use crate::model::stamp::rfc_3339;
-use crate::model::submission::{Status, Submission};
+use crate::data::access::ResourceKind;
+use crate::data::error::{self, Error};
+use crate::data::fault::Code;
+use crate::data::stamp::rfc_3339;
+use crate::data::submission::{Status, Submission};
+use crate::job::schedule::JobSchedule;
+use crate::security::keys;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Before each try.
 const PAUSES_IN_SECONDS: [u64; 4] = [0, 1, 10, 60];
 
 impl Service {
     pub(super) fn call_webhook(&self, state: &JobSchedule, run: &Submission) -> Result<()> {
-        let (job_id, has_succeeded) = (state.job_id, run.status == Status::Succeeded);
+        let job_id = state.job_id;
+        let has_succeeded = run.status == Status::Succeeded;
         let webhook = if has_succeeded { &state.schedule.on_success } else { &state.schedule.on_failure };
         let Some(url) = webhook.clone() else { return Ok(()) };
-        let (name, rows) = (self.name(ResourceKind::Job, job_id)?, run.totals.unwrap_or_default().rows);
+        let name = self.name(ResourceKind::Job, job_id)?;
+        let rows = run.totals.unwrap_or_default().rows;
         let outcome = run.error.as_ref().map_or_else(|| format!("moved {rows} rows"), |why| format!("failed: {why}"));
         // Chat servers take `text` as markup.
         let text = format!("Job {} {outcome}", name.clone().unwrap_or_else(|| job_id.to_string()));
@@ -55,7 +57,7 @@ impl Service {
 /// A redirect or a proxy would lead to an address that nobody has allowed.
 fn post_patiently(url: &str, body: &str) -> error::Result<()> {
     let authorities = if url.starts_with("https:") { keys::trusted_certificates(None)? } else { Vec::new() };
-    let config = ureq::Agent::config_builder().tls_config(keys::trusting(&authorities)).timeout_global(Some(PATIENCE));
+    let config = ureq::Agent::config_builder().tls_config(keys::trusting(&authorities)).timeout_global(Some(TIMEOUT));
     let agent = config.max_redirects(0).http_status_as_error(false).proxy(None).build().new_agent();
     let mut fault = String::new();
     for seconds in PAUSES_IN_SECONDS {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::table::Table;
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
 
 const AUTHORIZATION: &str = "org.apache.sqoop.security.authorization.";
 const PROXY_USER: &str = "org.apache.sqoop.security.authentication.proxyuser.";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::table::{Table, disagreement, required, split_list};
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
 
 pub const TYPE: &str = "org.apache.sqoop.security.authentication.type";
 pub const HANDLER: &str = "org.apache.sqoop.security.authentication.handler";
@@ -221,7 +221,8 @@ fn handler(kind: Kind, class: Option<&Class>, table: &mut Table) -> Result<Handl
 
 fn login(table: &mut Table, is_needed: bool) -> Result<Option<LoginSettings>> {
     let [principal_key, keytab_key] = ["principal", "keytab"].map(|name| format!("{KERBEROS}{name}"));
-    let (principal, keytab) = (table.text(&principal_key)?, table.path(&keytab_key)?);
+    let principal = table.text(&principal_key)?;
+    let keytab = table.path(&keytab_key)?;
     if principal.is_none() && keytab.is_none() && !is_needed {
         return Ok(None);
     }
@@ -248,7 +249,8 @@ fn ldap(table: &mut Table) -> Result<LdapSettings> {
         true => Ok(text.to_owned()),
         false => Err("it must hold {user}, as in uid={user},ou=people,dc=example,dc=com".to_owned()),
     };
-    let (group_base, group_filter) = (table.text(&key("group.base"))?, table.text(&key("group.filter"))?);
+    let group_base = table.text(&key("group.base"))?;
+    let group_filter = table.text(&key("group.filter"))?;
     if group_filter.is_some() {
         required(group_base.as_ref(), &key("group.base"), &key("group.filter"))?;
     }
@@ -265,7 +267,9 @@ fn ldap(table: &mut Table) -> Result<LdapSettings> {
 fn jwt(table: &mut Table) -> Result<JwtSettings> {
     let key = |name: &str| format!("{OURS}jwt.{name}");
     let mut needed = |name: &str| required(table.text(&key(name))?, &key(name), "JWT");
-    let (keys, issuer, audience) = (needed("keys")?, needed("issuer")?, needed("audience")?);
+    let keys = needed("keys")?;
+    let issuer = needed("issuer")?;
+    let audience = needed("audience")?;
     Ok(JwtSettings {
         keys: if keys.contains("://") { KeySetPlace::Url(keys) } else { KeySetPlace::File(table.resolve(&keys)?) },
         authorities: table.path(&key("authorities"))?,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::table::{Password, Table, required};
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
 
 const TLS: &str = "org.apache.sqoop.security.tls.";
 const REPOSITORY: &str = "org.apache.sqoop.security.repo_encryption.";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tracing::level_filters::LevelFilter;
 
 use super::table::Table;
-use crate::model::error::{Result, quoted};
+use crate::data::error::{Result, quoted};
 
 const LOG4J: &str = "org.apache.sqoop.log4j.";
 const AUDIT: &str = "org.apache.sqoop.auditlogger.default.";

@@ -30,9 +30,9 @@ pub use self::repository::RepositoryPlace;
 pub use self::table::Password;
 use self::table::{Table, required};
 pub use self::webhooks::AllowedWebhooks;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::{ACCEPT_SETTING, Acceptance};
-use crate::model::yarn::Executor;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::{ACCEPT_SETTING, Acceptance};
+use crate::data::yarn::Executor;
 
 const DEFAULT_PORT: u16 = 12000;
 /// In a local root, stands for the name of the user who starts a job.
@@ -269,7 +269,8 @@ fn read_keys(file: &[u8], only: &'static [&'static str]) -> Result<Keys> {
 
 /// Sqoop 2's key has colons between its paths.
 fn driver_jars(table: &mut Table) -> Result<Vec<PathBuf>> {
-    let (own, sqoops) = (table.list("ladle.jdbc.jars")?, table.text("org.apache.sqoop.classpath.extra")?);
+    let own = table.list("ladle.jdbc.jars")?;
+    let sqoops = table.text("org.apache.sqoop.classpath.extra")?;
     let all = own.iter().map(String::as_str).chain(sqoops.iter().flat_map(|list| list.split(':')).map(str::trim));
     all.filter(|path| !path.is_empty()).map(|path| table.resolve(path.trim_end_matches("/*"))).collect()
 }

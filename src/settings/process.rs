@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::table::Table;
-use crate::model::error::{Result, quoted};
+use crate::data::error::{Result, quoted};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ProcessSettings {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::table::{Password, Table};
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
 
 const JDBC: &str = "org.apache.sqoop.repository.jdbc.";
 
@@ -86,7 +86,8 @@ fn postgres(url: &str, table: &mut Table) -> Result<RepositoryPlace> {
     }
     given.extend(form_urlencoded::parse(query.as_bytes()).into_owned());
 
-    let (mut schema, mut options) = ("ladle".to_owned(), Vec::new());
+    let mut schema = "ladle".to_owned();
+    let mut options = Vec::new();
     for (name, value) in given {
         match PROPERTIES.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name)) {
             Some((_, option)) => options.push(format!("{option}={}", utf8_percent_encode(&value, NON_ALPHANUMERIC))),

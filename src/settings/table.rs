@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
 
 /// Sqoop's code reads most keys under this prefix, and its guide prints them under [`SQOOP`].
 pub const SECURITY: &str = "org.apache.sqoop.security.";

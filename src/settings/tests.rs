@@ -68,7 +68,8 @@ fn the_guides_keys_and_the_codes_keys_mean_the_same() {
 fn no_slip_in_a_security_key_leaves_the_server_open() {
     let key = "org.apache.sqoop.security.authentication.type";
     for at in 0..key.len() {
-        let (before, after) = (&key[..at], &key[at + 1..]);
+        let before = &key[..at];
+        let after = &key[at + 1..];
         for slip in [format!("{before}{after}"), format!("{before}_{after}"), format!("{before}X{}", &key[at..])] {
             assert!(parse(format!("{slip}=KERBEROS")).is_err(), "{slip}");
         }

@@ -3,7 +3,7 @@
 use ureq::http::Uri;
 
 use super::table::Table;
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 
 const KEY: &str = "ladle.webhooks.allowed";
 
@@ -21,7 +21,8 @@ impl Address {
     /// Refuses all that another server could read as a different host or folder.
     fn of(url: &str) -> Option<Self> {
         let url: Uri = url.parse().ok()?;
-        let (scheme, authority) = (url.scheme_str()?, url.authority()?);
+        let scheme = url.scheme_str()?;
+        let authority = url.authority()?;
         let usual_port = [("http", 80), ("https", 443)].into_iter().find(|(known, _)| *known == scheme)?.1;
         let port = if authority.as_str() == authority.host() { usual_port } else { authority.port_u16()? };
         let decoded = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();

@@ -2,8 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::model::context::LocalAccess;
-use crate::model::error::{Error, Result};
+use crate::data::context::LocalAccess;
+use crate::data::error::{Error, Result};
 
 /// The absolute form of a path, which need not exist, with links and `..` resolved.
 pub fn permitted_path(path: &Path, access: &LocalAccess) -> Result<PathBuf> {

@@ -3,10 +3,10 @@
 use std::{env, fs};
 
 use super::{HadoopSettings, connect};
-use crate::keys::find_credential;
-use crate::model::context::{LocalAccess, RunContext};
-use crate::model::error::{Error, Result};
-use crate::model::spec::HadoopSpec;
+use crate::data::context::{LocalAccess, RunContext};
+use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::security::keys::find_credential;
 
 pub const PROVIDERS: &str = "hadoop.security.credential.provider.path";
 pub const STORE_PASSWORD_FILE: &str = "hadoop.security.credstore.java-keystore-provider.password-file";
@@ -29,7 +29,8 @@ pub fn stored_secret(
             if files.open(&path)?.length() > MAX_STORE_BYTES {
                 return Err(Error::invalid("it is larger than 1 MiB, so it is some other file"));
             }
-            let (store, password) = (files.read(&path)?, store_password(settings, hadoop)?);
+            let store = files.read(&path)?;
+            let password = store_password(settings, hadoop)?;
             aliases.iter().find_map(|alias| find_credential(&store, &password, alias).transpose()).transpose()
         };
         if let Some(secret) = find().map_err(|error| error.within(provider))? {

@@ -41,7 +41,8 @@ pub fn hear_libraries() {
 pub fn foreign_code<T, E>(ask: impl FnOnce() -> Result<T, E>) -> Result<Option<String>, E> {
     hear_libraries();
     HEARD.set(Some(String::new()));
-    let (outcome, answer) = (ask(), HEARD.take());
+    let outcome = ask();
+    let answer = HEARD.take();
     outcome.map(|_| code_in(&answer?).filter(|code| code != "RS"))
 }
 

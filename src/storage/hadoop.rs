@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{Uid, User};
 use roxmltree::{Document, Node, ParsingOptions};
 
-use crate::kerberos::NameRules;
-use crate::model::error::{Error, Result};
-use crate::model::spec::HadoopSpec;
+use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::security::kerberos::NameRules;
 
 const AUTHENTICATION: &str = "hadoop.security.authentication";
 const MAX_INCLUDE_DEPTH: usize = 8;

@@ -15,9 +15,9 @@ use super::hadoop::{HadoopSettings, parse_size};
 use super::hdfs_login::is_hang_up;
 use super::kms::KmsRelay;
 use super::{Entry, FileSystem, InputFile, OutputFile};
-use crate::kerberos::with_advice;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::transient::HDFS_IS_DOWN;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::transient::HDFS_IS_DOWN;
+use crate::security::kerberos::with_advice;
 
 /// Hadoop's own key and default. Zero waits for ever.
 const TIMEOUT: (&str, u64) = ("ipc.client.rpc-timeout.ms", 120_000);
@@ -93,7 +93,8 @@ impl Hdfs {
         path: &str,
         call: impl FnOnce(&Client, &str) -> Result<T, HdfsError> + Send + 'static,
     ) -> Result<T> {
-        let (client, owned) = (self.client.clone(), path.to_owned());
+        let client = self.client.clone();
+        let owned = path.to_owned();
         self.patience.wait_for(move || call(&client, &owned)).map_err(|error| self.failed(action, path, &error))
     }
 

@@ -12,10 +12,10 @@ use super::hdfs::cause;
 use super::kms::{KmsRelay, Proof};
 use super::mounts;
 use super::tokens::TokenFile;
-use crate::kerberos::TicketCache;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::tickets::{HdfsLogin, KeytabLogin};
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::tickets::{HdfsLogin, KeytabLogin};
+use crate::security::kerberos::TicketCache;
 
 const MAX_FAILOVERS: &str = "dfs.client.failover.max.attempts";
 const KEY_PROVIDER: &str = "hadoop.security.key.provider.path";

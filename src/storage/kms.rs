@@ -13,11 +13,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::keys;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::tickets::Tickets;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::tickets::Tickets;
+use crate::security::keys;
 
-const PATIENCE: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(25);
 const MAX_MESSAGE_BYTES: u64 = 64 << 10;
 
 pub enum Proof {
@@ -47,14 +47,15 @@ impl KmsRelay {
         let unreadable = || Error::invalid(format!("{} is not kms://SCHEME@HOST:PORT/PATH", quoted(provider)));
         let kms = Arc::new(Kms { servers: servers(provider).ok_or_else(unreadable)?, proof });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::storage)?;
-        let (address, secret) =
-            (listener.local_addr().map_err(Error::storage)?, uuid::Uuid::new_v4().simple().to_string());
-        let (relay, start) =
-            (Self { address, secret: secret.clone(), is_over: Arc::default() }, format!("POST /{secret}/"));
+        let address = listener.local_addr().map_err(Error::storage)?;
+        let secret = uuid::Uuid::new_v4().simple().to_string();
+        let relay = Self { address, secret: secret.clone(), is_over: Arc::default() };
+        let start = format!("POST /{secret}/");
         let is_over = Arc::clone(&relay.is_over);
         std::thread::spawn(move || {
             for client in listener.incoming().take_while(|_| !is_over.load(SeqCst)).flatten() {
-                let (kms, start) = (Arc::clone(&kms), start.clone());
+                let kms = Arc::clone(&kms);
+                let start = start.clone();
                 drop(std::thread::Builder::new().spawn(move || kms.answer(&client, &start)));
             }
         });
@@ -81,7 +82,7 @@ struct Kms {
 
 impl Kms {
     fn answer(&self, mut client: &TcpStream, start: &str) -> io::Result<()> {
-        client.set_read_timeout(Some(PATIENCE))?;
+        client.set_read_timeout(Some(TIMEOUT))?;
         let mut request = BufReader::new(client.take(MAX_MESSAGE_BYTES));
         let head = request.by_ref().lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
         let head = head.collect::<io::Result<Vec<_>>>()?;
@@ -128,7 +129,7 @@ impl Kms {
 fn post(url: &str, (header, proof): (&str, &str), body: &[u8]) -> Result<(u16, String)> {
     let trusted = if url.starts_with("https:") { keys::trusted_certificates(None)? } else { Vec::new() };
     let agent = ureq::Agent::config_builder().tls_config(keys::trusting(&trusted)).proxy(None);
-    let agent = agent.timeout_global(Some(PATIENCE)).max_redirects(0).http_status_as_error(false);
+    let agent = agent.timeout_global(Some(TIMEOUT)).max_redirects(0).http_status_as_error(false);
     let sent = agent.build().new_agent().post(url).header(header, proof).content_type("application/json").send(body);
     let mut reply = sent.map_err(Error::storage)?;
     let text = reply.body_mut().with_config().limit(MAX_MESSAGE_BYTES).read_to_string().map_err(Error::storage)?;

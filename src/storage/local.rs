@@ -9,8 +9,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Entry, FileSystem, InputFile, OutputFile, permitted_path};
-use crate::model::context::LocalAccess;
-use crate::model::error::{Error, Result};
+use crate::data::context::LocalAccess;
+use crate::data::error::{Error, Result};
 
 const WRITE_BACK_BYTES: usize = 8 << 20;
 

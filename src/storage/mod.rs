@@ -29,9 +29,9 @@ pub use portable::{portable, secret_settings};
 pub use s3::{CALLERS_KEYS as CALLERS_S3_KEYS, SETTINGS_PREFIX as S3_PREFIX, for_bucket};
 pub use tokens::TokenFile;
 
-use crate::model::context::{LocalAccess, RunContext};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::spec::HadoopSpec;
+use crate::data::context::{LocalAccess, RunContext};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::hadoop::HadoopSpec;
 
 /// Starts the name of a folder in which a run writes aside.
 pub const STAGE_PREFIX: &str = ".ladle-";
@@ -156,7 +156,8 @@ pub fn resolve(path: &str, hadoop: &HadoopSpec, access: &LocalAccess) -> Result<
 
 /// The file system that a URL is on, and the path within it.
 pub fn connect(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<(Arc<dyn FileSystem>, String)> {
-    let (settings, access) = (HadoopSettings::load(hadoop)?, &context.local_access);
+    let settings = HadoopSettings::load(hadoop)?;
+    let access = &context.local_access;
     let address = Address::resolve(url, &settings, &hadoop.user, access)?;
     let files: Arc<dyn FileSystem> = match address.scheme.as_str() {
         "file" => Arc::new(local::LocalDisk::new(access.clone())),

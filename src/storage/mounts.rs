@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
 
 /// Also refuses a `path` that is in no mount of HDFS.
 pub fn fit(settings: &mut HashMap<String, String>, table: &str, path: &str) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use super::credentials::{PROVIDERS, S3_PROVIDERS};
 use super::{HadoopSettings, S3_PREFIX, is_file_system_setting, s3};
-use crate::model::context::RunContext;
-use crate::model::error::Result;
-use crate::model::secret::{Secrets, is_secret_name};
-use crate::model::spec::HadoopSpec;
+use crate::data::context::RunContext;
+use crate::data::error::Result;
+use crate::data::hadoop::HadoopSpec;
+use crate::data::secret::{Secrets, is_secret_name};
 
 fn holds_a_secret(key: &str, value: &str) -> bool {
     // The id of a key in AWS's KMS is no secret. A customer's own key is, and is padded Base64.
@@ -27,7 +27,8 @@ pub fn portable(
     context: &RunContext,
     secrets: &mut Secrets,
 ) -> Result<HadoopSpec> {
-    let (settings, may_have_keys) = (HadoopSettings::load(hadoop)?, !buckets.is_empty() && !context.is_for_a_caller());
+    let settings = HadoopSettings::load(hadoop)?;
+    let may_have_keys = !buckets.is_empty() && !context.is_for_a_caller();
     let mut all: Vec<_> = s3::own_keys().into_iter().filter(|_| may_have_keys).chain(settings.all()).collect();
     for bucket in buckets.iter().filter(|_| may_have_keys) {
         all.extend(s3::stored_keys(bucket, &settings, hadoop, context)?);

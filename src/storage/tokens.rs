@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use prost::Message;
 
-use crate::model::error::{Error, Result};
-use crate::model::writable::{push_field, read_number, take_field};
+use crate::data::error::{Error, Result};
+use crate::data::writable::{push_field, read_number, take_field};
 
 pub const VARIABLE: &str = "HADOOP_TOKEN_FILE_LOCATION";
 

@@ -1,21 +1,23 @@
 //! HBase and Accumulo, through the bridge and their own clients. Neither can commit many rows at once.
 
+pub mod config;
 mod rows;
 mod session;
 
 use tracing::info;
 
+use self::config::CellSinkSpec;
 use self::rows::CellEncoder;
-use super::sql::load::{RowEncoder, TableLoad, Transaction};
-use super::sql::{Session, Table};
-use super::{Environment, Load, Recovered, Rehearsal, Remains, Sink};
+use super::shared::sql::config::{DatabaseSourceSpec, Rows};
+use super::shared::sql::load::{RowEncoder, TableLoad, Transaction};
+use super::shared::sql::{Session, Table};
+use super::{Environment, Load, Recovered, Rehearsal, Sink, SourceSpec, UnfinishedLoad};
 use crate::bridge::{Channel, Request};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::journal::Phase;
-use crate::model::schema::Column;
-use crate::model::spec::{CellSinkSpec, DatabaseSourceSpec, Rows, SourceSpec};
-use crate::model::target::Target;
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::journal::Phase;
+use crate::data::schema::Column;
+use crate::data::target::Target;
 
 const AGAIN: &str = "Another run writes the same cells again, and so repeats no row";
 
@@ -164,7 +166,7 @@ impl Transaction<Request> for Writing {
     }
 }
 
-pub fn recover(spec: &CellSinkSpec, remains: &Remains) -> Result<Recovered> {
+pub fn recover(spec: &CellSinkSpec, remains: &UnfinishedLoad) -> Result<Recovered> {
     match (remains.phase, spec.store.is_bulk()) {
         (Phase::Writing, true) => Ok(Recovered::RolledBack),
         (Phase::Committed, _) => Ok(Recovered::Committed(remains.totals)),

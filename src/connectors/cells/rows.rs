@@ -5,16 +5,16 @@ use std::sync::Mutex;
 use arrow_array::builder::BinaryBuilder;
 use arrow_array::{Array, BinaryArray};
 
+use super::config::Store;
 use crate::bridge::Request;
 use crate::connectors::files::SeenKeys;
-use crate::connectors::sql::load::RowEncoder;
+use crate::connectors::shared::sql::load::RowEncoder;
+use crate::data::batch::Batch;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, ColumnType, find_column};
 use crate::formats::values::{Conventions, Spelling, render};
-use crate::model::batch::Batch;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType, find_column};
-use crate::model::spec::Store;
 
 /// The longest that HBase takes.
 const MAX_HBASE_KEY_BYTES: usize = i16::MAX as usize;
@@ -74,7 +74,8 @@ impl CellEncoder {
     }
 
     fn keys(&self, texts: &[BinaryArray], rows: usize) -> Result<BinaryArray> {
-        let (mut keys, mut key) = (BinaryBuilder::new(), Vec::new());
+        let mut keys = BinaryBuilder::new();
+        let mut key = Vec::new();
         for row in 0..rows {
             key.clear();
             for index in &self.key {

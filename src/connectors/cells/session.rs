@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::config::{ACCUMULO_BATCH_BYTES, ACCUMULO_LATENCY_MS, CellSinkSpec, Store, accumulo_address};
 use crate::bridge::{Channel, Launch, Request, class_path_of};
 use crate::connectors::Environment;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::spec::{
-    ACCUMULO_BATCH_BYTES, ACCUMULO_LATENCY_MS, CellSinkSpec, DatabaseSpec, Store, accumulo_address,
-};
-use crate::model::tickets::HdfsLogin;
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::tickets::HdfsLogin;
 use crate::storage::{HadoopSettings, is_hbase_setting};
 
 pub fn open(spec: &CellSinkSpec, environment: &Environment) -> Result<Channel> {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::parts::Parts;
 use crate::connectors::{Attempt, Load, Receipt, Writer};
+use crate::data::error::Result;
 use crate::formats::lobs;
-use crate::model::error::Result;
 use crate::storage::{self, FileSystem, join};
 
 pub fn folder_of(stage: &str, attempt: u64) -> String {

@@ -8,9 +8,9 @@ use bytes::Bytes;
 use crc32fast::Hasher;
 
 use super::listing::{DataFile, open};
+use crate::data::control::{Control, lock};
+use crate::data::error::{ErrorKind, Result};
 use crate::formats::Input;
-use crate::model::control::{Control, lock};
-use crate::model::error::{ErrorKind, Result};
 use crate::storage::{FileSystem, InputFile};
 
 /// Has `read` read the file, and then fails unless that is as its manifest says.

@@ -5,13 +5,13 @@ use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
 use super::listing::{DataFile, PartitionValue};
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, ColumnType, column_position};
+use crate::data::target::Target;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Conventions, Spelling, parse};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType, column_position};
-use crate::model::target::Target;
 
 const DROPPED_PARTITION: Loss = Loss::new(
     LossKind::DroppedColumn,

@@ -1,6 +1,6 @@
 //! The format in which a file is read for a table: its manifest's, with what the user has said on top.
 
-use crate::model::spec::{FileFormat, SQOOP2_NULL, TextOptions, TextReading};
+use crate::formats::options::{FileFormat, SQOOP2_NULL, TextOptions, TextReading};
 
 /// A spec cannot tell a default from a choice, so only what differs from the default counts as one.
 pub fn as_written(asked: &FileFormat, written: &FileFormat) -> FileFormat {

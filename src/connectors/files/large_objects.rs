@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 
+use crate::data::batch::{Batch, Deliver};
+use crate::data::error::{Error, Result};
 use crate::formats::lobs::Reference;
 use crate::formats::values::cells::Cells;
-use crate::model::batch::{Batch, Deliver};
-use crate::model::error::{Error, Result};
 use crate::storage::{FileSystem, join};
 
 pub fn has_references(batch: &Batch) -> bool {

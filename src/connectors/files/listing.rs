@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::provenance::Provenance;
 use super::table_formats::{check_entries, check_folders_above};
+use crate::data::control::Control;
+use crate::data::error::{Error, Result};
 use crate::formats::Input;
-use crate::model::control::Control;
-use crate::model::error::{Error, Result};
-use crate::model::spec::FileFormat;
+use crate::formats::options::FileFormat;
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
 /// How Hive, Spark and Arrow spell NULL in a folder's name.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use tracing::warn;
 
 use crate::connectors::Environment;
+use crate::connectors::shared::manifest::{MANIFEST_VERSION, Manifest, ManifestColumn};
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::schema::Column;
 use crate::formats::checksum;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::manifest::{MANIFEST_VERSION, Manifest, ManifestColumn};
-use crate::model::schema::Column;
-use crate::model::spec::{FileFormat, HadoopSpec};
+use crate::formats::options::FileFormat;
 use crate::storage::{self, FileSystem, join};
 
 /// A hidden folder, which neither Hive nor `hadoop fs -getmerge` nor a shell's `*` takes for data.
@@ -100,7 +101,8 @@ impl Shelf {
 }
 
 pub fn write(files: &dyn FileSystem, folder: &str, manifest: &Manifest) -> Result<()> {
-    let (unfinished, path) = (join(folder, &format!(".{}", manifest.file_name())), join(folder, &manifest.file_name()));
+    let unfinished = join(folder, &format!(".{}", manifest.file_name()));
+    let path = join(folder, &manifest.file_name());
     files.make_folder(folder)?;
     files.write(&unfinished, format!("{:#}\n", serde_json::json!(manifest)).as_bytes())?;
     files.rename(&unfinished, &path)
@@ -121,7 +123,8 @@ pub fn columns(columns: &[Column]) -> Vec<ManifestColumn> {
 
 /// Gives the columns that older files lack. Any change but a new column that may be NULL is an error.
 pub fn added_columns(last: &Manifest, now: &[Column], required: &[String], format: &FileFormat) -> Result<Vec<String>> {
-    let (mut changes, mut added) = (Vec::new(), Vec::new());
+    let mut changes = Vec::new();
+    let mut added = Vec::new();
     let place = |name: &str| now.iter().position(|column| column.name == name);
     let goes_by_place = !format.names_its_columns();
     for (index, old) in last.columns.iter().enumerate() {

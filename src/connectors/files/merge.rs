@@ -10,22 +10,24 @@ use arrow_select::filter::filter;
 use tracing::info;
 
 use super::checked::read_checked;
+use super::config::{FileSinkSpec, Merge};
 use super::listing::{DataFile, Partitions, list_inputs, open};
 use super::parts::{Destination, Parts};
 use super::seen_keys::SeenKeys;
 use super::{file_format, provenance};
-use crate::connectors::{Environment, Receipt};
+use crate::connectors::{Environment, Receipt, SourceSpec};
+use crate::data::batch::Batch;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::java::identifier;
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, find_column};
+use crate::data::target::Target;
+use crate::formats::options::{FileFormat, TextReading};
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
 use crate::formats::values::{Conventions, Spelling, render};
 use crate::formats::{self, Decoding, Input, lobs, verbatim};
-use crate::model::batch::Batch;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::java::identifier;
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, find_column};
-use crate::model::spec::{FileFormat, FileSinkSpec, HadoopSpec, Merge, SourceSpec, TextReading};
-use crate::model::target::Target;
 use crate::storage::{self, FileSystem, join, split_last};
 
 const KEYS_IN_MEMORY_BYTES: usize = 48 << 20;
@@ -80,7 +82,7 @@ pub fn imitate(urls: &[&str], spec: &mut FileSinkSpec, hadoop: &HadoopSpec, cont
     for url in urls {
         let (files, paths) = folder_at(url, hadoop, context)?;
         for path in paths {
-            if verbatim::imitate(&open(files.as_ref(), &path, None)?, spec)? {
+            if verbatim::imitate(&open(files.as_ref(), &path, None)?, &mut spec.options)? {
                 return Ok(());
             }
         }
@@ -115,18 +117,24 @@ impl Merger<'_> {
     ) -> Result<(Parts, Receipt)> {
         // An old row that cannot be read must not be set aside.
         let conventions = &Conventions { rejects: Arc::default(), ..self.environment.conventions.clone() };
-        let (format, columns) = verbatim::view(&self.spec.format, self.columns);
+        let (format, columns) = verbatim::view(&self.spec.options.format, self.columns);
         let new_inputs = || new.1.iter().map(|path| open(new.0.as_ref(), path, None));
         let old_inputs = old.inputs.iter().map(|input| open(old.files.as_ref(), &input.path, None));
         let mut decoding = Decoding::new(&format, conventions)?.keeping_line_ends();
         decoding.added_columns = self.added_columns.to_vec();
         let target = columns.map(|columns| Target { columns, ..Target::default() });
         let columns = decoding.describe(new_inputs().chain(old_inputs), target.as_ref())?.to_vec();
-        let (spec, key) = (FileSinkSpec { format, ..self.spec.clone() }, key_columns(self.merge, self.columns)?);
+        let mut spec = self.spec.clone();
+        spec.options.format = format;
+        let key = key_columns(self.merge, self.columns)?;
         new.0.make_folder(&folder)?;
-        let parts =
-            Parts::new(folder, &spec, &new.0, formats::encoding_keeping_line_ends(&spec, &columns, conventions)?)
-                .bound_for(to);
+        let parts = Parts::new(
+            folder,
+            &spec,
+            &new.0,
+            formats::encoding_keeping_line_ends(&spec.options, &columns, conventions)?,
+        )
+        .bound_for(to);
         let mut writer = parts.writer(0)?;
         let mut seen = SeenKeys::new(KEYS_IN_MEMORY_BYTES);
         let dropped = Cell::new(0);
@@ -147,7 +155,7 @@ impl Merger<'_> {
         };
         let own_decoding = decoding.clone().of_text(&TextReading::default(), true)?;
         let mut merge_in = |input: &Input, decoding: &Decoding| {
-            verbatim::check_alike(input, &spec.format)?;
+            verbatim::check_alike(input, &spec.options.format)?;
             decoding.read(input, &mut |batch| keep_the_unseen(&batch).map_err(|error| batch.origin.locate(error)))
         };
         for input in new_inputs() {
@@ -175,14 +183,14 @@ impl Merger<'_> {
     /// Old values keep their bytes, so those must mean the same in the merged file.
     fn check_conventions(&self, file: &DataFile, input: &Input) -> Result<()> {
         let Some(written) = file.written_format() else { return Ok(()) };
-        if !file_format::has_same_marks(written, &self.spec.format) {
+        if !file_format::has_same_marks(written, &self.spec.options.format) {
             return Err(input.failed("its format or its delimiters are not those of the new rows"));
         }
         if !self.is_an_import() {
             return Ok(());
         }
         let losses = &self.environment.conventions.losses;
-        if !file_format::has_same_nulls(written, &self.spec.format) {
+        if !file_format::has_same_nulls(written, &self.spec.options.format) {
             losses.note_table(&input.url, OTHER_NULL)?;
         }
         match file.provenance.as_ref().and_then(|provenance| provenance.time_zone.as_ref()) {
@@ -197,7 +205,7 @@ impl Merger<'_> {
 
     /// Each value with its length in front, so that no two keys of several columns are spelled alike.
     fn key_field(&self, batch: &Batch, columns: &[Column], index: usize) -> Result<BinaryArray> {
-        let null = match &self.spec.format {
+        let null = match &self.spec.options.format {
             FileFormat::SqoopText(text) if !self.columns[index].kind.is_string() => {
                 Some(text.null_non_string.as_bytes())
             }
@@ -223,8 +231,8 @@ pub fn copy_large_objects((from, paths): &Folder, to: &dyn FileSystem, folder: &
         let entries = if from.exists(&source)? { from.list(&source)? } else { Vec::new() };
         for entry in entries.iter().filter(|entry| !entry.is_hidden()) {
             to.make_folder(folder)?;
-            let (input, mut copy) =
-                (open(from.as_ref(), &join(&source, &entry.name), None)?, to.create(&join(folder, &entry.name))?);
+            let input = open(from.as_ref(), &join(&source, &entry.name), None)?;
+            let mut copy = to.create(&join(folder, &entry.name))?;
             let copied = std::io::copy(&mut input.stream(0, input.file.best_read_bytes()), &mut copy);
             copied.and_then(|_| copy.close()).map_err(|error| input.failed(error))?;
         }

@@ -2,6 +2,7 @@
 
 pub mod attempts;
 mod checked;
+pub mod config;
 mod file_columns;
 mod file_format;
 mod large_objects;

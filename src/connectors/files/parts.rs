@@ -9,17 +9,19 @@ use arrow_array::cast::AsArray;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::config::FileSinkSpec;
+use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Receipt, Writer};
+use crate::data::batch::Batch;
+use crate::data::control::{Control, lock};
+use crate::data::error::Result;
+use crate::data::java::JavaType;
+use crate::data::schema::Column;
+use crate::formats::checksum::Checksum;
 use crate::formats::lobs::{self, LobWriter, Reference};
+use crate::formats::options::{FileFormat, FileNaming};
 use crate::formats::values::cells::Cells;
 use crate::formats::{Encoder, Encoding, write_failed};
-use crate::model::batch::Batch;
-use crate::model::control::{Control, lock};
-use crate::model::error::Result;
-use crate::model::java::JavaType;
-use crate::model::manifest::{Checksum, FileFacts};
-use crate::model::schema::Column;
-use crate::model::spec::{FileFormat, FileNaming, FileSinkSpec};
 use crate::storage::{FileSystem, OutputFile, join};
 
 /// A folder in the stage, and how files are written into it.
@@ -68,13 +70,14 @@ impl Parts {
 
     /// For rows straight from the source: their bytes are counted, and their large objects set aside.
     pub fn of_source(self, columns: &[Column], control: &Arc<Control>) -> Self {
-        let is_blob =
-            |index: &usize| columns[*index].jdbc().class == JavaType::Blob && self.spec.format.has_lob_references();
+        let is_blob = |index: &usize| {
+            columns[*index].jdbc().class == JavaType::Blob && self.spec.options.format.has_lob_references()
+        };
         Self { blobs: (0..columns.len()).filter(is_blob).collect(), task: 'm', control: Arc::clone(control), ..self }
     }
 
     pub fn is_numbered(&self) -> bool {
-        self.spec.naming == FileNaming::Numbered && self.spec.format != FileFormat::SqoopParquet
+        self.spec.options.naming == FileNaming::Numbered && self.spec.options.format != FileFormat::SqoopParquet
     }
 
     pub fn name(&self, number: usize) -> String {
@@ -99,7 +102,9 @@ impl Parts {
     }
 
     fn create(&self, name: String) -> Result<(Box<dyn OutputFile>, OpenFile)> {
-        let (path, control, written) = (join(&self.folder, &name), Arc::clone(&self.control), Arc::default());
+        let path = join(&self.folder, &name);
+        let control = Arc::clone(&self.control);
+        let written = Arc::default();
         let file = CountedFile {
             file: match self.destination.as_ref().filter(|it| !it.is_merged || name.starts_with(lobs::FOLDER)) {
                 Some(destination) => self.files.create_for(&path, &join(&destination.folder, &name))?,
@@ -145,7 +150,7 @@ struct PartWriter<'a> {
 impl<'a> PartWriter<'a> {
     fn start_file(&self) -> Result<(Box<dyn Encoder + 'a>, OpenFile)> {
         let parts = self.parts;
-        let number = if parts.spec.max_file_bytes.is_some() {
+        let number = if parts.spec.options.max_file_bytes.is_some() {
             parts.next_number.fetch_add(1, Relaxed)
         } else {
             self.receipt.part
@@ -198,15 +203,16 @@ impl<'a> PartWriter<'a> {
 
 impl Writer for PartWriter<'_> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
-        let (Parts { blobs, spec, .. }, mut batch) = (self.parts, batch.clone());
-        for (index, limit) in blobs.iter().filter_map(|index| Some((*index, spec.inline_lob_limit?))) {
+        let Parts { blobs, spec, .. } = self.parts;
+        let mut batch = batch.clone();
+        for (index, limit) in blobs.iter().filter_map(|index| Some((*index, spec.options.inline_lob_limit?))) {
             batch.arrays[index] = self.with_references(&batch.arrays[index], limit)?;
         }
         let data = self.data.take().map_or_else(|| self.start_file(), Ok)?;
         let (encoder, OpenFile { facts, written }) = self.data.insert(data);
         encoder.write(&batch, facts.checksum.get_or_insert_default())?;
         facts.rows += batch.rows as u64;
-        let is_full = spec.max_file_bytes.is_some_and(|limit| lock(written).0 >= limit.get());
+        let is_full = spec.options.max_file_bytes.is_some_and(|limit| lock(written).0 >= limit.get());
         if is_full { self.end_file() } else { Ok(()) }
     }
 

@@ -10,11 +10,12 @@ use super::listing::{Choice, DataFile, Listing};
 use super::manifests::Shelf;
 use super::stage::SUCCESS_MARKER;
 use crate::connectors::Environment;
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::manifest::{FileFacts, Manifest};
-use crate::model::schema::{ColumnType, Typing};
-use crate::model::spec::{Compression, FileFormat};
+use crate::connectors::shared::manifest::{FileFacts, Manifest};
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{ColumnType, Typing};
+use crate::formats::options::FileFormat;
 use crate::storage::{FileSystem, join, split_last};
 
 const MISSING_FILE: Loss = Loss::new(

@@ -3,9 +3,9 @@
 use super::manifests::{self, Shelf};
 use super::parts::Parts;
 use super::stage::{Move, SUCCESS_MARKER, Stage};
+use crate::connectors::shared::manifest::Manifest;
+use crate::data::error::{Error, Result};
 use crate::formats::lobs;
-use crate::model::error::{Error, Result};
-use crate::model::manifest::Manifest;
 use crate::storage::{FileSystem, STAGE_PREFIX, join, split_last};
 
 pub struct Publication<'a> {
@@ -24,7 +24,8 @@ impl Publication<'_> {
     /// Also writes the manifest and the mark of success into the stage, and makes all in it durable.
     /// It tells whether data that is in the target stays there.
     pub fn plan(&self, manifest: &mut Manifest, stage: &mut Stage) -> Result<bool> {
-        let (files, staged) = (self.files, |name: &str| join(&self.parts.folder, name));
+        let files = self.files;
+        let staged = |name: &str| join(&self.parts.folder, name);
         let present = if self.target_exists { files.list(self.target)? } else { Vec::new() };
         let present = present.into_iter().map(|entry| entry.name).filter(|name| !name.starts_with(STAGE_PREFIX));
         let (mut retired, mut kept): (Vec<_>, Vec<_>) = present.partition(|name| self.retires(name));

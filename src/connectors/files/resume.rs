@@ -10,11 +10,11 @@ use tracing::warn;
 use super::manifests::read_json;
 use super::stage::Stage;
 use crate::connectors::Receipt;
+use crate::connectors::shared::manifest::{FileFacts, Findings};
+use crate::data::error::Result;
+use crate::data::schema::Column;
+use crate::engine::TransferSpec;
 use crate::formats::{checksum, lobs};
-use crate::model::error::Result;
-use crate::model::manifest::{FileFacts, Findings};
-use crate::model::schema::Column;
-use crate::model::spec::TransferSpec;
 use crate::storage::{FileSystem, join, split_last};
 
 const PLAN: &str = "plan.json";
@@ -76,9 +76,11 @@ pub fn take_over(
     columns: &[Column],
     findings: &Findings,
 ) -> Result<Vec<Receipt>> {
-    let (done, new) = (join(&stage.folder, DONE), stage.new_files());
+    let done = join(&stage.folder, DONE);
+    let new = stage.new_files();
     [&done, &new].into_iter().try_for_each(|folder| files.make_folder(folder))?;
-    let (mut lengths, mut receipts) = (lengths(files, &new)?, Vec::new());
+    let mut lengths = lengths(files, &new)?;
+    let mut receipts = Vec::new();
     for entry in files.list(&done)? {
         let path = join(&done, &entry.name);
         match read_json::<Receipt>(files, &path)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rusqlite::Connection;
 
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 
 /// What the set and the allocator add to a key's own bytes.
 const OVERHEAD_BYTES: usize = 48;
@@ -59,7 +59,9 @@ mod tests {
 
     #[test]
     fn keys_past_the_room_are_remembered_on_disk() {
-        let (mut seen, mut all, mut random) = (SeenKeys::new(5000), HashSet::new(), fastrand::Rng::with_seed(7));
+        let mut seen = SeenKeys::new(5000);
+        let mut all = HashSet::new();
+        let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..100 {
             let keys: Vec<_> = (0..50).map(|_| random.u16(..3000).to_string()).collect();
             let wanted: Vec<_> = keys.iter().map(|key| all.insert(key.clone())).collect();

@@ -6,22 +6,26 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::attempts::{self, AttemptLoad};
+use super::config::{ExistingTarget, FileSinkSpec};
 use super::manifests::Shelf;
 use super::merge::{self, Merger, OldFiles};
 use super::parts::{Destination, Parts};
 use super::publish::Publication;
 use super::stage::Stage;
 use super::{check_is_loose, manifests, resume};
-use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Remains, Sink, Writer};
+use crate::connectors::shared::manifest::{FileFacts, Manifest};
+use crate::connectors::shared::sql::config::Rows;
+use crate::connectors::{
+    Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Sink, SourceSpec, UnfinishedLoad, Writer,
+};
+use crate::data::context::RunContext;
+use crate::data::control::lock;
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::journal::Phase;
+use crate::data::schema::Column;
+use crate::data::target::Target;
+use crate::engine::TransferSpec;
 use crate::formats::{self, lobs};
-use crate::model::context::RunContext;
-use crate::model::control::lock;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::journal::Phase;
-use crate::model::manifest::{FileFacts, Manifest};
-use crate::model::schema::Column;
-use crate::model::spec::{ExistingTarget, FileSinkSpec, Rows, SourceSpec, TransferSpec};
-use crate::model::target::Target;
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
 pub fn sink(spec: &FileSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
@@ -45,7 +49,8 @@ pub fn sink(spec: &FileSinkSpec, environment: &Environment) -> Result<Box<dyn Si
     if let Some(stage) = stage.transpose()?
         && let Some((findings, columns)) = resume::earlier_findings(sink.files.as_ref(), &stage, &environment.spec)?
     {
-        (*lock(&environment.findings), sink.resumed_columns) = (findings, Some(columns));
+        *lock(&environment.findings) = findings;
+        sink.resumed_columns = Some(columns);
     }
     Ok(Box::new(sink))
 }
@@ -63,7 +68,12 @@ pub fn write_rejects(Environment { spec, context, conventions, .. }: &Environmen
     files.sync_folder(&folder)
 }
 
-pub fn recover(sink: &FileSinkSpec, spec: &TransferSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+pub fn recover(
+    sink: &FileSinkSpec,
+    spec: &TransferSpec,
+    context: &RunContext,
+    remains: &UnfinishedLoad,
+) -> Result<Recovered> {
     let (files, _) = storage::connect(&sink.url, &spec.hadoop, context)?;
     let stage: Stage = remains.footprint()?;
     let mut phase = remains.phase;
@@ -101,7 +111,7 @@ fn asked_for_the_same(last: &Manifest, spec: &TransferSpec, sink: &FileSinkSpec)
     };
     let now = if let SourceSpec::Database(source) = &spec.source { Some(&source.rows) } else { None };
     last.rows.as_ref().zip(now).is_some_and(|(last, now)| chosen(last) == chosen(now))
-        && last.format.as_ref().is_some_and(|format| format.typing() == sink.format.typing())
+        && last.format.as_ref().is_some_and(|format| format.typing() == sink.options.format.typing())
 }
 
 struct FileSink {
@@ -171,9 +181,9 @@ impl FileSink {
     fn parts(&self, folder: String, columns: &[Column], destination: Option<Destination>) -> Result<Parts> {
         let Environment { spec, conventions, .. } = &self.environment;
         let encoding = if self.spec.merge.is_some() && matches!(spec.source, SourceSpec::Files(_)) {
-            formats::encoding_keeping_line_ends(&self.spec, columns, conventions)?
+            formats::encoding_keeping_line_ends(&self.spec.options, columns, conventions)?
         } else {
-            formats::encoding(&self.spec, columns, conventions)?
+            formats::encoding(&self.spec.options, columns, conventions)?
         };
         let parts = Parts::new(folder, &self.spec, &self.files, encoding).bound_for(destination);
         Ok(parts.of_source(columns, &self.environment.context.control))
@@ -186,9 +196,10 @@ impl Sink for FileSink {
     }
 
     fn check(&mut self, columns: &[Column]) -> Result<()> {
-        let (Environment { spec, findings, conventions, .. }, files) = (&self.environment, self.files.as_ref());
+        let Environment { spec, findings, conventions, .. } = &self.environment;
+        let files = self.files.as_ref();
         self.spec.merge.as_ref().map(|merge| merge::key_columns(merge, columns)).transpose()?;
-        formats::encoding(&self.spec, columns, conventions)?;
+        formats::encoding(&self.spec.options, columns, conventions)?;
         let has_data =
             spec.adds_to_a_folder() && self.target_exists()? && !files.list(&self.path)?.iter().all(Entry::is_hidden);
         let last = has_data.then(|| self.shelf()?.latest()).transpose()?.flatten();
@@ -196,7 +207,7 @@ impl Sink for FileSink {
             last.filter(|last| asked_for_the_same(last, spec, &self.spec) && !spec.safeguards.allow_schema_change)
         {
             self.added_columns =
-                manifests::added_columns(&last, columns, &lock(findings).required_columns, &self.spec.format)?;
+                manifests::added_columns(&last, columns, &lock(findings).required_columns, &self.spec.options.format)?;
         }
         if self.resumed_columns.take_if(|earlier| earlier != columns).is_some() {
             warn!("Starting from the beginning: the run that died had other columns.");
@@ -206,8 +217,10 @@ impl Sink for FileSink {
     }
 
     fn begin(self: Box<Self>, columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {
-        let (Environment { spec, findings, .. }, files) = (&self.environment, self.files.as_ref());
-        let (folder, mut finished) = (self.nearest_folder()?, Vec::new());
+        let Environment { spec, findings, .. } = &self.environment;
+        let files = self.files.as_ref();
+        let folder = self.nearest_folder()?;
+        let mut finished = Vec::new();
         let mut stage = resume::stage(folder, &self.path);
         if self.resumed_columns.is_none() && files.exists(&stage.folder)? {
             files.remove(&stage.folder)?;
@@ -318,7 +331,7 @@ impl FileLoad {
         );
         // A merge leaves no file that lacks a column.
         let added_columns = if is_merged { Vec::new() } else { self.sink.added_columns.clone() };
-        Manifest { format: Some(self.sink.spec.format.clone()), added_columns, ..manifest }
+        Manifest { format: Some(self.sink.spec.options.format.clone()), added_columns, ..manifest }
     }
 }
 
@@ -367,7 +380,8 @@ impl Load for FileLoad {
             )));
         }
         let merged = self.merge(&mut written)?;
-        let (is_merged, mut manifest) = (merged.is_some(), self.manifest(written, merged.is_some()));
+        let is_merged = merged.is_some();
+        let mut manifest = self.manifest(written, merged.is_some());
         let FileSink { path, spec, environment, .. } = &self.sink;
         let shelf = environment.spec.safeguards.manifest.then(|| self.sink.shelf()).transpose()?;
         let publication = Publication {
@@ -381,7 +395,7 @@ impl Load for FileLoad {
             shelf: shelf.as_ref(),
         };
         let is_the_only_one = !publication.plan(&mut manifest, &mut self.stage)? || is_merged;
-        environment.context.control.recorder.change(|report| report.manifest = Some(manifest.clone()));
+        environment.context.control.recorder.change(|report| report.manifest = Some(serde_json::json!(manifest)));
         self.aside = shelf.filter(|shelf| !shelf.is_inside).map(|shelf| (shelf, manifest, is_the_only_one));
         Ok(())
     }

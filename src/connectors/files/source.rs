@@ -7,22 +7,24 @@ use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 use super::checked::{check_length, read_checked};
+use super::config::FileSourceSpec;
 use super::file_columns::{self, PathColumns, PlannedFile, Union};
 use super::listing::{DataFile, Partitions, list_inputs, open};
 use super::{file_format, large_objects, provenance};
-use crate::connectors::{Environment, Reader, Reading, Source};
+use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::{Environment, Reader, Reading, SinkSpec, Source};
+use crate::data::batch::Deliver;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::java::{JavaType, Jdbc, RecordField, identifier};
+use crate::data::presence;
+use crate::data::schema::{Column, ColumnType, column_position, find_name};
+use crate::data::stamp::Stamp;
+use crate::data::target::Target;
+use crate::data::yarn::{Joining, Sharing};
+use crate::formats::options::FileFormat;
 use crate::formats::values::{Conventions, Zone};
 use crate::formats::{Decoding, verbatim};
-use crate::model::batch::Deliver;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::java::{JavaType, Jdbc, RecordField, identifier};
-use crate::model::presence;
-use crate::model::schema::{Column, ColumnType, column_position, find_name};
-use crate::model::spec::{FileFormat, FileSourceSpec, LoadMode, SinkSpec};
-use crate::model::stamp::Stamp;
-use crate::model::target::Target;
-use crate::model::yarn::{Joining, Sharing};
 use crate::storage::{self, FileSystem, STAGE_PREFIX, split_last};
 
 /// How far a file system's clock may be ahead of ours.
@@ -139,8 +141,8 @@ impl FileSource {
 
     fn format_of(&self, file: &DataFile) -> FileFormat {
         match file.written_format() {
-            Some(written) if self.table.is_some() => file_format::as_written(&self.spec.format, written),
-            _ => self.spec.format.clone(),
+            Some(written) if self.table.is_some() => file_format::as_written(&self.spec.options.format, written),
+            _ => self.spec.options.format.clone(),
         }
     }
 
@@ -155,9 +157,9 @@ impl FileSource {
         // The user may know better, as with a header that a query has made.
         let is_own = file.written_format().is_some_and(|written| discriminant(written) == discriminant(&format));
         let reading = if is_own && self.table.is_some() {
-            file_format::with_asked_nulls(&self.spec.text, &self.spec.format)
+            file_format::with_asked_nulls(&self.spec.options.text, &self.spec.options.format)
         } else {
-            self.spec.text.clone()
+            self.spec.options.text.clone()
         };
         let mut decoding = Decoding::new(&format, &conventions)?.of_text(&reading, is_own)?;
         decoding.added_columns.clone_from(&self.shared.added_columns);
@@ -201,13 +203,13 @@ impl FileSource {
     /// Says so if the first file leaves nothing for the options of text to do.
     fn note_idle_options(&self) -> Result<()> {
         let Some(PlannedFile { file, .. }) = self.inputs.first() else { return Ok(()) };
-        if self.spec.text.is_default() {
+        if self.spec.options.text.is_default() {
             return Ok(());
         }
         let url = self.files.url(&file.path);
         if !open(self.files.as_ref(), &file.path, None).and_then(|input| Decoding::is_text(&input))? {
             info!("The flags for text files have no effect on {}, which has types of its own.", url.escape_debug());
-        } else if file.written_format().is_some() && self.spec.text.encoding.is_some() {
+        } else if file.written_format().is_some() && self.spec.options.text.encoding.is_some() {
             info!("--encoding has no effect on {}, which Ladle has written in UTF-8.", url.escape_debug());
         }
         Ok(())
@@ -273,10 +275,11 @@ impl FileSource {
 
     /// The columns as the files hold them: those of the user's record class, or else the target's.
     fn layout(&self, wanted: Option<&Target>) -> Option<Target> {
-        let (fields, mapped) = (&self.spec.fields, |column: &Column| self.environment.spec.java_type(&column.name));
+        let fields = &self.spec.options.fields;
+        let mapped = |column: &Column| self.environment.spec.java_type(&column.name);
         let Some(wanted) = wanted else {
             let columns: Vec<_> = fields.iter().map(RecordField::column).collect();
-            return verbatim::view(&self.spec.format, &columns)
+            return verbatim::view(&self.spec.options.format, &columns)
                 .1
                 .filter(|_| !fields.is_empty())
                 .map(|columns| Target { columns, ..Target::default() });
@@ -318,7 +321,7 @@ impl Source for FileSource {
             let flags = self.presence_flags()?;
             self.shared.columns.extend(flags);
         }
-        let takes_lines = matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if matches!(sink.format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }));
+        let takes_lines = matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if matches!(sink.options.format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }));
         if self.shared.columns.iter().any(|column| column.kind == ColumnType::Line) && !takes_lines {
             return Err(Error::invalid(
                 "text without a header has no column names or types, so it can only be copied as text or loaded into a table",

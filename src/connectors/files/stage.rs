@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::error::Result;
+use crate::data::error::Result;
 use crate::storage::{FileSystem, STAGE_PREFIX, join, side_by_side, split_last};
 
 pub const SUCCESS_MARKER: &str = "_SUCCESS";
@@ -53,7 +53,8 @@ impl Stage {
 
     /// It can be repeated. The mark of success is absent while old and new files are mixed.
     fn finish(&self, files: &dyn FileSystem) -> Result<()> {
-        let (finished, is_mark) = (join(&self.folder, FINISHED), |path: &str| path.ends_with(SUCCESS_MARKER));
+        let finished = join(&self.folder, FINISHED);
+        let is_mark = |path: &str| path.ends_with(SUCCESS_MARKER);
         if files.exists(&finished)? {
             return Ok(());
         }
@@ -110,8 +111,8 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::model::context::RunContext;
-    use crate::model::spec::HadoopSpec;
+    use crate::data::context::RunContext;
+    use crate::data::hadoop::HadoopSpec;
     use crate::storage;
 
     #[test]
@@ -127,7 +128,8 @@ mod tests {
             let mut stage = Stage::inside(&target, "run");
             files.make_folder(&stage.new_files()).unwrap();
             for name in ["a", "b"] {
-                let (live, new) = (join(&target, name), join(&stage.new_files(), name));
+                let live = join(&target, name);
+                let new = join(&stage.new_files(), name);
                 fs::write(&live, "old").unwrap();
                 fs::write(&new, "new").unwrap();
                 stage.retire.push(Move { from: live.clone(), to: join(&stage.folder, name) });

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 use crate::storage::{Entry, FileSystem, join, split_last};
 
 /// What lies at the top of such a table, and whose it is.

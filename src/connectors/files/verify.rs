@@ -6,15 +6,16 @@ use std::io::Read;
 use super::listing::open;
 use super::manifests::Shelf;
 use super::merge::{Folder, folder_at};
-use crate::formats::checksum::{EachRecord, each_record};
+use crate::connectors::shared::manifest::FileFacts;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::losses::Losses;
+use crate::data::schema::Column;
+use crate::formats::checksum::{Checksum, EachRecord, each_record};
+use crate::formats::options::FileFormat;
 use crate::formats::values::Conventions;
 use crate::formats::{Input, lobs};
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::losses::Losses;
-use crate::model::manifest::{Checksum, FileFacts};
-use crate::model::schema::Column;
-use crate::model::spec::{FileFormat, HadoopSpec};
 use crate::storage::{self, join};
 
 /// Records are summed in this many groups, and only those of the groups that differ are looked at again.
@@ -43,10 +44,8 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
     let mut verdict = Verdict::default();
     for name in names {
         let manifest = shelf.read(&name)?;
-        let (format, conventions) = (
-            manifest.format.unwrap_or(FileFormat::Parquet),
-            Conventions::new(&manifest.time_zone, Losses::scanning())?,
-        );
+        let format = manifest.format.unwrap_or(FileFormat::Parquet);
+        let conventions = Conventions::new(&manifest.time_zone, Losses::scanning())?;
         verdict.remarks.extend(
             manifest
                 .older_files
@@ -57,7 +56,8 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
         for facts in &manifest.files {
             context.control.check()?;
             let is_inside = !facts.name.strip_prefix(&join(lobs::FOLDER, "")).unwrap_or(&facts.name).contains('/');
-            let (path, _) = (join(&folder, &facts.name), unlisted.remove(&facts.name));
+            let path = join(&folder, &facts.name);
+            let _ = unlisted.remove(&facts.name);
             let faults = match is_inside && files.exists(&path)? {
                 true => compare_file(&open(files.as_ref(), &path, None)?, facts, &format, &conventions)?,
                 false => Some("it is missing".to_owned()),
@@ -76,13 +76,15 @@ fn compare_file(
     format: &FileFormat,
     conventions: &Conventions,
 ) -> Result<Option<String>> {
-    let (mut stream, mut crc, mut buffer) =
-        (input.stream(0, input.file.best_read_bytes()), crc32fast::Hasher::new(), vec![0; 1 << 16]);
+    let mut stream = input.stream(0, input.file.best_read_bytes());
+    let mut crc = crc32fast::Hasher::new();
+    let mut buffer = vec![0; 1 << 16];
     while let count @ 1.. = stream.read(&mut buffer).map_err(|error| input.failed(error))? {
         crc.update(&buffer[..count]);
     }
     let has_its_bytes = facts.bytes == Some((input.file.length(), crc.finalize()));
-    let (mut checksum, mut records) = (Checksum::default(), 0_u64);
+    let mut checksum = Checksum::default();
+    let mut records = 0_u64;
     let mut add = |hash, _: &dyn Fn() -> String| {
         checksum.add([hash]);
         records += 1;
@@ -115,7 +117,9 @@ pub fn against_folder(
             })
         })
     };
-    let (mut sums, mut counts, group) = (vec![0_u64; GROUPS], [0; 2], |hash: u64| (hash >> 48) as usize);
+    let mut sums = vec![0_u64; GROUPS];
+    let mut counts = [0; 2];
+    let group = |hash: u64| (hash >> 48) as usize;
     for ((folder, sign), count) in sides.iter().zip(&mut counts) {
         scan(folder, &mut |hash, _| {
             sums[group(hash)] = sums[group(hash)].wrapping_add(hash.wrapping_mul(sign.cast_unsigned()));

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::spec::HadoopSpec;
-use crate::model::tickets::{Conversation, HdfsLogin, Tickets};
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::tickets::{Conversation, HdfsLogin, Tickets};
 use crate::storage::HadoopSettings;
 
 #[derive(Clone)]

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::sasl::Mechanism;
 use super::thrift::{self, Struct};
-use crate::connectors::sql::socket::{DEFAULT_CONNECT_TIMEOUT, Socket};
-use crate::connectors::sql::tls::Tls;
-use crate::connectors::sql::url::Host;
-use crate::model::control::Control;
-use crate::model::error::{Error, Result, on_one_line};
+use crate::connectors::shared::sql::socket::{DEFAULT_CONNECT_TIMEOUT, Socket};
+use crate::connectors::shared::sql::tls::Tls;
+use crate::connectors::shared::sql::url::Host;
+use crate::data::control::Control;
+use crate::data::error::{Error, Result, on_one_line};
 
 /// Thrift's own limit.
 const MAX_REPLY_BYTES: usize = 100 << 20;
@@ -76,7 +76,8 @@ impl Channel {
         let mut response = mechanism.respond(None)?;
         loop {
             self.send_frame(&[if mechanism.is_complete() { COMPLETE } else { OK }], &response)?;
-            let (status, challenge) = (self.exactly(1)?[0], self.frame()?);
+            let status = self.exactly(1)?[0];
+            let challenge = self.frame()?;
             if status != OK && status != COMPLETE {
                 return Err(Error::connection(on_one_line(&String::from_utf8_lossy(&challenge))));
             } else if !mechanism.is_complete() {
@@ -109,7 +110,8 @@ impl Channel {
             Some(sasl) => sasl.wrap(request).and_then(|wrapped| self.send_frame(&[], &wrapped))?,
             None => self.socket.send(&request)?,
         }
-        let (mut room, mut fault) = (MAX_REPLY_BYTES, None);
+        let mut room = MAX_REPLY_BYTES;
+        let mut fault = None;
         let reply = thrift::reply(&mut |count| {
             room = room.checked_sub(count)?;
             self.take(count).map_err(|error| fault = Some(error)).ok()

@@ -3,14 +3,15 @@
 use tracing::info;
 
 use super::access::Access;
+use super::config::HiveSinkSpec;
 use super::stanza;
 use super::table::Definition;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::java::field_name;
+use crate::data::schema::{Column, column_position};
 use crate::formats::check_distinct;
+use crate::formats::hive::types::HiveTypes;
 use crate::formats::hive::{HiveColumn, HiveType};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::java::field_name;
-use crate::model::schema::{Column, column_position};
-use crate::model::spec::{HiveSinkSpec, HiveTypes};
 
 /// Marks a table or a partition that a run has made, until that has committed.
 pub const MADE_BY: &str = "ladle.made.by";
@@ -30,8 +31,8 @@ pub fn literal(text: &str) -> String {
 }
 
 fn stanza_of(spec: &HiveSinkSpec) -> Result<String> {
-    let Some(text) = spec.sqoop_text.as_ref().filter(|_| spec.new_table.stanza.is_none()) else {
-        return Ok(spec.new_table.stanza.clone().unwrap_or_else(|| "STORED AS PARQUET".to_owned()));
+    let Some(text) = spec.options.sqoop_text.as_ref().filter(|_| spec.options.new_table.stanza.is_none()) else {
+        return Ok(spec.options.new_table.stanza.clone().unwrap_or_else(|| "STORED AS PARQUET".to_owned()));
     };
     // Hive takes a digit for the byte of that value.
     let mark = |letter: char| match letter {
@@ -48,7 +49,7 @@ fn stanza_of(spec: &HiveSinkSpec) -> Result<String> {
 }
 
 fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
-    let mapped = spec.new_table.column_types.iter().find(|(name, _)| name.eq_ignore_ascii_case(&column.name));
+    let mapped = spec.options.new_table.column_types.iter().find(|(name, _)| name.eq_ignore_ascii_case(&column.name));
     let kind = match mapped {
         Some((_, declared)) => HiveType::parse(declared).ok_or_else(|| {
             Error::invalid(format!(
@@ -57,9 +58,9 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
                 quoted(declared)
             ))
         })?,
-        None => HiveType::holding(column, spec.new_table.types)?,
+        None => HiveType::holding(column, spec.options.new_table.types)?,
     };
-    let name = if spec.new_table.types == HiveTypes::SqoopParquet {
+    let name = if spec.options.new_table.types == HiveTypes::SqoopParquet {
         field_name(&column.name)
     } else {
         column.name.trim().to_owned()
@@ -72,12 +73,12 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
 
 pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Definition> {
     let find = |name: &str| column_position(source, name);
-    for name in spec.new_table.column_types.keys().filter(|name| find(name).is_none()) {
+    for name in spec.options.new_table.column_types.keys().filter(|name| find(name).is_none()) {
         info!("--map-column-hive has no effect on {}: the source has no such column.", quoted(name));
     }
     let mut columns: Vec<_> = source.iter().map(|column| hive_column(spec, column).map(Some)).collect::<Result<_>>()?;
     let mut partition_keys = Vec::new();
-    for key in &spec.partition {
+    for key in &spec.options.partition {
         let own = find(&key.name).and_then(|index| columns[index].take());
         partition_keys
             .push(own.unwrap_or_else(|| HiveColumn::new(key.name.trim().to_lowercase(), "string".to_owned())));
@@ -88,7 +89,8 @@ pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Def
         "Imported by Ladle on {}",
         jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%Y/%m/%d %H:%M:%S")
     );
-    let (location, is_external) = (spec.new_table.location.clone(), spec.new_table.is_external);
+    let location = spec.options.new_table.location.clone();
+    let is_external = spec.options.new_table.is_external;
     let mut table = Definition {
         columns,
         partition_keys,

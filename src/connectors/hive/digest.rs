@@ -7,8 +7,8 @@ use md5::{Digest, Md5};
 use rc4::{Rc4, StreamCipher};
 
 use super::sasl::{Allowed, Mechanism, Protection};
-use crate::model::error::{Error, Result};
-use crate::model::writable::take_field;
+use crate::data::error::{Error, Result};
+use crate::data::writable::take_field;
 
 /// Hadoop names no protocol, which Java spells this way.
 const URI: &str = "null/default";
@@ -72,7 +72,9 @@ impl DigestMd5 {
         if level == Protection::Privacy && !lists("cipher", "rc4") {
             return Err(failed("the server offers no RC4"));
         }
-        let (realm, nonce, qop) = (directive(challenge, "realm"), directive(challenge, "nonce"), level.names()[0]);
+        let realm = directive(challenge, "realm");
+        let nonce = directive(challenge, "nonce");
+        let qop = level.names()[0];
         let own_nonce = uuid::Uuid::new_v4().simple();
         let secret = md5(&[format!("{}:{realm}:{}", self.user, self.password).as_bytes()]);
         let session = md5(&[&secret, format!(":{nonce}:{own_nonce}").as_bytes()]);

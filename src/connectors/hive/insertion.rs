@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use super::access::Access;
+use super::config::{Creation, HiveSinkSpec};
 use super::definition::{self, MADE_BY, column_list, literal, quoted_name, table_name};
 use super::publish::Footprint;
 use super::rows::Key;
 use super::server::Session;
 use crate::connectors::Recovered;
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::data::control::Totals;
+use crate::data::error::{ErrorKind, Result};
 use crate::formats::hive::HiveColumn;
-use crate::model::control::Totals;
-use crate::model::error::{ErrorKind, Result};
-use crate::model::spec::{Creation, DatabaseSpec, HiveSinkSpec};
 use crate::storage::{FileSystem, join};
 
 /// Folders in the stage, which keep the server's answer for recovery.
@@ -39,8 +40,8 @@ impl Insertion {
         let first_dynamic = keys.iter().position(|key| matches!(key, Key::Dynamic(..))).unwrap_or(keys.len());
         let mut partition = Vec::new();
         for (index, (column, key)) in partition_keys.iter().zip(keys).enumerate() {
-            let (name, constant) =
-                (quoted_name(&column.name), if let Key::Static(value) = key { Some(literal(value)) } else { None });
+            let name = quoted_name(&column.name);
+            let constant = if let Key::Static(value) = key { Some(literal(value)) } else { None };
             if index < first_dynamic {
                 partition.push(format!("{name} = {}", constant.unwrap_or_default()));
             } else {
@@ -62,8 +63,8 @@ impl Insertion {
         files: &Arc<dyn FileSystem>,
         footprint: &Footprint,
     ) -> Result<Session> {
-        let (mut session, location) =
-            (Session::open(&self.server, access)?, literal(&files.url(&footprint.stage.new_files())));
+        let mut session = Session::open(&self.server, access)?;
+        let location = literal(&files.url(&footprint.stage.new_files()));
         session.execute(&format!(
             "CREATE TEMPORARY EXTERNAL TABLE {} ({}) STORED AS ORC LOCATION {location}",
             stage_name(spec),
@@ -80,9 +81,11 @@ impl Insertion {
         files: &Arc<dyn FileSystem>,
         footprint: &Footprint,
     ) -> Result<()> {
-        let (table, mut statements) = (table_name(spec), Vec::new());
+        let table = table_name(spec);
+        let mut statements = Vec::new();
         if let Some(new) = &footprint.definition {
-            statements.extend((spec.creation == Creation::Replace).then(|| format!("DROP TABLE IF EXISTS {table}")));
+            statements
+                .extend((spec.options.creation == Creation::Replace).then(|| format!("DROP TABLE IF EXISTS {table}")));
             statements.push(definition::statement(spec, new)?);
             statements
                 .push(format!("ALTER TABLE {table} SET TBLPROPERTIES ('{MADE_BY}' = {})", literal(footprint.mark())));

@@ -2,6 +2,7 @@
 
 mod access;
 mod channel;
+pub mod config;
 mod definition;
 mod digest;
 mod insertion;
@@ -22,10 +23,12 @@ pub use sink::{recover, sink};
 pub use source::source;
 
 use self::access::Access;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::schema::Column;
-use crate::model::spec::{DatabaseSpec, HadoopSpec, HiveSinkSpec};
+use self::config::HiveSinkSpec;
+use super::shared::login::DatabaseSpec;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::schema::Column;
 
 fn needs_a_server(reason: &str) -> Error {
     Error::invalid(format!("it {reason}, so only Hive may write its files. Name a HiveServer2 with --hs2-url"))

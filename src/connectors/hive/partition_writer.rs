@@ -13,11 +13,11 @@ use arrow_select::concat::concat_batches;
 
 use super::rows::Rows;
 use crate::connectors::files::Parts;
+use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Receipt, Writer};
-use crate::model::batch::{Batch, Origin};
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::manifest::FileFacts;
+use crate::data::batch::{Batch, Origin};
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
 
 const OPEN_FILES: usize = 4;
 const WAITING_BYTES: usize = 32 << 20;
@@ -109,7 +109,9 @@ impl Writer for PartitionWriter<'_> {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Receipt> {
-        let (open, waiting, mut all) = (std::mem::take(&mut self.open), std::mem::take(&mut self.waiting), Vec::new());
+        let open = std::mem::take(&mut self.open);
+        let waiting = std::mem::take(&mut self.waiting);
+        let mut all = Vec::new();
         let waiting = waiting.into_iter().map(|(values, waiting)| (values, self.write_waiting(waiting)));
         for (values, writer) in open.into_iter().map(|(values, writer)| (values, Ok(writer))).chain(waiting) {
             let files = writer?.finish()?.files;

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::access::Access;
+use super::config::{Creation, HiveSinkSpec};
 use super::definition::MADE_BY;
 use super::metastore::Metastore;
 use super::table::{Definition, Partition, Properties, Table};
 use crate::connectors::files::{Move, Stage};
-use crate::model::error::{Error, Result};
-use crate::model::spec::{Creation, HiveSinkSpec};
+use crate::data::error::{Error, Result};
 use crate::storage::{self, FileSystem, join};
 
 /// A folder in the stage, which tells recovery that the Metastore may have been changed.
@@ -70,8 +70,8 @@ impl Publisher<'_> {
 
     /// The path of a table's or a partition's folder.
     fn folder(&self, location: &str) -> Result<String> {
-        let (url, root) =
-            (storage::resolve(location, &self.access.hadoop, &self.access.context.local_access)?, self.files.url(""));
+        let url = storage::resolve(location, &self.access.hadoop, &self.access.context.local_access)?;
+        let root = self.files.url("");
         let elsewhere =
             || Error::invalid(format!("{} is not on {root}, where the run has written", url.escape_debug()));
         url.strip_prefix(&root).map(str::to_owned).ok_or_else(elsewhere)
@@ -79,14 +79,15 @@ impl Publisher<'_> {
 
     /// Makes the table and its partitions, and plans the renames. It can be repeated.
     pub fn prepare(&self, footprint: &mut Footprint) -> Result<()> {
-        let (name, metastore) = (&self.spec.table, &mut Metastore::connect(self.access)?);
+        let name = &self.spec.table;
+        let metastore = &mut Metastore::connect(self.access)?;
         self.files.make_folder(&join(&footprint.stage.folder, HAS_BEGUN))?;
         self.files.sync_folder(&footprint.stage.folder)?;
         let mark = Properties::from([(MADE_BY.to_owned(), footprint.mark().to_owned())]);
         if let Some(definition) = &footprint.definition {
             match metastore.table(name)?.map(|table| footprint.has_made(&table.properties())) {
                 Some(true) => {}
-                Some(false) if self.spec.creation != Creation::Replace => {
+                Some(false) if self.spec.options.creation != Creation::Replace => {
                     return Err(Error::database("it was created during the run. Run it again"));
                 }
                 found => {
@@ -162,7 +163,8 @@ impl Publisher<'_> {
         if !self.files.exists(&join(&footprint.stage.folder, HAS_BEGUN))? {
             return Ok(());
         }
-        let (name, metastore) = (&self.spec.table, &mut Metastore::connect(self.access)?);
+        let name = &self.spec.table;
+        let metastore = &mut Metastore::connect(self.access)?;
         let Some(table) = metastore.table(name)? else { return Ok(()) };
         // A folder may have held files before, so it goes only if it is empty.
         let remove_if_empty = |location: &str| {
@@ -192,7 +194,8 @@ impl Publisher<'_> {
 
     /// Takes the marks off, and gives the planner its estimates. It can be repeated.
     pub fn conclude(&self, footprint: &Footprint) -> Result<()> {
-        let (name, metastore) = (&self.spec.table, &mut Metastore::connect(self.access)?);
+        let name = &self.spec.table;
+        let metastore = &mut Metastore::connect(self.access)?;
         let Some(table) = metastore.table(name)? else { return Ok(()) };
         let loaded = |values: &[String]| footprint.partitions.iter().find(|loaded| loaded.values == values);
         let mut partitions = Vec::new();
@@ -215,7 +218,8 @@ impl Publisher<'_> {
         let mut entries = self.files.list(&self.folder(location)?)?;
         entries.retain(|entry| !entry.is_hidden());
         let mut take = |name| properties.remove(name).and_then(|number| number.parse::<u64>().ok());
-        let (counted_files, counted_rows) = (take("numFiles"), take("numRows"));
+        let counted_files = take("numFiles");
+        let counted_rows = take("numRows");
         // The old count of rows holds only if it was of just the other files.
         let rows = match (entries.len() as u64).saturating_sub(loaded.files.len() as u64) {
             0 => Some(loaded.rows),

@@ -7,16 +7,17 @@ use arrow_array::{Array, ArrayRef, BinaryArray, StringArray, UInt32Array};
 use arrow_select::take::take_arrays;
 use tracing::info;
 
+use super::config::HiveSinkSpec;
 use super::table::DEFAULT_PARTITION;
 use crate::connectors::Environment;
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::java::field_name;
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, ColumnType, Typing, find_name, list};
 use crate::formats::hive::{Fitter, HiveColumn, HiveFiles, Storage};
+use crate::formats::options::TextOptions;
 use crate::formats::values::{Conventions, Spelling, render};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::java::field_name;
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType, Typing, find_name, list};
-use crate::model::spec::{HiveSinkSpec, TextOptions};
 
 const DROPPED_COLUMN: Loss = Loss::new(
     LossKind::DroppedColumn,
@@ -105,7 +106,7 @@ impl Matcher<'_> {
     fn filling(&self, index: usize, column: &HiveColumn) -> Result<Filling> {
         let fitter =
             Fitter::new(&self.source[index], column.hive_type()?, self.spec.typing(), &self.environment.conventions);
-        Ok((index, fitter.replacing_line_breaks(self.spec.line_break_replacement.as_deref())))
+        Ok((index, fitter.replacing_line_breaks(self.spec.options.line_break_replacement.as_deref())))
     }
 
     fn find(&self, column: &HiveColumn) -> Result<Option<Filling>> {
@@ -119,7 +120,7 @@ impl Matcher<'_> {
     /// For each of the table's partition keys.
     pub fn keys(&self, keys: &[HiveColumn]) -> Result<Vec<Key>> {
         let mut values = vec![None; keys.len()];
-        for given in &self.spec.partition {
+        for given in &self.spec.options.partition {
             let index = find_name(keys.iter().map(|key| key.name.as_str()), &given.name);
             let unknown =
                 || Error::invalid(format!("it has no partition key {}, but [{}]", quoted(&given.name), names(keys)));
@@ -196,8 +197,10 @@ impl Matcher<'_> {
         storage: &Storage,
         keys: Vec<Key>,
     ) -> Result<Rows> {
-        let (tables, source) = (storage.text()?, self.source);
-        let (delimiter, escape) = (char::from(tables.delimiter), tables.escape.map(char::from));
+        let tables = storage.text()?;
+        let source = self.source;
+        let delimiter = char::from(tables.delimiter);
+        let escape = tables.escape.map(char::from);
         let is_misplaced = |(index, own): (usize, &Column)| {
             !is_for(own, &columns[index]) && columns.iter().any(|other| is_for(own, other))
         };
@@ -332,7 +335,8 @@ impl Rows {
             Key::Dynamic(index, fitter) => partition_values(fitter, &batch.arrays[*index], &self.conventions),
         };
         let texts = self.keys.iter().map(texts).collect::<Result<Vec<_>>>()?;
-        let (mut groups, mut values) = (HashMap::<Vec<&[u8]>, Vec<u32>>::new(), Vec::new());
+        let mut groups = HashMap::<Vec<&[u8]>, Vec<u32>>::new();
+        let mut values = Vec::new();
         for row in 0..batch.rows {
             values.clear();
             values.extend(texts.iter().map(|texts| texts.value(row)));
@@ -342,7 +346,8 @@ impl Rows {
             }
         }
         let group = |(values, rows): (Vec<&[u8]>, Vec<u32>)| {
-            let (count, values) = (rows.len(), values.into_iter().map(|value| partition_value(Some(value))).collect());
+            let count = rows.len();
+            let values = values.into_iter().map(|value| partition_value(Some(value))).collect();
             Ok((values, stored(take_arrays(&arrays, &UInt32Array::from(rows), None).map_err(Error::internal)?, count)))
         };
         groups.into_iter().map(group).collect()

@@ -1,7 +1,7 @@
 //! The client's side of SASL: PLAIN, and GSSAPI. `digest` has DIGEST-MD5.
 
-use crate::model::error::{Error, Result, quoted};
-use crate::model::tickets::Conversation;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::tickets::Conversation;
 
 /// Its number is its bit in GSSAPI's offer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

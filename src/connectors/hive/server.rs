@@ -9,12 +9,12 @@ use super::access::Access;
 use super::channel::Channel;
 use super::sasl::{Allowed, Gssapi, Mechanism, Plain};
 use super::thrift::Struct;
-use crate::connectors::sql::socket::first_available;
-use crate::connectors::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
-use crate::connectors::sql::url::{Properties, hosts_and_database};
-use crate::model::error::{Error, ErrorKind, Result, on_one_line, quoted};
-use crate::model::secret::Secrets;
-use crate::model::spec::DatabaseSpec;
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::sql::socket::first_available;
+use crate::connectors::shared::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
+use crate::connectors::shared::sql::url::{Properties, hosts_and_database};
+use crate::data::error::{Error, ErrorKind, Result, on_one_line, quoted};
+use crate::data::secret::Secrets;
 
 /// In `hive-site.xml`: the HiveServer2 for a table that needs one, where the run names none.
 pub const USUAL_URL: &str = "ladle.hs2.url";
@@ -70,9 +70,10 @@ impl Session {
                 )));
             }
         }
-        let (principal, has_sasl) =
-            (properties.take(&["principal"]), properties.choice(&["auth"], &[("noSasl", ())])?.is_none());
-        let (user, password) = (properties.take(&["user"]), properties.take(&["password"]));
+        let principal = properties.take(&["principal"]);
+        let has_sasl = properties.choice(&["auth"], &[("noSasl", ())])?.is_none();
+        let user = properties.take(&["user"]);
+        let password = properties.take(&["password"]);
         let mut proxied = properties.take(&[PROXY_USER]);
         if principal.is_some() && access.context.is_for_a_caller() {
             // The server's ticket can act for anyone, so a caller chooses neither who sees it nor who is acted for.

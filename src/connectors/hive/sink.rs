@@ -7,6 +7,7 @@ use tracing::{info, warn};
 use uuid::Uuid;
 
 use super::access::Access;
+use super::config::{Creation, HiveSinkSpec};
 use super::insertion::Insertion;
 use super::metastore::{Metastore, check_rcfile_times};
 use super::partition_writer::{PartitionWriter, Written};
@@ -15,17 +16,20 @@ use super::rows::{Key, Matcher, Rows};
 use super::server::{Session, USUAL_URL, server_spec};
 use super::table::Table;
 use super::{definition, needs_a_server};
+use crate::connectors::files::config::FileSinkSpec;
 use crate::connectors::files::{Parts, Stage, attempts};
-use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Remains, Sink, Writer};
+use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Sink, UnfinishedLoad, Writer};
+use crate::data::context::RunContext;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::journal::Phase;
+use crate::data::schema::Column;
+use crate::data::target::Target;
+use crate::engine::TransferSpec;
+use crate::formats::hive::types::HiveTypes;
 use crate::formats::hive::{Container, HiveFiles, Storage};
+use crate::formats::options::{FileFormat, FileNaming};
 use crate::formats::{self, Encoding};
-use crate::model::context::RunContext;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::journal::Phase;
-use crate::model::schema::Column;
-use crate::model::spec::{Creation, FileFormat, FileNaming, FileSinkSpec, HiveSinkSpec, HiveTypes, TransferSpec};
-use crate::model::target::Target;
 use crate::storage::{self, FileSystem};
 
 /// With the HiveServer2 of `hive-site.xml`, if the run names none and `is_needed`.
@@ -48,10 +52,10 @@ pub fn sink(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Si
         }));
     }
     let mut metastore = Metastore::connect(&access)?;
-    let (database_location, found) =
-        (metastore.database_location(&spec.table.database)?, metastore.table_to_load(&spec.table, &access)?);
+    let database_location = metastore.database_location(&spec.table.database)?;
+    let found = metastore.table_to_load(&spec.table, &access)?;
     let name = &spec.table;
-    let table = match (found, spec.creation) {
+    let table = match (found, spec.options.creation) {
         (Some(table), _) if table.is_view() => return Err(Error::invalid(format!("{name} is a view. Name a table"))),
         (Some(_), Creation::Always) => {
             return Err(Error::invalid(format!("{name} already exists. Leave out the flag that creates it")));
@@ -73,9 +77,10 @@ pub fn sink(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Si
 
 /// Makes the table for these columns, with no rows.
 pub fn create(spec: &HiveSinkSpec, columns: &[Column], access: &Access) -> Result<()> {
-    let (definition, mut metastore) = (definition::of(spec, columns, access)?, Metastore::connect(access)?);
+    let definition = definition::of(spec, columns, access)?;
+    let mut metastore = Metastore::connect(access)?;
     match (metastore.table(&spec.table)?, &spec.server) {
-        (Some(_), _) if spec.creation == Creation::Always => {
+        (Some(_), _) if spec.options.creation == Creation::Always => {
             Err(Error::invalid(format!("{} already exists", spec.table)))
         }
         (Some(_), _) => {
@@ -87,12 +92,15 @@ pub fn create(spec: &HiveSinkSpec, columns: &[Column], access: &Access) -> Resul
     }
 }
 
-pub fn recover(sink: &HiveSinkSpec, spec: &TransferSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+pub fn recover(
+    sink: &HiveSinkSpec,
+    spec: &TransferSpec,
+    context: &RunContext,
+    remains: &UnfinishedLoad,
+) -> Result<Recovered> {
     let (footprint, mut access): (Footprint, _) = (remains.footprint()?, Access::new(&spec.hadoop, context)?);
-    let (sink, (files, _)) = (
-        with_usual_server(sink, &mut access, footprint.is_by_server),
-        storage::connect(&footprint.place, &spec.hadoop, context)?,
-    );
+    let sink = with_usual_server(sink, &mut access, footprint.is_by_server);
+    let (files, _) = storage::connect(&footprint.place, &spec.hadoop, context)?;
     let mut publication = Publication { spec: sink, access, files, footprint };
     let recovered = match remains.phase {
         Phase::Writing => Recovered::RolledBack,
@@ -132,45 +140,52 @@ impl HiveSink {
         let definition = self.table.is_none().then(|| definition::of(spec, source, access)).transpose()?;
         let table =
             self.table.clone().unwrap_or_else(|| Table::new(&spec.table, &definition.clone().unwrap_or_default(), ""));
-        if self.table.is_some() && !spec.new_table.column_types.is_empty() {
+        if self.table.is_some() && !spec.options.new_table.column_types.is_empty() {
             info!("{} exists, so its own types count.", spec.table);
         }
-        let (matcher, storage, columns) = (Matcher { spec, source, environment }, table.storage(), table.columns());
+        let matcher = Matcher { spec, source, environment };
+        let storage = table.storage();
+        let columns = table.columns();
         if environment.share.is_none() && spec.server.is_none() {
             check_rcfile_times(&storage, &columns, access, &environment.conventions)?;
         }
         let keys = matcher.keys(&table.partition_keys())?;
         let by_name = |storage: &Storage, columns, keys| {
             let Environment { spec: whole, conventions, .. } = environment;
-            let (files, encoding) =
-                HiveFiles::new(storage, columns, table.avro_schema(), spec.compression, &whole.time_zone, conventions)?;
+            let (files, encoding) = HiveFiles::new(
+                storage,
+                columns,
+                table.avro_schema(),
+                spec.options.compression,
+                &whole.time_zone,
+                conventions,
+            )?;
             matcher.by_name(columns, keys, files).map(|rows| (rows, encoding))
         };
         let insertion =
             spec.server.clone().map(|server| Insertion::new(server, &columns, &table.partition_keys(), &keys));
         let is_static = keys.iter().all(|key| matches!(key, Key::Static(_)));
-        let mut files_spec = FileSinkSpec {
-            naming: FileNaming::Random,
-            compression: spec.compression,
-            ..FileSinkSpec::new(String::new(), FileFormat::Orc)
-        };
-        let (rows, encoding): (Rows, Box<dyn Encoding>) = match (&insertion, &spec.sqoop_text) {
+        let mut files_spec = FileSinkSpec::new(String::new(), FileFormat::Orc);
+        files_spec.options.naming = FileNaming::Random;
+        files_spec.options.compression = spec.options.compression;
+        let (rows, encoding): (Rows, Box<dyn Encoding>) = match (&insertion, &spec.options.sqoop_text) {
             (Some(insertion), _) => by_name(&Storage::named("orc").unwrap_or_default(), &insertion.staged, Vec::new())?,
             (None, Some(text))
                 if is_static && storage.container().is_ok_and(|container| container == Container::Text) =>
             {
                 let text = matcher.with_tables_null(text, &columns, &storage)?;
                 let rows = matcher.as_sqoop_text(&text, &columns, &storage, keys)?;
-                let encoding = formats::text_for_hive(&text, spec.compression, source, &environment.conventions)?;
-                files_spec.format = FileFormat::SqoopText(text);
+                let encoding =
+                    formats::text_for_hive(&text, spec.options.compression, source, &environment.conventions)?;
+                files_spec.options.format = FileFormat::SqoopText(text);
                 (rows, encoding)
             }
             (None, text) => {
                 storage.container().map_err(|error| error.and("Have Hive write it with --hs2-url"))?;
                 if text.is_some()
                     || (self.table.is_some()
-                        && spec.new_table.stanza.is_some()
-                        && spec.new_table.types != HiveTypes::Hcatalog)
+                        && spec.options.new_table.stanza.is_some()
+                        && spec.options.new_table.types != HiveTypes::Hcatalog)
                 {
                     info!("{} is written in its own format, by the names of its columns.", spec.table);
                 }
@@ -180,11 +195,11 @@ impl HiveSink {
         // A stage must be on the table's file system, and in its encryption zone.
         let place = match (&insertion, &definition) {
             _ if environment.share.is_some() => &self.database_location,
-            (Some(_), _) => spec.staging.as_deref().unwrap_or("."),
+            (Some(_), _) => spec.options.staging.as_deref().unwrap_or("."),
             (_, Some(new)) => new
                 .location
                 .as_deref()
-                .filter(|_| spec.creation != Creation::Replace)
+                .filter(|_| spec.options.creation != Creation::Replace)
                 .unwrap_or(&self.database_location),
             _ => table.location(),
         };
@@ -281,7 +296,7 @@ impl Publication {
 
     /// A dropped table cannot be brought back, so that is left to the commit, and recovery goes forward from it.
     fn replaces_the_table(&self) -> bool {
-        self.spec.creation == Creation::Replace
+        self.spec.options.creation == Creation::Replace
     }
 
     fn publish(&mut self) -> Result<()> {
@@ -292,7 +307,7 @@ impl Publication {
         self.footprint.stage.commit(self.files.as_ref())
     }
 
-    fn finish_or_undo(&mut self, remains: &Remains) -> Result<Recovered> {
+    fn finish_or_undo(&mut self, remains: &UnfinishedLoad) -> Result<Recovered> {
         let Self { files, footprint, .. } = &*self;
         if !files.exists(&footprint.stage.folder)? {
             return Ok(Recovered::Unknown(format!("{} has been removed", files.url(&footprint.stage.folder))));
@@ -362,7 +377,8 @@ impl Load for HiveLoad {
             )));
         }
         files.make_folder(&self.parts.folder)?;
-        let (place, stage) = (footprint.place.clone(), footprint.stage.folder.clone());
+        let place = footprint.place.clone();
+        let stage = footprint.stage.folder.clone();
         Ok(serde_json::json!(Shared { spec: spec.clone(), table: self.table.clone(), place, stage }))
     }
 

@@ -7,18 +7,19 @@ use percent_encoding::percent_decode_str;
 use tracing::info;
 
 use super::access::Access;
+use super::config::HiveSourceSpec;
 use super::metastore::{Metastore, check_rcfile_times};
 use super::table::{DEFAULT_PARTITION, Partition, Table};
 use crate::connectors::files::{check_entries, check_folders_above, open};
-use crate::connectors::{Environment, Reader, Reading, Source};
+use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::{Environment, Reader, Reading, SinkSpec, Source};
+use crate::data::batch::{Batch, Deliver};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::{Loss, LossKind, Losses};
+use crate::data::schema::{Column, ColumnType, find_name};
+use crate::data::target::Target;
 use crate::formats::hive::{Container, FolderReader, HiveColumn, HiveType, SITE_SETTINGS, Storage, as_delivered};
 use crate::formats::values::{Conventions, Converter};
-use crate::model::batch::{Batch, Deliver};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::{Loss, LossKind, Losses};
-use crate::model::schema::{Column, ColumnType, find_name};
-use crate::model::spec::{HiveSourceSpec, LoadMode, SinkSpec};
-use crate::model::target::Target;
 use crate::storage::{self, FileSystem, join};
 
 const DROPPED_COLUMN: Loss = Loss::new(
@@ -50,7 +51,8 @@ struct HiveSource {
 }
 
 pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
-    let (name, access) = (&spec.table, Access::new(&environment.spec.hadoop, &environment.context)?);
+    let name = &spec.table;
+    let access = Access::new(&environment.spec.hadoop, &environment.context)?;
     let mut metastore = Metastore::connect(&access)?;
     let table =
         metastore.table(name)?.ok_or_else(|| Error::invalid(format!("{name} does not exist. Check its name")))?;
@@ -83,7 +85,8 @@ pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dy
     }
     info!("Reading {name}: {} files", files.len());
     let keys = table.partition_keys();
-    let (key_count, columns) = (keys.len(), [table.columns(), keys].concat());
+    let key_count = keys.len();
+    let columns = [table.columns(), keys].concat();
     Ok(Box::new(HiveSource { columns, key_count, files, chosen: Vec::new(), environment: environment.clone() }))
 }
 
@@ -129,7 +132,7 @@ fn partitions(
 ) -> Result<Vec<Partition>> {
     let keys = table.partition_keys();
     let mut wanted = Vec::new();
-    for key in &spec.partition {
+    for key in &spec.options.partition {
         let name = quoted(&key.name);
         let index = find_name(keys.iter().map(|key| key.name.as_str()), &key.name);
         let index = index.ok_or_else(|| Error::invalid(format!("it has no partition key {name}")))?;

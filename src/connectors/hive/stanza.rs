@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::table::{Definition, Properties};
+use crate::data::error::{Error, Result, quoted};
 use crate::formats::hive::Storage;
-use crate::model::error::{Error, Result, quoted};
 
 #[derive(PartialEq)]
 enum Token {
@@ -28,7 +28,8 @@ fn string(rest: &mut &str, quote: char) -> Option<String> {
     let mut text = String::new();
     loop {
         let mut letters = rest.chars();
-        let (letter, after) = (letters.next()?, letters.as_str());
+        let letter = letters.next()?;
+        let after = letters.as_str();
         let code = |skip: usize, digits: usize, radix| {
             let number = u32::from_str_radix(after.get(skip..skip + digits)?, radix).ok()?;
             Some((char::from_u32(number)?, &after[skip + digits..]))
@@ -91,7 +92,9 @@ impl Tokens {
 }
 
 fn read(stanza: &str, table: &mut Definition, rcfile_serde: Option<String>) -> Option<()> {
-    let (mut tokens, mut serde, mut properties) = (Tokens::of(stanza)?, None, Properties::new());
+    let mut tokens = Tokens::of(stanza)?;
+    let mut serde = None;
+    let mut properties = Properties::new();
     let mut storage = Storage::named("textfile")?;
     while !tokens.0.is_empty() {
         if tokens.eat("row format delimited") {
@@ -103,8 +106,8 @@ fn read(stanza: &str, table: &mut Definition, rcfile_serde: Option<String>) -> O
         } else if tokens.eat("with serdeproperties") {
             properties.extend(tokens.pairs()?);
         } else if tokens.eat("stored as inputformat") {
-            (storage.input_format, storage.output_format) =
-                (tokens.text()?, tokens.eat("outputformat").then(|| tokens.text())??);
+            storage.input_format = tokens.text()?;
+            storage.output_format = tokens.eat("outputformat").then(|| tokens.text())??;
         } else if tokens.eat("stored as") {
             let Token::Word(word) = tokens.0.pop_front()? else { return None };
             storage = Storage::named(&word)?;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::access::Access;
+use super::config::HiveTable;
 use super::thrift::{Struct, Value};
+use crate::data::error::{Error, Result, quoted};
 use crate::formats::hive::{AvroTable, Container, HiveColumn, Storage};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::spec::HiveTable;
 use crate::storage;
 
 pub type Properties = BTreeMap<String, String>;
@@ -48,7 +48,8 @@ fn fields(columns: &[HiveColumn]) -> Vec<Struct> {
 }
 
 fn storage(descriptor: &Struct, properties: Properties) -> Storage {
-    let (serde, text) = (descriptor.part(7), |field| descriptor.text(field).to_owned());
+    let serde = descriptor.part(7);
+    let text = |field| descriptor.text(field).to_owned();
     Storage {
         serde: serde.text(2).to_owned(),
         input_format: text(3),

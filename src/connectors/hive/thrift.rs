@@ -201,7 +201,8 @@ fn read(take: Take, code: u8, depth: usize) -> Option<Value> {
             )
         }
         SET | LIST => {
-            let (items, count) = (take(1)?[0], number(take)?);
+            let items = take(1)?[0];
+            let count = number(take)?;
             Value::List([code, items], (0..count).map(|_| read(take, items, depth)).collect::<Option<_>>()?)
         }
         _ => return None,

@@ -4,11 +4,11 @@ use super::connection::Connection;
 use super::dialect::Dialect;
 use super::types::Field;
 use crate::bridge::Request;
-use crate::connectors::sql::selection::NO_ROWS;
-use crate::connectors::sql::{Row, Session, Table, text};
-use crate::model::error::{Error, ErrorKind, Result, quoted};
-use crate::model::spec::TableName;
-use crate::model::transient::is_transient;
+use crate::connectors::shared::sql::config::TableName;
+use crate::connectors::shared::sql::selection::NO_ROWS;
+use crate::connectors::shared::sql::{Row, Session, Table, text};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::transient::is_transient;
 
 pub struct ListedColumn {
     pub name: String,

@@ -9,14 +9,14 @@ use super::options::{DEFAULT_ROWS, Options};
 use super::types::{Field, Wire};
 use super::{literals, values};
 use crate::bridge::{Channel, Launch, Refusal, Reply, Request};
-use crate::connectors::sql::Row;
+use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
+use crate::connectors::shared::sql::Row;
 use crate::connectors::{Environment, mysql, postgres};
+use crate::data::batch::BATCH_BYTES;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::values::Zone;
 use crate::formats::values::cells::Span;
-use crate::model::batch::BATCH_BYTES;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::spec::{DatabaseSpec, kind_of_url};
 
 /// The numbers of `java.sql.Connection`, and SQL Server's own.
 #[derive(Clone, Copy)]
@@ -154,7 +154,8 @@ impl Connection {
     /// The rest of the open result, as text.
     pub fn each_row(&mut self, wires: &[Wire], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         loop {
-            let (reply, mut spans) = (self.call(&Self::fetch(wires))?, Vec::new());
+            let reply = self.call(&Self::fetch(wires))?;
+            let mut spans = Vec::new();
             reply.find_cells(&mut spans)?;
             if spans.is_empty() {
                 return Ok(());
@@ -171,6 +172,7 @@ impl Connection {
 }
 
 pub fn failure(dialect: Dialect, refusal: &Refusal) -> Error {
-    let (error, (state, number)) = (refusal.error(), dialect.state(&refusal.state, refusal.code));
+    let error = refusal.error();
+    let (state, number) = dialect.state(&refusal.state, refusal.code);
     if error.kind == ErrorKind::Database { error.with_state(state.as_bytes(), number) } else { error }
 }

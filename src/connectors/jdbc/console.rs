@@ -3,9 +3,9 @@
 use super::connection::{Connection, Executed};
 use super::types::{Field, Wire};
 use crate::bridge::Request;
-use crate::connectors::sql::console::{Answer, Console, Heading, ListedTable};
-use crate::connectors::sql::{Table, text};
-use crate::model::error::Result;
+use crate::connectors::shared::sql::console::{Answer, Console, Heading, ListedTable};
+use crate::connectors::shared::sql::{Table, text};
+use crate::data::error::Result;
 
 impl Console for Connection {
     fn databases(&mut self) -> Result<Vec<String>> {
@@ -15,7 +15,8 @@ impl Console for Connection {
     }
 
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<ListedTable>> {
-        let (schema, mut rows) = (schema.unwrap_or_default(), Vec::new());
+        let schema = schema.unwrap_or_default();
+        let mut rows = Vec::new();
         for schema in [schema.to_owned(), schema.to_uppercase(), schema.to_lowercase()] {
             rows = self.list("tables", &schema, "", &["TABLE_SCHEM", "TABLE_NAME", "TABLE_TYPE"])?;
             rows.retain(|row| {

@@ -1,6 +1,6 @@
 //! Which database is behind a driver, and the small facts in which their SQL differs.
 
-use crate::connectors::sql::double_quoted;
+use crate::connectors::shared::sql::double_quoted;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {

@@ -1,10 +1,10 @@
 //! Text and times as each dialect writes them in SQL.
 
 use super::dialect::Dialect::{self, *};
+use crate::data::schema::ColumnType;
 use crate::formats::values::Zone;
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::times::{Fraction, parse_moment, push_date, push_timestamp};
-use crate::model::schema::ColumnType;
 
 pub fn text(dialect: Dialect, text: &str) -> String {
     let quoted = format!("'{}'", text.replace('\'', "''"));
@@ -21,7 +21,8 @@ pub fn text(dialect: Dialect, text: &str) -> String {
 
 /// `2020-12-31 23:59:59`, with as much of the fraction as it has. `finer` are its digits past the sixth.
 pub fn wall_clock(micros: i64, finer: &str) -> String {
-    let (mut text, finer) = (Vec::new(), finer.trim_end_matches('0'));
+    let mut text = Vec::new();
+    let finer = finer.trim_end_matches('0');
     push_timestamp(&mut text, micros, Fraction::AtLeast(if finer.is_empty() { 0 } else { 6 }), finer.as_bytes());
     text.escape_ascii().to_string()
 }

@@ -10,15 +10,15 @@ use super::statements::{self, Key, Step};
 use super::types::{Field, Wire};
 use super::values;
 use crate::bridge::{Refusal, Reply, Request};
-use crate::connectors::sql::changes::{Growth, Keyed, PassedOver};
-use crate::connectors::sql::load::{RowEncoder, Transaction};
-use crate::connectors::sql::{Savepoint, Session};
-use crate::connectors::{Environment, Recovered, Remains};
+use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver};
+use crate::connectors::shared::sql::load::{RowEncoder, Transaction};
+use crate::connectors::shared::sql::{Savepoint, Session};
+use crate::connectors::{Environment, Recovered, UnfinishedLoad};
+use crate::data::batch::{Batch, Origin};
+use crate::data::error::{Error, Result};
+use crate::data::journal::Phase;
+use crate::data::schema::Column;
 use crate::formats::values::Conventions;
-use crate::model::batch::{Batch, Origin};
-use crate::model::error::{Error, Result};
-use crate::model::journal::Phase;
-use crate::model::schema::Column;
 
 pub struct Encoder {
     pub columns: Vec<Column>,
@@ -185,7 +185,7 @@ impl Transaction<Vec<Stretch>> for Loading {
     }
 }
 
-pub fn recover(remains: &Remains) -> Result<Recovered> {
+pub fn recover(remains: &UnfinishedLoad) -> Result<Recovered> {
     Ok(match remains.footprint()? {
         Footprint { has_transactions: false } => Recovered::Unknown("its driver has no transactions".to_owned()),
         _ if remains.phase == Phase::Writing => Recovered::RolledBack,

@@ -17,10 +17,11 @@ mod values;
 
 use connection::Connection;
 
-use super::{Console, Database, Environment, Recovered, Remains, Sink, Source};
-use crate::model::context::RunContext;
-use crate::model::error::Result;
-use crate::model::spec::{DatabaseSinkSpec, DatabaseSourceSpec, DatabaseSpec};
+use super::shared::login::DatabaseSpec;
+use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use crate::data::context::RunContext;
+use crate::data::error::Result;
 
 pub struct Jdbc;
 
@@ -41,7 +42,7 @@ impl Database for Jdbc {
         Ok(Box::new(sink::JdbcSink::new(spec, environment)?))
     }
 
-    fn recover(&self, _spec: &DatabaseSinkSpec, _context: &RunContext, remains: &Remains) -> Result<Recovered> {
+    fn recover(&self, _spec: &DatabaseSinkSpec, _context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
         loading::recover(remains)
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::dialect::{self, Dialect};
-use crate::connectors::sql::url::Properties;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::spec::{DatabaseSpec, for_bridge};
+use crate::connectors::shared::login::{DatabaseSpec, for_bridge};
+use crate::connectors::shared::sql::url::Properties;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result, quoted};
 
 /// For both reading and loading. It is Sqoop's fetch size.
 pub const DEFAULT_ROWS: i32 = 1000;

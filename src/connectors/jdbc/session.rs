@@ -4,11 +4,11 @@ use super::connection::{Connection, Executed};
 use super::literals;
 use super::types::Wire;
 use crate::bridge::Request;
-use crate::connectors::sql::late_rows::{Look, OpenWriters};
-use crate::connectors::sql::splits::{Cut, KeyType};
-use crate::connectors::sql::{Row, Savepoint, Session, Table, increment, push_row};
-use crate::model::error::Result;
-use crate::model::schema::{ColumnType, Typing};
+use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
+use crate::connectors::shared::sql::splits::{Cut, KeyType};
+use crate::connectors::shared::sql::{Row, Savepoint, Session, Table, increment, push_row};
+use crate::data::error::Result;
+use crate::data::schema::{ColumnType, Typing};
 
 impl Connection {
     /// `skipped` rows never leave Java.

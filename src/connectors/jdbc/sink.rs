@@ -8,16 +8,16 @@ use super::loading::{Encoder, Loading, Work};
 use super::statements;
 use super::types::Field;
 use crate::connectors::mysql::columns::Declaration;
-use crate::connectors::sql::changes::{Growth, Keyed, PassedOver};
-use crate::connectors::sql::load::{self, TableLoad};
-use crate::connectors::sql::selection::NO_ROWS;
-use crate::connectors::sql::target::{self, TargetColumn};
-use crate::connectors::sql::{Session, Table, stage_table};
+use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode};
+use crate::connectors::shared::sql::load::{self, TableLoad};
+use crate::connectors::shared::sql::selection::NO_ROWS;
+use crate::connectors::shared::sql::target::{self, TargetColumn};
+use crate::connectors::shared::sql::{Session, Table, stage_table};
 use crate::connectors::{Environment, Load, Sink, mysql, postgres};
-use crate::model::error::{Error, ErrorKind, Result, quoted};
-use crate::model::schema::{Column, find_name};
-use crate::model::spec::{DatabaseSinkSpec, LoadMode};
-use crate::model::target::Target;
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::schema::{Column, find_name};
+use crate::data::target::Target;
 
 pub struct JdbcSink {
     connection: Connection,

@@ -4,9 +4,9 @@ use tracing::{info, warn};
 
 use super::connection::{Connection, Isolation};
 use super::dialect::Dialect;
-use crate::connectors::sql::{Session, text};
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::yarn::Joining;
+use crate::connectors::shared::sql::{Session, text};
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::yarn::Joining;
 
 pub enum Snapshot {
     /// Any connection gets it by this statement.

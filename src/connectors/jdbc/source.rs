@@ -12,19 +12,21 @@ use super::values;
 use crate::connectors::mysql::columns::Readable;
 use crate::connectors::postgres::facts::TableFacts;
 use crate::connectors::postgres::session::check_row_security;
-use crate::connectors::sql::increment::{self, Narrowed};
-use crate::connectors::sql::selection::{Batcher, NO_ROWS, Selection};
-use crate::connectors::sql::{Session, splits};
-use crate::connectors::{Environment, Reader, Reading, Source};
+use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
+use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::increment::{self, Narrowed};
+use crate::connectors::shared::sql::selection::{Batcher, NO_ROWS, Selection};
+use crate::connectors::shared::sql::{Session, splits};
+use crate::connectors::{Environment, Reader, Reading, SinkSpec, Source};
+use crate::data::batch::{Deliver, Origin};
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::java::JavaType;
+use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::target::Target;
+use crate::data::yarn::Sharing;
+use crate::formats::options::FileFormat;
 use crate::formats::values::cells::Cells;
-use crate::model::batch::{Deliver, Origin};
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::java::JavaType;
-use crate::model::schema::{Column, ColumnType, Typing};
-use crate::model::spec::{DatabaseSourceSpec, DatabaseSpec, FileFormat, FileSinkSpec, SinkSpec, kind_of_url};
-use crate::model::target::Target;
-use crate::model::yarn::Sharing;
 
 const CHEAPEST_TRANSFER: [(&str, &str); 3] = [
     ("binaryTransfer", "false"),
@@ -47,8 +49,10 @@ pub struct JdbcSource {
 fn reading(field: &Field, dialect: Dialect, environment: &Environment) -> (Column, Wire) {
     let (mut column, wire) = field.reading(dialect, environment.spec.typing(&field.name));
     let spells_decimals = match &environment.spec.sink {
-        SinkSpec::Files(FileSinkSpec { format: FileFormat::SqoopAvro { logical_decimals }, .. }) => !logical_decimals,
-        SinkSpec::Files(sink) => sink.format.typing() == Typing::Sqoop,
+        SinkSpec::Files(sink) if let FileFormat::SqoopAvro { logical_decimals } = sink.options.format => {
+            !logical_decimals
+        }
+        SinkSpec::Files(sink) => sink.options.format.typing() == Typing::Sqoop,
         sink => matches!(sink, SinkSpec::Cells(_)),
     };
     // Oracle keeps no zeros at the end, so Sqoop wrote none.
@@ -211,9 +215,10 @@ struct SplitReader {
 
 impl Reader for SplitReader {
     fn read(&mut self, split: usize, deliver: Deliver) -> Result<()> {
-        let (connection, Query { selection, statements, columns, wires, environment, .. }) =
-            (&mut self.connection, self.query.as_ref());
-        let (place, dialect) = (selection.place(split, statements.len()), connection.dialect);
+        let connection = &mut self.connection;
+        let Query { selection, statements, columns, wires, environment, .. } = self.query.as_ref();
+        let place = selection.place(split, statements.len());
+        let dialect = connection.dialect;
         let failed = |error: Error| error.within(format_args!("cannot read {place}"));
         let locking = if connection.options.access_lock { "LOCKING ROW FOR ACCESS " } else { "" };
         let fields = connection.query(&format!("{locking}{}", statements[split]), 0).map_err(failed)?;
@@ -223,8 +228,8 @@ impl Reader for SplitReader {
         }
         let decode =
             |index: usize, cells: Cells| values::decode(cells, &columns[index], wires[index], &environment.conventions);
-        let (mut batcher, fetch) =
-            (Batcher::new(columns, Arc::clone(&place), environment, deliver), Connection::fetch(wires));
+        let mut batcher = Batcher::new(columns, Arc::clone(&place), environment, deliver);
+        let fetch = Connection::fetch(wires);
         connection.channel.send(&fetch);
         loop {
             let rows = connection.channel.receive().map_err(failed)?.map_err(|refusal| {

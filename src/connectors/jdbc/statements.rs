@@ -1,7 +1,7 @@
 //! The prepared statements that a load runs for each row.
 
 use super::dialect::Dialect;
-use crate::connectors::sql::changes::Keyed;
+use crate::connectors::shared::sql::changes::Keyed;
 
 /// `Loader.java` has the same names.
 #[derive(Debug, Clone, Copy, PartialEq)]

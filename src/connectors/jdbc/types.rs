@@ -1,10 +1,10 @@
 //! JDBC's types and its vendors' own, and how the values of each cross the bridge.
 
 use super::dialect::Dialect::{self, MySql, Oracle, Postgres, SqlServer};
-use crate::model::java::sql_type::*;
-use crate::model::java::{JavaType, Jdbc};
-use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
-use crate::model::target::Limit;
+use crate::data::java::sql_type::*;
+use crate::data::java::{JavaType, Jdbc};
+use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
+use crate::data::target::Limit;
 
 /// Which getter or setter of the driver a column goes through. `Wire.java` has the same names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

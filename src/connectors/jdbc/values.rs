@@ -16,12 +16,12 @@ use arrow_schema::DataType;
 use super::literals;
 use super::types::Wire;
 use crate::bridge::fixed_width;
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::cells::Cells;
 use crate::formats::values::{Conventions, Spelling, Zone, parse, render};
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::{Column, ColumnType};
 
 const DAY_SECONDS: i64 = DAY / SECOND;
 /// A driver gives an infinity as Java's first or last year, which lie past this.
@@ -61,7 +61,8 @@ fn integers<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(
 
 fn times<T: ArrowPrimitiveType<Native = i64>>(cells: Cells, kind: ColumnType, tally: &mut Tally) -> Result<ArrayRef> {
     cells.primitives::<T>(kind, |row, cell| {
-        let (seconds, nanos) = (number(cell), nanos(cell));
+        let seconds = number(cell);
+        let nanos = nanos(cell);
         if nanos == ZERO_DATE {
             return tally.note(row, Loss::ZERO_DATE).map(|()| None);
         } else if seconds.unsigned_abs() > ENDLESS_SECONDS {
@@ -75,7 +76,8 @@ fn times<T: ArrowPrimitiveType<Native = i64>>(cells: Cells, kind: ColumnType, ta
 }
 
 pub fn decode(cells: Cells, column: &Column, wire: Wire, conventions: &Conventions) -> Result<ArrayRef> {
-    let (kind, tally) = (column.kind, &mut conventions.losses.tally(&column.name));
+    let kind = column.kind;
+    let tally = &mut conventions.losses.tally(&column.name);
     match (wire, kind) {
         (Wire::Boolean | Wire::Long, ColumnType::Boolean) => cells.booleans(|row, cell| match number(cell) {
             flag @ (0 | 1) => Ok(flag == 1),

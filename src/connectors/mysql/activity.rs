@@ -1,9 +1,9 @@
 //! What the server's other sessions are doing, as far as an incremental read must know.
 
 use super::client::Client;
-use crate::connectors::sql::late_rows::{Look, OpenWriters};
-use crate::connectors::sql::{Session, text};
-use crate::model::error::Result;
+use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
+use crate::connectors::shared::sql::{Session, text};
+use crate::data::error::Result;
 
 const LOCK_WAIT_TIMEOUT: u16 = 1205;
 

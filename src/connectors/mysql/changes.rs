@@ -5,10 +5,10 @@
 use std::sync::{Arc, Mutex};
 
 use super::client::Client;
-use crate::connectors::sql::changes::{Keyed, count};
-use crate::connectors::sql::sent_rows::SentRows;
-use crate::connectors::sql::{Session, Table, text};
-use crate::model::error::{Cause, Error, Result};
+use crate::connectors::shared::sql::changes::{Keyed, count};
+use crate::connectors::shared::sql::sent_rows::SentRows;
+use crate::connectors::shared::sql::{Session, Table, text};
+use crate::data::error::{Cause, Error, Result};
 
 /// Takes the rows in bulk.
 pub const LOADED: &str = "`ladle load`";

@@ -10,15 +10,15 @@ use super::handshake::log_in;
 use super::login::Login;
 use super::packets::{OK, Packets, is_end, length_encoded};
 use super::types::Field;
-use crate::connectors::sql::console::{Answer, Heading};
-use crate::connectors::sql::late_rows::{Look, OpenWriters};
-use crate::connectors::sql::socket::{CANCEL_TIMEOUT, Socket, first_available};
-use crate::connectors::sql::splits::KeyType;
-use crate::connectors::sql::url::Host;
-use crate::connectors::sql::{Row, Session, Table, increment, one_line, push_row, text};
-use crate::model::control::Control;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::schema::ColumnType;
+use crate::connectors::shared::sql::console::{Answer, Heading};
+use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
+use crate::connectors::shared::sql::socket::{CANCEL_TIMEOUT, Socket, first_available};
+use crate::connectors::shared::sql::splits::KeyType;
+use crate::connectors::shared::sql::url::Host;
+use crate::connectors::shared::sql::{Row, Session, Table, increment, one_line, push_row, text};
+use crate::data::control::Control;
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::schema::ColumnType;
 
 const QUIT: u8 = 0x01;
 const QUERY: u8 = 0x03;
@@ -63,10 +63,12 @@ impl Client {
         let socket = &mut client.packets.socket;
         socket.set_timeout(login.socket_timeout)?;
         if login.socket_timeout.is_none() {
-            let (host, asker) = (socket.host.clone(), login.clone());
+            let host = socket.host.clone();
+            let asker = login.clone();
             socket.watch(login.silence_timeout, move || Self::is_working(&host, &asker, id))?;
         }
-        let (host, killer) = (socket.host.clone(), Login { connect_timeout: CANCEL_TIMEOUT, ..login.clone() });
+        let host = socket.host.clone();
+        let killer = Login { connect_timeout: CANCEL_TIMEOUT, ..login.clone() };
         socket.on_stop(control, move || {
             drop(
                 Self::log_in(&host, &killer, &Arc::default())
@@ -273,7 +275,8 @@ impl Session for Client {
     }
 
     fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>> {
-        let (schema, name) = (self.quote_text(&table.schema), self.quote_text(&table.name));
+        let schema = self.quote_text(&table.schema);
+        let name = self.quote_text(&table.name);
         self.rows(&format!(
             "SELECT column_name, is_nullable = 'YES', extra <> '' OR COALESCE(column_default, '') LIKE 'current_timestamp%' \
              OR EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = {schema} AND event_object_table = {name}) \
@@ -283,7 +286,8 @@ impl Session for Client {
 
     /// InnoDB's guess at a wide range can be off by half, so it only shows skew.
     fn estimate(&mut self, select: &str) -> Result<Option<(u64, bool)>> {
-        let (mut column, mut rows) = (None, None);
+        let mut column = None;
+        let mut rows = None;
         self.query(format!("EXPLAIN {select}").as_bytes(), &mut |fields, answer| {
             column = column.or(fields.iter().position(|field| field.name == "rows"));
             if let (Answer::Row(row), Some(column)) = (answer, column) {

@@ -1,15 +1,15 @@
 //! A table's columns as the server declares them, and what each would change in a value without a word.
 
 use super::types::base_type;
-use crate::connectors::Environment;
-use crate::connectors::sql::selection::{NO_ROWS, Selection};
-use crate::connectors::sql::target::TargetColumn;
-use crate::connectors::sql::{Row, Session, Table, text, type_arguments};
-use crate::model::error::Result;
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType, Typing};
-use crate::model::spec::{Rows, SourceSpec};
-use crate::model::target::Limit;
+use crate::connectors::shared::sql::config::Rows;
+use crate::connectors::shared::sql::selection::{NO_ROWS, Selection};
+use crate::connectors::shared::sql::target::TargetColumn;
+use crate::connectors::shared::sql::{Row, Session, Table, text, type_arguments};
+use crate::connectors::{Environment, SourceSpec};
+use crate::data::error::Result;
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::target::Limit;
 
 /// MySQL adds it to a table without a primary key, if it is set up to.
 const GENERATED_KEY: &str = "my_row_id";

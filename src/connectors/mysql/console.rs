@@ -1,9 +1,9 @@
 //! Listings and single statements.
 
 use super::client::Client;
-use crate::connectors::sql::console::{Answer, Console, ListedTable, listed_tables, names};
-use crate::connectors::sql::{Session, Table, text};
-use crate::model::error::Result;
+use crate::connectors::shared::sql::console::{Answer, Console, ListedTable, listed_tables, names};
+use crate::connectors::shared::sql::{Session, Table, text};
+use crate::data::error::Result;
 
 impl Console for Client {
     fn databases(&mut self) -> Result<Vec<String>> {

@@ -12,12 +12,12 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType};
 use super::login::ZeroDates;
 use super::packets::length_encoded;
 use super::types::Layout;
+use crate::data::error::Result;
+use crate::data::losses::{CountedLoss, Loss, LossKind, Subject, Tally};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, Day, SECOND};
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Conventions, Spelling, parse, push_float};
-use crate::model::error::Result;
-use crate::model::losses::{CountedLoss, Loss, LossKind, Subject, Tally};
-use crate::model::schema::{Column, ColumnType};
 
 /// The first bits of a row's map of NULLs are unused.
 const UNUSED_BITS: usize = 2;
@@ -61,7 +61,8 @@ pub struct Decoder<'a> {
 
 impl Decoder<'_> {
     pub fn decode(&self, cells: Cells, column: &Column, layout: Layout) -> Result<ArrayRef> {
-        let (kind, tally) = (column.kind, &mut self.conventions.losses.tally(&column.name));
+        let kind = column.kind;
+        let tally = &mut self.conventions.losses.tally(&column.name);
         match kind {
             ColumnType::Boolean => cells.booleans(|row, bytes| match bytes {
                 [0] => Ok(false),
@@ -224,7 +225,7 @@ fn integers<T: ArrowPrimitiveType>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::losses::Losses;
+    use crate::data::losses::Losses;
 
     #[test]
     fn survives_fuzzing() {

@@ -9,14 +9,14 @@ use arrow_cast::cast;
 
 use super::statements::{Method, STATEMENT_END};
 use super::url_zone::UrlZone;
-use crate::connectors::sql::load::RowEncoder;
-use crate::connectors::sql::sent_rows::SentRows;
+use crate::connectors::shared::sql::load::RowEncoder;
+use crate::connectors::shared::sql::sent_rows::SentRows;
+use crate::data::batch::Batch;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::fields::{Backslashes, Punctuation, interleave, rewrite};
 use crate::formats::values::{Conventions, Spelling, render};
-use crate::model::batch::Batch;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::schema::{Column, ColumnType};
 
 pub struct TextEncoder {
     columns: Vec<Column>,

@@ -8,7 +8,7 @@ use mysql_common::proto::MySerialize;
 
 use super::login::Login;
 use super::packets::{END, OK, Packets};
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 
 const MAX_PACKET: u32 = 1 << 30;
 const UTF8MB4: u8 = 45;

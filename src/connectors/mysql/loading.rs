@@ -8,17 +8,17 @@ use super::recovery::{Footprint, MAY_KEEP_ROWS, xa_name};
 use super::replay::Replay;
 use super::statements::{Method, STATEMENT_END};
 use crate::connectors::Environment;
-use crate::connectors::sql::changes::{Growth, PassedOver};
-use crate::connectors::sql::culprits::{self, Apply};
-use crate::connectors::sql::load::Transaction;
-use crate::connectors::sql::selection::ALL_ROWS;
-use crate::connectors::sql::sent_rows::SentRows;
-use crate::connectors::sql::{Session, Table, one_line, text};
-use crate::model::batch::Batch;
-use crate::model::control::lock;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::spec::LoadMode;
-use crate::model::transient::is_transient;
+use crate::connectors::shared::sql::changes::{Growth, PassedOver};
+use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::shared::sql::culprits::{self, Apply};
+use crate::connectors::shared::sql::load::Transaction;
+use crate::connectors::shared::sql::selection::ALL_ROWS;
+use crate::connectors::shared::sql::sent_rows::SentRows;
+use crate::connectors::shared::sql::{Session, Table, one_line, text};
+use crate::data::batch::Batch;
+use crate::data::control::lock;
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::transient::is_transient;
 
 /// Warnings show only when a statement ends, so this bounds the work that a bad row wastes.
 const STATEMENT_BYTES: usize = 32 << 20;

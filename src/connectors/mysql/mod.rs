@@ -24,10 +24,11 @@ mod url_zone;
 use client::Client;
 use login::Login;
 
-use super::{Console, Database, Environment, Recovered, Remains, Sink, Source};
-use crate::model::context::RunContext;
-use crate::model::error::Result;
-use crate::model::spec::{DatabaseSinkSpec, DatabaseSourceSpec, DatabaseSpec};
+use super::shared::login::DatabaseSpec;
+use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use crate::data::context::RunContext;
+use crate::data::error::Result;
 
 pub struct MySql;
 
@@ -52,7 +53,7 @@ impl Database for MySql {
         Some("CREATE TABLE")
     }
 
-    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
         recovery::recover(spec, context, remains)
     }
 }

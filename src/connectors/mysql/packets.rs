@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::connectors::sql::one_line;
-use crate::connectors::sql::socket::Socket;
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::error::{Error, Result};
+use crate::connectors::shared::sql::one_line;
+use crate::connectors::shared::sql::socket::Socket;
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::error::{Error, Result};
 
 const HEADER_BYTES: usize = 4;
 /// A packet of this length is continued by the next.
@@ -28,7 +28,8 @@ impl Packets {
 
     pub fn command(&mut self, code: u8, argument: &[u8]) -> Result<()> {
         self.socket.release();
-        (self.sequence, self.error_code) = (0, None);
+        self.sequence = 0;
+        self.error_code = None;
         self.send(&[&[code], argument].concat())
     }
 

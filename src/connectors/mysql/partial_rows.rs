@@ -6,9 +6,9 @@ use arrow_array::BinaryArray;
 use arrow_array::cast::AsArray;
 
 use super::statements::STATEMENT_END;
-use crate::connectors::sql::changes::Keyed;
-use crate::model::batch::Batch;
-use crate::model::presence::Presence;
+use crate::connectors::shared::sql::changes::Keyed;
+use crate::data::batch::Batch;
+use crate::data::presence::Presence;
 
 pub struct PartialRows {
     pub table: String,

@@ -5,12 +5,12 @@ use uuid::Uuid;
 
 use super::client::Client;
 use super::login::Login;
-use crate::connectors::sql::{Session, text};
-use crate::connectors::{Recovered, Remains};
-use crate::model::context::RunContext;
-use crate::model::error::{Cause, Error, Result};
-use crate::model::journal::Phase;
-use crate::model::spec::DatabaseSinkSpec;
+use crate::connectors::shared::sql::config::DatabaseSinkSpec;
+use crate::connectors::shared::sql::{Session, text};
+use crate::connectors::{Recovered, UnfinishedLoad};
+use crate::data::context::RunContext;
+use crate::data::error::{Cause, Error, Result};
+use crate::data::journal::Phase;
 
 pub const MAY_KEEP_ROWS: &str = "a table without transactions may be behind the target, and keep rows of the run";
 const UNKNOWN_XA_ID: u16 = 1397;
@@ -28,7 +28,7 @@ pub fn xa_name(id: Uuid) -> String {
     format!("'ladle-{id}'")
 }
 
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
     match settle(spec, context, remains)? {
         Recovered::RolledBack if remains.footprint::<Footprint>()?.may_keep_rows => {
             Ok(Recovered::Unknown(MAY_KEEP_ROWS.to_owned()))
@@ -37,7 +37,7 @@ pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains)
     }
 }
 
-fn settle(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+fn settle(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
     let is_committing = remains.phase == Phase::Committing;
     let id = match remains.footprint()? {
         Footprint { xa: Some(id), .. } => id,

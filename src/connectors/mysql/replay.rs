@@ -2,8 +2,8 @@
 
 use super::client::Client;
 use super::statements::Method;
-use crate::connectors::sql::Session;
-use crate::model::error::{ErrorKind, Result};
+use crate::connectors::shared::sql::Session;
+use crate::data::error::{ErrorKind, Result};
 
 const BEFORE_STATEMENT: &str = "SAVEPOINT ladle_statement";
 

@@ -1,7 +1,7 @@
 //! Keeps a session's `sql_mode` from changing what a run moves.
 
-use crate::connectors::sql::{Session, text};
-use crate::model::error::Result;
+use crate::connectors::shared::sql::{Session, text};
+use crate::data::error::Result;
 
 const PADDING: &str = "PAD_CHAR_TO_FULL_LENGTH";
 

@@ -19,18 +19,18 @@ use super::source::Storage;
 use super::statements::{ColumnNeeds, Method};
 use super::types::{stores_utf8, target_column};
 use super::url_zone::UrlZone;
-use crate::connectors::sql::changes::{Growth, Keyed};
-use crate::connectors::sql::load::{self, TableLoad};
-use crate::connectors::sql::sent_rows::ROW_NUMBER;
-use crate::connectors::sql::{Row, Session, Table, stage_table, target, text, two_phase};
+use crate::connectors::shared::sql::changes::{Growth, Keyed};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, TableName};
+use crate::connectors::shared::sql::load::{self, TableLoad};
+use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
+use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text, two_phase};
 use crate::connectors::{Environment, Load, Sink};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::presence::Presence;
+use crate::data::schema::{Column, ColumnType};
+use crate::data::target::Target;
 use crate::formats::values::calendar::SECOND;
-use crate::model::error::{Error, ErrorKind, Result, quoted};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::presence::Presence;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::{DatabaseSinkSpec, LoadMode, TableName};
-use crate::model::target::Target;
 
 const CLOCK_IN_UTC: Loss = Loss::new(
     LossKind::TimeZone,
@@ -119,7 +119,8 @@ impl MySqlSink {
         let can_load = self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
 
         let presence = Presence::of(columns, &self.target);
-        let (columns, is_partial) = (&columns[..presence.width()], presence.has_flags());
+        let columns = &columns[..presence.width()];
+        let is_partial = presence.has_flags();
         let Self { client, table, needs, .. } = self;
         let keyed = Keyed::of(&self.mode, columns, client)?
             .map(|keyed| if is_partial { Err(keyed) } else { Changes::new(client, table, keyed, ROW_NUMBER) });

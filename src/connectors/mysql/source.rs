@@ -12,18 +12,18 @@ use super::packets::is_end;
 use super::session;
 use super::types::Field;
 use super::url_zone::UrlZone;
-use crate::connectors::sql::increment::Narrowed;
-use crate::connectors::sql::selection::{Batcher, NO_ROWS, Selection};
-use crate::connectors::sql::{Session, Table, increment, readers, splits, text};
+use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::increment::Narrowed;
+use crate::connectors::shared::sql::selection::{Batcher, NO_ROWS, Selection};
+use crate::connectors::shared::sql::{Session, Table, increment, readers, splits, text};
 use crate::connectors::{Environment, Reader, Reading, Source};
+use crate::data::batch::Deliver;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::schema::Column;
+use crate::data::target::Target;
+use crate::data::yarn::{Joining, Sharing};
 use crate::formats::values::cells::Cells;
-use crate::model::batch::Deliver;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::schema::Column;
-use crate::model::spec::DatabaseSourceSpec;
-use crate::model::target::Target;
-use crate::model::yarn::{Joining, Sharing};
 
 /// Writers queue behind a lock that is being waited for, so the wait is short.
 const LOCK_WAIT_SECONDS: u32 = 2;
@@ -176,7 +176,7 @@ impl Source for MySqlSource {
         context.control.expect_work(if self.spec.increment.is_some() { 0 } else { storage.estimated_rows });
         // Without transactions, only a single statement sees one state of the table.
         let wanted = if storage.has_transactions { spec.parallelism.splits.get().into() } else { 1 };
-        if self.spec.split_limit.take_if(|_| !storage.has_transactions).is_some() {
+        if self.spec.options.split_limit.take_if(|_| !storage.has_transactions).is_some() {
             info!("--split-limit has no effect: a table without transactions is read by one statement.");
         }
         let key = self.primary_key()?;

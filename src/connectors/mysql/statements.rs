@@ -2,9 +2,9 @@
 
 use super::client::Client;
 use super::partial_rows::PartialRows;
-use crate::connectors::sql::changes::Keyed;
-use crate::connectors::sql::{Session, Table};
-use crate::model::schema::{Column, ColumnType};
+use crate::connectors::shared::sql::changes::Keyed;
+use crate::connectors::shared::sql::{Session, Table};
+use crate::data::schema::{Column, ColumnType};
 
 /// Ends each statement of [`Method::EachRow`]. No name holds it, and a value only escaped.
 pub const STATEMENT_END: u8 = 0;
@@ -36,7 +36,8 @@ pub struct ColumnNeeds {
 
 impl Method {
     pub fn load_data(client: &Client, table: &str, columns: &[Column], needs: &ColumnNeeds) -> Self {
-        let (mut list, mut assignments) = (Vec::new(), Vec::new());
+        let mut list = Vec::new();
+        let mut assignments = Vec::new();
         for (index, column) in columns.iter().enumerate() {
             let name = client.quote_name(&column.name);
             let value = match column.kind {
@@ -46,7 +47,8 @@ impl Method {
             list.push(if value.is_some() { format!("@v{index}") } else { name.clone() });
             assignments.extend(value.map(|value| format!("{name} = {value}")));
         }
-        let (list, set) = (list.join(", "), if assignments.is_empty() { "" } else { " SET " });
+        let list = list.join(", ");
+        let set = if assignments.is_empty() { "" } else { " SET " };
         let characters = if needs.conversion { "utf8mb4" } else { "binary" };
         Self::LoadData(format!(
             "LOAD DATA LOCAL INFILE 'ladle' INTO TABLE {table} CHARACTER SET {characters} ({list}){set}{}",

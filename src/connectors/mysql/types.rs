@@ -3,11 +3,11 @@
 use mysql_common::constants::{ColumnFlags, ColumnType as Wire};
 use mysql_common::packets::Column as Definition;
 
-use crate::connectors::sql::splits::KeyType;
-use crate::connectors::sql::{declared_decimal, type_arguments};
+use crate::connectors::shared::sql::splits::KeyType;
+use crate::connectors::shared::sql::{declared_decimal, type_arguments};
+use crate::data::java::{JavaType, Jdbc, sql_type};
+use crate::data::schema::{Column, ColumnType, Typing};
 use crate::formats::values::{push_as_big_decimal, push_float};
-use crate::model::java::{JavaType, Jdbc, sql_type};
-use crate::model::schema::{Column, ColumnType, Typing};
 
 const BINARY_CHARSET: u16 = 63;
 
@@ -39,7 +39,8 @@ pub struct Field {
 
 impl Field {
     pub fn new(definition: &Definition) -> Self {
-        let (wire, length) = (definition.column_type(), i64::from(definition.column_length()));
+        let wire = definition.column_type();
+        let length = i64::from(definition.column_length());
         let is_unsigned = definition.flags().contains(ColumnFlags::UNSIGNED_FLAG);
         let integer = |bytes, signed, unsigned| {
             if is_unsigned { (unsigned, Layout::Unsigned(bytes)) } else { (signed, Layout::Signed(bytes)) }
@@ -96,7 +97,8 @@ impl Field {
             (.., ColumnType::Decimal { precision, .. }) => precision.into(),
             _ => characters,
         };
-        let (name, display_width) = (definition.name_str().into_owned(), display_width.max(1) as usize);
+        let name = definition.name_str().into_owned();
+        let display_width = display_width.max(1) as usize;
         Self { name, kind, layout, is_flag, is_enum, sql_type, display_width }
     }
 

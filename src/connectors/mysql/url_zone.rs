@@ -10,13 +10,12 @@ use std::sync::Arc;
 
 use super::client::Client;
 use super::login::Login;
-use crate::connectors::Environment;
-use crate::connectors::sql::{Session, text};
+use crate::connectors::shared::sql::{Session, text};
+use crate::connectors::{Environment, SinkSpec, SourceSpec};
+use crate::data::error::Result;
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, ColumnType, Typing};
 use crate::formats::values::{Conventions, Zone};
-use crate::model::error::Result;
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType, Typing};
-use crate::model::spec::{SinkSpec, SourceSpec};
 
 const SHIFTED_TIME: Loss = Loss::new(
     LossKind::TimeZone,
@@ -37,7 +36,7 @@ impl UrlZone {
         let Environment { spec, conventions, .. } = environment;
         let is_export = matches!(spec.sink, SinkSpec::Database(_));
         let is_like_sqoop = match &spec.source {
-            SourceSpec::Files(files) => files.format.typing() == Typing::Sqoop,
+            SourceSpec::Files(files) => files.options.format.typing() == Typing::Sqoop,
             SourceSpec::Hive(_) => false,
             SourceSpec::Database(_) => spec.typing("") == Typing::Sqoop,
         };

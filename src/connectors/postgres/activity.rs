@@ -4,10 +4,10 @@ use tracing::warn;
 
 use super::client::Client;
 use super::types::Field;
-use crate::connectors::sql::late_rows::{Look, OVERLAP_ADVICE, OpenWriters};
-use crate::connectors::sql::{Session, increment, text};
-use crate::model::error::Result;
-use crate::model::schema::{ColumnType, FRACTION_DIGITS};
+use crate::connectors::shared::sql::late_rows::{Look, OVERLAP_ADVICE, OpenWriters};
+use crate::connectors::shared::sql::{Session, increment, text};
+use crate::data::error::Result;
+use crate::data::schema::{ColumnType, FRACTION_DIGITS};
 
 const HOLDER: &str = "coalesce('process ' || pid || ' of user ' || usename, 'a prepared transaction')";
 const OTHERS: &str = "pg_catalog.pg_stat_activity a WHERE datname = current_database() AND pid <> pg_backend_pid()";

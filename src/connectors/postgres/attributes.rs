@@ -1,9 +1,9 @@
 //! What the catalogue says about the columns of a table that is to be loaded.
 
 use super::limits::TypeLimits;
-use crate::connectors::sql::target::TargetColumn;
-use crate::connectors::sql::{Session, Table, text};
-use crate::model::error::Result;
+use crate::connectors::shared::sql::target::TargetColumn;
+use crate::connectors::shared::sql::{Session, Table, text};
+use crate::data::error::Result;
 
 pub fn describe(session: &mut dyn Session, table: &Table, columns: &mut [TargetColumn]) -> Result<()> {
     // Through JSON, because servers before 12 lack some of the catalog's columns.

@@ -1,7 +1,7 @@
 //! What a table does with the rows that it is given, as far as a load must reckon with it.
 
-use crate::connectors::sql::{Session, Table, text};
-use crate::model::error::{Error, Result};
+use crate::connectors::shared::sql::{Session, Table, text};
+use crate::data::error::{Error, Result};
 
 #[derive(Default, Clone)]
 pub struct Behaviour {

@@ -4,14 +4,14 @@ use super::behaviour::Behaviour;
 use super::client::Client;
 use super::insertion::Insertion;
 use super::types::{Field, MONEY};
-use crate::connectors::sql::changes::{Keyed, count};
-use crate::connectors::sql::culprits::FOREIGN_KEY_VIOLATION;
-use crate::connectors::sql::selection::ALL_ROWS;
-use crate::connectors::sql::sent_rows::ROW_NUMBER;
-use crate::connectors::sql::{Session, Table, double_quoted, text};
-use crate::model::error::{Cause, Error, Result};
-use crate::model::losses::{Loss, LossKind, Losses};
-use crate::model::presence::Presence;
+use crate::connectors::shared::sql::changes::{Keyed, count};
+use crate::connectors::shared::sql::culprits::FOREIGN_KEY_VIOLATION;
+use crate::connectors::shared::sql::selection::ALL_ROWS;
+use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
+use crate::connectors::shared::sql::{Session, Table, double_quoted, text};
+use crate::data::error::{Cause, Error, Result};
+use crate::data::losses::{Loss, LossKind, Losses};
+use crate::data::presence::Presence;
 
 /// The first half of the key of Ladle's advisory locks: "ladl" in ASCII.
 const LOCK_CLASS: i32 = 0x6c61_646c;
@@ -171,7 +171,8 @@ impl Changes {
         let mut unmatched = 0;
         for group in &survey.groups {
             for (index, column) in &self.identities {
-                let (name, new) = (&self.keyed.names[*index], &self.new_values[*index]);
+                let name = &self.keyed.names[*index];
+                let new = &self.new_values[*index];
                 if client.has_rows(&format!("{} AND t.{name} IS DISTINCT FROM {new}", self.pairs(survey, group)))? {
                     losses.note_column(column, KEPT_IDENTITY)?;
                 }

@@ -12,21 +12,20 @@ use postgres_protocol::message::backend::{
 };
 use postgres_protocol::message::frontend;
 
-use super::activity;
 use super::login::Login;
-use super::session;
 use super::types::{self, Field};
+use super::{activity, session};
 use crate::connectors::Environment;
-use crate::connectors::sql::late_rows::{Look, OpenWriters};
-use crate::connectors::sql::socket::{CANCEL_TIMEOUT, Socket, first_available};
-use crate::connectors::sql::splits::KeyType;
-use crate::connectors::sql::url::Host;
-use crate::connectors::sql::{Row, Session, Table, double_quoted, one_line, push_row, text};
+use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
+use crate::connectors::shared::sql::socket::{CANCEL_TIMEOUT, Socket, first_available};
+use crate::connectors::shared::sql::splits::KeyType;
+use crate::connectors::shared::sql::url::Host;
+use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, one_line, push_row, text};
+use crate::data::control::Control;
+use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::schema::{ColumnType, Typing};
 use crate::formats::values::Zone;
 use crate::formats::values::calendar::SECOND;
-use crate::model::control::Control;
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::schema::{ColumnType, Typing};
 
 const HEADER_BYTES: usize = 5;
 
@@ -90,11 +89,9 @@ impl Client {
         })?;
         client.socket.set_timeout(login.socket_timeout)?;
         if login.socket_timeout.is_none() {
-            let (asker, host, process) = (
-                Login { socket_timeout: Some(login.connect_timeout), ..login.clone() },
-                host.clone(),
-                client.backend_key.0,
-            );
+            let asker = Login { socket_timeout: Some(login.connect_timeout), ..login.clone() };
+            let host = host.clone();
+            let process = client.backend_key.0;
             client.socket.watch(login.silence_timeout, move || Self::is_working(&host, &asker, process))?;
         }
         client.end_on_stop(login, control)?;
@@ -107,7 +104,9 @@ impl Client {
     }
 
     pub fn end_on_stop(&mut self, login: &Login, control: &Arc<Control>) -> Result<()> {
-        let (login, host, key) = (login.clone(), self.socket.host.clone(), self.backend_key);
+        let login = login.clone();
+        let host = self.socket.host.clone();
+        let key = self.backend_key;
         self.socket.on_stop(control, move || drop(Self::cancel(&host, &login, key)))
     }
 
@@ -334,7 +333,8 @@ impl Session for Client {
     }
 
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {
-        let (name, schema) = (self.quote_text(name), schema.map(|schema| self.quote_text(schema)));
+        let name = self.quote_text(name);
+        let schema = schema.map(|schema| self.quote_text(schema));
         let place = schema.as_ref().map(|schema| format!("lower(nspname) = lower({schema})"));
         let in_any_case = format!(
             "SELECT nspname, relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace \

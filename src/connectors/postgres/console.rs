@@ -6,9 +6,11 @@ use postgres_protocol::message::frontend;
 
 use super::client::{Client, text_row};
 use super::types::Field;
-use crate::connectors::sql::console::{Answer, Console, Descendant, Heading, ListedTable, listed_tables, names};
-use crate::connectors::sql::{Row, Session, Table, text};
-use crate::model::error::Result;
+use crate::connectors::shared::sql::console::{
+    Answer, Console, Descendant, Heading, ListedTable, listed_tables, names,
+};
+use crate::connectors::shared::sql::{Row, Session, Table, text};
+use crate::data::error::Result;
 
 impl Console for Client {
     fn databases(&mut self) -> Result<Vec<String>> {
@@ -55,7 +57,8 @@ impl Console for Client {
 
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()> {
         self.send(|out| frontend::query(sql, out))?;
-        let (mut shown, mut has_rows) = (Ok(()), false);
+        let mut shown = Ok(());
+        let mut has_rows = false;
         self.until_ready(|message| {
             let answer = match message {
                 Message::RowDescription(body) => {

@@ -9,12 +9,12 @@ use super::recovery::{Footprint, prepared_name};
 use super::sequel::Sequel;
 use super::types::{COPY_HEADER, COPY_TRAILER};
 use crate::connectors::Environment;
-use crate::connectors::sql::changes::{Growth, PassedOver};
-use crate::connectors::sql::load::Transaction;
-use crate::connectors::sql::sent_rows::SentRows;
-use crate::connectors::sql::{Session, Table};
-use crate::model::batch::Batch;
-use crate::model::error::{Cause, Error, Result};
+use crate::connectors::shared::sql::changes::{Growth, PassedOver};
+use crate::connectors::shared::sql::load::Transaction;
+use crate::connectors::shared::sql::sent_rows::SentRows;
+use crate::connectors::shared::sql::{Session, Table};
+use crate::data::batch::Batch;
+use crate::data::error::{Cause, Error, Result};
 
 pub const DURABLE_COMMIT: &str =
     "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";

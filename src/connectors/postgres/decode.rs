@@ -10,12 +10,12 @@ use arrow_array::types::{
 use arrow_array::{ArrayRef, ArrowPrimitiveType};
 
 use super::types::{EPOCH_DAYS, EPOCH_MICROS, TIMETZ};
+use crate::data::error::Result;
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Conventions, Spelling, parse};
-use crate::model::error::Result;
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::{Column, ColumnType};
 
 /// The server allocates 1 KiB for each value in binary, so these cost it less as text. COPY has no way to mix the two.
 pub fn comes_as_text(kind: ColumnType) -> bool {
@@ -26,7 +26,8 @@ pub fn comes_as_text(kind: ColumnType) -> bool {
 /// Adds the spans of the row that fills `range`. `None` if it is no row of this width.
 #[inline]
 pub fn scan_row(buffer: &[u8], range: Range<usize>, width: usize, spans: &mut Vec<Span>) -> Option<()> {
-    let (buffer, mut at) = (buffer.get(..range.end)?, range.start + 2);
+    let buffer = buffer.get(..range.end)?;
+    let mut at = range.start + 2;
     let count = buffer.get(range.start..)?.first_chunk::<2>()?;
     if usize::from(u16::from_be_bytes(*count)) != width {
         return None;
@@ -101,7 +102,7 @@ fn zoned_times(cells: Cells, conventions: &Conventions, tally: &mut Tally) -> Re
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::losses::Losses;
+    use crate::data::losses::Losses;
 
     #[test]
     fn survives_fuzzing() {

@@ -8,12 +8,12 @@ use arrow_array::types::{
 use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray};
 
 use super::types::{EPOCH_DAYS, EPOCH_MICROS, NUMERIC_NAN, NUMERIC_NEGATIVE};
-use crate::connectors::sql::load::RowEncoder;
+use crate::connectors::shared::sql::load::RowEncoder;
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 use crate::formats::values::fields::{Backslashes, Punctuation, encode_each, interleave, rewrite, used_bytes};
 use crate::formats::values::{Conventions, Spelling, power_of_ten, render};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::schema::{Column, ColumnType, DECIMAL_NAN};
 
 const NULL: &[u8] = &(-1_i32).to_be_bytes();
 
@@ -131,7 +131,8 @@ fn push_numeric(out: &mut Vec<u8>, number: i128, scale: u8) {
         ..0 => NUMERIC_NEGATIVE,
         _ => 0,
     };
-    let (mut digits, mut count) = ([0_u16; 11], 0);
+    let mut digits = [0_u16; 11];
+    let mut count = 0;
     let mut add = |digit: u16| {
         digits[count] = digit;
         count += 1;

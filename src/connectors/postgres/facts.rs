@@ -1,9 +1,9 @@
 //! What the catalogue says about a table that is to be read, together with its partitions and children.
 
 use crate::connectors::Environment;
-use crate::connectors::sql::{Row, Session, Table, splits, text};
-use crate::model::error::Result;
-use crate::model::spec::DatabaseSourceSpec;
+use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::{Row, Session, Table, splits, text};
+use crate::data::error::Result;
 
 /// Below this, a table with a key is cut by it, into the files that Sqoop would write.
 const FEW_PAGES: u64 = 128;
@@ -80,9 +80,9 @@ impl TableFacts {
     /// The conditions of splits that each read their own pages, where nothing asks for a key. They need one snapshot.
     pub fn page_ranges(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Option<Vec<String>> {
         let has_choice = spec.split_by.is_none()
-            && spec.boundary.is_none()
+            && spec.options.boundary.is_none()
             && spec.increment.is_none()
-            && spec.split_limit.is_none();
+            && spec.options.split_limit.is_none();
         // Between two snapshots, an update moves a row to another page.
         let has_choice = has_choice && !environment.spec.safeguards.resume && environment.share.is_none();
         let pages = self.pages.filter(|pages| has_choice && (*pages >= FEW_PAGES || self.key.is_none()))?;

@@ -7,8 +7,8 @@ use postgres_protocol::message::frontend;
 
 use super::client::Client;
 use super::login::{GssEncryption, Login};
-use crate::model::error::{Error, Result};
-use crate::model::tickets::Conversation;
+use crate::data::error::{Error, Result};
+use crate::data::tickets::Conversation;
 
 const MAX_LOGIN_MESSAGE_BYTES: usize = 1 << 16;
 const TLS_REQUEST: u32 = 80_877_103;
@@ -66,7 +66,8 @@ impl Client {
             let missing = || Error::database("it wants a password, and none was given");
             login.password.as_deref().map(str::as_bytes).ok_or_else(missing)
         };
-        let (mut scram, mut gss) = (None, None::<Box<dyn Conversation>>);
+        let mut scram = None;
+        let mut gss = None::<Box<dyn Conversation>>;
         loop {
             if self.next_length()? > MAX_LOGIN_MESSAGE_BYTES {
                 return Err(self.socket.garbled("an answer that is not PostgreSQL's"));

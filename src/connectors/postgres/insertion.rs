@@ -1,9 +1,9 @@
 //! Inserts rows from a table of Ladle's own.
 
 use super::client::Client;
-use crate::connectors::sql::sent_rows::ROW_NUMBER;
-use crate::connectors::sql::{Session, Table, double_quoted, text};
-use crate::model::error::{Error, Result};
+use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
+use crate::connectors::shared::sql::{Session, Table, double_quoted, text};
+use crate::data::error::{Error, Result};
 
 pub struct Insertion {
     table: String,

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::types::{
     BPCHAR, DATE, FLOAT4, FLOAT8, MONEY, NAME, NUMERIC, OID, TIME, TIMESTAMP, TIMESTAMPTZ, TIMETZ, VARCHAR,
 };
-use crate::connectors::sql::{Row, Session, text};
+use crate::connectors::shared::sql::{Row, Session, text};
+use crate::data::error::Result;
+use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS};
+use crate::data::target::{IntervalUnit, Limit, TimeKind};
 use crate::formats::values::calendar::SECOND;
-use crate::model::error::Result;
-use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS};
-use crate::model::target::{IntervalUnit, Limit, TimeKind};
 
 const ONE_BYTE_CHAR: u32 = 18;
 const XID: u32 = 28;

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::connectors::sql::socket::{DEFAULT_CONNECT_TIMEOUT, DEFAULT_SILENCE};
-use crate::connectors::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
-use crate::connectors::sql::url::{Host, Properties, hosts_and_database};
-use crate::model::context::{LocalAccess, RunContext};
-use crate::model::error::{Error, Result};
-use crate::model::spec::{DatabaseSpec, KERBEROS_IDENTITY};
-use crate::model::tickets::{Conversation, Tickets};
+use crate::connectors::shared::login::{DatabaseSpec, KERBEROS_IDENTITY};
+use crate::connectors::shared::sql::socket::{DEFAULT_CONNECT_TIMEOUT, DEFAULT_SILENCE};
+use crate::connectors::shared::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
+use crate::connectors::shared::sql::url::{Host, Properties, hosts_and_database};
+use crate::data::context::{LocalAccess, RunContext};
+use crate::data::error::{Error, Result};
+use crate::data::tickets::{Conversation, Tickets};
 
 const SERVICE: &str = "postgres";
 

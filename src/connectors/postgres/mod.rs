@@ -26,10 +26,11 @@ mod types;
 use client::Client;
 use login::Login;
 
-use super::{Console, Database, Environment, Recovered, Remains, Sink, Source};
-use crate::model::context::RunContext;
-use crate::model::error::Result;
-use crate::model::spec::{DatabaseSinkSpec, DatabaseSourceSpec, DatabaseSpec};
+use super::shared::login::DatabaseSpec;
+use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use crate::data::context::RunContext;
+use crate::data::error::Result;
 
 pub struct Postgres;
 
@@ -54,7 +55,7 @@ impl Database for Postgres {
         Some("CREATE UNLOGGED TABLE")
     }
 
-    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
         recovery::recover(spec, context, remains)
     }
 }

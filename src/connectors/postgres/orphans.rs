@@ -1,10 +1,10 @@
 //! Finds the rows that break a foreign key. Trying halves would also blame a child whose parent is in the other half.
 
 use super::client::Client;
-use crate::connectors::sql::culprits::{Culprit, FOREIGN_KEY_VIOLATION};
-use crate::connectors::sql::sent_rows::ROW_NUMBER;
-use crate::connectors::sql::{Row, Session, Table, double_quoted, one_line, text};
-use crate::model::error::{Error, Result, quoted};
+use crate::connectors::shared::sql::culprits::{Culprit, FOREIGN_KEY_VIOLATION};
+use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
+use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, one_line, text};
+use crate::data::error::{Error, Result, quoted};
 
 /// Up to `most` of `rows`, which are meant for `table`. None if the key is another table's, or was not loaded.
 pub fn find(client: &mut Client, constraint: &str, table: &Table, rows: &str, most: usize) -> Result<Vec<Culprit>> {

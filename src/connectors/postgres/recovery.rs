@@ -7,12 +7,12 @@ use uuid::Uuid;
 
 use super::client::Client;
 use super::login::Login;
-use crate::connectors::sql::{Session, text};
-use crate::connectors::{Recovered, Remains};
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::journal::Phase;
-use crate::model::spec::DatabaseSinkSpec;
+use crate::connectors::shared::sql::config::DatabaseSinkSpec;
+use crate::connectors::shared::sql::{Session, text};
+use crate::connectors::{Recovered, UnfinishedLoad};
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::journal::Phase;
 
 const LOOKS: usize = 300;
 const PAUSE: Duration = Duration::from_millis(100);
@@ -30,7 +30,7 @@ pub fn prepared_name(id: Uuid) -> String {
     format!("'ladle-{id}'")
 }
 
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
     let Footprint { transaction, process, prepared_as } = remains.footprint()?;
     // After a broken connection its session can live on, with its locks. One that is committing finishes first.
     let end_session = format!(

@@ -2,9 +2,9 @@
 
 use super::client::Client;
 use super::types::Field;
-use crate::connectors::sql::{Session, Table, double_quoted, text};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::spec::TableName;
+use crate::connectors::shared::sql::config::TableName;
+use crate::connectors::shared::sql::{Session, Table, double_quoted, text};
+use crate::data::error::{Error, Result, quoted};
 
 pub struct Routine {
     pub name: Table,
@@ -28,7 +28,8 @@ impl Routine {
             found.retain(|row| text(row, 1) == name);
         }
         let [row] = &found[..] else {
-            let (count, name) = (found.len(), quoted(&wanted.name));
+            let count = found.len();
+            let name = quoted(&wanted.name);
             return Err(Error::database(format!(
                 "{count} functions or procedures are named {name}. Name one that is alone"
             )));
@@ -58,10 +59,8 @@ impl Routine {
             let name = double_quoted(&field.name);
             if is_in_order { format!("r.{name}") } else { format!("{name} => r.{name}") }
         };
-        let (verb, arguments) = (
-            if self.is_procedure { "CALL" } else { "PERFORM" },
-            given.iter().map(argument).collect::<Vec<_>>().join(", "),
-        );
+        let verb = if self.is_procedure { "CALL" } else { "PERFORM" };
+        let arguments = given.iter().map(argument).collect::<Vec<_>>().join(", ");
         let block = format!(
             "DECLARE r record; BEGIN FOR r IN {select} LOOP {verb} {}({arguments}); END LOOP; END",
             self.name.sql

@@ -8,12 +8,12 @@ use super::routine::Routine;
 use super::session::INSUFFICIENT_PRIVILEGE;
 use super::types::{Field, MONEY};
 use crate::connectors::Environment;
-use crate::connectors::sql::changes::PassedOver;
-use crate::connectors::sql::culprits::{self, Apply, Culprit, FOREIGN_KEY_VIOLATION};
-use crate::connectors::sql::sent_rows::{ROW_NUMBER, SentRows};
-use crate::connectors::sql::{Row, Session, Table, double_quoted, text};
-use crate::model::error::{Cause, Error, Result};
-use crate::model::rejects::kept;
+use crate::connectors::shared::sql::changes::PassedOver;
+use crate::connectors::shared::sql::culprits::{self, Apply, Culprit, FOREIGN_KEY_VIOLATION};
+use crate::connectors::shared::sql::sent_rows::{ROW_NUMBER, SentRows};
+use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, text};
+use crate::data::error::{Cause, Error, Result};
+use crate::data::rejects::kept;
 
 pub const TEMPORARY_TABLE: &str = "pg_temp.ladle_load";
 /// A table can have no more, so a temporary one of this width has no room for the rows' numbers.

@@ -1,9 +1,9 @@
 //! Keeps a session's settings, and the policies that apply to it, from changing what a run moves.
 
-use crate::connectors::sql::Session;
-use crate::connectors::sql::selection::{NO_ROWS, Selection};
-use crate::model::error::{Cause, Result};
-use crate::model::losses::{Loss, LossKind, Losses};
+use crate::connectors::shared::sql::Session;
+use crate::connectors::shared::sql::selection::{NO_ROWS, Selection};
+use crate::data::error::{Cause, Result};
+use crate::data::losses::{Loss, LossKind, Losses};
 
 /// A database or a role may set each of these, and they decide how values are spelled and read.
 pub const SETTINGS: &str =

@@ -17,16 +17,16 @@ use super::routine::Routine;
 use super::sequel::{Action, Sequel, TEMPORARY_TABLE};
 use super::source::NO_IDLE_TIMEOUT;
 use super::types::{BOOL, Field, MONEY};
-use crate::connectors::sql::changes::{Growth, Keyed};
-use crate::connectors::sql::load::{self, TableLoad};
-use crate::connectors::sql::target::{self, TargetColumn};
-use crate::connectors::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
+use crate::connectors::shared::sql::changes::{Growth, Keyed};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode};
+use crate::connectors::shared::sql::load::{self, TableLoad};
+use crate::connectors::shared::sql::target::{self, TargetColumn};
+use crate::connectors::shared::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
 use crate::connectors::{Environment, Load, Sink};
-use crate::model::error::{Error, Result};
-use crate::model::presence::Presence;
-use crate::model::schema::Column;
-use crate::model::spec::{DatabaseSinkSpec, LoadMode};
-use crate::model::target::Target;
+use crate::data::error::{Error, Result};
+use crate::data::presence::Presence;
+use crate::data::schema::Column;
+use crate::data::target::Target;
 
 pub struct PostgresSink {
     client: Client,
@@ -88,7 +88,8 @@ impl PostgresSink {
     }
 
     fn insertion(&self, fields: &[Field], presence: &Presence) -> Insertion {
-        let (mut names, mut optional) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut optional = Vec::new();
         for (index, Field { name, .. }) in fields[..presence.width()].iter().enumerate() {
             // Without a default, NULL is what a column gets anyway.
             match presence.flag(index).filter(|_| self.target.defaulted.contains(name)) {
@@ -125,8 +126,8 @@ impl PostgresSink {
         }
         let free =
             "SELECT current_setting('max_prepared_transactions')::int - count(*) FROM pg_catalog.pg_prepared_xacts";
-        let (free, wanted) =
-            (text(&self.client.first_row(free)?, 0).parse().unwrap_or(0_u32), self.environment.spec.safeguards.writers);
+        let free = text(&self.client.first_row(free)?, 0).parse().unwrap_or(0_u32);
+        let wanted = self.environment.spec.safeguards.writers;
         if free < wanted.get().into() {
             return Err(two_phase::refusal(format_args!(
                 "max_prepared_transactions leaves room for {free} of {wanted} writers"

@@ -10,20 +10,20 @@ use super::facts::TableFacts;
 use super::login::Login;
 use super::session;
 use super::types::{Field, MONEY};
-use crate::connectors::sql::increment::Narrowed;
-use crate::connectors::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
-use crate::connectors::sql::{Session, double_quoted, increment, readers, splits, text};
+use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::increment::Narrowed;
+use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
+use crate::connectors::shared::sql::{Session, double_quoted, increment, readers, splits, text};
 use crate::connectors::{Environment, Reader, Reading, Source};
+use crate::data::batch::Deliver;
+use crate::data::context::RunContext;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::target::Target;
+use crate::data::yarn::{Joining, Sharing};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
-use crate::model::batch::Deliver;
-use crate::model::context::RunContext;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::schema::{Column, ColumnType, Typing};
-use crate::model::spec::DatabaseSourceSpec;
-use crate::model::target::Target;
-use crate::model::yarn::{Joining, Sharing};
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 /// A connection sits idle in its transaction while others finish, or while the target is slow.
@@ -92,7 +92,8 @@ impl Query {
     }
 
     fn join_snapshot(&self) -> Result<Client> {
-        let (mut client, exports) = (connect(&self.login, &self.environment)?, lock(&self.exports).clone());
+        let mut client = connect(&self.login, &self.environment)?;
+        let exports = lock(&self.exports).clone();
         let mut join = |export: &String| {
             client.rows(&format!(
                 "ROLLBACK; {BEGIN}; SET TRANSACTION SNAPSHOT {}; {NO_IDLE_TIMEOUT}",
@@ -285,8 +286,10 @@ impl Reader for RowReader {
     }
 
     fn read(&mut self, split: usize, deliver: Deliver) -> Result<()> {
-        let (client, query) = (&mut self.client, self.query.as_ref());
-        let (width, place) = (query.fields.len(), query.selection.place(split, query.conditions.len()));
+        let client = &mut self.client;
+        let query = self.query.as_ref();
+        let width = query.fields.len();
+        let place = query.selection.place(split, query.conditions.len());
         let failed = |error: Error| error.within(format_args!("cannot read {place}"));
         let decode = |index: usize, cells: Cells| {
             let SelectedField { column, type_id, to_double } = &query.fields[index];

@@ -1,7 +1,7 @@
 //! PostgreSQL's types, and the column type that each travels as.
 
-use crate::model::java::{JavaType, Jdbc, sql_type};
-use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
+use crate::data::java::{JavaType, Jdbc, sql_type};
+use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
 
 pub const BOOL: u32 = 16;
 const BYTEA: u32 = 17;
@@ -125,7 +125,8 @@ impl Field {
     }
 
     pub fn display_width(&self) -> usize {
-        let (length, digits) = (usize::try_from(self.modifier - 4).ok(), usize::try_from(self.modifier).unwrap_or(6));
+        let length = usize::try_from(self.modifier - 4).ok();
+        let digits = usize::try_from(self.modifier).unwrap_or(6);
         match (self.type_id, length) {
             (INT2, _) => 6,
             (INT4, _) => 11,

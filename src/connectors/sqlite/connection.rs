@@ -10,16 +10,16 @@ use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags};
 
 use super::types::push_text;
-use crate::connectors::sql::late_rows::{Look, OpenWriters};
-use crate::connectors::sql::splits::KeyType;
-use crate::connectors::sql::url::Properties;
-use crate::connectors::sql::{Row, Session, Table, double_quoted, increment, one_line, push_row};
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
+use crate::connectors::shared::sql::splits::KeyType;
+use crate::connectors::shared::sql::url::Properties;
+use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, increment, one_line, push_row};
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::schema::ColumnType;
 use crate::formats::values::times::parse_moment;
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::schema::ColumnType;
-use crate::model::spec::DatabaseSpec;
 use crate::storage::permitted_path;
 
 const DEFAULT_BUSY_TIMEOUT: Duration = Duration::from_secs(10);

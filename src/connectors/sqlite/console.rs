@@ -1,9 +1,9 @@
 //! Listings and single statements.
 
 use super::connection::{Connection, failed, text_row};
-use crate::connectors::sql::console::{Answer, Console, Heading, ListedTable, listed_tables, names};
-use crate::connectors::sql::{Session, Table};
-use crate::model::error::Result;
+use crate::connectors::shared::sql::console::{Answer, Console, Heading, ListedTable, listed_tables, names};
+use crate::connectors::shared::sql::{Session, Table};
+use crate::data::error::Result;
 
 impl Console for Connection {
     fn databases(&mut self) -> Result<Vec<String>> {

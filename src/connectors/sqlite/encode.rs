@@ -9,12 +9,12 @@ use arrow_schema::DataType;
 use rusqlite::types::ValueRef;
 
 use super::types::push_text;
-use crate::connectors::sql::load::RowEncoder;
+use crate::connectors::shared::sql::load::RowEncoder;
+use crate::data::batch::Batch;
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::{Conventions, Number, Spelling, parse_decimal, render};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType};
 
 const TEXT_AS_NUMBER: Loss = Loss::new(
     LossKind::Rounding,

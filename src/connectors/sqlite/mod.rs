@@ -11,11 +11,12 @@ mod types;
 use connection::Connection;
 use rusqlite::OpenFlags;
 
-use super::sql::Session;
-use super::{Console, Database, Environment, Recovered, Remains, Sink, Source};
-use crate::model::context::RunContext;
-use crate::model::error::Result;
-use crate::model::spec::{DatabaseSinkSpec, DatabaseSourceSpec, DatabaseSpec};
+use super::shared::login::DatabaseSpec;
+use super::shared::sql::Session;
+use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use crate::data::context::RunContext;
+use crate::data::error::Result;
 
 pub struct Sqlite;
 
@@ -38,7 +39,7 @@ impl Database for Sqlite {
         Ok(Box::new(sink::SqliteSink::new(spec, environment)?))
     }
 
-    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
         sink::recover(spec, context, remains)
     }
 }

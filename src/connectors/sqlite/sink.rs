@@ -12,19 +12,19 @@ use super::connection::{Connection, failed, path_of};
 use super::encode::{Affinity, StoredColumn, ValueEncoder, Values};
 use super::statements::{Insert, Statements};
 use super::types::declared_type;
-use crate::connectors::sql::changes::{Growth, Keyed, PassedOver, count};
-use crate::connectors::sql::load::{self, TableLoad, Transaction};
-use crate::connectors::sql::target::{self, TargetColumn};
-use crate::connectors::sql::{Row, Session, Table, stage_table, text};
-use crate::connectors::{Environment, Load, Recovered, Remains, Sink};
-use crate::model::batch::Batch;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result};
-use crate::model::journal::Phase;
-use crate::model::presence::Presence;
-use crate::model::schema::Column;
-use crate::model::spec::{DatabaseSinkSpec, LoadMode, SourceSpec};
-use crate::model::target::Target;
+use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver, count};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode};
+use crate::connectors::shared::sql::load::{self, TableLoad, Transaction};
+use crate::connectors::shared::sql::target::{self, TargetColumn};
+use crate::connectors::shared::sql::{Row, Session, Table, stage_table, text};
+use crate::connectors::{Environment, Load, Recovered, Sink, SourceSpec, UnfinishedLoad};
+use crate::data::batch::Batch;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result};
+use crate::data::journal::Phase;
+use crate::data::presence::Presence;
+use crate::data::schema::Column;
+use crate::data::target::Target;
 
 pub struct SqliteSink {
     connection: Connection,
@@ -314,7 +314,7 @@ impl Transaction<Vec<Values>> for Inserting {
     }
 }
 
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Remains) -> Result<Recovered> {
+pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
     if remains.phase == Phase::Writing {
         return Ok(Recovered::RolledBack);
     }

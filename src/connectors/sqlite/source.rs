@@ -10,18 +10,18 @@ use tracing::{info, warn};
 
 use super::connection::{Connection, failed};
 use super::types::{Survey, push_text};
-use crate::connectors::sql::increment::Narrowed;
-use crate::connectors::sql::selection::{ALL_ROWS, Batcher, Selection};
-use crate::connectors::sql::{Session, double_quoted, increment, splits};
+use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::increment::Narrowed;
+use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, Selection};
+use crate::connectors::shared::sql::{Session, double_quoted, increment, splits};
 use crate::connectors::{Console, Environment, Reader, Reading, Source};
+use crate::data::batch::Deliver;
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType};
+use crate::data::target::Target;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Spelling, parse};
-use crate::model::batch::Deliver;
-use crate::model::control::lock;
-use crate::model::error::{Error, Result};
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::DatabaseSourceSpec;
-use crate::model::target::Target;
 
 pub struct SqliteSource {
     connection: Connection,
@@ -106,7 +106,8 @@ impl Source for SqliteSource {
         for (column, survey) in self.columns.iter_mut().zip(surveys) {
             column.kind = survey.kind();
             if let Some(declared) = survey.defied_type() {
-                let (name, kind) = (column.name.escape_debug(), column.kind);
+                let name = column.name.escape_debug();
+                let kind = column.kind;
                 warn!(
                     "Column {name} is read as {kind}, since not all of its values are of its declared type, {declared}."
                 );
@@ -153,7 +154,8 @@ impl Reader for SqliteSource {
         let mut buffer = Vec::new();
         self.connection.each_row(&self.statement(&self.conditions[split]), |row| {
             for (index, column) in self.columns.iter().enumerate() {
-                let (start, value) = (buffer.len(), row.get_ref(index).map_err(failed)?);
+                let start = buffer.len();
+                let value = row.get_ref(index).map_err(failed)?;
                 match (column.kind, value) {
                     (ColumnType::Int64, ValueRef::Integer(number)) => buffer.extend(number.to_ne_bytes()),
                     (ColumnType::Float64, ValueRef::Integer(number)) => buffer.extend((number as f64).to_ne_bytes()),

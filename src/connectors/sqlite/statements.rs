@@ -1,9 +1,9 @@
 //! The prepared statements that a load runs for each row. A column's value is the parameter of its number.
 
-use crate::connectors::sql::changes::Keyed;
-use crate::connectors::sql::{Table, double_quoted};
-use crate::model::presence::Presence;
-use crate::model::schema::{Column, ColumnType};
+use crate::connectors::shared::sql::changes::Keyed;
+use crate::connectors::shared::sql::{Table, double_quoted};
+use crate::data::presence::Presence;
+use crate::data::schema::{Column, ColumnType};
 
 pub struct Statements {
     /// Counts the rows that have the key.

@@ -2,11 +2,11 @@
 
 use rusqlite::types::ValueRef;
 
-use crate::connectors::sql::declared_decimal;
+use crate::connectors::shared::sql::declared_decimal;
+use crate::data::schema::ColumnType;
 use crate::formats::values::calendar::DAY;
 use crate::formats::values::times::{Clock, parse_clock, parse_moment};
 use crate::formats::values::{parse_decimal, power_of_ten, push_float, push_integer};
-use crate::model::schema::ColumnType;
 
 /// What a declaration suggests, by SQLite's rules of affinity and the names that schemas use for dates and decimals.
 pub fn declared_type(declared: &str) -> ColumnType {

@@ -13,17 +13,17 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use tracing::{debug, warn};
 
-use crate::kerberos;
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result, on_one_line};
-use crate::model::spec::HadoopSpec;
-use crate::model::tickets::{HdfsLogin, KeytabLogin};
-use crate::model::yarn::Application;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result, on_one_line};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::tickets::{HdfsLogin, KeytabLogin};
+use crate::data::yarn::Application;
+use crate::security::kerberos;
 use crate::storage::HadoopSettings;
 
 /// All that the command learns of a server's environment.
 const SERVERS_VARIABLES: [&str; 6] = ["PATH", "LANG", "JAVA_HOME", "HADOOP_HOME", "HADOOP_MAPRED_HOME", "KRB5_CONFIG"];
-const KILLING_PATIENCE: Duration = Duration::from_secs(60);
+const KILLING_TIMEOUT: Duration = Duration::from_secs(60);
 const LAST_LINES: usize = 5;
 
 pub struct Client<'a> {
@@ -95,7 +95,8 @@ impl<'a> Client<'a> {
             Error::invalid(format!("YARN needs Hadoop's command {}: {error}", program().display()))
                 .and("Install the client of Hadoop 3, and put it on the PATH or set HADOOP_HOME")
         })?;
-        let (stdin, (sender, lines)) = (child.stdin.take(), mpsc::channel());
+        let stdin = child.stdin.take();
+        let (sender, lines) = mpsc::channel();
         thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
         thread::spawn(move || {
             BufReader::new(output).split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line))
@@ -123,7 +124,7 @@ impl<'a> Client<'a> {
         let job = application.id.replacen("application", "job", 1);
         let mut running = self.start(&["job".to_owned(), "-kill".to_owned(), job], String::new())?;
         let has_succeeded =
-            !running.follow(KILLING_PATIENCE) && running.child.wait().is_ok_and(|status| status.success());
+            !running.follow(KILLING_TIMEOUT) && running.child.wait().is_ok_and(|status| status.success());
         has_succeeded.then_some(()).ok_or_else(|| Error::connection(running.last_words()))
     }
 }

@@ -10,14 +10,15 @@ use super::client::{Client, Running};
 use super::job_folder::{JobFolder, REPORTS, TASKS};
 use super::messages::{Done, Order, Report, SECRETS, VERSION};
 use super::package::{MAPPER, Package};
-use crate::connectors::{Environment, Load, Reading, Receipt};
-use crate::model::context::RunContext;
-use crate::model::control::{Totals, lock};
-use crate::model::error::{Error, Result};
-use crate::model::schema::Column;
-use crate::model::secret::Secrets;
-use crate::model::spec::{HadoopSpec, SourceSpec, TransferSpec};
-use crate::model::yarn::{JOB_NAME, Joining, PROGRAM, Sharing, YarnTrace};
+use crate::connectors::{Environment, Load, Reading, Receipt, SourceSpec};
+use crate::data::context::RunContext;
+use crate::data::control::{Totals, lock};
+use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::schema::Column;
+use crate::data::secret::Secrets;
+use crate::data::yarn::{JOB_NAME, Joining, PROGRAM, Sharing, YarnTrace};
+use crate::engine::TransferSpec;
 use crate::storage::{self, HadoopSettings};
 
 /// Each look lists a file for every task that has begun.
@@ -42,7 +43,8 @@ pub fn transfer(
     context.control.set_yarn_trace(YarnTrace { folder: Some(url.clone()), application: None });
     record()?;
 
-    let (job, secrets) = (Job::new(&url, environment)?, &mut context.secrets.clone());
+    let job = Job::new(&url, environment)?;
+    let secrets = &mut context.secrets.clone();
     let source = lock(&environment.findings).for_tasks.clone();
     let order = Order {
         version: VERSION.to_owned(),
@@ -101,10 +103,14 @@ fn for_tasks(
         ..TransferSpec::clone(spec)
     };
     if tasks > 1 {
-        (own.validate, own.parallelism.connections) = (false, NonZeroU16::MIN);
+        own.validate = false;
+        own.parallelism.connections = NonZeroU16::MIN;
     }
-    let (safeguards, at_once) = (&mut own.safeguards, tasks.min(spec.parallelism.connections.get().into()) as u64);
-    (safeguards.ignore_open_transactions, safeguards.allow_schema_change, safeguards.retries) = (true, true, 0);
+    let safeguards = &mut own.safeguards;
+    let at_once = tasks.min(spec.parallelism.connections.get().into()) as u64;
+    safeguards.ignore_open_transactions = true;
+    safeguards.allow_schema_change = true;
+    safeguards.retries = 0;
     safeguards.manifest_root.take_if(|root| root.starts_with("file:"));
     for limit in [&mut safeguards.max_rows_per_second, &mut safeguards.max_bytes_per_second].into_iter().flatten() {
         *limit = NonZeroU64::new(limit.get() / at_once).unwrap_or(NonZeroU64::MIN);
@@ -113,7 +119,8 @@ fn for_tasks(
 }
 
 fn take_in(done: Vec<Done>, load: &mut dyn Load, environment: &Environment) -> Result<Vec<Receipt>> {
-    let (Environment { conventions, context, .. }, mut attempts) = (environment, Vec::new());
+    let Environment { conventions, context, .. } = environment;
+    let mut attempts = Vec::new();
     context.control.set_progress(done.iter().map(|done| done.totals).sum(), u64::MAX);
     for Done { attempt, losses, rejects, .. } in done {
         conventions.losses.add(losses);
@@ -183,7 +190,9 @@ impl<'a> Job<'a> {
             order.jars = package.add_bridge(&context.java.jars)?;
         }
         self.folder.create(order.tasks.len())?;
-        let (files, input, output) = (package.seal(&order)?, self.folder.url(TASKS), self.folder.url(REPORTS));
+        let files = package.seal(&order)?;
+        let input = self.folder.url(TASKS);
+        let output = self.folder.url(REPORTS);
         let arguments = [
             ["-files", &files],
             ["-input", &input],
@@ -201,7 +210,9 @@ impl<'a> Job<'a> {
 
     fn follow(&self, running: &mut Running, pause: Duration, record: &dyn Fn() -> Result<()>) -> Result<()> {
         let control = &self.environment.context.control;
-        let (mut last_failure, mut renewed, mut looked) = (None, Instant::now(), Instant::now());
+        let mut last_failure = None;
+        let mut renewed = Instant::now();
+        let mut looked = Instant::now();
         loop {
             let is_running = running.follow(BETWEEN_LOOKS / 5);
             self.note_application(running, record)?;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::messages::{Failure, Progress, Report};
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result, on_one_line, quoted};
-use crate::model::spec::HadoopSpec;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result, on_one_line, quoted};
+use crate::data::hadoop::HadoopSpec;
 use crate::storage::{self, FileSystem, join};
 
 /// Hadoop's input: a line for each task.
@@ -76,7 +76,8 @@ impl JobFolder {
     }
 
     pub fn tell_failure(&self, attempt: u64, failure: &Failure) -> Result<()> {
-        let (whole, text) = (self.inside(&format!("failure-{attempt}")), serde_json::json!(failure).to_string());
+        let whole = self.inside(&format!("failure-{attempt}"));
+        let text = serde_json::json!(failure).to_string();
         self.files.write(&whole, text.as_bytes())?;
         self.files.rename(&whole, &join(&self.inside(FAILED), &attempt.to_string()))
     }

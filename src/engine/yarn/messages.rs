@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::connectors::Attempt;
-use crate::model::control::Totals;
-use crate::model::error::{Error, ErrorKind};
-use crate::model::losses::CountedLoss;
-use crate::model::rejects::Reject;
-use crate::model::schema::Column;
-use crate::model::spec::TransferSpec;
-use crate::model::transient::is_transient;
-use crate::model::yarn::Joining;
+use crate::data::control::Totals;
+use crate::data::error::{Error, ErrorKind};
+use crate::data::losses::CountedLoss;
+use crate::data::rejects::Reject;
+use crate::data::schema::Column;
+use crate::data::transient::is_transient;
+use crate::data::yarn::Joining;
+use crate::engine::TransferSpec;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The name of the order in a task's folder, and of the run's secrets among the job's credentials.

@@ -13,7 +13,10 @@ mod task;
 pub use coordinator::{end_job, transfer};
 pub use task::run as run_task;
 
-use crate::model::spec::{DatabaseSpec, LoadMode, SinkSpec, SourceSpec, TransferSpec, kind_of_url};
+use super::TransferSpec;
+use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
+use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::{SinkSpec, SourceSpec};
 
 /// Why a spec cannot run on YARN.
 pub fn obstacle(spec: &TransferSpec) -> Option<&'static str> {
@@ -28,7 +31,9 @@ pub fn obstacle(spec: &TransferSpec) -> Option<&'static str> {
     match &spec.sink {
         _ if spec.safeguards.resume => Some("it tries failed tasks again by itself, and resumes no run"),
         SinkSpec::Files(files) if files.url.starts_with("file:") => Some(local),
-        SinkSpec::Files(files) if files.max_file_bytes.is_some() => Some("each split gives one file, of any size"),
+        SinkSpec::Files(files) if files.options.max_file_bytes.is_some() => {
+            Some("each split gives one file, of any size")
+        }
         SinkSpec::Database(sink) if is_a_file(&sink.database) => Some(local),
         SinkSpec::Database(sink) if sink.database.is_bridged() => Some("a JDBC driver loads over one connection"),
         SinkSpec::Database(sink)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::messages::{ORDER, Order};
 use crate::bridge;
-use crate::model::error::{Error, Result};
+use crate::data::error::{Error, Result};
 
 pub const MAPPER: &str = "/bin/sh task.sh";
 

@@ -10,11 +10,11 @@ use tracing::{error, warn};
 use super::job_folder::JobFolder;
 use super::messages::{Done, Failure, ORDER, Order, Progress, Report, SECRETS, VERSION};
 use crate::connectors::Attempt;
+use crate::data::context::{Java, RunContext};
+use crate::data::control::{Control, lock};
+use crate::data::error::{Error, Result};
+use crate::data::yarn::{Share, Sharing};
 use crate::engine::{Plan, environment, workers};
-use crate::model::context::{Java, RunContext};
-use crate::model::control::{Control, lock};
-use crate::model::error::{Error, Result};
-use crate::model::yarn::{Share, Sharing};
 use crate::storage::TokenFile;
 
 const BETWEEN_SIGNS_OF_LIFE: Duration = Duration::from_secs(2);
@@ -75,7 +75,8 @@ impl Task {
     }
 
     fn perform(&self) -> Result<Done> {
-        let (control, (working, ended)) = (self.context.control.as_ref(), mpsc::channel::<()>());
+        let control = self.context.control.as_ref();
+        let (working, ended) = mpsc::channel::<()>();
         let first = self.progress(control);
         self.folder.tell_progress(None, first)?;
         thread::scope(|scope| {
@@ -95,7 +96,8 @@ impl Task {
     }
 
     fn show_life(&self, mut told: Progress, ended: &mpsc::Receiver<()>) {
-        let (control, mut is_working) = (&self.context.control, true);
+        let control = &self.context.control;
+        let mut is_working = true;
         let mut counted = told.totals;
         while is_working {
             is_working = ended.recv_timeout(BETWEEN_SIGNS_OF_LIFE) == Err(mpsc::RecvTimeoutError::Timeout);
@@ -116,7 +118,8 @@ impl Task {
     fn transfer(&self) -> Result<Done> {
         let Order { spec, mark, columns, snapshot, tasks, source, load, .. } = &self.order;
         let (numbers, pieces): (Vec<_>, _) = tasks[self.number].iter().cloned().unzip();
-        let (mut environment, parts) = (environment(spec, &self.context)?, numbers.len());
+        let mut environment = environment(spec, &self.context)?;
+        let parts = numbers.len();
         let share = Share { splits: Sharing { snapshot: snapshot.clone(), pieces }, numbers, load: load.clone() };
         environment.share = Some(Arc::new(share));
         lock(&environment.findings).mark.clone_from(mark);
@@ -126,7 +129,8 @@ impl Task {
         if mapping.target_columns() != columns || reading.splits.len() != parts {
             return Err(Error::database("the source has changed since the run began. Run it again"));
         }
-        let (mut load, counted_rows) = (sink.begin_attempt(columns, self.attempt)?, reading.counted_rows);
+        let mut load = sink.begin_attempt(columns, self.attempt)?;
+        let counted_rows = reading.counted_rows;
         let written = workers::transfer(reading, parts, &mapping, load.as_ref(), &environment)
             .and_then(|receipts| load.prepare(&receipts).and_then(|()| load.commit()).map(|()| receipts));
         let receipts = written.inspect_err(|_| drop(load.abort()))?;

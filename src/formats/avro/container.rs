@@ -5,15 +5,15 @@ use std::io::{self, BufRead, BufReader, Read};
 use flate2::bufread::DeflateDecoder;
 
 use super::MAGIC;
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::compression::Compression;
+use crate::data::error::quoted;
 use crate::formats::Input;
 use crate::formats::codecs::{
     Algorithm, damaged, decompressor, from_zigzag, read_block, read_byte, read_bytes, read_varint, too_large,
 };
 use crate::formats::input::Stream;
 use crate::formats::records::Notes;
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::error::quoted;
-use crate::model::spec::Compression;
 
 const MAX_HEADER_BYTES: u64 = 64 << 20;
 

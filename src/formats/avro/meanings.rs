@@ -1,8 +1,8 @@
 //! What a type's values stand for: by Avro's logical types, and by the properties of Spark, Kafka Connect and Debezium.
 
 use super::types::{Shape, Type};
+use crate::data::schema::ColumnType;
 use crate::formats::records::{Calendar, Clock, Field, Holds, Meaning, Notes, SPARK_TYPE, Unit};
-use crate::model::schema::ColumnType;
 
 /// For a type that is not nested. `unnoted` is the calendar of a file without notes.
 pub fn field_of(kind: &Type, notes: &Notes, unnoted: Calendar) -> Field {

@@ -10,14 +10,15 @@ use super::field_of;
 use super::rows::{ColumnBuilder, skip};
 use super::schema::Annotations;
 use super::types::{Flat, RecordField, Schema};
+use crate::data::batch::BATCH_BYTES;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::schema::ColumnType;
 use crate::formats::Input;
 use crate::formats::codecs::damaged;
+use crate::formats::options::FileFormat;
 use crate::formats::records::{Calendar, EachBatch, Field, Layout, MAX_BATCH_ROWS, Meaning, RecordFile};
 use crate::formats::values::Zone;
-use crate::model::batch::BATCH_BYTES;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::schema::ColumnType;
-use crate::model::spec::{Compression, FileFormat};
 
 /// Rows of only `null` take no bytes, so nothing else bounds how many a damaged block declares.
 const MAX_EMPTY_ROWS: u64 = 1 << 24;

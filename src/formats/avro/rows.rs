@@ -7,9 +7,9 @@ use arrow_array::ArrayRef;
 use arrow_array::builder::{BinaryBuilder, BooleanBuilder, Float32Builder, Float64Builder, Int64Builder};
 
 use super::types::{Flat, Schema, Shape, TypeId};
+use crate::data::batch::MAX_ROW_BYTES;
 use crate::formats::codecs::{damaged, from_zigzag, read_varint};
 use crate::formats::records::row_too_large;
-use crate::model::batch::MAX_ROW_BYTES;
 
 /// Of values inside values, in a column that is passed over.
 const MAX_DEPTH: usize = 200;

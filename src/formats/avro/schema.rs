@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use crate::data::java::{Jdbc, RecordName, field_name};
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::options::FileFormat;
 use crate::formats::stored::{signed_type, sqoop_type};
-use crate::model::java::{Jdbc, RecordName, field_name};
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::FileFormat;
 
 /// Marks a schema whose plain numbers are no dates.
 const HAS_EXACT_TYPES: &str = "exactTypes";

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::push_bytes;
+use crate::data::error::quoted;
 use crate::formats::values::fields::push_zigzag;
-use crate::model::error::quoted;
 
 /// A type's place in its schema. Named types may be used again, also inside themselves.
 pub type TypeId = usize;

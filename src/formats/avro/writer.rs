@@ -11,17 +11,17 @@ use serde_json::Value;
 
 use super::types::{Schema, Shape};
 use super::{header, push_bytes, schema};
-use crate::formats::checksum;
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::checksum::Checksum;
 use crate::formats::codecs::{pack, raw_deflate};
+use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::stored::Storing;
 use crate::formats::values::Conventions;
 use crate::formats::values::fields::{Punctuation, encode_each, interleave, push_zigzag, rewrite};
-use crate::formats::{Encoder, Encoding, write_failed};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::manifest::Checksum;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::{Compression, FileFormat, FileSinkSpec};
+use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
 /// The two branches of `["null", X]`.
@@ -38,7 +38,7 @@ pub struct AvroEncoding {
 }
 
 impl AvroEncoding {
-    pub fn new(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventions) -> Result<Self> {
+    pub fn new(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Self> {
         let usual = if spec.format == FileFormat::Avro { Compression::Snappy } else { Compression::None };
         let storing = Storing::new("Avro", columns, schema::all_as_stored(columns, &spec.format), conventions)?;
         Self::with(
@@ -149,7 +149,9 @@ struct AvroEncoder<'a> {
 
 impl Encoder for AvroEncoder<'_> {
     fn write(&mut self, batch: &Batch, sum: &mut Checksum) -> Result<()> {
-        let (storing, mut rows, mut block) = (&self.encoding.storing, Vec::new(), Vec::new());
+        let storing = &self.encoding.storing;
+        let mut rows = Vec::new();
+        let mut block = Vec::new();
         let arrays = storing.apply(batch)?;
         let columns = storing.columns.iter().zip(&self.encoding.is_fixed);
         let fields =

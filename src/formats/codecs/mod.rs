@@ -14,8 +14,8 @@ use liblzma::read::XzDecoder;
 use self::blocks::BlockWriter;
 pub use self::blocks::{Algorithm, BlockReader};
 use self::streams::{BrotliStream, ZlibStreams};
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::compression::Compression;
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::compression::Compression;
 
 /// Compressing is the slowest step of a run, and the higher levels gain little.
 const DEFLATE_LEVEL: flate2::Compression = flate2::Compression::new(4);

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{HiveColumn, HiveType};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::schema::ColumnType;
 use crate::formats::avro::field_of;
 use crate::formats::avro::schema::{avro_type, is_legal_name};
 use crate::formats::avro::types::{RecordField, Schema, Shape};
 use crate::formats::records::{Calendar, Holds, Meaning, Notes};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::schema::ColumnType;
 
 #[derive(Debug, Clone)]
 pub struct AvroTable {

@@ -8,9 +8,9 @@ use arrow_array::{Array, ArrayRef, BinaryArray, Int32Array};
 use uuid::Uuid;
 
 use super::avro_table::FieldRules;
-use crate::model::error::{Result, quoted};
-use crate::model::losses::Tally;
-use crate::model::schema::ColumnType;
+use crate::data::error::{Result, quoted};
+use crate::data::losses::Tally;
+use crate::data::schema::ColumnType;
 
 impl FieldRules {
     /// An enum is stored as the number of its symbol.

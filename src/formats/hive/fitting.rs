@@ -11,13 +11,13 @@ use arrow_schema::DataType;
 use super::lazy_text::LazyText;
 use super::timestamp_formats::TimestampFormats;
 use super::{Container, HiveType, Storage, lazy_binary};
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::{Column, ColumnType, DECIMAL_NAN, Typing};
 use crate::formats::records::Unit;
 use crate::formats::values::calendar::DAY;
 use crate::formats::values::millis::{to_julian, to_millis};
 use crate::formats::values::{Conventions, Converter};
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::{Column, ColumnType, DECIMAL_NAN, Typing};
 
 /// The years 1 to 9999, as days.
 const HIVES_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;

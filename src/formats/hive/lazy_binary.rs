@@ -9,14 +9,14 @@ use arrow_array::types::{
 use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray};
 
 use super::HiveType;
+use crate::data::error::Result;
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::ColumnType;
+use crate::data::writable::{push_field, push_signed, take_field, take_signed};
 use crate::formats::records::Times;
 use crate::formats::values::calendar::SECOND;
 use crate::formats::values::cells::{Cells, into_text};
 use crate::formats::values::fields::{encode_each, rewrite};
-use crate::model::error::Result;
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::ColumnType;
-use crate::model::writable::{push_field, push_signed, take_field, take_signed};
 
 /// Only a STRING has this way to be empty.
 const EMPTY_STRING: &[u8] = b"\xbf";
@@ -29,7 +29,8 @@ fn reversed(nanos: i64) -> i64 {
 }
 
 fn push_timestamp(out: &mut Vec<u8>, micros: i64) {
-    let (seconds, digits) = (micros.div_euclid(SECOND), reversed(micros.rem_euclid(SECOND) * 1000));
+    let seconds = micros.div_euclid(SECOND);
+    let digits = reversed(micros.rem_euclid(SECOND) * 1000);
     let high = seconds >> 31;
     out.extend((seconds as u32 & !HAS_MORE | if high != 0 || digits != 0 { HAS_MORE } else { 0 }).to_be_bytes());
     match (high, digits) {
@@ -45,12 +46,14 @@ fn take_timestamp(bytes: &[u8]) -> Option<(i64, i64)> {
     let first = u32::from_be_bytes(*first);
     let digits = if first & HAS_MORE == 0 { 0 } else { take_signed(&mut rest)? };
     let (digits, high) = if digits < 0 { (!digits, take_signed(&mut rest)?) } else { (digits, 0) };
-    let (seconds, nanos) = (high.checked_mul(1 << 31)? | i64::from(first & !HAS_MORE), reversed(digits));
+    let seconds = high.checked_mul(1 << 31)? | i64::from(first & !HAS_MORE);
+    let nanos = reversed(digits);
     Some((seconds.checked_mul(SECOND)?.checked_add(nanos / 1000)?, nanos % 1000))
 }
 
 fn take_decimal(mut bytes: &[u8], scale: u8) -> Option<i128> {
-    let (own_scale, digits) = (take_signed(&mut bytes)?, take_field(&mut bytes).filter(|digits| digits.len() <= 16)?);
+    let own_scale = take_signed(&mut bytes)?;
+    let digits = take_field(&mut bytes).filter(|digits| digits.len() <= 16)?;
     let sign = i128::from(digits.first()?.cast_signed() >> 7);
     let number = digits.iter().fold(sign, |number, byte| number << 8 | i128::from(*byte));
     number.checked_mul(10_i128.checked_pow(i64::from(scale).checked_sub(own_scale)?.try_into().ok()?)?)

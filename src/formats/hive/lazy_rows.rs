@@ -10,16 +10,16 @@ use super::rcfile::RcReader;
 use super::reader::as_delivered;
 use super::timestamp_formats::TimestampFormats;
 use super::{Container, FolderReader, HiveType, lazy_binary};
+use crate::data::batch::{BATCH_BYTES, Deliver, MAX_ROW_BYTES, Origin};
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType};
+use crate::data::writable::read_number;
 use crate::formats::Input;
 use crate::formats::codecs::read_length;
 use crate::formats::input::{Content, Packing};
 use crate::formats::sequence::{SequenceReader, damaged};
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Conventions, Converter, Undecoded};
-use crate::model::batch::{BATCH_BYTES, Deliver, MAX_ROW_BYTES, Origin};
-use crate::model::error::{Error, Result};
-use crate::model::schema::{Column, ColumnType};
-use crate::model::writable::read_number;
 
 /// `wanted` is not empty, since the rows are counted by their values.
 pub fn read(
@@ -82,7 +82,8 @@ impl Rows<'_> {
     }
 
     fn add_line(&mut self, line: &[u8], buffer: &mut Vec<u8>) {
-        let (start, first) = (buffer.len(), self.spans.len());
+        let start = buffer.len();
+        let first = self.spans.len();
         buffer.extend_from_slice(line);
         self.text.iter().for_each(|text| text.cut(buffer, start, self.width, &mut self.spans));
         self.wanted.iter().for_each(|index| self.spans.push(self.spans[first + index]));
@@ -132,7 +133,9 @@ impl Rows<'_> {
         if footer > 0 {
             return Err(Error::invalid("the table has skip.footer.line.count, which Ladle lacks"));
         }
-        let (mut text, mut piece, mut buffer) = (BufReader::new(self.input.text(packing)?), Vec::new(), Vec::new());
+        let mut text = BufReader::new(self.input.text(packing)?);
+        let mut piece = Vec::new();
+        let mut buffer = Vec::new();
         loop {
             piece.clear();
             let read = (&mut text).take(MAX_ROW_BYTES as u64).read_until(b'\n', &mut piece);
@@ -157,7 +160,8 @@ impl Rows<'_> {
     }
 
     fn read_sequence(&mut self) -> Result<()> {
-        let (input, mut buffer) = (self.input, Vec::new());
+        let input = self.input;
+        let mut buffer = Vec::new();
         let failed = |error| input.unpacking_failed(Packing::Sequence, &error);
         let mut file = SequenceReader::open(input.stream(0, input.file.best_read_bytes())).map_err(failed)?;
         let is_text = file.classes[1] == "org.apache.hadoop.io.Text";

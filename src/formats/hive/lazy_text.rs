@@ -10,13 +10,13 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::Container;
 use super::timestamp_formats::TimestampFormats;
+use crate::data::error::{Error, Result};
+use crate::data::losses::Loss;
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::records::Times;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::fields::{ByteSet, rewrite, used_bytes};
 use crate::formats::values::{Conventions, Spelling, parse, render};
-use crate::model::error::{Error, Result};
-use crate::model::losses::Loss;
-use crate::model::schema::{Column, ColumnType};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LazyText {
@@ -58,9 +58,11 @@ impl LazyText {
         let delimiter = Some(self.delimiter).filter(|_| container != Container::RcText);
         let line_ends = b"\n\r".iter().copied().filter(|_| container == Container::Text);
         let special = ByteSet::new(delimiter.into_iter().chain(self.escape).chain(line_ends));
-        let (is_plain, mut tally) = (!special.occurs_in(used_bytes(&text)), conventions.losses.tally(&column.name));
+        let is_plain = !special.occurs_in(used_bytes(&text));
+        let mut tally = conventions.losses.tally(&column.name);
         rewrite(&text, |row, value, out| {
-            let (start, mut is_cut) = (out.len(), false);
+            let start = out.len();
+            let mut is_cut = false;
             match value {
                 Some(value) if !is_plain => value.iter().for_each(|byte| is_cut |= !self.push(*byte, &special, out)),
                 value => out.extend_from_slice(value.unwrap_or(self.null.as_bytes())),

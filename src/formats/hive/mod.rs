@@ -12,7 +12,7 @@ mod reader;
 mod shape;
 mod storage;
 mod timestamp_formats;
-mod types;
+pub mod types;
 mod writer;
 
 pub use avro_table::AvroTable;

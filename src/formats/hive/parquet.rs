@@ -12,14 +12,14 @@ use parquet::schema::types::{ColumnPath, Type};
 
 use super::HiveType;
 use super::shape::Shape;
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::schema::ColumnType;
+use crate::formats::checksum::Checksum;
 use crate::formats::parquet::{LibraryChunk, failed, properties};
 use crate::formats::records::hives_notes;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
-use crate::model::batch::Batch;
-use crate::model::compression::Compression;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::manifest::Checksum;
-use crate::model::schema::ColumnType;
 use crate::storage::OutputFile;
 
 /// Of values before they are encoded.

@@ -4,13 +4,13 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 
 use arrow_array::{Array, BinaryArray};
 
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::compression::Compression;
+use crate::data::writable::{push_field, push_number, push_signed, read_number, take_field, take_signed};
 use crate::formats::codecs::{decompressor, pack, read_block, read_bytes, read_length, too_large};
 use crate::formats::sequence::damaged;
 use crate::formats::values::cells::Span;
 use crate::formats::values::fields::used_bytes;
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::compression::Compression;
-use crate::model::writable::{push_field, push_number, push_signed, read_number, take_field, take_signed};
 
 const MAGIC: &[u8] = b"RCF\x01";
 /// Hive wrote the header of a SequenceFile until 0.10, and still does on request.
@@ -32,10 +32,12 @@ pub fn write_group(
     codec: Compression,
     marker: &[u8; 16],
 ) -> io::Result<()> {
-    let (mut key, mut values) = (Vec::new(), Vec::new());
+    let mut key = Vec::new();
+    let mut values = Vec::new();
     push_number(&mut key, columns.first().map_or(0, Array::len) as u64);
     for column in columns {
-        let (plain, mut lengths) = (used_bytes(column), Vec::new());
+        let plain = used_bytes(column);
+        let mut lengths = Vec::new();
         for run in column.offsets().lengths().collect::<Vec<_>>().chunk_by(|one, other| one == other) {
             push_number(&mut lengths, run[0] as u64);
             if run.len() > 1 {
@@ -172,8 +174,10 @@ impl<R: Read> RcReader<R> {
             cursors: wanted.iter().map(|_| None).collect(),
         };
         for column in 0..self.columns {
-            let (packed, _) = (self.exactly(number(&mut key)?.into())?, number(&mut key)?);
-            let (lengths, place) = (take_field(&mut key).ok_or_else(damaged)?.to_vec(), group.bytes.len());
+            let packed = self.exactly(number(&mut key)?.into())?;
+            let _ = number(&mut key)?;
+            let lengths = take_field(&mut key).ok_or_else(damaged)?.to_vec();
+            let place = group.bytes.len();
             if let Some(index) = wanted.iter().position(|wanted| *wanted == column) {
                 group.bytes.extend(read_block(decompressor(self.codec, &packed[..])?)?);
                 group.cursors[index] =

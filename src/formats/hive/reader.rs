@@ -5,16 +5,16 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 
 use super::{AvroTable, Container, HiveColumn, Storage, lazy_rows};
+use crate::data::batch::{Batch, Deliver};
+use crate::data::error::{Result, quoted};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::Input;
 use crate::formats::avro::AvroFile;
 use crate::formats::input::Content;
+use crate::formats::options::FileFormat;
 use crate::formats::records::{self, Layout, RecordFile, TableRules, Wanted};
 use crate::formats::values::millis::from_millis;
 use crate::formats::values::{Conventions, Converter};
-use crate::model::batch::{Batch, Deliver};
-use crate::model::error::{Result, quoted};
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::FileFormat;
 
 const ORC_BY_POSITION: &str = "orc.force.positional.evolution";
 const PARQUET_BY_POSITION: &str = "parquet.column.index.access";

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lazy_text::LazyText;
 use super::timestamp_formats::TimestampFormats;
-use crate::model::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result, quoted};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Container {
@@ -81,10 +81,8 @@ impl Storage {
             .iter()
             .find(|(_, _, serde, [input, _])| class(serde) == self.serde && class(input) == self.input_format);
         known.map(|(container, ..)| *container).ok_or_else(|| {
-            let (serde, input) = (
-                quoted(self.serde.rsplit('.').next().unwrap_or_default()),
-                quoted(self.input_format.rsplit('.').next().unwrap_or_default()),
-            );
+            let serde = quoted(self.serde.rsplit('.').next().unwrap_or_default());
+            let input = quoted(self.input_format.rsplit('.').next().unwrap_or_default());
             Error::invalid(format!("it is stored by {serde} in {input}, which Ladle lacks"))
         })
     }

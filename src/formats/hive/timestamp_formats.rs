@@ -1,8 +1,8 @@
 //! A text table's `timestamp.formats`: patterns that Hive tries in turn, before its own spelling.
 
+use crate::data::error::{Error, Result, quoted};
 use crate::formats::values::DatePattern;
 use crate::formats::values::times::{Fraction, parse_moment, push_timestamp};
-use crate::model::error::{Error, Result, quoted};
 
 /// Stands in the list for a number of milliseconds since 1970.
 const MILLIS: &str = "millis";

@@ -2,13 +2,28 @@
 
 use std::fmt::{self, Display};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::data::error::{Error, Result, quoted};
+use crate::data::java::sql_type;
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::records::Unit;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::java::sql_type;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::HiveTypes;
+
+/// Whose rules choose the columns' types.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HiveTypes {
+    /// The database's own.
+    #[default]
+    Exact,
+    /// A decimal is a DOUBLE, and a date a STRING.
+    Sqoop,
+    /// A decimal is a STRING, and a date a BIGINT of milliseconds.
+    SqoopParquet,
+    /// A date is a STRING.
+    Hcatalog,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HiveType {
@@ -132,7 +147,8 @@ impl HiveColumn {
 
     pub fn hive_type(&self) -> Result<HiveType> {
         self.exact_type.or_else(|| HiveType::parse(&self.declared)).ok_or_else(|| {
-            let (name, declared) = (quoted(&self.name), quoted(&self.declared));
+            let name = quoted(&self.name);
+            let declared = quoted(&self.declared);
             Error::invalid(format!(
                 "Hive's column {name} is a {declared}, which Ladle cannot carry. Leave it out with --columns"
             ))

@@ -11,7 +11,14 @@ use super::avro_table::{FieldRules, record_of};
 use super::fitting::Storer;
 use super::parquet::HiveParquet;
 use super::{AvroTable, Container, HiveColumn, HiveType, Shape, Storage, rcfile};
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::Losses;
+use crate::data::schema::Column;
+use crate::data::writable::push_field;
 use crate::formats::avro::AvroEncoding;
+use crate::formats::checksum::Checksum;
 use crate::formats::codecs::compressor;
 use crate::formats::orc::OrcEncoding;
 use crate::formats::records::hives_notes;
@@ -19,13 +26,6 @@ use crate::formats::sequence::SequenceWriter;
 use crate::formats::values::fields::{Punctuation, interleave};
 use crate::formats::values::{Conventions, Zone};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
-use crate::model::batch::Batch;
-use crate::model::compression::Compression;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::Losses;
-use crate::model::manifest::Checksum;
-use crate::model::schema::Column;
-use crate::model::writable::push_field;
 use crate::storage::OutputFile;
 
 const SEQUENCE_CLASSES: [&str; 2] = ["org.apache.hadoop.io.BytesWritable", "org.apache.hadoop.io.Text"];
@@ -163,7 +163,8 @@ impl Encoding for Delimited {
 
 impl Delimited {
     fn write(&self, file: &mut DelimitedFile, fields: &[BinaryArray], rows: usize) -> io::Result<()> {
-        let (mut text, mut value) = (Vec::new(), Vec::new());
+        let mut text = Vec::new();
+        let mut value = Vec::new();
         match file {
             DelimitedFile::Text(file) => {
                 interleave(fields, Punctuation { start: b"", separator: &[self.delimiter], end: b"\n" }, &mut text);

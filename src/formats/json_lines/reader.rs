@@ -8,18 +8,18 @@ use base64::prelude::*;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::data::batch::{BATCH_BYTES, Deliver, MAX_ROW_BYTES, Origin};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::presence::Presence;
+use crate::data::rejects::kept;
+use crate::data::schema::{Column, ColumnType, column_position};
+use crate::data::target::Target;
 use crate::formats::decoding::{ABSENT_AS_NULL, DROPPED_COLUMN};
 use crate::formats::input::Packing;
 use crate::formats::spellings::Speller;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Spelling, Undecoded};
 use crate::formats::{Decoding, Input};
-use crate::model::batch::{BATCH_BYTES, Deliver, MAX_ROW_BYTES, Origin};
-use crate::model::error::{Error, ErrorKind, Result, quoted};
-use crate::model::presence::Presence;
-use crate::model::rejects::kept;
-use crate::model::schema::{Column, ColumnType, column_position};
-use crate::model::target::Target;
 
 /// The target's columns, but for those that no line has and that NULL cannot stand in for.
 pub fn describe(
@@ -230,7 +230,8 @@ impl Rows<'_> {
             self.bytes.extend_from_slice(text.as_bytes());
         }
         // A flag without a column is that of one which the file's path fills.
-        let (yes, no) = (Span::new(self.bytes.len(), 1), Span::new(self.bytes.len() + 1, 1));
+        let yes = Span::new(self.bytes.len(), 1);
+        let no = Span::new(self.bytes.len() + 1, 1);
         if all > columns.len() {
             self.bytes.extend_from_slice(b"10");
             self.spans[row + columns.len()..].fill(yes);

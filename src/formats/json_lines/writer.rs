@@ -6,15 +6,15 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray};
 use base64::prelude::*;
 
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::checksum::Checksum;
 use crate::formats::codecs::compressor;
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
 use crate::formats::values::{Conventions, Spelling, render};
 use crate::formats::{Encoder, Encoding, check_distinct, checksum, write_failed};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::manifest::Checksum;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::Compression;
 use crate::storage::OutputFile;
 
 pub struct JsonEncoding {
@@ -35,7 +35,8 @@ impl JsonEncoding {
 
     /// Each as `"name":value`.
     fn members(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
-        let (key, kind) = (format!("{}:", serde_json::json!(column.name)), column.kind);
+        let key = format!("{}:", serde_json::json!(column.name));
+        let kind = column.kind;
         let text = match kind {
             ColumnType::Binary => array.as_binary().clone(),
             _ => render(array, column, Spelling::Exact, &self.conventions)?,

@@ -6,9 +6,9 @@ use std::ops::Range;
 use bytes::{Buf, Bytes};
 use flate2::bufread::DeflateDecoder;
 
+use crate::data::compression::Compression;
 use crate::formats::Input;
 use crate::formats::codecs::{Algorithm, damaged, decompressor, read_at_most};
-use crate::model::compression::Compression;
 
 /// A chunk's header cannot describe a longer one that is not packed, so no writer makes one.
 pub const MAX_CHUNK_BYTES: usize = 8 << 20;

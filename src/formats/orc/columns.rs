@@ -11,12 +11,12 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use super::EPOCH_SECONDS;
 use super::chunks::Chunks;
 use super::runs::{Bits, Integers};
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::schema::MAX_DECIMAL_DIGITS;
 use crate::formats::codecs::damaged;
 use crate::formats::records::ColumnReader;
 use crate::formats::values::Zone;
 use crate::formats::values::calendar::SECOND;
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::schema::MAX_DECIMAL_DIGITS;
 
 const NANOS: i64 = 1_000_000_000;
 

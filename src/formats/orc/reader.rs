@@ -13,15 +13,16 @@ use super::chunks::Chunks;
 use super::columns::{Dictionary, OrcColumn, Values, WritersClock};
 use super::runs::{Bits, Integers, RunEncoding};
 use super::tail::{Tail, read_message};
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::schema::ColumnType;
 use crate::formats::Input;
 use crate::formats::codecs::damaged;
+use crate::formats::options::FileFormat;
 use crate::formats::records::{
     Calendar, Clock, ColumnReader, EachBatch, Field, Holds, Layout, Meaning, RecordFile, SPARK_TYPE, Unit, read_batches,
 };
 use crate::formats::values::Zone;
-use crate::model::error::{Error, Result};
-use crate::model::schema::ColumnType;
-use crate::model::spec::{Compression, FileFormat};
 
 /// The number of ORC's own writer for Java, which Hive and Spark use.
 const JAVA_WRITER: u32 = 0;

@@ -8,10 +8,10 @@ use arrow_schema::DataType;
 use orc_rust::proto::stream::Kind;
 
 use super::EPOCH_SECONDS;
+use crate::data::error::{Error, Result};
+use crate::data::schema::ColumnType;
 use crate::formats::values::calendar::SECOND;
 use crate::formats::values::fields::push_varint;
-use crate::model::error::{Error, Result};
-use crate::model::schema::ColumnType;
 
 const LONGEST_RUN: usize = 130;
 const LONGEST_LIST: usize = 128;
@@ -58,7 +58,8 @@ impl Streams {
                 push_integers(&mut self.second, &nanos, false);
             }
             kind if kind.is_string() || kind == ColumnType::Binary => {
-                let (bytes, mut lengths) = (cast(DataType::Binary)?, Vec::new());
+                let bytes = cast(DataType::Binary)?;
+                let mut lengths = Vec::new();
                 for value in bytes.as_binary::<i32>().iter().flatten() {
                     self.data.extend_from_slice(value);
                     lengths.push(value.len() as i64);

@@ -9,9 +9,9 @@ use prost::Message;
 
 use super::MAGIC;
 use super::chunks::{Chunks, MAX_CHUNK_BYTES, Packing};
+use crate::data::compression::Compression;
 use crate::formats::Input;
 use crate::formats::codecs::{damaged, read_at_most};
-use crate::model::compression::Compression;
 
 const USUAL_CHUNK_BYTES: u64 = 256 << 10;
 const MAX_FOOTER_BYTES: usize = 64 << 20;

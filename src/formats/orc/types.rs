@@ -4,8 +4,8 @@ use orc_rust::proto::Type;
 use orc_rust::proto::stream::Kind as Stream;
 use orc_rust::proto::r#type::Kind;
 
+use crate::data::schema::ColumnType;
 use crate::formats::hive::Shape;
-use crate::model::schema::ColumnType;
 
 fn of_kind(kind: Kind) -> Type {
     Type { kind: Some(kind.into()), ..Type::default() }

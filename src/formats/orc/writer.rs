@@ -12,19 +12,18 @@ use prost::Message;
 
 use super::streams::{Streams, all_null};
 use super::{MAGIC, types};
-use crate::formats::checksum;
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, Losses};
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::checksum::Checksum;
 use crate::formats::codecs::{pack, raw_deflate};
 use crate::formats::hive::{HiveType, Shape};
 use crate::formats::stored::{Storing, signed_type};
 use crate::formats::values::Conventions;
 use crate::formats::values::calendar::SECOND;
-use crate::formats::{Encoder, Encoding, write_failed};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, Losses};
-use crate::model::manifest::Checksum;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::Compression;
+use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
 /// A stripe is built in memory, so this bounds what each open file takes.
@@ -156,7 +155,9 @@ impl OrcEncoder<'_> {
     }
 
     fn end_stripe(&mut self) -> io::Result<()> {
-        let (offset, rows, mut streams) = (self.written, std::mem::take(&mut self.rows), Vec::new());
+        let offset = self.written;
+        let rows = std::mem::take(&mut self.rows);
+        let mut streams = Vec::new();
         self.count(0, rows, false);
         if rows == 0 {
             return Ok(());
@@ -187,7 +188,8 @@ impl OrcEncoder<'_> {
         let columns = vec![direct; self.footer.types.len()];
         let footer =
             proto::StripeFooter { streams, columns, writer_timezone: Some("GMT".into()), ..Default::default() };
-        let (data_length, footer_length) = (Some(self.written - offset), Some(self.put(footer.encode_to_vec())?));
+        let data_length = Some(self.written - offset);
+        let footer_length = Some(self.put(footer.encode_to_vec())?);
         self.footer.stripes.push(proto::StripeInformation {
             offset: Some(offset),
             index_length: Some(0),

@@ -165,12 +165,14 @@ impl Chunk {
     }
 
     fn end_page(&mut self) -> Result<()> {
-        let (has_value, mut content) = (self.has_value.finish(), Vec::new());
+        let has_value = self.has_value.finish();
+        let mut content = Vec::new();
         if has_value.is_empty() {
             return Ok(());
         }
         push_marks(&mut content, &has_value);
-        let (Values { dictionary, entries, plain }, marks) = (&mut self.values, content.len());
+        let Values { dictionary, entries, plain } = &mut self.values;
+        let marks = content.len();
         if let Some(known) = dictionary.as_ref().filter(|_| !entries.is_empty()) {
             push_numbers(&mut content, entries, known.entries());
             let plain_bytes = || entries.iter().map(|entry| known.plain_of(*entry).len()).sum::<usize>();

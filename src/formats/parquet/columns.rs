@@ -16,9 +16,9 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::guard::guarded;
 use super::page_reader::{MAX_PAGE_BYTES, PageReader};
+use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
 use crate::formats::codecs::{damaged, read_byte, read_varint};
 use crate::formats::records::ColumnReader;
-use crate::model::batch::{BATCH_BYTES, MAX_ROW_BYTES};
 
 /// The most that one call to the crate may make, and that the values which wait may keep of earlier pages.
 const STEP_BYTES: usize = 16 << 20;

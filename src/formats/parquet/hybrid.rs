@@ -31,7 +31,9 @@ pub fn push_numbers(out: &mut Vec<u8>, numbers: &[u16], limit: usize) {
     let width = limit.next_power_of_two().ilog2().max(1) as usize;
     out.push(width as u8);
     // Bits are packed in groups of eight, so only whole groups can make a run.
-    let (groups, mut written, mut at) = (numbers.as_chunks::<8>().0, 0, 0);
+    let groups = numbers.as_chunks::<8>().0;
+    let mut written = 0;
+    let mut at = 0;
     while let Some([first, ..]) = groups.get(at) {
         let same = groups[at..].iter().take_while(|group| **group == [*first; 8]).count();
         if same >= RUN_GROUPS {
@@ -46,7 +48,9 @@ pub fn push_numbers(out: &mut Vec<u8>, numbers: &[u16], limit: usize) {
 
 /// With their length in front. Arrow packs them as Parquet does.
 pub fn push_marks(out: &mut Vec<u8>, has_value: &BooleanBuffer) {
-    let (start, rows, values) = (out.len(), has_value.len(), has_value.count_set_bits());
+    let start = out.len();
+    let rows = has_value.len();
+    let values = has_value.count_set_bits();
     out.extend([0; 4]);
     if values == 0 || values == rows {
         push_run(out, rows, u16::from(values > 0), 1);

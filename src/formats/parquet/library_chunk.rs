@@ -21,8 +21,8 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::JULIAN_DAY_OF_1970;
 use super::pages::Pages;
+use crate::data::control::lock;
 use crate::formats::values::calendar::DAY;
-use crate::model::control::lock;
 
 pub struct LibraryChunk {
     writer: ColumnWriter<'static>,
@@ -126,7 +126,8 @@ fn write_values(column: &mut ColumnWriter, array: &ArrayRef) -> Result<(), Parqu
 }
 
 fn int96(micros: i64) -> Int96 {
-    let (mut value, nanos) = (Int96::new(), micros.rem_euclid(DAY) * 1000);
+    let mut value = Int96::new();
+    let nanos = micros.rem_euclid(DAY) * 1000;
     value.set_data(nanos as u32, (nanos >> 32) as u32, (micros.div_euclid(DAY) + JULIAN_DAY_OF_1970) as u32);
     value
 }

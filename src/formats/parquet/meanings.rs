@@ -12,8 +12,8 @@ use parquet::schema::types::Type;
 
 use super::footer::Footer;
 use super::guard::guarded;
+use crate::data::schema::ColumnType;
 use crate::formats::records::{Calendar, Clock, Field, Holds, Meaning, Notes, Unit};
-use crate::model::schema::ColumnType;
 
 const ARROW_SCHEMA: &str = "ARROW:schema";
 

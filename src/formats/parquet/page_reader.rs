@@ -8,10 +8,10 @@ use parquet::column::page::Page;
 
 use super::footer::ChunkPlace;
 use super::thrift::{FALSE, I32, STRUCT, TRUE, Thrift};
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::compression::Compression;
 use crate::formats::Input;
 use crate::formats::codecs::{Algorithm, BlockReader, damaged, decompressor, read_at_most};
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::compression::Compression;
 
 /// The largest row, and room for its length and its levels.
 pub const MAX_PAGE_BYTES: usize = MAX_ROW_BYTES + (1 << 20);

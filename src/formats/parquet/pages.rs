@@ -105,7 +105,8 @@ impl Pages {
 
     /// It goes before the pages that refer to it.
     pub fn add_dictionary(&mut self, content: &[u8], entries: usize) -> Result<()> {
-        let (num_values, encoding) = (entries as u32, Encoding::PLAIN);
+        let num_values = entries as u32;
+        let encoding = Encoding::PLAIN;
         let page =
             self.serialize(content, |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false })?;
         self.dictionary_bytes = page.iter().map(Bytes::len).sum();
@@ -147,7 +148,8 @@ impl Pages {
             .set_data_page_offset(self.dictionary_bytes as i64)
             .set_statistics(statistics)
             .build()?;
-        let (bytes_written, rows_written) = (self.bytes as u64, self.rows as u64);
+        let bytes_written = self.bytes as u64;
+        let rows_written = self.rows as u64;
         Ok(ColumnCloseResult {
             bytes_written,
             rows_written,

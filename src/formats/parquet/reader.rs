@@ -17,16 +17,17 @@ use super::meanings::Writer;
 use super::page_reader::{PageReader, codec_to_imitate};
 use super::range_index::RangeIndex;
 use super::{JULIAN_DAY_OF_1970, SCHEMA_KEYS};
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::schema::ColumnType;
 use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
 use crate::formats::codecs::damaged;
+use crate::formats::options::FileFormat;
 use crate::formats::records::{ColumnReader, EachBatch, Layout, Meaning, RecordFile, Unit, read_batches};
 use crate::formats::stored::sqoop_type;
 use crate::formats::values::Zone;
 use crate::formats::values::calendar::DAY;
-use crate::model::error::{Error, Result};
-use crate::model::schema::ColumnType;
-use crate::model::spec::{Compression, FileFormat};
 
 pub struct ParquetFile {
     input: Input,

@@ -14,16 +14,16 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::chunk::Chunk;
 use super::{LibraryChunk, SCHEMA_KEYS};
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::schema::Column;
 use crate::formats::avro::schema::{all_as_stored, schema};
-use crate::formats::checksum;
+use crate::formats::checksum::Checksum;
+use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::stored::Storing;
 use crate::formats::values::Conventions;
-use crate::formats::{Encoder, Encoding, write_failed};
-use crate::model::batch::Batch;
-use crate::model::error::{Error, Result};
-use crate::model::manifest::Checksum;
-use crate::model::schema::Column;
-use crate::model::spec::{Compression, FileFormat, FileSinkSpec};
+use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
 /// A row group is built in memory, so this bounds what each open file takes.
@@ -41,8 +41,8 @@ pub struct ParquetEncoding {
 }
 
 impl ParquetEncoding {
-    pub fn new(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventions) -> Result<Self> {
-        let FileSinkSpec { format, compression, record, .. } = spec;
+    pub fn new(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Self> {
+        let WriteOptions { format, compression, record, .. } = spec;
         let is_sqoop = *format == FileFormat::SqoopParquet;
         let stored = if is_sqoop { all_as_stored(columns, format) } else { columns.to_vec() };
         let storing = Storing::new("Parquet", columns, stored, conventions)?;

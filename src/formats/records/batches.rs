@@ -5,9 +5,9 @@ use std::io;
 use arrow_array::ArrayRef;
 
 use super::EachBatch;
+use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
+use crate::data::error::{Result, quoted};
 use crate::formats::Input;
-use crate::model::batch::{BATCH_BYTES, MAX_ROW_BYTES};
-use crate::model::error::{Result, quoted};
 
 pub const MAX_BATCH_ROWS: usize = 8192;
 /// What any value takes in a batch, beside its bytes.

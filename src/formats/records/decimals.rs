@@ -8,10 +8,10 @@ use arrow_array::{ArrayRef, Decimal128Array, StringArray};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 
+use crate::data::error::{Error, Result};
+use crate::data::losses::Tally;
+use crate::data::schema::ColumnType;
 use crate::formats::values::power_of_ten;
-use crate::model::error::{Error, Result};
-use crate::model::losses::Tally;
-use crate::model::schema::ColumnType;
 
 /// About 2400 digits. The time to spell a number grows with the square of its length.
 const MAX_BYTES: usize = 1000;

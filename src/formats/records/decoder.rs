@@ -12,13 +12,13 @@ use uuid::Uuid;
 
 use super::clock::ClockReader;
 use super::{Field, Holds, Meaning, TableRules, Times, Unit, decimals};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::Tally;
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::cells::into_text;
 use crate::formats::values::millis::{day_from_julian, from_millis};
 use crate::formats::values::{Conventions, Converter};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::Tally;
-use crate::model::schema::{Column, ColumnType};
 
 const JULIAN_LEAP_DAY: &str = "the day is a 29 February that only the Julian calendar has";
 

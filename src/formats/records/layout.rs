@@ -1,13 +1,14 @@
 //! The columns of a file, and which columns of a table they fill.
 
 use super::Field;
+use crate::data::compression::Compression;
+use crate::data::error::{Result, quoted};
+use crate::data::java::field_name;
+use crate::data::schema::{Column, ColumnType, find_name, list};
+use crate::data::target::Target;
 use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
-use crate::model::error::{Result, quoted};
-use crate::model::java::field_name;
-use crate::model::schema::{Column, ColumnType, find_name, list};
-use crate::model::spec::{Compression, FileFormat};
-use crate::model::target::Target;
+use crate::formats::options::FileFormat;
 
 pub struct Layout {
     pub names: Vec<String>,

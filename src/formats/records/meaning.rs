@@ -1,7 +1,7 @@
 //! What the stored values of a column stand for.
 
 use super::{Calendar, Clock, Holds};
-use crate::model::schema::ColumnType;
+use crate::data::schema::ColumnType;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {

@@ -26,11 +26,11 @@ pub use self::nanos::Times;
 pub use self::notes::{Notes, SPARK_TYPE, hives_notes};
 use super::values::{Conventions, Zone, shown_row};
 use super::{Decoding, Input};
-use crate::model::batch::{Batch, Deliver, Origin};
-use crate::model::error::Result;
-use crate::model::losses::Losses;
-use crate::model::rejects::kept;
-use crate::model::schema::{Column, ColumnType};
+use crate::data::batch::{Batch, Deliver, Origin};
+use crate::data::error::Result;
+use crate::data::losses::Losses;
+use crate::data::rejects::kept;
+use crate::data::schema::{Column, ColumnType};
 
 /// Gets an array for each field that was asked for, and the count of rows.
 pub type EachBatch<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> Result<()>;

@@ -9,11 +9,11 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 
 use super::Unit;
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::times::{Fraction, push_time, push_timestamp};
 use crate::formats::values::{Conventions, Converter};
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::{Column, ColumnType};
 
 pub struct Times {
     /// Rounded down.

@@ -4,10 +4,10 @@ use std::io::{self, BufReader, ErrorKind, Read, Write};
 
 use bytes::{Buf, Bytes};
 
+use crate::data::batch::MAX_ROW_BYTES;
+use crate::data::compression::Compression;
+use crate::data::writable::{push_field, push_number, read_number};
 use crate::formats::codecs::{decompressor, pack, read_block, read_bytes, read_length};
-use crate::model::batch::MAX_ROW_BYTES;
-use crate::model::compression::Compression;
-use crate::model::writable::{push_field, push_number, read_number};
 use crate::storage::OutputFile;
 
 pub const MAGIC: &[u8] = b"SEQ\x06";
@@ -25,7 +25,8 @@ pub struct SequenceWriter {
 
 impl SequenceWriter {
     pub fn start(mut file: Box<dyn OutputFile>, classes: [&str; 2], codec: Compression) -> io::Result<Self> {
-        let (mut header, marker) = (MAGIC.to_vec(), uuid::Uuid::new_v4().into_bytes());
+        let mut header = MAGIC.to_vec();
+        let marker = uuid::Uuid::new_v4().into_bytes();
         classes.iter().for_each(|class| push_field(&mut header, class.as_bytes()));
         // Whether it is compressed, and whether by blocks.
         header.extend([u8::from(codec.class().is_some()); 2]);
@@ -50,8 +51,8 @@ impl SequenceWriter {
     }
 
     pub fn end_block(&mut self) -> io::Result<()> {
-        let (mut out, records) =
-            ([&SYNC_ESCAPE.to_be_bytes()[..], &self.marker].concat(), std::mem::take(&mut self.records));
+        let mut out = [&SYNC_ESCAPE.to_be_bytes()[..], &self.marker].concat();
+        let records = std::mem::take(&mut self.records);
         if self.codec == Compression::None {
             out.append(&mut self.block[0]);
         } else {

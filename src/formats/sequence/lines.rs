@@ -3,9 +3,9 @@
 use std::io::{self, Cursor, Read, Write};
 
 use super::container::{SequenceReader, SequenceWriter, damaged};
-use crate::model::compression::Compression;
-use crate::model::error::quoted;
-use crate::model::writable::{push_field, take_field};
+use crate::data::compression::Compression;
+use crate::data::error::quoted;
+use crate::data::writable::{push_field, take_field};
 use crate::storage::OutputFile;
 
 const CLASSES: [&str; 2] = ["org.apache.hadoop.io.Text", "org.apache.hadoop.io.NullWritable"];
@@ -21,7 +21,8 @@ impl LineWriter {
 
 impl Write for LineWriter {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        let (mut key, mut start) = (Vec::new(), 0);
+        let mut key = Vec::new();
+        let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text) {
             key.clear();
             push_field(&mut key, &text[start..end]);

@@ -10,22 +10,22 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 
 use super::container::{SequenceReader, SequenceWriter};
-use crate::formats::checksum;
+use crate::data::batch::{BATCH_BYTES, Batch, Deliver, Origin};
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::data::java::JavaType;
+use crate::data::schema::{Column, ColumnType, list};
+use crate::data::writable::{push_field, push_number, read_number, take_field};
+use crate::formats::checksum::Checksum;
 use crate::formats::input::Packing;
 use crate::formats::lobs::Reference;
+use crate::formats::options::WriteOptions;
 use crate::formats::records::Times;
 use crate::formats::values::cells::{Cells, Span, into_text};
 use crate::formats::values::fields::{Punctuation, encode_each, interleave, rewrite};
 use crate::formats::values::millis::{from_millis, to_millis};
 use crate::formats::values::{Conventions, Converter, Spelling, Undecoded, render};
-use crate::formats::{Decoding, Encoder, Encoding, Input, write_failed};
-use crate::model::batch::{BATCH_BYTES, Batch, Deliver, Origin};
-use crate::model::error::{Error, Result};
-use crate::model::java::JavaType;
-use crate::model::manifest::Checksum;
-use crate::model::schema::{Column, ColumnType, list};
-use crate::model::spec::{Compression, FileSinkSpec};
-use crate::model::writable::{push_field, push_number, read_number, take_field};
+use crate::formats::{Decoding, Encoder, Encoding, Input, checksum, write_failed};
 use crate::storage::OutputFile;
 
 const KEY_CLASS: &str = "org.apache.hadoop.io.LongWritable";
@@ -51,13 +51,15 @@ pub struct RowEncoding {
 }
 
 impl RowEncoding {
-    pub fn new(spec: &FileSinkSpec, columns: &[Column], conventions: &Conventions) -> Self {
-        let (class, codec) = (spec.record.full_class(), spec.compression.unwrap_or(Compression::None));
+    pub fn new(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Self {
+        let class = spec.record.full_class();
+        let codec = spec.compression.unwrap_or(Compression::None);
         Self { class, codec, columns: columns.to_vec(), conventions: conventions.clone() }
     }
 
     fn encode(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
-        let (class, conventions) = (column.jdbc().class, &self.conventions);
+        let class = column.jdbc().class;
+        let conventions = &self.conventions;
         let converted = || Converter::new(column, &Column::new(&column.name, class.kind()), conventions).apply(array);
         let text = || render(array, column, Spelling::Sqoop, conventions);
         match class {
@@ -175,7 +177,8 @@ impl Encoder for RowEncoder<'_> {
     fn write(&mut self, batch: &Batch, sum: &mut Checksum) -> Result<()> {
         let fields =
             batch.arrays.iter().zip(&self.encoding.columns).map(|(array, column)| self.encoding.encode(array, column));
-        let (fields, mut values) = (fields.collect::<Result<Vec<_>>>()?, Vec::new());
+        let fields = fields.collect::<Result<Vec<_>>>()?;
+        let mut values = Vec::new();
         interleave(&fields, Punctuation::NONE, &mut values);
         let start = |row: usize| fields.iter().map(|field| field.value_offsets()[row] as usize).sum::<usize>();
         for row in 0..batch.rows {
@@ -196,7 +199,10 @@ impl Encoder for RowEncoder<'_> {
 pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result<()> {
     let failed = |error| input.unpacking_failed(Packing::Sequence, &error);
     let mut file = SequenceReader::open(input.stream(0, input.file.best_read_bytes())).map_err(failed)?;
-    let (columns, mut bytes, mut spans, mut rows_before) = (&decoding.columns, Vec::new(), Vec::new(), 0);
+    let columns = &decoding.columns;
+    let mut bytes = Vec::new();
+    let mut spans = Vec::new();
+    let mut rows_before = 0;
     let classes: Vec<_> = columns.iter().map(|column| column.jdbc().class).collect();
     let is_in_key = file.classes[0] != KEY_CLASS;
     let misfit = || {
@@ -211,7 +217,8 @@ pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result
             })
             .map_err(failed)?;
         if !spans.is_empty() && (!has_more || bytes.len() + spans.len() * size_of::<Span>() >= BATCH_BYTES) {
-            let (origin, rows) = (Origin::rows(&input.url, rows_before), spans.len() / columns.len());
+            let origin = Origin::rows(&input.url, rows_before);
+            let rows = spans.len() / columns.len();
             let decode = |index: usize, cells: Cells| decode(cells, &columns[index], &decoding.conventions);
             Undecoded { buffer: &bytes, spans: &spans, columns }.deliver(
                 &origin,
@@ -219,7 +226,9 @@ pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result
                 &decode,
                 deliver,
             )?;
-            (rows_before, bytes, spans) = (rows_before + rows as u64, Vec::new(), Vec::new());
+            rows_before = rows_before + rows as u64;
+            bytes = Vec::new();
+            spans = Vec::new();
         }
         if !has_more {
             return Ok(());
@@ -256,7 +265,8 @@ fn scan(
             JavaType::Timestamp => out.extend(take::<12>(rest)?),
             JavaType::String => out.extend_from_slice(take_field(rest)?),
             JavaType::BigDecimal => {
-                let (scale, mut short) = (i32::from_be_bytes(take(rest)?), itoa::Buffer::new());
+                let scale = i32::from_be_bytes(take(rest)?);
+                let mut short = itoa::Buffer::new();
                 let digits = if flag(rest)? {
                     short.format(i64::from_be_bytes(take(rest)?)).as_bytes()
                 } else {
@@ -265,7 +275,8 @@ fn scan(
                 (scale.unsigned_abs() < MAX_SCALE).then(|| push_plain(out, digits, scale))?;
             }
             JavaType::Blob if flag(rest)? => {
-                let (_, file) = (take_field(rest)?, str::from_utf8(take_field(rest)?).ok()?);
+                let _ = take_field(rest)?;
+                let file = str::from_utf8(take_field(rest)?).ok()?;
                 let [offset, length] = [take(rest)?, take(rest)?].map(u64::from_be_bytes);
                 out.extend(Reference { file, offset, length }.to_string().bytes());
             }
@@ -280,10 +291,11 @@ fn scan(
 }
 
 fn push_plain(out: &mut Vec<u8>, unscaled: &[u8], scale: i32) {
-    let ((sign, digits), places) = (unscaled.split_at(usize::from(unscaled.starts_with(b"-"))), scale.max(0) as usize);
+    let (sign, digits) = unscaled.split_at(usize::from(unscaled.starts_with(b"-")));
+    let places = scale.max(0) as usize;
     let zeros = |count| std::iter::repeat_n(&b'0', count);
-    let (before, after) =
-        (zeros((places + 1).saturating_sub(digits.len())), zeros(scale.min(0).unsigned_abs() as usize));
+    let before = zeros((places + 1).saturating_sub(digits.len()));
+    let after = zeros(scale.min(0).unsigned_abs() as usize);
     out.extend(sign.iter().chain(before).chain(digits).chain(after));
     if places > 0 {
         out.insert(out.len() - places, b'.');

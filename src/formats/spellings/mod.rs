@@ -14,9 +14,9 @@ use super::values::cells::{Cells, Span};
 use super::values::times::parse_moment;
 use super::values::{Conventions, Spelling, parse};
 use super::{Decoding, Input};
-use crate::model::error::{Error, ErrorKind, Result, quoted};
-use crate::model::losses::Losses;
-use crate::model::schema::{Column, ColumnType};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::losses::Losses;
+use crate::data::schema::{Column, ColumnType};
 
 fn is_dated(kind: ColumnType) -> bool {
     matches!(kind, ColumnType::Date | ColumnType::Timestamp | ColumnType::TimestampTz)

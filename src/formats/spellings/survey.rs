@@ -7,14 +7,13 @@ use arrow_array::cast::AsArray;
 
 use super::dates::{self, Readings};
 use super::numbers;
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::losses::Losses;
+use crate::data::rejects::{MAX_REJECTS, Rejects};
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::options::RowChoice;
 use crate::formats::values::Conventions;
 use crate::formats::{Decoding, Input};
-use crate::model::error::{Error, ErrorKind, Result, quoted};
-use crate::model::losses::Losses;
-use crate::model::rejects::Rejects;
-use crate::model::safeguards::MAX_REJECTS;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::RowChoice;
 
 /// The kinds of value that a file has anywhere.
 #[derive(Default)]

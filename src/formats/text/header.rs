@@ -6,12 +6,12 @@ use tracing::info;
 
 use super::tokenizer::Tokenizer;
 use super::{Dialect, Style};
+use crate::data::error::{Result, quoted};
+use crate::data::target::Target;
 use crate::formats::input::Packing;
+use crate::formats::options::RowChoice;
 use crate::formats::spellings::could_be;
 use crate::formats::{Decoding, Input, check_distinct};
-use crate::model::error::{Result, quoted};
-use crate::model::spec::RowChoice;
-use crate::model::target::Target;
 
 /// How far down a header is looked for.
 const MAX_TITLE_LINES: usize = 50;
@@ -52,7 +52,7 @@ pub fn open<'a>(
     if let Some(table) = decoding.table.as_deref()
         && names.iter().all(|name| table.find(name).is_none())
     {
-        let columns = crate::model::schema::list(&table.columns);
+        let columns = crate::data::schema::list(&table.columns);
         let reason = format!(
             "{} is no header with the columns of {} ({columns}), and neither is a line below it. \
              Check the delimiter (--fields-terminated-by), or for text without a header leave out --format csv",

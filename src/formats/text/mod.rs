@@ -10,10 +10,10 @@ mod writer;
 pub use reader::{columns_by_position, describe, read};
 pub use writer::TextEncoding;
 
+use super::options::{FileFormat, TextOptions, TextReading};
 use super::values::Spelling;
-use crate::model::error::{Error, Result};
-use crate::model::schema::ColumnType;
-use crate::model::spec::{FileFormat, TextOptions, TextReading};
+use crate::data::error::{Error, Result};
+use crate::data::schema::ColumnType;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -167,7 +167,8 @@ fn starts_with_mark(bytes: &[u8], mark: &[u8]) -> bool {
 
 /// Copies a line of Sqoop 2's text with its NULLs spelled anew.
 fn respell_nulls(line: &[u8], from: &[u8], to: &[u8], out: &mut Vec<u8>) {
-    let (mut is_quoted, mut is_escaped) = (false, false);
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     let ends_field = |byte: &u8| {
         is_quoted ^= *byte == b'\'' && !is_escaped;
         is_escaped = is_quoted && *byte == b'\\' && !is_escaped;

@@ -6,11 +6,11 @@ use tracing::info;
 
 use super::header::unquoted;
 use super::tokenizer::Tokenizer;
+use crate::data::error::{Result, quoted};
+use crate::data::target::Target;
 use crate::formats::Decoding;
+use crate::formats::options::RowChoice;
 use crate::formats::spellings::could_be;
-use crate::model::error::{Result, quoted};
-use crate::model::spec::RowChoice;
-use crate::model::target::Target;
 
 pub struct OddRows<'a> {
     decoding: &'a Decoding,

@@ -4,11 +4,11 @@ use arrow_array::{Array, BinaryArray};
 use memchr::memmem;
 
 use super::{Dialect, Style, respell_nulls, starts_with_mark};
+use crate::data::error::Result;
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::ColumnType;
+use crate::formats::options::SQOOP2_NULL;
 use crate::formats::values::fields::{Backslashes, ByteSet, push_start, rewrite, used_bytes};
-use crate::model::error::Result;
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::ColumnType;
-use crate::model::spec::SQOOP2_NULL;
 
 pub struct Quoting {
     pub dialect: Dialect,
@@ -41,7 +41,8 @@ impl Quoting {
 
     fn as_postgres(&self, text: BinaryArray, kind: ColumnType) -> Result<BinaryArray> {
         let Dialect { field, encloser, escape, options, .. } = &self.dialect;
-        let (null, escape) = (self.dialect.null_token(kind), if escape.is_empty() { encloser } else { escape });
+        let null = self.dialect.null_token(kind);
+        let escape = if escape.is_empty() { encloser } else { escape };
         let has_special = self.special.occurs_in(used_bytes(&text));
         let holds_mark =
             |value: &[u8]| [field, encloser, &b"\n"[..], b"\r"].iter().any(|mark| memmem::find(value, mark).is_some());

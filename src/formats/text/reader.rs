@@ -6,20 +6,20 @@ use super::header::{self, Opened};
 use super::odd_rows::OddRows;
 use super::tokenizer::{Field, Tokenizer};
 use super::{Dialect, Style, respell_nulls};
+use crate::data::batch::{Deliver, Origin};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::rejects::kept;
+use crate::data::schema::{Column, ColumnType, find_name, list};
+use crate::data::target::Target;
 use crate::formats::input::Packing;
 use crate::formats::lobs::Reference;
+use crate::formats::options::SQOOP2_NULL;
 use crate::formats::spellings::Speller;
 use crate::formats::values::cells::{Cells, Span, into_text};
 use crate::formats::values::fields::ByteSet;
 use crate::formats::values::{Spelling, Undecoded, parse_hex};
 use crate::formats::{Decoding, Input};
-use crate::model::batch::{Deliver, Origin};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::rejects::kept;
-use crate::model::schema::{Column, ColumnType, find_name, list};
-use crate::model::spec::SQOOP2_NULL;
-use crate::model::target::Target;
 
 const HIVES_NULL: &[u8] = br"\N";
 const NULL_OF_ANOTHER_WRITER: Loss = Loss::new(
@@ -176,7 +176,8 @@ impl Rows<'_> {
         if self.text.fields.len() > self.width && self.dialect.style == Style::Sqoop {
             self.rejoin_references();
         }
-        let (columns, fields) = (&self.decoding.columns, &self.text.fields);
+        let columns = &self.decoding.columns;
+        let fields = &self.text.fields;
         // With one column, an empty line can be a value.
         let can_be_empty = || self.width == 1 && columns.iter().all(|column| self.has_empty_values(column.kind));
         if fields.len() == 1 && self.text.is_blank(&fields[0]) && !can_be_empty() && !self.dialect.keeps_line_ends {
@@ -218,7 +219,8 @@ impl Rows<'_> {
     /// Sqoop leaves the three commas in a reference to a large object bare.
     #[cold]
     fn rejoin_references(&mut self) {
-        let (mut index, text) = (0, &mut self.text);
+        let mut index = 0;
+        let text = &mut self.text;
         while let Some([first, _, _, last]) = text.fields.get(index..index + 4) {
             let range = first.range.start..last.range.end;
             if Reference::parse(&text.buffer[range.clone()]).is_some() {
@@ -253,7 +255,8 @@ impl Rows<'_> {
     }
 
     fn span(&mut self, field: &Field, column: &Column) -> Result<Span> {
-        let (kind, is_sqoop) = (column.kind, self.dialect.spelling == Spelling::Sqoop);
+        let kind = column.kind;
+        let is_sqoop = self.dialect.spelling == Spelling::Sqoop;
         let token = self.dialect.null_token(kind);
         // Only Sqoop 1 encloses and escapes its NULLs. LOAD DATA has a second spelling, which its dumps use.
         let is_mysql = self.dialect.style == Style::Mysql;

@@ -4,11 +4,11 @@ use std::io::Read;
 use std::ops::Range;
 
 use super::{Dialect, Style, starts_with_mark};
+use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::Decoding;
 use crate::formats::input::{Input, Packing};
 use crate::formats::values::fields::ByteSet;
-use crate::model::batch::{BATCH_BYTES, MAX_ROW_BYTES};
-use crate::model::error::{Error, ErrorKind, Result};
 
 /// More than any database has columns, and few enough that a line of delimiters cannot fill the memory.
 const MAX_FIELDS: usize = 32_768;
@@ -186,7 +186,8 @@ impl<'a> Tokenizer<'a> {
             }
             Ok(()) => {
                 let line = self.next_line;
-                (self.position, self.next_line) = (at, line + 1 + inner_lines);
+                self.position = at;
+                self.next_line = line + 1 + inner_lines;
                 Ok(Some(line))
             }
         }
@@ -196,7 +197,9 @@ impl<'a> Tokenizer<'a> {
     pub fn unescape(&mut self, field: &Field) -> Range<usize> {
         let Dialect { escape, encloser, style, .. } = &self.dialect;
         let escapes_only_quotes = self.dialect.escapes_only_quotes();
-        let (mut from, mut to, end) = (field.range.start, field.range.start, field.range.end);
+        let mut from = field.range.start;
+        let mut to = field.range.start;
+        let end = field.range.end;
         while from < end {
             let rest = &self.buffer[from..end];
             let escaped = rest.strip_prefix(&escape[..]).filter(|after| !escape.is_empty() && !after.is_empty());
@@ -215,7 +218,8 @@ impl<'a> Tokenizer<'a> {
                 (true, b't') if *style == Style::Mysql => b'\t',
                 (_, byte) => byte,
             };
-            (from, to) = (from + 1, to + 1);
+            from = from + 1;
+            to = to + 1;
         }
         field.range.start..to
     }
@@ -275,7 +279,8 @@ impl Scan<'_> {
                     return;
                 }
                 fields.push(Field { range: self.at..end, is_enclosed: false, is_escaped: false });
-                (self.at, found) = (end + 1, found & (found - 1));
+                self.at = end + 1;
+                found = found & (found - 1);
             }
         }
     }
@@ -299,7 +304,8 @@ impl Scan<'_> {
 
     #[inline]
     fn bare(&mut self) -> (Field, bool) {
-        let (start, mut is_escaped) = (self.at, false);
+        let start = self.at;
+        let mut is_escaped = false;
         loop {
             self.skip_ordinary();
             let field = Field { range: start..self.at, is_enclosed: false, is_escaped };
@@ -314,7 +320,8 @@ impl Scan<'_> {
     }
 
     fn enclosed(&mut self) -> Result<(Field, bool), Fault> {
-        let (start, mut is_escaped) = (self.at, false);
+        let start = self.at;
+        let mut is_escaped = false;
         loop {
             self.skip_ordinary();
             let field = Field { range: start..self.at, is_enclosed: true, is_escaped };

@@ -7,17 +7,17 @@ use arrow_array::{ArrayRef, BinaryArray};
 
 use super::quoting::Quoting;
 use super::{Dialect, Style};
-use crate::formats::checksum;
+use crate::data::batch::Batch;
+use crate::data::compression::Compression;
+use crate::data::error::Result;
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::checksum::Checksum;
 use crate::formats::codecs::{Compressor, compressor};
+use crate::formats::options::FileFormat;
 use crate::formats::sequence::LineWriter;
 use crate::formats::values::fields::{Punctuation, interleave};
 use crate::formats::values::{Conventions, render};
-use crate::formats::{Encoder, Encoding, check_distinct, write_failed};
-use crate::model::batch::Batch;
-use crate::model::error::Result;
-use crate::model::manifest::Checksum;
-use crate::model::schema::{Column, ColumnType};
-use crate::model::spec::{Compression, FileFormat};
+use crate::formats::{Encoder, Encoding, check_distinct, checksum, write_failed};
 use crate::storage::OutputFile;
 
 pub struct TextEncoding {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, PrimitiveArray, StringArray};
 
 use super::fields::{FieldsBuilder, NullRows};
-use crate::model::error::{Result, quoted};
-use crate::model::losses::Tally;
-use crate::model::schema::ColumnType;
+use crate::data::error::{Result, quoted};
+use crate::data::losses::Tally;
+use crate::data::schema::ColumnType;
 
 /// Where one value lies in a buffer of less than 4 GiB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

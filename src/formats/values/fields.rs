@@ -4,7 +4,7 @@ use arrow_array::{Array, ArrowPrimitiveType, BinaryArray, PrimitiveArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use wide::u8x16;
 
-use crate::model::error::Result;
+use crate::data::error::Result;
 
 /// Most values are short. Copying a fixed length and cutting it back beats a call to `memcpy`.
 const SHORT: usize = 32;
@@ -153,7 +153,8 @@ pub fn push_zigzag(out: &mut Vec<u8>, number: i64) {
 /// Appends the columns row by row.
 pub fn interleave(columns: &[BinaryArray], punctuation: Punctuation, out: &mut Vec<u8>) {
     let Punctuation { start, separator, end } = punctuation;
-    let (rows, mut at) = (columns.first().map_or(0, Array::len), out.len());
+    let rows = columns.first().map_or(0, Array::len);
+    let mut at = out.len();
     let marks = start.len() + separator.len() * columns.len().saturating_sub(1) + end.len();
     let length = at + rows * marks + columns.iter().map(|column| used_bytes(column).len()).sum::<usize>();
     // With the room made first, the position stays in a register.
@@ -171,7 +172,8 @@ pub fn interleave(columns: &[BinaryArray], punctuation: Punctuation, out: &mut V
     for row in 0..rows {
         at = put(room, at, start);
         for (offsets, bytes) in &columns {
-            let (value, size) = (&bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+            let value = &bytes[offsets[row] as usize..];
+            let size = (offsets[row + 1] - offsets[row]) as usize;
             match value.first_chunk::<SHORT>() {
                 Some(chunk) if size <= SHORT => room[at..at + SHORT].copy_from_slice(chunk),
                 _ => room[at..at + size].copy_from_slice(&value[..size]),

@@ -10,9 +10,9 @@ use arrow_schema::DataType;
 
 use super::Conventions;
 use super::calendar::{DAY, Day};
-use crate::model::error::{Error, Result};
-use crate::model::losses::{Loss, LossKind, Tally};
-use crate::model::schema::{Column, ColumnType};
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, LossKind, Tally};
+use crate::data::schema::{Column, ColumnType};
 
 /// 15 October 1582, before which Java counts days by the Julian calendar.
 pub const FIRST_GREGORIAN_DAY: i64 = -141_427;

@@ -23,9 +23,9 @@ pub use render::render;
 pub use sift::{Undecoded, shown_row};
 pub use zone::Zone;
 
-use crate::model::error::Result;
-use crate::model::losses::Losses;
-use crate::model::rejects::Rejects;
+use crate::data::error::Result;
+use crate::data::losses::Losses;
+use crate::data::rejects::Rejects;
 
 /// How values are spelled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

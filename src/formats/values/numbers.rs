@@ -52,7 +52,8 @@ pub fn push_decimal(out: &mut Vec<u8>, unscaled: i128, scale: u8) {
     if unscaled < 0 {
         out.push(b'-');
     }
-    let (size, scale) = (unscaled.unsigned_abs(), usize::from(scale));
+    let size = unscaled.unsigned_abs();
+    let scale = usize::from(scale);
     if size < 100_000_000 && (1..8).contains(&scale) {
         let digits = eight_digits(size as u64);
         let unused = (digits.trailing_zeros() as usize / 8).min(7 - scale);
@@ -174,7 +175,8 @@ impl<'a> Number<'a> {
     }
 
     fn has_value_of(&self, other: &Number) -> bool {
-        let ((digits, point), (other_digits, other_point)) = (self.significant(), other.significant());
+        let (digits, point) = self.significant();
+        let (other_digits, other_point) = other.significant();
         digits.eq(other_digits) && (point == other_point || self.is_zero())
     }
 
@@ -218,7 +220,8 @@ fn parse_short_decimal(text: &[u8], scale: u8) -> Option<i128> {
     if unsigned.len() > 18 || scale > 18 || !unsigned.last()?.is_ascii_digit() {
         return None;
     }
-    let (mut size, mut places) = (0_i64, 0);
+    let mut size = 0_i64;
+    let mut places = 0;
     for (index, &byte) in unsigned.iter().enumerate() {
         match byte.wrapping_sub(b'0') {
             digit @ 0..10 => size = size * 10 + i64::from(digit),
@@ -244,9 +247,11 @@ mod tests {
     fn integers_and_decimals_print_as_the_standard_library_does_and_read_back() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..50_000 {
-            let (number, scale) = (random.i128(..) >> random.u32(2..128), random.u8(1..=38) >> random.u8(0..4) | 1);
+            let number = random.i128(..) >> random.u32(2..128);
+            let scale = random.u8(1..=38) >> random.u8(0..4) | 1;
             assert_eq!(text(|out| push_integer(out, number as i64)), (number as i64).to_string());
-            let (sign, unit) = (if number < 0 { "-" } else { "" }, power_of_ten(scale.min(38)));
+            let sign = if number < 0 { "-" } else { "" };
+            let unit = power_of_ten(scale.min(38));
             let (scale, width) = (scale.min(38), usize::from(scale.min(38)));
             let expected = format!("{sign}{}.{:0width$}", number.abs() / unit, number.abs() % unit);
             assert_eq!(text(|out| push_decimal(out, number, scale)), expected);

@@ -14,9 +14,9 @@ use super::cells::{Cells, into_text};
 use super::numbers::{Number, is_spelling_of, parse_decimal, power_of_ten};
 use super::times::{Clock, parse_clock, parse_moment};
 use super::{Conventions, Spelling, Zone};
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::{Column, ColumnType, DECIMAL_NAN};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 
 /// Spaces around anything but text are ignored.
 pub fn parse(cells: Cells, column: &Column, spelling: Spelling, conventions: &Conventions) -> Result<ArrayRef> {

@@ -13,11 +13,11 @@ use super::fields::encode_each;
 use super::numbers::{push_as_big_decimal, push_decimal, push_float, push_integer};
 use super::times::{Fraction, push_date, push_time, push_timestamp};
 use super::{Conventions, Spelling};
+use crate::data::error::Result;
+use crate::data::java::JavaType;
+use crate::data::losses::{Loss, Tally};
+use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 use crate::formats::lobs::Reference;
-use crate::model::error::Result;
-use crate::model::java::JavaType;
-use crate::model::losses::{Loss, Tally};
-use crate::model::schema::{Column, ColumnType, DECIMAL_NAN};
 
 /// NULLs stay NULL.
 pub fn render(array: &ArrayRef, column: &Column, spelling: Spelling, conventions: &Conventions) -> Result<BinaryArray> {

@@ -6,11 +6,11 @@ use arrow_array::ArrayRef;
 
 use super::cells::{Cells, Span};
 use super::{Conventions, Spelling, render};
-use crate::model::batch::{Batch, Deliver, Origin};
-use crate::model::error::Result;
-use crate::model::losses::Losses;
-use crate::model::rejects::kept;
-use crate::model::schema::Column;
+use crate::data::batch::{Batch, Deliver, Origin};
+use crate::data::error::Result;
+use crate::data::losses::Losses;
+use crate::data::rejects::kept;
+use crate::data::schema::Column;
 
 /// The spans of whole rows in a buffer.
 pub struct Undecoded<'a> {

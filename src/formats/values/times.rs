@@ -31,7 +31,8 @@ pub fn push_time(out: &mut Vec<u8>, micros: i64, fraction: Fraction) {
     if micros < 0 {
         out.push(b'-');
     }
-    let (seconds, part) = (micros.unsigned_abs() / SECOND as u64, (micros.unsigned_abs() % SECOND as u64) as u32);
+    let seconds = micros.unsigned_abs() / SECOND as u64;
+    let part = (micros.unsigned_abs() % SECOND as u64) as u32;
     if seconds >= 100 * 3600 {
         push_integer(out, (seconds / 360_000) as i64);
     }

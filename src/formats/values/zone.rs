@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::calendar::SECOND;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::losses::Loss;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::Loss;
 
 /// The start of 1900, before which `java.util.TimeZone` knows no history.
 pub const FIRST_OLD_RULE: i64 = -2_208_988_800 * SECOND;

@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checked;
-use crate::model::catalogue::Section;
-use crate::model::job::{JobDraft, JobEnd};
+use super::link_bodies::{Checked, EndBody, JobBody, plain_name, read_values};
+use crate::data::catalogue::Section;
+use crate::data::stored_job::{JobDraft, JobEnd};
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
 use crate::service::connectors::catalogue_of;
 use crate::service::connectors::driver::DRIVER;
-use crate::wire::definitions::{Checked, EndBody, JobBody, plain_name, read_values};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,8 +45,10 @@ pub fn create(call: &Call) -> Result<Answer> {
 }
 
 pub fn update(call: &Call) -> Result<Answer> {
-    let (id, body) = (id(call)?, call.body_as::<JobBody>("job")?);
-    let (was_enabled, enabled) = (call.service.job_to_update(id, &call.caller)?.enabled, body.enabled);
+    let id = id(call)?;
+    let body = call.body_as::<JobBody>("job")?;
+    let was_enabled = call.service.job_to_update(id, &call.caller)?.enabled;
+    let enabled = body.enabled;
     let outcome = Checked::new(Some(id), &call.service.update_job(id, &draft(call, body)?, &call.caller)?.sections);
     if outcome.id.is_some() && enabled == Some(!was_enabled) {
         call.service.enable_job(id, !was_enabled, &call.caller)?;

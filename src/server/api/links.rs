@@ -3,16 +3,16 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::link_bodies::{Catalogue, Checked, LinkBody, forms};
 use super::{Listing, checked};
-use crate::model::catalogue::Section;
-use crate::model::fault::Code;
-use crate::model::spec::TableName;
+use crate::connectors::shared::sql::config::TableName;
+use crate::data::catalogue::Section;
+use crate::data::fault::Code;
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
 use crate::service::connectors::CONNECTORS;
 use crate::service::connectors::driver::DRIVER;
 use crate::service::{Page, has_words};
-use crate::wire::definitions::{Catalogue, Checked, LinkBody, forms};
 
 #[derive(Serialize, JsonSchema)]
 pub struct LinkTest {
@@ -61,8 +61,10 @@ pub fn create(call: &Call) -> Result<Answer> {
 }
 
 pub fn update(call: &Call) -> Result<Answer> {
-    let (id, body) = (id(call)?, call.body_as::<LinkBody>("link")?);
-    let (was_enabled, enabled) = (call.service.link_to_update(id, &call.caller)?.enabled, body.enabled);
+    let id = id(call)?;
+    let body = call.body_as::<LinkBody>("link")?;
+    let was_enabled = call.service.link_to_update(id, &call.caller)?.enabled;
+    let enabled = body.enabled;
     let outcome = Checked::new(Some(id), &call.service.update_link(id, body.into_draft()?, &call.caller)?.sections);
     if outcome.id.is_some() && enabled == Some(!was_enabled) {
         call.service.enable_link(id, !was_enabled, &call.caller)?;

@@ -1,9 +1,11 @@
 //! `/api/v1`: plain JSON for what Sqoop has no route for. One table gives both its routes and its OpenAPI document.
 
 mod jobs;
+pub mod link_bodies;
 mod links;
 mod openapi;
 mod overview;
+pub mod run_bodies;
 mod runs;
 mod saved_jobs;
 mod schedules;
@@ -15,13 +17,13 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::Value;
 
+use self::link_bodies::Checked;
 pub use self::table::operations;
 use super::call::Result;
 use super::reply::Answer;
 use super::routing::{Action, DELETE, GET, POST};
-use crate::model::fault::Code;
+use crate::data::fault::Code;
 use crate::service::Page;
-use crate::wire::definitions::Checked;
 
 pub const BASE: &str = "/api/v1";
 

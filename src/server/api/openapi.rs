@@ -3,15 +3,16 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use super::run_bodies::Problem;
 use super::{BASE, operations};
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
-use crate::wire::api::Problem;
 
 pub fn document(_: &Call) -> Result<Answer> {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
-    let (mut generator, mut paths) = (settings.into_generator(), json!({}));
+    let mut generator = settings.into_generator();
+    let mut paths = json!({});
     let content = |schema| json!({ "application/json": { "schema": schema } });
     let problem =
         json!({ "description": "A refusal or a failure", "content": content(generator.subschema_for::<Problem>()) });

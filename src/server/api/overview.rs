@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Listing;
-use crate::model::fault::Code;
-use crate::model::stamp::rfc_3339;
+use super::run_bodies::Run;
+use crate::data::fault::Code;
+use crate::data::stamp::rfc_3339;
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
 use crate::service::{self, Page};
-use crate::wire::api::Run;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Entry {

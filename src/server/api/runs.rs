@@ -1,12 +1,12 @@
 //! Starting, following and stopping runs.
 
 use super::BASE;
-use crate::model::error::quoted;
-use crate::model::fault::Code;
-use crate::model::submission::Submission;
+use super::run_bodies::{Run, RunLog, RunPage};
+use crate::data::error::quoted;
+use crate::data::fault::Code;
+use crate::data::submission::Submission;
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
-use crate::wire::api::{Run, RunLog, RunPage};
 
 pub fn start(call: &Call) -> Result<Answer> {
     accepted(call.service.start_spec(call.body_as("spec")?, &call.caller)?)

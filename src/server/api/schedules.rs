@@ -1,10 +1,10 @@
 //! The schedules of jobs.
 
-use crate::model::schedule::Ticks;
-use crate::model::stamp::{Stamp, rfc_3339};
+use crate::data::stamp::{Stamp, rfc_3339};
+use crate::job::schedule::Ticks;
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
-use crate::wire::schedules::{ComingTicks, ScheduleState};
+use crate::service::schedule_state::{ComingTicks, ScheduleState};
 
 pub fn get(call: &Call) -> Result<Answer> {
     Answer::of(&ScheduleState::from(call.service.schedule(call.service.job_id(&call.key)?, &call.caller)?))

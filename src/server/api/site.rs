@@ -43,7 +43,8 @@ pub fn server(call: &Call) -> Result<Answer> {
     let Health { obstacle, load, ticket } = call.service.health(&call.caller)?;
     let (principal, ticket_seconds_left) = ticket.map(|(principal, left)| (principal, left.as_secs())).unzip();
     let certificate_seconds_left = call.tls.as_ref().and_then(|tls| tls.seconds_left());
-    let (running, waiting) = (load.running, load.waiting);
+    let running = load.running;
+    let waiting = load.waiting;
     Answer::of(&ServerState { obstacle, running, waiting, principal, ticket_seconds_left, certificate_seconds_left })
 }
 

@@ -4,16 +4,15 @@ use actix_web::http::StatusCode;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
+use super::link_bodies::{Catalogue, Checked, JobBody, LinkBody};
+use super::run_bodies::{Run, RunLog, RunPage};
 use super::{Listing, Operation, Parameter, jobs, links, openapi, overview, runs, saved_jobs, schedules, site};
-use crate::engine::Preview;
-use crate::model::report::Report;
-use crate::model::saved_job::{Hold, SavedJob};
-use crate::model::schedule::Schedule;
-use crate::model::spec::TransferSpec;
+use crate::data::report::Report;
+use crate::engine::{Preview, TransferSpec};
+use crate::job::schedule::Schedule;
 use crate::server::routing::{DELETE, POST, PUT};
-use crate::wire::api::{Run, RunLog, RunPage};
-use crate::wire::definitions::{Catalogue, Checked, JobBody, LinkBody};
-use crate::wire::schedules::{ComingTicks, ScheduleState};
+use crate::service::schedule_state::{ComingTicks, ScheduleState};
+use crate::sqoop::v1::saved_job::{Hold, SavedJob};
 
 const SEARCH: Parameter = ("search", "string", "Only those that hold each of these words");
 const SKIP: Parameter = ("skip", "integer", "How many to leave out at the start");
@@ -65,7 +64,8 @@ fn of_links() -> Vec<Operation> {
 }
 
 fn of_jobs() -> Vec<Operation> {
-    let (one, schedule) = ("/jobs/{job}", "/jobs/{job}/schedule");
+    let one = "/jobs/{job}";
+    let schedule = "/jobs/{job}/schedule";
     vec![
         Operation::get::<Listing<overview::Entry>>(
             "/jobs",

@@ -1,12 +1,14 @@
 //! `hbase-connector` and `accumulo-connector`. Both only write, and run the client that the server's machine has.
 
 use super::{Connector, End};
-use crate::model::caller::Caller;
-use crate::model::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
-use crate::model::inputs::{Inputs, split_list};
-use crate::model::secret::Secrets;
-use crate::model::spec::{CellSinkSpec, DatabaseSpec, NullCells, SinkSpec, SourceSpec, Store, accumulo_login};
-use crate::model::validation::Findings;
+use crate::connectors::cells::config::{CellSinkSpec, NullCells, Store, accumulo_login};
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::caller::Caller;
+use crate::data::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
+use crate::data::findings::Findings;
+use crate::data::inputs::{Inputs, split_list};
+use crate::data::secret::Secrets;
 use crate::service::site::Site;
 
 const fn input(id: i64, name: &'static str, kind: InputKind, label: &'static str, help: &'static str) -> Input {

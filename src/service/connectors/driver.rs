@@ -4,14 +4,14 @@ use std::num::NonZeroU16;
 
 use serde_json::{Map, Value};
 
-use crate::model::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
-use crate::model::error::{Error, ErrorKind};
-use crate::model::inputs::Inputs;
-use crate::model::losses::Acceptance;
-use crate::model::safeguards::Safeguards;
-use crate::model::spec::{MAX_PARALLELISM, Parallelism};
-use crate::model::validation::Findings;
-use crate::model::yarn::Executor;
+use crate::data::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
+use crate::data::error::{Error, ErrorKind};
+use crate::data::findings::Findings;
+use crate::data::inputs::Inputs;
+use crate::data::losses::Acceptance;
+use crate::data::yarn::Executor;
+use crate::job::safeguards::Safeguards;
+use crate::job::{MAX_PARALLELISM, Parallelism};
 
 const DEFAULT_EXTRACTORS: NonZeroU16 = NonZeroU16::new(10).expect("not zero");
 
@@ -133,7 +133,8 @@ pub fn run_options(inputs: &Inputs, findings: &mut Findings) -> RunOptions {
     let mut object = Map::new();
     let mut accept = Vec::new();
     for (key, text) in inputs.map(&SAFEGUARDS).into_iter().flatten() {
-        let (key, text) = (key.trim().to_ascii_lowercase(), text.trim());
+        let key = key.trim().to_ascii_lowercase();
+        let text = text.trim();
         if key == "accept" {
             match Acceptance::list(text) {
                 Ok(list) => accept.extend(list),

@@ -1,13 +1,17 @@
 //! The links and inputs that come nearest to a command line. A patch of the spec says the rest.
 
 use super::{HDFS, JDBC, cells, hive};
-use crate::model::catalogue::Configurable;
-use crate::model::command_line::Pasted;
-use crate::model::inputs::{InputValue, Inputs};
-use crate::model::spec::{
-    CONDITIONS, DatabaseSourceSpec, DatabaseSpec, ExistingTarget, FileFormat, HiveTable, IncrementMode, Rows, SinkSpec,
-    SourceSpec, Store, TableName, for_bridge,
-};
+use crate::connectors::cells::config::Store;
+use crate::connectors::files::config::ExistingTarget;
+use crate::connectors::hive::config::HiveTable;
+use crate::connectors::shared::login::{DatabaseSpec, for_bridge};
+use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows, TableName};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::catalogue::Configurable;
+use crate::data::command_line::Pasted;
+use crate::data::inputs::{InputValue, Inputs};
+use crate::formats::options::FileFormat;
+use crate::job::{CONDITIONS, IncrementMode};
 
 const MAX_TITLE_CHARS: usize = 60;
 
@@ -57,12 +61,12 @@ pub fn sketches(pasted: &Pasted, notes: &mut Vec<String>) -> [Sketch; 2] {
     };
     let to = match &pasted.spec.sink {
         SinkSpec::Database(sink) => {
-            database(&sink.database, pasted).with_table("toJobConfig", &sink.table, &sink.columns)
+            database(&sink.database, pasted).with_table("toJobConfig", &sink.table, &sink.options.columns)
         }
         SinkSpec::Files(sink) => {
             let mut sketch = files(pasted)
                 .with("toJobConfig.outputDirectory", Some(&sink.url))
-                .with("toJobConfig.format", (sink.format == FileFormat::Parquet).then_some("PARQUET"));
+                .with("toJobConfig.format", (sink.options.format == FileFormat::Parquet).then_some("PARQUET"));
             if sink.existing == ExistingTarget::Refuse && sink.merge.is_none() {
                 notes.push(
                     "As in Sqoop, a run fails once the folder exists. Add --delete-target-dir to repeat it.".into(),
@@ -123,7 +127,8 @@ fn rows(source: &DatabaseSourceSpec, pasted: &Pasted) -> Sketch {
 }
 
 fn files(pasted: &Pasted) -> Sketch {
-    let (mut sketch, mut settings) = (Sketch::new(HDFS, "Files"), pasted.settings.clone());
+    let mut sketch = Sketch::new(HDFS, "Files");
+    let mut settings = pasted.settings.clone();
     if let Some(uri) = settings.remove("fs.defaultFS") {
         sketch.link.set(&super::hdfs::inputs::URI, InputValue::Text(uri));
     }

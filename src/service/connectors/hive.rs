@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use super::{Connector, End};
-use crate::engine;
-use crate::model::caller::Caller;
-use crate::model::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
-use crate::model::error::ErrorKind;
-use crate::model::inputs::Inputs;
-use crate::model::secret::{Secrets, is_secret_name};
-use crate::model::spec::{
-    Creation, DatabaseSpec, HiveSinkSpec, HiveSourceSpec, HiveTable, HiveTypes, NewHiveTable, PartitionKey, SinkSpec,
-    SourceSpec, login_properties,
+use crate::connectors::hive::config::{
+    Creation, HiveReadOptions, HiveSinkSpec, HiveSourceSpec, HiveTable, HiveWriteOptions, NewHiveTable, PartitionKey,
 };
-use crate::model::validation::Findings;
+use crate::connectors::shared::login::{DatabaseSpec, login_properties};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::caller::Caller;
+use crate::data::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
+use crate::data::error::ErrorKind;
+use crate::data::findings::Findings;
+use crate::data::inputs::Inputs;
+use crate::data::secret::{Secrets, is_secret_name};
+use crate::engine;
+use crate::formats::hive::types::HiveTypes;
 use crate::service::site::Site;
 
 const fn text(id: i64, name: &'static str, label: &'static str, help: &'static str) -> Input {
@@ -123,9 +125,10 @@ impl Connector for Hive {
             return findings.error(SERVER.name, "others can read the URL, so give a password in its own input");
         }
         let mut secrets = Secrets::default();
-        let (server, context) = (server(link, &mut secrets), site.context(caller, secrets, Arc::default()));
+        let server = server(link, &mut secrets);
+        let context = site.context(caller, secrets, Arc::default());
         let login = || engine::check_hive_login(server.as_ref(), &site.hadoop(caller), &context);
-        match context.control.with_deadline(super::LOGIN_PATIENCE, login) {
+        match context.control.with_deadline(super::LOGIN_TIMEOUT, login) {
             Err(error) if error.kind == ErrorKind::Invalid => findings.error("linkConfig", error),
             // It may be up by the time a job runs.
             Err(error) => findings.warn("linkConfig", error),
@@ -140,7 +143,7 @@ impl Connector for Hive {
     fn source(&self, mut end: End) -> Option<SourceSpec> {
         Some(SourceSpec::Hive(HiveSourceSpec {
             table: table(&FROM_TABLE, &mut end)?,
-            partition: partition(end.job, &FROM_PARTITION),
+            options: HiveReadOptions { partition: partition(end.job, &FROM_PARTITION) },
         }))
     }
 
@@ -156,18 +159,19 @@ impl Connector for Hive {
             Some("HCATALOG") => HiveTypes::Hcatalog,
             _ => HiveTypes::Exact,
         };
-        Some(SinkSpec::Hive(Box::new(HiveSinkSpec {
-            creation,
+        let new_table =
+            NewHiveTable { types, stanza: end.job.text(&STANZA).map(str::to_owned), ..NewHiveTable::default() };
+        Some(SinkSpec::Hive(HiveSinkSpec {
             overwrite: end.job.boolean(&OVERWRITE) == Some(true),
-            partition: partition(end.job, &TO_PARTITION),
-            new_table: NewHiveTable {
-                types,
-                stanza: end.job.text(&STANZA).map(str::to_owned),
-                ..NewHiveTable::default()
+            options: HiveWriteOptions {
+                creation,
+                partition: partition(end.job, &TO_PARTITION),
+                new_table,
+                ..HiveWriteOptions::default()
             },
             server: server(end.link, end.secrets),
-            ..HiveSinkSpec::new(table(&TO_TABLE, &mut end)?)
-        })))
+            table: table(&TO_TABLE, &mut end)?,
+        }))
     }
 
     fn conceal(&self, link: &mut Inputs) {

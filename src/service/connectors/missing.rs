@@ -1,11 +1,11 @@
 //! `missing-connector` keeps a moved-in link or job whose own connector Ladle lacks, so that nothing of it is lost.
 
 use super::{Connector, End};
-use crate::model::caller::Caller;
-use crate::model::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
-use crate::model::inputs::Inputs;
-use crate::model::spec::{SinkSpec, SourceSpec};
-use crate::model::validation::Findings;
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::caller::Caller;
+use crate::data::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
+use crate::data::findings::Findings;
+use crate::data::inputs::Inputs;
 use crate::service::site::Site;
 
 pub const ORIGINAL: Input = Input {

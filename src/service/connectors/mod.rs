@@ -14,20 +14,22 @@ use std::time::Duration;
 
 use super::Result;
 use super::site::Site;
-use crate::model::caller::Caller;
-use crate::model::catalogue::{Configurable, Input};
-use crate::model::error::{self, quoted};
-use crate::model::fault::Code;
-use crate::model::inputs::Inputs;
-use crate::model::secret::Secrets;
-use crate::model::spec::{DatabaseSpec, HadoopSpec, SinkSpec, SourceSpec};
-use crate::model::validation::Findings;
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::caller::Caller;
+use crate::data::catalogue::{Configurable, Input};
+use crate::data::error::{self, quoted};
+use crate::data::fault::Code;
+use crate::data::findings::Findings;
+use crate::data::hadoop::HadoopSpec;
+use crate::data::inputs::Inputs;
+use crate::data::secret::Secrets;
 
 pub static CONNECTORS: &[&dyn Connector] = &[&hdfs::Hdfs, &jdbc::Jdbc, &hive::Hive, &cells::Hbase, &cells::Accumulo];
 pub static HDFS: &Configurable = &hdfs::inputs::CATALOGUE;
 pub static JDBC: &Configurable = &jdbc::inputs::CATALOGUE;
 
-pub const LOGIN_PATIENCE: Duration = Duration::from_secs(30);
+pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An update that gives no password keeps the stored one, unless it changes where that is sent.
 fn keep_password(stored: &Inputs, update: &mut Inputs, password: &Input, addresses: &[Input]) {
@@ -58,7 +60,7 @@ pub fn find_catalogue(key: &str) -> Result<&'static Configurable> {
     all.find(|connector| connector.name == key || key.parse() == Ok(connector.id)).ok_or_else(|| unknown(key))
 }
 
-fn unknown(key: &str) -> crate::model::fault::Fault {
+fn unknown(key: &str) -> crate::data::fault::Fault {
     let known = CONNECTORS.iter().map(|known| format!("{} ({})", known.catalogue().name, known.catalogue().id));
     Code::UnknownName.because(format_args!(
         "there is no connector {}, only {}",

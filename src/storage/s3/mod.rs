@@ -19,8 +19,8 @@ use tokio::runtime::{Builder, Runtime};
 pub use self::settings::{CALLERS_KEYS, PREFIX as SETTINGS_PREFIX, for_bucket, own_keys, stored_keys};
 use self::upload::{RECORD_SUFFIX, Record, Upload};
 use super::{Entry, FileSystem, InputFile, OutputFile, STAGE_PREFIX};
-use crate::model::error::{Error, Result, on_one_line};
-use crate::model::transient::S3_IS_DOWN;
+use crate::data::error::{Error, Result, on_one_line};
+use crate::data::transient::S3_IS_DOWN;
 
 const REQUESTS_AT_ONCE: usize = 16;
 
@@ -51,8 +51,8 @@ fn refusal(reason: impl Into<String>) -> object_store::Error {
 
 /// The server's own words where it has given some, and else the innermost cause.
 fn cause(error: &object_store::Error) -> String {
-    let (text, causes) =
-        (error.to_string(), std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source()));
+    let text = error.to_string();
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
     let element = |name| text.split_once(&format!("<{name}>"))?.1.split('<').next();
     let said = element("Code").map(|code| format!("{code}: {}", element("Message").unwrap_or_default()));
     let said = on_one_line(&said.unwrap_or_else(|| causes.last().map(ToString::to_string).unwrap_or_default()));

@@ -7,9 +7,9 @@ use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
 use ureq::http::Uri;
 
 use super::{RUNTIME, S3, cause};
-use crate::model::context::RunContext;
-use crate::model::error::{Error, Result, quoted};
-use crate::model::spec::HadoopSpec;
+use crate::data::context::RunContext;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::hadoop::HadoopSpec;
 use crate::storage::hadoop::{HadoopSettings, parse_size};
 use crate::storage::stored_secret;
 
@@ -48,7 +48,8 @@ pub fn stored_keys(
     hadoop: &HadoopSpec,
     context: &RunContext,
 ) -> Result<Vec<(String, String)>> {
-    let (bucket, mut found) = (Bucket { name, settings, hadoop, context }, Vec::new());
+    let bucket = Bucket { name, settings, hadoop, context };
+    let mut found = Vec::new();
     for (key, _) in KEYS.iter().filter(|(key, _)| matches!(bucket.given(key), Ok(None))) {
         let stored = stored_secret(&bucket.spellings(key), settings, hadoop, context)?;
         found.extend(stored.map(|value| (for_bucket(name, key), value)));
@@ -206,8 +207,8 @@ impl Bucket<'_> {
                 )));
             }
         };
-        let (key, names_key) =
-            (self.get("encryption.key").or(self.get("server-side-encryption.key")), option("aws_sse_kms_key_id")?);
+        let key = self.get("encryption.key").or(self.get("server-side-encryption.key"));
+        let names_key = option("aws_sse_kms_key_id")?;
         let builder = builder.with_config(option("aws_server_side_encryption")?, header);
         Ok(key.into_iter().fold(builder, |builder, key| builder.with_config(names_key, key)))
     }

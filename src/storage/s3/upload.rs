@@ -115,7 +115,10 @@ impl Upload {
         else {
             return Err(refusal("a file has at most 10,000 parts. Raise fs.s3a.multipart.size, or use more mappers"));
         };
-        let (store, key, id, index) = (self.s3.store.clone(), Path::parse(key)?, id.clone(), parts.len());
+        let store = self.s3.store.clone();
+        let key = Path::parse(key)?;
+        let id = id.clone();
+        let index = parts.len();
         let part = std::mem::take(&mut self.buffer).into();
         self.sending = Some(self.s3.runtime.spawn(async move { store.put_part(&key, &id, index, part).await }));
         Ok(())

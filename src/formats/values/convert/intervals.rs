@@ -1,9 +1,9 @@
 //! Reads the text of an interval as PostgreSQL would, to tell whether a column keeps all of it.
 
+use crate::data::target::IntervalUnit::{self, Day, Microseconds, Months};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::times::parse_clock;
 use crate::formats::values::{parse_decimal, power_of_ten};
-use crate::model::target::IntervalUnit::{self, Day, Microseconds, Months};
 
 /// Amounts are counted to this many decimal places, which is finer than any that a column keeps.
 const PLACES: u8 = 12;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
-use crate::model::error::quoted;
+use crate::data::error::quoted;
 
 /// Describes a key that some object has twice.
 pub fn repeated_key(json: &[u8]) -> Option<String> {

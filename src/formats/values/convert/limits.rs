@@ -6,14 +6,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
 use super::{intervals, json, literals};
+use crate::data::error::{Result, quoted};
+use crate::data::losses::{Loss, LossKind};
+use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS};
+use crate::data::target::{Limit, TimeKind};
 use crate::formats::values::calendar::DAY;
 use crate::formats::values::numbers::is_spelling_of;
 use crate::formats::values::times::{parse_clock, parse_moment};
 use crate::formats::values::{Conventions, Number, Spelling, Zone, parse_decimal, render};
-use crate::model::error::{Result, quoted};
-use crate::model::losses::{Loss, LossKind};
-use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS};
-use crate::model::target::{Limit, TimeKind};
 
 const CUT_SPACES: Loss = Loss::new(
     LossKind::Spaces,
@@ -206,7 +206,7 @@ fn time(text: &[u8], kind: TimeKind, digits: u8, zone: &Zone) -> Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::target::IntervalUnit;
+    use crate::data::target::IntervalUnit;
 
     #[test]
     fn a_number_in_json_must_fit_an_integer_or_a_float() {

@@ -16,10 +16,10 @@ use arrow_schema::DataType;
 use super::cells::{Cells, into_text};
 use super::numbers::Number;
 use super::{Conventions, Spelling, parse, render};
-use crate::model::error::{Error, Result};
-use crate::model::losses::Loss;
-use crate::model::schema::{Column, ColumnType, FRACTION_DIGITS};
-use crate::model::target::Limit;
+use crate::data::error::{Error, Result};
+use crate::data::losses::Loss;
+use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS};
+use crate::data::target::Limit;
 
 #[derive(Clone, Copy)]
 enum Route {

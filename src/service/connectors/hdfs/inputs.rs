@@ -1,7 +1,7 @@
 //! What `hdfs-connector` asks for. Names, types and order are Sqoop 1.99.5's, with later ones last.
 //! So are the labels that its shell prompts with, since scripts wait for them.
 
-use crate::model::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
+use crate::data::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
 
 const TEXT: InputKind = InputKind::Text { size: 255 };
 const EXACT_FORMATS: InputKind = InputKind::Choice(&["PARQUET", "CSV"]);

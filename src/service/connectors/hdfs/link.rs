@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::inputs::{CONF_DIR, OVERRIDES, URI};
-use crate::model::error::quoted;
-use crate::model::inputs::{InputValue, Inputs};
-use crate::model::secret::{Secrets, is_secret_name};
-use crate::model::spec::HadoopSpec;
-use crate::model::validation::Findings;
+use crate::data::error::quoted;
+use crate::data::findings::Findings;
+use crate::data::hadoop::HadoopSpec;
+use crate::data::inputs::{InputValue, Inputs};
+use crate::data::secret::{Secrets, is_secret_name};
 use crate::service::site::Site;
 use crate::storage;
 

@@ -6,17 +6,18 @@ mod link;
 use self::inputs::*;
 use self::link::split_uri;
 use super::{Connector, End};
-use crate::model::caller::Caller;
-use crate::model::catalogue::{Configurable, Input};
-use crate::model::context::LocalAccess;
-use crate::model::error::quoted;
-use crate::model::inputs::Inputs;
-use crate::model::secret::Secrets;
-use crate::model::spec::{
-    Compression, ExistingTarget, FileFormat, FileNaming, FileSinkSpec, FileSourceSpec, HadoopSpec, SQOOP2_NULL,
-    SinkSpec, SourceSpec,
-};
-use crate::model::validation::Findings;
+use crate::connectors::files::config::{ExistingTarget, FileSinkSpec, FileSourceSpec};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::caller::Caller;
+use crate::data::catalogue::{Configurable, Input};
+use crate::data::compression::Compression;
+use crate::data::context::LocalAccess;
+use crate::data::error::quoted;
+use crate::data::findings::Findings;
+use crate::data::hadoop::HadoopSpec;
+use crate::data::inputs::Inputs;
+use crate::data::secret::Secrets;
+use crate::formats::options::{FileFormat, FileNaming, SQOOP2_NULL};
 use crate::service::site::Site;
 use crate::storage;
 
@@ -39,7 +40,8 @@ impl Connector for Hdfs {
     }
 
     fn reach(&self, link: &Inputs, site: &Site, caller: &Caller, findings: &mut Findings) -> bool {
-        let (mut hadoop, mut secrets) = (site.hadoop(caller), Secrets::default());
+        let mut hadoop = site.hadoop(caller);
+        let mut secrets = Secrets::default();
         link::configure(link, site, (&mut hadoop, &mut secrets), None, &mut Findings::default());
         // A caller has no right to the root of the local disk, nor always to that of a bucket.
         let root = storage::resolve("/", &hadoop, &LocalAccess::Anywhere);
@@ -72,12 +74,10 @@ impl Connector for Hdfs {
         let url = folder_url(&OUTPUT_DIRECTORY, &mut end)?;
         let existing =
             if end.job.boolean(&APPEND) == Some(false) { ExistingTarget::RefuseFiles } else { ExistingTarget::Append };
-        Some(SinkSpec::Files(FileSinkSpec {
-            compression,
-            existing,
-            naming: FileNaming::Random,
-            ..FileSinkSpec::new(url, format)
-        }))
+        let mut sink = FileSinkSpec { existing, ..FileSinkSpec::new(url, format) };
+        sink.options.compression = compression;
+        sink.options.naming = FileNaming::Random;
+        Some(SinkSpec::Files(sink))
     }
 
     fn mark_input(&self, job: &Inputs) -> Option<&'static Input> {

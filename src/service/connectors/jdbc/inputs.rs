@@ -1,7 +1,7 @@
 //! What `generic-jdbc-connector` asks for. Names, types and order are Sqoop 1.99.5's, with those of other versions last.
 //! So are the labels that its shell prompts with, since scripts wait for them.
 
-use crate::model::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
+use crate::data::catalogue::{Config, Configurable, ConfigurableKind, Input, InputKind, Section};
 
 const SHORT: InputKind = InputKind::Text { size: 50 };
 const LONG: InputKind = InputKind::Text { size: 2000 };

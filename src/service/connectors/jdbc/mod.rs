@@ -6,18 +6,21 @@ mod passwords;
 use std::sync::Arc;
 
 use self::inputs::*;
-use super::{Connector, End, LOGIN_PATIENCE};
-use crate::engine;
-use crate::model::caller::Caller;
-use crate::model::catalogue::{Configurable, Input};
-use crate::model::error::{self, ErrorKind};
-use crate::model::inputs::{Inputs, split_list};
-use crate::model::secret::Secrets;
-use crate::model::spec::{
-    Boundary, CONDITIONS, DatabaseSinkSpec, DatabaseSourceSpec, DatabaseSpec, Increment, IncrementMode, LoadMode, Rows,
-    SinkSpec, SourceSpec, StageTable, TableName, for_bridge, login_properties,
+use super::{Connector, End, LOGIN_TIMEOUT};
+use crate::connectors::shared::login::{DatabaseSpec, for_bridge, login_properties};
+use crate::connectors::shared::sql::config::{
+    Boundary, DatabaseSinkSpec, DatabaseSourceSpec, Increment, LoadMode, LoadOptions, Rows, SplitOptions, StageTable,
+    TableName,
 };
-use crate::model::validation::Findings;
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::caller::Caller;
+use crate::data::catalogue::{Configurable, Input};
+use crate::data::error::{self, ErrorKind};
+use crate::data::findings::Findings;
+use crate::data::inputs::{Inputs, split_list};
+use crate::data::secret::Secrets;
+use crate::engine;
+use crate::job::{CONDITIONS, IncrementMode};
 use crate::service::site::Site;
 
 const SQOOP2_CONDITIONS: &str = "${CONDITIONS}";
@@ -54,10 +57,10 @@ impl Connector for Jdbc {
         let mut secrets = Secrets::default();
         let database = database(link, SOURCE_ROLE, &mut secrets);
         let context = site.context(caller, secrets, Arc::default());
-        match context.control.with_deadline(LOGIN_PATIENCE, || engine::check_login(&database, &context)) {
+        match context.control.with_deadline(LOGIN_TIMEOUT, || engine::check_login(&database, &context)) {
             Ok(()) => {}
             Err(_) if context.control.is_stopped() => {
-                findings.warn("linkConfig", format_args!("the login did not end within {LOGIN_PATIENCE:?}"));
+                findings.warn("linkConfig", format_args!("the login did not end within {LOGIN_TIMEOUT:?}"));
             }
             Err(error) if error.kind == ErrorKind::Invalid => findings.error(URL.name, error),
             // The database may be up by the time a job runs.
@@ -93,15 +96,17 @@ impl Connector for Jdbc {
         }
         Some(SourceSpec::Database(DatabaseSourceSpec {
             increment: increment(end.job),
-            split_limit: None,
             database: database(end.link, SOURCE_ROLE, end.secrets),
             rows: rows(&mut end)?,
             split_by: match end.job.text(&FROM_SQL) {
                 Some(_) => end.job.text(&PARTITION_COLUMN).map(str::to_owned),
                 None => end.job.text(&PARTITION_COLUMN).map(unquoted),
             },
-            boundary: boundary
-                .map(|query| Boundary { query: query.to_owned(), read_null_keys: null_keys == Some(true) }),
+            options: SplitOptions {
+                split_limit: None,
+                boundary: boundary
+                    .map(|query| Boundary { query: query.to_owned(), read_null_keys: null_keys == Some(true) }),
+            },
         }))
     }
 
@@ -124,9 +129,7 @@ impl Connector for Jdbc {
         Some(SinkSpec::Database(DatabaseSinkSpec {
             database: database(end.link, TARGET_ROLE, end.secrets),
             table,
-            columns: columns(end.job, &TO_COLUMNS),
-            skip_unmatched_columns: false,
-            stage,
+            options: LoadOptions { columns: columns(end.job, &TO_COLUMNS), skip_unmatched_columns: false, stage },
             mode: LoadMode::Insert,
         }))
     }

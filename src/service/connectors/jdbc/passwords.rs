@@ -4,12 +4,12 @@ use percent_encoding::percent_decode_str;
 
 use super::inputs::{PASSWORD, PROPERTIES, URL, USER};
 use super::{SOURCE_ROLE, database};
+use crate::connectors::shared::login::{DatabaseSpec, for_bridge, needs_driver};
+use crate::data::error::{Error, Result};
+use crate::data::findings::Findings;
+use crate::data::inputs::{InputValue, Inputs};
+use crate::data::secret::{Secrets, is_secret, is_secret_name};
 use crate::engine;
-use crate::model::error::{Error, Result};
-use crate::model::inputs::{InputValue, Inputs};
-use crate::model::secret::{Secrets, is_secret, is_secret_name};
-use crate::model::spec::{DatabaseSpec, for_bridge, needs_driver};
-use crate::model::validation::Findings;
 
 /// What a caller sees for a password in a URL or a property, and sends back to keep it.
 const MASK: &str = "********";

@@ -19,7 +19,7 @@ import org.apache.hadoop.hbase.security.AccessDeniedException;
 
 /** Writes to a table of HBase 2. */
 final class HbaseSession extends CellSession {
-  /** `NullCells` in src/model/cell_spec.rs has the same names. */
+  /** `NullCells` in src/connectors/cells/config.rs has the same names. */
   private enum NullCells { DeleteNewest, Delete, Ignore }
 
   private final Connection connection;

@@ -1,0 +1,149 @@
+//! `backup` and `restore`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use tracing::{info, warn};
+
+use crate::data::error::{Error, Result};
+use crate::data::fault::Fault;
+use crate::data::submission::Status;
+use crate::repository::Repository;
+use crate::service::connectors::find_connector;
+use crate::service::prepare_repository;
+use crate::settings::{RepositoryPlace, Settings};
+
+const CAUGHT_RUNNING: &str = "the run went on when the backup was taken, so its outcome is lost. Check the target";
+
+/// A file that is deleted, unless it has been renamed.
+struct Draft(PathBuf);
+
+impl Draft {
+    fn beside(path: &Path) -> Self {
+        Self(path.with_added_extension(format!("{}.part", uuid::Uuid::new_v4().simple())))
+    }
+
+    fn publish(self, path: &Path) -> io::Result<()> {
+        fs::rename(&self.0, path)?;
+        File::open(path.parent().unwrap_or(path))?.sync_all()
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+pub fn write(settings: &Settings, path: &Path) -> Result<()> {
+    let place = &settings.repository.place;
+    let path = std::path::absolute(path).map_err(Error::invalid)?;
+    if matches!(place, RepositoryPlace::Sqlite(file) if !file.exists()) {
+        return Err(Error::invalid(format!("the repository {place} is missing. Check --config")));
+    }
+    if !may_replace(&path, settings) {
+        return Err(Error::invalid(format!("{} cannot be replaced. Name another file", path.display())));
+    }
+    copy_to(&Repository::open_to_read(place), &path)
+        .map_err(|error| error.within(format_args!("cannot back up {place}")))?;
+    info!("Wrote {}. Its links open only with the repository's keys or password: keep those too.", path.display());
+    Ok(())
+}
+
+/// Only an earlier backup is replaced, and no name is taken that the repository or the keys may need.
+fn may_replace(path: &Path, settings: &Settings) -> bool {
+    let real = |path: &Path| Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?).into_os_string());
+    let is_near = |own: &PathBuf| {
+        real(own).zip(real(path)).is_some_and(|(own, path)| path.as_encoded_bytes().starts_with(own.as_encoded_bytes()))
+    };
+    let mut start = [0; 16];
+    let is_backup =
+        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"SQLite format 3\0";
+    (is_backup || !path.exists())
+        && !settings.private_paths().iter().filter(|own| **own != settings.log_dir).any(is_near)
+}
+
+/// A repository that was set aside after a crash still has commits in its write-ahead log.
+fn copy_with_log(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    for suffix in ["", "-wal"] {
+        let [from, to] = [from, to].map(|path| Repository::side_file(path, suffix));
+        if suffix.is_empty() || from.exists() {
+            let mut copy = File::options().write(true).create_new(true).mode(0o600).open(to)?;
+            io::copy(&mut File::open(from)?, &mut copy).and_then(|_| copy.sync_all())?;
+        }
+    }
+    Ok(())
+}
+
+/// An earlier backup of that name stays until this one is whole.
+fn copy_to(repository: &Repository, path: &Path) -> Result<()> {
+    let draft = Draft::beside(path);
+    let unwritable = |cause| Error::storage(cause).within(path.display());
+    repository.back_up(&draft.0).map_err(unwritable)?;
+    draft.publish(path).map_err(|cause| Error::storage(cause).within(path.display()))
+}
+
+/// All is checked and changed in a copy, before the repository is touched.
+pub fn restore(settings: &Settings, path: &Path) -> Result<()> {
+    super::expect_no_server(settings)?;
+    let place = &settings.repository.place;
+    let file = match place {
+        RepositoryPlace::Sqlite(file) => file.clone(),
+        RepositoryPlace::Postgres { .. } => settings.data_dir.join("repository.db"),
+    };
+    let unfit = |cause: &dyn std::fmt::Display| Error::invalid(format!("cannot restore {}: {cause}", path.display()));
+    let draft = Draft::beside(&file);
+    copy_with_log(path, &draft.0).map_err(|cause| unfit(&cause))?;
+    let (restored, held_jobs) = make_usable(&draft.0, settings).map_err(|fault| unfit(&fault))?;
+
+    let former = file.with_added_extension(jiff::Timestamp::now().strftime("before-%Y%m%dT%H%M%S%.3fZ").to_string());
+    let had_one = if matches!(place, RepositoryPlace::Sqlite(_)) {
+        // What is replaced may be missing, or a ruin.
+        let _ = file.exists().then(|| restored.avoid_ids_of(&Repository::open_to_read(place)));
+        drop(restored);
+        let had_one = Repository::set_aside(&file, &former).map_err(Error::storage)?;
+        draft.publish(&file).map(|()| had_one).map_err(|cause| unfit(&cause))?
+    } else {
+        const ADVICE: &str =
+            "If its tables are newer or damaged, rename their schema with ALTER SCHEMA, and restore again";
+        let live = Repository::open(place).and_then(|live| live.create_or_upgrade().map(|()| live));
+        let live = live.map_err(|fault| Error::storage(fault).within(place).and(ADVICE))?;
+        copy_to(&live, &former).map_err(|error| error.and(ADVICE))?;
+        live.replace_rows(&restored).map(|()| true).map_err(|fault| unfit(&fault))?
+    };
+    info!("Restored {place} from {}.", path.display());
+    if had_one {
+        info!("What it held before is in {}.", former.display());
+    }
+    if !held_jobs.is_empty() {
+        warn!(
+            "These incremental jobs are now disabled, since a run after the backup would have moved their mark: {}. \
+             Check each mark against its target, then enable the job.",
+            held_jobs.join(", ")
+        );
+    }
+    Ok(())
+}
+
+/// The targets have moved on since the backup, so neither a journal nor a mark in it can be trusted.
+fn make_usable(file: &Path, settings: &Settings) -> Result<(Repository, Vec<String>), Fault> {
+    let repository = Repository::open_alone(file)?;
+    repository.check_backup()?;
+    let repository = prepare_repository(repository, &settings.repository.with_upgrades())?;
+    repository.purge_tokens(i64::MAX)?;
+    for mut submission in repository.find_unfinished_submissions()? {
+        submission.finish(Status::Unknown, Some(CAUGHT_RUNNING.to_owned()));
+        repository.update_submission(&submission, None, &repository.find_log(submission.id)?)?;
+    }
+    let mut held = Vec::new();
+    for job in repository.find_jobs()?.into_iter().filter(|job| job.enabled) {
+        if find_connector(job.from.connector_id)?.mark_input(&job.from.inputs).is_some() {
+            repository.enable_job(job.id, false)?;
+            held.push(job.name.unwrap_or_else(|| job.id.to_string()));
+        }
+    }
+    Ok((repository, held))
+}

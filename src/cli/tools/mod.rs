@@ -1,0 +1,189 @@
+//! `ladle tool`: maintenance on the server's machine, as the server's user.
+
+mod backup;
+mod encryption;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use jiff::SignedDuration;
+use tracing::{error, info};
+
+use crate::client::ServerUrl;
+use crate::data::error::{Error, Result};
+use crate::data::stamp::Stamp;
+use crate::repository::Repository;
+use crate::security::auth::CustomHandlers;
+use crate::settings::{RepositorySettings, Settings};
+use crate::sqoop::v2::dumps::{copy, read as load, write as dump};
+use crate::{server, service};
+
+const PACKAGE: &str = "org.apache.sqoop.tools.tool.";
+
+#[derive(Debug, Subcommand)]
+pub enum Tool {
+    /// Check all that the server needs to start, and name each fault
+    Verify,
+    /// Create the repository's tables, or bring them and the stored inputs up to date
+    Upgrade,
+    /// Copy the repository to a file, even while the server runs
+    Backup {
+        /// The file to write, which only its owner can read
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Put a backup in the place of the repository, and keep what that held in the data directory
+    Restore {
+        /// The backup
+        #[arg(short, long, value_name = "FILE")]
+        input: PathBuf,
+    },
+    /// Write links, jobs, submissions and rights to a JSON file
+    #[command(name = "repositorydump")]
+    RepositoryDump {
+        /// The file to write, which only its owner can read
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// Write the passwords too
+        #[arg(long)]
+        include_sensitive: bool,
+    },
+    /// Add all of a dump to the repository, or nothing. Ladle, Sqoop 1.99.6 or 1.99.7 may have made it
+    #[command(name = "repositoryload")]
+    RepositoryLoad {
+        /// The dump
+        #[arg(short, long, value_name = "FILE")]
+        input: PathBuf,
+    },
+    /// Add the links and jobs of a running Sqoop 2 server to the repository, without their passwords
+    #[command(name = "repositorycopy")]
+    RepositoryCopy {
+        /// Such as http://HOST:12000/sqoop
+        #[arg(long, value_name = "URL")]
+        from: ServerUrl,
+    },
+    /// Seal the links under a new key or password
+    #[command(name = "repositoryencryption")]
+    RepositoryEncryption(encryption::Change),
+    /// Delete the submissions that ended some time ago
+    Purge {
+        /// Such as 30d or 12h [default: org.apache.sqoop.submission.purge.threshold]
+        #[arg(long, value_name = "AGE", value_parser = age)]
+        older_than: Option<SignedDuration>,
+    },
+}
+
+const NAMES: [&str; 9] = [
+    "Verify",
+    "Upgrade",
+    "RepositoryDump",
+    "RepositoryLoad",
+    "RepositoryCopy",
+    "RepositoryEncryption",
+    "Purge",
+    "Backup",
+    "Restore",
+];
+
+/// As in Sqoop, a tool goes by its name in any letter case, or by its class.
+pub fn name_of(typed: &str) -> Option<String> {
+    let name = typed.strip_prefix(PACKAGE).and_then(|class| class.strip_suffix("Tool")).unwrap_or(typed);
+    NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name)).map(str::to_ascii_lowercase)
+}
+
+impl Tool {
+    /// Tells whether it succeeded. Its lines on standard output are those that scripts for Sqoop look for.
+    pub fn run(self, settings: Result<Settings>, file: Option<&Path>, handlers: &CustomHandlers) -> bool {
+        let class = format!("class {PACKAGE}{}Tool", self.name());
+        let is_verify = matches!(self, Self::Verify);
+        say(format_args!("Running tool: {class}"));
+        let outcome = settings.and_then(|settings| self.perform(settings, file, handlers));
+        let succeeded = outcome.inspect_err(|error| error!("{error}")).is_ok();
+        if is_verify {
+            say(if succeeded {
+                "Verification was successful."
+            } else {
+                "Verification has failed, for the reasons above."
+            });
+        }
+        say(format_args!("Tool {class} has {}.", if succeeded { "finished correctly" } else { "failed" }));
+        succeeded
+    }
+
+    fn name(&self) -> &'static str {
+        NAMES[match self {
+            Self::Verify => 0,
+            Self::Upgrade => 1,
+            Self::RepositoryDump { .. } => 2,
+            Self::RepositoryLoad { .. } => 3,
+            Self::RepositoryCopy { .. } => 4,
+            Self::RepositoryEncryption(_) => 5,
+            Self::Purge { .. } => 6,
+            Self::Backup { .. } => 7,
+            Self::Restore { .. } => 8,
+        }]
+    }
+
+    fn perform(self, mut settings: Settings, file: Option<&Path>, handlers: &CustomHandlers) -> Result<()> {
+        // `verify` tries the port first.
+        if !matches!(self, Self::Verify) {
+            server::assume_account(&mut settings)?;
+            settings.user.iter().for_each(|user| info!("Files are read and written as the user {user}."));
+        }
+        let settings = &settings;
+        match self {
+            Self::Verify => verify(settings, file, handlers),
+            Self::Upgrade => {
+                let allowed = settings.repository.with_upgrades();
+                open(settings, &allowed).map(|_| info!("The repository {} is up to date.", allowed.place))
+            }
+            Self::Backup { output } => backup::write(settings, &output),
+            Self::Restore { input } => backup::restore(settings, &input),
+            Self::RepositoryDump { output, include_sensitive } => dump::write(settings, &output, include_sensitive),
+            Self::RepositoryLoad { input } => load::read(&input)?.add_to(settings),
+            Self::RepositoryCopy { from } => copy::read(from)?.add_to(settings),
+            Self::RepositoryEncryption(change) => change.apply(settings),
+            Self::Purge { older_than } => {
+                let age_ms = older_than.map_or(settings.purge.keep, SignedDuration::unsigned_abs).as_millis();
+                let before = Stamp::now(None).epoch_ms.saturating_sub(age_ms.try_into().unwrap_or(i64::MAX));
+                let purged = open(settings, &settings.repository)?.purge_submissions(before).map_err(Error::storage)?;
+                info!("Submissions purged: {purged}.");
+                Ok(())
+            }
+        }
+    }
+}
+
+fn verify(settings: &Settings, file: Option<&Path>, handlers: &CustomHandlers) -> Result<()> {
+    server::log_unused_keys(settings);
+    let faults = server::faults(settings.clone(), file, handlers);
+    faults.iter().for_each(|fault| error!("{fault}"));
+    if faults.is_empty() { Ok(()) } else { Err(Error::invalid(format!("Faults found: {}.", faults.len()))) }
+}
+
+pub fn open(settings: &Settings, repository: &RepositorySettings) -> Result<Repository> {
+    expect_no_server(settings)?;
+    service::open_repository(repository).map_err(Error::storage)
+}
+
+/// PostgreSQL's lock alone would not tell just after PostgreSQL has restarted.
+fn expect_no_server(settings: &Settings) -> Result<()> {
+    if let Some(pid) = server::PidFile::holder(settings)? {
+        return Err(Error::invalid(format!(
+            "another Ladle is using it: the server runs as process {pid}. Stop that first"
+        ))
+        .within("cannot change the repository"));
+    }
+    Ok(())
+}
+
+fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+fn age(text: &str) -> Result<SignedDuration, &'static str> {
+    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+    let age = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_24_hours));
+    age.ok().filter(|age| !age.is_negative()).ok_or("give an age such as 30d, 12h or 0s")
+}

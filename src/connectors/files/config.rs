@@ -1,0 +1,220 @@
+//! The settings of a folder, as a source and as a target.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig};
+use crate::data::error::{Error, Result, quoted};
+use crate::formats::check_text_reading;
+use crate::formats::options::{FileFormat, ReadOptions, WriteOptions};
+use crate::job::capabilities::{Capabilities, SourceCapabilities, TargetCapabilities, Watermarks};
+use crate::job::{Endpoint, MODIFICATION_TIME, Mode, Settings, Table};
+
+/// Upper bounds, from the benchmark's peaks. A columnar file holds a whole row group.
+pub const COLUMNAR_WRITER_MIB: u64 = 72;
+const ROW_WRITER_MIB: u64 = 2;
+/// The `changed_after` of an incremental read that has no checkpoint yet.
+const BEFORE_ALL_FILES: i64 = i64::MIN;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileSourceSpec {
+    /// A file or a folder. In a stored spec it is a full URL.
+    pub url: String,
+    /// Read only the files that changed after this time, in epoch milliseconds.
+    pub changed_after: Option<i64>,
+    #[serde(flatten)]
+    pub options: ReadOptions,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileSinkSpec {
+    /// A folder. In a stored spec it is a full URL.
+    pub url: String,
+    #[serde(default)]
+    pub existing: ExistingTarget,
+    pub merge: Option<Merge>,
+    #[serde(flatten)]
+    pub options: WriteOptions,
+}
+
+/// Keeps one row of each key: a new one if there is one, and else an old one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Merge {
+    /// The columns that identify a row.
+    pub key: Vec<String>,
+    /// The URL of the old rows. The default is the target itself, whose rows are then replaced.
+    pub onto: Option<String>,
+}
+
+/// What to do when the target folder already exists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ExistingTarget {
+    #[default]
+    Refuse,
+    /// Refuse it, unless it is empty.
+    RefuseFiles,
+    Replace,
+    Append,
+}
+
+impl FileSourceSpec {
+    pub fn new(url: String, format: FileFormat) -> Self {
+        Self { url, changed_after: None, options: ReadOptions { format, ..ReadOptions::default() } }
+    }
+}
+
+impl FileSinkSpec {
+    pub fn new(url: String, format: FileFormat) -> Self {
+        Self { url, existing: ExistingTarget::Refuse, merge: None, options: WriteOptions::of(format) }
+    }
+}
+
+fn folder_capabilities(url: &str) -> Capabilities {
+    let yarn_obstacle = if url.starts_with("file:") { Some("tasks cannot reach this machine's files") } else { None };
+    Capabilities { noun: "a folder", folder: Some(url.to_owned()), yarn_obstacle, ..Capabilities::default() }
+}
+
+impl Config for FileSourceSpec {
+    fn claims(_url: &str) -> bool {
+        true
+    }
+
+    fn from_job(end: &End) -> Result<Self> {
+        let options: ReadOptions = end.settings()?;
+        check_text_reading(&options.text)?;
+        let changed_after = match (&end.table.watermark, end.watermark) {
+            (None, _) => None,
+            (Some(_), None) => Some(BEFORE_ALL_FILES),
+            (Some(_), Some(time)) => Some(time.trim().parse().map_err(|_| {
+                Error::invalid(format!("the checkpoint of a folder is in epoch milliseconds, not {}", quoted(time)))
+            })?),
+        };
+        Ok(Self { url: end.folder(), changed_after, options })
+    }
+
+    fn to_job(&self, table: &mut Table) -> Endpoint {
+        table.from = Some(self.url.clone());
+        if self.changed_after.is_some() {
+            table.watermark = Some(MODIFICATION_TIME.to_owned());
+        }
+        Endpoint { settings: Settings::of(&self.options), ..Endpoint::default() }
+    }
+
+    fn location(&self) -> Location {
+        Location::Folder { url: self.url.clone() }
+    }
+
+    fn title(&self) -> String {
+        self.url.clone()
+    }
+
+    fn folders_mut(&mut self) -> Vec<&mut String> {
+        vec![&mut self.url]
+    }
+}
+
+impl SourceConfig for FileSourceSpec {
+    fn capabilities(&self) -> SourceCapabilities {
+        SourceCapabilities {
+            common: folder_capabilities(&self.url),
+            watermarks: Watermarks::ModificationTime,
+            ..SourceCapabilities::default()
+        }
+    }
+
+    fn watermark(&self) -> Option<String> {
+        self.changed_after.filter(|time| *time != BEFORE_ALL_FILES).map(|time| time.to_string())
+    }
+}
+
+impl Config for FileSinkSpec {
+    fn claims(_url: &str) -> bool {
+        true
+    }
+
+    fn from_job(end: &End) -> Result<Self> {
+        let options: WriteOptions = end.settings()?;
+        let existing = match end.mode {
+            Some(Mode::Replace) => ExistingTarget::Replace,
+            Some(Mode::Append) => ExistingTarget::Append,
+            Some(Mode::Create | Mode::Merge) => ExistingTarget::Refuse,
+            _ => ExistingTarget::RefuseFiles,
+        };
+        let mut merge = None;
+        if end.mode == Some(Mode::Merge) || end.table.onto.is_some() {
+            merge = Some(Merge { key: end.table.key.clone(), onto: end.table.onto.clone() });
+        }
+        Ok(Self { url: end.folder(), existing, merge, options })
+    }
+
+    fn to_job(&self, table: &mut Table) -> Endpoint {
+        table.to = Some(self.url.clone());
+        table.mode = Some(match self.existing {
+            ExistingTarget::Refuse => Mode::Create,
+            ExistingTarget::RefuseFiles => Mode::Fill,
+            ExistingTarget::Replace => Mode::Replace,
+            ExistingTarget::Append => Mode::Append,
+        });
+        if let Some(Merge { key, onto }) = &self.merge {
+            table.key.clone_from(key);
+            table.onto.clone_from(onto);
+            if onto.is_none() {
+                table.mode = Some(Mode::Merge);
+            }
+        }
+        Endpoint { settings: Settings::of(&self.options), ..Endpoint::default() }
+    }
+
+    fn location(&self) -> Location {
+        Location::Folder { url: self.url.clone() }
+    }
+
+    fn title(&self) -> String {
+        self.url.clone()
+    }
+
+    fn folders_mut(&mut self) -> Vec<&mut String> {
+        let onto = self.merge.as_mut().and_then(|merge| merge.onto.as_mut());
+        onto.into_iter().chain([&mut self.url]).collect()
+    }
+}
+
+impl SinkConfig for FileSinkSpec {
+    fn capabilities(&self) -> TargetCapabilities {
+        let mut common = folder_capabilities(&self.url);
+        let limits_file_size = self.options.max_file_bytes.is_some();
+        if limits_file_size {
+            common.yarn_obstacle.get_or_insert("each split gives one file, of any size");
+        }
+        TargetCapabilities {
+            common,
+            modes: &[Mode::Create, Mode::Fill, Mode::Replace, Mode::Append, Mode::Merge],
+            default_mode: Some(Mode::Fill),
+            can_resume: !limits_file_size,
+            checks_rows_on_yarn: true,
+            duplicates_repeated_rows: self.existing == ExistingTarget::Append,
+            writer_mib: if self.options.format.is_columnar() { COLUMNAR_WRITER_MIB } else { ROW_WRITER_MIB },
+            ..TargetCapabilities::default()
+        }
+    }
+
+    fn effect(&self) -> String {
+        let mut format = serde_json::json!(self.options.format)["kind"].as_str().unwrap_or_default().replace('_', " ");
+        if let Some(codec) = self.options.compression {
+            format = format!("{format} with {}", codec.name());
+        }
+        if let Some(Merge { key, onto }) = &self.merge {
+            let old_rows = onto.as_deref().unwrap_or("what is there");
+            return format!("{format}, merged by {} with {old_rows}", key.join(", "));
+        }
+        match self.existing {
+            ExistingTarget::Replace => format!("{format}, in the place of what is there"),
+            ExistingTarget::Append => format!("{format}, beside what is there"),
+            ExistingTarget::Refuse | ExistingTarget::RefuseFiles => format!("{format}, in a new folder"),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The one list of sources and the one list of targets.
+
+use std::ops::{Deref, DerefMut};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+
+use super::config::{Config, End, SinkConfig, SourceConfig};
+use super::shared::sql;
+use super::{cells, files, hive};
+use crate::data::error::{Error, Result, quoted};
+use crate::job::{Endpoint, Table};
+
+/// Declares the enum of one side's connectors. Each line has the variant, its `kind`, its resolved settings, and the
+/// settings that a job's endpoint can have. Without a `kind`, the first connector that claims the URL gets it.
+macro_rules! connectors {
+    ($(#[$doc:meta])* $name:ident: $config:ident { $($variant:ident = $kind:literal, $spec:ty, $settings:ty;)+ }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(tag = "kind")]
+        #[allow(clippy::large_enum_variant, reason = "a run has one")]
+        pub enum $name {
+            $(#[serde(rename = $kind)] $variant($spec),)+
+        }
+
+        impl $name {
+            pub const KINDS: &[&str] = &[$($kind),+];
+
+            pub fn kind(&self) -> &'static str {
+                match self { $(Self::$variant(_) => $kind,)+ }
+            }
+
+            fn kind_of(endpoint: &Endpoint) -> &str {
+                if let Some(kind) = &endpoint.kind {
+                    return kind;
+                }
+                let url = endpoint.url.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
+                $(if <$spec>::claims(&url) { return $kind; })+
+                ""
+            }
+
+            pub fn from_job(end: &End) -> Result<Self> {
+                match Self::kind_of(end.endpoint) {
+                    $($kind => <$spec>::from_job(end).map(Self::$variant),)+
+                    other => Err(Error::invalid(format!(
+                        "a {} cannot be of the kind {}, only {}",
+                        end.side.name(),
+                        quoted(other),
+                        Self::KINDS.join(", ")
+                    ))),
+                }
+            }
+
+            /// The endpoint names its kind only where its URL does not tell it.
+            pub fn to_endpoint(&self, table: &mut Table) -> Endpoint {
+                let mut endpoint = self.to_job(table);
+                if Self::kind_of(&endpoint) != self.kind() {
+                    endpoint.kind = Some(self.kind().to_owned());
+                }
+                endpoint
+            }
+
+            /// For each kind, the JSON Schema of the settings that its endpoint can have.
+            pub fn settings_schemas(generator: &mut SchemaGenerator) -> Vec<(&'static str, Schema)> {
+                vec![$(($kind, generator.subschema_for::<$settings>()),)+]
+            }
+        }
+
+        impl Deref for $name {
+            type Target = dyn $config;
+
+            fn deref(&self) -> &Self::Target {
+                match self { $(Self::$variant(spec) => spec,)+ }
+            }
+        }
+
+        impl DerefMut for $name {
+            fn deref_mut(&mut self) -> &mut Self::Target {
+                match self { $(Self::$variant(spec) => spec,)+ }
+            }
+        }
+    };
+}
+
+connectors! {
+    /// Where a run reads.
+    SourceSpec: SourceConfig {
+        Database = "database", sql::config::DatabaseSourceSpec, sql::config::SplitOptions;
+        Hive = "hive", hive::config::HiveSourceSpec, hive::config::HiveReadOptions;
+        Files = "files", files::config::FileSourceSpec, crate::formats::options::ReadOptions;
+    }
+}
+
+connectors! {
+    /// Where a run writes.
+    SinkSpec: SinkConfig {
+        Database = "database", sql::config::DatabaseSinkSpec, sql::config::LoadOptions;
+        Hive = "hive", hive::config::HiveSinkSpec, hive::config::HiveWriteOptions;
+        Cells = "cells", cells::config::CellSinkSpec, cells::config::CellSettings;
+        Files = "files", files::config::FileSinkSpec, crate::formats::options::WriteOptions;
+    }
+}

@@ -1,0 +1,5 @@
+//! What several connectors use.
+
+pub mod login;
+pub mod manifest;
+pub mod sql;

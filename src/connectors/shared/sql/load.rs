@@ -1,0 +1,165 @@
+//! Loads a table in one transaction. Many threads encode, and take turns at the one connection.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tracing::warn;
+
+use super::{Savepoint, Session, two_phase};
+use crate::connectors::rehearsal::Rehearsal;
+use crate::connectors::shared::manifest::FileFacts;
+use crate::connectors::{Environment, Load, Receipt, Writer};
+use crate::data::batch::Batch;
+use crate::data::control::{Control, lock};
+use crate::data::error::{Error, Result};
+use crate::formats::checksum;
+use crate::formats::checksum::Checksum;
+
+pub trait RowEncoder: Send + Sync {
+    type Encoded: Default + Send;
+    /// Overwrites `encoded`, and returns its size in bytes.
+    fn encode(&self, batch: &Batch, encoded: &mut Self::Encoded) -> Result<usize>;
+}
+
+/// For a scan that needs no answer from the database.
+pub fn only_encoding<E: RowEncoder + 'static>(encoder: E) -> Box<dyn Load> {
+    Rehearsal::of(move |batch| encoder.encode(batch, &mut E::Encoded::default()).map(drop))
+}
+
+/// An open transaction.
+pub trait Transaction<Encoded>: Send {
+    fn footprint(&self) -> serde_json::Value;
+    fn send(&mut self, encoded: &Encoded, batch: &Batch) -> Result<()>;
+    /// Its connection, where a savepoint can take back rows that it has sent.
+    fn undoable(&mut self) -> Option<&mut dyn Session>;
+    /// Has the database pass judgement on all that was sent. After a refusal, those rows no longer count.
+    fn flush(&mut self) -> Result<()>;
+    /// Inserts the rows of another table when it is prepared. If that table has the column
+    /// [`ROW_NUMBER`](super::sent_rows::ROW_NUMBER), an error's row is the number of the row that was refused.
+    fn adopt(&mut self, _table: &str, _names: &str, _rows: u64) {}
+    fn prepare(&mut self) -> Result<()>;
+    fn commit(&mut self) -> Result<()>;
+    fn abort(&mut self) -> Result<()>;
+}
+
+pub struct TableLoad<E, T> {
+    encoder: E,
+    /// With its first error, which is the cause of all later ones.
+    transaction: Mutex<(T, Option<Error>)>,
+    control: Arc<Control>,
+    allows_rejects: bool,
+    /// Whether other transactions of the run load the same table.
+    is_a_branch: bool,
+}
+
+impl<E: RowEncoder + 'static, T: Transaction<E::Encoded> + 'static> TableLoad<E, T> {
+    pub fn boxed(encoder: E, mut transaction: T, environment: &Environment) -> Box<dyn Load> {
+        let control = Arc::clone(&environment.context.control);
+        let allows_rejects = environment.conventions.rejects.are_allowed();
+        if allows_rejects && transaction.undoable().is_none() && !environment.conventions.losses.is_scan() {
+            warn!("A row that the database refuses still fails this run: only a plain insert can be taken back alone.");
+        }
+        let is_a_branch = environment.spec.safeguards.two_phase_commit;
+        Box::new(Self { encoder, transaction: Mutex::new((transaction, None)), control, allows_rejects, is_a_branch })
+    }
+}
+
+impl<E, T> TableLoad<E, T> {
+    fn in_turn<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+        let (transaction, failure) = &mut *lock(&self.transaction);
+        failure.clone().map_or(Ok(()), Err)?;
+        let explain = |error| if self.is_a_branch { two_phase::explain_wait(error) } else { error };
+        work(transaction).map_err(|error| failure.insert(explain(error)).clone())
+    }
+
+    fn transaction(&mut self) -> &mut T {
+        &mut self.transaction.get_mut().unwrap_or_else(PoisonError::into_inner).0
+    }
+}
+
+impl<E: RowEncoder, T: Transaction<E::Encoded>> Load for TableLoad<E, T> {
+    fn footprint(&self) -> serde_json::Value {
+        lock(&self.transaction).0.footprint()
+    }
+
+    fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(TableWriter {
+            load: self,
+            encoded: E::Encoded::default(),
+            part,
+            rows: 0,
+            checksum: Checksum::default(),
+        }))
+    }
+
+    fn adopt(&mut self, table: &str, names: &str, rows: u64) -> Result<()> {
+        self.transaction().adopt(table, names, rows);
+        Ok(())
+    }
+
+    fn prepare(&mut self, _receipts: &[Receipt]) -> Result<()> {
+        self.transaction().prepare()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.transaction().commit()
+    }
+
+    fn abort(&mut self) -> Result<()> {
+        self.transaction().abort()
+    }
+}
+
+struct TableWriter<'a, E: RowEncoder, T> {
+    load: &'a TableLoad<E, T>,
+    encoded: E::Encoded,
+    part: usize,
+    rows: u64,
+    checksum: Checksum,
+}
+
+/// Gives the database's refusal of some row, after which the transaction is as it was.
+fn send_alone<E>(transaction: &mut impl Transaction<E>, encoded: &E, batch: &Batch) -> Result<Option<Error>> {
+    let run = |transaction: &mut dyn Transaction<E>, step| {
+        transaction.undoable().map(|session| session.savepoint(step)).transpose()
+    };
+    run(transaction, Savepoint::Set)?;
+    let refusal = match transaction.send(encoded, batch).and_then(|()| transaction.flush()) {
+        Err(error) if error.is_about_values() => run(transaction, Savepoint::Undo).map(|_| Some(error))?,
+        sent => sent.map(|()| None)?,
+    };
+    run(transaction, Savepoint::Release).map(|_| refusal)
+}
+
+impl<E: RowEncoder, T: Transaction<E::Encoded>> Writer for TableWriter<'_, E, T> {
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        let bytes = self.load.encoder.encode(batch, &mut self.encoded)?;
+        let mut sum = Checksum::default();
+        sum.add(checksum::of_rows(&batch.arrays, batch.rows));
+        let send = |transaction: &mut T| match self.load.allows_rejects && transaction.undoable().is_some() {
+            true => send_alone(transaction, &self.encoded, batch),
+            false => transaction.send(&self.encoded, batch).map(|()| None),
+        };
+        if let Some(refusal) = self.load.in_turn(send)? {
+            let reason = refusal.to_string();
+            return Err(Error::in_row(
+                0,
+                reason.split_once(&format!("{}: ", batch.origin.describe(0))).map_or(&*reason, |(_, cause)| cause),
+            ));
+        }
+        self.load.control.add_bytes(bytes as u64);
+        self.rows += batch.rows as u64;
+        self.checksum.add([sum.0]);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Receipt> {
+        if self.load.is_a_branch {
+            // An open statement can hold a lock that the others need, such as that of MySQL's AUTO_INCREMENT.
+            self.load.in_turn(Transaction::flush)?;
+        }
+        Ok(Receipt {
+            part: self.part,
+            files: vec![FileFacts { rows: self.rows, checksum: Some(self.checksum), ..FileFacts::default() }],
+        })
+    }
+}

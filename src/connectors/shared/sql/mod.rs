@@ -1,0 +1,186 @@
+//! What the connectors of SQL databases have in common.
+
+mod attempts;
+pub mod changes;
+pub mod config;
+pub mod console;
+pub mod culprits;
+mod gss_stream;
+pub mod increment;
+pub mod late_rows;
+pub mod load;
+pub mod readers;
+pub mod selection;
+pub mod sent_rows;
+pub mod socket;
+pub mod splits;
+pub mod stage_table;
+pub mod staged;
+pub mod target;
+pub mod tls;
+pub mod two_phase;
+pub mod url;
+
+use self::config::TableName;
+use crate::data::error::{Error, Result, quoted};
+use crate::data::schema::{ColumnType, find_name};
+
+/// A row of a small result, as text.
+pub type Row = Vec<Option<String>>;
+
+/// A user's boundary query can give any number of rows, and they would all be held.
+pub fn push_row(rows: &mut Vec<Row>, row: Row) -> Result<()> {
+    const MAX_ROWS: usize = 100_000;
+    rows.push(row);
+    if rows.len() > MAX_ROWS { Err(Error::invalid(format!("it gives more than {MAX_ROWS} rows"))) } else { Ok(()) }
+}
+
+/// A value of a row, with NULL as empty text.
+pub fn text(row: &Row, index: usize) -> &str {
+    row.get(index).and_then(Option::as_deref).unwrap_or_default()
+}
+
+pub enum Savepoint {
+    Set,
+    Undo,
+    Release,
+}
+
+/// A connection, as far as planning needs one.
+pub trait Session {
+    fn rows(&mut self, sql: &str) -> Result<Vec<Row>>;
+    fn quote_name(&self, name: &str) -> String;
+    fn quote_text(&self, text: &str) -> String;
+    /// The schema and name of each table called `name` in any letter case, the nearest first.
+    fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>>;
+    /// How the only column of `select` can be cut into ranges.
+    fn split_key(&mut self, select: &str) -> Result<splits::KeyType>;
+
+    /// The time before which no row will be stamped any more, as the only column of `select` holds times.
+    /// `None` if it holds none.
+    fn now(&mut self, select: &str, minds_others: bool) -> Result<Option<String>>;
+    fn open_writers(&mut self, look: &late_rows::Look) -> Result<late_rows::OpenWriters>;
+    /// Each column's name, and as 1 or 0 whether it can be NULL and whether the database fills it.
+    fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>>;
+
+    /// A value that is no number, for comparing with a column of this type.
+    fn literal(&self, _kind: ColumnType, value: &str) -> String {
+        self.quote_text(value)
+    }
+
+    /// `relation` is what follows FROM.
+    fn has_rows(&mut self, relation: &str) -> Result<bool> {
+        Ok(!self.rows(&format!("SELECT 1 FROM {relation} LIMIT 1"))?.is_empty())
+    }
+
+    /// The value of `k`, the only column of `select`, that follows `skipped` others in the database's order.
+    fn nth_key(&mut self, select: &str, skipped: usize, literal_of: fn(&str) -> String) -> Result<Option<splits::Cut>> {
+        let sql = format!("SELECT {} FROM ({select} ORDER BY 1 LIMIT 1 OFFSET {skipped}) AS t2", literal_of("k"));
+        Ok(self.first_row(&sql)?.pop().flatten().map(|literal| splits::Cut { literal, is_exact: true }))
+    }
+
+    fn savepoint(&mut self, step: Savepoint) -> Result<()> {
+        let sql = match step {
+            Savepoint::Set => "SAVEPOINT ladle",
+            Savepoint::Undo => "ROLLBACK TO SAVEPOINT ladle",
+            Savepoint::Release => "RELEASE SAVEPOINT ladle",
+        };
+        self.rows(sql).map(drop)
+    }
+
+    /// The planner's guess at how many rows a statement gives, and whether it is good enough to cut by.
+    fn estimate(&mut self, _select: &str) -> Result<Option<(u64, bool)>> {
+        Ok(None)
+    }
+
+    /// Whether a number that is compared with this key must be bare. Quoted, MySQL would compare them as floats.
+    /// But bare, PostgreSQL would compare it with a `real` as a double.
+    fn compares_with_numbers(&mut self, key: &str, relation: &str) -> Result<bool> {
+        let kind = self.split_key(&format!("SELECT {key} FROM {relation}"))?.kind;
+        Ok(kind.is_number() && kind != ColumnType::Float32)
+    }
+
+    fn first_row(&mut self, sql: &str) -> Result<Row> {
+        Ok(self.rows(sql)?.into_iter().next().unwrap_or_default())
+    }
+}
+
+/// A table that exists, with its names as the database spells them.
+#[derive(Debug, Clone)]
+pub struct Table {
+    pub schema: String,
+    pub name: String,
+    /// Both names, quoted.
+    pub sql: String,
+}
+
+impl Table {
+    /// An empty schema leaves the choice to the database.
+    pub fn new(session: &dyn Session, schema: &str, name: &str) -> Self {
+        let place = if schema.is_empty() { String::new() } else { session.quote_name(schema) + "." };
+        let sql = place + &session.quote_name(name);
+        Self { schema: schema.to_owned(), name: name.to_owned(), sql }
+    }
+
+    pub fn find(session: &mut dyn Session, wanted: &TableName) -> Result<Self> {
+        let unquoted = |name: &str| name.trim().trim_matches(['"', '`', '[', ']']).to_owned();
+        let mut readings = vec![
+            (wanted.schema.clone(), wanted.name.clone()),
+            (wanted.schema.as_deref().map(unquoted), unquoted(&wanted.name)),
+        ];
+        if let Some((schema, name)) = wanted.name.split_once('.').filter(|_| wanted.schema.is_none()) {
+            readings.push((Some(unquoted(schema)), unquoted(name)));
+        }
+        readings.dedup();
+        for (schema, name) in readings {
+            let mut found = session.tables_named(schema.as_deref(), &name)?;
+            let schemas: Vec<_> = found.iter().map(|row| text(row, 0).to_owned()).collect();
+            if let Some(schema) = schema.filter(|_| schemas.windows(2).any(|pair| pair[0] != pair[1])) {
+                found.retain(|row| text(row, 0) == schema);
+            }
+            let nearest = found
+                .first()
+                .map(|row| text(row, 1))
+                .filter(|nearest| found.iter().all(|row| text(row, 1) == *nearest));
+            if let Some(index) = nearest.map(|_| 0).or_else(|| find_name(found.iter().map(|row| text(row, 1)), &name)) {
+                return Ok(Self::new(session, text(&found[index], 0), text(&found[index], 1)));
+            }
+        }
+        let place = wanted.schema.as_ref().map(|schema| format!(" in schema {}", quoted(schema))).unwrap_or_default();
+        Err(Error::database(format!(
+            "table {} does not exist{place}. Check its name, its schema, the database, and that this user may see it",
+            quoted(&wanted.name)
+        )))
+    }
+
+    /// For messages.
+    pub fn title(&self) -> String {
+        format!("table {}", self.name.escape_debug())
+    }
+}
+
+/// A name in the standard's double quotes.
+pub fn double_quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// A database's message on one line, whatever values it quotes.
+pub fn one_line(message: &str) -> String {
+    let shown = |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.to_string() };
+    message.trim_end().chars().take(2000).map(shown).collect()
+}
+
+/// The numbers in a declared type such as `decimal(12, 4)`.
+pub fn type_arguments(declared: &str) -> Vec<i64> {
+    let inside = declared.split(['(', ')']).nth(1).unwrap_or_default();
+    inside.split(',').filter_map(|number| number.trim().parse().ok()).collect()
+}
+
+/// The type of a column that is declared as `decimal(p)` or `decimal(p, s)`.
+pub fn declared_decimal(declared: &str) -> ColumnType {
+    match type_arguments(declared)[..] {
+        [precision] => ColumnType::decimal(precision, 0),
+        [precision, scale] => ColumnType::decimal(precision, scale),
+        _ => ColumnType::BigDecimal,
+    }
+}

@@ -1,0 +1,157 @@
+//! The rows and columns that a run reads, as SQL, and the batches that they come back in.
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+
+use super::config::Rows;
+use super::{Session, Table, text};
+use crate::connectors::Environment;
+use crate::data::batch::{BATCH_BYTES, Deliver, Origin};
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, find_column};
+use crate::formats::values::Undecoded;
+use crate::formats::values::cells::{Cells, Span};
+use crate::job::CONDITIONS;
+
+pub const ALL_ROWS: &str = "1 = 1";
+pub const NO_ROWS: &str = "1 = 0";
+
+pub enum Selection {
+    Table { table: Table, columns: Vec<String>, filter: Option<String> },
+    Query(String),
+}
+
+impl Selection {
+    pub fn resolve(session: &mut dyn Session, rows: &Rows) -> Result<Self> {
+        match rows {
+            Rows::Table { table, columns, filter } => {
+                let filter = filter.clone().filter(|filter| !filter.trim().is_empty());
+                Ok(Self::Table { table: Table::find(session, table)?, columns: columns.clone(), filter })
+            }
+            Rows::Query { sql } if sql.contains(CONDITIONS) => {
+                Ok(Self::Query(sql.trim_end_matches(|last: char| last == ';' || last.is_whitespace()).to_owned()))
+            }
+            Rows::Query { .. } => Err(Error::invalid(format!("the query must hold {CONDITIONS} in its WHERE clause"))),
+        }
+    }
+
+    /// Keeps only the rows that meet `condition` too.
+    pub fn narrow(&mut self, condition: &str) {
+        match self {
+            Self::Table { filter, .. } => {
+                *filter = Some(format!("({}\n) AND ({condition})", filter.as_deref().unwrap_or(ALL_ROWS)));
+            }
+            Self::Query(sql) => *sql = sql.replace(CONDITIONS, &format!("(({condition}) AND {CONDITIONS})")),
+        }
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        match self {
+            Self::Table { table, .. } => Some(table),
+            Self::Query(_) => None,
+        }
+    }
+
+    pub fn title(&self) -> String {
+        self.table().map_or_else(|| "the query".to_owned(), Table::title)
+    }
+
+    /// Every column of the rows that meet `condition`.
+    pub fn statement(&self, condition: &str) -> String {
+        match self {
+            Self::Table { .. } => format!("SELECT * FROM {}", self.relation(condition)),
+            Self::Query(sql) => sql.replace(CONDITIONS, &format!("({condition})")),
+        }
+    }
+
+    /// What follows FROM to give those rows. A line break ends any comment in the user's SQL.
+    pub fn relation(&self, condition: &str) -> String {
+        match self {
+            Self::Table { table, filter: Some(filter), .. } => {
+                format!("{} WHERE ({filter}\n) AND ({condition})", table.sql)
+            }
+            Self::Table { table, .. } => format!("{} WHERE ({condition})", table.sql),
+            // Oracle takes no AS here.
+            Self::Query(_) => format!("({}\n) t1", self.statement(condition)),
+        }
+    }
+
+    /// The positions among all columns of those that are read.
+    pub fn chosen(&self, all: &[Column]) -> Result<Vec<usize>> {
+        match self {
+            Self::Table { columns, table, .. } if !columns.is_empty() => {
+                columns.iter().map(|name| find_column(all, name, &table.title())).collect()
+            }
+            _ => Ok((0..all.len()).collect()),
+        }
+    }
+
+    /// Tells a folder that gets more rows which columns its older ones cannot have been without.
+    pub fn find_required_columns(&self, session: &mut dyn Session, environment: &Environment) -> Result<()> {
+        let Some(table) = self.table().filter(|_| environment.spec.adds_to_a_folder()) else { return Ok(()) };
+        let columns = session.columns_of(table)?;
+        lock(&environment.findings).required_columns =
+            columns.iter().filter(|row| text(row, 1) == "0").map(|row| text(row, 0).to_owned()).collect();
+        Ok(())
+    }
+
+    /// The database's own count, if the run is to be validated. Call it inside the snapshot.
+    pub fn counted_rows(&self, session: &mut dyn Session, environment: &Environment) -> Result<Option<u64>> {
+        environment.spec.validate.then(|| super::changes::count(session, &self.relation(ALL_ROWS))).transpose()
+    }
+
+    pub fn place(&self, split: usize, splits: usize) -> Arc<str> {
+        if splits == 1 {
+            self.title().into()
+        } else {
+            format!("{}, split {} of {splits}", self.title(), split + 1).into()
+        }
+    }
+}
+
+/// Collects where the values of a split's rows lie, and hands them on in batches.
+pub struct Batcher<'a> {
+    pub spans: Vec<Span>,
+    columns: &'a [Column],
+    place: Arc<str>,
+    rows_before: u64,
+    environment: &'a Environment,
+    deliver: Deliver<'a>,
+}
+
+impl<'a> Batcher<'a> {
+    pub fn new(columns: &'a [Column], place: Arc<str>, environment: &'a Environment, deliver: Deliver<'a>) -> Self {
+        Self { spans: Vec::new(), columns, place, rows_before: 0, environment, deliver }
+    }
+
+    /// How many have been handed on.
+    pub fn rows(&self) -> u64 {
+        self.rows_before
+    }
+
+    /// NULLs take next to no room on the wire, so values are counted as well as bytes.
+    #[inline]
+    pub fn is_full(&self, buffer: &[u8]) -> bool {
+        buffer.len() >= BATCH_BYTES || self.spans.len() >= BATCH_BYTES / 4
+    }
+
+    pub fn flush(&mut self, buffer: &[u8], decode: impl Fn(usize, Cells) -> Result<ArrayRef>) -> Result<()> {
+        let rows = self.spans.len() / self.columns.len();
+        if rows == 0 {
+            return Ok(());
+        }
+        let origin = Origin::rows(&self.place, self.rows_before);
+        Undecoded { buffer, spans: &self.spans, columns: self.columns }.deliver(
+            &origin,
+            &self.environment.conventions,
+            &decode,
+            self.deliver,
+        )?;
+        self.spans.clear();
+        self.rows_before += rows as u64;
+        self.environment.context.control.add_work(rows as u64);
+        Ok(())
+    }
+}

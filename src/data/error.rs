@@ -1,0 +1,215 @@
+//! The one error type of a transfer.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use super::hint::{Hint, Wording};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, as far as a front end must tell faults apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum ErrorKind {
+    /// The request cannot work as it was given.
+    Invalid,
+    /// A database could not be reached, refused the login, or hung up.
+    Connection,
+    /// A database refused a statement.
+    Database,
+    /// A file system failed, or a file is not what it should be.
+    Storage,
+    /// One value does not fit its target.
+    Value,
+    /// Something would not arrive as it is, and the user has not accepted that.
+    Loss,
+    /// A folder to write to holds files, which the spec forbids.
+    FolderNotEmpty,
+    StageNotEmpty,
+    /// An earlier run was cut off in its commit, and the target has not said whether it has the rows.
+    InDoubt,
+    /// The run was asked to stop.
+    Stopped,
+    /// A fault of Ladle's own.
+    Internal,
+}
+
+/// What lies behind an error, where a run acts on that.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    /// A connection could not be made, broke or went silent.
+    Network,
+    /// A database's SQLSTATE, and MySQL's own number or else 0.
+    Server { state: [u8; 5], number: u16 },
+}
+
+/// What went wrong, whether to retry, and what to do about it. It never holds a secret.
+///
+/// Code decides by the fields, and never reads the message.
+#[derive(Debug, Clone)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub cause: Option<Cause>,
+    /// Whether the same work may succeed if it is tried again, as after a lost connection or a deadlock.
+    pub is_transient: bool,
+    /// Whether the run has left staged data or an unfinished commit, which recovery must settle.
+    pub needs_recovery: bool,
+    /// What to change in the job.
+    pub hint: Option<Box<Hint>>,
+    message: String,
+    /// The error of a library or the system that lies behind this one.
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// The row within its batch, until `Origin::locate` turns it into a line.
+    row: Option<usize>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self {
+            kind,
+            cause: None,
+            is_transient: false,
+            needs_recovery: false,
+            hint: None,
+            message: message.to_string(),
+            source: None,
+            row: None,
+        }
+    }
+
+    /// Marks it as one that may pass if the work is tried again.
+    pub fn transient(self) -> Self {
+        Self { is_transient: true, ..self }
+    }
+
+    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
+    }
+
+    /// Says what to change in the job. [`Hint`] describes the template.
+    pub fn hint(self, template: &'static str) -> Self {
+        self.with_hint(Hint::new(template))
+    }
+
+    pub fn with_hint(self, hint: Hint) -> Self {
+        Self { hint: Some(Box::new(hint)), ..self }
+    }
+
+    /// The message without its hint.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The message with its hint, in the words of one front end.
+    pub fn worded(&self, wording: Wording) -> String {
+        match &self.hint {
+            Some(hint) => format!("{}. {}", self.message.trim_end_matches('.'), hint.worded(wording)),
+            None => self.message.clone(),
+        }
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub fn connection(message: impl Display) -> Self {
+        Self::new(ErrorKind::Connection, message)
+    }
+
+    pub fn database(message: impl Display) -> Self {
+        Self::new(ErrorKind::Database, message)
+    }
+
+    pub fn storage(message: impl Display) -> Self {
+        Self::new(ErrorKind::Storage, message)
+    }
+
+    pub fn internal(message: impl Display) -> Self {
+        Self::new(ErrorKind::Internal, format_args!("internal error, please report it: {message}"))
+    }
+
+    pub fn stopped() -> Self {
+        Self::new(ErrorKind::Stopped, "the run was stopped")
+    }
+
+    /// A fault in one row of a batch.
+    pub fn in_row(row: usize, reason: impl Display) -> Self {
+        Self { row: Some(row), ..Self::new(ErrorKind::Value, reason) }
+    }
+
+    /// A fault in one value of a batch.
+    pub fn in_value(row: usize, column: &str, reason: impl Display) -> Self {
+        Self::in_row(row, format_args!("column {}: {reason}", column.escape_debug()))
+    }
+
+    pub fn caused_by(self, cause: Option<Cause>) -> Self {
+        Self { cause, ..self }
+    }
+
+    pub fn with_state(self, state: &[u8], number: u16) -> Self {
+        self.caused_by(Some(Cause::Server { state: state.try_into().unwrap_or(*b"HY000"), number }))
+    }
+
+    pub fn needing_recovery(self) -> Self {
+        Self { needs_recovery: true, ..self }
+    }
+
+    /// Whether a database has refused some value or row, and would take others.
+    pub fn is_about_values(&self) -> bool {
+        matches!(
+            self.cause,
+            Some(
+                Cause::Server { state: [b'2', b'2' | b'3', ..], .. } | Cause::Server { number: 1265 | 1366 | 3819, .. }
+            )
+        )
+    }
+
+    pub fn is_about_a_row(&self) -> bool {
+        self.row.is_some()
+    }
+
+    pub fn take_row(&mut self) -> Option<usize> {
+        self.row.take()
+    }
+
+    /// Says where, or while doing what, the fault happened.
+    pub fn within(mut self, place: impl Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// Adds a sentence.
+    pub fn and(mut self, sentence: impl Display) -> Self {
+        self.message = format!("{}. {sentence}", self.message.trim_end_matches('.'));
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.worded(&|field| field.to_string()))
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
+
+/// A user's value as a message shows it: quoted, on one line, and cut short.
+pub fn quoted(value: impl AsRef<[u8]>) -> String {
+    const SHOWN_BYTES: usize = 80;
+    let value = value.as_ref();
+    let shown = String::from_utf8_lossy(&value[..value.len().min(SHOWN_BYTES)]);
+    let rest = if value.len() > SHOWN_BYTES { "..." } else { "" };
+    format!("{shown:?}{rest}")
+}
+
+/// A name or a value from outside must not be able to forge a line, or to drive the terminal.
+pub fn on_one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() { line.extend(character.escape_debug()) } else { line.push(character) }
+    }
+    line
+}

@@ -1,0 +1,36 @@
+//! Plain data that every layer shares. Nothing here does I/O.
+
+pub mod access;
+pub mod archive;
+pub mod batch;
+pub mod caller;
+pub mod catalogue;
+pub mod command_line;
+pub mod compression;
+pub mod context;
+pub mod control;
+pub mod error;
+pub mod fault;
+pub mod findings;
+pub mod hadoop;
+pub mod hint;
+pub mod inputs;
+pub mod java;
+pub mod journal;
+pub mod json;
+pub mod link;
+pub mod losses;
+pub mod presence;
+pub mod rejects;
+pub mod report;
+pub mod schema;
+pub mod secret;
+pub mod stamp;
+pub mod stored_job;
+pub mod submission;
+pub mod target;
+pub mod tickets;
+pub mod token;
+pub mod transient;
+pub mod writable;
+pub mod yarn;

@@ -1,0 +1,125 @@
+//! How a run went: its splits, its pace, and what it waited for.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::control::lock;
+use super::rejects::Reject;
+
+const MAX_SPLITS: usize = 1000;
+const MAX_SAMPLES: usize = 120;
+const FIRST_SAMPLE_GAP_MS: u64 = 50;
+
+/// Times are milliseconds since the run began.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Report {
+    /// The first 1000, and none on YARN. One that was read again is here twice.
+    pub splits: Vec<SplitSpan>,
+    /// Pairs of a time and the rows so far.
+    pub progress: Vec<(u64, u64)>,
+    pub time: TimeSpent,
+    pub rejected_rows: u64,
+    /// The first 20 of those.
+    pub rejects: Vec<Reject>,
+    /// Of a run that has succeeded.
+    pub manifest: Option<serde_json::Value>,
+    /// Whether a user has stopped it.
+    pub was_stopped: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SplitSpan {
+    /// From 0.
+    pub split: usize,
+    pub start: u64,
+    /// Null while it is read, and after a fault.
+    pub end: Option<u64>,
+    pub rows: u64,
+}
+
+/// In microseconds, summed over the threads that carry rows.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TimeSpent {
+    /// Waiting for the source.
+    pub source: u64,
+    /// Ladle's own work: decoding, converting, encoding and compressing.
+    pub ladle: u64,
+    /// Waiting for the target, and for its commit.
+    pub target: u64,
+}
+
+impl TimeSpent {
+    /// `None` where nothing was timed.
+    pub fn in_words(self) -> Option<String> {
+        let total = Some(self.source + self.ladle + self.target).filter(|total| *total > 0)?;
+        let parts = [(self.source, "the source"), (self.ladle, "Ladle's own work"), (self.target, "the target")];
+        let [source, ladle, target] = parts.map(|(part, _)| (part * 100 + total / 2) / total);
+        let (_, most) = parts.into_iter().max()?;
+        Some(format!("The run waited most for {most}: source {source}%, Ladle {ladle}%, target {target}%"))
+    }
+}
+
+/// Fills a report from all threads of a run.
+pub struct Recorder {
+    began: Instant,
+    report: Mutex<Report>,
+}
+
+impl Default for Recorder {
+    fn default() -> Self {
+        Self { began: Instant::now(), report: Mutex::default() }
+    }
+}
+
+impl Recorder {
+    fn now(&self) -> u64 {
+        self.began.elapsed().as_millis() as u64
+    }
+
+    pub fn report(&self) -> Report {
+        lock(&self.report).clone()
+    }
+
+    pub fn change(&self, change: impl FnOnce(&mut Report)) {
+        change(&mut lock(&self.report));
+    }
+
+    /// Gives the number by which [`Self::split_has_read`] knows it.
+    pub fn begin_split(&self, split: usize) -> usize {
+        let splits = &mut lock(&self.report).splits;
+        let number = splits.len();
+        splits.extend((number < MAX_SPLITS).then(|| SplitSpan { split, start: self.now(), end: None, rows: 0 }));
+        number
+    }
+
+    pub fn split_has_read(&self, number: usize, more_rows: usize, has_ended: bool) {
+        if let Some(span) = lock(&self.report).splits.get_mut(number) {
+            span.rows = span.rows + more_rows as u64;
+            span.end = has_ended.then(|| self.now());
+        }
+    }
+
+    pub fn spend(&self, account: fn(&mut TimeSpent) -> &mut u64, waiting: Duration, working: Duration) {
+        let time = &mut lock(&self.report).time;
+        *account(time) += waiting.as_micros() as u64;
+        time.ladle += working.as_micros() as u64;
+    }
+
+    /// The samples thin out as the run goes on, and the last one is always the latest.
+    pub fn note_rows(&self, rows: u64) {
+        let samples = &mut lock(&self.report).progress;
+        let now = self.now();
+        let gap = FIRST_SAMPLE_GAP_MS.max(now / MAX_SAMPLES as u64);
+        if matches!(samples[..], [.., (before, _), (last, _)] if last - before < gap) {
+            samples.pop();
+        }
+        if samples.len() == 2 * MAX_SAMPLES {
+            *samples = samples.iter().copied().step_by(2).collect();
+        }
+        samples.push((now, rows));
+    }
+}

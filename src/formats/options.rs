@@ -1,0 +1,241 @@
+//! How files are read and written.
+
+use std::num::NonZeroU64;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
+
+use crate::data::compression::Compression;
+use crate::data::java::{RecordField, RecordName};
+use crate::data::schema::Typing;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReadOptions {
+    /// How to read text that no manifest describes. Parquet, Avro, ORC, SequenceFiles and compression are recognised.
+    #[serde(deserialize_with = "format_or_its_name")]
+    #[schemars(with = "FormatOrName")]
+    pub format: FileFormat,
+    /// The fields of files that do not name their own. The default is the target's columns.
+    pub fields: Vec<RecordField>,
+    #[serde(skip_serializing_if = "TextReading::is_default")]
+    pub text: TextReading,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { format: FileFormat::SqoopText(TextOptions::default()), fields: Vec::new(), text: TextReading::default() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WriteOptions {
+    /// A name such as parquet, avro, orc, csv or jsonl, or an object with a `kind` and that format's own settings.
+    #[serde(deserialize_with = "format_or_its_name")]
+    #[schemars(with = "FormatOrName")]
+    pub format: FileFormat,
+    /// The default is snappy for parquet, orc and avro, and else none.
+    pub compression: Option<Compression>,
+    pub naming: FileNaming,
+    pub record: RecordName,
+    /// In Sqoop 1's formats, a BLOB of more bytes goes to a file under `_lob`. The default keeps all inline.
+    pub inline_lob_limit: Option<u64>,
+    /// Start a new file once the open one has about this many bytes.
+    pub max_file_bytes: Option<NonZeroU64>,
+}
+
+impl WriteOptions {
+    pub fn of(format: FileFormat) -> Self {
+        Self { format, ..Self::default() }
+    }
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[allow(dead_code, reason = "it only describes what `format_or_its_name` reads")]
+enum FormatOrName {
+    Name(String),
+    Format(FileFormat),
+}
+
+/// A bare name stands for the format with its default settings.
+fn format_or_its_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<FileFormat, D::Error> {
+    let format = match Value::deserialize(deserializer)? {
+        Value::String(name) => json!({ "kind": name.trim().to_ascii_lowercase() }),
+        object => object,
+    };
+    FileFormat::deserialize(format).map_err(serde::de::Error::custom)
+}
+
+/// What a text file cannot say about itself. Left out, a file that has only one reading is read, and any other refused.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TextReading {
+    /// A name such as windows-1252. Left out, it is UTF-8, or UTF-16 with a byte order mark.
+    pub encoding: Option<String>,
+    /// Java's pattern for dates and timestamps, such as dd/MM/yyyy.
+    pub date_format: Option<String>,
+    /// A point or a comma. The other may then group thousands.
+    pub decimal_separator: Option<char>,
+    /// In CSV, what stands bare for NULL in a text column. Left out, an empty field does.
+    pub null_string: Option<String>,
+    /// The same for any other column, in which an empty field is NULL too.
+    pub null_non_string: Option<String>,
+    /// In CSV, what stands before a quote inside a quoted field. Left out, the quote is doubled.
+    pub escape: Option<char>,
+    /// How many lines at the top of each file are neither rows nor its header.
+    pub skip_lines: Option<u32>,
+    /// What to do with a row of CSV that has only separators.
+    pub empty_rows: Option<RowChoice>,
+    /// What to do with a row that spells the names of the columns, apart from the header of CSV.
+    pub header_rows: Option<RowChoice>,
+}
+
+impl TextReading {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RowChoice {
+    Skip,
+    Load,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum FileFormat {
+    /// Sqoop 1's delimited text.
+    SqoopText(TextOptions),
+    /// Sqoop 2's text. Its NULL is [`SQOOP2_NULL`] unless a job overrides it.
+    Sqoop2Csv {
+        #[serde(default = "sqoop2_null")]
+        null_token: String,
+    },
+    /// The lines of Sqoop 2's text, as the keys of a SequenceFile.
+    Sqoop2Sequence {
+        #[serde(default = "sqoop2_null")]
+        null_token: String,
+    },
+    /// RFC 4180 with a header, where a bare empty field is NULL.
+    Csv {
+        #[serde(default = "comma")]
+        delimiter: char,
+    },
+    /// Parquet with Sqoop's types: a decimal is a string, a date is milliseconds.
+    SqoopParquet,
+    /// Parquet with the database's types.
+    #[default]
+    Parquet,
+    /// Avro with Sqoop's types.
+    SqoopAvro {
+        #[serde(default)]
+        logical_decimals: bool,
+    },
+    /// A SequenceFile of the records of Sqoop 1's generated class.
+    SqoopSequence,
+    /// Avro with the database's types.
+    Avro,
+    /// ORC with the database's types.
+    Orc,
+    /// A JSON object on each line.
+    #[serde(alias = "jsonl")]
+    JsonLines,
+    /// What PostgreSQL's COPY writes as CSV, for Sqoop's `--direct`.
+    PostgresText {
+        text: TextOptions,
+        #[serde(default = "upper_case_booleans")]
+        true_and_false: [String; 2],
+    },
+    /// The values as mysqldump prints them, for Sqoop's `--direct`.
+    MysqlText(TextOptions),
+}
+
+fn sqoop2_null() -> String {
+    SQOOP2_NULL.to_owned()
+}
+
+fn comma() -> char {
+    ','
+}
+
+pub fn upper_case_booleans() -> [String; 2] {
+    ["TRUE", "FALSE"].map(str::to_owned)
+}
+
+impl FileFormat {
+    /// Whether a writer holds a large part of its file in memory.
+    pub fn is_columnar(&self) -> bool {
+        matches!(self, Self::Parquet | Self::SqoopParquet | Self::Orc)
+    }
+
+    pub fn names_its_columns(&self) -> bool {
+        self.typing() == Typing::Exact || matches!(self, Self::SqoopAvro { .. } | Self::SqoopParquet)
+    }
+
+    /// Whether a BLOB in it may be a reference to a file.
+    pub fn has_lob_references(&self) -> bool {
+        matches!(self, Self::SqoopText(_) | Self::SqoopAvro { .. } | Self::SqoopParquet | Self::SqoopSequence)
+    }
+
+    pub fn typing(&self) -> Typing {
+        match self {
+            Self::Csv { .. } | Self::Parquet | Self::Avro | Self::Orc | Self::JsonLines => Typing::Exact,
+            Self::PostgresText { .. } | Self::MysqlText(_) => Typing::Dumped,
+            _ => Typing::Sqoop,
+        }
+    }
+}
+
+pub const SQOOP2_NULL: &str = "NULL";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TextOptions {
+    pub field_delimiter: char,
+    pub record_delimiter: char,
+    pub encloser: Option<char>,
+    pub always_enclose: bool,
+    pub escape: Option<char>,
+    pub null_string: String,
+    pub null_non_string: String,
+    /// What LF, CR and 0x01 in a string become, for Hive's sake. Empty drops them.
+    pub hive_delimiter_replacement: Option<String>,
+}
+
+impl TextOptions {
+    /// The delimiters of `--mysql-delimiters`.
+    pub fn is_like_mysql(&self) -> bool {
+        (self.field_delimiter, self.record_delimiter, self.encloser, self.always_enclose, self.escape)
+            == (',', '\n', Some('\''), false, Some('\\'))
+    }
+}
+
+impl Default for TextOptions {
+    fn default() -> Self {
+        Self {
+            field_delimiter: ',',
+            record_delimiter: '\n',
+            encloser: None,
+            always_enclose: false,
+            escape: None,
+            null_string: "null".to_owned(),
+            null_non_string: "null".to_owned(),
+            hive_delimiter_replacement: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileNaming {
+    /// Sqoop 1: `part-m-00000`, and a `_SUCCESS` file.
+    #[default]
+    Numbered,
+    /// Sqoop 2: a random UUID and an extension.
+    Random,
+}

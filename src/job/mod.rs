@@ -1,0 +1,116 @@
+//! A job: what to copy, from where to where, and how. Every front end translates into it.
+//!
+//! The comments on its fields are the descriptions in the OpenAPI document.
+
+pub mod capabilities;
+mod checkpoint;
+mod endpoint;
+mod parallelism;
+pub mod safeguards;
+pub mod schedule;
+mod table;
+mod validate;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::checkpoint::Checkpoint;
+pub use self::endpoint::{Endpoint, Settings};
+pub use self::parallelism::{DEFAULT_MAPPERS, MAX_PARALLELISM, Parallelism};
+use self::safeguards::Safeguards;
+pub use self::table::{CONDITIONS, IncrementMode, MODIFICATION_TIME, Mode, Table};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::losses::Acceptance;
+use crate::data::yarn::Executor;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Job {
+    pub name: Option<String>,
+    /// Where the rows come from.
+    pub source: Endpoint,
+    /// Where the rows go.
+    pub target: Endpoint,
+    /// The mode of each table that names none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// The tables to copy, by name.
+    #[serde(with = "table::by_name")]
+    #[schemars(with = "std::collections::BTreeMap<String, Option<Table>>")]
+    pub tables: Vec<Table>,
+    #[serde(default)]
+    pub parallelism: Parallelism,
+    #[serde(default)]
+    pub safeguards: Safeguards,
+    /// The losses that a run may cause, each as KIND or KIND:COLUMN. Any other loss stops the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accept: Vec<Acceptance>,
+    /// Ignore the losses that the site's ladle.accept allows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+    /// Have the database count the rows too, and commit only if the counts agree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub validate: bool,
+    /// An IANA name or a POSIX rule, for the wall-clock times in Sqoop's formats. The default is the machine's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+    /// Where the splits are read. The default is the site's ladle.executor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executor: Option<Executor>,
+    #[serde(default, skip_serializing_if = "HadoopSpec::is_default")]
+    pub hadoop: HadoopSpec,
+}
+
+/// One of a job's two ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Source,
+    Target,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Source, Self::Target];
+
+    /// The name of its field in a job.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Target => "target",
+        }
+    }
+}
+
+impl Job {
+    pub fn endpoint(&self, side: Side) -> &Endpoint {
+        match side {
+            Side::Source => &self.source,
+            Side::Target => &self.target,
+        }
+    }
+
+    pub fn endpoint_mut(&mut self, side: Side) -> &mut Endpoint {
+        match side {
+            Side::Source => &mut self.source,
+            Side::Target => &mut self.target,
+        }
+    }
+
+    /// `None` leaves the choice to the target. A table with a watermark appends, unless a mode is named.
+    pub fn mode_of(&self, table: &Table) -> Option<Mode> {
+        let named = table.mode.or(self.mode);
+        if named.is_none() && table.watermark.is_some() { Some(Mode::Append) } else { named }
+    }
+
+    pub fn also_accept(&mut self, more: impl IntoIterator<Item = Acceptance>) {
+        self.accept.extend(more);
+        self.accept.sort();
+        self.accept.dedup();
+    }
+
+    /// Adds the losses that a site's settings accept, unless the job is strict.
+    pub fn accept_as_the_site_does(&mut self, site: &[Acceptance]) {
+        if !self.strict {
+            self.also_accept(site.iter().cloned());
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! One table of a job.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Settings, Side};
+use crate::data::java::JavaType;
+
+/// Stands in a query wherever a split's condition belongs.
+pub const CONDITIONS: &str = "$CONDITIONS";
+/// The one watermark that files have.
+pub const MODIFICATION_TIME: &str = "modification_time";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Table {
+    /// Its key in `tables`.
+    #[serde(skip)]
+    pub name: String,
+    /// The table or folder to read. The default is the table's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// The table or folder to write. The default is the table's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// What a run does to the target. The default is the job's mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// The columns that identify a row, for the modes merge, update and upsert.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<String>,
+    /// A folder of older rows. They are merged by `key` with the new rows, and both go to the target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub onto: Option<String>,
+    /// The column that shows which rows are new, or modification_time for files. Each run reads past the checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watermark: Option<String>,
+    /// How the watermark is read. The default is last_modified in the mode merge, and else append.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incremental: Option<IncrementMode>,
+    /// Fail if the watermark is a text column, which may not sort in the order in which rows were added.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub refuse_text_watermark: bool,
+    /// The columns to read, in this order. The default is all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// An SQL condition that the rows to read must meet.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub filter: Option<String>,
+    /// A SELECT to read in place of the table, with $CONDITIONS in its WHERE clause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
+    /// The column whose ranges make the splits. For a query it may be any SQL expression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split_by: Option<String>,
+    /// By column: the Java type that Sqoop's formats hold it in, where that is not the usual one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub java_types: BTreeMap<String, JavaType>,
+    /// Settings of the source's connector for this table alone.
+    #[serde(skip_serializing_if = "Settings::is_empty")]
+    pub source: Settings,
+    /// Settings of the target's connector for this table alone.
+    #[serde(skip_serializing_if = "Settings::is_empty")]
+    pub target: Settings,
+}
+
+/// What a run does to its target.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Write a new folder, and fail if it exists.
+    Create,
+    /// Write a new or empty folder, and fail if it holds files.
+    Fill,
+    /// Replace all that the target holds.
+    Replace,
+    /// Add the rows to those that the target holds.
+    Append,
+    /// In a folder: replace the rows that have the same key, and add the others.
+    Merge,
+    /// In a database: update the rows that have the same key, and insert the others.
+    Upsert,
+    /// In a database: update the rows that have the same key.
+    Update,
+    /// Call a stored procedure for each row.
+    Call,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IncrementMode {
+    /// Read the rows above the checkpoint, up to the column's highest value.
+    #[default]
+    Append,
+    /// Read the rows from the checkpoint's time on, until just before now.
+    LastModified,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Fill => "fill",
+            Self::Replace => "replace",
+            Self::Append => "append",
+            Self::Merge => "merge",
+            Self::Upsert => "upsert",
+            Self::Update => "update",
+            Self::Call => "call",
+        }
+    }
+
+    pub fn needs_key(self) -> bool {
+        matches!(self, Self::Merge | Self::Upsert | Self::Update)
+    }
+}
+
+impl IncrementMode {
+    pub fn default_for(mode: Option<Mode>) -> Self {
+        if mode == Some(Mode::Merge) { Self::LastModified } else { Self::Append }
+    }
+}
+
+impl Table {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// What the table is called at one end: a table's name, or the path of a folder.
+    pub fn name_at(&self, side: Side) -> &str {
+        let own = match side {
+            Side::Source => &self.from,
+            Side::Target => &self.to,
+        };
+        own.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn set_name_at(&mut self, side: Side, name: Option<String>) {
+        match side {
+            Side::Source => self.from = name,
+            Side::Target => self.to = name,
+        }
+    }
+
+    pub fn settings(&self, side: Side) -> &Settings {
+        match side {
+            Side::Source => &self.source,
+            Side::Target => &self.target,
+        }
+    }
+}
+
+/// A list of tables as a map from their names, in the user's order. A table with no settings may be null.
+pub(super) mod by_name {
+    use std::collections::HashSet;
+    use std::fmt;
+
+    use serde::de::{Error, MapAccess, Visitor};
+    use serde::{Deserializer, Serializer};
+
+    use super::Table;
+
+    pub fn serialize<S: Serializer>(tables: &[Table], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(tables.iter().map(|table| (&table.name, table)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Table>, D::Error> {
+        deserializer.deserialize_map(Tables)
+    }
+
+    struct Tables;
+
+    impl<'de> Visitor<'de> for Tables {
+        type Value = Vec<Table>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an object with each table's name as a key")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Vec<Table>, A::Error> {
+            let mut tables = Vec::new();
+            let mut names = HashSet::new();
+            while let Some((name, table)) = entries.next_entry::<String, Option<Table>>()? {
+                if !names.insert(name.clone()) {
+                    return Err(A::Error::custom(format_args!("the table {name:?} is listed twice")));
+                }
+                tables.push(Table { name, ..table.unwrap_or_default() });
+            }
+            Ok(tables)
+        }
+    }
+}

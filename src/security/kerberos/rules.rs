@@ -1,0 +1,187 @@
+//! Hadoop's `auth_to_local` rules, which turn a principal into a user's name.
+
+use regex::{Captures, Regex};
+
+use super::principal::default_realm;
+use crate::data::error::{Error, Result, quoted};
+
+#[derive(Default)]
+pub struct NameRules {
+    rules: Vec<Rule>,
+    default_realm: Option<String>,
+}
+
+struct Rule {
+    /// `None` is `DEFAULT`: the first component of a principal of the default realm.
+    rewrite: Option<Rewrite>,
+    lowers_case: bool,
+}
+
+/// `RULE:[COMPONENTS:FORMAT](FILTER)s/PATTERN/REPLACEMENT/g`
+struct Rewrite {
+    components: usize,
+    format: String,
+    filter: Option<Regex>,
+    substitution: Option<(Regex, String)>,
+    replaces_all: bool,
+}
+
+impl NameRules {
+    pub const KEY: &str = "hadoop.security.auth_to_local";
+
+    /// No text means `DEFAULT`.
+    pub fn new(text: Option<&str>) -> Result<Self> {
+        Self::for_realm(text.unwrap_or("DEFAULT"), default_realm()).map_err(|error| error.within(Self::KEY))
+    }
+
+    fn for_realm(text: &str, default_realm: Option<String>) -> Result<Self> {
+        let mut rest = text.trim();
+        let mut rules = Vec::new();
+        while !rest.is_empty() {
+            let start = rest;
+            let rule = Rule::parse(&mut rest);
+            rules.push(rule.ok_or_else(|| Error::invalid(format!("cannot read the rule at {}", quoted(start))))?);
+            rest = rest.trim_start();
+        }
+        Ok(Self { rules, default_realm })
+    }
+
+    /// The error is a sentence for the administrator.
+    pub fn user_of(&self, principal: &str) -> Result<String, String> {
+        let (name, realm) = principal.split_once('@').unwrap_or((principal, ""));
+        let parts: Vec<_> = [realm].into_iter().chain(name.split('/')).collect();
+        // An escaped separator would let one principal pass for another.
+        let is_plain = parts.len() <= 3 && !principal.contains('\\') && !realm.contains(['@', '/']);
+        let apply = |rule: &Rule| {
+            let user = match &rule.rewrite {
+                Some(rewrite) => rewrite.apply(&parts)?,
+                None => (self.default_realm.as_deref() == Some(realm)).then(|| parts[1].to_owned())?,
+            };
+            Some(if rule.lowers_case { user.to_lowercase() } else { user })
+        };
+        let user = self.rules.iter().find_map(apply).filter(|user| is_plain && !user.contains(['@', '/']));
+        user.ok_or_else(|| format!("no rule of {} makes a user's name of {}", Self::KEY, quoted(principal)))
+    }
+}
+
+fn eat(rest: &mut &str, prefix: &str) -> bool {
+    rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
+}
+
+fn until<'a>(rest: &mut &'a str, end: char) -> Option<&'a str> {
+    let taken;
+    (taken, *rest) = rest.split_once(end)?;
+    Some(taken)
+}
+
+impl Rule {
+    fn parse(rest: &mut &str) -> Option<Self> {
+        let rewrite = if eat(rest, "DEFAULT") { None } else { Some(Rewrite::parse(rest)?) };
+        eat(rest, "/");
+        Some(Self { rewrite, lowers_case: eat(rest, "L") })
+    }
+}
+
+impl Rewrite {
+    fn parse(rest: &mut &str) -> Option<Self> {
+        *rest = rest.strip_prefix("RULE:[")?;
+        let components = until(rest, ':')?.parse().ok()?;
+        let format = until(rest, ']')?.to_owned();
+        let filter = match eat(rest, "(") {
+            true => Some(java_pattern(&format!("^(?:{})$", until(rest, ')')?))?),
+            false => None,
+        };
+        let substitution = match eat(rest, "s/") {
+            true => Some((java_pattern(until(rest, '/')?)?, until(rest, '/')?.to_owned())),
+            false => None,
+        };
+        let rewrite = Self { components, format, filter, substitution, replaces_all: eat(rest, "g") };
+        fill(&rewrite.format, |index| (index <= components).then_some("")).map(|_| rewrite)
+    }
+
+    /// `parts` is the realm, and then the components.
+    fn apply(&self, parts: &[&str]) -> Option<String> {
+        let text =
+            fill(&self.format, |index| parts.get(index).copied()).filter(|_| parts.len() == self.components + 1)?;
+        if self.filter.as_ref().is_some_and(|filter| !filter.is_match(&text)) {
+            return None;
+        }
+        let Some((pattern, replacement)) = &self.substitution else { return Some(text) };
+        let replace = |groups: &Captures| {
+            fill(replacement, |index| Some(groups.get(index).map_or("", |group| group.as_str()))).unwrap_or_default()
+        };
+        Some(pattern.replacen(&text, usize::from(!self.replaces_all), replace).into_owned())
+    }
+}
+
+/// Replaces `$0` to `$9`. A backslash makes the next character plain.
+fn fill<'a>(template: &str, value: impl Fn(usize) -> Option<&'a str>) -> Option<String> {
+    let mut letters = template.chars();
+    let mut filled = String::new();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '$' => filled.push_str(value(letters.next()?.to_digit(10)? as usize)?),
+            '\\' => filled.push(letters.next()?),
+            plain => filled.push(plain),
+        }
+    }
+    Some(filled)
+}
+
+/// Cloudera Manager writes realms between Java's `\Q` and `\E`.
+fn java_pattern(pattern: &str) -> Option<Regex> {
+    let mut pieces = pattern.split("\\Q");
+    let mut translated = pieces.next()?.to_owned();
+    for piece in pieces {
+        let (literal, after) = piece.split_once("\\E").unwrap_or((piece, ""));
+        translated = translated + &regex::escape(literal) + after;
+    }
+    Regex::new(&translated).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_apply_in_order_as_in_hadoop() {
+        let text = r"RULE:[2:$1@$0]([nd]n@HOME)s/.*/hdfs/
+            RULE:[1:$1@$0](.*@\QAD.CORP\E$)s/@\QAD.CORP\E$///L
+            RULE:[2:$1-$2](a\.b.*)s/\./_/g RULE:[1:$1@$0](.*@SWAP)s/(.)(.)@.*/$2x$1/
+            RULE:[1:$1@$0](.*@RAW)
+            DEFAULT";
+        let rules = NameRules::for_realm(text, Some("HOME".to_owned())).unwrap();
+        for (principal, user) in [
+            ("nn/host@HOME", Some("hdfs")),
+            ("inn/host@HOME", Some("inn")),
+            ("Ann@AD.CORP", Some("ann")),
+            ("Ann@ADXCORP", None),
+            ("a.b/c.d@ANY", Some("a_b-c_d")),
+            ("ab@SWAP", Some("bxa")),
+            ("ann@RAW", None),
+            ("HTTP/host@HOME", Some("HTTP")),
+            ("ann@OTHER", None),
+            ("a/b/c@HOME", None),
+            (r"ann\@HOME@OTHER", None),
+        ] {
+            assert_eq!(rules.user_of(principal).ok().as_deref(), user, "{principal}");
+        }
+    }
+
+    #[test]
+    fn a_broken_rule_is_named() {
+        for text in ["RULE:[1:$2]", "RULE:[x:$1]", "RULE:[1:$1](", "RULE:[1:$1]s/(/a/", "DEFAULT rule"] {
+            assert!(NameRules::for_realm(text, None).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn survives_fuzzing() {
+        let sample = r"RULE:[2:$1@$0](.*@A\.ORG)s/(.)@.*/$1x/g/L RULE:[1:$1] DEFAULT";
+        crate::fuzz::text(&[sample], |text| {
+            NameRules::for_realm(text, None).is_ok_and(|rules| rules.user_of("ann/host@A.ORG").is_ok())
+        });
+        let rules = NameRules::for_realm(sample, Some("B.ORG".to_owned())).unwrap();
+        crate::fuzz::text(&["ann/host@A.ORG", "bob@B.ORG"], |principal| rules.user_of(principal).is_ok());
+    }
+}

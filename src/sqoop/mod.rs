@@ -1,0 +1,4 @@
+//! All that Ladle knows of Sqoop. Each part only translates to and from a job.
+
+pub mod v1;
+pub mod v2;

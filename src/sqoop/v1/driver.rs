@@ -1,0 +1,158 @@
+//! The flags for a database that is reached through its JDBC driver, and where the driver's jar is looked for.
+
+use std::env;
+use std::path::{self, PathBuf};
+
+use clap::Args;
+use tracing::info;
+
+use super::options::{not_blank, note_idle};
+use crate::connectors::shared::login::{for_bridge, needs_driver};
+use crate::data::error::{Error, Result, quoted};
+use crate::storage::HadoopSettings;
+
+/// Where Cloudera's and Hortonworks' packages have their users put drivers.
+const SITE_JARS: &str = "/var/lib/sqoop";
+pub const TERADATA_SETTINGS: &str = "teradata.db.";
+
+#[derive(Args)]
+#[command(next_help_heading = "JDBC driver")]
+pub struct DriverOptions {
+    /// The driver's class, where its jar does not announce it. As in Sqoop, it lets --table be SCHEMA.TABLE
+    #[arg(long, value_name = "CLASS", value_parser = not_blank)]
+    pub driver: Option<String>,
+    /// Jars to load beside those in $SQOOP_HOME/lib, /var/lib/sqoop and HADOOP_CLASSPATH
+    #[arg(long, value_name = "A,B")]
+    libjars: Option<String>,
+    /// Use a driver even for PostgreSQL, MySQL or SQLite. It is slower
+    #[arg(long)]
+    bridge: bool,
+    /// Whose SQL to write [default: what the driver says that it speaks to]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    #[arg(value_parser = ["standard", "oracle", "sqlserver", "db2", "teradata", "postgresql", "mysql"])]
+    dialect: Option<String>,
+    /// How many rows the driver fetches at once [default: 1000]
+    #[arg(long, value_name = "ROWS", allow_negative_numbers = true)]
+    fetch_size: Option<i32>,
+    /// How many rows the driver sends at once [default: 1000]
+    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(i32).range(1..))]
+    batch_size: Option<i32>,
+    /// Read uncommitted rows too, with no snapshot, over all connections
+    #[arg(long)]
+    relaxed_isolation: bool,
+    /// SQL Server: put WITH (HINTS) after the table's name
+    #[arg(long, value_name = "HINTS", value_parser = not_blank)]
+    table_hints: Option<String>,
+    /// SQL Server: let an export fill an identity column
+    #[arg(long)]
+    identity_insert: bool,
+    /// Teradata: set this query band for each session
+    #[arg(long, value_name = "A=1;B=2;", value_parser = not_blank)]
+    query_band: Option<String>,
+    /// Teradata: read with LOCKING ROW FOR ACCESS
+    #[arg(long)]
+    access_lock: bool,
+    /// Teradata: split.by.value, or split.by.hash, .partition or .amp, which act as it does
+    #[arg(long, value_name = "METHOD")]
+    input_method: Option<String>,
+    /// Teradata: batch.insert
+    #[arg(long, value_name = "METHOD")]
+    output_method: Option<String>,
+}
+
+impl DriverOptions {
+    pub fn is_used_for(&self, url: &str) -> bool {
+        self.bridge || needs_driver(url)
+    }
+
+    /// What the flags say, as the properties of a spec.
+    pub fn properties(&self, url: &str, settings: &HadoopSettings) -> Result<Vec<(String, String)>> {
+        let on = |is_on: bool| is_on.then(|| "true".to_owned());
+        let number = |rows: Option<i32>| Some(rows?.to_string());
+        let flags = [
+            ("--dialect", for_bridge::DIALECT, self.dialect.clone()),
+            ("--fetch-size", for_bridge::FETCH_SIZE, number(self.fetch_size)),
+            ("--batch-size", for_bridge::BATCH_SIZE, number(self.batch_size)),
+            ("--relaxed-isolation", for_bridge::RELAXED_ISOLATION, on(self.relaxed_isolation)),
+            ("--table-hints", for_bridge::TABLE_HINTS, self.table_hints.clone()),
+            ("--identity-insert", for_bridge::IDENTITY_INSERT, on(self.identity_insert)),
+            ("--query-band", for_bridge::QUERY_BAND, self.query_band.clone()),
+            ("--access-lock", for_bridge::ACCESS_LOCK, on(self.access_lock)),
+        ];
+        let given = flags.into_iter().filter_map(|(flag, name, value)| Some((flag, (name.to_owned(), value?))));
+        let methods = [("--input-method", &self.input_method), ("--output-method", &self.output_method)];
+        if !self.is_used_for(url) {
+            if self.driver.is_some() {
+                info!("The class of --driver is not loaded: the URL chooses one of Ladle's own connectors.");
+            }
+            let others = methods.into_iter().chain([("--libjars", &self.libjars)]).filter(|(_, value)| value.is_some());
+            note_idle(
+                given.map(|(flag, _)| flag).chain(others.map(|(flag, _)| flag)),
+                "on this database, which needs no JDBC driver and is read from one snapshot by its bulk path",
+            );
+            return Ok(Vec::new());
+        }
+        methods.into_iter().try_for_each(|(flag, method)| method.iter().try_for_each(|it| check_method(flag, it)))?;
+        let own = [(for_bridge::DRIVER, self.driver.clone()), (for_bridge::IS_FORCED, on(self.bridge))];
+        let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        Ok(teradata_properties(settings)?.into_iter().chain(given.map(|(_, property)| property)).chain(own).collect())
+    }
+
+    /// The class path, in Sqoop's order.
+    pub fn jars(&self) -> Result<Vec<PathBuf>> {
+        let jar = |name: &str| {
+            let found = path::absolute(name.strip_prefix("file:").unwrap_or(name)).ok();
+            let is_there = |jar: &PathBuf| jar.exists() || (jar.ends_with("*") && jar.with_file_name("").is_dir());
+            let absent = || Error::invalid(format!("-libjars: {} is no file on this machine", quoted(name)));
+            found.filter(is_there).ok_or_else(absent)
+        };
+        let named = self.libjars.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());
+        let mut jars = named.map(jar).collect::<Result<Vec<_>>>()?;
+        let home =
+            env::var_os("SQOOP_HOME").filter(|home| !home.is_empty()).map(|home| PathBuf::from(home).join("lib"));
+        jars.extend(home.into_iter().chain([SITE_JARS.into()]).filter(|folder| folder.is_dir()).map(|it| it.join("*")));
+        let hadoops = env::var_os("HADOOP_CLASSPATH").unwrap_or_default();
+        jars.extend(env::split_paths(&hadoops).filter(|entry| !entry.as_os_str().is_empty()));
+        Ok(jars)
+    }
+}
+
+fn check_method(name: &str, method: &str) -> Result<()> {
+    let is_input = name.contains("input");
+    let plain = method.trim().to_ascii_lowercase();
+    match plain.as_str() {
+        "split.by.value" if is_input => {}
+        "split.by.hash" | "split.by.partition" | "split.by.amp" if is_input => {
+            info!("{name} {plain} acts as split.by.value: the rows are cut by --split-by, or by the primary key.");
+        }
+        "batch.insert" if !is_input => {}
+        _ => {
+            let known = if is_input { "split.by.value" } else { "batch.insert" };
+            return Err(Error::invalid(format!("{name} {} is not supported. Use {known}", quoted(method))));
+        }
+    }
+    Ok(())
+}
+
+/// The settings of the Hortonworks Connector for Teradata.
+fn teradata_properties(settings: &HadoopSettings) -> Result<Vec<(String, String)>> {
+    let mut properties = Vec::new();
+    for (key, value) in settings.all() {
+        let name = match key.strip_prefix(TERADATA_SETTINGS) {
+            None => continue,
+            Some("input.method" | "output.method") => {
+                check_method(&key, &value)?;
+                continue;
+            }
+            Some("input.batch.size") => for_bridge::FETCH_SIZE,
+            Some("output.batch.size") => for_bridge::BATCH_SIZE,
+            Some("input.access.lock") => for_bridge::ACCESS_LOCK,
+            Some(_) => {
+                let refusal = format!("the Teradata connector's setting {} is not supported", quoted(&key));
+                return Err(Error::invalid(refusal).and("Leave it out, or use the flag that does the same"));
+            }
+        };
+        properties.push((name.to_owned(), value));
+    }
+    Ok(properties)
+}

@@ -1,0 +1,201 @@
+//! `ladle export`: from files to a table.
+
+use clap::{Args, ValueEnum};
+use tracing::info;
+
+use super::connection::Dumper;
+use super::context::{GeneralOptions, Surroundings, Tool};
+use super::hive::{HcatalogOptions, SharedOptions};
+use super::options::{ColumnList, CommonOptions, DEFAULT_MAPPERS, Format, column_list, no_effect, not_blank};
+use super::record_class::{ClassOptions, RecordClass};
+use super::safeguards::ExportSafeguardOptions;
+use super::text::{self, InputFlags, OutputFlags, Setting};
+use super::text_reading::ReadingFlags;
+use crate::cli::transfer::Transfer;
+use crate::connectors::files::config::FileSourceSpec;
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, LoadOptions, StageTable};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::error::{Error, Result};
+use crate::data::losses::{Acceptance, LossKind};
+use crate::data::schema::Column;
+use crate::engine::{Summary, TransferSpec};
+use crate::formats::options::{FileFormat, ReadOptions, TextReading, upper_case_booleans};
+
+pub const EXAMPLES: &str = "\
+Example:
+  ladle export --connect jdbc:postgresql://db/shop --username ann -P --table orders --export-dir orders";
+
+#[derive(Args)]
+#[command(next_help_heading = "Rows")]
+pub struct ExportOptions {
+    /// The file, folder or pattern to read: a path, or a file:// or hdfs:// URL
+    #[arg(long, value_name = "PATH", value_parser = not_blank, required_unless_present = "hcatalog_table", conflicts_with = "hcatalog_table")]
+    export_dir: Option<String>,
+    /// Needed for csv and jsonl that have no manifest [default: Sqoop's text]. Other formats and compression are recognised
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// The table to load. It must exist
+    #[arg(long, value_name = "NAME", value_parser = not_blank, required_unless_present = "call")]
+    table: Option<String>,
+    /// Call this procedure or function for each row instead
+    #[arg(long, value_name = "NAME", value_parser = not_blank, conflicts_with_all = ["table", "update_key", "staging_table"])]
+    call: Option<String>,
+    /// Fill only these columns. The fields of Sqoop's text come in this order
+    #[arg(long, value_name = "A,B", value_parser = column_list)]
+    columns: Option<ColumnList>,
+    /// Change the rows that have the same values in these columns
+    #[arg(long, value_name = "A,B", value_parser = column_list)]
+    update_key: Option<ColumnList>,
+    /// Pass over a row that matches none, or insert it. Without this flag, such a row stops the run
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    update_mode: Option<UpdateMode>,
+    /// Fail unless this table is empty. Rows need not pass through it: an export commits all or none
+    #[arg(long, value_name = "NAME", value_parser = not_blank, conflicts_with = "update_key")]
+    staging_table: Option<String>,
+    /// Empty it instead, in the same transaction
+    #[arg(long, requires = "staging_table")]
+    clear_staging_table: bool,
+    /// Read text as COPY's CSV or mysqlimport read it. It is no faster
+    #[arg(long)]
+    direct: bool,
+    #[command(flatten)]
+    common: CommonOptions,
+    #[command(flatten)]
+    safeguards: ExportSafeguardOptions,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    reading: ReadingFlags,
+    #[command(flatten)]
+    class: ClassOptions,
+    #[command(flatten)]
+    hcatalog: HcatalogOptions,
+    #[command(flatten)]
+    hive: SharedOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum UpdateMode {
+    Updateonly,
+    Allowinsert,
+}
+
+impl Tool for ExportOptions {
+    fn general(&self) -> &GeneralOptions {
+        &self.common.general
+    }
+
+    fn run(&self, around: &mut Surroundings) -> Result<()> {
+        let (spec, format) = self.spec_and_format(around)?;
+        around.begin()?;
+        let report = |summary: &Summary, transferred: &str| {
+            info!(target: "mapreduce.ExportJobBase", "{transferred}");
+            info!(target: "mapreduce.ExportJobBase", "Exported {} records.", summary.totals.rows);
+        };
+        let on_plan = |columns: &[Column]| self.class.write_beside_export(self.name(), columns, &format);
+        let transfer =
+            Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..Transfer::new(around, &report) };
+        transfer.run(spec)
+    }
+
+    fn report_failure(&self, error: &Error) {
+        tracing::error!(target: "mapreduce.ExportJobBase", "Export job failed! {error}");
+    }
+}
+
+impl ExportOptions {
+    fn name(&self) -> &str {
+        self.table.as_ref().or(self.call.as_ref()).map_or("", String::as_str)
+    }
+
+    /// Also gives what the flags say of files, even where the rows come from Hive.
+    pub fn spec_and_format(&self, around: &mut Surroundings) -> Result<(TransferSpec, FileFormat)> {
+        let connection = &self.common.connection;
+        let given_class = self.class.given()?;
+        let mut text = self.reading.spec();
+        let format = self.file_format(given_class.as_ref(), &mut text)?;
+        let source = match self.hcatalog.source(&self.hive, around)? {
+            Some(table) => {
+                let of_files = [self.output.settings(), self.input.settings()]
+                    .into_iter()
+                    .flatten()
+                    .map(|setting| (setting.flag(), true));
+                let of_files: Vec<_> =
+                    of_files.chain([("--format", self.format.is_some())]).chain(self.reading.flags()).collect();
+                no_effect(&of_files, "beside --hcatalog-table, which has the table's own format");
+                SourceSpec::Hive(table)
+            }
+            None => SourceSpec::Files(FileSourceSpec {
+                url: self.common.resolve(self.export_dir.as_deref().unwrap_or_default(), around)?,
+                changed_after: None,
+                options: ReadOptions {
+                    format: format.clone(),
+                    text,
+                    fields: given_class.map(|class| class.fields).unwrap_or_default(),
+                },
+            }),
+        };
+        let sink = DatabaseSinkSpec {
+            mode: self.mode(),
+            database: connection.database("sink", around)?,
+            table: connection.table(self.name()),
+            options: LoadOptions {
+                columns: self.columns.clone().unwrap_or_default().0,
+                skip_unmatched_columns: false,
+                stage: self
+                    .staging_table
+                    .as_ref()
+                    .map(|stage| StageTable { table: connection.table(stage), is_cleared: self.clear_staging_table }),
+            },
+        };
+        let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
+        let mut spec = self.common.spec(source, SinkSpec::Database(sink), mappers, around)?;
+        spec.safeguards.writers = self.safeguards.writers;
+        spec.safeguards.two_phase_commit = self.safeguards.two_phase_commit;
+        if self.update_key.is_some() && self.update_mode == Some(UpdateMode::Updateonly) {
+            spec.also_accept([Acceptance::everywhere(LossKind::UnmatchedRows)]);
+        }
+        spec.java_types = self.class.java_types(None);
+        Ok((spec, format))
+    }
+
+    fn mode(&self) -> LoadMode {
+        no_effect(
+            &[("--update-mode", self.update_mode.is_some() && self.update_key.is_none())],
+            "without --update-key",
+        );
+        match (self.update_key.clone(), self.update_mode) {
+            _ if self.call.is_some() => LoadMode::Call,
+            (Some(key), Some(UpdateMode::Allowinsert)) => LoadMode::Upsert { key: key.0 },
+            (Some(key), _) => LoadMode::Update { key: key.0 },
+            (None, _) => LoadMode::Insert,
+        }
+    }
+
+    /// Sqoop's input delimiters fall back to the output ones. Its null tokens do not, except with `--direct`.
+    fn file_format(&self, class: Option<&RecordClass>, reading: &mut TextReading) -> Result<FileFormat> {
+        let only_inserts = self.call.is_none() && self.update_key.is_none();
+        let dumper = self.common.connection.dumper().filter(|_| self.direct && self.format.is_none() && only_inserts);
+        no_effect(&[("--direct", self.direct && dumper.is_none())], "here, where Sqoop did not use it either");
+        if self.format == Some(Format::Csv) {
+            return text::csv_to_read(
+                self.output.settings().into_iter().chain(self.input.settings()).collect(),
+                reading,
+            );
+        }
+        let (tokens, mut settings): (Vec<_>, _) = self.output.settings().into_iter().partition(Setting::is_null_token);
+        settings.extend(self.input.settings());
+        if let Some(dumper) = dumper {
+            if dumper == Dumper::Psql && !tokens.is_empty() {
+                settings.retain(|setting| !setting.is_null_token());
+            }
+            return text::dump_format(dumper, tokens.into_iter().chain(settings).collect(), upper_case_booleans());
+        }
+        for flag in tokens.iter().map(Setting::flag) {
+            info!("{flag} has no effect on an export, as in Sqoop. Use {}.", flag.replace("--", "--input-"));
+        }
+        text::file_format(self.format, class.map(|class| class.input.clone()).unwrap_or_default(), &settings)
+    }
+}

@@ -1,0 +1,379 @@
+//! The flags for Hive and HCatalog, and `ladle create-hive-table`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use tracing::info;
+
+use super::connection::ConnectionOptions;
+use super::context::{GeneralOptions, Surroundings, Tool, say};
+use super::options::{ColumnList, column_list, no_effect, not_blank};
+use super::output::TextFlags;
+use crate::connectors::config::Config;
+use crate::connectors::files::config::FileSinkSpec;
+use crate::connectors::hive::config::{
+    Creation, HiveReadOptions, HiveSinkSpec, HiveSourceSpec, HiveTable, HiveWriteOptions, NewHiveTable, PartitionKey,
+};
+use crate::connectors::shared::login::{DatabaseSpec, login_properties};
+use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::error::{Error, Result};
+use crate::engine::TransferSpec;
+use crate::formats::hive::types::HiveTypes;
+use crate::formats::options::FileFormat;
+use crate::security::kerberos::Login;
+use crate::{engine, storage};
+
+/// Those of every tool that names a table of Hive's.
+#[derive(Args)]
+#[command(next_help_heading = "Hive")]
+pub struct SharedOptions {
+    /// Read hive-site.xml in this folder's conf, unless HIVE_CONF_DIR is set
+    #[arg(long, value_name = "DIR")]
+    hive_home: Option<PathBuf>,
+    /// Or in that of the folder above this one
+    #[arg(long, value_name = "DIR")]
+    hcatalog_home: Option<PathBuf>,
+    /// The table's partition key
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    hive_partition_key: Option<String>,
+    /// Its value for all rows. Without it, an import takes each row's from the column of that name
+    #[arg(long, value_name = "TEXT", requires = "hive_partition_key")]
+    hive_partition_value: Option<String>,
+    /// The types of columns of a new table, in Hive's words
+    #[arg(long, value_name = "A=TYPE,B=TYPE", value_parser = column_types)]
+    map_column_hive: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Hive")]
+pub struct HiveOptions {
+    /// The table, also as DATABASE.TABLE [default: the source's name]
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    hive_table: Option<String>,
+    /// Its database [default: default]
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    hive_database: Option<String>,
+    /// Replace the rows of the table, or of the partitions that get new ones
+    #[arg(long)]
+    hive_overwrite: bool,
+    /// Fail if the table exists
+    #[arg(long)]
+    create_hive_table: bool,
+    /// Make a new table an external one, in this folder
+    #[arg(long, value_name = "DIR", value_parser = not_blank)]
+    external_table_dir: Option<String>,
+    /// Have this HiveServer2 create the table and insert the rows, as a transactional table needs
+    #[arg(long, value_name = "URL", value_parser = not_blank)]
+    hs2_url: Option<String>,
+    /// Who logs in to it
+    #[arg(long, value_name = "NAME", requires = "hs2_url")]
+    hs2_user: Option<String>,
+    /// Their password
+    #[arg(long, value_name = "TEXT", requires = "hs2_url")]
+    hs2_password: Option<String>,
+    /// Or their keytab, with which the run then logs in to all of Hive
+    #[arg(long, value_name = "FILE", requires = "hs2_user", conflicts_with = "keytab")]
+    hs2_keytab: Option<PathBuf>,
+    #[command(flatten)]
+    shared: SharedOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "HCatalog")]
+pub struct HcatalogOptions {
+    /// A table of Hive's, in whatever format it has. Columns are matched by name
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    pub hcatalog_table: Option<String>,
+    /// Its database [default: default]
+    #[arg(long, value_name = "NAME", value_parser = not_blank, requires = "hcatalog_table")]
+    hcatalog_database: Option<String>,
+    /// The partition keys that have one value for all rows
+    #[arg(long, value_name = "A,B", value_parser = column_list, requires_all = ["hcatalog_table", "hcatalog_partition_values"])]
+    hcatalog_partition_keys: Option<ColumnList>,
+    /// Those values
+    #[arg(long, value_name = "X,Y", value_parser = column_list, requires = "hcatalog_partition_keys")]
+    hcatalog_partition_values: Option<ColumnList>,
+}
+
+/// Those of an import.
+#[derive(Args)]
+#[command(next_help_heading = "HCatalog")]
+pub struct TableTargetOptions {
+    /// Load a table of Hive's in place of a folder, and create it if need be
+    #[arg(long, conflicts_with = "hcatalog_table", help_heading = "Hive")]
+    hive_import: bool,
+    /// Create the table, and fail if it exists
+    #[arg(long, requires = "hcatalog_table")]
+    create_hcatalog_table: bool,
+    /// Create it in the place of the one that exists, once all rows are written
+    #[arg(long, requires = "hcatalog_table", conflicts_with = "create_hcatalog_table")]
+    drop_and_create_hcatalog_table: bool,
+    /// Make it an external one
+    #[arg(long, requires = "hcatalog_table")]
+    hcatalog_external_table: bool,
+    /// How it is stored [default: stored as rcfile]
+    #[arg(long, value_name = "HQL", value_parser = not_blank, requires = "hcatalog_table")]
+    hcatalog_storage_stanza: Option<String>,
+    #[command(flatten)]
+    hive: HiveOptions,
+    #[command(flatten)]
+    hcatalog: HcatalogOptions,
+}
+
+/// A comma inside brackets belongs to a type, and Sqoop wants it as `%2C`.
+fn column_types(text: &str) -> Result<BTreeMap<String, String>, String> {
+    let mut is_inside = false;
+    let pairs = text.split(|letter| {
+        is_inside = letter == '(' || (is_inside && letter != ')');
+        letter == ',' && !is_inside
+    });
+    let decoded = |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
+    let pair = |pair: &str| pair.split_once('=').map(|(name, kind)| (decoded(name), decoded(kind)));
+    pairs
+        .filter(|pair| !pair.trim().is_empty())
+        .map(pair)
+        .collect::<Option<_>>()
+        .ok_or_else(|| "write COLUMN=TYPE, with commas between".to_owned())
+}
+
+impl SharedOptions {
+    fn flags(&self) -> [(&'static str, bool); 2] {
+        [
+            ("--hive-partition-key", self.hive_partition_key.is_some()),
+            ("--map-column-hive", self.map_column_hive.is_some()),
+        ]
+    }
+
+    fn partition(&self) -> Vec<PartitionKey> {
+        self.hive_partition_key
+            .iter()
+            .map(|name| PartitionKey { name: name.clone(), value: self.hive_partition_value.clone() })
+            .collect()
+    }
+
+    fn find_settings(&self, around: &mut Surroundings) {
+        around.hadoop.hive_site = storage::find_hive_site(
+            self.hive_home.as_deref().or(self.hcatalog_home.as_ref().and_then(|home| home.parent())),
+            around.hadoop.conf_dir.as_deref(),
+        );
+    }
+}
+
+impl HcatalogOptions {
+    fn table(&self) -> Option<HiveTable> {
+        self.hcatalog_table.as_ref().map(|name| HiveTable::new(self.hcatalog_database.as_deref(), name))
+    }
+
+    fn partition(&self, shared: &SharedOptions) -> Result<Vec<PartitionKey>> {
+        let Some((keys, values)) = self.hcatalog_partition_keys.clone().zip(self.hcatalog_partition_values.clone())
+        else {
+            return Ok(shared.partition());
+        };
+        no_effect(&shared.flags()[..1], "beside --hcatalog-partition-keys, as in Sqoop");
+        if keys.0.len() != values.0.len() {
+            return Err(Error::invalid(
+                "--hcatalog-partition-keys and --hcatalog-partition-values must list equally many",
+            ));
+        }
+        Ok(keys.0.into_iter().zip(values.0).map(|(name, value)| PartitionKey { name, value: Some(value) }).collect())
+    }
+
+    pub fn source(&self, shared: &SharedOptions, around: &mut Surroundings) -> Result<Option<HiveSourceSpec>> {
+        let Some(table) = self.table() else {
+            no_effect(&shared.flags(), "without --hcatalog-table");
+            return Ok(None);
+        };
+        no_effect(&shared.flags()[1..], "on an export");
+        shared.find_settings(around);
+        Ok(Some(HiveSourceSpec { table, options: HiveReadOptions { partition: self.partition(shared)? } }))
+    }
+}
+
+impl HiveOptions {
+    fn flags(&self) -> [(&'static str, bool); 6] {
+        [
+            ("--hive-table", self.hive_table.is_some()),
+            ("--hive-database", self.hive_database.is_some()),
+            ("--create-hive-table", self.create_hive_table),
+            ("--hive-overwrite", self.hive_overwrite),
+            ("--external-table-dir", self.external_table_dir.is_some()),
+            ("--hs2-url", self.hs2_url.is_some()),
+        ]
+    }
+
+    fn server(&self, around: &mut Surroundings) -> Result<Option<DatabaseSpec>> {
+        if let Some((principal, keytab)) = self.hs2_user.as_ref().zip(self.hs2_keytab.as_ref()) {
+            around.context.users_tickets = Some(Login::start(principal, keytab)?);
+        }
+        let login = login_properties(self.hs2_user.as_deref(), self.hs2_password.as_deref());
+        Ok(self.hs2_url.as_ref().map(|url| engine::hive_server(url, login, &mut around.context.secrets)))
+    }
+
+    /// As `--hive-import` has it. Its folders are as they were typed.
+    fn sink(&self, files: &FileSinkSpec, around: &mut Surroundings) -> Result<HiveSinkSpec> {
+        let stored_as = |format: &str| Some(format!("STORED AS {format}"));
+        let (types, stanza, sqoop_text) = match &files.options.format {
+            FileFormat::SqoopText(text) => (HiveTypes::Sqoop, None, Some(text.clone())),
+            FileFormat::SqoopParquet => (HiveTypes::SqoopParquet, stored_as("PARQUET"), None),
+            FileFormat::SqoopAvro { .. } => (HiveTypes::SqoopParquet, stored_as("AVRO"), None),
+            FileFormat::SqoopSequence => (HiveTypes::Sqoop, stored_as("SEQUENCEFILE"), None),
+            FileFormat::Parquet => (HiveTypes::Exact, stored_as("PARQUET"), None),
+            FileFormat::Avro => (HiveTypes::Exact, stored_as("AVRO"), None),
+            FileFormat::Orc => (HiveTypes::Exact, stored_as("ORC"), None),
+            _ => {
+                return Err(Error::invalid(
+                    "a table of Hive's cannot have this format. Use --format parquet, orc or avro",
+                ));
+            }
+        };
+        self.shared.find_settings(around);
+        let location = self.external_table_dir.clone();
+        let column_types = self.shared.map_column_hive.clone().unwrap_or_default();
+        let options = HiveWriteOptions {
+            creation: if self.create_hive_table { Creation::Always } else { Creation::IfMissing },
+            partition: self.shared.partition(),
+            new_table: NewHiveTable { types, column_types, stanza, is_external: location.is_some(), location },
+            line_break_replacement: sqoop_text.as_ref().and_then(|text| text.hive_delimiter_replacement.clone()),
+            sqoop_text,
+            compression: files.options.compression,
+            staging: None,
+        };
+        Ok(HiveSinkSpec {
+            table: self.table(""),
+            overwrite: self.hive_overwrite,
+            server: self.server(around)?,
+            options,
+        })
+    }
+
+    fn table(&self, source: &str) -> HiveTable {
+        // What stands before a dot in the source's name is its schema.
+        HiveTable::new(
+            self.hive_database.as_deref(),
+            self.hive_table.as_deref().unwrap_or(source.rsplit('.').next().unwrap_or_default()),
+        )
+    }
+}
+
+impl TableTargetOptions {
+    pub fn is_chosen(&self) -> bool {
+        self.hive_import || self.hcatalog.hcatalog_table.is_some()
+    }
+
+    pub fn names_one_table(&self) -> bool {
+        self.hive.hive_table.is_some()
+            || self.hcatalog.hcatalog_table.is_some()
+            || self.hive.external_table_dir.is_some()
+    }
+
+    /// `source` is the name of the table that is read.
+    pub fn table(&self, source: Option<&str>) -> Result<HiveTable> {
+        let table = self.hcatalog.table().unwrap_or_else(|| self.hive.table(source.unwrap_or_default()));
+        if table.name.is_empty() { Err(Error::invalid("--query needs --hive-table")) } else { Ok(table) }
+    }
+
+    /// All but its table. `files` is what the other flags ask for.
+    pub fn sink(
+        &self,
+        files: &FileSinkSpec,
+        text: &TextFlags,
+        around: &mut Surroundings,
+    ) -> Result<Option<HiveSinkSpec>> {
+        if !self.is_chosen() {
+            no_effect(&[&self.hive.flags()[..], &self.hive.shared.flags()].concat(), "without --hive-import");
+            return Ok(None);
+        }
+        let sink = self.hive.sink(files, around)?;
+        if self.hive_import {
+            return Ok(Some(sink));
+        }
+        no_effect(&self.hive.flags()[..3], "beside --hcatalog-table");
+        no_effect(&text.flags(), "beside --hcatalog-table, which has the table's own format");
+        let creation = match (self.create_hcatalog_table, self.drop_and_create_hcatalog_table) {
+            (true, _) => Creation::Always,
+            (_, true) => Creation::Replace,
+            _ => Creation::Never,
+        };
+        let of_a_new_table = [
+            ("--hcatalog-storage-stanza", self.hcatalog_storage_stanza.is_some()),
+            ("--hcatalog-external-table", self.hcatalog_external_table),
+        ];
+        no_effect(
+            &of_a_new_table.map(|(flag, is_given)| (flag, is_given && creation == Creation::Never)),
+            "without --create-hcatalog-table",
+        );
+        let stanza = self
+            .hcatalog_storage_stanza
+            .clone()
+            .or(sink.options.new_table.stanza)
+            .unwrap_or_else(|| "stored as rcfile".to_owned());
+        let new_table = NewHiveTable {
+            types: if sink.options.new_table.types == HiveTypes::Exact {
+                HiveTypes::Exact
+            } else {
+                HiveTypes::Hcatalog
+            },
+            stanza: Some(stanza),
+            is_external: sink.options.new_table.is_external || self.hcatalog_external_table,
+            ..sink.options.new_table
+        };
+        let options = HiveWriteOptions {
+            creation,
+            partition: self.hcatalog.partition(&self.hive.shared)?,
+            new_table,
+            sqoop_text: None,
+            ..sink.options
+        };
+        Ok(Some(HiveSinkSpec { options, ..sink }))
+    }
+}
+
+#[derive(Args)]
+pub struct CreateTableOptions {
+    /// The table whose columns the new one gets
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    table: String,
+    #[command(flatten)]
+    hive: HiveOptions,
+    #[command(flatten)]
+    connection: ConnectionOptions,
+    /// Give it the database's types, and this format
+    #[arg(long, ignore_case = true, help_heading = "Hive")]
+    format: Option<super::options::Format>,
+    #[command(flatten)]
+    text: TextFlags,
+    #[command(flatten)]
+    general: GeneralOptions,
+}
+
+impl Tool for CreateTableOptions {
+    fn general(&self) -> &GeneralOptions {
+        &self.general
+    }
+
+    fn run(&self, around: &mut Surroundings) -> Result<()> {
+        no_effect(&self.hive.flags()[3..4], "here, where no rows are loaded");
+        let format = super::text::file_format(self.format, self.text.hives_defaults(), &self.text.settings())?;
+        let mut sink = HiveSinkSpec {
+            table: self.hive.table(&self.table),
+            ..self.hive.sink(&FileSinkSpec::new(String::new(), format), around)?
+        };
+        for url in sink.folders_mut() {
+            *url = around.resolve(url)?;
+        }
+        let rows = Rows::Table { table: self.connection.table(&self.table), columns: Vec::new(), filter: None };
+        let source = SourceSpec::Database(DatabaseSourceSpec::new(self.connection.database("source", around)?, rows));
+        let spec =
+            TransferSpec::new(source, SinkSpec::Hive(sink.clone()), engine::system_time_zone(), around.hadoop.clone());
+        around.begin()?;
+        let columns = engine::columns(&spec, &around.context)?;
+        let statement = engine::create_hive_table(&sink, &columns, &around.hadoop, &around.context, around.is_dry)?;
+        if around.is_dry {
+            return say(format_args!("{}\nNothing was changed.", crate::data::error::on_one_line(&statement)));
+        }
+        info!(target: "hive.HiveImport", "Hive import complete.");
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! `ladle merge`: two folders into a third.
+
+use clap::Args;
+use tracing::info;
+
+use super::context::{GeneralOptions, Surroundings, Tool};
+use super::losses::LossOptions;
+use super::options::{ColumnList, column_list, not_blank};
+use super::record_class::RecordClass;
+use crate::cli::transfer::Transfer;
+use crate::connectors::files::config::{FileSinkSpec, FileSourceSpec, Merge};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::error::{Error, Result};
+use crate::data::yarn::Executor;
+use crate::engine::{self, Summary, TransferSpec};
+use crate::formats::options::FileFormat;
+use crate::formats::verbatim;
+
+#[derive(Args)]
+#[command(next_help_heading = "Files")]
+pub struct MergeOptions {
+    /// The folder of the newer rows
+    #[arg(long, value_name = "DIR", value_parser = not_blank)]
+    new_data: String,
+    /// The folder of the older rows
+    #[arg(long, value_name = "DIR", value_parser = not_blank)]
+    onto: String,
+    /// The folder to write, which must not exist
+    #[arg(long, value_name = "DIR", value_parser = not_blank)]
+    target_dir: String,
+    /// The columns that tell which rows are the same
+    #[arg(long, value_name = "A,B", value_parser = column_list)]
+    merge_key: ColumnList,
+    /// The jar that `codegen` or an import wrote, be it Ladle's or Sqoop's. Text and SequenceFiles need it
+    #[arg(long, value_name = "FILE", requires = "class_name")]
+    jar_file: Option<std::path::PathBuf>,
+    /// The record class in it
+    #[arg(long, value_name = "CLASS", value_parser = not_blank)]
+    class_name: Option<String>,
+    #[command(flatten)]
+    losses: LossOptions,
+    #[command(flatten)]
+    general: GeneralOptions,
+}
+
+impl Tool for MergeOptions {
+    fn general(&self) -> &GeneralOptions {
+        &self.general
+    }
+
+    fn run(&self, around: &mut Surroundings) -> Result<()> {
+        around.begin()?;
+        let new = around.resolve(&self.new_data)?;
+        let old = around.resolve(&self.onto)?;
+        let mut sink = FileSinkSpec::new(around.resolve(&self.target_dir)?, FileFormat::SqoopText(Default::default()));
+        engine::imitate(&[&new, &old], &mut sink, &around.hadoop, &around.context)?;
+        if sink.options.format == FileFormat::JsonLines {
+            return Err(Error::invalid("JSON does not tell its columns. Merge it as it is imported, with --merge-key"));
+        }
+        let mut fields = Vec::new();
+        if matches!(sink.options.format, FileFormat::SqoopText(_) | FileFormat::SqoopSequence) {
+            let no_jar = || {
+                Error::invalid(
+                    "these files do not name their columns. Give the --jar-file and --class-name of `codegen`",
+                )
+            };
+            let (jar, name) = self.jar_file.as_ref().zip(self.class_name.as_ref()).ok_or_else(no_jar)?;
+            let class = RecordClass::from_jar(jar, name)?;
+            if let FileFormat::SqoopText(text) = &mut sink.options.format {
+                *text = class.output;
+            }
+            fields = class.fields;
+        }
+        sink.options.format = verbatim::view(&sink.options.format, &[]).0;
+        sink.merge = Some(Merge { key: self.merge_key.0.clone(), onto: Some(old) });
+        let mut files = FileSourceSpec::new(new, sink.options.format.clone());
+        files.options.fields = fields;
+        let source = SourceSpec::Files(files);
+        let mut spec =
+            TransferSpec::new(source, SinkSpec::Files(sink), engine::system_time_zone(), around.hadoop.clone());
+        spec.executor = Some(Executor::Local);
+        self.losses.apply(&mut spec, around)?;
+        Transfer::new(around, &|summary: &Summary, _: &str| info!("Merged {} new records.", summary.totals.rows))
+            .run(spec)
+    }
+
+    fn report_failure(&self, error: &Error) {
+        tracing::error!(target: "tool.MergeTool", "Merge failed: {error}");
+    }
+}

@@ -1,0 +1,34 @@
+//! Sqoop 1: its tools and their flags, its metastore, its record classes and its log lines.
+
+pub mod all_tables;
+pub mod cells;
+pub mod codegen;
+pub mod command_line;
+pub mod connection;
+pub mod context;
+pub mod driver;
+pub mod escapes;
+pub mod eval;
+pub mod export;
+pub mod hadoop;
+pub mod hive;
+pub mod import;
+pub mod increment;
+pub mod job;
+pub mod kerberos;
+pub mod losses;
+pub mod merge;
+pub mod names;
+pub mod options;
+pub mod output;
+pub mod passwords;
+pub mod pasted;
+pub mod record_class;
+pub mod safeguards;
+pub mod saved_job;
+pub mod small_files;
+pub mod syntax;
+pub mod table_choice;
+pub mod text;
+pub mod text_reading;
+pub mod verify;

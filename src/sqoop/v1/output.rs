@@ -1,0 +1,263 @@
+//! The flags that say where an import's files go, and in what format.
+
+use std::num::NonZeroU64;
+
+use clap::Args;
+
+use super::connection::{ConnectionOptions, Dumper};
+use super::context::Surroundings;
+use super::escapes::java_literal;
+use super::hive::TableTargetOptions;
+use super::options::{Format, no_effect, not_blank, note_idle};
+use super::record_class::RecordClass;
+use super::text::{self, InputFlags, OutputFlags, Setting};
+use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
+use crate::connectors::hive::config::HiveSinkSpec;
+use crate::connectors::shared::sql::config::Rows;
+use crate::data::compression::Compression;
+use crate::data::error::{Error, Result};
+use crate::formats::options::{FileFormat, TextOptions, WriteOptions, upper_case_booleans};
+
+pub const LOGICAL_DECIMALS: &str = "sqoop.avro.logical_types.decimal.enable";
+const INLINE_LOB_BYTES: u64 = 16 << 20;
+
+#[derive(Args)]
+#[command(next_help_heading = "Files")]
+pub struct OutputOptions {
+    /// Write to a folder inside this one, named after the table
+    #[arg(long, value_name = "DIR", value_parser = not_blank)]
+    warehouse_dir: Option<String>,
+    /// Replace the folder, once all rows are written
+    #[arg(long)]
+    delete_target_dir: bool,
+    /// Add files to the folder
+    #[arg(long, conflicts_with = "delete_target_dir")]
+    append: bool,
+    /// Write files that keep the database's types and precision
+    #[arg(long, ignore_case = true, conflicts_with_all = ["as_textfile", "as_parquetfile", "as_avrodatafile", "as_sequencefile"])]
+    pub format: Option<Format>,
+    /// Write Sqoop's delimited text, which is the default
+    #[arg(long)]
+    as_textfile: bool,
+    /// Write Parquet with Sqoop's types: a decimal is a string, a date is milliseconds
+    #[arg(long)]
+    as_parquetfile: bool,
+    /// Write Avro with Sqoop's types, and its schema into --outdir
+    #[arg(long)]
+    as_avrodatafile: bool,
+    /// Write SequenceFiles of the record class that `codegen` makes
+    #[arg(long)]
+    as_sequencefile: bool,
+    /// Compress with gzip, or Avro with deflate
+    #[arg(short = 'z', long)]
+    compress: bool,
+    /// gzip, snappy, lz4, zstd, deflate, bzip2, lzo or none, as far as the format has it. Hadoop's class names work too
+    #[arg(long, value_name = "CODEC", value_parser = str::parse::<Compression>)]
+    compression_codec: Option<Compression>,
+    /// In Sqoop's formats, put a longer BLOB into a file under _lob [default: 16777216]
+    #[arg(long, value_name = "BYTES")]
+    inline_lob_limit: Option<u64>,
+    /// Write text as psql or mysqldump gave it. It is no faster
+    #[arg(long)]
+    direct: bool,
+    /// With --direct, start a new file after about this many bytes
+    #[arg(long, value_name = "BYTES")]
+    direct_split_size: Option<u64>,
+    /// What --direct writes for true, from PostgreSQL [default: TRUE]
+    #[arg(long, value_name = "TEXT")]
+    boolean_true_string: Option<String>,
+    /// And for false [default: FALSE]
+    #[arg(long, value_name = "TEXT")]
+    boolean_false_string: Option<String>,
+    #[command(flatten)]
+    text: TextFlags,
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    pub table: TableTargetOptions,
+}
+
+/// All that shapes the text of an import.
+#[derive(Args)]
+pub struct TextFlags {
+    #[command(flatten)]
+    output: OutputFlags,
+    /// Remove line feeds, carriage returns and \001 from text values
+    #[arg(long, help_heading = "Sqoop's text")]
+    hive_drop_import_delims: bool,
+    /// Replace them instead
+    #[arg(long, value_name = "TEXT", value_parser = java_literal, help_heading = "Sqoop's text")]
+    #[arg(conflicts_with = "hive_drop_import_delims")]
+    hive_delims_replacement: Option<String>,
+}
+
+impl TextFlags {
+    fn for_hive(&self) -> Option<Setting> {
+        let dropped = self.hive_drop_import_delims.then(|| Setting::hive_replacement("--hive-drop-import-delims", ""));
+        dropped.or(self
+            .hive_delims_replacement
+            .as_ref()
+            .map(|text| Setting::hive_replacement("--hive-delims-replacement", text)))
+    }
+
+    pub fn settings(&self) -> Vec<Setting> {
+        self.output.settings().into_iter().chain(self.for_hive()).collect()
+    }
+
+    /// Those that are given, but for Hive's two.
+    pub fn flags(&self) -> Vec<(&'static str, bool)> {
+        self.output.settings().iter().map(|setting| (setting.flag(), true)).collect()
+    }
+
+    /// As in Sqoop, any flag for a delimiter brings the comma back.
+    pub fn hives_defaults(&self) -> TextOptions {
+        let is_plain = self.output.settings().iter().all(Setting::is_null_token);
+        TextOptions { field_delimiter: if is_plain { '\u{1}' } else { ',' }, ..TextOptions::default() }
+    }
+}
+
+impl OutputOptions {
+    pub fn folder_of(&self, table: &str) -> Result<String> {
+        if table.split('/').any(|part| matches!(part, "" | "." | "..")) {
+            return Err(Error::invalid("the table's name cannot be a folder's. Give --target-dir"));
+        }
+        let inside = |parent: &String| format!("{}/{table}", parent.strip_suffix('/').unwrap_or(parent));
+        Ok(self.warehouse_dir.as_ref().map_or_else(|| table.to_owned(), inside))
+    }
+
+    /// All but its URL and its record's name. `rows` is `None` for whole tables.
+    pub fn sink(
+        &self,
+        connection: &ConnectionOptions,
+        rows: Option<&Rows>,
+        class: Option<&RecordClass>,
+        around: &Surroundings,
+    ) -> Result<FileSinkSpec> {
+        let format = self.file_format(self.dumper(connection, rows), class, around)?;
+        let is_psql = matches!(format, FileFormat::PostgresText { .. });
+        let booleans = [
+            ("--boolean-true-string", &self.boolean_true_string),
+            ("--boolean-false-string", &self.boolean_false_string),
+        ];
+        no_effect(&booleans.map(|(flag, value)| (flag, value.is_some() && !is_psql)), "without --direct on PostgreSQL");
+        no_effect(&[("--direct-split-size", self.direct_split_size.is_some() && !self.direct)], "without --direct");
+        no_effect(
+            &[("--inline-lob-limit", self.inline_lob_limit.is_some() && !format.has_lob_references())],
+            "in this format",
+        );
+        let existing = match (self.delete_target_dir, self.append) {
+            (true, _) => ExistingTarget::Replace,
+            (_, true) => ExistingTarget::Append,
+            _ if is_psql => ExistingTarget::RefuseFiles,
+            _ => ExistingTarget::Refuse,
+        };
+        let mut options = WriteOptions::of(format);
+        options.compression = self.compression_codec;
+        if self.compress {
+            options.compression.get_or_insert(Compression::Gzip);
+        }
+        options.inline_lob_limit = Some(self.inline_lob_limit.unwrap_or(INLINE_LOB_BYTES));
+        if self.direct {
+            options.max_file_bytes = self.direct_split_size.and_then(NonZeroU64::new);
+        }
+        Ok(FileSinkSpec { url: String::new(), existing, merge: None, options })
+    }
+
+    /// All but its table, where the rows go to Hive. `files` is what [`Self::sink`] has given.
+    pub fn hive_sink(&self, files: &FileSinkSpec, around: &mut Surroundings) -> Result<Option<HiveSinkSpec>> {
+        let sink = self.table.sink(files, &self.text, around)?;
+        let of_folders =
+            [("--delete-target-dir", self.delete_target_dir), ("--inline-lob-limit", self.inline_lob_limit.is_some())];
+        no_effect(&of_folders.map(|(flag, is_given)| (flag, is_given && sink.is_some())), "on a table of Hive's");
+        let Some(mut sink) = sink else { return Ok(None) };
+        sink.options.staging.clone_from(&self.warehouse_dir);
+        Ok(Some(sink))
+    }
+
+    /// For rows that become cells.
+    pub fn note_file_flags(&self, has_target_dir: bool) {
+        let mut flags = vec![
+            ("--target-dir", has_target_dir),
+            ("--warehouse-dir", self.warehouse_dir.is_some()),
+            ("--delete-target-dir", self.delete_target_dir),
+            ("--append", self.append),
+            ("--compress", self.compress),
+            ("--compression-codec", self.compression_codec.is_some()),
+            ("--inline-lob-limit", self.inline_lob_limit.is_some()),
+            ("--direct", self.direct),
+        ];
+        flags.extend(self.text.settings().iter().map(|setting| (setting.flag(), true)));
+        no_effect(&flags, "on a table of HBase or Accumulo");
+    }
+
+    /// How the record class is to parse, if that differs from what is written.
+    pub fn input_text(&self, format: &FileFormat) -> (TextOptions, Vec<Setting>) {
+        let written = if let FileFormat::SqoopText(text) = format { text.clone() } else { TextOptions::default() };
+        (written, self.input.settings())
+    }
+
+    fn dumper(&self, connection: &ConnectionOptions, rows: Option<&Rows>) -> Option<Dumper> {
+        let dumper = connection.dumper().filter(|dumper| match rows {
+            _ if !self.direct || self.format.is_some() || self.table.is_chosen() => false,
+            Some(Rows::Query { .. }) => false,
+            Some(Rows::Table { columns, .. }) => columns.is_empty() || *dumper == Dumper::Psql,
+            None => true,
+        });
+        no_effect(
+            &[("--direct", self.direct && dumper.is_none())],
+            if self.table.is_chosen() { "on a table of Hive's" } else { "here, where Sqoop ran no dump either" },
+        );
+        dumper
+    }
+
+    fn file_format(
+        &self,
+        dumper: Option<Dumper>,
+        class: Option<&RecordClass>,
+        around: &Surroundings,
+    ) -> Result<FileFormat> {
+        let settings = self.text.settings();
+        // In Sqoop's order of rank.
+        let formats = [
+            ("--as-parquetfile", self.as_parquetfile, Some(FileFormat::SqoopParquet)),
+            (
+                "--as-avrodatafile",
+                self.as_avrodatafile,
+                Some(FileFormat::SqoopAvro { logical_decimals: around.is_on(LOGICAL_DECIMALS) }),
+            ),
+            ("--as-textfile", self.as_textfile, None),
+            ("--as-sequencefile", self.as_sequencefile, Some(FileFormat::SqoopSequence)),
+        ];
+        let mut asked = formats.into_iter().filter(|(_, is_asked, _)| *is_asked);
+        let (chosen, _, binary) = asked.next().unwrap_or(("", false, None));
+        // Sqoop lets these pass, so scripts have them.
+        note_idle(asked.map(|(flag, ..)| flag), &format!("beside {chosen}"));
+        match (dumper, binary) {
+            (Some(Dumper::Mysqldump), Some(_)) => {
+                Err(Error::invalid(format!("--direct writes only text from MySQL. Leave out either it or {chosen}")))
+            }
+            (Some(dumper), binary) => {
+                no_effect(&[(chosen, binary.is_some())], "beside --direct, which writes text, as in Sqoop");
+                if self.text.for_hive().is_some() {
+                    return Err(Error::invalid(
+                        "--direct leaves Hive's delimiters in the text. Leave it out: it is no faster",
+                    ));
+                }
+                let [yes, no] = upper_case_booleans();
+                text::dump_format(
+                    dumper,
+                    settings,
+                    [self.boolean_true_string.clone().unwrap_or(yes), self.boolean_false_string.clone().unwrap_or(no)],
+                )
+            }
+            (None, Some(binary)) => {
+                note_idle(settings.iter().map(Setting::flag), &format!("beside {chosen}"));
+                Ok(binary)
+            }
+            (None, None) => {
+                let usual = if self.table.is_chosen() { self.text.hives_defaults() } else { TextOptions::default() };
+                text::file_format(self.format, class.map_or(usual, |class| class.output.clone()), &settings)
+            }
+        }
+    }
+}

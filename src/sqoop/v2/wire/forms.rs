@@ -1,0 +1,97 @@
+//! Which inputs a dialect shows, and under which names.
+
+use crate::data::catalogue::{Config, Configurable, Input, InputKind, Section};
+use crate::service::connectors::driver::{EXTRA_JARS, SAFEGUARDS, SPEC_PATCH};
+use crate::service::connectors::hdfs::inputs as hdfs;
+use crate::service::connectors::jdbc::inputs as jdbc;
+use crate::settings::Dialect;
+
+const LADLES_OWN: [Input; 3] = [hdfs::FROM_FORMAT, hdfs::TO_FORMAT, jdbc::MAX_CONNECTIONS];
+/// Ladle's own that only 1.99.7 shows.
+const LADLES_LATER: [Input; 3] = [SAFEGUARDS, SPEC_PATCH, jdbc::INCREMENT_MODE];
+/// 1.99.6 has the format of 1.99.5, so that dialect shows them.
+const SINCE_1_99_6: [Input; 4] = [jdbc::CHECK_COLUMN, jdbc::LAST_VALUE, hdfs::CONF_DIR, hdfs::APPEND];
+/// A type that an older client does not know would keep it from reading any connector.
+const SINCE_1_99_7: [Input; 6] =
+    [jdbc::FETCH_SIZE, jdbc::IDENTIFIER_QUOTE, hdfs::OVERRIDES, hdfs::INCREMENT, hdfs::LAST_CHANGE, EXTRA_JARS];
+
+/// One list of configs on the wire.
+pub struct View {
+    pub dialect: Dialect,
+    pub forms: Vec<Form>,
+    /// Understood in a request, and never shown.
+    pub aliases: Vec<Field>,
+}
+
+pub struct Form {
+    pub id: i64,
+    pub name: &'static str,
+    pub config: &'static Config,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub id: i64,
+    pub name: &'static str,
+    pub kind: InputKind,
+    /// Where its value is stored.
+    pub input: &'static Input,
+    /// Whether Sqoop had it in this dialect. A caller who leaves out any other may never have heard of it.
+    pub is_native: bool,
+}
+
+impl View {
+    /// For 1.99.5 or 1.99.7. Each understands the other's inputs.
+    pub fn of(dialect: Dialect, owner: &Configurable, section: Section) -> Self {
+        let other = if dialect == Dialect::V1_99_7 { Dialect::V1_99_5 } else { Dialect::V1_99_7 };
+        let form = |config: &'static Config| {
+            let fields = config.inputs.iter().filter_map(|input| field(dialect, input)).collect();
+            Form { id: config.id, name: config.name, config, fields }
+        };
+        Self {
+            dialect,
+            forms: owner.configs_of(section).map(form).filter(|form| !form.fields.is_empty()).collect(),
+            aliases: owner.inputs_of(section).filter_map(|input| field(other, input)).collect(),
+        }
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Field> + Clone {
+        self.forms.iter().flat_map(|form| &form.fields)
+    }
+
+    /// What this view calls a stored input or its config.
+    pub fn name_of(&self, subject: &str) -> Option<&'static str> {
+        let field = self.fields().find(|field| field.input.name == subject).map(|field| field.name);
+        field.or_else(|| Some(self.forms.iter().find(|form| form.config.name == subject)?.name))
+    }
+
+    /// The label and the help of every form and field.
+    pub fn resources(&self) -> impl Iterator<Item = (String, &'static str)> {
+        let forms = self.forms.iter().map(|form| (form.name, form.config.label, form.config.help));
+        let texts = forms.chain(self.fields().map(|field| (field.name, field.input.label, field.input.help)));
+        texts.flat_map(|(name, label, help)| [(format!("{name}.label"), label), (format!("{name}.help"), help)])
+    }
+}
+
+/// Whether the Sqoop of a dialect had the input of this name.
+pub fn is_native(dialect: Dialect, name: &str) -> bool {
+    let later = SINCE_1_99_6.iter().chain(&SINCE_1_99_7).filter(|_| dialect != Dialect::V1_99_7);
+    !later.chain(&LADLES_OWN).chain(&LADLES_LATER).any(|input| input.name == name)
+}
+
+fn field(dialect: Dialect, input: &'static Input) -> Option<Field> {
+    let is_among = |inputs: &[Input]| inputs.iter().any(|listed| listed.id == input.id);
+    let plain =
+        Field { id: input.id, name: input.name, kind: input.kind, input, is_native: is_native(dialect, input.name) };
+    if dialect != Dialect::V1_99_7 {
+        return (!is_among(&SINCE_1_99_7) && !is_among(&LADLES_LATER)).then_some(plain);
+    }
+    Some(match input.name {
+        _ if is_among(&[jdbc::TO_SQL]) => return None,
+        _ if is_among(&[jdbc::URL]) => Field { kind: InputKind::Text { size: 2000 }, ..plain },
+        "fromJobConfig.columns" => Field { name: "fromJobConfig.columnList", kind: InputKind::List, ..plain },
+        "toJobConfig.columns" => Field { name: "toJobConfig.columnList", kind: InputKind::List, ..plain },
+        _ => plain,
+    })
+}

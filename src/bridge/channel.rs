@@ -32,11 +32,11 @@ impl Channel {
         let (sender, events) = mpsc::channel();
         let id = jvm.add_channel(sender.clone())?;
         let child = Arc::clone(&jvm);
-        let _closes_on_stop = launch.context.control.on_stop(move || {
+        let _closes_on_stop = launch.control.on_stop(move || {
             let _ = sender.send(Err(Error::stopped()));
             child.send(id, &[]);
         })?;
-        Ok(Self { jvm, id, events, end: None, secrets: launch.context.secrets.clone(), _closes_on_stop })
+        Ok(Self { jvm, id, events, end: None, secrets: launch.user.secrets.clone(), _closes_on_stop })
     }
 
     /// Java works on it while the caller does something else.

@@ -35,6 +35,21 @@ struct Channels {
     end: Option<Error>,
 }
 
+/// The JDBC drivers that a command or a run may use, and the children that it has started.
+#[derive(Clone, Default)]
+pub struct Java {
+    /// The class path of JDBC drivers.
+    pub jars: Vec<PathBuf>,
+    /// The children end when the last clone of this is dropped.
+    running: Arc<Mutex<Vec<Arc<Jvm>>>>,
+}
+
+impl Java {
+    pub fn new(jars: Vec<PathBuf>) -> Self {
+        Self { jars, running: Arc::default() }
+    }
+}
+
 pub struct Jvm {
     class_path: Vec<PathBuf>,
     socket: Mutex<UnixStream>,
@@ -46,13 +61,12 @@ pub struct Jvm {
 impl Jvm {
     /// A command's connections share one child, so that an embedded database is opened once.
     pub fn shared(launch: &Launch) -> Result<Arc<Self>> {
-        let mut running = lock(&launch.context.java.running);
-        let fits = |jvm: &Arc<Self>| jvm.class_path == launch.class_path && lock(&jvm.channels).end.is_none();
-        if let Some(jvm) = running.iter().filter_map(|child| Arc::clone(child).downcast().ok()).find(fits) {
-            return Ok(jvm);
+        let mut running = lock(&launch.java.running);
+        if let Some(jvm) = running.iter().find(|jvm| jvm.class_path == launch.class_path && !jvm.has_ended()) {
+            return Ok(Arc::clone(jvm));
         }
         let jvm = Arc::new(Self::start(launch)?);
-        running.push(Arc::clone(&jvm) as _);
+        running.push(Arc::clone(&jvm));
         Ok(jvm)
     }
 
@@ -73,7 +87,7 @@ impl Jvm {
         // It holds the child's ends, whose closing is how its death shows.
         drop(command);
         let channels = Arc::default();
-        let last_lines = log_output(output, launch.context.secrets.clone());
+        let last_lines = log_output(output, launch.user.secrets.clone());
         let listening = Arc::clone(&channels);
         let listener = thread::spawn(move || listen(child, replies, &last_lines, &listening));
         Ok(Self { class_path: launch.class_path.to_vec(), socket: socket.into(), channels, listener: Some(listener) })

@@ -5,8 +5,11 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
-use crate::data::context::RunContext;
+use super::Java;
+use crate::data::context::UserContext;
+use crate::data::control::Control;
 use crate::data::error::{Error, Result, quoted};
 
 const JAR: &str = "ladle-bridge.jar";
@@ -20,7 +23,9 @@ pub struct Launch<'a> {
     pub class_path: &'a [PathBuf],
     /// `None` leaves the machine's.
     pub time_zone: Option<&'a str>,
-    pub context: &'a RunContext,
+    pub java: &'a Java,
+    pub user: &'a UserContext,
+    pub control: &'a Arc<Control>,
 }
 
 fn variable(name: &str) -> Option<OsString> {
@@ -47,7 +52,7 @@ impl Launch<'_> {
             .map_err(|_| Error::invalid("Java cannot load a jar whose path has a colon. Rename it"))?;
         let options = env::var("LADLE_JAVA_OPTS").unwrap_or_default();
         let mut java = Command::new(program("java", "JAVA_HOME"));
-        if self.context.is_for_a_caller() {
+        if self.user.is_for_a_caller() {
             java.env_clear().envs(SERVERS_VARIABLES.iter().filter_map(|name| Some((name, variable(name)?))));
         }
         java.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UsePerfData", "-Xmn64m"]);

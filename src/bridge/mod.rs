@@ -9,4 +9,5 @@ mod launch;
 
 pub use channel::Channel;
 pub use frames::{Refusal, Reply, Request, fixed_width};
+pub use jvm::Java;
 pub use launch::{Launch, class_path_of, find_jar};

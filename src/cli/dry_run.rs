@@ -1,8 +1,8 @@
 //! `--dry-run`: what a transfer would do.
 
 use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::context::RunContext;
 use crate::data::error::{Result, on_one_line};
+use crate::engine::RunContext;
 use crate::engine::{self, PlannedColumn, TransferSpec};
 use crate::sqoop::v1::context::say;
 

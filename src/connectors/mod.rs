@@ -2,6 +2,7 @@
 
 pub mod cells;
 pub mod config;
+mod context;
 pub mod files;
 pub mod hive;
 mod jdbc;
@@ -17,6 +18,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::context::RunContext;
 pub use self::files::{
     Verdict, against_folder, against_manifests, expect_inline, imitate, manifest_columns, write_rejects,
 };
@@ -29,7 +31,6 @@ use self::shared::sql;
 use self::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 pub use self::shared::sql::console::{Answer, Console, Descendant, Heading, ListedTable};
 use crate::data::batch::{Batch, Deliver};
-use crate::data::context::RunContext;
 use crate::data::control::Totals;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;

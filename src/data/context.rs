@@ -1,42 +1,26 @@
-//! What a run gets from its front end, beside the spec.
+//! Who a run acts as, and what that user may reach.
 
-use std::any::Any;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::control::Control;
 use super::secret::Secrets;
 use super::tickets::{HdfsLogin, Tickets};
 
 #[derive(Clone)]
-pub struct RunContext {
+pub struct UserContext {
     pub secrets: Secrets,
     pub local_access: LocalAccess,
     pub hdfs_login: HdfsLogin,
-    /// For a database that wants Kerberos.
+    /// The user's Kerberos tickets, for a database that asks for them.
     pub users_tickets: Option<Arc<dyn Tickets>>,
-    /// Only for a database whose spec asks for them.
+    /// The server's own Kerberos tickets. A database gets them only if its settings say so.
     pub servers_tickets: Option<Arc<dyn Tickets>>,
-    pub control: Arc<Control>,
-    pub java: Java,
-    /// The URLs in S3 under which a server's caller may use its keys.
+    /// The URLs in S3 under which a server's caller may use the server's keys.
     pub lent_buckets: Vec<String>,
-    /// For runs that all read one database under one login. A small table is read sooner than a connection is made.
-    pub spare_connections: Option<SpareConnections>,
 }
 
-pub type SpareConnections = Arc<Mutex<Vec<Box<dyn Any + Send>>>>;
-
-#[derive(Clone, Default)]
-pub struct Java {
-    /// The class path of JDBC drivers.
-    pub jars: Vec<PathBuf>,
-    /// The bridge's children, which end with the last context that has them.
-    pub running: Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>,
-}
-
-impl RunContext {
-    /// Whether a server runs this on behalf of someone who has less right than it has.
+impl UserContext {
+    /// Whether a server runs this on behalf of someone who has fewer rights than the server has.
     pub fn is_for_a_caller(&self) -> bool {
         matches!(self.local_access, LocalAccess::Under(_))
     }
@@ -49,10 +33,7 @@ impl RunContext {
             hdfs_login: HdfsLogin::TicketCache,
             users_tickets: None,
             servers_tickets: None,
-            control: Arc::default(),
-            java: Java::default(),
             lent_buckets: Vec::new(),
-            spare_connections: None,
         }
     }
 }

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +23,9 @@ impl std::iter::Sum for Totals {
     }
 }
 
-type Interrupt = Box<dyn FnOnce() + Send>;
+/// Starts to end one piece of a run's work. If that takes time, it returns a function that waits for the end.
+type Interrupt = Box<dyn FnOnce() -> Option<Wait> + Send>;
+pub type Wait = Box<dyn FnOnce()>;
 
 #[derive(Default)]
 struct Interrupts {
@@ -37,7 +38,7 @@ struct Interrupts {
 pub struct Control {
     pub recorder: Recorder,
     stopped: AtomicBool,
-    /// By its user, and not by a fault.
+    /// Whether its user has stopped the run. An error sets only `stopped`.
     told_to_stop: AtomicBool,
     interrupts: Mutex<Interrupts>,
     rows: AtomicU64,
@@ -67,52 +68,28 @@ impl Control {
             self.stopped.store(true, Relaxed);
             std::mem::take(&mut interrupts.waiting)
         };
-        // Side by side, so that a silent host costs one timeout and not one for each connection.
-        std::thread::scope(|scope| {
-            for interrupt in waiting.into_values() {
-                scope.spawn(interrupt);
-            }
-        });
+        // All start before any is awaited, so that a silent host costs one timeout and not one for each connection.
+        let waits: Vec<_> = waiting.into_values().filter_map(|interrupt| interrupt()).collect();
+        for wait in waits {
+            wait();
+        }
     }
 
-    /// Stops the run if `work` takes longer than this.
-    pub fn with_deadline<T>(&self, patience: Duration, work: impl FnOnce() -> T) -> T {
-        let (working, ended) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                (ended.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout)).then(|| self.stop())
-            });
-            let _working = working;
-            work()
-        })
-    }
-
-    /// Readies it for another try.
+    /// Resets the counts and the state of a failed try, before the next try.
     pub fn start_over(&self) {
         let mut interrupts = lock(&self.interrupts);
         interrupts.committing = false;
         self.stopped.store(self.is_told_to_stop(), Relaxed);
-        [&self.rows, &self.bytes, &self.work_done].iter().for_each(|count| count.store(0, Relaxed));
+        self.rows.store(0, Relaxed);
+        self.bytes.store(0, Relaxed);
+        self.work_done.store(0, Relaxed);
     }
 
     pub fn is_told_to_stop(&self) -> bool {
         self.told_to_stop.load(Relaxed)
     }
 
-    /// Sleeps, unless the user stops the run.
-    pub fn pause(&self, length: Duration) -> Result<()> {
-        self.pause_until(length, || self.is_told_to_stop())
-    }
-
-    pub fn pause_until(&self, length: Duration, is_over: impl Fn() -> bool) -> Result<()> {
-        let end = Instant::now() + length;
-        while let Some(left) = end.checked_duration_since(Instant::now()).filter(|_| !is_over()) {
-            std::thread::sleep(left.min(Duration::from_millis(50)));
-        }
-        if is_over() { Err(Error::stopped()) } else { Ok(()) }
-    }
-
-    /// What to report for an error: a stop breaks connections, and that is no fault of the database.
+    /// What to report for an error. A stop breaks connections, and the database is not to blame for that.
     pub fn explain(&self, error: Error) -> Error {
         let is_echo = matches!(error.kind, ErrorKind::Connection | ErrorKind::Database);
         if is_echo && self.is_stopped() && self.is_told_to_stop() && !error.needs_recovery {
@@ -131,13 +108,25 @@ impl Control {
         if self.is_stopped() { Err(Error::stopped()) } else { Ok(()) }
     }
 
-    /// Has `stop` call `interrupt`, for as long as the guard lives.
+    /// Has `stop` call `interrupt`, for as long as the guard lives. Interrupts are called one after another.
     pub fn on_stop(self: &Arc<Self>, interrupt: impl FnOnce() + Send + 'static) -> Result<StopGuard> {
+        self.register(Box::new(move || {
+            interrupt();
+            None
+        }))
+    }
+
+    /// Like `on_stop`, for an interrupt that may block. `start` only begins it, and says how to wait for its end.
+    pub fn start_on_stop(self: &Arc<Self>, start: impl FnOnce() -> Wait + Send + 'static) -> Result<StopGuard> {
+        self.register(Box::new(move || Some(start())))
+    }
+
+    fn register(self: &Arc<Self>, interrupt: Interrupt) -> Result<StopGuard> {
         let mut interrupts = lock(&self.interrupts);
         self.check()?;
         let id = interrupts.next_id;
         interrupts.next_id += 1;
-        interrupts.waiting.insert(id, Box::new(interrupt));
+        interrupts.waiting.insert(id, interrupt);
         Ok(StopGuard { control: Arc::clone(self), id })
     }
 
@@ -153,7 +142,7 @@ impl Control {
         self.recorder.note_rows(self.rows.fetch_add(rows, Relaxed) + rows);
     }
 
-    /// For a split that is read again.
+    /// Uncounts the rows of a split that is read again.
     pub fn take_back_rows(&self, rows: u64) {
         self.rows.fetch_sub(rows, Relaxed);
     }
@@ -175,10 +164,11 @@ impl Control {
         self.work_done.load(Relaxed)
     }
 
-    /// For work that other processes do.
+    /// Sets the counts of work that other processes do.
     pub fn set_progress(&self, totals: Totals, work_done: u64) {
-        let counts = [(&self.rows, totals.rows), (&self.bytes, totals.bytes), (&self.work_done, work_done)];
-        counts.iter().for_each(|(count, now)| count.store(*now, Relaxed));
+        self.rows.store(totals.rows, Relaxed);
+        self.bytes.store(totals.bytes, Relaxed);
+        self.work_done.store(work_done, Relaxed);
         self.recorder.note_rows(totals.rows);
     }
 
@@ -197,7 +187,10 @@ impl Control {
     /// An estimate from 0 to 1, where the source's size is known.
     pub fn fraction_done(&self) -> Option<f64> {
         let expected = self.work_expected.load(Relaxed);
-        (expected > 0).then(|| (self.work_done.load(Relaxed) as f64 / expected as f64).min(1.0))
+        if expected == 0 {
+            return None;
+        }
+        Some((self.work_done() as f64 / expected as f64).min(1.0))
     }
 }
 

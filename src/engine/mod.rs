@@ -17,8 +17,11 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use tracing::info;
 
+pub use crate::bridge::Java;
+pub use crate::connectors::RunContext;
 use crate::connectors::shared::manifest::Manifest;
 use crate::connectors::shared::sql::config::LoadMode;
+pub use crate::connectors::shared::wait::with_deadline;
 use crate::connectors::spec::SPEC_VERSION;
 pub use crate::connectors::spec::TransferSpec;
 use crate::connectors::{self, Environment, Sink, SinkSpec, Source, SourceSpec, UnfinishedLoad};
@@ -26,7 +29,6 @@ pub use crate::connectors::{
     Answer, Console, Descendant, Heading, ListedTable, Recovered, check_hive_login, check_login, check_url, console,
     create_hive_table, hive_server, hosts_of, imitate,
 };
-use crate::data::context::RunContext;
 use crate::data::control::Totals;
 use crate::data::error::{Error, Result};
 use crate::data::journal::{JOURNAL_VERSION, JournalEntry};

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Plan, TransferSpec, workers};
+use crate::connectors::RunContext;
 use crate::connectors::SinkSpec;
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, find_name};
 use crate::formats::values::shown_row;

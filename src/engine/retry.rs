@@ -5,6 +5,7 @@ use std::time::Duration;
 use tracing::warn;
 
 use super::TransferSpec;
+use crate::connectors::shared::wait;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
 use crate::data::transient::is_transient;
@@ -22,7 +23,7 @@ pub fn back_off(error: Error, tried: u8, what: &str, spec: &TransferSpec, contro
         u16::from(tried) + 1,
         u16::from(spec.safeguards.retries) + 1
     );
-    control.pause(pause)
+    wait::pause(control, pause)
 }
 
 /// `work` is told whether it has been tried before.

@@ -11,7 +11,6 @@ use super::{Journal, Plan, Summary, retry, workers, yarn};
 use crate::connectors::files::config::ExistingTarget;
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
 use crate::connectors::{self, Environment, Load, Reading, Receipt, Recovered, SinkSpec, SourceSpec, UnfinishedLoad};
-use crate::data::context::RunContext;
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
 use crate::data::journal::{JOURNAL_VERSION, JournalEntry, Phase};
@@ -161,7 +160,7 @@ impl Run<'_> {
         let settle = |phase| self.record(phase, footprint.clone());
         let remains = UnfinishedLoad { phase, totals: self.control().totals(), footprint, settle: &settle };
         // This run's own control refuses connections once it has failed.
-        let context = RunContext { control: Arc::default(), ..context.clone() };
+        let context = context.with_new_control();
         retry::patiently(spec, self.control(), "Asking the target", |_| connectors::recover(spec, &context, &remains))
     }
 

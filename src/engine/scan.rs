@@ -1,7 +1,7 @@
 //! Takes every row the whole way to the target's encoder, to count what a run would lose. Nothing is changed.
 
 use super::{Plan, TransferSpec, environment_with, workers};
-use crate::data::context::RunContext;
+use crate::connectors::RunContext;
 use crate::data::error::Result;
 use crate::data::losses::{CountedLoss, Losses};
 use crate::data::yarn::Executor;

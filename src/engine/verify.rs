@@ -3,9 +3,9 @@
 //! Whatever a format loses, both sides then lose.
 
 use super::TransferSpec;
+use crate::connectors::RunContext;
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
 use crate::connectors::{self, SinkSpec, SourceSpec, Verdict};
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::losses::{Acceptance, LossKind, Losses};

@@ -11,6 +11,7 @@ use super::mapping::Mapping;
 use super::retry;
 use super::stopwatch::Stopwatch;
 use super::throttle::Throttle;
+use crate::connectors::shared::wait;
 use crate::connectors::{Environment, Load, Reader, Reading, Receipt, SinkSpec, Writer};
 use crate::data::batch::Batch;
 use crate::data::control::{Control, lock};
@@ -148,7 +149,7 @@ impl<'a> Shared<'a> {
             written?;
             recorder.split_has_read(span, batch.rows, false);
             if let Some(debt) = self.throttle.debt(&batch, Instant::now()) {
-                self.control.pause_until(debt, || self.control.is_stopped())?;
+                wait::pause_unless(debt, || self.control.is_stopped())?;
                 stopwatch.skip();
             }
             Ok(())

@@ -7,8 +7,8 @@ use crate::connectors::SinkSpec;
 use crate::connectors::files::config::ExistingTarget;
 use crate::connectors::hive::config::{Creation, HiveSinkSpec};
 use crate::connectors::shared::sql::config::LoadMode;
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result};
+use crate::engine::RunContext;
 use crate::engine::{self, Recovered, TransferSpec};
 
 /// Fails, once, if this run adds rows and a killed one may have added the same: it is most likely a retry.

@@ -13,7 +13,6 @@ use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows, TableName
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::access::ResourceKind;
 use crate::data::caller::Caller;
-use crate::data::context::RunContext;
 use crate::data::error;
 use crate::data::fault::Code;
 use crate::data::findings::Findings;
@@ -21,6 +20,7 @@ use crate::data::link::{Link, LinkDraft};
 use crate::data::schema::Column;
 use crate::data::secret::Secrets;
 use crate::data::stored_job::JobDraft;
+use crate::engine::RunContext;
 use crate::engine::{self, ListedTable, Preview, TransferSpec};
 use crate::formats::options::FileFormat;
 
@@ -100,7 +100,7 @@ impl Service {
     ) -> Result<T> {
         let _turn = self.turns.take(caller)?;
         let context = self.site.context(caller, secrets, Arc::default());
-        match context.control.with_deadline(LOGIN_TIMEOUT, || look(&context)) {
+        match engine::with_deadline(&context.control, LOGIN_TIMEOUT, || look(&context)) {
             Err(_) if context.control.is_told_to_stop() => {
                 Err(Code::NoConnection.because(format_args!("no answer came within {LOGIN_TIMEOUT:?}")))
             }

@@ -10,11 +10,11 @@ use super::connectors::driver;
 use super::queue::Place;
 use super::runs::{Slot, StopRequest};
 use super::{Result, Service, who};
-use crate::data::context::RunContext;
 use crate::data::error::{self, ErrorKind};
 use crate::data::report::Report;
 use crate::data::stamp::rfc_3339;
 use crate::data::submission::{LogLine, Status, Submission};
+use crate::engine::RunContext;
 use crate::engine::{self, Plan, Summary, TransferSpec};
 
 /// Requests are answered first when the cores are busy. Threads that a run starts inherit this.

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::caller::Caller;
-use crate::data::context::{Java, LocalAccess, RunContext};
+use crate::data::context::{LocalAccess, UserContext};
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
@@ -19,6 +19,7 @@ use crate::data::secret::Secrets;
 use crate::data::tickets::HdfsLogin;
 use crate::data::yarn::{CALLERS_SETTINGS, Executor, is_job_setting};
 use crate::engine::TransferSpec;
+use crate::engine::{Java, RunContext};
 use crate::security::kerberos::{Login, NameRules};
 use crate::settings::{Settings, USER_FOLDER};
 use crate::storage::HadoopSettings;
@@ -185,16 +186,15 @@ impl Site {
             true => caller.name().map(|user| url.replace(USER_FOLDER, user)),
             false => Some(url.clone()),
         };
-        RunContext {
+        let user = UserContext {
             lent_buckets: self.lent_buckets.iter().filter_map(for_caller).collect(),
             secrets,
             local_access: self.local_access(caller),
             hdfs_login: self.hdfs_login.clone(),
             users_tickets: caller.tickets.clone(),
             servers_tickets: self.login.clone().map(|login| login as _),
-            control,
-            java: Java { jars: self.driver_jars.iter().map(on_class_path).collect(), ..Java::default() },
-            spare_connections: None,
-        }
+        };
+        let java = Java::new(self.driver_jars.iter().map(on_class_path).collect());
+        RunContext { user, control, java, spare_connections: None }
     }
 }

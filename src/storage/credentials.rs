@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use super::{HadoopSettings, connect};
-use crate::data::context::{LocalAccess, RunContext};
+use crate::data::context::{LocalAccess, UserContext};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::security::keys::find_credential;
@@ -18,10 +18,10 @@ pub fn stored_secret(
     aliases: &[String],
     settings: &HadoopSettings,
     hadoop: &HadoopSpec,
-    context: &RunContext,
+    context: &UserContext,
 ) -> Result<Option<String>> {
     // No caller of a server can name a store.
-    let context = RunContext { local_access: LocalAccess::Anywhere, ..context.clone() };
+    let context = UserContext { local_access: LocalAccess::Anywhere, ..context.clone() };
     let providers = [S3_PROVIDERS, PROVIDERS].map(|key| settings.get(key).unwrap_or_default()).join(",");
     for provider in providers.split(',').map(str::trim).filter(|provider| !provider.is_empty()) {
         let find = || {

@@ -12,7 +12,7 @@ use super::hdfs::cause;
 use super::kms::{KmsRelay, Proof};
 use super::mounts;
 use super::tokens::TokenFile;
-use crate::data::context::RunContext;
+use crate::data::context::UserContext;
 use crate::data::error::{Error, Result};
 use crate::data::tickets::{HdfsLogin, KeytabLogin};
 use crate::security::kerberos::TicketCache;
@@ -48,7 +48,7 @@ impl<'a> Cluster<'a> {
         Ok(Self { root, settings, url: root.to_owned(), config })
     }
 
-    pub fn client(mut self, context: &RunContext, user: &str, path: &str) -> Result<(Client, Option<KmsRelay>)> {
+    pub fn client(mut self, context: &UserContext, user: &str, path: &str) -> Result<(Client, Option<KmsRelay>)> {
         // With no standby to fail over to, the default would spend minutes on a name node that is down.
         if !self.config.keys().any(|key| key.starts_with("dfs.ha.namenodes.")) || self.authority().contains(':') {
             self.config.entry(MAX_FAILOVERS.to_owned()).or_insert_with(|| "2".to_owned());

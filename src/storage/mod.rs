@@ -29,7 +29,7 @@ pub use portable::{portable, secret_settings};
 pub use s3::{CALLERS_KEYS as CALLERS_S3_KEYS, SETTINGS_PREFIX as S3_PREFIX, for_bucket};
 pub use tokens::TokenFile;
 
-use crate::data::context::{LocalAccess, RunContext};
+use crate::data::context::{LocalAccess, UserContext};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 
@@ -155,7 +155,7 @@ pub fn resolve(path: &str, hadoop: &HadoopSpec, access: &LocalAccess) -> Result<
 }
 
 /// The file system that a URL is on, and the path within it.
-pub fn connect(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<(Arc<dyn FileSystem>, String)> {
+pub fn connect(url: &str, hadoop: &HadoopSpec, context: &UserContext) -> Result<(Arc<dyn FileSystem>, String)> {
     let settings = HadoopSettings::load(hadoop)?;
     let access = &context.local_access;
     let address = Address::resolve(url, &settings, &hadoop.user, access)?;

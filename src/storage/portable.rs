@@ -2,7 +2,7 @@
 
 use super::credentials::{PROVIDERS, S3_PROVIDERS};
 use super::{HadoopSettings, S3_PREFIX, is_file_system_setting, s3};
-use crate::data::context::RunContext;
+use crate::data::context::UserContext;
 use crate::data::error::Result;
 use crate::data::hadoop::HadoopSpec;
 use crate::data::secret::{Secrets, is_secret_name};
@@ -24,7 +24,7 @@ pub fn secret_settings(settings: &HadoopSettings) -> impl Iterator<Item = String
 pub fn portable(
     hadoop: &HadoopSpec,
     buckets: &[&str],
-    context: &RunContext,
+    context: &UserContext,
     secrets: &mut Secrets,
 ) -> Result<HadoopSpec> {
     let settings = HadoopSettings::load(hadoop)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::config::{ACCUMULO_BATCH_BYTES, ACCUMULO_LATENCY_MS, CellSinkSpec, Store, accumulo_address};
-use crate::bridge::{Channel, Launch, Request, class_path_of};
+use crate::bridge::{Channel, Request, class_path_of};
 use crate::connectors::Environment;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::data::error::{Error, Result, quoted};
@@ -39,7 +39,7 @@ pub fn open(spec: &CellSinkSpec, environment: &Environment) -> Result<Channel> {
             (class_path_of("accumulo", &["classpath"])?, request)
         }
     };
-    let mut channel = Channel::open(&Launch { class_path: &class_path, time_zone: None, context })?;
+    let mut channel = Channel::open(&context.launch(&class_path, None))?;
     match channel.ask(&request)? {
         Err(refusal)
             if refusal.message.contains("NoClassDefFoundError") || refusal.message.contains("NoSuchMethodError") =>

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tracing::warn;
 
 use crate::connectors::Environment;
+use crate::connectors::RunContext;
 use crate::connectors::shared::manifest::{MANIFEST_VERSION, Manifest, ManifestColumn};
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;

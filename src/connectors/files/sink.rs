@@ -13,12 +13,12 @@ use super::parts::{Destination, Parts};
 use super::publish::Publication;
 use super::stage::Stage;
 use super::{check_is_loose, manifests, resume};
+use crate::connectors::RunContext;
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
 use crate::connectors::shared::sql::config::Rows;
 use crate::connectors::{
     Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Sink, SourceSpec, UnfinishedLoad, Writer,
 };
-use crate::data::context::RunContext;
 use crate::data::control::lock;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::journal::Phase;

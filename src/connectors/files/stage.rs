@@ -111,7 +111,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::data::context::RunContext;
+    use crate::connectors::RunContext;
     use crate::data::hadoop::HadoopSpec;
     use crate::storage;
 

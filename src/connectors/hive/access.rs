@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::data::context::RunContext;
+use crate::connectors::RunContext;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::tickets::{Conversation, HdfsLogin, Tickets};

@@ -25,7 +25,7 @@ pub use source::source;
 use self::access::Access;
 use self::config::HiveSinkSpec;
 use super::shared::login::DatabaseSpec;
-use crate::data::context::RunContext;
+use crate::connectors::RunContext;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;

@@ -8,12 +8,12 @@ use super::dialect::{Dialect, usual_driver};
 use super::options::{DEFAULT_ROWS, Options};
 use super::types::{Field, Wire};
 use super::{literals, values};
-use crate::bridge::{Channel, Launch, Refusal, Reply, Request};
+use crate::bridge::{Channel, Refusal, Reply, Request};
+use crate::connectors::RunContext;
 use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
 use crate::connectors::shared::sql::Row;
 use crate::connectors::{Environment, mysql, postgres};
 use crate::data::batch::BATCH_BYTES;
-use crate::data::context::RunContext;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::values::Zone;
 use crate::formats::values::cells::Span;
@@ -72,8 +72,7 @@ impl Connection {
     pub fn open(spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Self> {
         let options = Options::of(spec, context)?;
         let login = login(spec, &options, context)?;
-        let mut channel =
-            Channel::open(&Launch { class_path: &context.java.jars, time_zone: Some(time_zone), context })?;
+        let mut channel = Channel::open(&context.launch(&context.java.jars, Some(time_zone)))?;
         if let Err(refusal) = channel.ask(&login)? {
             let mut error = failure(Dialect::Standard, &refusal);
             error.kind = if error.kind == ErrorKind::Database { ErrorKind::Connection } else { error.kind };

@@ -27,7 +27,7 @@ use login::Login;
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
-use crate::data::context::RunContext;
+use crate::connectors::RunContext;
 use crate::data::error::Result;
 
 pub struct MySql;

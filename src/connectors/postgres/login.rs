@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::connectors::RunContext;
 use crate::connectors::shared::login::{DatabaseSpec, KERBEROS_IDENTITY};
 use crate::connectors::shared::sql::socket::{DEFAULT_CONNECT_TIMEOUT, DEFAULT_SILENCE};
 use crate::connectors::shared::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
 use crate::connectors::shared::sql::url::{Host, Properties, hosts_and_database};
-use crate::data::context::{LocalAccess, RunContext};
+use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result};
 use crate::data::tickets::{Conversation, Tickets};
 

@@ -23,13 +23,13 @@ mod sink;
 mod source;
 mod types;
 
-use client::Client;
+pub use client::Client;
 use login::Login;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
-use crate::data::context::RunContext;
+use crate::connectors::RunContext;
 use crate::data::error::Result;
 
 pub struct Postgres;

@@ -7,10 +7,10 @@ use uuid::Uuid;
 
 use super::client::Client;
 use super::login::Login;
+use crate::connectors::RunContext;
 use crate::connectors::shared::sql::config::DatabaseSinkSpec;
 use crate::connectors::shared::sql::{Session, text};
 use crate::connectors::{Recovered, UnfinishedLoad};
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
 

@@ -10,13 +10,13 @@ use super::facts::TableFacts;
 use super::login::Login;
 use super::session;
 use super::types::{Field, MONEY};
+use crate::connectors::RunContext;
 use crate::connectors::shared::sql::config::DatabaseSourceSpec;
 use crate::connectors::shared::sql::increment::Narrowed;
 use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
 use crate::connectors::shared::sql::{Session, double_quoted, increment, readers, splits, text};
 use crate::connectors::{Environment, Reader, Reading, Source};
 use crate::data::batch::Deliver;
-use crate::data::context::RunContext;
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType, Typing};
@@ -121,9 +121,8 @@ impl Query {
 /// A query then ends with its connection, even if no request to cancel it arrives. Not every server can do this.
 fn connect(login: &Login, environment: &Environment) -> Result<Client> {
     let RunContext { spare_connections, control, .. } = &environment.context;
-    if let Some(mut client) = spare_connections.as_ref().and_then(|spare| lock(spare).pop()?.downcast::<Client>().ok())
-    {
-        return client.end_on_stop(login, control).map(|()| *client);
+    if let Some(mut client) = spare_connections.as_ref().and_then(|spare| lock(&spare.postgres).pop()) {
+        return client.end_on_stop(login, control).map(|()| client);
     }
     let mut client = Client::for_run(login, environment)?;
     drop(client.rows(ENDS_WITH_ITS_CLIENT));
@@ -277,7 +276,7 @@ impl Reader for RowReader {
             && client.rows("ROLLBACK").is_ok()
         {
             client.socket.ignore_stop();
-            lock(spare).push(Box::new(client));
+            lock(&spare.postgres).push(client);
         }
     }
 

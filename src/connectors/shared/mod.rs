@@ -3,3 +3,4 @@
 pub mod login;
 pub mod manifest;
 pub mod sql;
+pub mod wait;

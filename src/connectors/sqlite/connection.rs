@@ -10,13 +10,13 @@ use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags};
 
 use super::types::push_text;
+use crate::connectors::RunContext;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::url::Properties;
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, increment, one_line, push_row};
 use crate::data::batch::MAX_ROW_BYTES;
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result};
 use crate::data::schema::ColumnType;
 use crate::formats::values::times::parse_moment;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use tracing::{debug, warn};
 
-use crate::data::context::RunContext;
+use crate::connectors::RunContext;
 use crate::data::error::{Error, Result, on_one_line};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::tickets::{HdfsLogin, KeytabLogin};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::messages::{Failure, Progress, Report};
-use crate::data::context::RunContext;
+use crate::connectors::RunContext;
 use crate::data::error::{Error, Result, on_one_line, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::storage::{self, FileSystem, join};

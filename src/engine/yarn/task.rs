@@ -9,8 +9,9 @@ use tracing::{error, warn};
 
 use super::job_folder::JobFolder;
 use super::messages::{Done, Failure, ORDER, Order, Progress, Report, SECRETS, VERSION};
+use crate::bridge::Java;
 use crate::connectors::Attempt;
-use crate::data::context::{Java, RunContext};
+use crate::connectors::RunContext;
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
 use crate::data::yarn::{Share, Sharing};
@@ -65,11 +66,9 @@ impl Task {
         let number =
             number.filter(|number| *number < order.tasks.len()).ok_or_else(|| Error::internal("no task is named"))?;
         let secrets = TokenFile::own()?.and_then(|file| serde_json::from_str(file.secrets().get(SECRETS)?).ok());
-        let context = RunContext {
-            secrets: secrets.ok_or_else(|| Error::invalid("the job's credentials have not reached it"))?,
-            java: Java { jars: order.jars.iter().map(Into::into).collect(), ..Java::default() },
-            ..RunContext::of_this_process()
-        };
+        let mut context = RunContext::of_this_process();
+        context.secrets = secrets.ok_or_else(|| Error::invalid("the job's credentials have not reached it"))?;
+        context.java = Java::new(order.jars.iter().map(Into::into).collect());
         let folder = JobFolder::at(&order.folder, &order.spec.hadoop, &context)?;
         Ok(Self { order, number, attempt: uuid::Uuid::new_v4().as_u64_pair().1 >> 2, context, folder })
     }

@@ -128,7 +128,7 @@ impl Connector for Hive {
         let server = server(link, &mut secrets);
         let context = site.context(caller, secrets, Arc::default());
         let login = || engine::check_hive_login(server.as_ref(), &site.hadoop(caller), &context);
-        match context.control.with_deadline(super::LOGIN_TIMEOUT, login) {
+        match engine::with_deadline(&context.control, super::LOGIN_TIMEOUT, login) {
             Err(error) if error.kind == ErrorKind::Invalid => findings.error("linkConfig", error),
             // It may be up by the time a job runs.
             Err(error) => findings.warn("linkConfig", error),

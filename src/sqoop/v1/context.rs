@@ -11,10 +11,11 @@ use super::losses;
 use crate::cli::progress::Progress;
 use crate::cli::scan::Scans;
 use crate::cli::signals;
-use crate::data::context::{LocalAccess, RunContext};
+use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::secret::Secrets;
+use crate::engine::RunContext;
 use crate::storage::{self, HadoopSettings};
 
 /// Set to `scan`, it does what `--dry-run --scan` does, and to anything else but 0 what `--dry-run` does, so
@@ -77,7 +78,8 @@ impl Surroundings {
     pub fn new(options: &GeneralOptions, progress: &Progress) -> Result<Self> {
         let mut secrets = Secrets::default();
         let mut hadoop = options.hadoop.spec(&mut secrets)?;
-        let context = RunContext { secrets, ..options.kerberos.log_in(&mut hadoop)? };
+        let mut context = options.kerberos.log_in(&mut hadoop)?;
+        context.secrets = secrets;
         let settings = options.hadoop.settings(&hadoop)?;
         let variable = std::env::var_os(DRY_RUN_VARIABLE).unwrap_or_default();
         let is_dry = options.dry_run || !(variable.is_empty() || variable == "0");

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::options::not_blank;
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::tickets::HdfsLogin;
+use crate::engine::RunContext;
 use crate::security::kerberos::{Login, TicketCache};
 use crate::storage::HadoopSettings;
 
@@ -31,7 +31,8 @@ impl KerberosOptions {
         let login = self.principal.as_ref().zip(self.keytab.as_ref());
         let login = login.map(|(principal, keytab)| Login::start(principal, keytab)).transpose()?;
         let tickets = login.clone().map_or(Arc::new(TicketCache) as _, |login| login as _);
-        let mut context = RunContext { users_tickets: Some(tickets), ..RunContext::of_this_process() };
+        let mut context = RunContext::of_this_process();
+        context.users_tickets = Some(tickets);
         let settings = HadoopSettings::load(hadoop)?;
         if !settings.wants_kerberos() {
             return Ok(context);

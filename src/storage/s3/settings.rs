@@ -7,7 +7,7 @@ use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
 use ureq::http::Uri;
 
 use super::{RUNTIME, S3, cause};
-use crate::data::context::RunContext;
+use crate::data::context::UserContext;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::storage::hadoop::{HadoopSettings, parse_size};
@@ -46,7 +46,7 @@ pub fn stored_keys(
     name: &str,
     settings: &HadoopSettings,
     hadoop: &HadoopSpec,
-    context: &RunContext,
+    context: &UserContext,
 ) -> Result<Vec<(String, String)>> {
     let bucket = Bucket { name, settings, hadoop, context };
     let mut found = Vec::new();
@@ -84,7 +84,7 @@ struct Bucket<'a> {
     name: &'a str,
     settings: &'a HadoopSettings,
     hadoop: &'a HadoopSpec,
-    context: &'a RunContext,
+    context: &'a UserContext,
 }
 
 impl Bucket<'_> {
@@ -229,7 +229,7 @@ impl S3 {
         path: &str,
         settings: &HadoopSettings,
         hadoop: &HadoopSpec,
-        context: &RunContext,
+        context: &UserContext,
     ) -> Result<Self> {
         let bucket = Bucket { name: root.rsplit('/').next().unwrap_or_default(), settings, hadoop, context };
         let connect = || {

@@ -6,6 +6,7 @@ use tracing::{info, warn};
 
 use super::{Session, Table};
 use crate::connectors::Environment;
+use crate::connectors::shared::wait;
 use crate::data::error::{Error, Result};
 
 /// A look that takes a lock holds writers up for a moment, so it is rare.
@@ -70,6 +71,6 @@ pub fn await_writers(
             info!("Waiting up to {patience} seconds for the open transaction of {holders}");
         }
         // MySQL renews its list of transactions only after a tenth of a second without a look.
-        environment.context.control.pause(Duration::from_millis(120))?;
+        wait::pause(&environment.context.control, Duration::from_millis(120))?;
     }
 }

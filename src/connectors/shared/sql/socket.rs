@@ -13,6 +13,7 @@ use socket2::{SockRef, TcpKeepalive};
 use super::gss_stream::GssStream;
 use super::tls::Tls;
 use super::url::Host;
+use crate::connectors::shared::wait::on_stop_in_thread;
 use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
 use crate::data::control::{Control, StopGuard};
 use crate::data::error::{Cause, Error, Result};
@@ -133,7 +134,7 @@ impl Socket {
     /// Has a stop call `end_query`, and then close the connection.
     pub fn on_stop(&mut self, control: &Arc<Control>, end_query: impl FnOnce() + Send + 'static) -> Result<()> {
         let tcp = Arc::clone(&self.tcp);
-        self.stop_guard = Some(control.on_stop(move || {
+        self.stop_guard = Some(on_stop_in_thread(control, move || {
             // Closing comes last, since it lets the run end, and the process with it.
             end_query();
             let _ = tcp.shutdown(Shutdown::Both);

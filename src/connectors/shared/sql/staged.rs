@@ -2,7 +2,7 @@
 //!
 //! That table has no keys, so the writers cannot wait for each other, and the target still gets one commit.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use tracing::info;
 use uuid::Uuid;
@@ -12,10 +12,10 @@ use super::config::{DatabaseSinkSpec, TableName};
 use super::sent_rows::{ROW_NUMBER, SentRows};
 use super::two_phase::TwoPhaseSink;
 use super::{Table, changes};
+use crate::connectors::RunContext;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{self, Attempt, Console, Database, Environment, Load, Receipt, Sink, SinkSpec, Writer};
 use crate::data::batch::Batch;
-use crate::data::context::RunContext;
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType};
@@ -63,7 +63,7 @@ pub fn with_writers(
 
 /// Also after a stop, which would refuse a new connection.
 fn connect(spec: &DatabaseSpec, context: &RunContext) -> Result<Box<dyn Console>> {
-    connectors::console(spec, &RunContext { control: Arc::default(), ..context.clone() }, "UTC")
+    connectors::console(spec, &context.with_new_control(), "UTC")
 }
 
 pub fn drop_stage(spec: &DatabaseSpec, context: &RunContext, footprint: &serde_json::Value) -> Result<()> {

@@ -7,8 +7,8 @@ use serde_json::Value;
 use tracing::info;
 
 use super::config::DatabaseSinkSpec;
+use crate::connectors::RunContext;
 use crate::connectors::{Database, Environment, Load, Receipt, Recovered, Sink, UnfinishedLoad, Writer};
-use crate::data::context::RunContext;
 use crate::data::error::{Cause, Error, Result};
 use crate::data::journal::Phase;
 use crate::data::schema::Column;

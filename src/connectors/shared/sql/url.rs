@@ -7,8 +7,8 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use tracing::info;
 
+use crate::connectors::RunContext;
 use crate::connectors::shared::login::DatabaseSpec;
-use crate::data::context::RunContext;
 use crate::data::error::{Error, Result, quoted};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

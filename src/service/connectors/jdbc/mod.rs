@@ -57,7 +57,7 @@ impl Connector for Jdbc {
         let mut secrets = Secrets::default();
         let database = database(link, SOURCE_ROLE, &mut secrets);
         let context = site.context(caller, secrets, Arc::default());
-        match context.control.with_deadline(LOGIN_TIMEOUT, || engine::check_login(&database, &context)) {
+        match engine::with_deadline(&context.control, LOGIN_TIMEOUT, || engine::check_login(&database, &context)) {
             Ok(()) => {}
             Err(_) if context.control.is_stopped() => {
                 findings.warn("linkConfig", format_args!("the login did not end within {LOGIN_TIMEOUT:?}"));

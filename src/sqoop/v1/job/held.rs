@@ -10,10 +10,10 @@ use tracing::warn;
 
 use super::store::Store;
 use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::context::RunContext;
 use crate::data::control::lock;
 use crate::data::error::Result;
 use crate::data::journal::{JournalEntry, Phase};
+use crate::engine::RunContext;
 use crate::engine::{self, Journal, Recovered, TransferSpec};
 use crate::runner::recovery;
 use crate::sqoop::v1::increment;

@@ -44,6 +44,11 @@ impl Hint {
         Self { template: template.into(), value: Some(value.to_string()) }
     }
 
+    /// Puts another sentence in front. Its placeholders must not use this hint's value.
+    pub fn after(self, sentence: &str) -> Self {
+        Self { template: format!("{sentence}. {}", self.template).into(), ..self }
+    }
+
     pub fn worded(&self, wording: Wording) -> String {
         let mut sentence = String::new();
         let mut rest = self.template.as_ref();

@@ -1,10 +1,6 @@
 //! Which faults may pass, so that another try is worth it.
 
-use super::error::{Cause, Error, ErrorKind};
-
-/// Ends the message of a fault in reaching HDFS. Libraries carry such faults as text, so this is what marks them.
-pub const HDFS_IS_DOWN: &str = "Check that HDFS is up at this address";
-pub const S3_IS_DOWN: &str = "Check that S3 is up at this address";
+use super::error::{Cause, Error};
 
 pub fn is_transient(error: &Error) -> bool {
     if error.is_transient {
@@ -18,9 +14,6 @@ pub fn is_transient(error: &Error) -> bool {
         Some(Cause::Server { state, .. }) => {
             matches!(&state, [b'0', b'8', ..] | b"40001" | b"40P01" | b"53300" | b"57P01" | b"57P02" | b"57P03")
         }
-        None => {
-            error.kind == ErrorKind::Storage
-                && [HDFS_IS_DOWN, S3_IS_DOWN].iter().any(|mark| error.to_string().contains(mark))
-        }
+        None => false,
     }
 }

@@ -139,7 +139,7 @@ fn each_line(input: &Input, packing: Packing, decoding: &Decoding, each: EachRec
         if (&mut text)
             .take(MAX_ROW_BYTES as u64)
             .read_until(end, &mut line)
-            .map_err(|error| input.unpacking_failed(packing, &error))?
+            .map_err(|error| input.unpacking_failed(packing, error))?
             == 0
         {
             return Ok(());
@@ -160,7 +160,7 @@ fn each_value(input: &Input, each: EachRecord) -> Result<()> {
         while file.advance(&mut take)? {}
         Ok(())
     };
-    read().map_err(|error| input.unpacking_failed(Packing::Sequence, &error))
+    read().map_err(|error| input.unpacking_failed(Packing::Sequence, error))
 }
 
 #[cfg(test)]

@@ -16,10 +16,9 @@ use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, find_name};
 use crate::data::target::Target;
 
-pub(super) const DROPPED_COLUMN: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the table lacks this column, so its values are left out. Add it, or choose the others with --columns",
-);
+pub(super) const DROPPED_COLUMN: Loss =
+    Loss::new(LossKind::DroppedColumn, "the table lacks this column, so its values are left out")
+        .hint("Add it, or choose the others with {columns}");
 pub(super) const ABSENT_AS_NULL: Loss = Loss::new(
     LossKind::Null,
     "the input has this column for some rows only, and the others would get NULL in place of the table's default or of \

@@ -16,7 +16,7 @@ use super::sequence::{self, LineReader, SequenceReader};
 use crate::data::compression::Compression;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
-use crate::storage::InputFile;
+use crate::storage::{InputFile, from_io};
 
 #[derive(Clone)]
 pub struct Input {
@@ -51,7 +51,6 @@ const UNREADABLE_STARTS: &[(&[u8], &str)] = &[
     (b"\xff\x06\0\0sNaPpY", "Snappy in frames that are not Hadoop's. Unpack it first"),
     (b"ARROW1\0\0", "an Arrow or Feather file. Convert it to Parquet"),
     (b"Obj\0", "in the format of Avro 1.2, which today's Avro has dropped. Convert it with that release"),
-    (b"RCF\x01", "an RCFile, which does not name its columns. Read its table with --hcatalog-table"),
     (b"SEQ\x03", OLD_SEQUENCE_FILE),
     (b"SEQ\x04", OLD_SEQUENCE_FILE),
     (b"SEQ\x05", OLD_SEQUENCE_FILE),
@@ -69,8 +68,19 @@ const PACKED_STARTS: &[(&[u8], Packing)] = &[
 ];
 
 impl Input {
-    pub fn failed(&self, cause: impl Display) -> Error {
-        Error::storage(format!("cannot read {}: {cause}", self.url))
+    /// The error for a file that is not what it should be.
+    pub fn failed(&self, reason: impl Display) -> Error {
+        Error::storage(format!("cannot read {}: {reason}", self.url))
+    }
+
+    /// The error for a read that has failed. A transient error of the file system stays transient.
+    pub(super) fn read_failed(&self, error: io::Error) -> Error {
+        from_io(error).within(format_args!("cannot read {}", self.url))
+    }
+
+    /// Like [`Self::read_failed`], and says what was being done, such as "as ORC".
+    pub(super) fn read_failed_in(&self, step: impl Display, error: io::Error) -> Error {
+        from_io(error).within(format_args!("cannot read {}: {step}", self.url))
     }
 
     pub(super) fn content(&self) -> Result<Content> {
@@ -78,16 +88,21 @@ impl Input {
         if length == 0 {
             return Ok(Content::Empty);
         }
-        let start = self.file.read_at(0, length.min(START_BYTES) as usize).map_err(|error| self.failed(error))?;
+        let start = self.file.read_at(0, length.min(START_BYTES) as usize).map_err(|error| self.read_failed(error))?;
         if let Some(file) = self.records(&start)? {
             return Ok(Content::Records(file));
         }
         if start.starts_with(sequence::MAGIC) {
             let header = SequenceReader::open(Self { progress: None, ..self.clone() }.stream(0, 4 << 10));
-            let header = header.map_err(|error| self.unpacking_failed(Packing::Sequence, &error))?;
+            let header = header.map_err(|error| self.unpacking_failed(Packing::Sequence, error))?;
             if let Some(class) = sequence::record_class(&header) {
                 return Ok(Content::Rows { class: class.to_owned(), codec: header.codec });
             }
+        }
+        if start.starts_with(b"RCF\x01") {
+            return Err(self
+                .failed("it is an RCFile, which does not name its columns")
+                .hint("Read its table with {source.kind=hive}"));
         }
         if let Some((_, kind)) = UNREADABLE_STARTS.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(self.failed(format_args!("it is {kind}")));
@@ -112,7 +127,7 @@ impl Input {
     fn records(&self, start: &[u8]) -> Result<Option<Box<dyn RecordFile>>> {
         let end = || {
             let length = self.file.length().min(5);
-            self.file.read_at(self.file.length() - length, length as usize).map_err(|error| self.failed(error))
+            self.file.read_at(self.file.length() - length, length as usize).map_err(|error| self.read_failed(error))
         };
         // Text may have Hive's delimiters, tabs and line ends, but hardly another control character.
         let is_binary = start.iter().any(|byte| matches!(byte, 0 | 4..=8 | 14..=26));
@@ -148,14 +163,14 @@ impl Input {
             Packing::Codec(codec) => decompressor(codec, raw),
             Packing::Sequence => LineReader::open(raw).map(|reader| Box::new(reader) as _),
         };
-        unpacked.map_err(|error| self.unpacking_failed(packing, &error))
+        unpacked.map_err(|error| self.unpacking_failed(packing, error))
     }
 
-    pub(super) fn unpacking_failed(&self, packing: Packing, error: &io::Error) -> Error {
+    pub(super) fn unpacking_failed(&self, packing: Packing, error: io::Error) -> Error {
         match packing {
-            Packing::Codec(Compression::None) => self.failed(error),
-            Packing::Codec(codec) => self.failed(format_args!("while unpacking its {}: {error}", codec.name())),
-            Packing::Sequence => self.failed(format_args!("as a SequenceFile: {error}")),
+            Packing::Codec(Compression::None) => self.read_failed(error),
+            Packing::Codec(codec) => self.read_failed_in(format_args!("while unpacking its {}", codec.name()), error),
+            Packing::Sequence => self.read_failed_in("as a SequenceFile", error),
         }
     }
 

@@ -37,7 +37,7 @@ use crate::data::compression::Compression;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::Column;
 use crate::formats::options::WriteOptions;
-use crate::storage::OutputFile;
+use crate::storage::{OutputFile, from_io};
 
 /// Writes one file.
 pub trait Encoder: Send {
@@ -100,6 +100,10 @@ pub fn check_distinct<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
     }
 }
 
-pub fn write_failed(error: impl Into<io::Error>) -> Error {
-    Error::storage(format_args!("cannot write {}", error.into()))
+/// The error of an output file, whose message starts with the file's URL.
+pub fn write_failed(error: io::Error) -> Error {
+    let cause = from_io(error);
+    let mut failure = Error::storage(format_args!("cannot write {}", cause.message()));
+    failure.is_transient = cause.is_transient;
+    failure.with_source(cause)
 }

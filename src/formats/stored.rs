@@ -76,8 +76,9 @@ impl Storing {
             _ => None,
         };
         let Some((row, what)) = unstorable else { return Ok(Arc::clone(array)) };
-        let reason = format!("{} has no {what}. Use --format csv, or replace the value in a --query", self.format);
-        Err(Error::in_value(row, &column.name, reason))
+        let reason = format!("{} has no {what}", self.format);
+        Err(Error::in_value(row, &column.name, reason)
+            .hint("Use {target.format=csv}, or replace the value in a {query}"))
     }
 }
 

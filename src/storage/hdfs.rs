@@ -14,9 +14,9 @@ use super::erasure::foreign_code;
 use super::hadoop::{HadoopSettings, parse_size};
 use super::hdfs_login::is_hang_up;
 use super::kms::KmsRelay;
-use super::{Entry, FileSystem, InputFile, OutputFile};
+use super::{Entry, FileSystem, InputFile, OutputFile, into_io};
 use crate::data::error::{Error, Result, quoted};
-use crate::data::transient::HDFS_IS_DOWN;
+
 use crate::security::kerberos::with_advice;
 
 /// Hadoop's own key and default. Zero waits for ever.
@@ -95,11 +95,9 @@ impl Hdfs {
     ) -> Result<T> {
         let client = self.client.clone();
         let owned = path.to_owned();
-        self.patience.wait_for(move || call(&client, &owned)).map_err(|error| self.failed(action, path, &error))
-    }
-
-    fn failed(&self, action: &str, path: &str, error: &HdfsError) -> Error {
-        Error::storage(format!("cannot {action} {}: {}", self.url(path).escape_debug(), cause(error)))
+        let outcome = self.patience.wait_for(move || call(&client, &owned));
+        outcome
+            .map_err(|error| translate(error).within(format_args!("cannot {action} {}", self.url(path).escape_debug())))
     }
 }
 
@@ -123,38 +121,48 @@ fn parse_umask(text: &str) -> Option<u32> {
     })
 }
 
-/// A name node's errors come with a Java stack trace, which tells a user nothing.
-pub fn cause(error: &HdfsError) -> String {
-    let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
+/// Turns an error of the client into a storage error that says whether to retry.
+pub fn translate(error: HdfsError) -> Error {
+    let mut translated = Error::storage(describe(&error));
+    if is_transient(&error) {
+        translated = translated.transient().and("Check that HDFS is up at this address");
+    }
+    translated.with_source(error)
+}
+
+fn is_transient(error: &HdfsError) -> bool {
+    const TRANSIENT_EXCEPTIONS: [&str; 4] = ["SafeMode", "Retriable", "Standby", "NotReplicatedYet"];
     match error {
-        HdfsError::RPCError(class, message)
-            if ["SafeMode", "Retriable", "Standby", "NotReplicatedYet"].iter().any(|kind| class.contains(kind))
-                || message.contains("could only be written to") =>
-        {
-            format!("{}. {HDFS_IS_DOWN}", first_line(message))
+        HdfsError::IOError(_) | HdfsError::DataTransferError(_) => true,
+        // The NameNode reports a lack of DataNodes as a plain `IOException`, so only its text tells.
+        HdfsError::RPCError(class, message) => {
+            TRANSIENT_EXCEPTIONS.iter().any(|name| class.contains(name)) || message.contains("could only be written to")
         }
-        HdfsError::RPCError(_, message) | HdfsError::FatalRPCError(_, message) => first_line(message),
+        // The client has no type of its own for a last block that the DataNodes have not confirmed in time.
+        HdfsError::OperationFailed(message) => message.contains("complete file in time"),
+        _ => false,
+    }
+}
+
+/// Leaves out the Java stack trace that comes with a NameNode's errors.
+fn describe(error: &HdfsError) -> String {
+    let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
+    if is_hang_up(error) {
+        return "the NameNode hung up, and its log may say why. If it wants Kerberos, so must the files in HADOOP_CONF_DIR"
+            .to_owned();
+    }
+    match error {
+        HdfsError::RPCError(_, message)
+        | HdfsError::FatalRPCError(_, message)
+        | HdfsError::OperationFailed(message) => first_line(message),
         HdfsError::GSSAPIError(_, _, message) => format!("Kerberos failed: {}", with_advice(&first_line(message))),
-        error if is_hang_up(error) => {
-            format!(
-                "the NameNode hung up, and its log may say why. If it wants Kerberos, so must the files in HADOOP_CONF_DIR. {HDFS_IS_DOWN}"
-            )
-        }
-        HdfsError::IOError(error) => format!("{error}. {HDFS_IS_DOWN}"),
-        HdfsError::OperationFailed(message) if message.contains("complete file in time") => {
-            format!("{message}. {HDFS_IS_DOWN}")
-        }
-        HdfsError::OperationFailed(message) if message.contains("KMS") => first_line(message),
-        HdfsError::DataTransferError(_) => format!("{}. {HDFS_IS_DOWN}", first_line(&error.to_string())),
-        other => match std::error::Error::source(other) {
-            Some(source) => format!("{other}: {source}"),
-            None => first_line(&other.to_string()),
-        },
+        HdfsError::IOError(error) => error.to_string(),
+        other => first_line(&other.to_string()),
     }
 }
 
 fn io_error(error: HdfsError) -> io::Error {
-    io::Error::other(cause(&error))
+    into_io(translate(error))
 }
 
 fn entry(status: FileStatus) -> Entry {
@@ -279,6 +287,16 @@ impl OutputFile for HdfsOutput {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_outage_is_transient_and_a_refusal_is_not() {
+        let exception = |class: &str| translate(HdfsError::RPCError(class.to_owned(), "reason\n\tat a.b.C".to_owned()));
+        assert!(exception("org.apache.hadoop.ipc.StandbyException").is_transient);
+        assert!(translate(io::Error::from(io::ErrorKind::ConnectionRefused).into()).is_transient);
+        let denied = exception("org.apache.hadoop.security.AccessControlException");
+        assert!(!denied.is_transient);
+        assert_eq!(denied.to_string(), "reason");
+    }
 
     #[test]
     fn sizes_and_umasks_are_read_in_both_of_hadoops_spellings() {

@@ -8,7 +8,7 @@ use hdfs_native::HdfsError;
 use hdfs_native::sync::{Client, ClientBuilder};
 
 use super::hadoop::HadoopSettings;
-use super::hdfs::cause;
+use super::hdfs::translate;
 use super::kms::{KmsRelay, Proof};
 use super::mounts;
 use super::tokens::TokenFile;
@@ -71,7 +71,7 @@ impl<'a> Cluster<'a> {
                 (None, Some(Proof::Tokens(tokens.for_http("kms-dt"))))
             }
             (HdfsLogin::TicketCache, None) => {
-                let principal = TicketCache::principal().map_err(|error| self.failed(error))?;
+                let principal = TicketCache::principal().map_err(|error| self.failed(Error::storage(error)))?;
                 let is_proxy = env::var_os("HADOOP_PROXY_USER").is_some();
                 if is_proxy {
                     self.check_proxy(&principal, user, path, self.probe())?;
@@ -125,11 +125,11 @@ impl<'a> Cluster<'a> {
     }
 
     fn build(&self, builder: ClientBuilder) -> Result<Client> {
-        builder.build().map_err(|error| self.failed(cause(&error)))
+        builder.build().map_err(|error| self.failed(translate(error)))
     }
 
-    fn failed(&self, cause: impl std::fmt::Display) -> Error {
-        Error::storage(format!("cannot connect to {}: {cause}", self.root))
+    fn failed(&self, cause: Error) -> Error {
+        cause.within(format_args!("cannot connect to {}", self.root))
     }
 
     /// A name node chooses whose ticket it is sent, so one that a caller runs could pass the ticket on.
@@ -158,10 +158,10 @@ impl<'a> Cluster<'a> {
     /// A name node that refuses a proxy user just hangs up, which the client would retry as a network fault.
     fn check_proxy(&self, principal: &str, user: &str, path: &str, probe: ClientBuilder) -> Result<()> {
         match self.build(probe.with_user(user))?.get_file_info(path) {
-            Err(error) if is_hang_up(&error) => Err(self.failed(format_args!(
+            Err(error) if is_hang_up(&error) => Err(self.failed(Error::storage(format_args!(
                 "the NameNode accepted {principal}, and then refused it as a proxy user for {user}. Allow that with \
                  hadoop.proxyuser.NAME.users and .hosts in the NameNode's core-site.xml. Its log has the reason"
-            ))),
+            )))),
             _ => Ok(()),
         }
     }

@@ -23,8 +23,8 @@ impl LocalDisk {
         Self { access }
     }
 
-    fn failed(&self, action: &str, path: &str, error: &io::Error) -> Error {
-        Error::storage(format!("cannot {action} {}: {error}", self.url(path).escape_debug()))
+    fn failed(&self, action: &str, path: &str, error: io::Error) -> Error {
+        super::from_io(error).within(format_args!("cannot {action} {}", self.url(path).escape_debug()))
     }
 }
 
@@ -39,7 +39,7 @@ impl FileSystem for LocalDisk {
         match fs::metadata(path) {
             Ok(metadata) => Ok(Some(entry(Path::new(path), &metadata))),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-            Err(error) => Err(self.failed("look at", path, &error)),
+            Err(error) => Err(self.failed("look at", path, error)),
         }
     }
 
@@ -50,7 +50,7 @@ impl FileSystem for LocalDisk {
             Ok(entry(&path, &fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path))?))
         };
         let entries = fs::read_dir(folder).and_then(|entries| entries.map(describe).collect());
-        entries.map_err(|error| self.failed("list", folder, &error))
+        entries.map_err(|error| self.failed("list", folder, error))
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn InputFile>> {
@@ -63,27 +63,27 @@ impl FileSystem for LocalDisk {
             }
             Ok(LocalInput { file: File::open(&real)?, length: metadata.len() })
         };
-        Ok(Arc::new(open().map_err(|error| self.failed("read", path, &error))?))
+        Ok(Arc::new(open().map_err(|error| self.failed("read", path, error))?))
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>> {
-        let file = File::create_new(path).map_err(|error| self.failed("create", path, &error))?;
+        let file = File::create_new(path).map_err(|error| self.failed("create", path, error))?;
         Ok(Box::new(LocalOutput { file, unsent: 0 }))
     }
 
     fn make_folder(&self, path: &str) -> Result<()> {
-        fs::create_dir_all(path).map_err(|error| self.failed("create", path, &error))
+        fs::create_dir_all(path).map_err(|error| self.failed("create", path, error))
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
-        rename_without_replacing(from, to).map_err(|error| self.failed("move a file or folder to", to, &error))
+        rename_without_replacing(from, to).map_err(|error| self.failed("move a file or folder to", to, error))
     }
 
     fn remove(&self, path: &str) -> Result<()> {
         let removed = fs::symlink_metadata(path)
             .and_then(|found| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
         match removed {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failed("remove", path, &error)),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failed("remove", path, error)),
             _ => Ok(()),
         }
     }
@@ -92,7 +92,7 @@ impl FileSystem for LocalDisk {
         match File::open(path).and_then(|folder| folder.sync_all()) {
             // Some network file systems sync no folders, and a drop box cannot be opened.
             Err(error) if !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::PermissionDenied) => {
-                Err(self.failed("sync", path, &error))
+                Err(self.failed("sync", path, error))
             }
             _ => Ok(()),
         }

@@ -3,6 +3,7 @@
 mod access;
 mod credentials;
 mod erasure;
+mod errors;
 mod hadoop;
 mod hdfs;
 mod hdfs_login;
@@ -22,6 +23,7 @@ use bytes::Bytes;
 pub use access::permitted_path;
 pub use credentials::{PROVIDERS, STORE_PASSWORD_FILE, stored_secret};
 pub use erasure::hear_libraries;
+pub use errors::{from_io, into_io};
 pub use hadoop::{
     HadoopSettings, find_hadoop_conf_dir, find_hive_site, is_file_system_setting, is_hbase_setting, login_user,
 };
@@ -67,13 +69,13 @@ pub trait FileSystem: Send + Sync {
     /// For a small file.
     fn read(&self, path: &str) -> Result<Bytes> {
         let file = self.open(path)?;
-        let failed = |error| Error::storage(format!("cannot read {}: {error}", self.url(path).escape_debug()));
+        let failed = |error| from_io(error).within(format_args!("cannot read {}", self.url(path).escape_debug()));
         file.read_at(0, file.length() as usize).map_err(failed)
     }
 
     fn write(&self, path: &str, content: &[u8]) -> Result<()> {
         let mut file = self.create(path)?;
-        let failed = |error| Error::storage(format!("cannot write {}: {error}", self.url(path).escape_debug()));
+        let failed = |error| from_io(error).within(format_args!("cannot write {}", self.url(path).escape_debug()));
         file.write_all(content).and_then(|()| file.close()).map_err(failed)
     }
 

@@ -109,7 +109,7 @@ fn a_date_is_read_where_it_or_its_file_has_only_one_reading() {
     let (outcome, rows) = table.export(format!("{}25/12/2024,null\n", "01/02/2024,null\n".repeat(30_000)), "");
     assert_eq!((rows.len(), rows[0].as_str()), (30_001, "2024-02-01|NULL"), "{outcome}");
 
-    table.refuses("day\n01/02/2024\n", CSV, "line 2: column day", "--date-format 'dd/MM/yyyy'");
+    table.refuses("day\n01/02/2024\n", CSV, "line 2: column day", "--date-format dd/MM/yyyy");
     table.refuses("day\n13/02/2024\n01/02/2024\n02/13/2024\n", CSV, "line 3", "--date-format");
     table.refuses("day,at\n13.02.2024,03/04/2024\n", CSV, "column at", "--date-format");
     table.refuses("day\n13/02/24\n", CSV, "line 2", "--date-format");

@@ -6,10 +6,10 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 
 use crate::data::batch::{Batch, Deliver};
-use crate::data::error::{Error, Result};
+use crate::data::error::Result;
 use crate::formats::lobs::Reference;
 use crate::formats::values::cells::Cells;
-use crate::storage::{FileSystem, join};
+use crate::storage::{FileSystem, from_io, join};
 
 pub fn has_references(batch: &Batch) -> bool {
     let mut binary = batch.arrays.iter().filter_map(|array| array.as_binary_opt::<i32>());
@@ -27,7 +27,7 @@ pub fn resolve(batch: &Batch, files: &dyn FileSystem, folder: &str, deliver: Del
         out.extend(
             reference
                 .read(file.as_ref())
-                .map_err(|error| Error::storage(format!("cannot read {reference}: {error}")))?,
+                .map_err(|error| from_io(error).within(format_args!("cannot read {reference}")))?,
         );
         Ok(())
     };

@@ -113,7 +113,9 @@ pub fn read_json<T: serde::de::DeserializeOwned>(files: &dyn FileSystem, path: &
         Error::storage(format!("cannot read {}: {cause}", files.url(path).escape_debug()))
     };
     let file = files.open(path)?;
-    let bytes = file.read_at(0, file.length().min(MAX_BYTES) as usize).map_err(|error| failed(&error))?;
+    let bytes = file.read_at(0, file.length().min(MAX_BYTES) as usize).map_err(|error| {
+        crate::storage::from_io(error).within(format_args!("cannot read {}", files.url(path).escape_debug()))
+    })?;
     serde_json::from_slice(&bytes).map_err(|error| failed(&format_args!("{error}. It is damaged, so remove it")))
 }
 

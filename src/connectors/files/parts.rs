@@ -240,13 +240,13 @@ struct CountedFile {
     written: Written,
 }
 
-fn naming(url: &str, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", url.escape_debug()))
+fn naming(url: &str, error: io::Error) -> io::Error {
+    crate::storage::into_io(crate::storage::from_io(error).within(url.escape_debug()))
 }
 
 impl Write for CountedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes).map_err(|error| naming(&self.url, &error))?;
+        let written = self.file.write(bytes).map_err(|error| naming(&self.url, error))?;
         self.control.add_bytes(written as u64);
         let (length, crc) = &mut *lock(&self.written);
         *length += written as u64;
@@ -261,6 +261,6 @@ impl Write for CountedFile {
 
 impl OutputFile for CountedFile {
     fn close(self: Box<Self>) -> io::Result<()> {
-        self.file.close().map_err(|error| naming(&self.url, &error))
+        self.file.close().map_err(|error| naming(&self.url, error))
     }
 }

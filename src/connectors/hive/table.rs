@@ -61,7 +61,7 @@ fn storage(descriptor: &Struct, properties: Properties) -> Storage {
 fn read_schema(url: &str, access: &Access) -> Result<Vec<u8>> {
     let (files, path) = storage::connect(url, &access.hadoop, &access.context)?;
     let file = files.open(&path)?;
-    Ok(file.read_at(0, file.length().min(MAX_SCHEMA_BYTES) as usize).map_err(Error::storage)?.into())
+    Ok(file.read_at(0, file.length().min(MAX_SCHEMA_BYTES) as usize).map_err(storage::from_io)?.into())
 }
 
 impl Table {

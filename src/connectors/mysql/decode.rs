@@ -176,11 +176,11 @@ impl Decoder<'_> {
     }
 
     /// The URL's `zeroDateTimeBehavior` names this loss, so no run stops at it and no scan asks to accept it.
-    fn count_as_named(&self, column: &Column, Loss { kind, explanation }: Loss) {
+    fn count_as_named(&self, column: &Column, loss: Loss) {
         let losses = &self.conventions.losses;
         if !losses.is_scan() {
             let subject = Subject::Column(column.name.clone());
-            losses.add([CountedLoss { subject, kind, explanation: explanation.to_owned(), rows: 1 }]);
+            losses.add([CountedLoss::new(subject, loss, 1)]);
         }
     }
 }

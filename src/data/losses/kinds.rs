@@ -110,15 +110,6 @@ impl Acceptance {
     pub fn join<'a>(list: impl IntoIterator<Item = &'a Self>) -> String {
         list.into_iter().map(Self::to_string).collect::<Vec<_>>().join(",")
     }
-
-    /// The flag, ready to paste into a shell.
-    pub fn flag<'a>(list: impl IntoIterator<Item = &'a Self>) -> String {
-        let value = Self::join(list);
-        if value.chars().all(|character| character.is_ascii_alphanumeric() || "_-:,.".contains(character)) {
-            return format!("--accept {value}");
-        }
-        format!("--accept {}", shlex::try_quote(&value).unwrap_or_default())
-    }
 }
 
 impl Display for Acceptance {
@@ -204,12 +195,10 @@ mod tests {
     }
 
     #[test]
-    fn the_flag_of_any_column_survives_a_shell_and_accepts_its_loss() {
+    fn the_narrowest_acceptance_of_any_column_can_be_typed_and_accepts_its_loss() {
         for column in ["city", "Unit Price", "it's $HOME", "a,b", "two\nlines", " padded ", "a:b", ""] {
-            let flag = Acceptance::flag([&Acceptance::narrowest(LossKind::Null, Some(column))]);
-            let words = shlex::split(&flag).unwrap();
-            assert_eq!(words.len(), 2, "{flag}");
-            assert!(Acceptance::list(&words[1]).unwrap()[0].covers(LossKind::Null, Some(column)), "{flag}");
+            let text = Acceptance::narrowest(LossKind::Null, Some(column)).to_string();
+            assert!(Acceptance::list(&text).unwrap()[0].covers(LossKind::Null, Some(column)), "{text}");
         }
     }
 }

@@ -12,17 +12,47 @@ use serde::{Deserialize, Serialize};
 pub use self::kinds::{ACCEPT_SETTING, Acceptance, LossKind};
 use super::control::lock;
 use super::error::{Error, ErrorKind, Result, on_one_line};
+use super::hint::{Hint, Wording};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Loss {
     pub kind: LossKind,
-    /// What happens, and then the way out that loses nothing.
+    /// What happens. It names no flag and no field.
     pub explanation: &'static str,
+    /// The template of a [`Hint`]: how to change the job so that nothing is lost.
+    pub hint: Option<&'static str>,
 }
 
 impl Loss {
     pub const fn new(kind: LossKind, explanation: &'static str) -> Self {
-        Self { kind, explanation }
+        Self { kind, explanation, hint: None }
+    }
+
+    pub const fn hint(self, template: &'static str) -> Self {
+        Self { hint: Some(template), ..self }
+    }
+
+    /// The explanation with its hint, in the words of one front end.
+    pub fn worded(&self, wording: Wording) -> String {
+        with_hint(self.explanation, self.hint.map(Hint::new).as_ref(), wording)
+    }
+
+    /// Makes `error` the refusal of this loss. Its hint gives both ways out: to lose nothing, or to accept the loss.
+    fn refusal(self, column: Option<&str>, mut error: Error) -> Error {
+        let acceptance = Acceptance::narrowest(self.kind, column);
+        let mut hint = Hint::with_value("To go on with this loss, give {accept=}", acceptance);
+        if let Some(lossless) = self.hint {
+            hint = hint.after(lossless);
+        }
+        error.kind = ErrorKind::Loss;
+        error.with_hint(hint)
+    }
+}
+
+fn with_hint(explanation: &str, hint: Option<&Hint>, wording: Wording) -> String {
+    match hint {
+        Some(hint) => format!("{explanation}. {}", hint.worded(wording)),
+        None => explanation.to_owned(),
     }
 }
 
@@ -49,11 +79,38 @@ pub struct CountedLoss {
     pub subject: Subject,
     pub kind: LossKind,
     pub explanation: String,
+    #[serde(default)]
+    pub hint: Option<Hint>,
     /// 0 for a loss that was found while planning, where no row is counted.
     pub rows: u64,
 }
 
 impl CountedLoss {
+    pub fn new(subject: Subject, loss: Loss, rows: u64) -> Self {
+        Self {
+            subject,
+            kind: loss.kind,
+            explanation: loss.explanation.to_owned(),
+            hint: loss.hint.map(Hint::new),
+            rows,
+        }
+    }
+
+    /// The line of a warning or a scan, with its hint in the words of one front end.
+    pub fn worded(&self, wording: Wording) -> String {
+        let subject = match &self.subject {
+            Subject::Column(name) => format!("Column {}", name.escape_debug()),
+            Subject::Rows(title) => on_one_line(title),
+        };
+        let rows = match self.rows {
+            0 => String::new(),
+            1 => "in 1 row, ".to_owned(),
+            rows => format!("in {rows} rows, "),
+        };
+        let explanation = with_hint(&self.explanation, self.hint.as_ref(), wording);
+        format!("{subject}: {rows}{explanation} ({}).", self.kind.name())
+    }
+
     pub fn acceptance(&self) -> Acceptance {
         Acceptance::narrowest(self.kind, self.subject.column())
     }
@@ -65,16 +122,7 @@ impl CountedLoss {
 
 impl Display for CountedLoss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.subject {
-            Subject::Column(name) => write!(f, "Column {}: ", name.escape_debug())?,
-            Subject::Rows(title) => write!(f, "{}: ", on_one_line(title))?,
-        }
-        match self.rows {
-            0 => {}
-            1 => f.write_str("in 1 row, ")?,
-            rows => write!(f, "in {rows} rows, ")?,
-        }
-        write!(f, "{} ({}).", self.explanation, self.kind.name())
+        f.write_str(&self.worded(&|field| field.to_string()))
     }
 }
 
@@ -83,7 +131,8 @@ impl Display for CountedLoss {
 pub struct Losses {
     accepted: Vec<Acceptance>,
     is_scan: bool,
-    counts: Mutex<BTreeMap<(Subject, LossKind, String), u64>>,
+    /// By subject, kind and explanation.
+    counts: Mutex<BTreeMap<(Subject, LossKind, String), CountedLoss>>,
 }
 
 impl Losses {
@@ -117,8 +166,8 @@ impl Losses {
     /// For a loss that hits a column as a whole.
     pub fn note_column(&self, column: &str, loss: Loss) -> Result<()> {
         if !self.accepts(loss.kind, Some(column)) {
-            let reason = refusal(loss, Some(column));
-            return Err(Error::new(ErrorKind::Loss, format_args!("column {}: {reason}", column.escape_debug())));
+            let message = format!("column {}: {}", column.escape_debug(), loss.explanation);
+            return Err(loss.refusal(Some(column), Error::new(ErrorKind::Loss, message)));
         }
         self.count(Subject::Column(column.to_owned()), loss, 0);
         Ok(())
@@ -127,7 +176,7 @@ impl Losses {
     /// For rows that are lost in a number that nobody knows.
     pub fn note_table(&self, title: impl Display, loss: Loss) -> Result<()> {
         if !self.accepts(loss.kind, None) {
-            return Err(Error::new(ErrorKind::Loss, refusal(loss, None)).within(title));
+            return Err(loss.refusal(None, Error::new(ErrorKind::Loss, loss.explanation).within(title)));
         }
         self.count(Subject::Rows(title.to_string()), loss, 0);
         Ok(())
@@ -140,39 +189,32 @@ impl Losses {
         }
         if !self.accepts(loss.kind, None) {
             let noun = if rows == 1 { "row" } else { "rows" };
-            let reason = refusal(loss, None);
-            return Err(Error::new(ErrorKind::Loss, format_args!("{title}: in {rows} {noun}, {reason}")));
+            let message = format!("{title}: in {rows} {noun}, {}", loss.explanation);
+            return Err(loss.refusal(None, Error::new(ErrorKind::Loss, message)));
         }
         self.count(Subject::Rows(title.to_string()), loss, rows);
         Ok(())
     }
 
     fn count(&self, subject: Subject, loss: Loss, rows: u64) {
-        self.add([CountedLoss { subject, kind: loss.kind, explanation: loss.explanation.to_owned(), rows }]);
+        self.add([CountedLoss::new(subject, loss, rows)]);
     }
 
     pub fn add(&self, counted: impl IntoIterator<Item = CountedLoss>) {
-        for CountedLoss { subject, kind, explanation, rows } in counted {
-            *lock(&self.counts).entry((subject, kind, explanation)).or_default() += rows;
+        let mut counts = lock(&self.counts);
+        for loss in counted {
+            let key = (loss.subject.clone(), loss.kind, loss.explanation.clone());
+            let rows = loss.rows;
+            counts.entry(key).or_insert(CountedLoss { rows: 0, ..loss }).rows += rows;
         }
     }
 
     pub fn counted(&self) -> Vec<CountedLoss> {
-        let counts = lock(&self.counts).clone();
-        counts
-            .into_iter()
-            .map(|((subject, kind, explanation), rows)| CountedLoss { subject, kind, explanation, rows })
-            .collect()
+        lock(&self.counts).values().cloned().collect()
     }
 }
 
-/// Gives both ways out: the one that loses nothing, and the flag.
-fn refusal(loss: Loss, column: Option<&str>) -> String {
-    let flag = Acceptance::flag([&Acceptance::narrowest(loss.kind, column)]);
-    format!("{}. To go on with this loss, give {flag}", loss.explanation)
-}
-
-/// What a codec reports a column's faults to. It takes no lock until it is dropped.
+/// Counts the losses in one column of one batch. It takes no lock until it is dropped.
 pub struct Tally<'a> {
     losses: &'a Losses,
     column: &'a str,
@@ -188,9 +230,7 @@ impl Tally<'_> {
             return Ok(());
         }
         if !self.losses.accepts(loss.kind, Some(self.column)) {
-            let mut error = self.refuse(row, refusal(loss, Some(self.column)));
-            error.kind = ErrorKind::Loss;
-            return Err(error);
+            return Err(loss.refusal(Some(self.column), self.refuse(row, loss.explanation)));
         }
         self.counts.push((loss, 1));
         Ok(())
@@ -208,5 +248,38 @@ impl Drop for Tally<'_> {
         for (loss, rows) in self.counts.drain(..) {
             self.losses.count(Subject::Column(self.column.to_owned()), loss, rows);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::hint::Field;
+
+    fn as_flag(field: Field) -> String {
+        format!("--{} {}", field.path, field.value.unwrap_or_default())
+    }
+
+    #[test]
+    fn a_refusal_gives_the_lossless_way_and_then_the_acceptance() {
+        let error = Losses::default().tally("at").note(0, Loss::TIME_FRACTION).unwrap_err();
+        assert_eq!(error.kind, ErrorKind::Loss);
+        assert_eq!(error.message(), "column at: Sqoop's text drops a time's fraction of a second");
+        assert_eq!(
+            error.hint.unwrap().worded(&as_flag),
+            "Use --target.format csv. To go on with this loss, give --accept time-precision:at"
+        );
+    }
+
+    #[test]
+    fn a_counted_loss_keeps_its_hint() {
+        let losses = Losses::scanning();
+        for _ in 0..2 {
+            losses.tally("at").note(0, Loss::TIME_FRACTION).unwrap();
+        }
+        assert_eq!(
+            losses.counted()[0].worded(&as_flag),
+            "Column at: in 2 rows, Sqoop's text drops a time's fraction of a second. Use --target.format csv (time-precision)."
+        );
     }
 }

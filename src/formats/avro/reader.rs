@@ -1,6 +1,5 @@
 //! Reads Avro, whoever wrote it, by its own schema or through that of a table.
 
-use std::fmt::Display;
 use std::io;
 
 use serde_json::Value;
@@ -41,16 +40,18 @@ pub struct AvroFile {
     sources: Vec<Source>,
 }
 
-fn failed(input: &Input, error: impl Display) -> Error {
-    input.failed(format_args!("as Avro: {error}"))
+fn failed(input: &Input, error: io::Error) -> Error {
+    input.read_failed_in("as Avro", error)
 }
 
 impl AvroFile {
     pub fn open(input: &Input) -> Result<Self> {
         let header = Header::read(input).map_err(|error| failed(input, error))?;
-        let json: Value = serde_json::from_str(header.notes.get("avro.schema").unwrap_or_default())
-            .map_err(|error| failed(input, format_args!("its schema is no JSON: {error}")))?;
-        let schema = Schema::parse(&json).map_err(|error| failed(input, error))?;
+        let json: Value =
+            serde_json::from_str(header.notes.get("avro.schema").unwrap_or_default()).map_err(|error| {
+                input.failed(format_args!("as Avro: its schema is not valid JSON: {error}")).with_source(error)
+            })?;
+        let schema = Schema::parse(&json).map_err(|reason| input.failed(format_args!("as Avro: {reason}")))?;
         let annotations = Annotations(json);
         let unnoted = unnoted_calendar(&annotations);
         let column = |field: &RecordField| {

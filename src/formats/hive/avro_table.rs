@@ -122,7 +122,9 @@ pub fn record_of(columns: &[(usize, String, HiveType)], table: Option<&AvroTable
         let own = table.and_then(|table| Some((table, table.field(name)?)));
         let name = own.map_or(name, |(_, field)| &field.name);
         if !is_legal_name(name) {
-            return Err(Error::invalid(format!("Avro cannot have a column {}. Rename it in a --query", quoted(name))));
+            return Err(
+                Error::invalid(format!("Avro cannot have a column {}", quoted(name))).hint("Rename it in a {query}")
+            );
         }
         let kind =
             own.and_then(|(table, field)| table.spelled(field, &mut defined)).unwrap_or_else(|| usual_type(*kind));

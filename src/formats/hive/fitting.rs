@@ -96,11 +96,9 @@ impl Fitter {
             HiveType::Plain(_) | HiveType::Count { .. } => None,
         };
         let refusal = |row| {
-            let reason = format!(
-                "the value does not fit Hive's {}. Give the column another type, or change it in a --query",
-                self.to
-            );
-            Err(Error::in_value(row, &self.from.name, reason))
+            let reason = format!("the value does not fit Hive's {}", self.to);
+            Err(Error::in_value(row, &self.from.name, reason)
+                .hint("Give the column another type, or change it in a {query}"))
         };
         misfit.map_or(Ok(array), refusal)
     }

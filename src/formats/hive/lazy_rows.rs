@@ -139,7 +139,7 @@ impl Rows<'_> {
         loop {
             piece.clear();
             let read = (&mut text).take(MAX_ROW_BYTES as u64).read_until(b'\n', &mut piece);
-            match read.map_err(|error| self.input.unpacking_failed(packing, &error))? {
+            match read.map_err(|error| self.input.unpacking_failed(packing, error))? {
                 0 => return self.hand_on(&buffer),
                 MAX_ROW_BYTES => {
                     return Err(self.input.failed(format_args!("a line is longer than {} MiB", MAX_ROW_BYTES >> 20)));
@@ -162,7 +162,7 @@ impl Rows<'_> {
     fn read_sequence(&mut self) -> Result<()> {
         let input = self.input;
         let mut buffer = Vec::new();
-        let failed = |error| input.unpacking_failed(Packing::Sequence, &error);
+        let failed = |error| input.unpacking_failed(Packing::Sequence, error);
         let mut file = SequenceReader::open(input.stream(0, input.file.best_read_bytes())).map_err(failed)?;
         let is_text = file.classes[1] == "org.apache.hadoop.io.Text";
         if !is_text && file.classes[1] != "org.apache.hadoop.io.BytesWritable" {
@@ -191,7 +191,7 @@ impl Rows<'_> {
 
     fn read_groups(&mut self) -> Result<()> {
         let input = self.input;
-        let failed = |error: io::Error| input.failed(format_args!("as an RCFile: {error}"));
+        let failed = |error: io::Error| input.read_failed_in("as an RCFile", error);
         let mut file = RcReader::open(input.stream(0, input.file.best_read_bytes())).map_err(failed)?;
         while let Some(mut group) = file.next_group(&self.wanted).map_err(failed)? {
             let mut bytes = 0;

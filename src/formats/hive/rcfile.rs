@@ -6,9 +6,9 @@ use arrow_array::{Array, BinaryArray};
 
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::data::compression::Compression;
-use crate::data::writable::{push_field, push_number, push_signed, read_number, take_field, take_signed};
+use crate::data::writable::{push_field, push_number, push_signed, take_field, take_signed};
 use crate::formats::codecs::{decompressor, pack, read_block, read_bytes, read_length, too_large};
-use crate::formats::sequence::damaged;
+use crate::formats::sequence::{damaged, read_number_from};
 use crate::formats::values::cells::Span;
 use crate::formats::values::fields::used_bytes;
 
@@ -144,7 +144,7 @@ impl<R: Read> RcReader<R> {
     }
 
     fn field(&mut self) -> io::Result<Vec<u8>> {
-        let length = read_number(|| (&mut self.input).bytes().next()?.ok()).ok_or_else(damaged)?;
+        let length = read_number_from(&mut self.input)?;
         self.exactly(length)
     }
 

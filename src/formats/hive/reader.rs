@@ -125,10 +125,9 @@ impl FolderReader {
             if !(is_renamed && self.is_of_hive_4) {
                 return Err(input.failed(format_args!(
                     "it has {} where the table has the column {}, and readers differ on whether the name or the position \
-                     counts. Give -D {ORC_BY_POSITION}=true for the position, or =false for the name",
+                     counts",
                     in_its_place.map_or_else(|| "nothing".to_owned(), quoted),
-                    quoted(name)
-                )));
+                    quoted(name))).hint("Give {hadoop.overrides=orc.force.positional.evolution=true} for the position, or =false for the name"));
             }
         }
         Ok(true)

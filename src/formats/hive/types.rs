@@ -96,9 +96,10 @@ impl HiveType {
             (Int16, Sqoop) if column.jdbc().sql_type == sql_type::TINYINT => return Ok(Self::TinyInt),
             (Binary, Sqoop) => {
                 return Err(Error::invalid(format!(
-                    "Sqoop's text has no type of Hive's for the binary column {}. Use --format, or --map-column-hive",
+                    "Sqoop's text has no Hive type for the binary column {}",
                     quoted(&column.name)
-                )));
+                ))
+                .hint("Use {target.format}, or {target.new_table.column_types}"));
             }
             (Int16, Sqoop | SqoopParquet | Hcatalog) => Int32,
             (UInt64, Sqoop | SqoopParquet) => Int64,
@@ -149,9 +150,8 @@ impl HiveColumn {
         self.exact_type.or_else(|| HiveType::parse(&self.declared)).ok_or_else(|| {
             let name = quoted(&self.name);
             let declared = quoted(&self.declared);
-            Error::invalid(format!(
-                "Hive's column {name} is a {declared}, which Ladle cannot carry. Leave it out with --columns"
-            ))
+            Error::invalid(format!("Hive's column {name} is a {declared}, which Ladle cannot carry"))
+                .hint("Leave it out with {columns}")
         })
     }
 

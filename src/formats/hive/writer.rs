@@ -121,7 +121,8 @@ fn shapes(table: &[HiveColumn]) -> Result<Vec<(String, Shape)>> {
         let unknown = || {
             let name = quoted(&column.name);
             let declared = quoted(&column.declared);
-            Error::invalid(format!("Ladle cannot write its column {name} of the type {declared}. Give --hs2-url"))
+            Error::invalid(format!("Ladle cannot write its column {name} of the type {declared}"))
+                .hint("Give {target.server}")
         };
         Ok((column.name.clone(), shape.ok_or_else(unknown)?))
     };

@@ -148,7 +148,7 @@ impl<'a> Lines<'a> {
             self.line.clear();
             self.number += 1;
             let read = (&mut self.text).take(MAX_ROW_BYTES as u64).read_until(b'\n', &mut self.line);
-            if read.map_err(|error| self.input.unpacking_failed(self.packing, &error))? == 0 {
+            if read.map_err(|error| self.input.unpacking_failed(self.packing, error))? == 0 {
                 return Ok(false);
             }
             if self.line.len() == MAX_ROW_BYTES {
@@ -164,18 +164,21 @@ impl<'a> Lines<'a> {
 
     fn members(&self) -> Result<Members<'_>> {
         if let Some(encoding) = self.decoding.failed_encoding(&self.line) {
-            return Err(Error::new(ErrorKind::Value, format_args!("it is not {encoding}. Check --encoding")));
+            return Err(
+                Error::new(ErrorKind::Value, format_args!("it is not {encoding}")).hint("Check {source.text.encoding}")
+            );
         }
         let mut parser = serde_json::Deserializer::from_slice(self.line.trim_ascii_end());
         let members = parser.deserialize_map(Object).and_then(|members| parser.end().map(|()| members));
         members.map_err(|error| {
             let message = error.to_string();
             let reason = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            let advice = if str::from_utf8(&self.line).is_err() { ". Name its encoding with --encoding" } else { "" };
-            Error::new(
-                ErrorKind::Value,
-                format_args!("column {}: it is no JSON object: {reason}{advice}", error.column()),
-            )
+            let failure =
+                Error::new(ErrorKind::Value, format_args!("column {}: it is no JSON object: {reason}", error.column()));
+            if str::from_utf8(&self.line).is_err() {
+                return failure.hint("Name its encoding with {source.text.encoding}");
+            }
+            failure
         })
     }
 }

@@ -34,7 +34,7 @@ pub struct OrcFile {
 }
 
 fn failed(input: &Input, error: io::Error) -> Error {
-    input.failed(format_args!("as ORC: {error}"))
+    input.read_failed_in("as ORC", error)
 }
 
 fn calendar(footer: &Footer) -> Calendar {

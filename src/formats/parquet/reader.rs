@@ -38,7 +38,7 @@ pub struct ParquetFile {
 }
 
 fn failed(input: &Input, error: io::Error) -> Error {
-    input.failed(format_args!("as Parquet: {error}"))
+    input.read_failed_in("as Parquet", error)
 }
 
 impl ParquetFile {

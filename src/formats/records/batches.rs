@@ -35,7 +35,8 @@ pub fn read_batches(
     mut rows: u64,
     each: EachBatch,
 ) -> Result<()> {
-    let failed = |name: &str, error| input.failed(format_args!("as {format}: in its column {}, {error}", quoted(name)));
+    let failed =
+        |name: &str, error| input.read_failed_in(format_args!("as {format}: in its column {}", quoted(name)), error);
     let least_row_bytes = VALUE_BYTES * columns.len().max(1);
     let most_rows = (BATCH_BYTES / least_row_bytes).clamp(1, MAX_BATCH_ROWS);
     let mut row_bytes = Vec::new();

@@ -64,11 +64,13 @@ impl Layout {
             return Ok(None);
         }
         if self.names.len() != columns.len() {
-            return Err(input.failed(format_args!(
-                "its {} columns have no names, so they cannot fill {}. Give --columns, with one for each in the file's order",
-                self.names.len(),
-                list(columns)
-            )));
+            return Err(input
+                .failed(format_args!(
+                    "its {} columns have no names, so they cannot fill {}",
+                    self.names.len(),
+                    list(columns)
+                ))
+                .hint("Give {columns}, with one for each in the file's order"));
         }
         Ok(Some(columns.iter().map(|column| column.name.clone()).collect()))
     }
@@ -76,9 +78,9 @@ impl Layout {
     pub(super) fn field(&self, index: usize, input: &Input) -> Result<&Field> {
         self.fields[index].as_ref().map_err(|found| {
             let name = quoted(&self.names[index]);
-            input.failed(format_args!(
-                "its column {name} is a {found}, which fits no table's column. Leave it out with --columns"
-            ))
+            input
+                .failed(format_args!("its column {name} is a {found}, which fits no table's column"))
+                .hint("Leave it out with {columns}")
         })
     }
 

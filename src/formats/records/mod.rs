@@ -93,7 +93,7 @@ pub fn read_columns(
         };
         let decoder = ColumnDecoder::new(layout.field(position, input)?, column, *has_millis, table, conventions);
         let place = projected.partition_point(|other| *other < position);
-        decoders.push(Some((place, decoder.map_err(|error| input.failed(error))?)));
+        decoders.push(Some((place, decoder.map_err(|error| input.read_failed(error))?)));
     }
     let mut rows_before = 0;
     file.read(&projected, &conventions.zone, &mut |stored, rows| {

@@ -1,6 +1,6 @@
 //! The file itself: pairs of a key and a value, compressed one by one, by blocks, or not at all.
 
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 
 use bytes::{Buf, Bytes};
 
@@ -102,6 +102,19 @@ pub fn damaged() -> io::Error {
     io::Error::new(ErrorKind::InvalidData, "it is damaged")
 }
 
+/// Reads one of Hadoop's numbers. An error of the file system is passed on, and not taken for damage.
+pub fn read_number_from(input: &mut impl BufRead) -> io::Result<u64> {
+    let mut failure = None;
+    let number = read_number(|| match input.bytes().next()? {
+        Ok(byte) => Some(byte),
+        Err(error) => {
+            failure = Some(error);
+            None
+        }
+    });
+    number.ok_or_else(|| failure.unwrap_or_else(damaged))
+}
+
 fn unpack(codec: Compression, packed: &[u8]) -> io::Result<Vec<u8>> {
     read_block(decompressor(codec, packed)?)
 }
@@ -137,7 +150,7 @@ impl<R: Read> SequenceReader<R> {
     }
 
     fn number(&mut self) -> io::Result<u64> {
-        read_number(|| (&mut self.input).bytes().next()?.ok()).ok_or_else(damaged)
+        read_number_from(&mut self.input)
     }
 
     fn field(&mut self) -> io::Result<&[u8]> {

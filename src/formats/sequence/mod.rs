@@ -4,6 +4,6 @@ mod container;
 mod lines;
 mod rows;
 
-pub use container::{MAGIC, SequenceReader, SequenceWriter, damaged};
+pub use container::{MAGIC, SequenceReader, SequenceWriter, damaged, read_number_from};
 pub use lines::{LineReader, LineWriter};
 pub use rows::{RowEncoding, read_rows, record_class};

@@ -1,6 +1,5 @@
 //! Sqoop 1's SequenceFile: the key is a row's number, and the value is the row as its generated class writes it.
 
-use std::io;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -26,7 +25,7 @@ use crate::formats::values::fields::{Punctuation, encode_each, interleave, rewri
 use crate::formats::values::millis::{from_millis, to_millis};
 use crate::formats::values::{Conventions, Converter, Spelling, Undecoded, render};
 use crate::formats::{Decoding, Encoder, Encoding, Input, checksum, write_failed};
-use crate::storage::OutputFile;
+use crate::storage::{OutputFile, into_io};
 
 const KEY_CLASS: &str = "org.apache.hadoop.io.LongWritable";
 const NULL: u8 = 1;
@@ -197,7 +196,7 @@ impl Encoder for RowEncoder<'_> {
 
 /// The file does not say what its fields are. They are the columns of `decoding`.
 pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result<()> {
-    let failed = |error| input.unpacking_failed(Packing::Sequence, &error);
+    let failed = |error| input.unpacking_failed(Packing::Sequence, error);
     let mut file = SequenceReader::open(input.stream(0, input.file.best_read_bytes())).map_err(failed)?;
     let columns = &decoding.columns;
     let mut bytes = Vec::new();
@@ -206,8 +205,8 @@ pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result
     let classes: Vec<_> = columns.iter().map(|column| column.jdbc().class).collect();
     let is_in_key = file.classes[0] != KEY_CLASS;
     let misfit = || {
-        let advice = "Give the import's --columns and --map-column-java, or its --jar-file";
-        io::Error::other(format!("a record does not have the fields {} in those types. {advice}", list(columns)))
+        let error = Error::storage(format_args!("a record does not have the fields {} in those types", list(columns)));
+        into_io(error.hint("Give the import's {columns} and {java_types}, or its {source.fields}"))
     };
     loop {
         let has_more = file

@@ -22,6 +22,16 @@ fn is_dated(kind: ColumnType) -> bool {
     matches!(kind, ColumnType::Date | ColumnType::Timestamp | ColumnType::TimestampTz)
 }
 
+/// Offers both orders of day and month, for dates that have `separator` between their numbers.
+fn date_order_hint(separator: char) -> &'static str {
+    match separator {
+        '/' => "Give {source.text.date_format=dd/MM/yyyy} or {source.text.date_format=MM/dd/yyyy}",
+        '-' => "Give {source.text.date_format=dd-MM-yyyy} or {source.text.date_format=MM-dd-yyyy}",
+        '.' => "Give {source.text.date_format=dd.MM.yyyy} or {source.text.date_format=MM.dd.yyyy}",
+        _ => "Give {source.text.date_format=dd MM yyyy} or {source.text.date_format=MM dd yyyy}",
+    }
+}
+
 /// Whether a value could be one of this column's, in any spelling.
 pub fn could_be(text: &[u8], column: &Column, decoding: &Decoding) -> bool {
     let uncounted = Conventions { losses: Losses::scanning(), ..decoding.conventions.clone() };
@@ -99,7 +109,9 @@ impl<'a> Speller<'a> {
         if let Some(pattern) = &self.decoding.date_pattern {
             return match dates::in_pattern(pattern, text) {
                 None if is_special || (is_iso() && !pattern.starts_like_iso()) => Ok(None),
-                None => Err(misfit("is no real date in the pattern of --date-format")),
+                None => {
+                    Err(misfit("is no real date in the pattern that was given").hint("Check {source.text.date_format}"))
+                }
                 date => Ok(date),
             };
         }
@@ -108,20 +120,16 @@ impl<'a> Speller<'a> {
         }
         match dates::readings(text) {
             Some(Readings::Plain(date) | Readings::DayFirst(date) | Readings::MonthFirst(date)) => Ok(Some(date)),
-            Some(Readings::Either { day_first, month_first }) => match self.survey()?.is_day_first(dates::mark(text)) {
-                Some(true) => Ok(Some(day_first)),
-                Some(false) => Ok(Some(month_first)),
-                None => {
-                    let mark = dates::mark(text);
-                    Err(misfit(&format!(
-                        "may be {day_first} or {month_first}. \
-                         Give --date-format 'dd{mark}MM{mark}yyyy' or --date-format 'MM{mark}dd{mark}yyyy'"
-                    )))
+            Some(Readings::Either { day_first, month_first }) => {
+                match self.survey()?.is_day_first(dates::mark(text)) {
+                    Some(true) => Ok(Some(day_first)),
+                    Some(false) => Ok(Some(month_first)),
+                    None => Err(misfit(&format!("may be {day_first} or {month_first}"))
+                        .hint(date_order_hint(dates::mark(text)))),
                 }
-            },
-            None => Err(misfit(
-                "is not a valid date. Write a real one as 2020-12-31, or give its pattern as in --date-format dd/MM/yy",
-            )),
+            }
+            None => Err(misfit("is not a valid date")
+                .hint("Write a real one as 2020-12-31, or give its pattern as in {source.text.date_format=dd/MM/yy}")),
         }
     }
 
@@ -129,7 +137,8 @@ impl<'a> Speller<'a> {
         if let Some(separator) = self.decoding.reading.decimal_separator {
             return match numbers::reading(text, separator) {
                 None if text.contains(['.', ',']) => {
-                    Err(misfit(&format!("is not a number with the --decimal-separator {separator}")))
+                    Err(misfit(&format!("is not a number with the decimal separator '{separator}'"))
+                        .hint("Check {source.text.decimal_separator}"))
                 }
                 number => Ok(number),
             };

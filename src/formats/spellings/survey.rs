@@ -99,7 +99,7 @@ impl Survey {
             _ => ('.', self.unclear_comma.as_ref().or(self.unclear_point.as_ref())),
         };
         let Some(value) = unclear else { return Ok(separator) };
-        let advice = "Give --decimal-separator . or --decimal-separator ,";
-        Err(Error::new(ErrorKind::Value, format_args!("{value} may have a fraction or thousands. {advice}")))
+        let error = Error::new(ErrorKind::Value, format_args!("{value} may have a fraction or thousands"));
+        Err(error.hint("Give {source.text.decimal_separator=.} or {source.text.decimal_separator=,}"))
     }
 }

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use tracing::info;
 
+use super::Dialect;
 use super::tokenizer::Tokenizer;
-use super::{Dialect, Style};
 use crate::data::error::{Result, quoted};
+use crate::data::hint::Hint;
 use crate::data::target::Target;
 use crate::formats::input::Packing;
 use crate::formats::options::RowChoice;
@@ -54,12 +55,12 @@ pub fn open<'a>(
     {
         let columns = crate::data::schema::list(&table.columns);
         let reason = format!(
-            "{} is no header with the columns of {} ({columns}), and neither is a line below it. \
-             Check the delimiter (--fields-terminated-by), or for text without a header leave out --format csv",
+            "{} is no header with the columns of {} ({columns}), and neither is a line below it",
             quoted(names.join(&String::from_utf8_lossy(&text.dialect.field))),
             table.name
         );
-        return Err(text.fault(line, reason));
+        let hint = "Check the delimiter ({source.format.delimiter}), or for text without a header leave out {source.format=csv}";
+        return Err(text.fault(line, reason).hint(hint));
     }
     Ok(Some(Opened { text, header: Some(names) }))
 }
@@ -160,11 +161,9 @@ fn skip_title(text: &mut Tokenizer, header: &NameLine, table: &Target, decoding:
     for (index, values) in title.iter().enumerate() {
         if could_be_a_row(values, header, stands_apart, table, decoding) {
             let above = text.next_line() - 1 + header.index as u64;
-            let reason = format!(
-                "it lies above the header in line {}, but could be a row. If it is a title, give --skip-lines {above}",
-                above + 1
-            );
-            return Err(text.fault(text.next_line() + index as u64, reason));
+            let reason = format!("it lies above the header in line {}, but could be a row", above + 1);
+            let hint = Hint::with_value("If it is a title, give {source.text.skip_lines=}", above);
+            return Err(text.fault(text.next_line() + index as u64, reason).with_hint(hint));
         }
     }
     if !title.iter().all(is_empty) && decoding.is_reported() {
@@ -206,7 +205,7 @@ fn refuse_a_header(text: &mut Tokenizer, table: &Target, decoding: &Decoding) ->
     };
     let Some(found) = find_names(text, table).filter(is_header) else {
         if decoding.reading.header_rows == Some(RowChoice::Skip) && decoding.is_reported() {
-            info!("No line of {} names the table's columns. --skip-lines 1 skips any first line", text.input.url);
+            info!("No line of {} names the table's columns, so no line is skipped as a header", text.input.url);
         }
         return Ok(());
     };
@@ -217,17 +216,18 @@ fn refuse_a_header(text: &mut Tokenizer, table: &Target, decoding: &Decoding) ->
     match decoding.reading.header_rows {
         Some(RowChoice::Load) => Ok(()),
         Some(RowChoice::Skip) if !is_in_order => {
-            let advice = "Give --format csv, which goes by the names, or --columns in the file's order";
-            Err(text.fault(line, format_args!("the header {shown} has another order than the table. {advice}")))
+            let error = text.fault(line, format_args!("the header {shown} has another order than the table"));
+            Err(error.hint("Give {source.format=csv}, which goes by the names, or {columns} in the file's order"))
         }
         Some(RowChoice::Skip) if found.index == 0 => text.skip_lines(1),
         // Those further down are met as rows.
         Some(RowChoice::Skip) => Ok(()),
         None => {
-            let format = if text.dialect.style == Style::Sqoop2 { "the format CSV" } else { "--format csv" };
-            let advice = format!("For CSV give {format}. Otherwise give --header-rows skip or --header-rows load");
-            Err(text
-                .fault(line, format_args!("{shown} looks like a header, which this format does not have. {advice}")))
+            let error = text.fault(line, format_args!("{shown} looks like a header, which this format does not have"));
+            Err(error.hint(
+                "For CSV give {source.format=csv}. Otherwise give {source.text.header_rows=skip} \
+                 or {source.text.header_rows=load}",
+            ))
         }
     }
 }
@@ -251,7 +251,8 @@ fn read_names(text: &mut Tokenizer) -> Result<Option<(u64, Vec<String>)>> {
             let range = if text.is_blank(field) { 0..0 } else { text.unescape(field) };
             let Ok(name) = str::from_utf8(&text.buffer[range.clone()]) else {
                 let name = quoted(&text.buffer[range]);
-                return Err(text.fault(line, format_args!("{name} is not UTF-8. Name the encoding with --encoding")));
+                let error = text.fault(line, format_args!("{name} is not UTF-8"));
+                return Err(error.hint("Name the encoding with {source.text.encoding}"));
             };
             names.push(name.to_owned());
         }

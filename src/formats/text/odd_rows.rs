@@ -69,8 +69,8 @@ impl<'a> OddRows<'a> {
         match self.decoding.reading.empty_rows {
             Some(RowChoice::Load) if text.fields.len() >= self.names.len() => return Ok(false),
             None if could_be_a_row => {
-                let advice = "Give --empty-rows skip or --empty-rows load";
-                return Err(text.fault(line, format_args!("it is empty, but could be a row of NULLs. {advice}")));
+                let error = text.fault(line, "it is empty, but could be a row of NULLs");
+                return Err(error.hint("Give {source.text.empty_rows=skip} or {source.text.empty_rows=load}"));
             }
             _ => self.empty_rows += 1,
         }
@@ -90,18 +90,16 @@ impl<'a> OddRows<'a> {
         }
         if values != names && self.decoding.reading.header_rows != Some(RowChoice::Load) {
             let record = quoted(text.record());
-            let advice = "Put the rows below it into a file of their own, or if it is a row, give --header-rows load";
-            return Err(text.fault(line, format_args!("{record} looks like a header with another order. {advice}")));
+            let error = text.fault(line, format_args!("{record} looks like a header with another order"));
+            return Err(error.hint("Put the rows below it into a file of their own, or if it is a row, give {source.text.header_rows=load}"));
         }
         let fits = |name: &String| self.table.find(name).is_none_or(|it| could_be(name.as_bytes(), it, self.decoding));
         match self.decoding.reading.header_rows {
             Some(RowChoice::Load) => return Ok(false),
             None if !self.has_header || self.names.iter().all(fits) => {
-                let advice = "Give --header-rows skip or --header-rows load";
                 let record = quoted(text.record());
-                return Err(
-                    text.fault(line, format_args!("{record} looks like a header, but could be a row. {advice}"))
-                );
+                let error = text.fault(line, format_args!("{record} looks like a header, but could be a row"));
+                return Err(error.hint("Give {source.text.header_rows=skip} or {source.text.header_rows=load}"));
             }
             _ => self.headers += 1,
         }

@@ -22,14 +22,13 @@ use crate::formats::values::{Spelling, Undecoded, parse_hex};
 use crate::formats::{Decoding, Input};
 
 const HIVES_NULL: &[u8] = br"\N";
-const NULL_OF_ANOTHER_WRITER: Loss = Loss::new(
-    LossKind::Null,
-    r"\N is the NULL of Hive and MySQL, but would be loaded as text. Give --input-null-string '\\N'",
-);
-const UNNAMED_COLUMN: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the header has no name for this field, so its value is left out. Name it, or choose the others with --columns",
-);
+const NULL_OF_ANOTHER_WRITER: Loss =
+    Loss::new(LossKind::Null, r"\N is the NULL of Hive and MySQL, but would be loaded as text")
+        .hint(r"Give {source.format.null_string=\N}");
+const NULL_OF_ANOTHER_WRITER_IN_CSV: Loss = NULL_OF_ANOTHER_WRITER.hint(r"Give {source.text.null_string=\N}");
+const UNNAMED_COLUMN: Loss =
+    Loss::new(LossKind::DroppedColumn, "the header has no name for this field, so its value is left out")
+        .hint("Name it, or choose the others with {columns}");
 
 /// The columns of text without a header: the target's, or with no target whole lines.
 pub fn columns_by_position(target: Option<&Target>) -> Vec<Column> {
@@ -165,9 +164,8 @@ impl Rows<'_> {
     fn add_if_decoded(&mut self, line: u64) -> Result<()> {
         let record = self.text.record();
         match self.decoding.failed_encoding(record) {
-            Some(encoding) => {
-                Err(Error::in_row(0, format_args!("{} is not {encoding}. Check --encoding", quoted(record))))
-            }
+            Some(encoding) => Err(Error::in_row(0, format_args!("{} is not {encoding}", quoted(record)))
+                .hint("Check {source.text.encoding}")),
             None => self.add(line),
         }
     }
@@ -248,10 +246,10 @@ impl Rows<'_> {
             _ => format!("the columns ({}) need", list(&self.decoding.columns)),
         };
         let reason = format!("{expected} {width} fields, but {record} has {found} when cut at {delimiter}");
-        Error::in_row(
-            0,
-            format_args!("{reason}. Check the delimiter (--fields-terminated-by), the quoting and the list of columns"),
-        )
+        Error::in_row(0, reason).hint(match self.dialect.style {
+            Style::Csv => "Check the delimiter ({source.format.delimiter}), the quoting and the list of columns",
+            _ => "Check the delimiter ({source.format.field_delimiter}), the quoting and the list of columns",
+        })
     }
 
     fn span(&mut self, field: &Field, column: &Column) -> Result<Span> {
@@ -274,7 +272,9 @@ impl Rows<'_> {
         let is_foreign = self.decoding.table.is_some() && !self.decoding.is_own_file;
         if is_foreign && kind.is_string() && !field.is_enclosed && self.text.buffer[field.range.clone()] == *HIVES_NULL
         {
-            self.decoding.conventions.losses.tally(&column.name).note(0, NULL_OF_ANOTHER_WRITER)?;
+            let loss =
+                if self.dialect.style == Style::Csv { NULL_OF_ANOTHER_WRITER_IN_CSV } else { NULL_OF_ANOTHER_WRITER };
+            self.decoding.conventions.losses.tally(&column.name).note(0, loss)?;
         }
         let range = if field.is_escaped { self.text.unescape(field) } else { field.range.clone() };
         let bytes = &self.text.buffer[range.clone()];

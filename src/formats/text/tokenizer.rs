@@ -27,6 +27,8 @@ enum Fault {
     /// The buffer ends inside the record.
     Incomplete,
     Malformed(&'static str),
+    /// A quote inside a field has a backslash in front, and the format has no escape character.
+    UnexpectedEscape,
 }
 
 pub struct Tokenizer<'a> {
@@ -150,7 +152,7 @@ impl<'a> Tokenizer<'a> {
             let wanted = self.buffer.len().max(BATCH_BYTES).min(MAX_ROW_BYTES - self.buffer.len());
             self.buffer.reserve(wanted);
             let got = (&mut self.stream).take(wanted as u64).read_to_end(&mut self.buffer);
-            self.is_at_end = got.map_err(|error| self.input.unpacking_failed(self.packing, &error))? < wanted;
+            self.is_at_end = got.map_err(|error| self.input.unpacking_failed(self.packing, error))? < wanted;
         }
         Ok(!self.buffer.is_empty())
     }
@@ -174,6 +176,15 @@ impl<'a> Tokenizer<'a> {
             _ if !self.is_at_end && at + LOOKAHEAD > self.buffer.len() => Ok(None),
             Err(Fault::Malformed(reason)) => {
                 Err(self.fault(self.next_line, format_args!("field {}: {reason}", self.fields.len() + 1)))
+            }
+            Err(Fault::UnexpectedEscape) => {
+                let field = self.fields.len() + 1;
+                let reason = format!("field {field}: a backslash stands before a quote inside it, as Spark writes it");
+                let hint = match self.dialect.style {
+                    Style::Csv => r"Give {source.text.escape=\}",
+                    _ => r"Give {source.format.escape=\}",
+                };
+                Err(self.fault(self.next_line, reason).hint(hint))
             }
             Err(Fault::Incomplete) => {
                 let field = self.fields.len() + 1;
@@ -349,9 +360,7 @@ impl Scan<'_> {
             } else if self.take(b" ") {
                 continue;
             } else if self.bytes[..after_quote].ends_with(b"\\\"") && self.dialect.escape.is_empty() {
-                return Err(Fault::Malformed(
-                    r"a backslash stands before a quote inside it, as Spark writes it. Give --input-escaped-by '\\'",
-                ));
+                return Err(Fault::UnexpectedEscape);
             } else {
                 return Err(Fault::Malformed(
                     "text follows its closing quote. Check the delimiter, and double or escape quotes inside a value",

@@ -125,10 +125,10 @@ pub fn into_text(array: BinaryArray, tally: &Tally) -> Result<ArrayRef> {
         return Ok(Arc::new(text));
     }
     // Arrow checks the whole buffer, of which a slice may use only a good part.
-    let advice =
-        "If it comes from a text file, name the file's encoding with --encoding. Else convert it, or move it as binary";
+    let hint = "If it comes from a text file, name the file's encoding with {source.text.encoding}. \
+                Else convert it, or move it as binary";
     let value = |(row, value): (usize, Option<&[u8]>)| {
-        let refusal = |shown: String| tally.refuse(row, format_args!("{shown} is not UTF-8. {advice}"));
+        let refusal = |shown: String| tally.refuse(row, format_args!("{shown} is not UTF-8")).hint(hint);
         value.map(|value| String::from_utf8(value.to_vec()).map_err(|_| refusal(quoted(value)))).transpose()
     };
     Ok(Arc::new(array.iter().enumerate().map(value).collect::<Result<StringArray>>()?))

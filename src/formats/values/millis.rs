@@ -19,11 +19,15 @@ pub const FIRST_GREGORIAN_DAY: i64 = -141_427;
 /// The numbers by which PostgreSQL's JDBC driver stands in for infinity.
 const INFINITY: i64 = 9_223_372_036_825_200_000;
 const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
-const TOO_FAR_OFF: &str = "the date is too far off for Sqoop's types. Use --format";
-const SKIPPED_DAY: Loss = Loss::new(
-    LossKind::TimePrecision,
-    "Java's calendar lacks 5 to 14 October 1582, so the day moves ten days on. Use --format orc",
-);
+
+const SKIPPED_DAY: Loss =
+    Loss::new(LossKind::TimePrecision, "Java's calendar lacks 5 to 14 October 1582, so the day moves ten days on")
+        .hint("Use {target.format=orc}");
+
+#[cold]
+fn too_far_off(row: usize, tally: &Tally) -> Error {
+    tally.refuse(row, "the date is too far off for Sqoop's types").hint("Use {target.format}")
+}
 
 /// From days counted by the Julian calendar. `None` for a leap day that only that calendar has.
 pub fn from_julian(micros: i64) -> Option<i64> {
@@ -39,7 +43,7 @@ pub fn to_julian(micros: i64, row: usize, tally: &mut Tally) -> Result<i64> {
     if (FIRST_GREGORIAN_DAY - 10..FIRST_GREGORIAN_DAY).contains(&micros.div_euclid(DAY)) {
         tally.note(row, SKIPPED_DAY)?;
     }
-    recount(micros, |days| Day::from_days(days).to_julian_days()).ok_or_else(|| tally.refuse(row, TOO_FAR_OFF))
+    recount(micros, |days| Day::from_days(days).to_julian_days()).ok_or_else(|| too_far_off(row, tally))
 }
 
 fn recount(micros: i64, days: impl Fn(i64) -> Option<i64>) -> Option<i64> {
@@ -70,7 +74,7 @@ pub fn to_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -
         match micros {
             i64::MAX => return Ok(INFINITY),
             i64::MIN => return Ok(MINUS_INFINITY),
-            _ if micros == i64::MAX - 1 || micros == i64::MIN + 1 => return Err(tally.refuse(row, TOO_FAR_OFF)),
+            _ if micros == i64::MAX - 1 || micros == i64::MIN + 1 => return Err(too_far_off(row, &tally)),
             _ => {}
         }
         let counted = to_julian(micros, row, &mut tally)?;
@@ -104,10 +108,9 @@ pub fn from_millis(array: &ArrayRef, column: &Column, conventions: &Conventions)
             _ => from_julian(conventions.zone.old_wall_clock(instant)),
         });
         shown.filter(|shown| !is_time || (0..=DAY).contains(shown)).ok_or_else(|| {
-            tally.refuse(
-                row,
-                format_args!("{millis} milliseconds is not a valid {}. Set TZ as it was for the import", column.kind),
-            )
+            tally
+                .refuse(row, format_args!("{millis} milliseconds is not a valid {}", column.kind))
+                .hint("Set {time_zone} as it was for the import")
         })
     })?;
     if column.kind != ColumnType::Date {

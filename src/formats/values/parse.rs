@@ -82,18 +82,18 @@ struct Parser<'a> {
 impl Parser<'_> {
     #[cold]
     fn misfit(&self, row: usize, text: &[u8]) -> Error {
-        let form = match self.kind {
-            ColumnType::Boolean => ". Write true or false",
-            ColumnType::Binary => ". Write bytes in hexadecimal, such as de ad 01",
-            ColumnType::Date => ". Write a real date as 2020-12-31",
-            ColumnType::Time | ColumnType::Duration => ". Write it as 23:59:59",
-            ColumnType::Timestamp | ColumnType::TimestampTz => ". Write a real time as 2020-12-31 23:59:59",
+        let hint = match self.kind {
+            ColumnType::Boolean => "Write true or false",
+            ColumnType::Binary => "Write bytes in hexadecimal, such as de ad 01",
+            ColumnType::Date => "Write a real date as 2020-12-31",
+            ColumnType::Time | ColumnType::Duration => "Write it as 23:59:59",
+            ColumnType::Timestamp | ColumnType::TimestampTz => "Write a real time as 2020-12-31 23:59:59",
             _ if Number::scan(text.trim_ascii()).is_some() => {
-                ". Give the column a wider type, or import it with --format"
+                "Give the column a wider type, or import it with {target.format}"
             }
-            _ => ". Check the delimiters, the order of the columns, and how NULL is spelled",
+            _ => "Check the delimiters, the order of the columns, and how NULL is spelled",
         };
-        self.tally.refuse(row, format_args!("{} is not a valid {}{form}", quoted(text), self.kind))
+        self.tally.refuse(row, format_args!("{} is not a valid {}", quoted(text), self.kind)).hint(hint)
     }
 
     fn integers<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(&self, cells: Cells) -> Result<ArrayRef> {

@@ -84,7 +84,7 @@ pub fn with_advice(message: &str) -> String {
         ("Preauthentication failed", "The keytab's key version is not the KDC's. Export the keytab again"),
         ("not found in Kerberos database", "Check the principal's host name and realm, or create it"),
         ("Cannot contact any KDC", "Check the realm's kdc in krb5.conf, and that it is up"),
-        ("No Kerberos credentials", "Run kinit, or give --principal and --keytab"),
+        ("No Kerberos credentials", "Run kinit, or log in with a principal and its keytab"),
         ("Ticket expired", "Run kinit again"),
     ];
     match ADVICE.iter().find(|(symptom, _)| message.contains(symptom)) {

@@ -3,6 +3,7 @@
 //! A file that is to be published is a multipart upload to its final key. Until that is completed, a small record in
 //! the stage stands for it: listing, renaming and removing the file act on the upload.
 
+mod errors;
 mod settings;
 mod upload;
 
@@ -16,11 +17,11 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use tokio::runtime::{Builder, Runtime};
 
+use self::errors::{io_error, translate};
 pub use self::settings::{CALLERS_KEYS, PREFIX as SETTINGS_PREFIX, for_bucket, own_keys, stored_keys};
 use self::upload::{RECORD_SUFFIX, Record, Upload};
 use super::{Entry, FileSystem, InputFile, OutputFile, STAGE_PREFIX};
-use crate::data::error::{Error, Result, on_one_line};
-use crate::data::transient::S3_IS_DOWN;
+use crate::data::error::{Error, Result};
 
 const REQUESTS_AT_ONCE: usize = 16;
 
@@ -49,26 +50,6 @@ fn refusal(reason: impl Into<String>) -> object_store::Error {
     object_store::Error::NotSupported { source: reason.into().into() }
 }
 
-/// The server's own words where it has given some, and else the innermost cause.
-fn cause(error: &object_store::Error) -> String {
-    let text = error.to_string();
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
-    let element = |name| text.split_once(&format!("<{name}>"))?.1.split('<').next();
-    let said = element("Code").map(|code| format!("{code}: {}", element("Message").unwrap_or_default()));
-    let said = on_one_line(&said.unwrap_or_else(|| causes.last().map(ToString::to_string).unwrap_or_default()));
-    let may_pass = ["HTTP error", "status code: 5", "status code: 429"].iter().any(|sign| text.contains(sign));
-    match error {
-        object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => {
-            format!("{}. Check the keys, and what they may do in this bucket", said.trim_end_matches(['.', ' ', ':']))
-        }
-        _ if text.contains("/latest/api/token") => {
-            "no keys are given, and this machine has no role. Set fs.s3a.access.key and fs.s3a.secret.key".to_owned()
-        }
-        _ if may_pass => format!("{said}. {S3_IS_DOWN}"),
-        _ => said,
-    }
-}
-
 fn file_entry(object: &ObjectMeta) -> Entry {
     let name = object.location.filename().unwrap_or_default().to_owned();
     Entry { name, is_folder: false, length: object.size, changed_ms: object.last_modified.timestamp_millis() }
@@ -85,9 +66,7 @@ impl S3 {
 
     fn call<T>(&self, action: &str, path: &str, work: impl AsyncFnOnce(Path) -> Outcome<T>) -> Result<T> {
         let done = self.runtime.block_on(async { work(Path::parse(path)?).await });
-        done.map_err(|error| {
-            Error::storage(format!("cannot {action} {}: {}", self.url(path).escape_debug(), cause(&error)))
-        })
+        done.map_err(|error| translate(error).within(format_args!("cannot {action} {}", self.url(path).escape_debug())))
     }
 
     async fn has_objects_under(&self, key: &Path) -> Outcome<bool> {
@@ -246,11 +225,7 @@ impl InputFile for Object {
         // Otherwise an object that is replaced meanwhile would be read as a mix of both.
         let options = GetOptions::new().with_if_match(self.object.e_tag.clone()).with_range(Some(range));
         let read = async { self.s3.store.get_opts(&self.object.location, options).await?.bytes().await };
-        if length == 0 {
-            Ok(Bytes::new())
-        } else {
-            self.s3.runtime.block_on(read).map_err(|error| io::Error::other(cause(&error)))
-        }
+        if length == 0 { Ok(Bytes::new()) } else { self.s3.runtime.block_on(read).map_err(io_error) }
     }
 
     fn best_read_bytes(&self) -> usize {

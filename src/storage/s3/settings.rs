@@ -6,7 +6,8 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, resolve_bucke
 use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
 use ureq::http::Uri;
 
-use super::{RUNTIME, S3, cause};
+use super::errors::translate;
+use super::{RUNTIME, S3};
 use crate::data::context::UserContext;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
@@ -179,9 +180,7 @@ impl Bucket<'_> {
                 .as_ref()
                 .map_err(Error::internal)?
                 .block_on(resolve_bucket_region(self.name, &ClientOptions::new()));
-            let unknown = |error| {
-                Error::storage(format!("cannot find its region: {}. Set fs.s3a.endpoint.region", cause(&error)))
-            };
+            let unknown = |error| translate(error).within("cannot find its region").and("Set fs.s3a.endpoint.region");
             builder = builder.with_region(asked.map_err(unknown)?);
         }
         let proxy = self
@@ -241,7 +240,7 @@ impl S3 {
                 builder.with_config(Key::Client(ClientConfigKey::Timeout), "5m").with_disable_bulk_delete(true);
             let builder = builder.with_request_payer(bucket.is("requester.pays.enabled", "true"));
             let store = builder.with_bucket_name(bucket.name).with_retry(retry).build();
-            Self::new(store.map_err(|error| Error::invalid(cause(&error)))?, root.to_owned(), bucket.part_bytes()?)
+            Self::new(store.map_err(|error| Error::invalid(translate(error)))?, root.to_owned(), bucket.part_bytes()?)
         };
         connect().map_err(|error| error.within(format_args!("cannot connect to {}", root.escape_debug())))
     }

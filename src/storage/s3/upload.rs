@@ -9,7 +9,8 @@ use object_store::{Attribute, Attributes, GetOptions, ObjectStore, ObjectStoreEx
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
-use super::{Outcome, S3, cause, found, refusal};
+use super::errors::{code, io_error};
+use super::{Outcome, S3, found, refusal};
 use crate::storage::OutputFile;
 
 pub const RECORD_SUFFIX: &str = ".ladle-upload";
@@ -56,7 +57,7 @@ impl Record {
 
     pub async fn abort(&self, store: &AmazonS3) -> Outcome<()> {
         match store.abort_multipart(&Path::parse(&self.key)?, &self.id).await {
-            Err(error) if error.to_string().contains("NoSuchUpload") => Ok(()),
+            Err(error) if code(&error).as_deref() == Some("NoSuchUpload") => Ok(()),
             aborted => found(aborted).map(drop),
         }
     }
@@ -155,7 +156,7 @@ impl Write for Upload {
         self.buffer.extend_from_slice(taken);
         self.length += taken.len() as u64;
         if taken.len() == room {
-            self.s3.runtime.block_on(self.send_part()).map_err(|error| io::Error::other(cause(&error)))?;
+            self.s3.runtime.block_on(self.send_part()).map_err(io_error)?;
         }
         Ok(taken.len())
     }
@@ -167,7 +168,7 @@ impl Write for Upload {
 
 impl OutputFile for Upload {
     fn close(mut self: Box<Self>) -> io::Result<()> {
-        self.s3.runtime.block_on(self.finish()).map_err(|error| io::Error::other(cause(&error)))
+        self.s3.runtime.block_on(self.finish()).map_err(io_error)
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::table::Table;
+use serde::Deserialize;
+
+use super::file::PropertiesFile;
+use super::values::{Flag, List};
 use crate::data::error::{Error, Result, quoted};
 
-const AUTHORIZATION: &str = "org.apache.sqoop.security.authorization.";
 const PROXY_USER: &str = "org.apache.sqoop.security.authentication.proxyuser.";
 
 #[derive(Debug, Clone, PartialEq)]
@@ -32,55 +34,91 @@ pub struct ProxyRule {
     pub hosts: Vec<String>,
 }
 
-impl AccessSettings {
-    pub(super) fn read(table: &mut Table, is_simple: bool) -> Result<Self> {
-        for name in ["handler", "access_controller", "validator", "authentication_provider"] {
-            table.take(&format!("{AUTHORIZATION}{name}"), sqoops_own_class)?;
+#[derive(PartialEq, Deserialize)]
+struct AccessKeys {
+    #[serde(rename = "ladle.authorization.enabled")]
+    is_enforced: Option<Flag>,
+    #[serde(rename = "ladle.administrators.users", default)]
+    administrators: List,
+    #[serde(rename = "ladle.administrators.groups", default)]
+    administrator_groups: List,
+    #[serde(rename = "ladle.hdfs.namenodes", default)]
+    name_nodes: List,
+    #[serde(rename = "org.apache.sqoop.security.authentication.enable.doAs")]
+    allows_proxies: Option<Flag>,
+    #[serde(rename = "org.apache.sqoop.security.authorization.server_name")]
+    server_name: Option<String>,
+    #[serde(rename = "org.apache.sqoop.security.authorization.handler")]
+    handler: Option<DefaultClass>,
+    #[serde(rename = "org.apache.sqoop.security.authorization.access_controller")]
+    access_controller: Option<DefaultClass>,
+    #[serde(rename = "org.apache.sqoop.security.authorization.validator")]
+    validator: Option<DefaultClass>,
+    #[serde(rename = "org.apache.sqoop.security.authorization.authentication_provider")]
+    authentication_provider: Option<DefaultClass>,
+}
+
+/// The keys under [`PROXY_USER`] and a user's name.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct ProxyKeys {
+    users: List,
+    groups: List,
+    hosts: List,
+}
+
+/// One of Sqoop's default classes for authorization. Any other class holds rules that Ladle cannot follow.
+#[derive(PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+struct DefaultClass;
+
+impl TryFrom<String> for DefaultClass {
+    type Error = String;
+
+    fn try_from(class: String) -> Result<Self, String> {
+        let lower = class.to_ascii_lowercase();
+        let name = lower.rsplit('.').next().unwrap_or_default();
+        if lower.starts_with("org.apache.sqoop.security.") && name.starts_with("default") {
+            return Ok(Self);
         }
-        let mut proxy_rules = proxy_rules(table)?;
-        if table.flag("org.apache.sqoop.security.authentication.enable.doAs")? == Some(false) {
+        Err(format!("Ladle cannot load {}. Remove the key, and grant the same rights as Ladle's roles", quoted(class)))
+    }
+}
+
+impl AccessSettings {
+    pub(super) fn read(file: &mut PropertiesFile, is_simple: bool) -> Result<Self> {
+        let keys: AccessKeys = file.section("")?;
+        let mut proxy_rules = proxy_rules(file)?;
+        if keys.allows_proxies == Some(Flag(false)) {
             proxy_rules.clear();
         }
         Ok(Self {
-            is_enforced: table.flag("ladle.authorization.enabled")?.unwrap_or(!is_simple),
-            administrators: table.list("ladle.administrators.users")?,
-            administrator_groups: table.list("ladle.administrators.groups")?,
-            server_name: table.text(&format!("{AUTHORIZATION}server_name"))?.unwrap_or_else(|| "SqoopServer1".into()),
+            is_enforced: keys.is_enforced.unwrap_or(Flag(!is_simple)).0,
+            administrators: keys.administrators.0,
+            administrator_groups: keys.administrator_groups.0,
+            server_name: keys.server_name.unwrap_or_else(|| "SqoopServer1".into()),
             proxy_rules,
-            name_nodes: table.list("ladle.hdfs.namenodes")?,
+            name_nodes: keys.name_nodes.0,
         })
     }
 }
 
-/// Any other class held rules, and Ladle cannot follow them.
-fn sqoops_own_class(class: &str) -> Result<(), String> {
-    let lower = class.to_ascii_lowercase();
-    if lower.starts_with("org.apache.sqoop.security.")
-        && lower.rsplit('.').next().is_some_and(|name| name.starts_with("default"))
-    {
-        return Ok(());
-    }
-    Err(format!("Ladle cannot load {}. Remove the key, and grant the same rights as Ladle's roles", quoted(class)))
-}
-
-fn proxy_rules(table: &mut Table) -> Result<ProxyRules> {
-    let names = table.names_under(PROXY_USER);
+fn proxy_rules(file: &mut PropertiesFile) -> Result<ProxyRules> {
     let mut rules = BTreeMap::new();
-    for (user, _) in names.iter().filter_map(|name| name.rsplit_once('.')) {
-        if !rules.contains_key(user) {
-            let mut list = |name: &str| table.list(&format!("{PROXY_USER}{user}.{name}"));
-            rules.insert(
-                user.to_owned(),
-                ProxyRule { users: list("users")?, groups: list("groups")?, hosts: list("hosts")? },
-            );
+    for name in file.names_under(PROXY_USER) {
+        let Some((user, _)) = name.rsplit_once('.') else { continue };
+        if rules.contains_key(user) {
+            continue;
         }
+        let keys: ProxyKeys = file.section(&format!("{PROXY_USER}{user}."))?;
+        let rule = ProxyRule { users: keys.users.0, groups: keys.groups.0, hosts: keys.hosts.0 };
+        if rule.hosts.is_empty() || (rule.users.is_empty() && rule.groups.is_empty()) {
+            return Err(Error::invalid(format!(
+                "{PROXY_USER}{} allows nothing. It needs .hosts, and .users or .groups",
+                user.escape_debug()
+            )));
+        }
+        rules.insert(user.to_owned(), rule);
     }
-    let is_idle = |rule: &ProxyRule| rule.hosts.is_empty() || (rule.users.is_empty() && rule.groups.is_empty());
-    match rules.iter().find(|(_, rule)| is_idle(rule)) {
-        Some((user, _)) => Err(Error::invalid(format!(
-            "{PROXY_USER}{} allows nothing. It needs .hosts, and .users or .groups",
-            user.escape_debug()
-        ))),
-        None => Ok(rules),
-    }
+    Ok(rules)
 }

@@ -1,8 +1,12 @@
-//! TLS, and the keys that seal the repository.
+//! TLS, and the keys that encrypt the repository.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::table::{Password, Table, required};
+use serde::Deserialize;
+
+use super::file::{PropertiesFile, required};
+use super::folders::Folders;
+use super::values::{Flag, Password};
 use crate::data::error::{Error, Result, quoted};
 
 const TLS: &str = "org.apache.sqoop.security.tls.";
@@ -30,52 +34,109 @@ pub struct SealingSettings {
     pub old_password: Option<Password>,
 }
 
+#[derive(PartialEq, Deserialize)]
+struct TlsKeys {
+    #[serde(rename = "org.apache.sqoop.security.tls.enabled")]
+    enabled: Option<Flag>,
+    #[serde(rename = "org.apache.sqoop.security.tls.protocol")]
+    protocol: Option<OldestProtocol>,
+    #[serde(rename = "org.apache.sqoop.security.tls.keystore")]
+    keystore: Option<String>,
+    #[serde(rename = "org.apache.sqoop.security.tls.keystore_password")]
+    store_password: Option<String>,
+    #[serde(rename = "org.apache.sqoop.security.tls.keystore_password_generator")]
+    store_password_command: Option<String>,
+    #[serde(rename = "org.apache.sqoop.security.tls.keymanager_password")]
+    key_password: Option<String>,
+    #[serde(rename = "org.apache.sqoop.security.tls.keymanager_password_generator")]
+    key_password_command: Option<String>,
+    #[serde(rename = "ladle.tls.certificate")]
+    certificate: Option<String>,
+    #[serde(rename = "ladle.tls.key")]
+    key: Option<String>,
+    #[serde(rename = "ladle.tls.client.authorities")]
+    client_authorities: Option<String>,
+    #[serde(rename = "ladle.tls.client.revocations")]
+    revocations: Option<String>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+enum OldestProtocol {
+    Tls12,
+    Tls13,
+}
+
+impl TryFrom<String> for OldestProtocol {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.to_ascii_lowercase().as_str() {
+            "tls" | "tlsv1.2" => Ok(Self::Tls12),
+            "tlsv1.3" => Ok(Self::Tls13),
+            _ => Err(format!("Ladle does not support {}. Use TLSv1.2 or TLSv1.3", quoted(name))),
+        }
+    }
+}
+
 impl TlsSettings {
-    pub(super) fn read(table: &mut Table) -> Result<Option<Self>> {
-        let is_enabled = table.flag(&format!("{TLS}enabled"))?;
-        let store = table.path(&format!("{TLS}keystore"))?;
-        let pem = [table.path("ladle.tls.certificate")?, table.path("ladle.tls.key")?];
-        let has_pem = pem.iter().any(Option::is_some);
-        if has_pem && (store.is_some() || is_enabled == Some(false)) {
+    /// `None` where TLS is off.
+    pub(super) fn read(file: &mut PropertiesFile, folders: &Folders) -> Result<Option<Self>> {
+        let keys: TlsKeys = file.section("")?;
+        let has_pem = keys.certificate.is_some() || keys.key.is_some();
+        if has_pem && (keys.keystore.is_some() || keys.enabled == Some(Flag(false))) {
             return Err(Error::invalid(format!(
                 "ladle.tls.certificate turns TLS on in place of a keystore. Remove it, or {TLS}keystore and {TLS}enabled"
             )));
         }
-        let settings = Self {
-            files: pem.into_iter().chain([store]).flatten().collect(),
-            store_password: table.password(&format!("{TLS}keystore_password"))?,
-            key_password: table.password(&format!("{TLS}keymanager_password"))?,
-            allows_1_2: table.take(&format!("{TLS}protocol"), allows_1_2)?.unwrap_or(true),
-            client_authorities: table.path(CLIENT_AUTHORITIES)?,
-            revocations: table.path("ladle.tls.client.revocations")?,
-        };
-        if settings.revocations.is_some() {
-            required(settings.client_authorities.as_ref(), CLIENT_AUTHORITIES, "ladle.tls.client.revocations")?;
+        if keys.revocations.is_some() {
+            required(keys.client_authorities.as_ref(), CLIENT_AUTHORITIES, "ladle.tls.client.revocations")?;
         }
-        let is_meant =
-            !settings.files.is_empty() || settings.client_authorities.is_some() || settings.store_password.is_some();
-        if !is_enabled.unwrap_or(is_meant) {
+        let files: Vec<_> = [keys.certificate, keys.key, keys.keystore].into_iter().flatten().collect();
+        let settings = Self {
+            files: folders.resolve_all(&files)?,
+            store_password: Password::of(
+                &format!("{TLS}keystore_password"),
+                keys.store_password,
+                keys.store_password_command,
+            )?,
+            key_password: Password::of(
+                &format!("{TLS}keymanager_password"),
+                keys.key_password,
+                keys.key_password_command,
+            )?,
+            allows_1_2: keys.protocol != Some(OldestProtocol::Tls13),
+            client_authorities: folders.resolve_optional(keys.client_authorities)?,
+            revocations: folders.resolve_optional(keys.revocations)?,
+        };
+        let is_enabled = match keys.enabled {
+            Some(Flag(is_enabled)) => is_enabled,
+            None => !files.is_empty() || settings.client_authorities.is_some() || settings.store_password.is_some(),
+        };
+        if !is_enabled {
             return Ok(None);
         }
-        required(
-            settings.files.first(),
-            &format!("ladle.tls.certificate or {TLS}keystore"),
-            &format!("TLS ({TLS}enabled)"),
-        )?;
+        required(files.first(), &format!("ladle.tls.certificate or {TLS}keystore"), &format!("TLS ({TLS}enabled)"))?;
         Ok(Some(settings))
     }
 }
 
-fn allows_1_2(protocol: &str) -> Result<bool, String> {
-    match protocol.to_ascii_lowercase().as_str() {
-        "tls" | "tlsv1.2" => Ok(true),
-        "tlsv1.3" => Ok(false),
-        _ => Err(format!("Ladle does not speak {}. Use TLSv1.2 or TLSv1.3", quoted(protocol))),
-    }
+#[derive(PartialEq, Deserialize)]
+struct EncryptionKeys {
+    #[serde(rename = "ladle.repository.keys")]
+    key_file: Option<String>,
+    #[serde(rename = "org.apache.sqoop.security.repo_encryption.password")]
+    password: Option<String>,
+    #[serde(rename = "org.apache.sqoop.security.repo_encryption.password_generator")]
+    password_command: Option<String>,
+    #[serde(rename = "ladle.repository.old_password")]
+    old_password: Option<String>,
+    #[serde(rename = "ladle.repository.old_password_generator")]
+    old_password_command: Option<String>,
 }
 
 impl SealingSettings {
-    /// Sealing is always on, and has one cipher.
+    /// Sqoop's keys that have no effect, since encryption is always on and has one cipher.
     pub const IGNORED: [&str; 8] = [
         "enabled",
         "hmac_algorithm",
@@ -87,14 +148,15 @@ impl SealingSettings {
         "pbkdf2_rounds",
     ];
 
-    pub(super) fn read(table: &mut Table, keys_dir: &Path) -> Result<Self> {
-        for name in Self::IGNORED {
-            table.ignore(&format!("{REPOSITORY}{name}"));
-        }
+    pub(super) fn read(file: &mut PropertiesFile, folders: &Folders) -> Result<Self> {
+        file.ignore(REPOSITORY, &Self::IGNORED);
+        let keys: EncryptionKeys = file.section("")?;
         Ok(Self {
-            key_file: table.path("ladle.repository.keys")?.unwrap_or_else(|| keys_dir.join("repository.keys")),
-            password: table.password(&format!("{REPOSITORY}password"))?,
-            old_password: table.password("ladle.repository.old_password")?,
+            key_file: folders
+                .resolve_optional(keys.key_file)?
+                .unwrap_or_else(|| folders.keys_dir().join("repository.keys")),
+            password: Password::of(&format!("{REPOSITORY}password"), keys.password, keys.password_command)?,
+            old_password: Password::of("ladle.repository.old_password", keys.old_password, keys.old_password_command)?,
         })
     }
 }

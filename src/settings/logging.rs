@@ -1,14 +1,16 @@
 //! The log and the audit log, from the log4j keys that Sqoop's file holds.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use serde::Deserialize;
 use tracing::level_filters::LevelFilter;
 
-use super::table::Table;
+use super::file::PropertiesFile;
+use super::folders::Folders;
+use super::values::Number;
 use crate::data::error::{Result, quoted};
 
 const LOG4J: &str = "org.apache.sqoop.log4j.";
-const AUDIT: &str = "org.apache.sqoop.auditlogger.default.";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LogSettings {
@@ -26,75 +28,136 @@ pub struct LogFileSettings {
     pub backups: u16,
 }
 
+#[derive(PartialEq, Deserialize)]
+struct LogKeys {
+    #[serde(rename = "ladle.log.format")]
+    format: Option<LogFormat>,
+    #[serde(rename = "org.apache.sqoop.log4j.rootLogger")]
+    root_logger: Option<Logger>,
+    /// log4j's older name for the root logger.
+    #[serde(rename = "org.apache.sqoop.log4j.rootCategory")]
+    root_category: Option<Logger>,
+    #[serde(rename = "org.apache.sqoop.auditlogger.default.logger")]
+    audit_logger: Option<String>,
+    #[serde(rename = "org.apache.sqoop.auditlogger.default.file")]
+    audit_file: Option<String>,
+}
+
+/// The keys under `appender.NAME.`.
+#[derive(PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct AppenderKeys {
+    file: Option<String>,
+    max_file_size: Size,
+    max_backup_index: Number<0, 1000>,
+}
+
+impl Default for AppenderKeys {
+    fn default() -> Self {
+        Self { file: None, max_file_size: Size(25 << 20), max_backup_index: Number(5) }
+    }
+}
+
+impl LogSettings {
+    pub(super) fn read(file: &mut PropertiesFile, folders: &Folders) -> Result<Self> {
+        let keys: LogKeys = file.section("")?;
+        let root = keys.root_logger.or(keys.root_category).unwrap_or_default();
+        let own = named_logger(file, "org.apache.sqoop")?;
+        let audit_logger = named_logger(file, keys.audit_logger.as_deref().unwrap_or("audit"))?;
+
+        let main = file_appender(file, &[own.appenders, root.appenders].concat(), "file")?;
+        let mut audit = file_appender(file, &audit_logger.appenders, "audit")?;
+        audit.file = keys.audit_file.or(audit.file);
+        Ok(Self {
+            level: own.level.or(root.level).unwrap_or(LevelFilter::INFO),
+            is_json: keys.format == Some(LogFormat::Json),
+            main: log_file(main, folders, "sqoop.log")?,
+            audit: log_file(audit, folders, "audit.log")?,
+        })
+    }
+}
+
+/// `category` is log4j's older word for `logger`.
+fn named_logger(file: &mut PropertiesFile, name: &str) -> Result<Logger> {
+    let logger = file.value(&format!("{LOG4J}logger.{name}"))?;
+    let category = file.value(&format!("{LOG4J}category.{name}"))?;
+    Ok(logger.or(category).unwrap_or_default())
+}
+
+/// The first of the appenders that names a file, so one for the console is passed over.
+fn file_appender(file: &mut PropertiesFile, appenders: &[String], default_name: &str) -> Result<AppenderKeys> {
+    let prefix = |name: &str| format!("{LOG4J}appender.{name}.");
+    let with_file = appenders.iter().find(|name| file.names_under(&prefix(name)).contains("File"));
+    file.section(&prefix(with_file.map_or(default_name, String::as_str)))
+}
+
+fn log_file(appender: AppenderKeys, folders: &Folders, default_name: &str) -> Result<LogFileSettings> {
+    Ok(LogFileSettings {
+        path: folders.resolve_optional(appender.file)?.unwrap_or_else(|| folders.log_dir.join(default_name)),
+        max_bytes: appender.max_file_size.0,
+        backups: appender.max_backup_index.0 as u16,
+    })
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl TryFrom<String> for LogFormat {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.to_ascii_lowercase().as_str() {
+            "text" => Ok(Self::Text),
+            "json" => Ok(Self::Json),
+            _ => Err(format!("{} is neither text nor json", quoted(name))),
+        }
+    }
+}
+
 /// log4j's `LEVEL, APPENDER...`, where either part may be left out.
-#[derive(Default, PartialEq)]
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
 struct Logger {
     level: Option<LevelFilter>,
     appenders: Vec<String>,
 }
 
-impl LogSettings {
-    pub(super) fn read(table: &mut Table, log_dir: &Path) -> Result<Self> {
-        let root = logger(table, ["rootLogger", "rootCategory"].map(str::to_owned))?;
-        let own = named_logger(table, "org.apache.sqoop")?;
-        let audit_logger = table.text(&format!("{AUDIT}logger"))?.unwrap_or_else(|| "audit".to_owned());
-        let audit = named_logger(table, &audit_logger)?;
+impl TryFrom<String> for Logger {
+    type Error = String;
 
-        let main = file(table, &[own.appenders, root.appenders].concat(), "file", log_dir.join("sqoop.log"))?;
-        let mut audit = file(table, &audit.appenders, "audit", log_dir.join("audit.log"))?;
-        audit.path = table.path(&format!("{AUDIT}file"))?.unwrap_or(audit.path);
-        let is_json = table.take("ladle.log.format", |format| match format.to_ascii_lowercase().as_str() {
-            "text" => Ok(false),
-            "json" => Ok(true),
-            _ => Err(format!("{} is neither text nor json", quoted(format))),
-        })?;
-        let level = own.level.or(root.level).unwrap_or(LevelFilter::INFO);
-        Ok(Self { level, is_json: is_json.unwrap_or(false), main, audit })
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut words = text.split(',').map(str::trim);
+        let level = match words.next().unwrap_or_default().to_ascii_uppercase().as_str() {
+            "" | "INHERITED" | "NULL" => None,
+            "ALL" | "TRACE" | "DEBUG" => Some(LevelFilter::DEBUG),
+            "INFO" => Some(LevelFilter::INFO),
+            "WARN" => Some(LevelFilter::WARN),
+            "ERROR" | "FATAL" => Some(LevelFilter::ERROR),
+            "OFF" => Some(LevelFilter::OFF),
+            other => return Err(format!("{} is not a log level. Use DEBUG, INFO, WARN, ERROR or OFF", quoted(other))),
+        };
+        Ok(Self { level, appenders: words.filter(|name| !name.is_empty()).map(str::to_owned).collect() })
     }
 }
 
-fn named_logger(table: &mut Table, name: &str) -> Result<Logger> {
-    logger(table, ["logger", "category"].map(|word| format!("{word}.{name}")))
-}
+/// In bytes.
+#[derive(PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+struct Size(u64);
 
-fn logger(table: &mut Table, spellings: [String; 2]) -> Result<Logger> {
-    let [new, old] = spellings.map(|key| table.take(&format!("{LOG4J}{key}"), parse_logger));
-    Ok(new?.or(old?).unwrap_or_default())
-}
+impl TryFrom<String> for Size {
+    type Error = String;
 
-fn parse_logger(text: &str) -> Result<Logger, String> {
-    let mut words = text.split(',').map(str::trim);
-    let level = match words.next().unwrap_or_default().to_ascii_uppercase().as_str() {
-        "" | "INHERITED" | "NULL" => None,
-        "ALL" | "TRACE" | "DEBUG" => Some(LevelFilter::DEBUG),
-        "INFO" => Some(LevelFilter::INFO),
-        "WARN" => Some(LevelFilter::WARN),
-        "ERROR" | "FATAL" => Some(LevelFilter::ERROR),
-        "OFF" => Some(LevelFilter::OFF),
-        other => return Err(format!("{} is no level. Use DEBUG, INFO, WARN, ERROR or OFF", quoted(other))),
-    };
-    Ok(Logger { level, appenders: words.filter(|name| !name.is_empty()).map(str::to_owned).collect() })
-}
-
-/// From the first appender that names a file, so one for the console is passed over.
-fn file(table: &mut Table, appenders: &[String], usual: &str, default_path: PathBuf) -> Result<LogFileSettings> {
-    let prefix = |name: &str| format!("{LOG4J}appender.{name}.");
-    let has_file = |name: &&String| table.names_under(&prefix(name)).contains("File");
-    let prefix = prefix(appenders.iter().find(has_file).map_or(usual, String::as_str));
-    let count = |text: &str| text.parse().ok().filter(|count| *count <= 1000);
-    let count = |text: &str| count(text).ok_or(format!("{} is no number from 0 to 1000", quoted(text)));
-    Ok(LogFileSettings {
-        path: table.path(&format!("{prefix}File"))?.unwrap_or(default_path),
-        max_bytes: table.take(&format!("{prefix}MaxFileSize"), parse_size)?.unwrap_or(25 << 20),
-        backups: table.take(&format!("{prefix}MaxBackupIndex"), count)?.unwrap_or(5),
-    })
-}
-
-fn parse_size(text: &str) -> Result<u64, String> {
-    let upper = text.to_ascii_uppercase();
-    let units = [("KB", 1 << 10), ("MB", 1 << 20), ("GB", 1 << 30), ("", 1)];
-    let size = units.into_iter().find_map(|(unit, bytes)| {
-        upper.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(bytes).filter(|size| *size > 0)
-    });
-    size.ok_or(format!("{} is no size. Give one such as 25MB", quoted(text)))
+    fn try_from(text: String) -> Result<Self, String> {
+        let upper = text.to_ascii_uppercase();
+        let units = [("KB", 1 << 10), ("MB", 1 << 20), ("GB", 1 << 30), ("", 1)];
+        let size = units.into_iter().find_map(|(unit, bytes)| {
+            upper.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(bytes).filter(|size| *size > 0)
+        });
+        size.map(Self).ok_or_else(|| format!("{} is not a size. Give one such as 25MB", quoted(text)))
+    }
 }

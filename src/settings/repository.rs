@@ -4,8 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 
-use super::table::{Password, Table};
+use super::encryption::SealingSettings;
+use super::file::PropertiesFile;
+use super::folders::Folders;
+use super::values::Password;
 use crate::data::error::{Error, Result, quoted};
 
 const JDBC: &str = "org.apache.sqoop.repository.jdbc.";
@@ -24,6 +28,53 @@ const PROPERTIES: [(&str, &str); 11] = [
     ("connectTimeout", "connect_timeout"),
     ("ApplicationName", "application_name"),
 ];
+
+#[derive(PartialEq, Deserialize)]
+struct RepositoryKeys {
+    #[serde(rename = "org.apache.sqoop.repository.jdbc.url")]
+    url: Option<String>,
+    #[serde(rename = "org.apache.sqoop.repository.schema.immutable", default)]
+    schema_immutable: bool,
+    #[serde(rename = "org.apache.sqoop.connector.autoupgrade", default)]
+    upgrade_connectors: bool,
+    #[serde(rename = "org.apache.sqoop.driver.autoupgrade", default)]
+    upgrade_driver: bool,
+}
+
+/// The keys under [`JDBC`] that only PostgreSQL needs.
+#[derive(PartialEq, Deserialize)]
+struct LoginKeys {
+    user: Option<String>,
+    password: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct RepositorySettings {
+    pub place: RepositoryPlace,
+    pub sealing: SealingSettings,
+    pub schema_immutable: bool,
+    pub upgrade_connectors: bool,
+    pub upgrade_driver: bool,
+}
+
+impl RepositorySettings {
+    /// For a tool whose very job is to bring the repository up to date.
+    pub fn with_upgrades(&self) -> Self {
+        Self { schema_immutable: false, upgrade_connectors: true, upgrade_driver: true, ..self.clone() }
+    }
+
+    pub(super) fn read(file: &mut PropertiesFile, folders: &Folders) -> Result<Self> {
+        let keys: RepositoryKeys = file.section("")?;
+        let url = keys.url.as_deref().unwrap_or("jdbc:sqlite:@BASEDIR@/repository.db");
+        Ok(Self {
+            place: RepositoryPlace::read(url, file, folders)?,
+            sealing: SealingSettings::read(file, folders)?,
+            schema_immutable: keys.schema_immutable,
+            upgrade_connectors: keys.upgrade_connectors,
+            upgrade_driver: keys.upgrade_driver,
+        })
+    }
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum RepositoryPlace {
@@ -49,64 +100,61 @@ impl fmt::Display for RepositoryPlace {
 
 impl RepositoryPlace {
     /// No message shows the URL, since it may hold a password.
-    pub(super) fn read(table: &mut Table) -> Result<Self> {
-        let url =
-            table.text(&format!("{JDBC}url"))?.unwrap_or_else(|| "jdbc:sqlite:@BASEDIR@/repository.db".to_owned());
-        if let Some(file) = url.strip_prefix("jdbc:sqlite:").filter(|file| !file.is_empty()) {
-            ["user", "password"].iter().for_each(|name| table.ignore(&format!("{JDBC}{name}")));
-            return table.resolve(file).map(Self::Sqlite);
+    fn read(url: &str, file: &mut PropertiesFile, folders: &Folders) -> Result<Self> {
+        if let Some(path) = url.strip_prefix("jdbc:sqlite:").filter(|path| !path.is_empty()) {
+            file.ignore(JDBC, &["user", "password"]);
+            return folders.resolve(path).map(Self::Sqlite);
         }
         if let Some(rest) = url.strip_prefix("jdbc:postgresql://") {
-            return postgres(rest, table);
+            return postgres(rest, file);
         }
-        let advice = match url.starts_with("jdbc:derby:") {
-            true => {
-                "Ladle cannot open Derby. Remove the key, and bring the links and jobs over: with Sqoop 1.99.6 or later by \
+        let advice = if url.starts_with("jdbc:derby:") {
+            "Ladle cannot open Derby. Remove the key, and bring the links and jobs over: with Sqoop 1.99.6 or later by \
                      `sqoop2-tool repositorydump --include-sensitive -o FILE` and `ladle tool repositoryload -i FILE`, \
                      and with any Sqoop by `ladle tool repositorycopy --from URL` while it runs"
-            }
-            false => "Use jdbc:postgresql://HOST/DATABASE or jdbc:sqlite:FILE, or remove the key",
+        } else {
+            "Use jdbc:postgresql://HOST/DATABASE or jdbc:sqlite:FILE, or remove the key"
         };
         Err(Error::invalid(format!("{JDBC}url is of a kind that Ladle lacks. {advice}")))
     }
 }
 
-fn postgres(url: &str, table: &mut Table) -> Result<RepositoryPlace> {
+fn postgres(url: &str, file: &mut PropertiesFile) -> Result<RepositoryPlace> {
     let (address, query) = url.split_once('?').unwrap_or((url, ""));
     if address.contains(['@', ';', '&']) {
         return Err(Error::invalid(format!("{JDBC}url must be jdbc:postgresql://HOST/DATABASE?NAME=VALUE&NAME=VALUE")));
     }
     let mut given =
         vec![("connectTimeout".to_owned(), "10".to_owned()), ("ApplicationName".to_owned(), "ladle".to_owned())];
-    for name in ["user", "password"] {
-        given.extend(table.text(&format!("{JDBC}{name}"))?.map(|value| (name.to_owned(), value)));
+    let login: LoginKeys = file.section(JDBC)?;
+    if let Some(user) = login.user {
+        given.push(("user".to_owned(), user));
     }
-    for name in table.names_under(&format!("{JDBC}properties.")) {
-        given.extend(table.text(&format!("{JDBC}properties.{name}"))?.map(|value| (name, value)));
+    if let Some(password) = login.password {
+        given.push(("password".to_owned(), password));
     }
+    given.extend(file.map(&format!("{JDBC}properties."))?);
     given.extend(form_urlencoded::parse(query.as_bytes()).into_owned());
 
     let mut schema = "ladle".to_owned();
     let mut options = Vec::new();
     for (name, value) in given {
-        match PROPERTIES.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name)) {
-            Some((_, option)) => options.push(format!("{option}={}", utf8_percent_encode(&value, NON_ALPHANUMERIC))),
-            // First, so that an sslmode wins over it.
-            None if name == "ssl" => {
-                options.splice(..0, (value != "false").then(|| "sslmode=verify-full".to_owned())).for_each(drop)
+        let is_plain_name = value.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        if let Some((_, option)) = PROPERTIES.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name)) {
+            options.push(format!("{option}={}", utf8_percent_encode(&value, NON_ALPHANUMERIC)));
+        } else if name == "ssl" {
+            if value != "false" {
+                // It goes first, so that an sslmode wins over it.
+                options.insert(0, "sslmode=verify-full".to_owned());
             }
-            None if name == "currentSchema"
-                && value.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') =>
-            {
-                schema = value
-            }
-            None => {
-                let known = PROPERTIES.map(|(name, _)| name).join(", ");
-                return Err(Error::invalid(format!(
-                    "the repository cannot use the property {}. It takes {known}, ssl, and a plain name as currentSchema",
-                    quoted(name)
-                )));
-            }
+        } else if name == "currentSchema" && is_plain_name {
+            schema = value;
+        } else {
+            let known = PROPERTIES.map(|(name, _)| name).join(", ");
+            return Err(Error::invalid(format!(
+                "the repository cannot use the property {}. It takes {known}, ssl, and a plain name as currentSchema",
+                quoted(name)
+            )));
         }
     }
     let text = format!("postgresql://{address}?{}", options.join("&"));

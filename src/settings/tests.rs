@@ -1,3 +1,6 @@
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use super::*;
 
 fn parse(file: impl AsRef<[u8]>) -> Result<Settings> {
@@ -65,13 +68,13 @@ fn the_guides_keys_and_the_codes_keys_mean_the_same() {
 }
 
 #[test]
-fn no_slip_in_a_security_key_leaves_the_server_open() {
+fn no_typo_in_a_security_key_leaves_the_server_open() {
     let key = "org.apache.sqoop.security.authentication.type";
     for at in 0..key.len() {
         let before = &key[..at];
         let after = &key[at + 1..];
-        for slip in [format!("{before}{after}"), format!("{before}_{after}"), format!("{before}X{}", &key[at..])] {
-            assert!(parse(format!("{slip}=KERBEROS")).is_err(), "{slip}");
+        for typo in [format!("{before}{after}"), format!("{before}_{after}"), format!("{before}X{}", &key[at..])] {
+            assert!(parse(format!("{typo}=KERBEROS")).is_err(), "{typo}");
         }
     }
 }
@@ -135,13 +138,26 @@ fn a_bad_value_is_refused_under_its_key() {
     }
 }
 
+#[test]
+fn an_error_names_the_line_the_key_as_spelled_and_what_it_may_be() {
+    for (line, message) in [
+        ("ladle.runs.max=0", "line 3: ladle.runs.max: \"0\" is not a whole number from 1 to 10000"),
+        ("org.apache.sqoop.tls.enabled=on", "line 3: org.apache.sqoop.tls.enabled: \"on\" is neither true nor false"),
+        (
+            "org.apache.sqoop.driver.autoupgrade=x",
+            "line 3: org.apache.sqoop.driver.autoupgrade: string \"x\" is not a boolean",
+        ),
+        ("ladle.bnd=x", "line 3: ladle.bnd is not a setting of Ladle. Did you mean ladle.bind?"),
+    ] {
+        assert_eq!(parse(format!("# A comment\n\n{line}")).unwrap_err().to_string(), message);
+    }
+}
+
 /// The reference of settings is made from that file, so this keeps the reference true.
 #[test]
 fn the_shipped_file_shows_every_key_that_has_an_effect_and_no_other() {
     let shipped = include_str!("../../conf/sqoop.properties").lines().filter(|line| !line.starts_with("# "));
     let shown: BTreeSet<_> = shipped.filter_map(|line| Some(line.strip_prefix('#')?.split_once('=')?.0)).collect();
-    let renamed = include_str!("keys.rs").split("rename = \"").skip(1);
-    let mut read: BTreeSet<_> = renamed.map(|rest| rest.split('"').next().unwrap().to_owned()).collect();
     let every_part = format!(
         "{KERBEROS}org.apache.sqoop.authentication.type=KERBEROS,LDAP,JWT,PROGRAM,CUSTOM
          org.apache.sqoop.authentication.handler=mine
@@ -156,14 +172,16 @@ fn the_shipped_file_shows_every_key_that_has_an_effect_and_no_other() {
          ladle.authentication.jwt.audience=x
          ladle.authentication.program.command=x"
     );
-    Settings::of_keys(read_keys(every_part.as_bytes(), &[]).unwrap(), &|_| Some("1".to_owned()), &mut read).unwrap();
+    let mut properties = PropertiesFile::parse(every_part.as_bytes(), &[]).unwrap();
+    Settings::read(&mut properties, &|_| Some("1".to_owned())).unwrap();
+    let mut read = properties.known;
     read.insert("org.apache.sqoop.repository.jdbc.properties.NAME".to_owned());
 
     let unread: Vec<_> = shown.iter().filter(|key| !read.contains(**key)).collect();
     assert!(unread.is_empty(), "{unread:#?}");
     let is_shown = |key: &String| {
         let usual = key.replace("rootCategory", "rootLogger").replace("category", "logger").replace("_generator", "");
-        shown.contains(usual.as_str()) || shown.contains(usual.replacen(table::SQOOP, table::SECURITY, 1).as_str())
+        shown.contains(usual.as_str()) || shown.contains(usual.replacen(file::SQOOP, file::SECURITY, 1).as_str())
     };
     let only_accepted =
         ["authorization.", "default.user", "sqoop.anonymous"].into_iter().chain(SealingSettings::IGNORED);

@@ -1,13 +1,22 @@
 //! The addresses that a schedule's webhooks may have.
 
+use serde::Deserialize;
 use ureq::http::Uri;
 
-use super::table::Table;
+use super::file::PropertiesFile;
+use super::values::List;
 use crate::data::error::{Error, Result};
 
 const KEY: &str = "ladle.webhooks.allowed";
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(PartialEq, Deserialize)]
+struct WebhookKeys {
+    #[serde(rename = "ladle.webhooks.allowed", default)]
+    allowed: AllowedWebhooks,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(try_from = "List")]
 pub struct AllowedWebhooks(Vec<Address>);
 
 #[derive(Debug, Clone, PartialEq)]
@@ -26,30 +35,43 @@ impl Address {
         let usual_port = [("http", 80), ("https", 443)].into_iter().find(|(known, _)| *known == scheme)?.1;
         let port = if authority.as_str() == authority.host() { usual_port } else { authority.port_u16()? };
         let decoded = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
-        let is_plain = !authority.as_str().contains('@') && !decoded.contains("..") && !decoded.contains(['\\', '%']);
-        is_plain.then(|| Self {
+        if authority.as_str().contains('@') || decoded.contains("..") || decoded.contains(['\\', '%']) {
+            return None;
+        }
+        Some(Self {
             origin: (scheme.to_owned(), authority.host().to_ascii_lowercase(), port),
             path: format!("{}/", url.path().trim_end_matches('/')),
         })
     }
 }
 
+impl TryFrom<List> for AllowedWebhooks {
+    type Error = String;
+
+    fn try_from(List(urls): List) -> Result<Self, String> {
+        let mut addresses = Vec::new();
+        for (index, url) in urls.iter().enumerate() {
+            match Address::of(url) {
+                Some(address) if !url.contains('?') => addresses.push(address),
+                _ => return Err(format!("entry {} is not like https://HOST/PATH", index + 1)),
+            }
+        }
+        Ok(Self(addresses))
+    }
+}
+
 impl AllowedWebhooks {
-    pub(super) fn read(table: &mut Table) -> Result<Self> {
-        let read = |(index, url): (usize, &String)| {
-            let unfit = || Error::invalid(format!("entry {} of {KEY} is not like https://HOST/PATH", index + 1));
-            Address::of(url).filter(|_| !url.contains('?')).ok_or_else(unfit)
-        };
-        table.list(KEY)?.iter().enumerate().map(read).collect::<Result<_>>().map(Self)
+    pub(super) fn read(file: &mut PropertiesFile) -> Result<Self> {
+        Ok(file.section::<WebhookKeys>("")?.allowed)
     }
 
     /// No message shows the URL, which often holds a token.
     pub fn check(&self, url: &str) -> Result<()> {
         let asked = Address::of(url).ok_or_else(|| Error::invalid("it is not a plain http:// or https:// URL"))?;
-        match self.0.iter().any(|allowed| allowed.origin == asked.origin && asked.path.starts_with(&allowed.path)) {
-            true => Ok(()),
-            false => Err(Error::invalid(format!("its address is not allowed. An administrator can add it to {KEY}"))),
+        if self.0.iter().any(|allowed| allowed.origin == asked.origin && asked.path.starts_with(&allowed.path)) {
+            return Ok(());
         }
+        Err(Error::invalid(format!("its address is not allowed. An administrator can add it to {KEY}")))
     }
 }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::format::TextDecoder;
 use super::input::{Content, Packing};
 use super::options::{FileFormat, TextReading};
 use super::values::{Conventions, DatePattern};
-use super::{Input, json_lines, records, sequence, text};
+use super::{Input, records, sequence, text};
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::{Loss, LossKind};
@@ -28,7 +29,8 @@ pub(super) const ABSENT_AS_NULL: Loss = Loss::new(
 #[derive(Clone)]
 pub struct Decoding {
     pub(super) dialect: Option<text::Dialect>,
-    is_json: bool,
+    /// `None` where the job names a format that is not text.
+    text_decoder: Option<&'static dyn TextDecoder>,
     /// The columns of every batch.
     pub(super) columns: Vec<Column>,
     /// Whether a file may hold other columns too.
@@ -72,8 +74,8 @@ fn find_encoding(name: &str) -> Result<&'static Encoding> {
 impl Decoding {
     pub fn new(format: &FileFormat, conventions: &Conventions) -> Result<Self> {
         Ok(Self {
-            dialect: text::Dialect::of(format)?,
-            is_json: *format == FileFormat::JsonLines,
+            dialect: format.implementation().dialect(format)?,
+            text_decoder: format.implementation().text_decoder(),
             columns: Vec::new(),
             ignores_other_columns: false,
             added_columns: Vec::new(),
@@ -162,21 +164,15 @@ impl Decoding {
             },
             Content::Rows { .. } if target.is_none() => Err(input.failed("its records do not name their fields")),
             Content::Rows { .. } => Ok(Some(text::columns_by_position(target))),
-            Content::Text(packing) if self.is_json => json_lines::describe(input, packing, self, target, in_path),
-            Content::Text(packing) => text::describe(input, packing, self.dialect(input)?, self, target, in_path),
+            Content::Text(packing) => self.text_decoder(input)?.describe(input, packing, self, target, in_path),
         }
     }
 
     /// The guarded ones among `columns` that some of a file's rows leave out. `None` if its format cannot tell that.
     pub fn left_out(&self, input: &Input, columns: &[Column]) -> Result<Option<Vec<String>>> {
-        match input.content()? {
-            Content::Text(packing) if self.is_json && !self.is_own_file && !self.guarded_columns.is_empty() => {
-                let mut names = json_lines::lacking_keys(input, packing, self, columns)?;
-                names.retain(|name| self.guarded_columns.contains(name));
-                Ok(Some(names))
-            }
-            Content::Text(_) if self.is_json => Ok(Some(Vec::new())),
-            Content::Empty => Ok(Some(Vec::new())),
+        match (input.content()?, self.text_decoder) {
+            (Content::Empty, _) => Ok(Some(Vec::new())),
+            (Content::Text(packing), Some(decoder)) => decoder.left_out(input, packing, self, columns),
             _ => Ok(None),
         }
     }
@@ -185,8 +181,8 @@ impl Decoding {
         Ok(matches!(input.content()?, Content::Text(_) | Content::Empty))
     }
 
-    fn dialect(&self, input: &Input) -> Result<&text::Dialect> {
-        self.dialect.as_ref().ok_or_else(|| input.failed("it is text. Check the format, or move it away"))
+    fn text_decoder(&self, input: &Input) -> Result<&dyn TextDecoder> {
+        self.text_decoder.ok_or_else(|| input.failed("it is text. Check the format, or move it away"))
     }
 
     pub fn read(&self, input: &Input, deliver: Deliver) -> Result<()> {
@@ -194,8 +190,7 @@ impl Decoding {
             Content::Empty => Ok(()),
             Content::Records(file) => records::read(input, file.as_ref(), self, deliver),
             Content::Rows { .. } => sequence::read_rows(input, self, deliver),
-            Content::Text(packing) if self.is_json => json_lines::read(input, packing, self, deliver),
-            Content::Text(packing) => text::read(input, packing, self.dialect(input)?, self, deliver),
+            Content::Text(packing) => self.text_decoder(input)?.read(input, packing, self, deliver),
         }
     }
 

@@ -45,7 +45,7 @@ const VALUES: [(ColumnType, &str); 14] = [
 ];
 
 #[derive(Clone, Default)]
-struct Memory(Arc<Mutex<Vec<u8>>>);
+pub struct Memory(Arc<Mutex<Vec<u8>>>);
 
 impl Write for Memory {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -78,11 +78,11 @@ impl InputFile for Bytes {
     }
 }
 
-fn conventions() -> Conventions {
+pub fn conventions() -> Conventions {
     Conventions::new("America/Denver", Losses::scanning()).unwrap()
 }
 
-fn columns() -> Vec<Column> {
+pub fn columns() -> Vec<Column> {
     VALUES.iter().enumerate().map(|(index, (kind, _))| Column::new(format!("c{index}"), *kind)).collect()
 }
 
@@ -90,16 +90,20 @@ fn parsed(values: &[Option<&[u8]>], column: &Column, spelling: Spelling) -> Resu
     Cells::of_array(&BinaryArray::from(values.to_vec()), |cells| parse(cells, column, spelling, &conventions()))
 }
 
-fn sample(format: &FileFormat, codec: Compression) -> (String, Vec<u8>) {
-    let spec: WriteOptions = serde_json::from_value(json!({ "format": format, "compression": codec })).unwrap();
+pub fn batch() -> Batch {
     let array = |(column, (_, text)): (&Column, &(_, &str))| {
         parsed(&[Some(text.as_bytes()), None, Some(text.as_bytes())], column, Spelling::Sqoop).unwrap()
     };
     let arrays = columns().iter().zip(&VALUES).map(array).collect();
+    Batch { arrays, rows: 3, origin: Origin::rows(&"".into(), 0) }
+}
+
+pub fn sample(format: &FileFormat, codec: Compression) -> (String, Vec<u8>) {
+    let spec: WriteOptions = serde_json::from_value(json!({ "format": format, "compression": codec })).unwrap();
     let encoding = encoding(&spec, &columns(), &conventions()).unwrap();
     let file = Memory::default();
     let mut encoder = encoding.start(Box::new(file.clone())).unwrap();
-    encoder.write(&Batch { arrays, rows: 3, origin: Origin::rows(&"".into(), 0) }, &mut Checksum::default()).unwrap();
+    encoder.write(&batch(), &mut Checksum::default()).unwrap();
     encoder.finish().unwrap();
     (format!("file{}", encoding.extension()), file.0.lock().unwrap().clone())
 }

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::avro::{self, AvroFile};
 use super::codecs::decompressor;
-use super::orc::{self, OrcFile};
-use super::parquet::{self, ParquetFile};
+
 use super::records::RecordFile;
-use super::sequence::{self, LineReader, SequenceReader};
+use super::registry::FORMATS;
+use super::sequence::LineReader;
 use crate::data::compression::Compression;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
@@ -56,12 +55,10 @@ const UNREADABLE_STARTS: &[(&[u8], &str)] = &[
     (b"SEQ\x05", OLD_SEQUENCE_FILE),
 ];
 const OLD_SEQUENCE_FILE: &str = "a SequenceFile of a version before 6. Copy it with Hadoop";
-/// A file with such a name is never taken for text.
-const RECORD_EXTENSIONS: [(&str, &str); 3] = [(".parquet", "Parquet"), (".orc", "ORC"), (".avro", "Avro")];
+
 const START_BYTES: u64 = 64;
 /// Hadoop goes by a file's name alone. These can be told by their content too.
 const PACKED_STARTS: &[(&[u8], Packing)] = &[
-    (sequence::MAGIC, Packing::Sequence),
     (b"\x1f\x8b", Packing::Codec(Compression::Gzip)),
     (b"\x28\xb5\x2f\xfd", Packing::Codec(Compression::Zstd)),
     (b"\xfd7zXZ\0", Packing::Codec(Compression::Xz)),
@@ -89,14 +86,9 @@ impl Input {
             return Ok(Content::Empty);
         }
         let start = self.file.read_at(0, length.min(START_BYTES) as usize).map_err(|error| self.read_failed(error))?;
-        if let Some(file) = self.records(&start)? {
-            return Ok(Content::Records(file));
-        }
-        if start.starts_with(sequence::MAGIC) {
-            let header = SequenceReader::open(Self { progress: None, ..self.clone() }.stream(0, 4 << 10));
-            let header = header.map_err(|error| self.unpacking_failed(Packing::Sequence, error))?;
-            if let Some(class) = sequence::record_class(&header) {
-                return Ok(Content::Rows { class: class.to_owned(), codec: header.codec });
+        for format in FORMATS {
+            if let Some(content) = format.recognise(self, &start)? {
+                return Ok(content);
             }
         }
         if start.starts_with(b"RCF\x01") {
@@ -107,10 +99,13 @@ impl Input {
         if let Some((_, kind)) = UNREADABLE_STARTS.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(self.failed(format_args!("it is {kind}")));
         }
-        if let Some((_, format)) = RECORD_EXTENSIONS.iter().find(|(extension, _)| self.url.ends_with(extension)) {
-            return Err(self.failed(format_args!(
-                "it has the name of a file of {format}, but does not start as one. It may be damaged or encrypted"
-            )));
+        for format in FORMATS {
+            if format.reserved_extension().is_some_and(|extension| self.url.ends_with(extension)) {
+                return Err(self.failed(format_args!(
+                    "it has the name of a file of {}, but does not start as one. It may be damaged or encrypted",
+                    format.title()
+                )));
+            }
         }
         if let Some((_, packing)) = PACKED_STARTS.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Ok(Content::Text(*packing));
@@ -123,33 +118,17 @@ impl Input {
         Ok(Content::Text(Packing::Codec(named.unwrap_or(Compression::None))))
     }
 
-    /// A line of text may start with the letters of Parquet or ORC too, so more must point to the format.
-    fn records(&self, start: &[u8]) -> Result<Option<Box<dyn RecordFile>>> {
-        let end = || {
-            let length = self.file.length().min(5);
-            self.file.read_at(self.file.length() - length, length as usize).map_err(|error| self.read_failed(error))
-        };
+    /// A line of text may start with the letters of a format's magic number too. So the file must also look binary, or
+    /// have the format's extension, or end as the format does. `is_end` gets the last five bytes.
+    pub(super) fn confirms_magic(&self, start: &[u8], extension: &str, is_end: impl Fn(&[u8]) -> bool) -> Result<bool> {
         // Text may have Hive's delimiters, tabs and line ends, but hardly another control character.
         let is_binary = start.iter().any(|byte| matches!(byte, 0 | 4..=8 | 14..=26));
-        let is_parquet = |magic: &[u8]| {
-            Ok::<_, Error>(
-                start.starts_with(magic) && (is_binary || self.url.ends_with(".parquet") || end()?.ends_with(magic)),
-            )
-        };
-        if is_parquet(b"PARE")? {
-            return Err(self.failed(parquet::ENCRYPTED));
+        if is_binary || self.url.ends_with(extension) {
+            return Ok(true);
         }
-        if is_parquet(b"PAR1")? {
-            return Ok(Some(Box::new(ParquetFile::open(self)?)));
-        }
-        if start.starts_with(avro::MAGIC) {
-            return Ok(Some(Box::new(AvroFile::open(self)?)));
-        }
-        if start.starts_with(orc::MAGIC) && (is_binary || self.url.ends_with(".orc") || end()?.starts_with(b"\x03ORC"))
-        {
-            return Ok(Some(Box::new(OrcFile::open(self)?)));
-        }
-        Ok(None)
+        let length = self.file.length().min(5);
+        let end = self.file.read_at(self.file.length() - length, length as usize);
+        Ok(is_end(&end.map_err(|error| self.read_failed(error))?))
     }
 
     /// The file's text, from its start, as UTF-8.

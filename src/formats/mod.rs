@@ -4,7 +4,7 @@ mod avro;
 pub mod checksum;
 mod codecs;
 mod decoding;
-mod forecast;
+mod format;
 #[cfg(test)]
 mod fuzzing;
 pub mod hive;
@@ -15,9 +15,12 @@ pub mod options;
 mod orc;
 mod parquet;
 mod records;
+mod registry;
 mod sequence;
 mod spellings;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod text;
 pub mod values;
 pub mod verbatim;
@@ -26,7 +29,7 @@ use std::io;
 
 pub use avro::schema::schema as avro_schema;
 pub use decoding::{Decoding, check_text_reading};
-pub use forecast::{possible_losses, stored_type};
+
 pub use input::Input;
 use values::Conventions;
 
@@ -35,7 +38,8 @@ use self::options::{FileFormat, TextOptions};
 use crate::data::batch::Batch;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result, quoted};
-use crate::data::schema::Column;
+use crate::data::losses::Loss;
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::options::WriteOptions;
 use crate::storage::{OutputFile, from_io};
 
@@ -49,23 +53,24 @@ pub trait Encoder: Send {
 
 /// How the files of one run are written.
 pub trait Encoding: Send + Sync {
+    /// Begins a file, with its header if the format has one.
     fn start(&self, file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>>;
     /// The end of a file's name. Sqoop 1's text has none of its own, and Sqoop 2's has one.
     fn extension(&self) -> String;
 }
 
 pub fn encoding(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Box<dyn Encoding>> {
-    let WriteOptions { format, compression, .. } = spec;
-    Ok(match (text::Dialect::of(format)?, format) {
-        (Some(dialect), _) => Box::new(text::TextEncoding::new(dialect, format, *compression, columns, conventions)?),
-        (_, FileFormat::Avro | FileFormat::SqoopAvro { .. }) => {
-            Box::new(avro::AvroEncoding::new(spec, columns, conventions)?)
-        }
-        (_, FileFormat::SqoopSequence) => Box::new(sequence::RowEncoding::new(spec, columns, conventions)),
-        (_, FileFormat::Orc) => Box::new(orc::OrcEncoding::new(*compression, columns, conventions)?),
-        (_, FileFormat::JsonLines) => Box::new(json_lines::JsonEncoding::new(*compression, columns, conventions)?),
-        _ => Box::new(parquet::ParquetEncoding::new(spec, columns, conventions)?),
-    })
+    spec.format.implementation().encoding(spec, columns, conventions)
+}
+
+/// What a format could lose of a column, as far as its type tells.
+pub fn possible_losses(format: &FileFormat, column: &Column) -> Vec<Loss> {
+    format.implementation().possible_losses(format, column)
+}
+
+/// `None` for a format that has no types of its own.
+pub fn stored_type(format: &FileFormat, column: &Column) -> Option<ColumnType> {
+    format.implementation().stored_type(format, column)
 }
 
 /// For rows that were read by [`Decoding::keeping_line_ends`]: a CR that was bare in a value may stay so.
@@ -74,7 +79,9 @@ pub fn encoding_keeping_line_ends(
     columns: &[Column],
     conventions: &Conventions,
 ) -> Result<Box<dyn Encoding>> {
-    let Some(mut dialect) = text::Dialect::of(&spec.format)? else { return encoding(spec, columns, conventions) };
+    let Some(mut dialect) = spec.format.implementation().dialect(&spec.format)? else {
+        return encoding(spec, columns, conventions);
+    };
     dialect.keep_line_ends();
     Ok(Box::new(text::TextEncoding::new(dialect, &spec.format, spec.compression, columns, conventions)?))
 }

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
+pub use super::registry::FileFormat;
 use crate::data::compression::Compression;
 use crate::data::java::{RecordField, RecordName};
-use crate::data::schema::Typing;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -49,6 +49,14 @@ pub struct WriteOptions {
 impl WriteOptions {
     pub fn of(format: FileFormat) -> Self {
         Self { format, ..Self::default() }
+    }
+
+    /// Refuses a codec that the format cannot be written with. It opens no file.
+    pub fn check_codec(&self) -> crate::data::error::Result<()> {
+        match self.compression {
+            Some(codec) => self.format.check_codec(codec),
+            None => Ok(()),
+        }
     }
 }
 
@@ -106,89 +114,8 @@ pub enum RowChoice {
     Load,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum FileFormat {
-    /// Sqoop 1's delimited text.
-    SqoopText(TextOptions),
-    /// Sqoop 2's text. Its NULL is [`SQOOP2_NULL`] unless a job overrides it.
-    Sqoop2Csv {
-        #[serde(default = "sqoop2_null")]
-        null_token: String,
-    },
-    /// The lines of Sqoop 2's text, as the keys of a SequenceFile.
-    Sqoop2Sequence {
-        #[serde(default = "sqoop2_null")]
-        null_token: String,
-    },
-    /// RFC 4180 with a header, where a bare empty field is NULL.
-    Csv {
-        #[serde(default = "comma")]
-        delimiter: char,
-    },
-    /// Parquet with Sqoop's types: a decimal is a string, a date is milliseconds.
-    SqoopParquet,
-    /// Parquet with the database's types.
-    #[default]
-    Parquet,
-    /// Avro with Sqoop's types.
-    SqoopAvro {
-        #[serde(default)]
-        logical_decimals: bool,
-    },
-    /// A SequenceFile of the records of Sqoop 1's generated class.
-    SqoopSequence,
-    /// Avro with the database's types.
-    Avro,
-    /// ORC with the database's types.
-    Orc,
-    /// A JSON object on each line.
-    #[serde(alias = "jsonl")]
-    JsonLines,
-    /// What PostgreSQL's COPY writes as CSV, for Sqoop's `--direct`.
-    PostgresText {
-        text: TextOptions,
-        #[serde(default = "upper_case_booleans")]
-        true_and_false: [String; 2],
-    },
-    /// The values as mysqldump prints them, for Sqoop's `--direct`.
-    MysqlText(TextOptions),
-}
-
-fn sqoop2_null() -> String {
-    SQOOP2_NULL.to_owned()
-}
-
-fn comma() -> char {
-    ','
-}
-
 pub fn upper_case_booleans() -> [String; 2] {
     ["TRUE", "FALSE"].map(str::to_owned)
-}
-
-impl FileFormat {
-    /// Whether a writer holds a large part of its file in memory.
-    pub fn is_columnar(&self) -> bool {
-        matches!(self, Self::Parquet | Self::SqoopParquet | Self::Orc)
-    }
-
-    pub fn names_its_columns(&self) -> bool {
-        self.typing() == Typing::Exact || matches!(self, Self::SqoopAvro { .. } | Self::SqoopParquet)
-    }
-
-    /// Whether a BLOB in it may be a reference to a file.
-    pub fn has_lob_references(&self) -> bool {
-        matches!(self, Self::SqoopText(_) | Self::SqoopAvro { .. } | Self::SqoopParquet | Self::SqoopSequence)
-    }
-
-    pub fn typing(&self) -> Typing {
-        match self {
-            Self::Csv { .. } | Self::Parquet | Self::Avro | Self::Orc | Self::JsonLines => Typing::Exact,
-            Self::PostgresText { .. } | Self::MysqlText(_) => Typing::Dumped,
-            _ => Typing::Sqoop,
-        }
-    }
 }
 
 pub const SQOOP2_NULL: &str = "NULL";
@@ -210,8 +137,11 @@ pub struct TextOptions {
 impl TextOptions {
     /// The delimiters of `--mysql-delimiters`.
     pub fn is_like_mysql(&self) -> bool {
-        (self.field_delimiter, self.record_delimiter, self.encloser, self.always_enclose, self.escape)
-            == (',', '\n', Some('\''), false, Some('\\'))
+        self.field_delimiter == ','
+            && self.record_delimiter == '\n'
+            && self.encloser == Some('\'')
+            && !self.always_enclose
+            && self.escape == Some('\\')
     }
 }
 

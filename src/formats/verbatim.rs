@@ -2,10 +2,11 @@
 
 use super::Input;
 use super::input::{Content, Packing};
-use super::options::{FileFormat, TextOptions};
+use super::options::FileFormat;
+use super::registry::FORMATS;
 use crate::data::error::Result;
-use crate::data::java::{JavaType, Jdbc, RecordName};
-use crate::data::schema::{Column, ColumnType};
+use crate::data::java::RecordName;
+use crate::data::schema::Column;
 use crate::formats::options::WriteOptions;
 
 /// Gives `spec` the format, the codec and the record's name of a file. `false` if it is empty, and tells nothing.
@@ -25,12 +26,11 @@ pub fn imitate(input: &Input, spec: &mut WriteOptions) -> Result<bool> {
         }
         Content::Text(Packing::Codec(codec)) => {
             spec.compression = Some(codec);
-            match (input.url.strip_suffix(codec.extension()).and_then(|name| name.rsplit('.').next()), &spec.format) {
-                (Some("csv"), FileFormat::SqoopText(_)) if input.url.contains("/part-") => {
-                    spec.format = FileFormat::Csv { delimiter: ',' }
-                }
-                (Some("jsonl"), _) => spec.format = FileFormat::JsonLines,
-                _ => {}
+            if let Some(url) = input.url.strip_suffix(codec.extension())
+                && let Some(format) = FORMATS.iter().find(|format| format.claims_text_file(url, &spec.format))
+                && let Some(settings) = FileFormat::named(format.name())
+            {
+                spec.format = settings;
             }
         }
         Content::Text(Packing::Sequence) => return Err(input.failed("it is a SequenceFile of Sqoop 2's")),
@@ -59,33 +59,5 @@ pub fn check_alike(input: &Input, format: &FileFormat) -> Result<()> {
 
 /// How to see the files of a format so that no value is spelled anew. `None` where they name and type their columns.
 pub fn view(format: &FileFormat, columns: &[Column]) -> (FileFormat, Option<Vec<Column>>) {
-    let as_text = |keeps: fn(ColumnType) -> bool| {
-        let text = |column: &Column| {
-            Column::new(&column.name, if keeps(column.kind) { column.kind } else { ColumnType::Text })
-        };
-        Some(columns.iter().map(text).collect())
-    };
-    match format {
-        // Either token is then text like any other, unless it is this one.
-        FileFormat::SqoopText(options) => {
-            let options = TextOptions { hive_delimiter_replacement: None, ..options.clone() };
-            (FileFormat::SqoopText(options), as_text(|_| false))
-        }
-        FileFormat::Csv { .. } | FileFormat::PostgresText { .. } => (format.clone(), as_text(|_| false)),
-        FileFormat::MysqlText(_) => (format.clone(), as_text(|kind| kind.is_number() || kind == ColumnType::Binary)),
-        FileFormat::SqoopSequence => {
-            // An instant and a span of time go to milliseconds and back in any zone.
-            let kind = |Jdbc { class, .. }| match class {
-                JavaType::Timestamp => ColumnType::TimestampTz,
-                JavaType::Time => ColumnType::Duration,
-                class => class.kind(),
-            };
-            let exact = |column: &Column| Column::new(&column.name, kind(column.jdbc())).with_jdbc(column.jdbc());
-            (format.clone(), Some(columns.iter().map(exact).collect()))
-        }
-        FileFormat::JsonLines | FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. } => {
-            (format.clone(), Some(columns.to_vec()))
-        }
-        _ => (format.clone(), None),
-    }
+    format.implementation().verbatim_view(format, columns)
 }

@@ -138,6 +138,7 @@ impl Config for FileSinkSpec {
 
     fn from_job(end: &End) -> Result<Self> {
         let options: WriteOptions = end.settings()?;
+        options.check_codec()?;
         let existing = match end.mode {
             Some(Mode::Replace) => ExistingTarget::Replace,
             Some(Mode::Append) => ExistingTarget::Append,

@@ -1,6 +1,7 @@
 //! Avro's container files, with the database's types or with Sqoop's.
 
 mod container;
+mod format;
 mod meanings;
 mod reader;
 mod rows;
@@ -8,6 +9,7 @@ pub mod schema;
 pub mod types;
 mod writer;
 
+pub use format::{Avro, SqoopAvro};
 pub use meanings::field_of;
 pub use reader::AvroFile;
 pub use writer::AvroEncoding;

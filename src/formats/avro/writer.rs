@@ -17,6 +17,7 @@ use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::checksum::Checksum;
 use crate::formats::codecs::{pack, raw_deflate};
+use crate::formats::format::unsupported_codec;
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::stored::Storing;
 use crate::formats::values::Conventions;
@@ -66,12 +67,7 @@ impl AvroEncoding {
             Compression::Gzip | Compression::Deflate => (Compression::Deflate, "deflate"),
             Compression::Zstd => (Compression::Zstd, "zstandard"),
             codec @ (Compression::Snappy | Compression::Bzip2) => (codec, codec.name()),
-            other => {
-                let name = other.name();
-                return Err(Error::invalid(format!(
-                    "Avro cannot be compressed with {name}. Use snappy, deflate, bzip2 or zstd"
-                )));
-            }
+            other => return Err(unsupported_codec(&super::Avro, other)),
         };
         let types = Schema::parse(schema).map_err(Error::internal)?;
         let is_fixed = |id| types.flat(id).is_ok_and(|flat| matches!(types.types[flat.id].shape, Shape::Fixed(_)));

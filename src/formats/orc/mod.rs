@@ -5,6 +5,7 @@
 
 mod chunks;
 mod columns;
+mod format;
 mod reader;
 mod runs;
 mod streams;
@@ -12,7 +13,7 @@ mod tail;
 mod types;
 mod writer;
 
-pub use reader::OrcFile;
+pub use format::Orc;
 pub use writer::OrcEncoding;
 
 pub const MAGIC: &[u8] = b"ORC";

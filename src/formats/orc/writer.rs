@@ -11,14 +11,15 @@ use orc_rust::proto::{self, CalendarKind, CompressionKind};
 use prost::Message;
 
 use super::streams::{Streams, all_null};
-use super::{MAGIC, types};
+use super::{MAGIC, Orc, types};
 use crate::data::batch::Batch;
 use crate::data::compression::Compression;
-use crate::data::error::{Error, Result};
+use crate::data::error::Result;
 use crate::data::losses::{Loss, Losses};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::checksum::Checksum;
 use crate::formats::codecs::{pack, raw_deflate};
+use crate::formats::format::unsupported_codec;
 use crate::formats::hive::{HiveType, Shape};
 use crate::formats::stored::{Storing, signed_type};
 use crate::formats::values::Conventions;
@@ -31,6 +32,11 @@ const STRIPE_BYTES: usize = 32 << 20;
 const CHUNK_BYTES: usize = 256 << 10;
 /// Tells readers that names and timestamps are free of the faults of Hive's early writers.
 const WRITER_VERSION: u32 = 6;
+
+/// ORC has no type for a time of day.
+pub fn stored_type(kind: ColumnType) -> ColumnType {
+    if kind == ColumnType::Time { ColumnType::Text } else { signed_type(kind) }
+}
 
 pub struct OrcEncoding {
     storing: Storing,
@@ -48,19 +54,9 @@ impl OrcEncoding {
             Compression::Snappy => CompressionKind::Snappy,
             Compression::Zstd => CompressionKind::Zstd,
             Compression::Lz4 => CompressionKind::Lz4,
-            other => {
-                let name = other.name();
-                return Err(Error::invalid(format!(
-                    "ORC cannot be compressed with {name}. Use snappy, deflate, lz4 or zstd"
-                )));
-            }
+            other => return Err(unsupported_codec(&Orc, other)),
         };
-        let as_stored = |column: &Column| {
-            Column::new(
-                &column.name,
-                if column.kind == ColumnType::Time { ColumnType::Text } else { signed_type(column.kind) },
-            )
-        };
+        let as_stored = |column: &Column| Column::new(&column.name, stored_type(column.kind));
         let storing = Storing::new("ORC", columns, columns.iter().map(as_stored).collect(), conventions)?;
         let flat = |column: &Column| (column.name.clone(), Shape::Flat(HiveType::Plain(column.kind)));
         let columns = storing.columns.iter().map(flat).collect();

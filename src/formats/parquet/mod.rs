@@ -4,6 +4,7 @@ mod chunk;
 mod columns;
 mod dictionary;
 mod footer;
+mod format;
 mod guard;
 mod hybrid;
 mod library_chunk;
@@ -15,11 +16,11 @@ mod reader;
 mod thrift;
 mod writer;
 
+pub use format::{Parquet, SqoopParquet};
 pub use library_chunk::LibraryChunk;
-pub use reader::ParquetFile;
-pub use writer::{ParquetEncoding, failed, properties};
+pub use writer::{failed, properties};
 
-pub const ENCRYPTED: &str =
+const ENCRYPTED: &str =
     "it is encrypted Parquet, and Ladle has no keys for that. Have the program that has them write a plain copy";
 /// INT96 counts days as astronomers do.
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;

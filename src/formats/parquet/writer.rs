@@ -20,6 +20,7 @@ use crate::data::error::{Error, Result};
 use crate::data::schema::Column;
 use crate::formats::avro::schema::{all_as_stored, schema};
 use crate::formats::checksum::Checksum;
+use crate::formats::format::unsupported_codec;
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::stored::Storing;
 use crate::formats::values::Conventions;
@@ -80,12 +81,7 @@ pub fn properties(compression: Option<Compression>) -> Result<WriterPropertiesBu
             Some(Compression::Gzip) => Codec::GZIP(GzipLevel::default()),
             Some(Compression::Zstd) => Codec::ZSTD(ZstdLevel::default()),
             Some(Compression::Lz4) => Codec::LZ4,
-            Some(other) => {
-                return Err(Error::invalid(format!(
-                    "Parquet cannot be compressed with {}. Use snappy, gzip or zstd",
-                    other.name()
-                )));
-            }
+            Some(other) => return Err(unsupported_codec(&super::Parquet, other)),
         })
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES))

@@ -1,5 +1,6 @@
 //! Delimited text: Sqoop 1's, Sqoop 2's, RFC 4180 CSV, and what the databases' own tools write.
 
+mod format;
 mod header;
 mod odd_rows;
 mod quoting;
@@ -7,7 +8,8 @@ mod reader;
 mod tokenizer;
 mod writer;
 
-pub use reader::{columns_by_position, describe, read};
+pub use format::{Csv, MysqlText, PostgresText, SQOOP2_CSV, SQOOP2_SEQUENCE, SqoopText};
+pub use reader::columns_by_position;
 pub use writer::TextEncoding;
 
 use super::options::{FileFormat, TextOptions, TextReading};
@@ -44,7 +46,7 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    /// `None` for a format that is not text.
+    /// `None` for a format that is not delimited text.
     pub fn of(format: &FileFormat) -> Result<Option<Self>> {
         let with_null = |token: &str| TextOptions {
             null_string: token.to_owned(),

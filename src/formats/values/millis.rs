@@ -29,6 +29,15 @@ fn too_far_off(row: usize, tally: &Tally) -> Error {
     tally.refuse(row, "the date is too far off for Sqoop's types").hint("Use {target.format}")
 }
 
+/// What [`to_millis`] could lose of a column of this type.
+pub fn losses_as_millis(kind: ColumnType) -> Vec<Loss> {
+    match kind {
+        ColumnType::Timestamp => vec![Loss::MICROSECONDS, Loss::SKIPPED_HOUR],
+        ColumnType::TimestampTz | ColumnType::Time | ColumnType::Duration => vec![Loss::MICROSECONDS],
+        _ => Vec::new(),
+    }
+}
+
 /// From days counted by the Julian calendar. `None` for a leap day that only that calendar has.
 pub fn from_julian(micros: i64) -> Option<i64> {
     recount(micros, day_from_julian)

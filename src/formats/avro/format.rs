@@ -1,0 +1,107 @@
+//! Avro in the registry of formats.
+
+use super::schema::as_stored;
+use super::{AvroEncoding, AvroFile, MAGIC};
+use crate::data::compression::Compression;
+use crate::data::error::Result;
+use crate::data::losses::Loss;
+use crate::data::schema::{Column, ColumnType, Typing};
+use crate::formats::format::Format;
+use crate::formats::input::Content;
+use crate::formats::options::{FileFormat, WriteOptions};
+use crate::formats::values::Conventions;
+use crate::formats::values::millis::losses_as_millis;
+use crate::formats::{Encoding, Input};
+
+pub struct Avro;
+
+impl Format for Avro {
+    fn name(&self) -> &'static str {
+        "avro"
+    }
+
+    fn title(&self) -> &'static str {
+        "Avro"
+    }
+
+    fn typing(&self) -> Typing {
+        Typing::Exact
+    }
+
+    fn names_its_columns(&self) -> bool {
+        true
+    }
+
+    fn codecs(&self) -> &'static [Compression] {
+        &[Compression::Snappy, Compression::Deflate, Compression::Gzip, Compression::Bzip2, Compression::Zstd]
+    }
+
+    fn stored_type(&self, settings: &FileFormat, column: &Column) -> Option<ColumnType> {
+        Some(as_stored(column, settings).kind)
+    }
+
+    fn encoding(
+        &self,
+        options: &WriteOptions,
+        columns: &[Column],
+        conventions: &Conventions,
+    ) -> Result<Box<dyn Encoding>> {
+        Ok(Box::new(AvroEncoding::new(options, columns, conventions)?))
+    }
+
+    fn recognise(&self, input: &Input, start: &[u8]) -> Result<Option<Content>> {
+        if !start.starts_with(MAGIC) {
+            return Ok(None);
+        }
+        Ok(Some(Content::Records(Box::new(AvroFile::open(input)?))))
+    }
+
+    fn reserved_extension(&self) -> Option<&'static str> {
+        Some(".avro")
+    }
+}
+
+pub struct SqoopAvro;
+
+impl Format for SqoopAvro {
+    fn name(&self) -> &'static str {
+        "sqoop_avro"
+    }
+
+    fn title(&self) -> &'static str {
+        "Avro"
+    }
+
+    fn typing(&self) -> Typing {
+        Typing::Sqoop
+    }
+
+    fn names_its_columns(&self) -> bool {
+        true
+    }
+
+    fn has_lob_references(&self) -> bool {
+        true
+    }
+
+    fn codecs(&self) -> &'static [Compression] {
+        Avro.codecs()
+    }
+
+    fn stored_type(&self, settings: &FileFormat, column: &Column) -> Option<ColumnType> {
+        Some(as_stored(column, settings).kind)
+    }
+
+    fn possible_losses(&self, _settings: &FileFormat, column: &Column) -> Vec<Loss> {
+        losses_as_millis(column.kind)
+    }
+
+    fn encoding(
+        &self,
+        options: &WriteOptions,
+        columns: &[Column],
+        conventions: &Conventions,
+    ) -> Result<Box<dyn Encoding>> {
+        Ok(Box::new(AvroEncoding::new(options, columns, conventions)?))
+    }
+}

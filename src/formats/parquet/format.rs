@@ -1,0 +1,123 @@
+//! Parquet in the registry of formats.
+
+use super::ENCRYPTED;
+use super::reader::ParquetFile;
+use super::writer::ParquetEncoding;
+use crate::data::compression::Compression;
+use crate::data::error::Result;
+use crate::data::losses::Loss;
+use crate::data::schema::{Column, ColumnType, Typing};
+use crate::formats::avro::schema::as_stored;
+use crate::formats::format::Format;
+use crate::formats::input::Content;
+use crate::formats::options::{FileFormat, WriteOptions};
+use crate::formats::values::Conventions;
+use crate::formats::values::millis::losses_as_millis;
+use crate::formats::{Encoding, Input};
+
+pub struct Parquet;
+
+impl Format for Parquet {
+    fn name(&self) -> &'static str {
+        "parquet"
+    }
+
+    fn title(&self) -> &'static str {
+        "Parquet"
+    }
+
+    fn typing(&self) -> Typing {
+        Typing::Exact
+    }
+
+    fn names_its_columns(&self) -> bool {
+        true
+    }
+
+    fn is_columnar(&self) -> bool {
+        true
+    }
+
+    fn codecs(&self) -> &'static [Compression] {
+        &[Compression::Snappy, Compression::Gzip, Compression::Zstd, Compression::Lz4]
+    }
+
+    fn stored_type(&self, _settings: &FileFormat, column: &Column) -> Option<ColumnType> {
+        Some(column.kind)
+    }
+
+    fn encoding(
+        &self,
+        options: &WriteOptions,
+        columns: &[Column],
+        conventions: &Conventions,
+    ) -> Result<Box<dyn Encoding>> {
+        Ok(Box::new(ParquetEncoding::new(options, columns, conventions)?))
+    }
+
+    fn recognise(&self, input: &Input, start: &[u8]) -> Result<Option<Content>> {
+        let has_magic = |magic: &[u8]| -> Result<bool> {
+            Ok(start.starts_with(magic) && input.confirms_magic(start, ".parquet", |end| end.ends_with(magic))?)
+        };
+        if has_magic(b"PARE")? {
+            return Err(input.failed(ENCRYPTED));
+        }
+        if has_magic(b"PAR1")? {
+            return Ok(Some(Content::Records(Box::new(ParquetFile::open(input)?))));
+        }
+        Ok(None)
+    }
+
+    fn reserved_extension(&self) -> Option<&'static str> {
+        Some(".parquet")
+    }
+}
+
+pub struct SqoopParquet;
+
+impl Format for SqoopParquet {
+    fn name(&self) -> &'static str {
+        "sqoop_parquet"
+    }
+
+    fn title(&self) -> &'static str {
+        "Parquet"
+    }
+
+    fn typing(&self) -> Typing {
+        Typing::Sqoop
+    }
+
+    fn names_its_columns(&self) -> bool {
+        true
+    }
+
+    fn is_columnar(&self) -> bool {
+        true
+    }
+
+    fn has_lob_references(&self) -> bool {
+        true
+    }
+
+    fn codecs(&self) -> &'static [Compression] {
+        Parquet.codecs()
+    }
+
+    fn stored_type(&self, settings: &FileFormat, column: &Column) -> Option<ColumnType> {
+        Some(as_stored(column, settings).kind)
+    }
+
+    fn possible_losses(&self, _settings: &FileFormat, column: &Column) -> Vec<Loss> {
+        losses_as_millis(column.kind)
+    }
+
+    fn encoding(
+        &self,
+        options: &WriteOptions,
+        columns: &[Column],
+        conventions: &Conventions,
+    ) -> Result<Box<dyn Encoding>> {
+        Ok(Box::new(ParquetEncoding::new(options, columns, conventions)?))
+    }
+}

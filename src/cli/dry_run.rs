@@ -10,7 +10,7 @@ pub fn describe(spec: &TransferSpec, context: &RunContext) -> Result<()> {
     let preview = engine::preview(spec, context, 0)?;
     let mut lines = ends(spec);
     lines.push("Columns:".to_owned());
-    for PlannedColumn { name, kind, stored_as, risks } in preview.columns {
+    for PlannedColumn { name, kind, stored_as, risks, .. } in preview.columns {
         lines.push(format!("  {name}: {kind}{}", stored_as.map(|it| format!(", stored as {it}")).unwrap_or_default()));
         lines.extend(risks.iter().map(|risk| format!("    At risk: {risk}.")));
     }

@@ -39,6 +39,7 @@ pub fn transfer(server: &ServerUrl, spec: TransferSpec, context: &RunContext, pr
     let run = run.map_err(|error| error.and(format_args!("The run may go on: see {place} before you run it again")))?;
     match run.status {
         Status::Succeeded => Ok(Summary {
+            losses: Vec::new(),
             totals: Totals { rows: run.rows, bytes: run.bytes },
             warnings: Vec::new(),
             mark: run.mark,

@@ -1,11 +1,17 @@
-//! What every connector's settings can do without connecting: come from a job, go back to one, and describe themselves.
+//! What every connector's settings can do: come from a job, go back to one, describe themselves, connect and recover.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::shared::login::DatabaseSpec;
+use super::{
+    Assignment, Comparable, DistributedSink, Environment, Recovered, RunContext, RunOptions, Sink, Source,
+    SourceProfile, UnfinishedLoad, Wanted,
+};
 use crate::data::error::{Error, Result};
+use crate::data::losses::Acceptance;
 use crate::data::secret::Secrets;
+use crate::formats::options::FileFormat;
 use crate::job::capabilities::{SourceCapabilities, TargetCapabilities};
 use crate::job::{Endpoint, Mode, Side, Table};
 
@@ -113,6 +119,24 @@ pub trait SourceConfig: Config {
     fn watermark(&self) -> Option<String> {
         None
     }
+
+    /// Changes these settings to read all rows, and not only those past a watermark.
+    fn remove_watermark(&mut self) {}
+
+    /// What the run's target may know of it.
+    fn profile(&self) -> SourceProfile {
+        SourceProfile::of(self.location(), self.title())
+    }
+
+    /// Logs in and finds the table or the files. It takes no snapshot yet, and holds no lock afterwards.
+    ///
+    /// `assignment` is set in a task on YARN, and only for a source that has [shared](super::Reading::shared) its splits.
+    fn connect(
+        &self,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>>;
 }
 
 pub trait SinkConfig: Config {
@@ -120,4 +144,37 @@ pub trait SinkConfig: Config {
 
     /// Says what a run does to the target, for a plan.
     fn effect(&self) -> String;
+
+    /// What it asks of the run's source.
+    fn wanted(&self) -> Wanted;
+
+    /// The losses that one of its settings exists to allow. A run accepts them too.
+    fn implied_losses(&self) -> Vec<Acceptance> {
+        Vec::new()
+    }
+
+    /// The format of its files, if the settings fix it.
+    fn file_format(&self) -> Option<&FileFormat> {
+        None
+    }
+
+    /// Logs in and looks at the target. It changes nothing, and refuses a target that the run may not write to.
+    fn connect(&self, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>>;
+
+    /// Finishes or undoes a load that was cut short, removes what it has staged, and says which it did.
+    ///
+    /// It connects anew, and may run in another process than the load did. It can be repeated after an error or a
+    /// crash at any point, and then gives the same answer. A load in the phase `Writing` is never committed, and one in
+    /// the phase `Committed` is never undone.
+    fn recover(&self, unfinished: &UnfinishedLoad, options: &RunOptions, context: &RunContext) -> Result<Recovered>;
+
+    /// `Some` if tasks on YARN can write to it. Its capabilities must otherwise name a `yarn_obstacle`.
+    fn distributed(&self) -> Option<&dyn DistributedSink> {
+        None
+    }
+
+    /// `Some` if it can be verified against its source.
+    fn comparable(&mut self) -> Option<&mut dyn Comparable> {
+        None
+    }
 }

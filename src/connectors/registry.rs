@@ -1,4 +1,4 @@
-//! The one list of sources and the one list of targets.
+//! The one list of sources, the one list of targets, and the one list of databases that need no JDBC driver.
 
 use std::ops::{Deref, DerefMut};
 
@@ -6,8 +6,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use super::config::{Config, End, SinkConfig, SourceConfig};
-use super::shared::sql;
-use super::{cells, files, hive};
+use super::shared::login::{DatabaseSpec, kind_of_url};
+use super::shared::sql::{self, Database};
+use super::{Console, RunContext, cells, files, hive, hosts_of, jdbc, mysql, postgres, sqlite};
 use crate::data::error::{Error, Result, quoted};
 use crate::job::{Endpoint, Table};
 
@@ -99,4 +100,53 @@ connectors! {
         Cells = "cells", cells::config::CellSinkSpec, cells::config::CellSettings;
         Files = "files", files::config::FileSinkSpec, crate::formats::options::WriteOptions;
     }
+}
+
+/// By what follows `jdbc:` in a URL. A JDBC driver serves any other kind.
+const DATABASES: &[(&str, &dyn Database)] = &[
+    ("postgresql", &postgres::Postgres),
+    ("mysql", &mysql::MySql),
+    ("mariadb", &mysql::MySql),
+    ("sqlite", &sqlite::Sqlite),
+];
+
+/// Ladle's own connector for this kind of URL, if it has one.
+pub fn native_database(url: &str) -> Option<&'static dyn Database> {
+    let kind = kind_of_url(url)?;
+    DATABASES.iter().find(|(name, _)| *name == kind).map(|(_, database)| *database)
+}
+
+/// The connector that serves a login.
+pub fn database(spec: &DatabaseSpec) -> Result<&'static dyn Database> {
+    if spec.is_bridged() {
+        return Ok(&jdbc::Jdbc);
+    }
+    if let Some(database) = native_database(&spec.url) {
+        return Ok(database);
+    }
+    // Only the start is shown, since a URL of an unknown form may have a password further along.
+    let start: Vec<_> = spec.url.split([':', '/', ';', '@', ' ']).take(2).collect();
+    let prefixes: Vec<_> = DATABASES.iter().map(|(kind, _)| format!("jdbc:{kind}:")).collect();
+    Err(Error::invalid(format!(
+        "Ladle has no connector for a URL that starts with {}. Start it with one of {}, or with jdbc:KIND: for a JDBC driver",
+        quoted(start.join(":")),
+        prefixes.join(" ")
+    )))
+}
+
+pub fn check_login(spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
+    database(spec)?.check_login(spec, context)
+}
+
+pub fn console(spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>> {
+    database(spec)?.console(spec, context, time_zone)
+}
+
+/// Until this has passed, a URL may hold a password anywhere, and must not be shown or stored.
+pub fn check_url(spec: &DatabaseSpec) -> Result<()> {
+    database(spec)?;
+    if native_database(&spec.url).is_some_and(|database| !database.is_a_local_file()) {
+        hosts_of(spec)?;
+    }
+    Ok(())
 }

@@ -177,6 +177,12 @@ impl Error {
         self
     }
 
+    /// Adds a second error that has happened while handling this one. Its hint counts if this one has none.
+    pub fn also(mut self, other: Self) -> Self {
+        self.hint = self.hint.or(other.hint);
+        self.and(format_args!("Also, {}", other.message))
+    }
+
     /// Adds a sentence.
     pub fn and(mut self, sentence: impl Display) -> Self {
         self.message = format!("{}. {sentence}", self.message.trim_end_matches('.'));

@@ -17,26 +17,26 @@ const FIRST_SAMPLE_GAP_MS: u64 = 50;
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Report {
-    /// The first 1000, and none on YARN. One that was read again is here twice.
+    /// The first 1000 splits, and none on YARN. A split that was read again is listed twice.
     pub splits: Vec<SplitSpan>,
     /// Pairs of a time and the rows so far.
     pub progress: Vec<(u64, u64)>,
     pub time: TimeSpent,
     pub rejected_rows: u64,
-    /// The first 20 of those.
+    /// The first 20 rejected rows.
     pub rejects: Vec<Reject>,
-    /// Of a run that has succeeded.
+    /// The run's manifest, if the run has succeeded.
     pub manifest: Option<serde_json::Value>,
-    /// Whether a user has stopped it.
+    /// Whether a user has stopped the run.
     pub was_stopped: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SplitSpan {
-    /// From 0.
+    /// The split's number, from 0.
     pub split: usize,
     pub start: u64,
-    /// Null while it is read, and after a fault.
+    /// Null while the split is read, and after an error.
     pub end: Option<u64>,
     pub rows: u64,
 }
@@ -88,18 +88,25 @@ impl Recorder {
         change(&mut lock(&self.report));
     }
 
-    /// Gives the number by which [`Self::split_has_read`] knows it.
+    /// Gives the number by which `add_to_split` and `end_split` know this reading of the split.
     pub fn begin_split(&self, split: usize) -> usize {
         let splits = &mut lock(&self.report).splits;
         let number = splits.len();
-        splits.extend((number < MAX_SPLITS).then(|| SplitSpan { split, start: self.now(), end: None, rows: 0 }));
+        if number < MAX_SPLITS {
+            splits.push(SplitSpan { split, start: self.now(), end: None, rows: 0 });
+        }
         number
     }
 
-    pub fn split_has_read(&self, number: usize, more_rows: usize, has_ended: bool) {
+    pub fn add_to_split(&self, number: usize, rows: usize) {
         if let Some(span) = lock(&self.report).splits.get_mut(number) {
-            span.rows = span.rows + more_rows as u64;
-            span.end = has_ended.then(|| self.now());
+            span.rows += rows as u64;
+        }
+    }
+
+    pub fn end_split(&self, number: usize) {
+        if let Some(span) = lock(&self.report).splits.get_mut(number) {
+            span.end = Some(self.now());
         }
     }
 

@@ -52,31 +52,3 @@ pub struct YarnTrace {
     pub folder: Option<String>,
     pub application: Option<Application>,
 }
-
-/// How other processes can read the splits of a source.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Sharing {
-    pub snapshot: Joining,
-    /// Each split's condition, or all that is known of its file.
-    pub pieces: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub enum Joining {
-    /// By this name, for as long as a reader of the first process lives.
-    Joinable(String),
-    /// The readers of one process take it together as they open.
-    #[default]
-    Fixed,
-    Absent,
-}
-
-/// The part of a run that one task has.
-#[derive(Debug, Clone)]
-pub struct Share {
-    pub splits: Sharing,
-    /// Of each among all splits of the run.
-    pub numbers: Vec<usize>,
-    /// What the target needs to know of the coordinator's load. Only it reads this.
-    pub load: serde_json::Value,
-}

@@ -5,7 +5,7 @@ use arrow_array::{Array, ArrayRef};
 use tracing::info;
 
 use super::TransferSpec;
-use crate::connectors::{Environment, SourceSpec};
+use crate::connectors::{Environment, RunOptions};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::java::{JavaType, Jdbc, identifier, sql_type};
@@ -23,43 +23,53 @@ const DROPPED_COLUMN: Loss = Loss::new(
 pub struct Mapping {
     source_columns: Vec<Column>,
     target_columns: Vec<Column>,
-    /// For each target column.
+    /// For each target column: the position of its source column, and the conversion.
     steps: Vec<(usize, Converter)>,
     /// The target's columns that a row may leave out but not set to NULL, each with its flag.
     never_null: Vec<(usize, usize)>,
 }
 
 impl Mapping {
-    pub fn new(source_columns: Vec<Column>, target: Option<&Target>, environment: &Environment) -> Result<Self> {
-        let Environment { spec, conventions, .. } = environment;
-        check_java_types(spec, target.map_or(&source_columns, |target| &target.columns))?;
+    pub fn new(
+        source_columns: Vec<Column>,
+        target: Option<&Target>,
+        spec: &TransferSpec,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let Environment { options, conventions, .. } = environment;
+        check_java_types(options, target.map_or(&source_columns, |target| &target.columns))?;
         let pairs = match target {
             Some(target) => match_by_name(&source_columns, target, &conventions.losses)?,
-            None => source_columns.iter().map(|column| in_java_type(column, spec)).enumerate().collect(),
+            None => source_columns.iter().map(|column| in_java_type(column, options)).enumerate().collect(),
         };
         if pairs.is_empty() {
             return Err(Error::invalid("there is no column to transfer"));
         }
         let target_columns: Vec<_> = pairs.iter().map(|(_, column)| column.clone()).collect();
         let presence = target.map(|target| Presence::of(&target_columns, target)).unwrap_or_default();
+        let is_like_sqoop = spec.sink.wanted().typing == Typing::Sqoop;
+        let is_from_a_database = spec.source.profile().is_a_database();
+
+        let mut steps = Vec::new();
         let mut never_null = Vec::new();
-        let step = |(place, (index, to)): (usize, &(usize, Column))| {
+        for (position, (index, to)) in pairs.iter().enumerate() {
             let from = &source_columns[*index];
-            let converter = Converter::new(from, to, conventions);
-            match target {
-                Some(target) => {
-                    let mut limits = limits(from, to, target, spec);
-                    if let Some(flag) = presence.flag(place).filter(|_| limits.contains(&Limit::NotNull)) {
-                        limits.retain(|limit| *limit != Limit::NotNull);
-                        never_null.push((place, flag));
-                    }
-                    (*index, converter.within(limits))
+            let mut converter = Converter::new(from, to, conventions);
+            if let Some(target) = target {
+                let mut limits = limits(from, to, target, is_from_a_database);
+                // A row that leaves the column out has NULL in it too, so only the flag can tell which rows to refuse.
+                if limits.contains(&Limit::NotNull)
+                    && let Some(flag) = presence.flag(position)
+                {
+                    limits.retain(|limit| *limit != Limit::NotNull);
+                    never_null.push((position, flag));
                 }
-                None if spec.typing("") == Typing::Sqoop => (*index, converter.like_jdbc()),
-                None => (*index, converter),
+                converter = converter.within(limits);
+            } else if is_like_sqoop {
+                converter = converter.like_jdbc();
             }
-        };
-        let steps = pairs.iter().enumerate().map(step).collect();
+            steps.push((*index, converter));
+        }
         Ok(Self { source_columns, target_columns, steps, never_null })
     }
 
@@ -90,19 +100,19 @@ impl Mapping {
     }
 }
 
-fn limits(from: &Column, to: &Column, target: &Target, spec: &TransferSpec) -> Vec<Limit> {
+fn limits(from: &Column, to: &Column, target: &Target, is_from_a_database: bool) -> Vec<Limit> {
     let mut limits = target.limits.get(&to.name).cloned().unwrap_or_default();
     // The spaces at the end of a database's CHAR are only its padding.
-    if matches!(spec.source, SourceSpec::Database(_)) && from.jdbc().sql_type == sql_type::CHAR {
+    if is_from_a_database && from.jdbc().sql_type == sql_type::CHAR {
         limits.retain(|limit| !matches!(limit, Limit::PaddedText(_)));
     }
     limits
 }
 
-fn check_java_types(spec: &TransferSpec, columns: &[Column]) -> Result<()> {
+fn check_java_types(options: &RunOptions, columns: &[Column]) -> Result<()> {
     let is_known =
         |name: &str| columns.iter().any(|column| identifier(&column.name).eq_ignore_ascii_case(&identifier(name)));
-    match spec.java_types.keys().find(|name| !is_known(name)) {
+    match options.java_types.keys().find(|name| !is_known(name)) {
         Some(name) => Err(Error::invalid(format!(
             "no column {} is there to be mapped to a Java type. The columns are {}",
             quoted(name),
@@ -112,8 +122,8 @@ fn check_java_types(spec: &TransferSpec, columns: &[Column]) -> Result<()> {
     }
 }
 
-fn in_java_type(column: &Column, spec: &TransferSpec) -> Column {
-    let Some(class) = spec.java_type(&column.name) else { return column.clone() };
+fn in_java_type(column: &Column, options: &RunOptions) -> Column {
+    let Some(class) = options.java_type(&column.name) else { return column.clone() };
     let kind = if JavaType::holding(column.kind) == class { column.kind } else { class.kind() };
     Column::new(&column.name, kind).with_jdbc(Jdbc { class, ..column.jdbc() })
 }

@@ -7,20 +7,21 @@ use serde::Serialize;
 
 use super::{Plan, TransferSpec, workers};
 use crate::connectors::RunContext;
-use crate::connectors::SinkSpec;
 use crate::data::error::{Error, Result};
+use crate::data::losses::Loss;
 use crate::data::schema::{Column, find_name};
+use crate::formats::options::FileFormat;
 use crate::formats::values::shown_row;
 use crate::formats::{possible_losses, stored_type};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Preview {
     pub source: String,
-    /// With what happens to it.
+    /// The target, and what a run does to it.
     pub target: String,
-    /// Those of the target.
+    /// The target's columns.
     pub columns: Vec<PlannedColumn>,
-    /// What each reads: a statement, or a file.
+    /// What each split reads: a statement, or a file.
     pub splits: Vec<String>,
     /// The names of the source's columns.
     pub heading: Vec<String>,
@@ -36,7 +37,10 @@ pub struct PlannedColumn {
     /// The format's type, where that is another.
     pub stored_as: Option<String>,
     /// What the format could lose.
-    pub risks: Vec<&'static str>,
+    pub risks: Vec<String>,
+    /// The same risks, for a front end that words their advice itself.
+    #[serde(skip)]
+    pub possible_losses: Vec<Loss>,
 }
 
 pub fn preview(spec: &TransferSpec, context: &RunContext, wanted_rows: usize) -> Result<Preview> {
@@ -49,12 +53,16 @@ pub fn preview(spec: &TransferSpec, context: &RunContext, wanted_rows: usize) ->
     let splits = workers::guarded(&context.control, || {
         let mut reading = source.open()?;
         for split in 0..reading.splits.len() {
-            let Some(reader) = reading.readers.first_mut().filter(|_| rows.len() < wanted_rows) else { break };
+            if rows.len() == wanted_rows {
+                break;
+            }
+            let Some(reader) = reading.readers.first_mut() else { break };
             let outcome = reader.read(split, &mut |batch| {
                 let shown = (0..batch.rows).map(|row| shown_row(&batch.arrays, read, row, &environment.conventions));
                 rows.extend(shown.take(wanted_rows - rows.len()));
                 if rows.len() < wanted_rows { Ok(()) } else { Err(Error::stopped()) }
             });
+            // With enough rows, the error is the one above, which only ends the reading.
             if rows.len() < wanted_rows {
                 outcome?;
             }
@@ -64,22 +72,28 @@ pub fn preview(spec: &TransferSpec, context: &RunContext, wanted_rows: usize) ->
     Ok(Preview {
         source: spec.source.title(),
         target: format!("{}: {}", spec.sink.title(), spec.sink.effect()),
-        columns: mapping.target_columns().iter().map(|column| planned(column, read, &spec.sink)).collect(),
+        columns: mapping.target_columns().iter().map(|column| planned(column, read, spec.sink.file_format())).collect(),
         splits: splits.iter().map(|split| split.replace("\n)", ")")).collect(),
         heading: read.iter().map(|column| column.name.clone()).collect(),
         rows,
     })
 }
 
-fn planned(column: &Column, sources: &[Column], sink: &SinkSpec) -> PlannedColumn {
+fn planned(column: &Column, sources: &[Column], format: Option<&FileFormat>) -> PlannedColumn {
     let name = column.name.clone();
-    let SinkSpec::Files(sink) = sink else {
-        return PlannedColumn { name, kind: column.kind.to_string(), stored_as: None, risks: Vec::new() };
+    let Some(format) = format else {
+        return PlannedColumn {
+            name,
+            kind: column.kind.to_string(),
+            stored_as: None,
+            risks: Vec::new(),
+            possible_losses: Vec::new(),
+        };
     };
     let source = find_name(sources.iter().map(|source| source.name.as_str()), &name);
     let kind = source.map_or(column.kind, |index| sources[index].kind).to_string();
-    let stored_as =
-        stored_type(&sink.options.format, column).map(|stored| stored.to_string()).filter(|stored| *stored != kind);
-    let risks = possible_losses(&sink.options.format, column).iter().map(|loss| loss.explanation).collect();
-    PlannedColumn { name, kind, stored_as, risks }
+    let stored_as = stored_type(format, column).map(|stored| stored.to_string()).filter(|stored| *stored != kind);
+    let possible_losses = possible_losses(format, column).to_vec();
+    let risks = possible_losses.iter().map(|loss| loss.worded(&|field| field.to_string())).collect();
+    PlannedColumn { name, kind, stored_as, risks, possible_losses }
 }

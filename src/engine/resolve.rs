@@ -2,9 +2,8 @@
 
 use tracing::info;
 
-use super::{TransferSpec, system_time_zone};
+use super::{SPEC_VERSION, TransferSpec, system_time_zone};
 use crate::connectors::config::{End, Location};
-use crate::connectors::spec::SPEC_VERSION;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result};
 use crate::data::yarn::Executor;

@@ -1,46 +1,41 @@
-//! Trying again, after pauses that grow.
+//! Retries after a transient error, with pauses that double.
 
 use std::time::Duration;
 
 use tracing::warn;
 
-use super::TransferSpec;
 use crate::connectors::shared::wait;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
-use crate::data::transient::is_transient;
 
+/// Unit tests retry without sleeping.
+const FIRST_PAUSE: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_secs(1) };
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-/// Waits before try number `tried + 1`, or gives the error back.
-pub fn back_off(error: Error, tried: u8, what: &str, spec: &TransferSpec, control: &Control) -> Result<()> {
-    if tried > spec.safeguards.retries || !is_transient(&error) || error.needs_recovery || control.is_told_to_stop() {
-        return Err(error);
-    }
-    let pause = LONGEST_PAUSE.min(Duration::from_secs(1 << (tried - 1).min(8)));
-    warn!(
-        "{what} again in {pause:?}, try {} of {}, since {error}",
-        u16::from(tried) + 1,
-        u16::from(spec.safeguards.retries) + 1
-    );
+/// Whether work that has now failed `failures` times may be tried again.
+pub fn may_retry(error: &Error, failures: u32, retries: u8, control: &Control) -> bool {
+    error.is_transient && !error.needs_recovery && failures <= retries.into() && !control.is_told_to_stop()
+}
+
+/// Says why `what` is tried again, and waits. It fails if the user stops the run meanwhile.
+pub fn back_off(error: &Error, failures: u32, retries: u8, what: &str, control: &Control) -> Result<()> {
+    let pause = LONGEST_PAUSE.min(FIRST_PAUSE * 2_u32.saturating_pow(failures - 1));
+    warn!("{what} again in {pause:?}, try {} of {}, since {error}", failures + 1, u32::from(retries) + 1);
     wait::pause(control, pause)
 }
 
-/// `work` is told whether it has been tried before.
-pub fn patiently<T>(
-    spec: &TransferSpec,
-    control: &Control,
-    what: &str,
-    mut work: impl FnMut(bool) -> Result<T>,
-) -> Result<T> {
-    let mut tried = 0_u8;
+/// Does `work`, and again after each transient error, up to `retries` more times.
+pub fn with_retries<T>(retries: u8, control: &Control, what: &str, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut failures = 0;
     loop {
-        match work(tried > 0) {
-            Err(error) if tried < u8::MAX => {
-                tried += 1;
-                back_off(error, tried, what, spec, control)?;
-            }
-            outcome => return outcome,
+        let error = match work() {
+            Ok(done) => return Ok(done),
+            Err(error) => error,
+        };
+        failures += 1;
+        if !may_retry(&error, failures, retries, control) {
+            return Err(error);
         }
+        back_off(&error, failures, retries, what, control)?;
     }
 }

@@ -1,213 +1,222 @@
 //! One try at a run, from its snapshot to its commit.
 
-use std::sync::Arc;
+use tracing::info;
+use uuid::Uuid;
 
-use serde_json::Value;
-use tracing::{info, warn};
-
+use super::commit::{Committer, Leftovers};
 use super::mapping::Mapping;
 use super::stopwatch::Stopwatch;
-use super::{Journal, Plan, Summary, retry, workers, yarn};
-use crate::connectors::files::config::ExistingTarget;
-use crate::connectors::shared::manifest::{FileFacts, Manifest};
-use crate::connectors::{self, Environment, Load, Reading, Receipt, Recovered, SinkSpec, SourceSpec, UnfinishedLoad};
-use crate::data::control::{Control, lock};
+use super::workers::{self, guarded};
+use super::{Journal, Plan, TransferSpec, yarn};
+use crate::connectors::shared::manifest::Manifest;
+use crate::connectors::{Environment, Load, LoadStart, ReadPlan, Reading, Receipt};
+use crate::data::control::Totals;
 use crate::data::error::{Error, Result};
-use crate::data::journal::{JOURNAL_VERSION, JournalEntry, Phase};
-use crate::data::transient::is_transient;
+use crate::data::hint::Wording;
+use crate::data::journal::Phase;
+use crate::data::losses::CountedLoss;
+use crate::storage::{self, join};
 
 const SHOWN_REJECTS: usize = 20;
 
-/// An error that says that it has left nothing behind has left the target as it was.
+/// What a run that has succeeded reports.
+#[derive(Default)]
+pub struct Summary {
+    pub totals: Totals,
+    /// The accepted losses that have happened.
+    pub losses: Vec<CountedLoss>,
+    /// One line for each of `losses`, in which advice names a job's fields, and then any other warnings.
+    pub warnings: Vec<String>,
+    /// Where the next incremental read starts, if that has moved.
+    pub mark: Option<String>,
+    /// The manifest, if the target has no place for it.
+    pub manifest: Option<Manifest>,
+    /// Whether the run has left staged data that recovery must remove.
+    pub needs_recovery: bool,
+}
+
+impl Summary {
+    /// The warnings, with their advice in the words of one front end.
+    pub fn worded_warnings(&self, wording: Wording) -> Vec<String> {
+        let others = self.warnings.iter().skip(self.losses.len()).cloned();
+        self.losses.iter().map(|loss| loss.worded(wording)).chain(others).collect()
+    }
+}
+
+/// All rows of a run, staged and not yet committed.
+pub struct Transferred {
+    /// In the order of their parts.
+    pub receipts: Vec<Receipt>,
+    pub plan: ReadPlan,
+    /// The source's own count, if the run is to be validated.
+    pub counted_rows: Option<u64>,
+}
+
+/// Unless an error's `needs_recovery` is set, the target is as it was.
 pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
-    let Plan { environment, source, sink, mapping } = plan;
-    let run = Run { environment: &environment, journal };
-    let recorder = &run.control().recorder;
-    let outcome = workers::guarded(run.control(), || {
-        let mut stopwatch = Stopwatch::start(recorder);
-        let reading = source.open()?;
-        stopwatch.was_at_source();
-        let replaces =
-            matches!(&environment.spec.sink, SinkSpec::Files(files) if files.existing == ExistingTarget::Replace);
-        if reading.readers.is_empty() && !replaces {
-            return Ok((None, false));
-        }
-        lock(&environment.findings).mark.clone_from(&reading.mark);
-        let mut load = sink.begin(mapping.target_columns(), journal.is_some())?;
-        let splits = reading.splits.clone();
-        match workers::guarded(run.control(), || run.write(reading, &mapping, load.as_mut())) {
-            Ok(receipts) => {
-                stopwatch.skip();
-                let needs_recovery = run.commit(load)?;
-                stopwatch.was_at_target();
-                Ok((run.manifest_of_a_load(receipts, splits, &mapping), needs_recovery))
-            }
-            Err(error) => Err(run.abort(load, error)),
-        }
-    });
-    let rejected = environment.conventions.rejects.count();
-    recorder.change(|report| {
+    let Environment { options, context, conventions } = plan.environment.clone();
+    let control = &context.control;
+    let outcome = guarded(control, || transfer_and_commit(plan, journal));
+
+    let rejected = conventions.rejects.count();
+    control.recorder.change(|report| {
         report.rejected_rows = rejected;
-        report.rejects = environment.conventions.rejects.first(SHOWN_REJECTS);
-        report.manifest = outcome.as_ref().ok().and_then(|(of_a_load, _)| {
-            of_a_load.as_ref().map(|manifest| serde_json::json!(manifest)).or(report.manifest.take())
-        });
+        report.rejects = conventions.rejects.first(SHOWN_REJECTS);
+        match &outcome {
+            Ok(Summary { manifest: Some(manifest), .. }) => report.manifest = Some(serde_json::json!(manifest)),
+            // A target that keeps its own manifests has put this run's into the report.
+            Ok(_) => {}
+            Err(_) => report.manifest = None,
+        }
     });
-    let (manifest, needs_recovery) = outcome?;
-    recorder.report().time.in_words().iter().for_each(|words| info!("{words}"));
-    let accepted = environment.conventions.losses.counted();
-    let mark = lock(&environment.findings).mark.clone();
-    let rejects = environment
-        .spec
-        .safeguards
-        .rejects
-        .iter()
-        .filter(|_| rejected > 0)
-        .map(|rejects| format!("Bad rows that were set aside in {}: {rejected}.", rejects.url));
+    let mut summary = outcome?;
+    if let Some(words) = control.recorder.report().time.in_words() {
+        info!("{words}");
+    }
+    summary.totals = control.totals();
+    summary.losses = conventions.losses.counted();
+    summary.warnings = summary.losses.iter().map(ToString::to_string).collect();
+    if rejected > 0
+        && let Some(rejects) = &options.safeguards.rejects
+    {
+        summary.warnings.push(format!("Bad rows that were set aside in {}: {rejected}.", rejects.url));
+    }
+    Ok(summary)
+}
+
+fn transfer_and_commit(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
+    let Plan { spec, environment, source, sink, mapping } = plan;
+    let control = &environment.context.control;
+    let mut stopwatch = Stopwatch::start(&control.recorder);
+    let reading = source.open()?;
+    stopwatch.was_at_source();
+    if reading.readers.is_empty() {
+        return Ok(Summary::default());
+    }
+
+    let start = LoadStart { columns: mapping.target_columns(), plan: &reading.plan, is_journalled: journal.is_some() };
+    let mut load = sink.begin(&start)?;
+    let committer =
+        Committer { spec: &spec, environment: &environment, journal, watermark: reading.plan.watermark.clone() };
+    let run = Run { spec: &spec, environment: &environment, mapping: &mapping, committer: &committer };
+    let splits = reading.splits.clone();
+    let transferred = match guarded(control, || run.stage(reading, load.as_mut())) {
+        Ok(transferred) => transferred,
+        Err(error) => return Err(committer.abort(load, error)),
+    };
+
+    stopwatch.skip();
+    let leftovers = committer.commit(load)?;
+    stopwatch.was_at_target();
     Ok(Summary {
-        totals: run.control().totals(),
-        warnings: accepted.iter().map(ToString::to_string).chain(rejects).collect(),
-        mark,
-        manifest,
-        needs_recovery,
+        mark: transferred.plan.watermark.clone(),
+        manifest: run.manifest(transferred, &splits),
+        needs_recovery: leftovers == Leftovers::ForRecovery,
+        ..Summary::default()
     })
 }
 
 struct Run<'a> {
+    spec: &'a TransferSpec,
     environment: &'a Environment,
-    journal: Option<&'a dyn Journal>,
+    mapping: &'a Mapping,
+    committer: &'a Committer<'a>,
 }
 
 impl Run<'_> {
-    fn control(&self) -> &Arc<Control> {
-        &self.environment.context.control
+    /// Does everything up to the commit. Once it has returned, a stop comes too late.
+    fn stage(&self, reading: Reading, load: &mut dyn Load) -> Result<Transferred> {
+        let control = &self.environment.context.control;
+        let transferred = self.transfer(reading, load)?;
+        self.check_counts(&transferred)?;
+
+        let mut stopwatch = Stopwatch::start(&control.recorder);
+        load.prepare(&transferred.receipts)?;
+        stopwatch.was_at_target();
+        self.write_rejects()?;
+        if self.spec.validate {
+            info!("Data successfully validated");
+        }
+        control.begin_commit()?;
+        Ok(transferred)
     }
 
-    fn record(&self, phase: Phase, footprint: Value) -> Result<()> {
-        let totals = self.control().totals();
-        let mark = lock(&self.environment.findings).mark.clone();
-        let yarn = self.control().yarn_trace();
-        let entry = JournalEntry { version: JOURNAL_VERSION, phase, totals, mark, footprint, is_reported: false, yarn };
-        self.journal.map_or(Ok(()), |journal| journal.record(&entry))
-    }
+    fn transfer(&self, reading: Reading, load: &mut dyn Load) -> Result<Transferred> {
+        let record = load.recovery_record();
+        let write_journal = || self.committer.write_journal(Phase::Writing, &record);
+        write_journal()?;
 
-    /// Everything up to the commit.
-    fn write(&self, reading: Reading, mapping: &Mapping, load: &mut dyn Load) -> Result<Vec<Receipt>> {
-        self.record(Phase::Writing, load.footprint())?;
-        let spec = &self.environment.spec;
-        let counted = reading.counted_rows;
-        let footprint = load.footprint();
-        // Without a mark, an increment has no rows, and a task would look for new ones.
-        let is_empty = reading.mark.is_none()
-            && matches!(&spec.source, SourceSpec::Database(source) if source.increment.is_some());
-        let (receipts, counted) = if spec.is_on_yarn() && !reading.splits.is_empty() && !is_empty {
+        let spec = self.spec;
+        if spec.is_on_yarn()
+            && !reading.splits.is_empty()
+            && let Some(shared) = reading.shared.clone()
+        {
             if spec.parallelism.files.is_some() || spec.safeguards.writers.get() > 1 {
                 info!("The number of loaders or writers has no effect on YARN, where each task writes what it reads.");
             }
-            let record = || self.record(Phase::Writing, footprint.clone());
-            let (receipts, by_a_task) =
-                yarn::transfer(reading, mapping.target_columns(), load, self.environment, &record)?;
-            (receipts, by_a_task.or(counted))
-        } else {
-            let parts = spec.parallelism.files.map_or(reading.splits.len(), |files| files.get().into()).max(1);
-            (workers::transfer(reading, parts, mapping, load, self.environment)?, counted)
-        };
-        let read = self.control().totals().rows;
-        let written = receipts.iter().map(Receipt::rows).sum::<u64>();
-        if read != written {
-            return Err(Error::internal(format_args!("{read} rows were read, but {written} were written")));
+            let load = load.distributed().ok_or_else(|| Error::internal("tasks cannot write to this target"))?;
+            let coordinator = yarn::Coordinator { spec, environment: self.environment, write_journal: &write_journal };
+            return coordinator.transfer(reading, shared, self.mapping.target_columns(), load);
         }
-        let read = read + self.environment.conventions.rejects.count();
-        if let Some(counted) = counted.filter(|counted| *counted != read) {
+        let Reading { splits, readers, plan, counted_rows, .. } = reading;
+        let parts = spec.parallelism.files.map_or(splits.len().max(1), |files| files.get().into());
+        let part_numbers: Vec<_> = (0..parts).collect();
+        let receipts = workers::transfer(readers, splits.len(), &part_numbers, self.mapping, load, self.environment)?;
+        Ok(Transferred { receipts, plan, counted_rows })
+    }
+
+    fn check_counts(&self, transferred: &Transferred) -> Result<()> {
+        let accepted = self.environment.context.control.totals().rows;
+        let written: u64 = transferred.receipts.iter().map(Receipt::rows).sum();
+        if accepted != written {
+            return Err(Error::internal(format_args!("{accepted} rows were read, but {written} were written")));
+        }
+        let read = accepted + self.environment.conventions.rejects.count();
+        if let Some(counted) = transferred.counted_rows
+            && counted != read
+        {
             return Err(Error::database(format!(
                 "validation failed: the source counts {counted} rows, but {read} were read"
             )));
         }
-        let mut stopwatch = Stopwatch::start(&self.control().recorder);
-        load.prepare(&receipts)?;
-        stopwatch.was_at_target();
-        connectors::write_rejects(self.environment)?;
-        if self.environment.spec.validate {
-            info!("Data successfully validated");
-        }
-        self.control().begin_commit().map(|()| receipts)
+        Ok(())
     }
 
-    /// A folder keeps its own.
-    fn manifest_of_a_load(&self, receipts: Vec<Receipt>, splits: Vec<String>, mapping: &Mapping) -> Option<Manifest> {
-        let Environment { spec, findings, conventions, .. } = self.environment;
-        let named = |Receipt { part, files }| {
-            // A statement may hold a secret, and a file's name does not.
-            let split = splits
-                .get(part)
-                .filter(|_| !matches!(spec.source, SourceSpec::Database(_)) && !matches!(spec.sink, SinkSpec::Hive(_)));
-            files.into_iter().map(move |file| FileFacts { name: split.cloned().unwrap_or(file.name), ..file })
-        };
-        let files = receipts.into_iter().flat_map(named).collect();
-        let manifest = Manifest::new(
-            spec,
-            &lock(findings),
-            connectors::manifest_columns(mapping.target_columns()),
-            files,
-            conventions.rejects.count(),
-        );
-        Some(manifest).filter(|_| spec.safeguards.manifest && !matches!(spec.sink, SinkSpec::Files(_)))
+    /// This comes before the commit, so that a crash cannot leave a row in neither place.
+    fn write_rejects(&self) -> Result<()> {
+        let Environment { options, context, conventions } = self.environment;
+        let Some(rejects) = &options.safeguards.rejects else { return Ok(()) };
+        if conventions.rejects.count() == 0 {
+            return Ok(());
+        }
+        let (files, folder) = storage::connect(&rejects.url, &options.hadoop, context)?;
+        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+        let name = format!("rejects-{time}-{}.jsonl", Uuid::new_v4().simple());
+        files.make_folder(&folder)?;
+        files.write(&join(&folder, &name), conventions.rejects.as_json_lines().as_bytes())?;
+        files.sync_folder(&folder)
     }
 
-    /// Asks the target over a new connection, and waits for it to come back.
-    fn settle(&self, phase: Phase, footprint: &Value) -> Result<Recovered> {
-        let Environment { spec, context, .. } = self.environment;
-        let settle = |phase| self.record(phase, footprint.clone());
-        let remains = UnfinishedLoad { phase, totals: self.control().totals(), footprint, settle: &settle };
-        // This run's own control refuses connections once it has failed.
-        let context = context.with_new_control();
-        retry::patiently(spec, self.control(), "Asking the target", |_| connectors::recover(spec, &context, &remains))
-    }
-
-    fn abort(&self, mut load: Box<dyn Load>, error: Error) -> Error {
-        let footprint = load.footprint();
-        let aborted = load.abort();
-        drop(load);
-        // After a broken connection, the server may still hold the old one with its locks.
-        let settled = (is_transient(&error) || aborted.as_ref().is_err_and(is_transient))
-            .then(|| self.settle(Phase::Writing, &footprint));
-        match (aborted, settled) {
-            (Ok(()), None) | (_, Some(Ok(Recovered::RolledBack))) => error,
-            (Err(left), _) | (_, Some(Err(left))) => error.and(format_args!("Also, {left}")).needing_recovery(),
-            (Ok(()), Some(_)) => error.needing_recovery(),
+    /// The manifest for the front end to keep, if the target does not keep it.
+    fn manifest(&self, transferred: Transferred, splits: &[String]) -> Option<Manifest> {
+        if !self.spec.safeguards.manifest || self.spec.sink.capabilities().keeps_manifests {
+            return None;
         }
-    }
-
-    /// Tells whether it has left something behind.
-    fn commit(&self, mut load: Box<dyn Load>) -> Result<bool> {
-        let footprint = load.footprint();
-        if let Err(error) = self.record(Phase::Committing, footprint.clone()) {
-            // The entry may have been stored all the same, and recovery would take an undone load for a committed one.
-            return Err(match self.record(Phase::Writing, footprint) {
-                Ok(()) => self.abort(load, error),
-                Err(_) => error.and("Recovery will finish or undo the run").needing_recovery(),
-            });
+        let source = self.spec.source.profile();
+        let mut files = Vec::new();
+        for receipt in transferred.receipts {
+            for mut file in receipt.files {
+                // A table has no files, so its entries name those that were read. A statement could hold a secret.
+                if file.name.is_empty()
+                    && !source.is_a_database()
+                    && let Some(split) = splits.get(receipt.part)
+                {
+                    file.name.clone_from(split);
+                }
+                files.push(file);
+            }
         }
-        let Err(error) = load.commit() else {
-            // The rows are in, so no later fault may make the run look failed and invite a second one.
-            let recorded = self.record(Phase::Committed, footprint.clone());
-            let tidied =
-                recorded.and_then(|()| load.tidy().or_else(|_| self.settle(Phase::Committed, &footprint).map(drop)));
-            return Ok(tidied.inspect_err(|error| warn!("The run has committed, but {error}")).is_err());
-        };
-        drop(load);
-        let unknown = |error: Error, reason: &dyn std::fmt::Display| {
-            error
-                .and(format_args!(
-                    "Whether the rows were committed is unknown, so check the target before another run: {reason}"
-                ))
-                .needing_recovery()
-        };
-        match self.settle(Phase::Committing, &footprint) {
-            Ok(Recovered::Committed(_)) => Ok(false),
-            Ok(Recovered::RolledBack) => Err(error),
-            Ok(Recovered::Unknown(reason)) => Err(unknown(error, &reason)),
-            Err(cause) => Err(unknown(error, &cause)),
-        }
+        let columns = self.mapping.target_columns();
+        Some(Manifest::new(&source, self.spec.sink.title(), &transferred.plan, columns, files, self.environment))
     }
 }

@@ -1,6 +1,6 @@
 //! Takes every row the whole way to the target's encoder, to count what a run would lose. Nothing is changed.
 
-use super::{Plan, TransferSpec, environment_with, workers};
+use super::{Plan, TransferSpec, workers};
 use crate::connectors::RunContext;
 use crate::data::error::Result;
 use crate::data::losses::{CountedLoss, Losses};
@@ -9,9 +9,9 @@ use crate::job::safeguards::Safeguards;
 
 pub struct Scan {
     pub rows: u64,
-    /// Those that the spec accepts too.
+    /// All losses, whether the spec accepts them or not.
     pub losses: Vec<CountedLoss>,
-    /// An error is a fault that no acceptance would allow. The counts then end at it.
+    /// An error that no accepted loss would prevent. The counts then cover only the rows before it.
     pub outcome: Result<()>,
 }
 
@@ -21,14 +21,15 @@ pub fn scan(spec: &TransferSpec, context: &RunContext) -> Scan {
     spec.safeguards.writers = Safeguards::default().writers;
     let losses = Losses::scanning();
     let outcome = workers::guarded(&context.control, || {
-        let Plan { environment, source, sink, mapping } = Plan::of(environment_with(losses.clone(), &spec, context)?)?;
+        let Plan { environment, source, sink, mapping, .. } = Plan::connect(&spec, losses.clone(), context)?;
         let reading = source.open()?;
         if reading.readers.is_empty() {
             return Ok(());
         }
-        let parts = reading.splits.len().max(1);
+        let splits = reading.splits.len();
+        let parts: Vec<_> = (0..splits.max(1)).collect();
         let mut load = sink.rehearse(mapping.target_columns())?;
-        let receipts = workers::transfer(reading, parts, &mapping, load.as_ref(), &environment);
+        let receipts = workers::transfer(reading.readers, splits, &parts, &mapping, load.as_ref(), &environment);
         let prepared = receipts.and_then(|receipts| load.prepare(&receipts));
         let aborted = load.abort();
         prepared.and(aborted)

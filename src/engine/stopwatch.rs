@@ -1,4 +1,4 @@
-//! Parts a thread's time into Ladle's own work and its waits for each end.
+//! Divides a thread's time into Ladle's own work and its waits for each end.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::data::report::{Recorder, TimeSpent};
 
-/// What the thread computes is Ladle's work, and the rest of a lap is a wait. It stays on its thread.
+/// The thread's CPU time is Ladle's work, and the rest of a lap is a wait. So it must stay on one thread.
 pub struct Stopwatch<'a> {
     recorder: &'a Recorder,
     last: (Instant, Duration),
@@ -29,7 +29,7 @@ impl<'a> Stopwatch<'a> {
         self.lap(|time| &mut time.target);
     }
 
-    /// For a pause that the user has asked for.
+    /// Leaves the time since the last lap uncounted.
     pub fn skip(&mut self) {
         self.last = now();
     }

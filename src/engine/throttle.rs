@@ -9,30 +9,33 @@ use crate::data::control::lock;
 use crate::job::safeguards::Safeguards;
 
 pub struct Throttle {
-    limits: [Option<NonZeroU64>; 2],
-    /// When all that has passed is paid for. Idle time earns nothing, so no burst follows a slow start.
-    paid_until: Mutex<Instant>,
+    rows_per_second: Option<NonZeroU64>,
+    bytes_per_second: Option<NonZeroU64>,
+    /// The time by which the limits allow all batches so far. Idle time earns nothing, so no burst follows a slow start.
+    allowed_at: Mutex<Instant>,
 }
 
 impl Throttle {
     pub fn new(safeguards: &Safeguards) -> Self {
         Self {
-            limits: [safeguards.max_rows_per_second, safeguards.max_bytes_per_second],
-            paid_until: Instant::now().into(),
+            rows_per_second: safeguards.max_rows_per_second,
+            bytes_per_second: safeguards.max_bytes_per_second,
+            allowed_at: Instant::now().into(),
         }
     }
 
-    /// How long its reader must wait. `None` without a limit.
-    pub fn debt(&self, batch: &Batch, now: Instant) -> Option<Duration> {
+    /// How long the reader of this batch must wait. `None` without a limit.
+    pub fn delay_after(&self, batch: &Batch, now: Instant) -> Option<Duration> {
         let bytes =
             || batch.arrays.iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or_default()).sum();
         let cost = |amount: usize, limit: NonZeroU64| Duration::from_secs_f64(amount as f64 / limit.get() as f64);
-        let cost = self.limits[0]
+        let cost = self
+            .rows_per_second
             .map(|limit| cost(batch.rows, limit))
-            .max(self.limits[1].map(|limit| cost(bytes(), limit)))?;
-        let mut paid_until = lock(&self.paid_until);
-        *paid_until = (*paid_until + cost).max(now);
-        Some(*paid_until - now)
+            .max(self.bytes_per_second.map(|limit| cost(bytes(), limit)))?;
+        let mut allowed_at = lock(&self.allowed_at);
+        *allowed_at = (*allowed_at + cost).max(now);
+        Some(*allowed_at - now)
     }
 }
 
@@ -57,10 +60,10 @@ mod tests {
                 ..Safeguards::default()
             };
             let throttle = Throttle::new(&limits);
-            let start = *lock(&throttle.paid_until);
-            let debts = [0, 0, 100, 100]
-                .map(|later| throttle.debt(&batch, start + Duration::from_secs(later)).unwrap().as_secs());
-            assert_eq!(debts, [seconds, 2 * seconds, 0, seconds]);
+            let start = *lock(&throttle.allowed_at);
+            let delays = [0, 0, 100, 100]
+                .map(|later| throttle.delay_after(&batch, start + Duration::from_secs(later)).unwrap().as_secs());
+            assert_eq!(delays, [seconds, 2 * seconds, 0, seconds]);
         }
     }
 }

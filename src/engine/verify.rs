@@ -4,8 +4,7 @@
 
 use super::TransferSpec;
 use crate::connectors::RunContext;
-use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
-use crate::connectors::{self, SinkSpec, SourceSpec, Verdict};
+use crate::connectors::{self, Verdict};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::losses::{Acceptance, LossKind, Losses};
@@ -21,20 +20,20 @@ pub fn verify_by_manifests(
     super::workers::guarded(&context.control, || connectors::against_manifests(url, root, hadoop, context))
 }
 
-/// `spec` is that of the import. Of an incremental one, the whole table is compared.
+/// `spec` is the import's own. For an incremental import, the whole table is compared.
 pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<Verdict> {
-    let (SourceSpec::Database(source), SinkSpec::Files(sink)) = (&mut spec.source, &mut spec.sink) else {
-        return Err(Error::invalid("only the folder of an import can be verified"));
-    };
-    let scratch = tempfile::tempdir()
-        .map_err(|error| Error::storage(format!("cannot make a temporary folder: {error}. Set TMPDIR")))?;
-    let found = sink.url.clone();
-    let wanted = format!("file://{}/rows", scratch.path().display());
-    let format = sink.options.format.clone();
-    connectors::expect_inline(&found, &spec.hadoop, context)?;
-    source.increment = None;
-    *sink = FileSinkSpec { url: wanted.clone(), existing: ExistingTarget::Refuse, merge: None, ..sink.clone() };
-    sink.options.compression = None;
+    let not_comparable = || Error::invalid("only the folder of an import can be verified");
+    if !spec.source.profile().is_a_database() {
+        return Err(not_comparable());
+    }
+    let scratch = tempfile::tempdir().map_err(|error| {
+        Error::storage(format!("cannot make a temporary folder: {error}. Set TMPDIR")).with_source(error)
+    })?;
+    let copy_url = format!("file://{}/rows", scratch.path().display());
+    let mut original = spec.sink.clone();
+    let original = original.comparable().ok_or_else(not_comparable)?;
+    spec.sink.comparable().ok_or_else(not_comparable)?.redirect(&copy_url, &spec.hadoop, context)?;
+    spec.source.remove_watermark();
     spec.safeguards =
         Safeguards { resume: false, overlap_seconds: 0, rejects: None, manifest: false, ..spec.safeguards };
     let of_values = LossKind::ALL.into_iter().filter(|kind| !kind.is_about_whole_rows());
@@ -45,6 +44,6 @@ pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<
     context.control.start_over();
     let conventions = Conventions::new(&spec.time_zone, Losses::scanning())?;
     super::workers::guarded(&context.control, || {
-        connectors::against_folder([&found, &wanted], &format, &columns, &conventions, &spec.hadoop, context)
+        original.compare(&copy_url, &columns, &conventions, &spec.hadoop, context)
     })
 }

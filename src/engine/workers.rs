@@ -12,11 +12,10 @@ use super::retry;
 use super::stopwatch::Stopwatch;
 use super::throttle::Throttle;
 use crate::connectors::shared::wait;
-use crate::connectors::{Environment, Load, Reader, Reading, Receipt, SinkSpec, Writer};
+use crate::connectors::{Environment, Load, Reader, Receipt, Writer};
 use crate::data::batch::Batch;
 use crate::data::control::{Control, lock};
-use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::transient::is_transient;
+use crate::data::error::{Error, Result};
 use crate::formats::values::shown_row;
 
 /// Turns a panic into an error, and the broken connection that follows a stop into the stop itself.
@@ -28,60 +27,52 @@ pub fn guarded<T>(control: &Control, work: impl FnOnce() -> Result<T>) -> Result
     outcome.map_err(|error| control.explain(error))
 }
 
-/// Reads every split into `parts` writers, and gives their receipts in order.
+/// Reads `splits` splits into one writer for each of `part_numbers`, and gives the receipts in the order of the parts.
+///
+/// The first error of any thread ends the others, and is the one that is returned.
 pub fn transfer(
-    reading: Reading,
-    parts: usize,
+    mut readers: Vec<Box<dyn Reader>>,
+    splits: usize,
+    part_numbers: &[usize],
     mapping: &Mapping,
     load: &dyn Load,
     environment: &Environment,
 ) -> Result<Vec<Receipt>> {
     let control = environment.context.control.as_ref();
     control.add_rows(load.finished_parts().iter().map(Receipt::rows).sum());
-    // Each reader keeps its connection to the end, since its snapshot may be the last that another can join.
-    let splits = reading.splits.len();
-    let mut readers = reading.readers;
-    let shared = Shared {
+    let part = |(index, number): (usize, &usize)| {
+        let unfinished_splits = (index..splits).step_by(part_numbers.len()).len().max(1);
+        Mutex::new(Part { number: *number, writer: None, unfinished_splits, rows: 0 })
+    };
+    let transfer = Transfer {
         splits,
         next_split: AtomicUsize::new(0),
-        parts: (0..parts).map(|part| Mutex::new(Part::new(part, parts, splits))).collect(),
-        receipts: load.finished_parts().to_vec().into(),
-        throttle: Throttle::new(&environment.spec.safeguards),
+        parts: part_numbers.iter().enumerate().map(part).collect(),
+        receipts: Mutex::new(load.finished_parts().to_vec()),
+        throttle: Throttle::new(&environment.options.safeguards),
         environment,
         mapping,
         load,
         control,
     };
-    let first_error = OnceLock::new();
-    let fail = |error| {
-        if first_error.set(error).is_ok() {
-            control.abandon();
-        }
-    };
-    let span = tracing::Span::current();
-    thread::scope(|scope| {
-        for reader in &mut readers {
-            let shared = &shared;
-            let span = &span;
-            let work = move || span.in_scope(|| guarded(control, || shared.work(reader.as_mut()))).unwrap_or_else(fail);
-            if let Err(error) = thread::Builder::new().name("transfer".to_owned()).spawn_scoped(scope, work) {
-                fail(Error::invalid(format!("cannot start a thread: {error}. Use fewer mappers")));
-            }
-        }
-    });
-    if let Some(error) = first_error.into_inner() {
-        return Err(error);
+    transfer.run_threads(&mut readers)?;
+    // Each reader has kept its connection until now, since its snapshot may be the last that another can join.
+    for reader in readers {
+        reader.retire();
     }
-    readers.into_iter().for_each(Reader::retire);
     if splits == 0 {
-        (0..parts).try_for_each(|part| shared.finish(part, &mut lock(&shared.parts[part])))?;
+        // A source without splits still gives the target its empty files.
+        for part in &transfer.parts {
+            transfer.finish(&mut lock(part))?;
+        }
     }
-    let mut receipts = std::mem::take(&mut *lock(&shared.receipts));
+    let mut receipts = std::mem::take(&mut *lock(&transfer.receipts));
     receipts.sort_by_key(|receipt| receipt.part);
     Ok(receipts)
 }
 
-struct Shared<'a> {
+/// What the threads share.
+struct Transfer<'a> {
     splits: usize,
     next_split: AtomicUsize,
     parts: Vec<Mutex<Part<'a>>>,
@@ -95,18 +86,50 @@ struct Shared<'a> {
 
 /// One output, open from its first batch until the last of its splits ends.
 struct Part<'a> {
+    /// Among all parts of the run, of which a task on YARN has only some.
+    number: usize,
     writer: Option<Box<dyn Writer + 'a>>,
     unfinished_splits: usize,
     rows: u64,
 }
 
-impl Part<'_> {
-    fn new(part: usize, parts: usize, splits: usize) -> Self {
-        Self { writer: None, rows: 0, unfinished_splits: (part..splits).step_by(parts).len().max(1) }
-    }
+/// Why a split was not carried to its end.
+enum Failure {
+    Reading(Error),
+    /// Reading the split again would not help: the target, or a value, is the cause.
+    Writing(Error),
 }
 
-impl<'a> Shared<'a> {
+impl<'a> Transfer<'a> {
+    fn run_threads(&self, readers: &mut [Box<dyn Reader>]) -> Result<()> {
+        let first_error = OnceLock::new();
+        let fail = |error| {
+            if first_error.set(error).is_ok() {
+                self.control.abandon();
+            }
+        };
+        let span = tracing::Span::current();
+        thread::scope(|scope| {
+            for reader in readers {
+                let work = || {
+                    let _entered = span.enter();
+                    if let Err(error) = guarded(self.control, || self.work(reader.as_mut())) {
+                        fail(error);
+                    }
+                };
+                if let Err(error) = thread::Builder::new().name("transfer".to_owned()).spawn_scoped(scope, work) {
+                    let refusal = Error::invalid(format!("cannot start a thread: {error}")).with_source(error);
+                    fail(refusal.hint("Lower {parallelism.connections}"));
+                }
+            }
+        });
+        match first_error.into_inner() {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes splits in turn, until none is left.
     fn work(&self, reader: &mut dyn Reader) -> Result<()> {
         loop {
             let split = self.next_split.fetch_add(1, Relaxed);
@@ -119,73 +142,101 @@ impl<'a> Shared<'a> {
             }
             // Splits share a part where there are fewer parts, and deal their batches out where there are more.
             let own_parts = (split % self.parts.len()..self.parts.len()).step_by(self.splits);
-            let mut turns = own_parts.clone().cycle();
-            let mut tried = 0_u8;
-            while let Err(error) = self.carry(split, reader, &mut turns) {
-                tried = tried.saturating_add(1);
-                self.start_again(split, reader, error, tried)?;
-            }
+            self.carry_with_retries(split, reader, &mut own_parts.clone().cycle())?;
+
             let mut stopwatch = Stopwatch::start(&self.control.recorder);
-            for number in own_parts {
-                let mut part = lock(&self.parts[number]);
+            for index in own_parts {
+                let mut part = lock(&self.parts[index]);
                 part.unfinished_splits -= 1;
                 if part.unfinished_splits == 0 {
-                    self.finish(number, &mut part)?;
+                    self.finish(&mut part)?;
                 }
             }
             stopwatch.was_at_target();
         }
     }
 
+    /// After a transient error of the source, it reads the split again if it can. Otherwise the whole run may retry.
+    fn carry_with_retries(
+        &self,
+        split: usize,
+        reader: &mut dyn Reader,
+        parts: &mut dyn Iterator<Item = usize>,
+    ) -> Result<()> {
+        let retries = self.environment.options.safeguards.retries;
+        let mut failures = 0;
+        loop {
+            let error = match self.carry(split, reader, parts) {
+                Ok(()) => return Ok(()),
+                Err(Failure::Writing(error)) => return Err(error),
+                Err(Failure::Reading(error)) => error,
+            };
+            failures += 1;
+            if !retry::may_retry(&error, failures, retries, self.control) || !self.reset_split(split, reader) {
+                return Err(error);
+            }
+            retry::back_off(&error, failures, retries, &format!("Reading split {}", split + 1), self.control)?;
+        }
+    }
+
     /// Gives each batch of a split to the next of the parts.
-    fn carry(&self, split: usize, reader: &mut dyn Reader, parts: &mut dyn Iterator<Item = usize>) -> Result<()> {
+    fn carry(
+        &self,
+        split: usize,
+        reader: &mut dyn Reader,
+        parts: &mut dyn Iterator<Item = usize>,
+    ) -> Result<(), Failure> {
         let recorder = &self.control.recorder;
         let span = recorder.begin_split(split);
         let mut stopwatch = Stopwatch::start(recorder);
+        let mut has_write_failed = false;
         let outcome = reader.read(split, &mut |batch| {
             stopwatch.was_at_source();
             let written = self.write(parts.next().unwrap_or_default(), &batch);
             stopwatch.was_at_target();
+            has_write_failed |= written.is_err();
             written?;
-            recorder.split_has_read(span, batch.rows, false);
-            if let Some(debt) = self.throttle.debt(&batch, Instant::now()) {
-                wait::pause_unless(debt, || self.control.is_stopped())?;
+            recorder.add_to_split(span, batch.rows);
+            if let Some(delay) = self.throttle.delay_after(&batch, Instant::now()) {
+                wait::pause_unless(delay, || self.control.is_stopped())?;
                 stopwatch.skip();
             }
             Ok(())
         });
         stopwatch.was_at_source();
-        outcome.inspect(|()| recorder.split_has_read(span, 0, true))
+        match outcome {
+            Ok(()) => {
+                recorder.end_split(span);
+                Ok(())
+            }
+            Err(error) if has_write_failed => Err(Failure::Writing(error)),
+            Err(error) => Err(Failure::Reading(error)),
+        }
     }
 
-    /// Readies a split to be read again alone, or else gives the error back, for the whole run to start again.
-    fn start_again(&self, split: usize, reader: &mut dyn Reader, error: Error, tried: u8) -> Result<()> {
-        let Environment { spec, conventions, .. } = self.environment;
-        let is_its_own_part = self.parts.len() == self.splits && !conventions.rejects.are_allowed();
-        let is_the_sources =
-            is_transient(&error) && error.kind != ErrorKind::Storage && !matches!(spec.sink, SinkSpec::Database(_));
-        if !is_its_own_part
-            || !is_the_sources
-            || self.control.is_stopped()
-            || tried > spec.safeguards.retries
-            || !reader.rejoin()
-        {
-            return Err(error);
+    /// Takes back what a split has written, and gives its reader a new connection. `false` if either is not possible.
+    fn reset_split(&self, split: usize, reader: &mut dyn Reader) -> bool {
+        // The rows of a shared part, and rejected rows, cannot be told apart by their split.
+        let has_its_own_part = self.parts.len() == self.splits;
+        if !has_its_own_part || self.environment.conventions.rejects.are_allowed() || self.control.is_stopped() {
+            return false;
         }
         let mut part = lock(&self.parts[split]);
-        if !part.writer.take().is_none_or(Writer::discard) {
-            return Err(error);
+        if let Some(writer) = part.writer.take()
+            && !writer.discard()
+        {
+            return false;
         }
         self.control.take_back_rows(std::mem::take(&mut part.rows));
-        retry::back_off(error, tried, &format!("Reading split {}", split + 1), spec, self.control)
+        reader.rejoin()
     }
 
-    fn write(&self, number: usize, batch: &Batch) -> Result<()> {
+    fn write(&self, index: usize, batch: &Batch) -> Result<()> {
         self.control.check()?;
         let mut attempt = |rows: Range<usize>, origin| {
             let converted = self.mapping.apply(&batch.slice(rows, origin))?;
-            let mut part = lock(&self.parts[number]);
-            let writer = self.take_writer(number, &mut part)?;
+            let mut part = lock(&self.parts[index]);
+            let writer = self.take_writer(&mut part)?;
             part.writer.insert(writer).write(&converted)?;
             part.rows += converted.rows as u64;
             self.control.add_rows(converted.rows as u64);
@@ -196,13 +247,15 @@ impl<'a> Shared<'a> {
         conventions.rejects.sift(0..batch.rows, &batch.origin, &mut attempt, &values)
     }
 
-    fn take_writer(&self, number: usize, part: &mut Part<'a>) -> Result<Box<dyn Writer + 'a>> {
-        let number = self.environment.share.as_ref().map_or(number, |share| share.numbers[number]);
-        part.writer.take().map_or_else(|| self.load.writer(number), Ok)
+    fn take_writer(&self, part: &mut Part<'a>) -> Result<Box<dyn Writer + 'a>> {
+        match part.writer.take() {
+            Some(writer) => Ok(writer),
+            None => self.load.writer(part.number),
+        }
     }
 
-    fn finish(&self, number: usize, part: &mut Part<'a>) -> Result<()> {
-        let receipt = self.take_writer(number, part)?.finish()?;
+    fn finish(&self, part: &mut Part<'a>) -> Result<()> {
+        let receipt = self.take_writer(part)?.finish()?;
         self.load.part_finished(&receipt)?;
         lock(&self.receipts).push(receipt);
         Ok(())

@@ -54,6 +54,8 @@ pub struct TargetCapabilities {
     pub checks_rows_on_yarn: bool,
     /// Whether a run that is repeated leaves its rows there twice.
     pub duplicates_repeated_rows: bool,
+    /// Whether it stores the manifest of each run itself. Otherwise the front end gets it, to keep.
+    pub keeps_manifests: bool,
     /// An upper bound on the memory that one open writer needs.
     pub writer_mib: u64,
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::connectors::config::{Config, End, Location, SinkConfig};
 use crate::connectors::shared::login::{DatabaseSpec, login_properties};
+use crate::connectors::{Environment, Recovered, RunContext, RunOptions, Sink, SourceProfile, UnfinishedLoad, Wanted};
 use crate::data::error::{Error, Result};
+use crate::data::schema::Typing;
 use crate::data::secret::Secrets;
 use crate::job::capabilities::{Capabilities, TargetCapabilities};
 use crate::job::{Endpoint, Mode, Settings, Table};
@@ -227,5 +229,17 @@ impl SinkConfig for CellSinkSpec {
 
     fn effect(&self) -> String {
         format!("each value becomes a cell in the family {}", self.family)
+    }
+
+    fn wanted(&self) -> Wanted {
+        Wanted { spells_decimals: true, primary_key: true, ..Wanted::typed(Typing::Sqoop) }
+    }
+
+    fn connect(&self, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(super::CellSink::new(self, source, environment)))
+    }
+
+    fn recover(&self, unfinished: &UnfinishedLoad, _options: &RunOptions, _context: &RunContext) -> Result<Recovered> {
+        super::recover(self, unfinished)
     }
 }

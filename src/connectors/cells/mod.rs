@@ -8,10 +8,9 @@ use tracing::info;
 
 use self::config::CellSinkSpec;
 use self::rows::CellEncoder;
-use super::shared::sql::config::{DatabaseSourceSpec, Rows};
-use super::shared::sql::load::{RowEncoder, TableLoad, Transaction};
-use super::shared::sql::{Session, Table};
-use super::{Environment, Load, Recovered, Rehearsal, Sink, SourceSpec, UnfinishedLoad};
+use super::shared::sql::Session;
+use super::shared::sql::load::{self, TableLoad, Transaction};
+use super::{Description, Environment, Load, LoadStart, Recovered, Sink, SourceProfile, UnfinishedLoad};
 use crate::bridge::{Channel, Request};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, Result, quoted};
@@ -21,69 +20,63 @@ use crate::data::target::Target;
 
 const AGAIN: &str = "Another run writes the same cells again, and so repeats no row";
 
-pub fn sink(spec: &CellSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
-    let primary_key = primary_key(environment)?;
-    let key = row_key(spec, &primary_key, environment)?;
-    let store = spec.store.name();
-    let failed = |error: Error| error.within(format_args!("cannot write to {}", spec.to_string().escape_debug()));
-    let mut channel = session::open(spec, environment).map_err(failed)?;
-    let [has_table, has_family] =
-        channel.call(&Request::new("look")).map_err(failed)?.words()?.map(|word| word == "true");
-    if !(has_family || spec.create_table) {
-        let missing = if has_table {
-            format!("it has no family {}", quoted(&spec.family))
-        } else {
-            "it does not exist".to_owned()
-        };
-        return Err(failed(Error::invalid(format!(
-            "{missing}. Create it, or give --{}-create-table",
-            store.to_lowercase()
-        ))));
-    }
-    Ok(Box::new(CellSink { channel, key, primary_key, spec: spec.clone(), environment: environment.clone() }))
-}
-
-/// Empty where the source has none.
-fn primary_key(environment: &Environment) -> Result<Vec<String>> {
-    let SourceSpec::Database(DatabaseSourceSpec { database, rows: Rows::Table { table, .. }, .. }) =
-        &environment.spec.source
-    else {
-        return Ok(Vec::new());
-    };
-    let mut console = super::console(database, &environment.context, &environment.spec.time_zone)?;
-    let table = Table::find(console.as_mut(), table)?;
-    console.primary_key(&table)
-}
-
-fn row_key(spec: &CellSinkSpec, primary_key: &[String], environment: &Environment) -> Result<Vec<String>> {
-    if !spec.row_key.is_empty() {
-        return Ok(spec.row_key.clone());
-    }
-    if let SourceSpec::Database(DatabaseSourceSpec { split_by: Some(column), .. }) = &environment.spec.source {
-        return Ok(vec![column.rsplit('.').next().unwrap_or_default().to_owned()]);
-    }
-    let found = match primary_key {
-        [_] => return Ok(primary_key.to_vec()),
-        [] => "no primary key".to_owned(),
-        // Sqoop takes the first of several, and so keeps one row for each of its values.
-        _ => format!("the primary key {}", primary_key.join(",").escape_debug()),
-    };
-    let store = spec.store.name().to_lowercase();
-    Err(Error::invalid(format!("the source has {found}. Name the row key's columns with --{store}-row-key")))
+fn cannot_write(spec: &CellSinkSpec, error: Error) -> Error {
+    error.within(format_args!("cannot write to {}", spec.to_string().escape_debug()))
 }
 
 struct CellSink {
-    channel: Channel,
-    key: Vec<String>,
-    /// That of the source.
-    primary_key: Vec<String>,
     spec: CellSinkSpec,
+    /// The column that the source is split by, if the user has named one.
+    split_by: Option<String>,
     environment: Environment,
+    /// Set by `check`, so that a run without a usable row key fails before Java is started.
+    checked: Option<Checked>,
+}
+
+struct Checked {
+    channel: Channel,
+    row_key: Vec<String>,
+    encoder: CellEncoder,
 }
 
 impl CellSink {
-    fn encoder(&self, columns: &[Column]) -> Result<CellEncoder> {
-        CellEncoder::new(columns, &self.key, &self.primary_key, &self.spec.store, &self.environment.conventions)
+    fn new(spec: &CellSinkSpec, source: &SourceProfile, environment: &Environment) -> Self {
+        Self { spec: spec.clone(), split_by: source.split_by.clone(), environment: environment.clone(), checked: None }
+    }
+
+    fn row_key(&self, primary_key: &[String]) -> Result<Vec<String>> {
+        if !self.spec.row_key.is_empty() {
+            return Ok(self.spec.row_key.clone());
+        }
+        if let Some(column) = &self.split_by {
+            return Ok(vec![column.rsplit('.').next().unwrap_or_default().to_owned()]);
+        }
+        let found = match primary_key {
+            [_] => return Ok(primary_key.to_vec()),
+            [] => "no primary key".to_owned(),
+            // Sqoop takes the first of several, and so keeps one row for each of its values.
+            _ => format!("the primary key {}", primary_key.join(",").escape_debug()),
+        };
+        Err(Error::invalid(format!("the source has {found}")).hint("Name the row key's columns with {target.row_key}"))
+    }
+
+    /// Starts the store's client, and checks that the table and its family exist or may be created.
+    fn open(&self) -> Result<Channel> {
+        let mut channel = session::open(&self.spec, &self.environment)?;
+        let [has_table, has_family] = channel.call(&Request::new("look"))?.words()?.map(|word| word == "true");
+        if has_family || self.spec.create_table {
+            return Ok(channel);
+        }
+        let missing = if has_table {
+            format!("it has no family {}", quoted(&self.spec.family))
+        } else {
+            "it does not exist".to_owned()
+        };
+        Err(Error::invalid(missing).hint("Create it, or give {target.create_table}"))
+    }
+
+    fn take_checked(&mut self) -> Result<Checked> {
+        self.checked.take().ok_or_else(|| Error::internal("the columns were not checked"))
     }
 }
 
@@ -92,23 +85,25 @@ impl Sink for CellSink {
         None
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
-        self.encoder(columns).map(drop)
+    fn check(&mut self, columns: &[Column], source: &Description) -> Result<()> {
+        let row_key = self.row_key(&source.primary_key)?;
+        let channel = self.open().map_err(|error| cannot_write(&self.spec, error))?;
+        let conventions = &self.environment.conventions;
+        let encoder = CellEncoder::new(columns, &row_key, &source.primary_key, &self.spec.store, conventions)?;
+        self.checked = Some(Checked { channel, row_key, encoder });
+        Ok(())
     }
 
-    fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
-        let encoder = self.encoder(columns)?;
-        Ok(Rehearsal::of(move |batch| encoder.encode(batch, &mut Request::default()).map(drop)))
+    fn rehearse(mut self: Box<Self>, _columns: &[Column]) -> Result<Box<dyn Load>> {
+        Ok(load::only_encoding(self.take_checked()?.encoder))
     }
 
-    fn begin(mut self: Box<Self>, columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {
-        let encoder = self.encoder(columns)?;
-        info!("The row key is {}", self.key.join("_").escape_debug());
-        let begun = self.channel.call(&Request::new("begin").list(encoder.qualifiers()).text(self.spec.create_table));
-        begun
-            .map_err(|error| error.within(format_args!("cannot write to {}", self.spec.to_string().escape_debug())))?;
-        let Self { channel, spec, environment, .. } = *self;
-        Ok(TableLoad::boxed(encoder, Writing { channel, spec, sent: 0 }, &environment))
+    fn begin(mut self: Box<Self>, _start: &LoadStart) -> Result<Box<dyn Load>> {
+        let Checked { channel, row_key, encoder } = self.take_checked()?;
+        info!("The row key is {}", row_key.join("_").escape_debug());
+        let mut writing = Writing { channel, spec: self.spec.clone(), sent: 0 };
+        writing.call(&Request::new("begin").list(encoder.qualifiers()).text(self.spec.create_table))?;
+        Ok(TableLoad::boxed(encoder, writing, &self.environment))
     }
 }
 
@@ -120,14 +115,13 @@ struct Writing {
 
 impl Writing {
     fn call(&mut self, request: &Request) -> Result<()> {
-        let failed =
-            |error: Error| error.within(format_args!("cannot write to {}", self.spec.to_string().escape_debug()));
-        self.channel.call(request).map(drop).map_err(failed)
+        self.channel.call(request).map_err(|error| cannot_write(&self.spec, error))?;
+        Ok(())
     }
 }
 
 impl Transaction<Request> for Writing {
-    fn footprint(&self) -> serde_json::Value {
+    fn recovery_record(&self) -> serde_json::Value {
         serde_json::json!({})
     }
 
@@ -166,12 +160,12 @@ impl Transaction<Request> for Writing {
     }
 }
 
-pub fn recover(spec: &CellSinkSpec, remains: &UnfinishedLoad) -> Result<Recovered> {
-    match (remains.phase, spec.store.is_bulk()) {
+fn recover(spec: &CellSinkSpec, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+    match (unfinished.phase, spec.store.is_bulk()) {
         (Phase::Writing, true) => Ok(Recovered::RolledBack),
-        (Phase::Committed, _) => Ok(Recovered::Committed(remains.totals)),
-        // Every cell was durable before that.
-        (Phase::Committing, false) => (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(remains.totals)),
+        (Phase::Committed, _) => Ok(Recovered::Committed(unfinished.totals)),
+        // Every cell was durable before the journal said that the run commits.
+        (Phase::Committing, false) => unfinished.settle_as_committed(),
         _ => Ok(Recovered::Unknown(format!("{} keeps the cells that it got. {AGAIN}", spec.store.name()))),
     }
 }

@@ -7,7 +7,7 @@ use arrow_array::{Array, BinaryArray};
 
 use super::config::Store;
 use crate::bridge::Request;
-use crate::connectors::files::SeenKeys;
+use crate::connectors::shared::seen_keys::SeenKeys;
 use crate::connectors::shared::sql::load::RowEncoder;
 use crate::data::batch::Batch;
 use crate::data::control::lock;

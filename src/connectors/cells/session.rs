@@ -11,13 +11,13 @@ use crate::data::tickets::HdfsLogin;
 use crate::storage::{HadoopSettings, is_hbase_setting};
 
 pub fn open(spec: &CellSinkSpec, environment: &Environment) -> Result<Channel> {
-    let Environment { spec: whole, context, .. } = environment;
+    let Environment { options, context, .. } = environment;
     let (class_path, request) = match &spec.store {
         Store::Hbase { bulk_load, nulls, .. } => {
-            let mut settings: BTreeMap<_, _> = HadoopSettings::load(&whole.hadoop)?.all().into_iter().collect();
-            settings.retain(|key, _| is_hbase_setting(key) || whole.hadoop.overrides.contains_key(key));
+            let mut settings: BTreeMap<_, _> = HadoopSettings::load(&options.hadoop)?.all().into_iter().collect();
+            settings.retain(|key, _| is_hbase_setting(key) || options.hadoop.overrides.contains_key(key));
             let request =
-                identity(Request::new("hbase"), &whole.hadoop.user, &context.hdfs_login).properties(&settings);
+                identity(Request::new("hbase"), &options.hadoop.user, &context.hdfs_login).properties(&settings);
             // The classes that write HFiles are not among the client's.
             let arguments: &[_] = if *bulk_load { &["--internal-classpath", "classpath"] } else { &["classpath"] };
             let request = request.text(&spec.table).text(&spec.family).text(format_args!("{nulls:?}")).text(bulk_load);
@@ -28,7 +28,7 @@ pub fn open(spec: &CellSinkSpec, environment: &Environment) -> Result<Channel> {
             // A server's ticket goes only where its administrator's file leads.
             let is_elsewhere = context.is_for_a_caller() && settings.contains_key("instance.zookeepers");
             let kerberos = if is_elsewhere { &HdfsLogin::Withheld } else { &context.hdfs_login };
-            let request = identity(Request::new("accumulo"), &whole.hadoop.user, kerberos)
+            let request = identity(Request::new("accumulo"), &options.hadoop.user, kerberos)
                 .text(!context.is_for_a_caller())
                 .properties(&settings)
                 .text(&spec.table)

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use crc32fast::Hasher;
 
-use super::listing::{DataFile, open};
+use super::listing::DataFile;
+use crate::connectors::shared::folders::open;
 use crate::data::control::{Control, lock};
 use crate::data::error::{ErrorKind, Result};
 use crate::formats::Input;

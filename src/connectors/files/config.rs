@@ -3,15 +3,21 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{recovery, sink, source};
 use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig};
+use crate::connectors::shared::folders::parts::COLUMNAR_WRITER_MIB;
+use crate::connectors::{
+    Assignment, Comparable, DistributedSink, Environment, Recovered, RowOrder, RunContext, RunOptions, Sink, Source,
+    SourceProfile, UnfinishedLoad, Wanted,
+};
 use crate::data::error::{Error, Result, quoted};
+use crate::data::schema::Typing;
 use crate::formats::check_text_reading;
 use crate::formats::options::{FileFormat, ReadOptions, WriteOptions};
 use crate::job::capabilities::{Capabilities, SourceCapabilities, TargetCapabilities, Watermarks};
 use crate::job::{Endpoint, MODIFICATION_TIME, Mode, Settings, Table};
 
-/// Upper bounds, from the benchmark's peaks. A columnar file holds a whole row group.
-pub const COLUMNAR_WRITER_MIB: u64 = 72;
+/// An upper bound, from the benchmark's peaks.
 const ROW_WRITER_MIB: u64 = 2;
 /// The `changed_after` of an incremental read that has no checkpoint yet.
 const BEFORE_ALL_FILES: i64 = i64::MIN;
@@ -71,6 +77,16 @@ impl FileSinkSpec {
     pub fn new(url: String, format: FileFormat) -> Self {
         Self { url, existing: ExistingTarget::Refuse, merge: None, options: WriteOptions::of(format) }
     }
+
+    /// Whether the new rows are merged with those of the target itself.
+    pub(super) fn merges_in_place(&self) -> bool {
+        self.merge.as_ref().is_some_and(|merge| merge.onto.is_none())
+    }
+
+    /// Whether the rows that the target holds stay there.
+    pub(super) fn keeps_old_rows(&self) -> bool {
+        self.existing == ExistingTarget::Append || self.merges_in_place()
+    }
 }
 
 fn folder_capabilities(url: &str) -> Capabilities {
@@ -128,6 +144,24 @@ impl SourceConfig for FileSourceSpec {
 
     fn watermark(&self) -> Option<String> {
         self.changed_after.filter(|time| *time != BEFORE_ALL_FILES).map(|time| time.to_string())
+    }
+
+    fn remove_watermark(&mut self) {
+        self.changed_after = None;
+    }
+
+    fn profile(&self) -> SourceProfile {
+        let has_sqoop_types = self.options.format.typing() == Typing::Sqoop;
+        SourceProfile { has_sqoop_types, ..SourceProfile::of(self.location(), self.title()) }
+    }
+
+    fn connect(
+        &self,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>> {
+        source::connect(self, wanted, assignment, environment)
     }
 }
 
@@ -197,6 +231,7 @@ impl SinkConfig for FileSinkSpec {
             default_mode: Some(Mode::Fill),
             can_resume: !limits_file_size,
             checks_rows_on_yarn: true,
+            keeps_manifests: true,
             duplicates_repeated_rows: self.existing == ExistingTarget::Append,
             writer_mib: if self.options.format.is_columnar() { COLUMNAR_WRITER_MIB } else { ROW_WRITER_MIB },
             ..TargetCapabilities::default()
@@ -217,5 +252,42 @@ impl SinkConfig for FileSinkSpec {
             ExistingTarget::Append => format!("{format}, beside what is there"),
             ExistingTarget::Refuse | ExistingTarget::RefuseFiles => format!("{format}, in a new folder"),
         }
+    }
+
+    fn wanted(&self) -> Wanted {
+        let format = &self.options.format;
+        let typing = format.typing();
+        Wanted {
+            spells_decimals: match format {
+                FileFormat::SqoopAvro { logical_decimals } => !logical_decimals,
+                _ => typing == Typing::Sqoop,
+            },
+            takes_lines: matches!(format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }),
+            // Scripts may count on the four files of Sqoop's own formats.
+            allows_more_splits: typing == Typing::Exact,
+            required_columns: self.keeps_old_rows(),
+            order: if self.merge.is_some() { RowOrder::NewestFirst } else { RowOrder::Any },
+            ..Wanted::typed(typing)
+        }
+    }
+
+    fn file_format(&self) -> Option<&FileFormat> {
+        Some(&self.options.format)
+    }
+
+    fn connect(&self, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
+        sink::connect(self, source, environment)
+    }
+
+    fn recover(&self, unfinished: &UnfinishedLoad, options: &RunOptions, context: &RunContext) -> Result<Recovered> {
+        recovery::recover(self, unfinished, options, context)
+    }
+
+    fn distributed(&self) -> Option<&dyn DistributedSink> {
+        Some(self)
+    }
+
+    fn comparable(&mut self) -> Option<&mut dyn Comparable> {
+        Some(self)
     }
 }

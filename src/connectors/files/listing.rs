@@ -1,16 +1,14 @@
 //! The data files that a path means: a file, a folder with or without partitions, or what a pattern matches.
 
-use std::sync::Arc;
-
 use globset::GlobMatcher;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::provenance::Provenance;
-use super::table_formats::{check_entries, check_folders_above};
-use crate::data::control::Control;
+use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
+
 use crate::data::error::{Error, Result};
-use crate::formats::Input;
+
 use crate::formats::options::FileFormat;
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
@@ -163,8 +161,4 @@ fn expand(files: &dyn FileSystem, pattern: &str, searched: &mut Vec<(String, Cho
         matches.extend(found.into_iter().map(|entry| (join(&folder, &entry.name), entry)));
     }
     Ok(matches)
-}
-
-pub fn open(files: &dyn FileSystem, path: &str, progress: Option<Arc<Control>>) -> Result<Input> {
-    Ok(Input { url: files.url(path).escape_debug().to_string().into(), file: files.open(path)?, progress })
 }

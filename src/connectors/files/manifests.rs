@@ -6,7 +6,7 @@ use tracing::warn;
 
 use crate::connectors::Environment;
 use crate::connectors::RunContext;
-use crate::connectors::shared::manifest::{MANIFEST_VERSION, Manifest, ManifestColumn};
+use crate::connectors::shared::manifest::{MANIFEST_VERSION, Manifest};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
@@ -19,13 +19,13 @@ pub const FOLDER: &str = ".manifests";
 const MAX_BYTES: u64 = 64 << 20;
 
 /// Where the manifests of one folder are.
-pub struct Shelf {
+pub struct ManifestFolder {
     files: Arc<dyn FileSystem>,
     path: String,
     pub is_inside: bool,
 }
 
-impl Shelf {
+impl ManifestFolder {
     /// Under `root` if there is one, unless the folder has its manifests inside already.
     pub fn of(
         files: &Arc<dyn FileSystem>,
@@ -45,12 +45,9 @@ impl Shelf {
         }
     }
 
-    pub fn of_run(
-        files: &Arc<dyn FileSystem>,
-        folder: &str,
-        Environment { spec, context, .. }: &Environment,
-    ) -> Result<Self> {
-        Self::of(files, folder, spec.safeguards.manifest_root.as_deref(), &spec.hadoop, context)
+    pub fn of_run(files: &Arc<dyn FileSystem>, folder: &str, environment: &Environment) -> Result<Self> {
+        let Environment { options, context, .. } = environment;
+        Self::of(files, folder, options.safeguards.manifest_root.as_deref(), &options.hadoop, context)
     }
 
     pub fn url(&self) -> String {
@@ -117,10 +114,6 @@ pub fn read_json<T: serde::de::DeserializeOwned>(files: &dyn FileSystem, path: &
         crate::storage::from_io(error).within(format_args!("cannot read {}", files.url(path).escape_debug()))
     })?;
     serde_json::from_slice(&bytes).map_err(|error| failed(&format_args!("{error}. It is damaged, so remove it")))
-}
-
-pub fn columns(columns: &[Column]) -> Vec<ManifestColumn> {
-    columns.iter().map(|column| ManifestColumn { name: column.name.clone(), kind: column.kind }).collect()
 }
 
 /// Gives the columns that older files lack. Any change but a new column that may be NULL is an error.

@@ -11,12 +11,12 @@ use tracing::info;
 
 use super::checked::read_checked;
 use super::config::{FileSinkSpec, Merge};
-use super::listing::{DataFile, Partitions, list_inputs, open};
-use super::parts::{Destination, Parts};
-use super::seen_keys::SeenKeys;
+use super::listing::{DataFile, Partitions, list_inputs};
 use super::{file_format, provenance};
-use crate::connectors::RunContext;
-use crate::connectors::{Environment, Receipt, SourceSpec};
+use crate::connectors::shared::folders::open;
+use crate::connectors::shared::folders::parts::{Destination, Parts};
+use crate::connectors::shared::seen_keys::SeenKeys;
+use crate::connectors::{Environment, Receipt, RunContext};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
@@ -64,7 +64,7 @@ pub struct OldFiles {
 
 impl OldFiles {
     pub fn at(url: &str, environment: &Environment) -> Result<Self> {
-        let (files, path) = storage::connect(url, &environment.spec.hadoop, &environment.context)?;
+        let (files, path) = storage::connect(url, &environment.options.hadoop, &environment.context)?;
         let mut listing = list_inputs(files.as_ref(), &path, Partitions::Refuse)?;
         let history = provenance::trace(&mut listing, &files, None, environment)?;
         provenance::sort_by_age(&mut listing.inputs, &history);
@@ -100,6 +100,8 @@ pub fn key_columns(merge: &Merge, columns: &[Column]) -> Result<Vec<usize>> {
 pub struct Merger<'a> {
     pub spec: &'a FileSinkSpec,
     pub merge: &'a Merge,
+    /// Whether the new rows are from one snapshot of a database, and so are not versions of each other.
+    pub is_an_import: bool,
     /// As the new rows were written.
     pub columns: &'a [Column],
     pub added_columns: &'a [String],
@@ -130,7 +132,7 @@ impl Merger<'_> {
         new.0.make_folder(&folder)?;
         let parts = Parts::new(
             folder,
-            &spec,
+            &spec.options,
             &new.0,
             formats::encoding_keeping_line_ends(&spec.options, &columns, conventions)?,
         )
@@ -161,7 +163,7 @@ impl Merger<'_> {
         for input in new_inputs() {
             merge_in(&input?, &own_decoding)?;
         }
-        if self.is_an_import() {
+        if self.is_an_import {
             conventions.losses.note_rows("the new rows", dropped.get(), REPEATED_KEY)?;
         }
         for file in &old.inputs {
@@ -175,18 +177,13 @@ impl Merger<'_> {
         Ok((parts, receipt))
     }
 
-    /// Its new rows are then from one snapshot, and not versions of each other.
-    fn is_an_import(&self) -> bool {
-        matches!(self.environment.spec.source, SourceSpec::Database(_))
-    }
-
     /// Old values keep their bytes, so those must mean the same in the merged file.
     fn check_conventions(&self, file: &DataFile, input: &Input) -> Result<()> {
         let Some(written) = file.written_format() else { return Ok(()) };
         if !file_format::has_same_marks(written, &self.spec.options.format) {
             return Err(input.failed("its format or its delimiters are not those of the new rows"));
         }
-        if !self.is_an_import() {
+        if !self.is_an_import {
             return Ok(());
         }
         let losses = &self.environment.conventions.losses;
@@ -195,7 +192,7 @@ impl Merger<'_> {
         }
         match file.provenance.as_ref().and_then(|provenance| provenance.time_zone.as_ref()) {
             Some(zone)
-                if zone.trim_start_matches("Etc/") != self.environment.spec.time_zone.trim_start_matches("Etc/") =>
+                if zone.trim_start_matches("Etc/") != self.environment.options.time_zone.trim_start_matches("Etc/") =>
             {
                 losses.note_table(format_args!("{}, written in {}", input.url, zone.escape_debug()), OTHER_ZONE)
             }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::listing::{Choice, DataFile, Listing};
-use super::manifests::Shelf;
-use super::stage::SUCCESS_MARKER;
+use super::manifests::ManifestFolder;
 use crate::connectors::Environment;
+use crate::connectors::shared::folders::stage::SUCCESS_MARKER;
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
@@ -38,7 +38,7 @@ pub struct Provenance {
     /// When its run ended, in epoch milliseconds.
     pub time_ms: i64,
     /// The URL of the manifests.
-    pub shelf: String,
+    pub manifest_folder: String,
 }
 
 impl Provenance {
@@ -46,7 +46,7 @@ impl Provenance {
         Error::storage(format!(
             "{url} is not as Ladle wrote it: {difference}. Import the table again, \
              or if the file was changed on purpose, remove the manifests in {}",
-            self.shelf.escape_debug()
+            self.manifest_folder.escape_debug()
         ))
     }
 }
@@ -74,13 +74,16 @@ pub fn trace(
     }
     let mut history = History::default();
     for (folder, (choice, inputs)) in folders {
-        let shelf = Shelf::of_run(files, &folder, environment)?;
-        let manifests = shelf.all()?;
+        let manifest_folder = ManifestFolder::of_run(files, &folder, environment)?;
+        let manifests = manifest_folder.all()?;
         let Some(latest) = manifests.last() else { continue };
-        let mut listed = listed_files(&manifests, &folder, &shelf);
-        if is_of_earlier_content(&listed, &inputs, &folder, files.as_ref(), &shelf)? {
+        let mut listed = listed_files(&manifests, &folder, &manifest_folder);
+        if is_of_earlier_content(&listed, &inputs, &folder, files.as_ref(), &manifest_folder)? {
             if choice.is_some() {
-                info!("The manifests in {} are those of files that have been replaced", shelf.url().escape_debug());
+                info!(
+                    "The manifests in {} are those of files that have been replaced",
+                    manifest_folder.url().escape_debug()
+                );
             }
             continue;
         }
@@ -107,7 +110,7 @@ pub fn trace(
 /// By their paths, each with its rows.
 type Listed = BTreeMap<String, (Provenance, u64)>;
 
-fn listed_files(manifests: &[Manifest], folder: &str, shelf: &Shelf) -> Listed {
+fn listed_files(manifests: &[Manifest], folder: &str, manifest_folder: &ManifestFolder) -> Listed {
     let mut listed = Listed::new();
     for manifest in manifests {
         let is_from_a_database = manifest.rows.is_some();
@@ -120,8 +123,15 @@ fn listed_files(manifests: &[Manifest], folder: &str, shelf: &Shelf) -> Listed {
             let Some((length, crc)) = *bytes else { continue };
             let time_zone = time_zone.clone();
             let columns = Arc::clone(&columns);
-            let provenance =
-                Provenance { length, crc, format: format.clone(), columns, time_zone, time_ms, shelf: shelf.url() };
+            let provenance = Provenance {
+                length,
+                crc,
+                format: format.clone(),
+                columns,
+                time_zone,
+                time_ms,
+                manifest_folder: manifest_folder.url(),
+            };
             listed.insert(join(folder, name), (provenance, *rows));
         }
     }
@@ -151,14 +161,14 @@ fn is_of_earlier_content(
     inputs: &[&mut DataFile],
     folder: &str,
     files: &dyn FileSystem,
-    shelf: &Shelf,
+    manifest_folder: &ManifestFolder,
 ) -> Result<bool> {
     let mut known = inputs.iter().filter_map(|input| Some((input, &listed.get(&input.path)?.0)));
     let has_only_others = !inputs.is_empty()
         && !inputs
             .iter()
             .any(|input| listed.contains_key(&input.path) || listed.contains_key(unpacked_path(&input.path)));
-    if shelf.is_inside {
+    if manifest_folder.is_inside {
         return Ok(has_only_others);
     }
     // These outlive the folder itself, and MapReduce names its files as Ladle does.
@@ -166,7 +176,8 @@ fn is_of_earlier_content(
         return Ok(false);
     }
     let marker = files.status(&join(folder, SUCCESS_MARKER))?;
-    let is_ladles_marker = marker.zip(shelf.changed_ms()?).is_some_and(|(marker, kept)| marker.changed_ms <= kept);
+    let is_ladles_marker =
+        marker.zip(manifest_folder.changed_ms()?).is_some_and(|(marker, kept)| marker.changed_ms <= kept);
     Ok(!is_ladles_marker || has_only_others)
 }
 

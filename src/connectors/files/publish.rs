@@ -1,8 +1,8 @@
 //! Which renames bring a run's files from its stage into the target.
 
-use super::manifests::{self, Shelf};
-use super::parts::Parts;
-use super::stage::{Move, SUCCESS_MARKER, Stage};
+use super::manifests::{self, ManifestFolder};
+use crate::connectors::shared::folders::parts::Parts;
+use crate::connectors::shared::folders::stage::{Move, SUCCESS_MARKER, Stage};
 use crate::connectors::shared::manifest::Manifest;
 use crate::data::error::{Error, Result};
 use crate::formats::lobs;
@@ -17,7 +17,7 @@ pub struct Publication<'a> {
     /// The paths in the target whose rows are in the new files.
     pub merged: Option<Vec<String>>,
     /// `None` where no manifest is kept.
-    pub shelf: Option<&'a Shelf>,
+    pub manifest_folder: Option<&'a ManifestFolder>,
 }
 
 impl Publication<'_> {
@@ -51,10 +51,10 @@ impl Publication<'_> {
         }
         let kept_data: Vec<_> = kept.iter().filter(|name| !name.starts_with(['_', '.'])).cloned().collect();
         let keeps_data = !kept_data.is_empty();
-        if let Some(shelf) = self.shelf {
-            let are_listed = keeps_data && self.merged.is_none() && !shelf.names()?.is_empty();
+        if let Some(manifest_folder) = self.manifest_folder {
+            let are_listed = keeps_data && self.merged.is_none() && !manifest_folder.names()?.is_empty();
             manifest.older_files = if are_listed { Vec::new() } else { kept_data };
-            if shelf.is_inside {
+            if manifest_folder.is_inside {
                 manifests::write(files, &staged(manifests::FOLDER), manifest)?;
             }
         }

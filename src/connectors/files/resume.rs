@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::manifests::read_json;
-use super::stage::Stage;
-use crate::connectors::Receipt;
-use crate::connectors::shared::manifest::{FileFacts, Findings};
+use crate::connectors::shared::folders::stage::Stage;
+use crate::connectors::shared::manifest::FileFacts;
+use crate::connectors::{ReadPlan, Receipt};
 use crate::data::error::Result;
 use crate::data::schema::Column;
-use crate::engine::TransferSpec;
 use crate::formats::{checksum, lobs};
 use crate::storage::{FileSystem, join, split_last};
 
@@ -24,11 +23,13 @@ const DONE: &str = "done";
 static LITERAL: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^(-?[0-9][0-9.eE+-]*|(_utf8mb4 x|x|X)?'([^'\\]|'')*')$").ok());
 
+/// What a run must have in common with the one that it resumes.
 #[derive(Serialize, Deserialize)]
-struct Plan {
-    fingerprint: u64,
-    columns: Vec<Column>,
-    findings: Findings,
+pub struct StagedPlan {
+    pub fingerprint: u64,
+    pub columns: Vec<Column>,
+    #[serde(rename = "findings")]
+    pub read: ReadPlan,
 }
 
 /// The same for every run on one target.
@@ -40,45 +41,29 @@ pub fn is_resumable(stage: &Stage) -> bool {
     split_last(&stage.folder).is_some_and(|(_, name)| name.contains("-resume-"))
 }
 
-fn fingerprint(spec: &TransferSpec) -> u64 {
-    let TransferSpec { source, sink, parallelism, time_zone, java_types, accept, .. } = spec;
-    checksum::of_bytes(
-        serde_json::json!([source, sink, parallelism.splits, time_zone, java_types, accept]).to_string().as_bytes(),
-    )
-}
-
-/// The findings and the columns of the same run, if one has died.
-pub fn earlier_findings(
-    files: &dyn FileSystem,
-    stage: &Stage,
-    spec: &TransferSpec,
-) -> Result<Option<(Findings, Vec<Column>)>> {
+/// The plan that a failed run with the same `fingerprint` has left in its stage.
+pub fn earlier_plan(files: &dyn FileSystem, stage: &Stage, fingerprint: u64) -> Result<Option<StagedPlan>> {
     let path = join(&stage.folder, PLAN);
     if !files.exists(&path)? {
         return Ok(None);
     }
     let is_literal = |cut: &String| LITERAL.as_ref().is_some_and(|literal| literal.is_match(cut));
-    let plan = read_json::<Plan>(files, &path).ok().filter(|plan| plan.fingerprint == fingerprint(spec));
-    let findings = plan
-        .map(|plan| (plan.findings, plan.columns))
-        .filter(|(findings, _)| findings.cuts.iter().flatten().all(is_literal));
-    if findings.is_none() {
-        warn!("Starting from the beginning: the run that died had other flags, or cuts that cannot be used again.");
+    if let Ok(plan) = read_json::<StagedPlan>(files, &path)
+        && plan.fingerprint == fingerprint
+        && plan.read.cuts.iter().flatten().all(is_literal)
+    {
+        return Ok(Some(plan));
     }
-    Ok(findings)
+    warn!("Starting from the beginning: the failed run had other options, or splits that cannot be used again.");
+    Ok(None)
 }
 
-/// Gives the splits that are whole, and removes all else.
-pub fn take_over(
-    files: &dyn FileSystem,
-    stage: &Stage,
-    spec: &TransferSpec,
-    columns: &[Column],
-    findings: &Findings,
-) -> Result<Vec<Receipt>> {
+/// Gives the receipts of the splits that are complete, removes all else from the stage, and writes `plan` into it.
+pub fn take_over(files: &dyn FileSystem, stage: &Stage, plan: &StagedPlan) -> Result<Vec<Receipt>> {
     let done = join(&stage.folder, DONE);
     let new = stage.new_files();
-    [&done, &new].into_iter().try_for_each(|folder| files.make_folder(folder))?;
+    files.make_folder(&done)?;
+    files.make_folder(&new)?;
     let mut lengths = lengths(files, &new)?;
     let mut receipts = Vec::new();
     for entry in files.list(&done)? {
@@ -92,15 +77,17 @@ pub fn take_over(
         }
     }
     lengths.retain(|name, _| receipts.iter().flat_map(|receipt| &receipt.files).all(|file| file.name != *name));
-    lengths.keys().try_for_each(|name| files.remove(&join(&new, name)))?;
-    files
-        .list(&stage.folder)?
-        .iter()
-        .map(|entry| join(&stage.folder, &entry.name))
-        .filter(|path| ![&done, &new].contains(&path))
-        .try_for_each(|path| files.remove(&path))?;
-    let plan = Plan { fingerprint: fingerprint(spec), columns: columns.to_vec(), findings: findings.clone() };
-    files.write(&join(&stage.folder, PLAN), serde_json::json!(plan).to_string().as_bytes()).map(|()| receipts)
+    for name in lengths.keys() {
+        files.remove(&join(&new, name))?;
+    }
+    for entry in files.list(&stage.folder)? {
+        let path = join(&stage.folder, &entry.name);
+        if path != done && path != new {
+            files.remove(&path)?;
+        }
+    }
+    files.write(&join(&stage.folder, PLAN), serde_json::json!(plan).to_string().as_bytes())?;
+    Ok(receipts)
 }
 
 pub fn record(files: &dyn FileSystem, stage: &Stage, receipt: &Receipt) -> Result<()> {
@@ -110,7 +97,7 @@ pub fn record(files: &dyn FileSystem, stage: &Stage, receipt: &Receipt) -> Resul
     )
 }
 
-/// Of all that a folder in the stage holds, with its large objects one by one.
+/// The length of each file in a staged folder, by its name. Files of large objects are among them.
 pub fn lengths(files: &dyn FileSystem, folder: &str) -> Result<HashMap<String, u64>> {
     let mut lengths: HashMap<_, _> = files.list(folder)?.into_iter().map(|entry| (entry.name, entry.length)).collect();
     if lengths.remove(lobs::FOLDER).is_some() {

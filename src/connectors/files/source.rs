@@ -9,19 +9,20 @@ use tracing::{info, warn};
 use super::checked::{check_length, read_checked};
 use super::config::FileSourceSpec;
 use super::file_columns::{self, PathColumns, PlannedFile, Union};
-use super::listing::{DataFile, Partitions, list_inputs, open};
+use super::listing::{DataFile, Partitions, list_inputs};
 use super::{file_format, large_objects, provenance};
-use crate::connectors::shared::sql::config::LoadMode;
-use crate::connectors::{Environment, Reader, Reading, SinkSpec, Source};
+use crate::connectors::shared::folders::open;
+use crate::connectors::{
+    Assignment, Description, Environment, Joining, ReadPlan, Reader, Reading, Role, RowOrder, SharedSplits, Source,
+    TableLoading, Wanted,
+};
 use crate::data::batch::Deliver;
-use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::java::{JavaType, Jdbc, RecordField, identifier};
 use crate::data::presence;
 use crate::data::schema::{Column, ColumnType, column_position, find_name};
 use crate::data::stamp::Stamp;
 use crate::data::target::Target;
-use crate::data::yarn::{Joining, Sharing};
 use crate::formats::options::FileFormat;
 use crate::formats::values::{Conventions, Zone};
 use crate::formats::{Decoding, verbatim};
@@ -38,30 +39,36 @@ struct Shared {
     added_columns: Vec<String>,
 }
 
-pub fn source(spec: &FileSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
-    let (files, path) = storage::connect(&spec.url, &environment.spec.hadoop, &environment.context)?;
+pub fn connect(
+    spec: &FileSourceSpec,
+    wanted: &Wanted,
+    assignment: Option<&Assignment>,
+    environment: &Environment,
+) -> Result<Box<dyn Source>> {
+    let (files, path) = storage::connect(&spec.url, &environment.options.hadoop, &environment.context)?;
     let mut source = FileSource {
         files,
         inputs: Vec::new(),
         newest: None,
-        mark: None,
+        watermark: None,
         shared: Shared::default(),
         table: None,
+        wanted: wanted.clone(),
         spec: spec.clone(),
         environment: environment.clone(),
     };
-    match environment.given_splits() {
-        Some(given) => {
-            let inputs = given.pieces.iter().map(|piece| serde_json::from_str(piece).map_err(Error::internal));
+    match assignment {
+        Some(Assignment { shared, .. }) => {
+            let inputs = shared.splits.iter().map(|split| serde_json::from_str(split).map_err(Error::internal));
             source.inputs = inputs.collect::<Result<_>>()?;
-            source.shared = Shared::deserialize(&lock(&environment.findings).for_tasks).map_err(Error::internal)?;
+            source.shared = Shared::deserialize(&shared.details).map_err(Error::internal)?;
         }
         None => source.list(&path)?,
     }
     Ok(Box::new(source))
 }
 
-/// The mark must not pass a file that has yet to appear. One that a run is still writing will have the time of its
+/// The watermark must not pass a file that has yet to appear. One that a run is still writing will have the time of its
 /// writing, which is later than its stage's; and one from the future would hide all that come before its day.
 fn keep_new_files(inputs: &mut Vec<DataFile>, after_ms: i64, oldest_stage_ms: Option<i64>) {
     let limit_ms = oldest_stage_ms.unwrap_or(i64::MAX).min(Stamp::now(None).epoch_ms + CLOCK_SKEW_MS);
@@ -79,26 +86,23 @@ struct FileSource {
     inputs: Vec<PlannedFile>,
     /// It tells the columns where no file is new.
     newest: Option<DataFile>,
-    mark: Option<String>,
+    watermark: Option<String>,
     shared: Shared,
     /// The table of a database that the rows are for.
     table: Option<Arc<Target>>,
+    wanted: Wanted,
     spec: FileSourceSpec,
     environment: Environment,
 }
 
 impl FileSource {
     fn is_merged(&self) -> bool {
-        matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if sink.merge.is_some())
-    }
-
-    fn load_mode(&self) -> Option<&LoadMode> {
-        if let SinkSpec::Database(sink) = &self.environment.spec.sink { Some(&sink.mode) } else { None }
+        self.wanted.order == RowOrder::NewestFirst
     }
 
     /// Of two changes to one row the later must win.
     fn keeps_order(&self) -> bool {
-        self.load_mode().is_some_and(|mode| *mode != LoadMode::Insert)
+        self.wanted.order == RowOrder::OldestFirst
     }
 
     fn list(&mut self, path: &str) -> Result<()> {
@@ -111,7 +115,7 @@ impl FileSource {
             // S3 counts whole seconds, so more files can come with the time of the newest.
             let open_second = (!self.files.has_renames()).then(|| Stamp::now(None).epoch_ms - 1000);
             keep_new_files(&mut inputs, after, listing.oldest_stage_ms.into_iter().chain(open_second).min());
-            self.mark = inputs.iter().map(|input| input.changed_ms).max().map(|time| time.to_string());
+            self.watermark = inputs.iter().map(|input| input.changed_ms).max().map(|time| time.to_string());
         }
         let url = self.spec.url.escape_debug();
         match inputs.len() {
@@ -164,7 +168,7 @@ impl FileSource {
         let mut decoding = Decoding::new(&format, &conventions)?.of_text(&reading, is_own)?;
         decoding.added_columns.clone_from(&self.shared.added_columns);
         if let Some(table) = &self.table {
-            let changes_rows = matches!(self.load_mode(), Some(LoadMode::Update { .. } | LoadMode::Upsert { .. }));
+            let changes_rows = matches!(self.wanted.table, Some(TableLoading::Updates { .. }));
             let names = table.columns.iter().map(|column| &column.name);
             let guarded = names.filter(|name| changes_rows || table.defaulted.contains(name));
             let guarded = guarded.filter(|name| !table.generated.contains(name)).cloned().collect();
@@ -249,14 +253,15 @@ impl FileSource {
 
     /// A [flag](presence) for each column that some rows leave out. Without one, such a row is a loss.
     fn presence_flags(&self) -> Result<Vec<Column>> {
-        let (spec, Some(table)) = (&self.environment.spec, &self.table) else { return Ok(Vec::new()) };
-        let key = match self.load_mode() {
-            Some(LoadMode::Update { key } | LoadMode::Upsert { key }) => key.as_slice(),
-            Some(LoadMode::Insert) if spec.safeguards.writers.get() == 1 => &[],
+        let Some(table) = &self.table else { return Ok(Vec::new()) };
+        let options = &self.environment.options;
+        let key = match &self.wanted.table {
+            Some(TableLoading::Updates { key }) => key.as_slice(),
+            Some(TableLoading::Inserts) if options.safeguards.writers.get() == 1 => &[],
             _ => return Ok(Vec::new()),
         };
         let is_json = self.inputs.iter().all(|input| self.format_of(&input.file) == FileFormat::JsonLines);
-        if !is_json || !table.takes_partial_rows || spec.is_on_yarn() || spec.safeguards.two_phase_commit {
+        if !is_json || !table.takes_partial_rows || options.is_on_yarn() || options.safeguards.two_phase_commit {
             return Ok(Vec::new());
         }
         let columns = &self.shared.columns;
@@ -276,7 +281,7 @@ impl FileSource {
     /// The columns as the files hold them: those of the user's record class, or else the target's.
     fn layout(&self, wanted: Option<&Target>) -> Option<Target> {
         let fields = &self.spec.options.fields;
-        let mapped = |column: &Column| self.environment.spec.java_type(&column.name);
+        let mapped = |column: &Column| self.environment.options.java_type(&column.name);
         let Some(wanted) = wanted else {
             let columns: Vec<_> = fields.iter().map(RecordField::column).collect();
             return verbatim::view(&self.spec.options.format, &columns)
@@ -307,44 +312,44 @@ impl FileSource {
 }
 
 impl Source for FileSource {
-    fn describe(&mut self, wanted: Option<&Target>) -> Result<Vec<Column>> {
-        let layout = self.layout(wanted);
-        if self.load_mode().is_some() {
+    fn describe(&mut self, target: Option<&Target>, _resumed: Option<&ReadPlan>) -> Result<Description> {
+        let layout = self.layout(target);
+        if self.wanted.table.is_some() {
             self.table = layout.clone().map(Arc::new);
         }
         if let Some(table) = self.table.as_ref().filter(|table| !table.chosen) {
             self.check_order(table)?;
         }
-        if self.environment.share.is_none() {
+        if !self.environment.options.is_a_task() {
             self.note_idle_options()?;
             self.shared.columns = self.unite_columns(layout.as_ref())?;
             let flags = self.presence_flags()?;
             self.shared.columns.extend(flags);
         }
-        let takes_lines = matches!(&self.environment.spec.sink, SinkSpec::Files(sink) if matches!(sink.options.format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }));
-        if self.shared.columns.iter().any(|column| column.kind == ColumnType::Line) && !takes_lines {
+
+        if self.shared.columns.iter().any(|column| column.kind == ColumnType::Line) && !self.wanted.takes_lines {
             return Err(Error::invalid(
                 "text without a header has no column names or types, so it can only be copied as text or loaded into a table",
             ));
         }
-        Ok(self.shared.columns.clone())
+        Ok(Description { columns: self.shared.columns.clone(), ..Description::default() })
     }
 
     fn open(self: Box<Self>) -> Result<Reading> {
-        let mut sharing = Sharing { snapshot: Joining::Absent, pieces: Vec::new() };
-        if self.environment.is_coordinator() {
-            sharing.pieces = self.inputs.iter().map(|input| serde_json::json!(input).to_string()).collect();
-            lock(&self.environment.findings).for_tasks = serde_json::json!(self.shared);
+        let mut shared = None;
+        if self.environment.options.role == Role::Coordinator {
+            let splits = self.inputs.iter().map(|input| serde_json::json!(input).to_string()).collect();
+            shared = Some(SharedSplits { snapshot: Joining::Absent, splits, details: serde_json::json!(self.shared) });
         }
         let splits: Vec<_> = self.inputs.iter().map(|input| self.files.url(&input.file.path)).collect();
         self.environment.context.control.expect_work(self.inputs.iter().map(|input| input.file.length).sum());
-        let threads = if self.keeps_order() { 1 } else { self.environment.readers_for(splits.len()) };
-        let mark = self.mark.clone();
+        let threads = if self.keeps_order() { 1 } else { self.environment.options.readers_for(splits.len()) };
+        let plan = ReadPlan { watermark: self.watermark.clone(), ..ReadPlan::default() };
         let source = Arc::new(*self);
         Ok(Reading {
             splits,
-            mark,
-            sharing,
+            plan,
+            shared,
             counted_rows: None,
             readers: (0..threads).map(|_| Box::new(FileReader(Arc::clone(&source))) as _).collect(),
         })

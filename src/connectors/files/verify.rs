@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
-use super::listing::open;
-use super::manifests::Shelf;
+use super::config::{ExistingTarget, FileSinkSpec};
+use super::manifests::ManifestFolder;
 use super::merge::{Folder, folder_at};
-use crate::connectors::RunContext;
+use crate::connectors::shared::folders::open;
 use crate::connectors::shared::manifest::FileFacts;
+use crate::connectors::{Comparable, RunContext, Verdict};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::losses::Losses;
@@ -22,18 +23,32 @@ use crate::storage::{self, join};
 const GROUPS: usize = 1 << 16;
 const SHOWN_ROWS: usize = 20;
 
-#[derive(Default)]
-pub struct Verdict {
-    pub records: u64,
-    pub differences: Vec<String>,
-    /// What could not be checked.
-    pub remarks: Vec<String>,
+impl Comparable for FileSinkSpec {
+    fn redirect(&mut self, url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
+        expect_inline(&self.url, hadoop, context)?;
+        url.clone_into(&mut self.url);
+        self.existing = ExistingTarget::Refuse;
+        self.merge = None;
+        self.options.compression = None;
+        Ok(())
+    }
+
+    fn compare(
+        &self,
+        url: &str,
+        columns: &[Column],
+        conventions: &Conventions,
+        hadoop: &HadoopSpec,
+        context: &RunContext,
+    ) -> Result<Verdict> {
+        against_folder([&self.url, url], &self.options.format, columns, conventions, hadoop, context)
+    }
 }
 
 pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, context: &RunContext) -> Result<Verdict> {
     let (files, folder) = storage::connect(url, hadoop, context)?;
-    let shelf = Shelf::of(&files, &folder, root, hadoop, context)?;
-    let names = shelf.names()?;
+    let manifest_folder = ManifestFolder::of(&files, &folder, root, hadoop, context)?;
+    let names = manifest_folder.names()?;
     if names.is_empty() {
         return Err(Error::invalid(format!(
             "{url} has no manifest. To compare it with a table, give the flags of its import"
@@ -43,7 +58,7 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
         files.list(&folder)?.into_iter().filter(|entry| !entry.is_hidden()).map(|entry| entry.name).collect();
     let mut verdict = Verdict::default();
     for name in names {
-        let manifest = shelf.read(&name)?;
+        let manifest = manifest_folder.read(&name)?;
         let format = manifest.format.unwrap_or(FileFormat::Parquet);
         let conventions = Conventions::new(&manifest.time_zone, Losses::scanning())?;
         verdict.remarks.extend(
@@ -101,7 +116,7 @@ fn compare_file(
 }
 
 /// `wanted` holds what the table gives now. Memory does not grow with either.
-pub fn against_folder(
+fn against_folder(
     [found, wanted]: [&str; 2],
     format: &FileFormat,
     columns: &[Column],
@@ -156,7 +171,7 @@ pub fn against_folder(
 }
 
 /// A reference names a file of its own run's, so no two imports give the same.
-pub fn expect_inline(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
+fn expect_inline(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
     let (files, folder) = storage::connect(url, hadoop, context)?;
     let advice = "so it can only be compared with its manifests. Leave out --connect";
     if files.exists(&join(&folder, lobs::FOLDER))? {

@@ -6,7 +6,7 @@ use crate::connectors::RunContext;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::tickets::{Conversation, HdfsLogin, Tickets};
-use crate::storage::HadoopSettings;
+use crate::storage::{self, HadoopSettings};
 
 #[derive(Clone)]
 pub struct Access {
@@ -24,7 +24,12 @@ impl Access {
 
     /// For what must be done even after a stop.
     pub fn unstoppable(&self) -> Self {
-        Self { context: RunContext { control: Arc::default(), ..self.context.clone() }, ..self.clone() }
+        Self { context: self.context.with_new_control(), ..self.clone() }
+    }
+
+    /// A location of the Metastore's, spelled as a run's other URLs are. One that Ladle cannot reach stays as it is.
+    pub fn full_url(&self, location: &str) -> String {
+        storage::resolve(location, &self.hadoop, &self.context.local_access).unwrap_or_else(|_| location.to_owned())
     }
 
     /// Since Hive 3, each key of the Metastore's has a second name.

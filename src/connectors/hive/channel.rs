@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::sasl::Mechanism;
 use super::thrift::{self, Struct};
-use crate::connectors::shared::sql::socket::{DEFAULT_CONNECT_TIMEOUT, Socket};
-use crate::connectors::shared::sql::tls::Tls;
-use crate::connectors::shared::sql::url::Host;
+use crate::connectors::shared::net::socket::{DEFAULT_CONNECT_TIMEOUT, Socket};
+use crate::connectors::shared::net::tls::Tls;
+use crate::connectors::shared::net::url::Host;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result, on_one_line};
 

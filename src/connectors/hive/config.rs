@@ -6,10 +6,15 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{sink, source};
 use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig};
-use crate::connectors::files::config::COLUMNAR_WRITER_MIB;
 use crate::connectors::hosts_of;
+use crate::connectors::shared::folders::parts::COLUMNAR_WRITER_MIB;
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::{
+    Assignment, DistributedSink, Environment, Recovered, RunContext, RunOptions, Sink, Source, SourceProfile,
+    UnfinishedLoad, Wanted,
+};
 use crate::data::compression::Compression;
 use crate::data::error::Result;
 use crate::data::schema::Typing;
@@ -189,6 +194,15 @@ impl SourceConfig for HiveSourceSpec {
         let common = Capabilities { yarn_obstacle: Some("tasks do not read Hive's tables"), ..hive_capabilities() };
         SourceCapabilities { common, ..SourceCapabilities::default() }
     }
+
+    fn connect(
+        &self,
+        wanted: &Wanted,
+        _assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>> {
+        source::connect(self, wanted, environment)
+    }
 }
 
 impl Config for HiveSinkSpec {
@@ -263,5 +277,21 @@ impl SinkConfig for HiveSinkSpec {
             "rows are added"
         };
         effect.to_owned()
+    }
+
+    fn wanted(&self) -> Wanted {
+        Wanted::typed(self.typing())
+    }
+
+    fn connect(&self, _source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
+        sink::connect(self, environment)
+    }
+
+    fn recover(&self, unfinished: &UnfinishedLoad, options: &RunOptions, context: &RunContext) -> Result<Recovered> {
+        sink::recover(self, unfinished, options, context)
+    }
+
+    fn distributed(&self) -> Option<&dyn DistributedSink> {
+        Some(self)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::access::Access;
 use super::config::{Creation, HiveSinkSpec};
 use super::definition::{self, MADE_BY, column_list, literal, quoted_name, table_name};
-use super::publish::Footprint;
+use super::publish::RecoveryRecord;
 use super::rows::Key;
 use super::server::Session;
 use crate::connectors::Recovered;
@@ -61,10 +61,10 @@ impl Insertion {
         spec: &HiveSinkSpec,
         access: &Access,
         files: &Arc<dyn FileSystem>,
-        footprint: &Footprint,
+        record: &RecoveryRecord,
     ) -> Result<Session> {
         let mut session = Session::open(&self.server, access)?;
-        let location = literal(&files.url(&footprint.stage.new_files()));
+        let location = literal(&files.url(&record.stage.new_files()));
         session.execute(&format!(
             "CREATE TEMPORARY EXTERNAL TABLE {} ({}) STORED AS ORC LOCATION {location}",
             stage_name(spec),
@@ -79,16 +79,16 @@ impl Insertion {
         session: &mut Session,
         spec: &HiveSinkSpec,
         files: &Arc<dyn FileSystem>,
-        footprint: &Footprint,
+        record: &RecoveryRecord,
     ) -> Result<()> {
         let table = table_name(spec);
         let mut statements = Vec::new();
-        if let Some(new) = &footprint.definition {
+        if let Some(new) = &record.definition {
             statements
                 .extend((spec.options.creation == Creation::Replace).then(|| format!("DROP TABLE IF EXISTS {table}")));
             statements.push(definition::statement(spec, new)?);
             statements
-                .push(format!("ALTER TABLE {table} SET TBLPROPERTIES ('{MADE_BY}' = {})", literal(footprint.mark())));
+                .push(format!("ALTER TABLE {table} SET TBLPROPERTIES ('{MADE_BY}' = {})", literal(record.mark())));
         }
         let verb = if spec.overwrite { "OVERWRITE" } else { "INTO" };
         statements.push(format!("INSERT {verb} TABLE {table} {} FROM {}", self.selection, stage_name(spec)));
@@ -96,7 +96,7 @@ impl Insertion {
         let answer = outcome
             .as_ref()
             .map_or_else(|error| (error.kind == ErrorKind::Database).then_some(REFUSED), |()| Some(INSERTED));
-        drop(answer.map(|answer| files.make_folder(&join(&footprint.stage.folder, answer))));
+        drop(answer.map(|answer| files.make_folder(&join(&record.stage.folder, answer))));
         outcome
     }
 
@@ -111,8 +111,8 @@ impl Insertion {
         Session::open(server, access)?.execute(&statement)
     }
 
-    pub fn outcome(files: &Arc<dyn FileSystem>, footprint: &Footprint, totals: Totals) -> Result<Recovered> {
-        let has = |answer| files.exists(&join(&footprint.stage.folder, answer));
+    pub fn outcome(files: &Arc<dyn FileSystem>, record: &RecoveryRecord, totals: Totals) -> Result<Recovered> {
+        let has = |answer| files.exists(&join(&record.stage.folder, answer));
         Ok(match (has(INSERTED)?, has(REFUSED)?) {
             (true, _) => Recovered::Committed(totals),
             (_, true) => Recovered::RolledBack,

@@ -19,8 +19,6 @@ mod table;
 mod thrift;
 
 pub use server::server_spec;
-pub use sink::{recover, sink};
-pub use source::source;
 
 use self::access::Access;
 use self::config::HiveSinkSpec;

@@ -12,7 +12,7 @@ use arrow_schema::ArrowError;
 use arrow_select::concat::concat_batches;
 
 use super::rows::Rows;
-use crate::connectors::files::Parts;
+use crate::connectors::shared::folders::parts::Parts;
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Receipt, Writer};
 use crate::data::batch::{Batch, Origin};

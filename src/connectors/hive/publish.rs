@@ -11,7 +11,7 @@ use super::config::{Creation, HiveSinkSpec};
 use super::definition::MADE_BY;
 use super::metastore::Metastore;
 use super::table::{Definition, Partition, Properties, Table};
-use crate::connectors::files::{Move, Stage};
+use crate::connectors::shared::folders::stage::{Move, Stage};
 use crate::data::error::{Error, Result};
 use crate::storage::{self, FileSystem, join};
 
@@ -20,7 +20,7 @@ const HAS_BEGUN: &str = "begun";
 const IS_EXACT: &str = "COLUMN_STATS_ACCURATE";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Footprint {
+pub struct RecoveryRecord {
     /// The URL of the folder that the stage is in.
     pub place: String,
     pub stage: Stage,
@@ -45,7 +45,7 @@ pub struct Publisher<'a> {
     pub files: &'a Arc<dyn FileSystem>,
 }
 
-impl Footprint {
+impl RecoveryRecord {
     pub fn mark(&self) -> &str {
         self.stage.folder.rsplit('/').next().unwrap_or_default()
     }
@@ -60,8 +60,8 @@ impl Publisher<'_> {
         metastore.table(&self.spec.table)?.ok_or_else(|| Error::database("it was dropped during the run"))
     }
 
-    fn partitions(&self, metastore: &mut Metastore, table: &Table, footprint: &Footprint) -> Result<Vec<Partition>> {
-        let loaded = footprint.partitions.iter().filter(|loaded| !loaded.values.is_empty());
+    fn partitions(&self, metastore: &mut Metastore, table: &Table, record: &RecoveryRecord) -> Result<Vec<Partition>> {
+        let loaded = record.partitions.iter().filter(|loaded| !loaded.values.is_empty());
         metastore.partitions(
             &self.spec.table,
             &loaded.map(|loaded| table.partition_name(&loaded.values)).collect::<Vec<_>>(),
@@ -78,14 +78,14 @@ impl Publisher<'_> {
     }
 
     /// Makes the table and its partitions, and plans the renames. It can be repeated.
-    pub fn prepare(&self, footprint: &mut Footprint) -> Result<()> {
+    pub fn prepare(&self, record: &mut RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         let metastore = &mut Metastore::connect(self.access)?;
-        self.files.make_folder(&join(&footprint.stage.folder, HAS_BEGUN))?;
-        self.files.sync_folder(&footprint.stage.folder)?;
-        let mark = Properties::from([(MADE_BY.to_owned(), footprint.mark().to_owned())]);
-        if let Some(definition) = &footprint.definition {
-            match metastore.table(name)?.map(|table| footprint.has_made(&table.properties())) {
+        self.files.make_folder(&join(&record.stage.folder, HAS_BEGUN))?;
+        self.files.sync_folder(&record.stage.folder)?;
+        let mark = Properties::from([(MADE_BY.to_owned(), record.mark().to_owned())]);
+        if let Some(definition) = &record.definition {
+            match metastore.table(name)?.map(|table| record.has_made(&table.properties())) {
                 Some(true) => {}
                 Some(false) if self.spec.options.creation != Creation::Replace => {
                     return Err(Error::database("it was created during the run. Run it again"));
@@ -112,10 +112,10 @@ impl Publisher<'_> {
             }
         } else {
             let new: Vec<_> =
-                footprint.partitions.iter().map(|loaded| table.new_partition(&loaded.values, &mark)).collect();
+                record.partitions.iter().map(|loaded| table.new_partition(&loaded.values, &mark)).collect();
             metastore.add_partitions(name, &new)?;
             let mut flagged = Vec::new();
-            for partition in self.partitions(metastore, &table, footprint)? {
+            for partition in self.partitions(metastore, &table, record)? {
                 if !partition.storage(&table).is_laid_out_as(&table.storage()) || partition.columns() != table.columns()
                 {
                     let name = table.partition_name(&partition.values());
@@ -129,15 +129,15 @@ impl Publisher<'_> {
             }
             metastore.alter_partitions(name, &flagged)?;
         }
-        self.plan_renames(footprint, &places.into_iter().collect())
+        self.plan_renames(record, &places.into_iter().collect())
     }
 
     fn plan_renames(
         &self,
-        footprint: &mut Footprint,
+        record: &mut RecoveryRecord,
         places: &std::collections::HashMap<Vec<String>, String>,
     ) -> Result<()> {
-        let Footprint { stage, partitions, .. } = footprint;
+        let RecoveryRecord { stage, partitions, .. } = record;
         (stage.retire, stage.publish) = Default::default();
         for Loaded { values, files, .. } in partitions {
             let lost = || Error::database(format!("the Metastore has made another partition of the values {values:?}"));
@@ -159,8 +159,8 @@ impl Publisher<'_> {
     }
 
     /// Removes the table and the partitions that the run has made.
-    pub fn take_back(&self, footprint: &Footprint) -> Result<()> {
-        if !self.files.exists(&join(&footprint.stage.folder, HAS_BEGUN))? {
+    pub fn take_back(&self, record: &RecoveryRecord) -> Result<()> {
+        if !self.files.exists(&join(&record.stage.folder, HAS_BEGUN))? {
             return Ok(());
         }
         let name = &self.spec.table;
@@ -177,7 +177,7 @@ impl Publisher<'_> {
         };
         let names = if table.partition_keys().is_empty() { Vec::new() } else { metastore.partition_names(name)? };
         for partition in
-            metastore.partitions(name, &names)?.iter().filter(|partition| footprint.has_made(&partition.properties()))
+            metastore.partitions(name, &names)?.iter().filter(|partition| record.has_made(&partition.properties()))
         {
             metastore.drop_partition(name, &partition.values())?;
             let mut location = partition.location();
@@ -186,20 +186,20 @@ impl Publisher<'_> {
                 location = location.rsplit_once('/').unwrap_or_default().0;
             }
         }
-        if footprint.has_made(&table.properties()) {
+        if record.has_made(&table.properties()) {
             metastore.drop_table(name, false).and_then(|()| remove_if_empty(table.location()))?;
         }
         Ok(())
     }
 
     /// Takes the marks off, and gives the planner its estimates. It can be repeated.
-    pub fn conclude(&self, footprint: &Footprint) -> Result<()> {
+    pub fn conclude(&self, record: &RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         let metastore = &mut Metastore::connect(self.access)?;
         let Some(table) = metastore.table(name)? else { return Ok(()) };
-        let loaded = |values: &[String]| footprint.partitions.iter().find(|loaded| loaded.values == values);
+        let loaded = |values: &[String]| record.partitions.iter().find(|loaded| loaded.values == values);
         let mut partitions = Vec::new();
-        for partition in self.partitions(metastore, &table, footprint)? {
+        for partition in self.partitions(metastore, &table, record)? {
             let properties = self.counted(partition.properties(), partition.location(), loaded(&partition.values()))?;
             partitions.push(partition.with_properties(&properties));
         }

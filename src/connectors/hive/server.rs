@@ -10,9 +10,9 @@ use super::channel::Channel;
 use super::sasl::{Allowed, Gssapi, Mechanism, Plain};
 use super::thrift::Struct;
 use crate::connectors::shared::login::DatabaseSpec;
-use crate::connectors::shared::sql::socket::first_available;
-use crate::connectors::shared::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
-use crate::connectors::shared::sql::url::{Properties, hosts_and_database};
+use crate::connectors::shared::net::socket::first_available;
+use crate::connectors::shared::net::tls::{KeyFile, Tls, TlsFiles, TlsMode};
+use crate::connectors::shared::net::url::{Properties, hosts_and_database};
 use crate::data::error::{Error, ErrorKind, Result, on_one_line, quoted};
 use crate::data::secret::Secrets;
 

@@ -1,4 +1,4 @@
-//! Loads a table. Rows are written aside in its own format, and then renamed into it or inserted by a HiveServer2.
+//! Loads a table. Rows are staged in its own format, and then renamed into it or inserted by a HiveServer2.
 
 use std::sync::{Arc, Mutex};
 
@@ -11,46 +11,65 @@ use super::config::{Creation, HiveSinkSpec};
 use super::insertion::Insertion;
 use super::metastore::{Metastore, check_rcfile_times};
 use super::partition_writer::{PartitionWriter, Written};
-use super::publish::{Footprint, Loaded, Publisher};
+use super::publish::{Loaded, Publisher, RecoveryRecord};
 use super::rows::{Key, Matcher, Rows};
 use super::server::{Session, USUAL_URL, server_spec};
 use super::table::Table;
 use super::{definition, needs_a_server};
-use crate::connectors::RunContext;
-use crate::connectors::files::config::FileSinkSpec;
-use crate::connectors::files::{Parts, Stage, attempts};
-use crate::connectors::{Attempt, Environment, Load, Receipt, Recovered, Rehearsal, Sink, UnfinishedLoad, Writer};
+use crate::connectors::shared::folders::attempts;
+use crate::connectors::shared::folders::parts::Parts;
+use crate::connectors::shared::folders::stage::Stage;
+use crate::connectors::shared::rehearsal::Rehearsal;
+use crate::connectors::{
+    Attempt, Description, DistributedLoad, DistributedSink, Environment, Load, LoadStart, ReadPlan, Receipt, Recovered,
+    RunContext, RunOptions, Sink, SourceProfile, UnfinishedLoad, Writer,
+};
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
 use crate::data::schema::Column;
 use crate::data::target::Target;
-use crate::engine::TransferSpec;
 use crate::formats::hive::types::HiveTypes;
 use crate::formats::hive::{Container, HiveFiles, Storage};
-use crate::formats::options::{FileFormat, FileNaming};
+use crate::formats::options::{FileFormat, FileNaming, WriteOptions};
 use crate::formats::{self, Encoding};
 use crate::storage::{self, FileSystem};
 
 /// With the HiveServer2 of `hive-site.xml`, if the run names none and `is_needed`.
 fn with_usual_server(spec: &HiveSinkSpec, access: &mut Access, is_needed: bool) -> HiveSinkSpec {
-    let usual = access.setting(&[USUAL_URL]).filter(|_| is_needed && spec.server.is_none());
-    let usual = usual.map(|url| server_spec(&url, [], &mut access.context.secrets));
-    HiveSinkSpec { server: spec.server.clone().or(usual), ..spec.clone() }
+    let mut spec = spec.clone();
+    if is_needed
+        && spec.server.is_none()
+        && let Some(url) = access.setting(&[USUAL_URL])
+    {
+        spec.server = Some(server_spec(&url, [], &mut access.context.secrets));
+    }
+    spec
 }
 
-pub fn sink(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
-    let mut access = Access::new(&environment.spec.hadoop, &environment.context)?;
-    if let Some(Shared { spec, table, place, .. }) = environment.given_load()? {
-        return Ok(Box::new(HiveSink {
+impl DistributedSink for HiveSinkSpec {
+    fn connect_task(
+        &self,
+        _source: &SourceProfile,
+        shared: &serde_json::Value,
+        attempt: u64,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
+        let Shared { spec, table, place, stage } = Shared::deserialize(shared).map_err(Error::internal)?;
+        Ok(Box::new(HiveSink {
             spec,
             table: Some(table),
             database_location: place,
-            access,
+            attempt_folder: Some(attempts::folder_of(&stage, attempt)),
+            access: Access::new(&environment.options.hadoop, &environment.context)?,
             environment: environment.clone(),
             load: None,
-        }));
+        }))
     }
+}
+
+pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
+    let mut access = Access::new(&environment.options.hadoop, &environment.context)?;
     let mut metastore = Metastore::connect(&access)?;
     let database_location = metastore.database_location(&spec.table.database)?;
     let found = metastore.table_to_load(&spec.table, &access)?;
@@ -63,16 +82,26 @@ pub fn sink(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Si
         (None, Creation::Never) => {
             return Err(Error::invalid(format!("{name} does not exist. Give --create-hcatalog-table")));
         }
-        (found, creation) => found.filter(|_| creation != Creation::Replace),
+        (_, Creation::Replace) => None,
+        (found, _) => found,
     };
     let reason = table.as_ref().and_then(Table::needs_hive_to_write);
     let spec = with_usual_server(spec, &mut access, reason.is_some());
-    match (&spec.server, reason) {
-        (Some(server), _) => drop(Session::open(server, &access)?),
-        (None, Some(reason)) => return Err(needs_a_server(reason).within(name)),
-        (None, None) => {}
+    if let Some(server) = &spec.server {
+        // A wrong login is to fail the run before any row is read.
+        Session::open(server, &access)?;
+    } else if let Some(reason) = reason {
+        return Err(needs_a_server(reason).within(name));
     }
-    Ok(Box::new(HiveSink { spec, table, database_location, access, environment: environment.clone(), load: None }))
+    Ok(Box::new(HiveSink {
+        spec,
+        table,
+        database_location,
+        attempt_folder: None,
+        access,
+        environment: environment.clone(),
+        load: None,
+    }))
 }
 
 /// Makes the table for these columns, with no rows.
@@ -94,23 +123,30 @@ pub fn create(spec: &HiveSinkSpec, columns: &[Column], access: &Access) -> Resul
 
 pub fn recover(
     sink: &HiveSinkSpec,
-    spec: &TransferSpec,
+    unfinished: &UnfinishedLoad,
+    options: &RunOptions,
     context: &RunContext,
-    remains: &UnfinishedLoad,
 ) -> Result<Recovered> {
-    let (footprint, mut access): (Footprint, _) = (remains.footprint()?, Access::new(&spec.hadoop, context)?);
-    let sink = with_usual_server(sink, &mut access, footprint.is_by_server);
-    let (files, _) = storage::connect(&footprint.place, &spec.hadoop, context)?;
-    let mut publication = Publication { spec: sink, access, files, footprint };
-    let recovered = match remains.phase {
+    let record: RecoveryRecord = unfinished.record()?;
+    let mut access = Access::new(&options.hadoop, context)?;
+    let sink = with_usual_server(sink, &mut access, record.is_by_server);
+    let (files, _) = storage::connect(&record.place, &options.hadoop, context)?;
+    let mut publication = Publication { spec: sink, access, files, record };
+    let recovered = match unfinished.phase {
         Phase::Writing => Recovered::RolledBack,
-        Phase::Committing => publication.finish_or_undo(remains)?,
-        Phase::Committed => Recovered::Committed(remains.totals),
+        Phase::Committing => publication.finish_or_undo(unfinished)?,
+        Phase::Committed => Recovered::Committed(unfinished.totals),
     };
     match recovered {
-        Recovered::Committed(_) => (remains.settle)(Phase::Committed).and_then(|()| publication.tidy(true))?,
-        Recovered::RolledBack => (remains.settle)(Phase::Writing).and_then(|()| publication.tidy(false))?,
-        Recovered::Unknown(_) => publication.files.remove(&publication.footprint.stage.folder)?,
+        Recovered::Committed(_) => {
+            (unfinished.settle)(Phase::Committed)?;
+            publication.tidy(true)?;
+        }
+        Recovered::RolledBack => {
+            (unfinished.settle)(Phase::Writing)?;
+            publication.tidy(false)?;
+        }
+        Recovered::Unknown(_) => publication.files.remove(&publication.record.stage.folder)?,
     }
     Ok(recovered)
 }
@@ -129,6 +165,8 @@ struct HiveSink {
     /// `None` where the run makes it.
     table: Option<Table>,
     database_location: String,
+    /// In a task on YARN: the folder in which this attempt stages its files.
+    attempt_folder: Option<String>,
     access: Access,
     environment: Environment,
     load: Option<HiveLoad>,
@@ -137,7 +175,7 @@ struct HiveSink {
 impl HiveSink {
     fn plan(&self, source: &[Column]) -> Result<HiveLoad> {
         let Self { spec, access, environment, .. } = self;
-        let definition = self.table.is_none().then(|| definition::of(spec, source, access)).transpose()?;
+        let definition = if self.table.is_none() { Some(definition::of(spec, source, access)?) } else { None };
         let table =
             self.table.clone().unwrap_or_else(|| Table::new(&spec.table, &definition.clone().unwrap_or_default(), ""));
         if self.table.is_some() && !spec.options.new_table.column_types.is_empty() {
@@ -146,18 +184,18 @@ impl HiveSink {
         let matcher = Matcher { spec, source, environment };
         let storage = table.storage();
         let columns = table.columns();
-        if environment.share.is_none() && spec.server.is_none() {
+        if !environment.options.is_a_task() && spec.server.is_none() {
             check_rcfile_times(&storage, &columns, access, &environment.conventions)?;
         }
         let keys = matcher.keys(&table.partition_keys())?;
         let by_name = |storage: &Storage, columns, keys| {
-            let Environment { spec: whole, conventions, .. } = environment;
+            let Environment { options, conventions, .. } = environment;
             let (files, encoding) = HiveFiles::new(
                 storage,
                 columns,
                 table.avro_schema(),
                 spec.options.compression,
-                &whole.time_zone,
+                &options.time_zone,
                 conventions,
             )?;
             matcher.by_name(columns, keys, files).map(|rows| (rows, encoding))
@@ -165,9 +203,9 @@ impl HiveSink {
         let insertion =
             spec.server.clone().map(|server| Insertion::new(server, &columns, &table.partition_keys(), &keys));
         let is_static = keys.iter().all(|key| matches!(key, Key::Static(_)));
-        let mut files_spec = FileSinkSpec::new(String::new(), FileFormat::Orc);
-        files_spec.options.naming = FileNaming::Random;
-        files_spec.options.compression = spec.options.compression;
+        let mut file_options = WriteOptions::of(FileFormat::Orc);
+        file_options.naming = FileNaming::Random;
+        file_options.compression = spec.options.compression;
         let (rows, encoding): (Rows, Box<dyn Encoding>) = match (&insertion, &spec.options.sqoop_text) {
             (Some(insertion), _) => by_name(&Storage::named("orc").unwrap_or_default(), &insertion.staged, Vec::new())?,
             (None, Some(text))
@@ -177,7 +215,7 @@ impl HiveSink {
                 let rows = matcher.as_sqoop_text(&text, &columns, &storage, keys)?;
                 let encoding =
                     formats::text_for_hive(&text, spec.options.compression, source, &environment.conventions)?;
-                files_spec.options.format = FileFormat::SqoopText(text);
+                file_options.format = FileFormat::SqoopText(text);
                 (rows, encoding)
             }
             (None, text) => {
@@ -193,15 +231,18 @@ impl HiveSink {
             }
         };
         // A stage must be on the table's file system, and in its encryption zone.
-        let place = match (&insertion, &definition) {
-            _ if environment.share.is_some() => &self.database_location,
-            (Some(_), _) => spec.options.staging.as_deref().unwrap_or("."),
-            (_, Some(new)) => new
-                .location
-                .as_deref()
-                .filter(|_| spec.options.creation != Creation::Replace)
-                .unwrap_or(&self.database_location),
-            _ => table.location(),
+        let place = if self.attempt_folder.is_some() {
+            &self.database_location
+        } else if insertion.is_some() {
+            spec.options.staging.as_deref().unwrap_or(".")
+        } else if let Some(new) = &definition {
+            match &new.location {
+                // Dropping the old table may remove its folder.
+                Some(location) if spec.options.creation != Creation::Replace => location,
+                _ => &self.database_location,
+            }
+        } else {
+            table.location()
         };
         let (files, path) = storage::connect(place, &access.hadoop, &access.context)?;
         if !files.has_renames() {
@@ -212,12 +253,21 @@ impl HiveSink {
         let folder = files.nearest_existing(&path)?;
         let stage = Stage::inside(folder, &Uuid::new_v4().to_string());
         let parts =
-            Parts::new(stage.new_files(), &files_spec, &files, encoding).of_source(&[], &environment.context.control);
-        let only = rows.static_partition().filter(|_| insertion.is_none());
-        let partitions = only.into_iter().map(|values| Loaded { values, files: Vec::new(), rows: 0 }).collect();
-        let footprint =
-            Footprint { place: files.url(folder), stage, definition, partitions, is_by_server: insertion.is_some() };
-        let publication = Publication { spec: spec.clone(), access: access.clone(), files, footprint };
+            Parts::new(stage.new_files(), &file_options, &files, encoding).of_source(&[], &environment.context.control);
+        let mut partitions = Vec::new();
+        if insertion.is_none()
+            && let Some(values) = rows.static_partition()
+        {
+            partitions.push(Loaded { values, files: Vec::new(), rows: 0 });
+        }
+        let record = RecoveryRecord {
+            place: files.url(folder),
+            stage,
+            definition,
+            partitions,
+            is_by_server: insertion.is_some(),
+        };
+        let publication = Publication { spec: spec.clone(), access: access.clone(), files, record };
         Ok(HiveLoad {
             publication,
             table,
@@ -235,32 +285,39 @@ impl Sink for HiveSink {
         None
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
+    fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
         self.load = Some(self.plan(columns).map_err(|error| error.within(&self.spec.table))?);
         Ok(())
     }
 
-    fn begin(self: Box<Self>, _columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {
-        Ok(Box::new(self.load.ok_or_else(|| Error::internal("the columns were not checked"))?))
+    fn data_folder(&self) -> Option<String> {
+        let named = self.load.as_ref()?.table.location();
+        if named.is_empty() {
+            // This is where the Metastore puts a new table that names no location.
+            return Some(self.access.full_url(&storage::join(&self.database_location, &self.spec.table.name)));
+        }
+        Some(self.access.full_url(named))
+    }
+
+    fn begin(self: Box<Self>, _start: &LoadStart) -> Result<Box<dyn Load>> {
+        let mut load = self.load.ok_or_else(|| Error::internal("the columns were not checked"))?;
+        if let Some(folder) = self.attempt_folder {
+            load.parts.folder = folder;
+            return Ok(Box::new(HiveAttempt(load)));
+        }
+        Ok(Box::new(load))
     }
 
     fn rehearse(self: Box<Self>, _columns: &[Column]) -> Result<Box<dyn Load>> {
         let HiveLoad { rows, parts, .. } = self.load.ok_or_else(|| Error::internal("the columns were not checked"))?;
         Ok(Rehearsal::of(move |batch| rows.deal(batch)?.iter().try_for_each(|(_, batch)| parts.rehearse(batch))))
     }
-
-    fn begin_attempt(self: Box<Self>, _columns: &[Column], attempt: u64) -> Result<Box<dyn Load>> {
-        let (Shared { stage, .. }, mut load) =
-            self.environment.given_load()?.zip(self.load).ok_or_else(|| Error::internal("no table is shared"))?;
-        load.parts.folder = attempts::folder_of(&stage, attempt);
-        Ok(Box::new(HiveAttempt(load)))
-    }
 }
 
 struct HiveAttempt(HiveLoad);
 
 impl Load for HiveAttempt {
-    fn footprint(&self) -> serde_json::Value {
+    fn recovery_record(&self) -> serde_json::Value {
         serde_json::json!(Vec::from_iter(&*lock(&self.0.written)))
     }
 
@@ -286,12 +343,12 @@ struct Publication {
     spec: HiveSinkSpec,
     access: Access,
     files: Arc<dyn FileSystem>,
-    footprint: Footprint,
+    record: RecoveryRecord,
 }
 
 impl Publication {
     fn prepare(&mut self) -> Result<()> {
-        Publisher { spec: &self.spec, access: &self.access, files: &self.files }.prepare(&mut self.footprint)
+        Publisher { spec: &self.spec, access: &self.access, files: &self.files }.prepare(&mut self.record)
     }
 
     /// A dropped table cannot be brought back, so that is left to the commit, and recovery goes forward from it.
@@ -302,46 +359,44 @@ impl Publication {
     fn publish(&mut self) -> Result<()> {
         if self.replaces_the_table() {
             self.prepare()?;
-            self.footprint.stage.undo(self.files.as_ref())?;
+            self.record.stage.undo(self.files.as_ref())?;
         }
-        self.footprint.stage.commit(self.files.as_ref())
+        self.record.stage.commit(self.files.as_ref())
     }
 
-    fn finish_or_undo(&mut self, remains: &UnfinishedLoad) -> Result<Recovered> {
-        let Self { files, footprint, .. } = &*self;
-        if !files.exists(&footprint.stage.folder)? {
-            return Ok(Recovered::Unknown(format!("{} has been removed", files.url(&footprint.stage.folder))));
-        } else if footprint.is_by_server {
-            return Insertion::outcome(files, footprint, remains.totals);
-        } else if !files.exists(&footprint.stage.new_files())? {
-            return Ok(Recovered::Committed(remains.totals));
+    fn finish_or_undo(&mut self, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+        let Self { files, record, .. } = &*self;
+        if !files.exists(&record.stage.folder)? {
+            return Ok(Recovered::Unknown(format!("{} has been removed", files.url(&record.stage.folder))));
+        } else if record.is_by_server {
+            return Insertion::outcome(files, record, unfinished.totals);
+        } else if !files.exists(&record.stage.new_files())? {
+            return Ok(Recovered::Committed(unfinished.totals));
         }
-        let is_old = |table: Table| !footprint.has_made(&table.properties());
+        let is_old = |table: Table| !record.has_made(&table.properties());
         if self.replaces_the_table() && !Metastore::connect(&self.access)?.table(&self.spec.table)?.is_some_and(is_old)
         {
-            return self.publish().map(|()| Recovered::Committed(remains.totals));
+            return self.publish().map(|()| Recovered::Committed(unfinished.totals));
         }
-        footprint.stage.undo(files.as_ref()).map(|()| Recovered::RolledBack)
+        record.stage.undo(files.as_ref()).map(|()| Recovered::RolledBack)
     }
 
     fn tidy(&self, is_committed: bool) -> Result<()> {
-        let Self { spec, files, footprint, .. } = self;
+        let Self { spec, files, record, .. } = self;
         let publisher = Publisher { spec, access: &self.access.unstoppable(), files };
-        match spec.server.as_ref().filter(|_| footprint.is_by_server) {
-            Some(server) => {
-                let table = footprint
-                    .definition
-                    .is_some()
-                    .then(|| Metastore::connect(publisher.access)?.table(&spec.table))
-                    .transpose()?;
-                if table.flatten().is_some_and(|table| footprint.has_made(&table.properties())) {
+        match &spec.server {
+            Some(server) if record.is_by_server => {
+                if record.definition.is_some()
+                    && let Some(table) = Metastore::connect(publisher.access)?.table(&spec.table)?
+                    && record.has_made(&table.properties())
+                {
                     Insertion::settle(server, spec, publisher.access, is_committed)?;
                 }
             }
-            None if is_committed => publisher.conclude(footprint)?,
-            None => publisher.take_back(footprint)?,
+            _ if is_committed => publisher.conclude(record)?,
+            _ => publisher.take_back(record)?,
         }
-        files.remove(&footprint.stage.folder)
+        files.remove(&record.stage.folder)
     }
 }
 
@@ -356,8 +411,8 @@ struct HiveLoad {
 }
 
 impl Load for HiveLoad {
-    fn footprint(&self) -> serde_json::Value {
-        serde_json::json!(self.publication.footprint)
+    fn recovery_record(&self) -> serde_json::Value {
+        serde_json::json!(self.publication.record)
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
@@ -368,36 +423,16 @@ impl Load for HiveLoad {
         Ok(Box::new(PartitionWriter::new(&self.rows, &self.parts, &self.written, part)))
     }
 
-    fn share_out(&mut self) -> Result<serde_json::Value> {
-        let Publication { spec, files, footprint, .. } = &self.publication;
-        if footprint.place.starts_with("file:") {
-            return Err(Error::invalid(format!(
-                "tasks cannot reach {}. Use the executor local",
-                footprint.place.escape_debug()
-            )));
-        }
-        files.make_folder(&self.parts.folder)?;
-        let place = footprint.place.clone();
-        let stage = footprint.stage.folder.clone();
-        Ok(serde_json::json!(Shared { spec: spec.clone(), table: self.table.clone(), place, stage }))
-    }
-
-    fn take_in(&mut self, attempts: &[Attempt]) -> Result<()> {
-        for attempt in attempts {
-            for (values, files) in Vec::<(_, Vec<_>)>::deserialize(&attempt.footprint).map_err(Error::internal)? {
-                lock(&self.written).entry(values).or_default().extend(files);
-            }
-        }
-        let Publication { files, footprint, .. } = &self.publication;
-        attempts::take_in(files.as_ref(), &footprint.stage.folder, &self.parts.folder, attempts)
+    fn distributed(&mut self) -> Option<&mut dyn DistributedLoad> {
+        Some(self)
     }
 
     fn prepare(&mut self, _receipts: &[Receipt]) -> Result<()> {
-        let Publication { spec, access, files, footprint } = &mut self.publication;
+        let Publication { spec, access, files, record } = &mut self.publication;
         files.sync_folder(&self.parts.folder)?;
         let name = spec.table.clone();
         if let Some(insertion) = &self.insertion {
-            *lock(&self.session) = Some(insertion.prepare(spec, access, files, footprint)?);
+            *lock(&self.session) = Some(insertion.prepare(spec, access, files, record)?);
             return Ok(());
         }
         for (values, written) in std::mem::take(&mut *lock(&self.written)) {
@@ -406,10 +441,10 @@ impl Load for HiveLoad {
                 rows: written.iter().map(|file| file.rows).sum(),
                 files: written.into_iter().map(|file| file.name).collect(),
             };
-            footprint.partitions.pop_if(|only| only.values == loaded.values);
-            footprint.partitions.push(loaded);
+            record.partitions.pop_if(|only| only.values == loaded.values);
+            record.partitions.push(loaded);
         }
-        if spec.overwrite && footprint.partitions.is_empty() {
+        if spec.overwrite && record.partitions.is_empty() {
             warn!("No partition is overwritten, since there are no rows to name one.");
         }
         if self.publication.replaces_the_table() {
@@ -420,9 +455,9 @@ impl Load for HiveLoad {
     }
 
     fn commit(&mut self) -> Result<()> {
-        let Publication { spec, files, footprint, .. } = &self.publication;
+        let Publication { spec, files, record, .. } = &self.publication;
         match self.insertion.as_ref().zip(lock(&self.session).take()) {
-            Some((insertion, mut session)) => insertion.commit(&mut session, spec, files, footprint),
+            Some((insertion, mut session)) => insertion.commit(&mut session, spec, files, record),
             None => self.publication.publish(),
         }
     }
@@ -433,5 +468,35 @@ impl Load for HiveLoad {
 
     fn tidy(&mut self) -> Result<()> {
         self.publication.tidy(true)
+    }
+}
+
+impl DistributedLoad for HiveLoad {
+    fn staging_url(&self) -> Option<String> {
+        Some(self.publication.record.place.clone())
+    }
+
+    fn share(&mut self) -> Result<serde_json::Value> {
+        let Publication { spec, files, record, .. } = &self.publication;
+        if record.place.starts_with("file:") {
+            return Err(Error::invalid(format!(
+                "tasks cannot reach {}. Use the executor local",
+                record.place.escape_debug()
+            )));
+        }
+        files.make_folder(&self.parts.folder)?;
+        let place = record.place.clone();
+        let stage = record.stage.folder.clone();
+        Ok(serde_json::json!(Shared { spec: spec.clone(), table: self.table.clone(), place, stage }))
+    }
+
+    fn take_in(&mut self, attempts: &[Attempt], _plan: &ReadPlan) -> Result<()> {
+        for attempt in attempts {
+            for (values, files) in Vec::<(_, Vec<_>)>::deserialize(&attempt.record).map_err(Error::internal)? {
+                lock(&self.written).entry(values).or_default().extend(files);
+            }
+        }
+        let Publication { files, record, .. } = &self.publication;
+        attempts::take_in(files.as_ref(), &record.stage.folder, &self.parts.folder, attempts)
     }
 }

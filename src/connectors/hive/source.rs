@@ -10,9 +10,9 @@ use super::access::Access;
 use super::config::HiveSourceSpec;
 use super::metastore::{Metastore, check_rcfile_times};
 use super::table::{DEFAULT_PARTITION, Partition, Table};
-use crate::connectors::files::{check_entries, check_folders_above, open};
-use crate::connectors::shared::sql::config::LoadMode;
-use crate::connectors::{Environment, Reader, Reading, SinkSpec, Source};
+use crate::connectors::shared::folders::open;
+use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
+use crate::connectors::{Description, Environment, ReadPlan, Reader, Reading, RowOrder, Source, Wanted};
 use crate::data::batch::{Batch, Deliver};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::{Loss, LossKind, Losses};
@@ -44,15 +44,18 @@ struct HiveSource {
     /// Its columns, and then its partition keys.
     columns: Vec<HiveColumn>,
     key_count: usize,
+    /// The full URL of the table's folder.
+    location: String,
+    order: RowOrder,
     files: Vec<File>,
     /// The place of each column that is delivered, and its type in the batches.
     chosen: Vec<(usize, Column)>,
     environment: Environment,
 }
 
-pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
+pub fn connect(spec: &HiveSourceSpec, wanted: &Wanted, environment: &Environment) -> Result<Box<dyn Source>> {
     let name = &spec.table;
-    let access = Access::new(&environment.spec.hadoop, &environment.context)?;
+    let access = Access::new(&environment.options.hadoop, &environment.context)?;
     let mut metastore = Metastore::connect(&access)?;
     let table =
         metastore.table(name)?.ok_or_else(|| Error::invalid(format!("{name} does not exist. Check its name")))?;
@@ -87,7 +90,15 @@ pub fn source(spec: &HiveSourceSpec, environment: &Environment) -> Result<Box<dy
     let keys = table.partition_keys();
     let key_count = keys.len();
     let columns = [table.columns(), keys].concat();
-    Ok(Box::new(HiveSource { columns, key_count, files, chosen: Vec::new(), environment: environment.clone() }))
+    Ok(Box::new(HiveSource {
+        columns,
+        key_count,
+        location: access.full_url(table.location()),
+        order: wanted.order,
+        files,
+        chosen: Vec::new(),
+        environment: environment.clone(),
+    }))
 }
 
 fn folders(
@@ -201,25 +212,29 @@ fn delivered(column: &HiveColumn, target: &Target, to: &Column) -> Result<Column
 }
 
 impl Source for HiveSource {
-    fn describe(&mut self, wanted: Option<&Target>) -> Result<Vec<Column>> {
+    fn describe(&mut self, target: Option<&Target>, _resumed: Option<&ReadPlan>) -> Result<Description> {
         self.chosen.clear();
         for (index, column) in self.columns.iter().enumerate() {
-            match wanted.map(|target| (target, target.find(&column.name))) {
+            match target.map(|target| (target, target.find(&column.name))) {
                 None => self.chosen.push((index, column.column()?)),
                 Some((target, Some(to))) => self.chosen.push((index, delivered(column, target, to)?)),
                 Some((target, None)) if target.chosen => {}
                 Some(_) => self.environment.conventions.losses.note_column(&column.name, DROPPED_COLUMN)?,
             }
         }
-        Ok(self.chosen.iter().map(|(_, column)| column.clone()).collect())
+        let columns = self.chosen.iter().map(|(_, column)| column.clone()).collect();
+        Ok(Description { columns, ..Description::default() })
+    }
+
+    fn data_folder(&self) -> Option<String> {
+        Some(self.location.clone())
     }
 
     fn open(self: Box<Self>) -> Result<Reading> {
-        let Environment { spec, context, .. } = &self.environment;
+        let Environment { options, context, .. } = &self.environment;
         context.control.expect_work(self.files.iter().map(|file| file.length).sum());
         let splits: Vec<_> = self.files.iter().map(|file| file.system.url(&file.path)).collect();
-        let keeps_order = matches!(&spec.sink, SinkSpec::Database(sink) if sink.mode != LoadMode::Insert);
-        let threads = if keeps_order { 1 } else { self.environment.readers_for(splits.len()) };
+        let threads = if self.order == RowOrder::OldestFirst { 1 } else { options.readers_for(splits.len()) };
         let shared = Arc::new(*self);
         Ok(Reading {
             splits,

@@ -9,10 +9,11 @@ use super::options::{DEFAULT_ROWS, Options};
 use super::types::{Field, Wire};
 use super::{literals, values};
 use crate::bridge::{Channel, Refusal, Reply, Request};
+use crate::connectors::Environment;
 use crate::connectors::RunContext;
 use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
 use crate::connectors::shared::sql::Row;
-use crate::connectors::{Environment, mysql, postgres};
+use crate::connectors::shared::sql::{mysql, postgres};
 use crate::data::batch::BATCH_BYTES;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::values::Zone;
@@ -66,7 +67,7 @@ fn login(spec: &DatabaseSpec, options: &Options, context: &RunContext) -> Result
 
 impl Connection {
     pub fn for_run(spec: &DatabaseSpec, environment: &Environment) -> Result<Self> {
-        Self::open(spec, &environment.context, &environment.spec.time_zone)
+        Self::open(spec, &environment.context, &environment.options.time_zone)
     }
 
     pub fn open(spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Self> {

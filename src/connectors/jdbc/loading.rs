@@ -65,7 +65,7 @@ pub enum Work {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Footprint {
+struct RecoveryRecord {
     has_transactions: bool,
 }
 
@@ -137,8 +137,8 @@ impl Loading {
 }
 
 impl Transaction<Vec<Stretch>> for Loading {
-    fn footprint(&self) -> serde_json::Value {
-        serde_json::json!(Footprint { has_transactions: self.connection.has_transactions })
+    fn recovery_record(&self) -> serde_json::Value {
+        serde_json::json!(RecoveryRecord { has_transactions: self.connection.has_transactions })
     }
 
     fn send(&mut self, stretches: &Vec<Stretch>, batch: &Batch) -> Result<()> {
@@ -185,10 +185,10 @@ impl Transaction<Vec<Stretch>> for Loading {
     }
 }
 
-pub fn recover(remains: &UnfinishedLoad) -> Result<Recovered> {
-    Ok(match remains.footprint()? {
-        Footprint { has_transactions: false } => Recovered::Unknown("its driver has no transactions".to_owned()),
-        _ if remains.phase == Phase::Writing => Recovered::RolledBack,
+pub fn recover(unfinished: &UnfinishedLoad) -> Result<Recovered> {
+    Ok(match unfinished.record()? {
+        RecoveryRecord { has_transactions: false } => Recovered::Unknown("its driver has no transactions".to_owned()),
+        _ if unfinished.phase == Phase::Writing => Recovered::RolledBack,
         _ => Recovered::Unknown("JDBC cannot ask what became of a commit".to_owned()),
     })
 }

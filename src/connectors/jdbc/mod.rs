@@ -19,7 +19,8 @@ use connection::Connection;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
-use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use super::shared::sql::{self, Database};
+use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
 use crate::data::error::Result;
 
@@ -34,15 +35,31 @@ impl Database for Jdbc {
         Ok(Box::new(Connection::open(spec, context, time_zone)?))
     }
 
-    fn source(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
-        Ok(Box::new(source::JdbcSource::new(spec, environment)?))
+    fn source(
+        &self,
+        spec: &DatabaseSourceSpec,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>> {
+        sql::source::connect::<source::JdbcDriver>(spec, wanted, assignment, environment)
     }
 
-    fn sink(&self, spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
+    fn sink(
+        &self,
+        spec: &DatabaseSinkSpec,
+        _source: &SourceProfile,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
         Ok(Box::new(sink::JdbcSink::new(spec, environment)?))
     }
 
-    fn recover(&self, _spec: &DatabaseSinkSpec, _context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-        loading::recover(remains)
+    fn recover(
+        &self,
+        _spec: &DatabaseSinkSpec,
+        _context: &RunContext,
+        unfinished: &UnfinishedLoad,
+    ) -> Result<Recovered> {
+        loading::recover(unfinished)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::dialect::{self, Dialect};
 use crate::connectors::RunContext;
 use crate::connectors::shared::login::{DatabaseSpec, for_bridge};
-use crate::connectors::shared::sql::url::Properties;
+use crate::connectors::shared::net::url::Properties;
 use crate::data::error::{Error, Result, quoted};
 
 /// For both reading and loading. It is Sqoop's fetch size.

@@ -7,14 +7,14 @@ use super::dialect::Dialect;
 use super::loading::{Encoder, Loading, Work};
 use super::statements;
 use super::types::Field;
-use crate::connectors::mysql::columns::Declaration;
 use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver};
-use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable};
 use crate::connectors::shared::sql::load::{self, TableLoad};
+use crate::connectors::shared::sql::mysql::columns::Declaration;
 use crate::connectors::shared::sql::selection::NO_ROWS;
 use crate::connectors::shared::sql::target::{self, TargetColumn};
-use crate::connectors::shared::sql::{Session, Table, stage_table};
-use crate::connectors::{Environment, Load, Sink, mysql, postgres};
+use crate::connectors::shared::sql::{Session, Table, mysql, postgres, stage_table};
+use crate::connectors::{Description, Environment, Load, LoadStart, Sink};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::schema::{Column, find_name};
 use crate::data::target::Target;
@@ -25,6 +25,7 @@ pub struct JdbcSink {
     fields: Vec<Field>,
     target: Target,
     mode: LoadMode,
+    stage: Option<StageTable>,
     environment: Environment,
 }
 
@@ -78,7 +79,15 @@ impl JdbcSink {
             (table, fields, columns)
         };
         let target = target::of(spec, &table, &columns)?;
-        Ok(Self { connection, table, fields, target, mode: spec.mode.clone(), environment: environment.clone() })
+        Ok(Self {
+            connection,
+            table,
+            fields,
+            target,
+            mode: spec.mode.clone(),
+            stage: spec.options.stage.clone(),
+            environment: environment.clone(),
+        })
     }
 
     fn work(&self, columns: &[Column]) -> Result<Work> {
@@ -106,12 +115,12 @@ impl JdbcSink {
     fn begin_upsert(&mut self, key: &[String]) -> Result<()> {
         let Self { connection, table, .. } = self;
         if connection.is_really(Dialect::MySql) {
-            mysql::changes::take_turn(connection, table)?;
+            mysql::session::take_turn(connection, table)?;
             return connection.begin(Isolation::Unchanged).map(drop);
         }
         if connection.is_really(Dialect::Postgres) {
             connection.begin(Isolation::ReadCommitted)?;
-            return postgres::changes::take_turn(connection, table);
+            return postgres::session::take_turn(connection, table);
         }
         let primary = connection.key_columns(table)?;
         let is_in_key = |name: &String| find_name(key.iter().map(String::as_str), name).is_some();
@@ -171,11 +180,12 @@ impl Sink for JdbcSink {
         Some(&self.target)
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
+    fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
         self.work(columns).map(drop)
     }
 
-    fn begin(mut self: Box<Self>, columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {
+    fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+        let columns = start.columns;
         if !self.connection.has_transactions {
             warn!("This driver has no transactions, so a run that fails leaves the rows that it has sent.");
         }
@@ -189,7 +199,7 @@ impl Sink for JdbcSink {
             LoadMode::Upsert { key } => self.begin_upsert(&key)?,
             _ => drop(self.connection.begin(Isolation::Unchanged)?),
         }
-        stage_table::clear(&mut self.connection, &self.environment)?;
+        stage_table::clear(&mut self.connection, self.stage.as_ref())?;
         let growth = Growth::watch(&mut self.connection, &self.table, &self.mode, &self.environment)?;
         let work = self.work(columns)?;
         self.into_load(columns, work, growth)

@@ -4,11 +4,11 @@ use tracing::{info, warn};
 
 use super::connection::{Connection, Isolation};
 use super::dialect::Dialect;
+use crate::connectors::Joining;
 use crate::connectors::shared::sql::{Session, text};
 use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::yarn::Joining;
 
-pub enum Snapshot {
+pub enum Consistency {
     /// Any connection gets it by this statement.
     Shared { name: String, join: String, isolation: Option<Isolation> },
     /// Only the connection that took it has it.
@@ -17,12 +17,12 @@ pub enum Snapshot {
     None(Isolation),
 }
 
-impl Snapshot {
+impl Consistency {
     /// `given` is what [`Self::joining`] has told in another process.
-    pub fn take(connection: &mut Connection, given: Option<&String>) -> Result<Self> {
+    pub fn take(connection: &mut Connection, given: Option<&str>) -> Result<Self> {
         if let Some(join) = given {
             let isolation = (connection.dialect == Dialect::Postgres).then_some(Isolation::RepeatableRead);
-            let shared = Self::Shared { name: String::new(), join: join.clone(), isolation };
+            let shared = Self::Shared { name: String::new(), join: join.to_owned(), isolation };
             return shared.join(connection).map(|()| shared);
         } else if connection.options.relaxed_isolation {
             return connection.begin(Isolation::ReadUncommitted).map(|_| Self::None(Isolation::ReadUncommitted));

@@ -17,27 +17,7 @@ const LATEST: &str = "`ladle latest`";
 /// The numbers of the rows whose key the target has.
 const MATCHED: &str = "`ladle matched`";
 const UNKNOWN_VARIABLE: u16 = 1193;
-const NOT_SUPPORTED: u16 = 1235;
 const NO_PARENT_ROW: u16 = 1452;
-const YEAR_SECONDS: u32 = 365 * 86_400;
-
-/// Waits for any other run that upserts into the table, and keeps later ones waiting until this connection closes.
-/// Otherwise each would find a key missing, and each would add it.
-pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
-    // A lock's name has at most 64 characters. Tables that share one only wait for each other.
-    let name = format!(
-        "CONCAT('ladle upsert ', CRC32(CONCAT({}, '.', {})))",
-        if table.schema.is_empty() { "DATABASE()".to_owned() } else { session.quote_text(&table.schema) },
-        session.quote_text(&table.name)
-    );
-    match session.first_row(&format!("SELECT GET_LOCK({name}, {YEAR_SECONDS})")) {
-        Ok(row) if text(&row, 0) == "1" => Ok(()),
-        Ok(_) => Err(Error::database(format!("the wait for another upsert into {} was ended", table.title()))),
-        // Galera has no such locks.
-        Err(Error { cause: Some(Cause::Server { number: NOT_SUPPORTED, .. }), .. }) => Ok(()),
-        Err(error) => Err(error),
-    }
-}
 
 pub struct Changes {
     keyed: Keyed,

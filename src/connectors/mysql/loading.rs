@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::changes::Changes;
 use super::client::{Client, Outcome};
-use super::recovery::{Footprint, MAY_KEEP_ROWS, xa_name};
+use super::recovery::{MAY_KEEP_ROWS, RecoveryRecord, xa_name};
 use super::replay::Replay;
 use super::statements::{Method, STATEMENT_END};
+use crate::connectors::Adoption;
 use crate::connectors::Environment;
 use crate::connectors::shared::sql::changes::{Growth, PassedOver};
 use crate::connectors::shared::sql::config::LoadMode;
@@ -38,7 +39,7 @@ pub struct Loading {
     /// Set where the server names no row in some errors, and a statement can be taken back.
     pub replay: Option<Replay>,
     pub max_packet: usize,
-    pub footprint: Footprint,
+    pub record: RecoveryRecord,
     pub progress: Progress,
     pub environment: Environment,
 }
@@ -60,7 +61,7 @@ impl Loading {
     /// A table without transactions keeps what it can of a statement, so there its rows still count.
     fn refused(&mut self, error: Error) -> Error {
         let error = self.failed(error);
-        if self.footprint.has_transactions {
+        if self.record.has_transactions {
             self.progress.sent = SentRows::default();
         }
         error
@@ -217,17 +218,27 @@ impl Loading {
     }
 
     fn can_undo(&self) -> bool {
-        self.footprint.has_transactions && !self.footprint.may_keep_rows
+        self.record.has_transactions && !self.record.may_keep_rows
     }
 
     fn xa(&mut self, verb: &str) -> Result<()> {
-        self.footprint.xa.map_or(Ok(()), |id| self.client.rows(&format!("XA {verb} {}", xa_name(id))).map(drop))
+        self.record.xa.map_or(Ok(()), |id| self.client.rows(&format!("XA {verb} {}", xa_name(id))).map(drop))
+    }
+}
+
+impl Adoption for Loading {
+    fn adopt(&mut self, table: &str, names: &str, rows: u64) {
+        self.progress.adopted = Some(format!(
+            "INSERT INTO {} ({names}) SELECT {names} FROM (SELECT * FROM {table}) AS s WHERE",
+            self.table.sql
+        ));
+        self.progress.finished_rows = rows;
     }
 }
 
 impl Transaction<Vec<u8>> for Loading {
-    fn footprint(&self) -> serde_json::Value {
-        serde_json::json!(self.footprint)
+    fn recovery_record(&self) -> serde_json::Value {
+        serde_json::json!(self.record)
     }
 
     fn send(&mut self, encoded: &Vec<u8>, batch: &Batch) -> Result<()> {
@@ -257,12 +268,8 @@ impl Transaction<Vec<u8>> for Loading {
         self.end_load().map_err(|error| self.refused(error))
     }
 
-    fn adopt(&mut self, table: &str, names: &str, rows: u64) {
-        self.progress.adopted = Some(format!(
-            "INSERT INTO {} ({names}) SELECT {names} FROM (SELECT * FROM {table}) AS s WHERE",
-            self.table.sql
-        ));
-        self.progress.finished_rows = rows;
+    fn adoption(&mut self) -> Option<&mut dyn Adoption> {
+        Some(self)
     }
 
     fn prepare(&mut self) -> Result<()> {
@@ -284,24 +291,24 @@ impl Transaction<Vec<u8>> for Loading {
     }
 
     fn commit(&mut self) -> Result<()> {
-        if self.footprint.xa.is_some() { self.xa("COMMIT") } else { self.client.rows("COMMIT").map(drop) }
+        if self.record.xa.is_some() { self.xa("COMMIT") } else { self.client.rows("COMMIT").map(drop) }
     }
 
     fn abort(&mut self) -> Result<()> {
         let most = if self.changes.is_some() { 0 } else { self.progress.finished_rows + self.progress.sent.count };
-        if !self.footprint.has_transactions && most > 0 {
+        if !self.record.has_transactions && most > 0 {
             return Err(Error::database(format!(
                 "{} has no transactions, and keeps up to {most} rows of this run",
                 self.title
             )));
         }
         // Any other transaction is rolled back when the connection closes.
-        match self.footprint.xa.filter(|_| self.progress.is_prepared).map(|id| (id, self.xa("ROLLBACK"))) {
+        match self.record.xa.filter(|_| self.progress.is_prepared).map(|id| (id, self.xa("ROLLBACK"))) {
             Some((id, Err(error))) => {
                 Err(error
                     .within(format_args!("the transaction may hold locks until you run XA ROLLBACK {}", xa_name(id))))
             }
-            _ if self.footprint.may_keep_rows => Err(Error::database(MAY_KEEP_ROWS)),
+            _ if self.record.may_keep_rows => Err(Error::database(MAY_KEEP_ROWS)),
             _ => Ok(()),
         }
     }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::connectors::RunContext;
 use crate::connectors::shared::login::DatabaseSpec;
-use crate::connectors::shared::sql::socket::{DEFAULT_CONNECT_TIMEOUT, DEFAULT_SILENCE};
-use crate::connectors::shared::sql::tls::{KeyFile, Tls, TlsFiles, TlsMode};
-use crate::connectors::shared::sql::url::{Host, Properties, hosts_and_database};
+use crate::connectors::shared::net::socket::{DEFAULT_CONNECT_TIMEOUT, DEFAULT_SILENCE};
+use crate::connectors::shared::net::tls::{KeyFile, Tls, TlsFiles, TlsMode};
+use crate::connectors::shared::net::url::{Host, Properties, hosts_and_database};
 use crate::data::context::LocalAccess;
 use crate::data::error::Result;
 

@@ -1,9 +1,8 @@
 //! MySQL and MariaDB: rows streamed in the binary protocol, and loaded by LOAD DATA or multi-row inserts.
 
 mod activity;
-pub mod changes;
+mod changes;
 mod client;
-pub mod columns;
 mod console;
 mod decode;
 mod encode;
@@ -14,10 +13,10 @@ mod packets;
 mod partial_rows;
 mod recovery;
 mod replay;
-pub mod session;
 mod sink;
 mod source;
 mod statements;
+mod table_engine;
 mod types;
 mod url_zone;
 
@@ -26,7 +25,8 @@ use login::Login;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
-use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use super::shared::sql::{self, Database};
+use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
 use crate::data::error::Result;
 
@@ -41,19 +41,30 @@ impl Database for MySql {
         Ok(Box::new(Client::connect(&Login::new(spec, context)?, &context.control)?))
     }
 
-    fn source(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
-        Ok(Box::new(source::MySqlSource::new(spec, environment)?))
+    fn source(
+        &self,
+        spec: &DatabaseSourceSpec,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>> {
+        sql::source::connect::<source::MySqlDriver>(spec, wanted, assignment, environment)
     }
 
-    fn sink(&self, spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::MySqlSink::new(spec, environment)?))
+    fn sink(
+        &self,
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(sink::MySqlSink::new(spec, source, environment)?))
     }
 
     fn plain_table_statement(&self) -> Option<&'static str> {
         Some("CREATE TABLE")
     }
 
-    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-        recovery::recover(spec, context, remains)
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+        recovery::recover(spec, context, unfinished)
     }
 }

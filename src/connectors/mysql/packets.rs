@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use crate::connectors::shared::net::socket::Socket;
 use crate::connectors::shared::sql::one_line;
-use crate::connectors::shared::sql::socket::Socket;
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::data::error::{Error, Result};
 

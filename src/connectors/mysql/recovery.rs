@@ -17,7 +17,7 @@ const UNKNOWN_XA_ID: u16 = 1397;
 const XA_ROLLED_BACK: u16 = 1402;
 
 #[derive(Serialize, Deserialize)]
-pub struct Footprint {
+pub struct RecoveryRecord {
     pub xa: Option<Uuid>,
     pub has_transactions: bool,
     /// A table behind the target may have no transactions.
@@ -28,21 +28,23 @@ pub fn xa_name(id: Uuid) -> String {
     format!("'ladle-{id}'")
 }
 
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-    match settle(spec, context, remains)? {
-        Recovered::RolledBack if remains.footprint::<Footprint>()?.may_keep_rows => {
+pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+    match settle(spec, context, unfinished)? {
+        Recovered::RolledBack if unfinished.record::<RecoveryRecord>()?.may_keep_rows => {
             Ok(Recovered::Unknown(MAY_KEEP_ROWS.to_owned()))
         }
         recovered => Ok(recovered),
     }
 }
 
-fn settle(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-    let is_committing = remains.phase == Phase::Committing;
-    let id = match remains.footprint()? {
-        Footprint { xa: Some(id), .. } => id,
-        Footprint { has_transactions: false, .. } if is_committing => return Ok(Recovered::Committed(remains.totals)),
-        Footprint { has_transactions: false, .. } => {
+fn settle(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+    let is_committing = unfinished.phase == Phase::Committing;
+    let id = match unfinished.record()? {
+        RecoveryRecord { xa: Some(id), .. } => id,
+        RecoveryRecord { has_transactions: false, .. } if is_committing => {
+            return Ok(Recovered::Committed(unfinished.totals));
+        }
+        RecoveryRecord { has_transactions: false, .. } => {
             return Ok(Recovered::Unknown("the table has no transactions, and may keep some rows".to_owned()));
         }
         _ if is_committing => return Ok(Recovered::Unknown("this server keeps no record of a commit".to_owned())),
@@ -69,7 +71,7 @@ fn settle(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoa
         {
             Err(in_use())
         }
-        _ if is_committing => (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(remains.totals)),
+        _ if is_committing => unfinished.settle_as_committed(),
         _ => Ok(Recovered::RolledBack),
     }
 }

@@ -5,26 +5,26 @@ use std::sync::Arc;
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use super::changes::{self, Changes, LOADED};
+use super::changes::{Changes, LOADED};
 use super::client::Client;
-use super::columns::Declaration;
 use super::encode::TextEncoder;
 use super::loading::Loading;
 use super::login::Login;
 use super::partial_rows::PartialRows;
-use super::recovery::{Footprint, xa_name};
+use super::recovery::{RecoveryRecord, xa_name};
 use super::replay::Replay;
-use super::session;
-use super::source::Storage;
 use super::statements::{ColumnNeeds, Method};
+use super::table_engine::Storage;
 use super::types::{stores_utf8, target_column};
 use super::url_zone::UrlZone;
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
-use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, TableName};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable, TableName};
 use crate::connectors::shared::sql::load::{self, TableLoad};
+use crate::connectors::shared::sql::mysql::columns::Declaration;
+use crate::connectors::shared::sql::mysql::session;
 use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text, two_phase};
-use crate::connectors::{Environment, Load, Sink};
+use crate::connectors::{Description, Environment, Load, LoadStart, Sink, SourceProfile};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::{Loss, LossKind};
 use crate::data::presence::Presence;
@@ -46,7 +46,10 @@ pub struct MySqlSink {
     table: Table,
     target: Target,
     mode: LoadMode,
+    stage: Option<StageTable>,
     needs: ColumnNeeds,
+    /// Whether the source's files hold times as Sqoop wrote them.
+    has_sqoop_times: bool,
     environment: Environment,
 }
 
@@ -61,7 +64,7 @@ struct Route {
 }
 
 impl MySqlSink {
-    pub fn new(spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
+    pub fn new(spec: &DatabaseSinkSpec, source: &SourceProfile, environment: &Environment) -> Result<Self> {
         let login = Login::new(&spec.database, &environment.context)?;
         let mut client = Client::connect(&login, &environment.context.control)?;
         let (table, declarations) = if spec.mode == LoadMode::Call {
@@ -83,7 +86,17 @@ impl MySqlSink {
             columns.push(declaration.describe(column));
         }
         let target = Target { has_session_zone: true, takes_partial_rows: true, ..target::of(spec, &table, &columns)? };
-        Ok(Self { client, login, table, target, mode: spec.mode.clone(), needs, environment: environment.clone() })
+        Ok(Self {
+            client,
+            login,
+            table,
+            target,
+            mode: spec.mode.clone(),
+            stage: spec.options.stage.clone(),
+            has_sqoop_times: source.has_sqoop_types,
+            needs,
+            environment: environment.clone(),
+        })
     }
 
     /// Fixes the session's zone at its present offset, and gives that. Each time then names one instant, and `NOW()`
@@ -112,7 +125,11 @@ impl MySqlSink {
         session::prepare_to_load(&mut self.client)?;
         session::change_modes(&mut self.client, &["NO_BACKSLASH_ESCAPES"], &[])?;
         self.client.rows("SET sql_notes = 0")?;
-        let url_zone = UrlZone::of(&mut self.client, &self.login, &self.environment)?;
+        let mut url_zone = None;
+        if self.has_sqoop_times {
+            url_zone = UrlZone::for_reading(&mut self.client, &self.login, &self.environment.conventions)?
+                .map(UrlZone::reversed);
+        }
         let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
         let session_offset = if has_instants { self.fix_offset()? } else { 0 };
         let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet, VERSION()")?;
@@ -155,13 +172,13 @@ impl MySqlSink {
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
-    fn into_load(self, route: Route, footprint: Footprint, growth: Option<Growth>) -> Box<dyn Load> {
+    fn into_load(self, route: Route, record: RecoveryRecord, growth: Option<Growth>) -> Box<dyn Load> {
         let Self { client, table, target, mode, environment, .. } = self;
         let Route { method, changes, encoder, max_packet, names_rows } = route;
         // With rejects, each batch is sifted anyway.
         let can_replay = mode == LoadMode::Insert
-            && footprint.has_transactions
-            && !footprint.may_keep_rows
+            && record.has_transactions
+            && !record.may_keep_rows
             && !environment.conventions.rejects.are_allowed();
         let loading = Loading {
             client,
@@ -173,7 +190,7 @@ impl MySqlSink {
             growth,
             replay: (can_replay && !names_rows).then(Replay::default),
             max_packet,
-            footprint,
+            record,
             progress: Default::default(),
             environment: environment.clone(),
         };
@@ -231,15 +248,16 @@ impl Sink for MySqlSink {
         Some(&self.target)
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
+    fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
         Keyed::of(&self.mode, columns, &self.client).map(drop)
     }
 
-    fn begin(mut self: Box<Self>, columns: &[Column], journalled: bool) -> Result<Box<dyn Load>> {
+    fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+        let columns = start.columns;
         let storage = Storage::of(&mut self.client, &self.table)?;
         let route = self.route(columns, &storage)?;
         if matches!(self.mode, LoadMode::Upsert { .. }) {
-            changes::take_turn(&mut self.client, &self.table)?;
+            session::take_turn(&mut self.client, &self.table)?;
         }
         info!("Loading {} by {}", self.target.name, route.method.title());
         if !storage.has_transactions {
@@ -250,17 +268,21 @@ impl Sink for MySqlSink {
             );
         }
         let may_keep_rows = storage.engine.is_empty() && self.has_neighbours_without_transactions()?;
-        let xa = if journalled && storage.has_transactions { self.start_xa()? } else { None };
-        if self.environment.spec.safeguards.two_phase_commit {
+        let xa = if start.is_journalled && storage.has_transactions { self.start_xa()? } else { None };
+        if self.environment.options.safeguards.two_phase_commit {
             let lack = "it needs a table with transactions, in MySQL 5.7.7, MariaDB 10.5.2 or later";
             xa.filter(|_| !may_keep_rows).ok_or_else(|| two_phase::refusal(lack))?;
             self.client.rows(&format!("SET innodb_lock_wait_timeout = {}", two_phase::LOCK_WAIT_SECONDS))?;
         } else if xa.is_none() {
             self.client.rows("START TRANSACTION")?;
         }
-        stage_table::clear(&mut self.client, &self.environment)?;
+        stage_table::clear(&mut self.client, self.stage.as_ref())?;
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
-        Ok(self.into_load(route, Footprint { xa, has_transactions: storage.has_transactions, may_keep_rows }, growth))
+        Ok(self.into_load(
+            route,
+            RecoveryRecord { xa, has_transactions: storage.has_transactions, may_keep_rows },
+            growth,
+        ))
     }
 
     /// The rows of an update go to the temporary table, and no further.
@@ -270,6 +292,6 @@ impl Sink for MySqlSink {
         if !matches!(self.mode, LoadMode::Update { .. }) {
             return Ok(load::only_encoding(route.encoder));
         }
-        Ok(self.into_load(route, Footprint { xa: None, has_transactions: true, may_keep_rows: false }, None))
+        Ok(self.into_load(route, RecoveryRecord { xa: None, has_transactions: true, may_keep_rows: false }, None))
     }
 }

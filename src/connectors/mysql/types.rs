@@ -3,6 +3,7 @@
 use mysql_common::constants::{ColumnFlags, ColumnType as Wire};
 use mysql_common::packets::Column as Definition;
 
+use crate::connectors::shared::sql::mysql::columns::base_type;
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::{declared_decimal, type_arguments};
 use crate::data::java::{JavaType, Jdbc, sql_type};
@@ -207,9 +208,6 @@ pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (C
 }
 
 /// A declared type without its length and its attributes.
-pub fn base_type(declared: &str) -> &str {
-    declared.split(['(', ' ']).next().unwrap_or_default()
-}
 
 /// Whether UTF-8 is stored as it comes. A type such as `uuid` or `json` would take bytes for its own form.
 pub fn stores_utf8(declared: &str, collation: &str) -> bool {

@@ -11,10 +11,9 @@ use std::sync::Arc;
 use super::client::Client;
 use super::login::Login;
 use crate::connectors::shared::sql::{Session, text};
-use crate::connectors::{Environment, SinkSpec, SourceSpec};
 use crate::data::error::Result;
 use crate::data::losses::{Loss, LossKind};
-use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::{Conventions, Zone};
 
 const SHIFTED_TIME: Loss = Loss::new(
@@ -31,17 +30,10 @@ pub struct UrlZone {
 }
 
 impl UrlZone {
-    /// `None` where Sqoop shifted nothing, or has no such format.
-    pub fn of(client: &mut Client, login: &Login, environment: &Environment) -> Result<Option<Self>> {
-        let Environment { spec, conventions, .. } = environment;
-        let is_export = matches!(spec.sink, SinkSpec::Database(_));
-        let is_like_sqoop = match &spec.source {
-            SourceSpec::Files(files) => files.options.format.typing() == Typing::Sqoop,
-            SourceSpec::Hive(_) => false,
-            SourceSpec::Database(_) => spec.typing("") == Typing::Sqoop,
-        };
+    /// From the URL's zone to the run's. `None` where Sqoop shifted nothing.
+    pub fn for_reading(client: &mut Client, login: &Login, conventions: &Conventions) -> Result<Option<Self>> {
         let Some(name) = &login.time_zone else { return Ok(None) };
-        if !is_like_sqoop || name.eq_ignore_ascii_case("LOCAL") {
+        if name.eq_ignore_ascii_case("LOCAL") {
             return Ok(None);
         }
         let zone = if name.eq_ignore_ascii_case("SERVER") {
@@ -54,12 +46,12 @@ impl UrlZone {
             Zone::named(&name.replace(' ', "+"))
         };
         let in_url = zone.map_err(|error| error.within("the URL's serverTimezone"))?;
-        let own = conventions.zone.clone();
-        let conventions = conventions.clone();
-        Ok(Some(match is_export {
-            true => Self { from: own, to: in_url, conventions },
-            false => Self { from: in_url, to: own, conventions },
-        }))
+        Ok(Some(Self { from: in_url, to: conventions.zone.clone(), conventions: conventions.clone() }))
+    }
+
+    /// The shift of a load.
+    pub fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, ..self }
     }
 
     pub fn shift(&self, array: &ArrayRef, column: &Column) -> Result<ArrayRef> {

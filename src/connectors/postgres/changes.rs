@@ -13,8 +13,6 @@ use crate::data::error::{Cause, Error, Result};
 use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::presence::Presence;
 
-/// The first half of the key of Ladle's advisory locks: "ladl" in ASCII.
-const LOCK_CLASS: i32 = 0x6c61_646c;
 const BEFORE_UPDATES: &str = "SAVEPOINT ladle_updates";
 const KEPT_IDENTITY: Loss = Loss::new(
     LossKind::DroppedColumn,
@@ -24,13 +22,6 @@ const HIDDEN_KEYS: Loss = Loss::new(
     LossKind::UnreadRows,
     "row security may hide a row that has the key, and the upsert would add it again. Give the key a unique index",
 );
-
-/// Waits for any other run that upserts into the table, and keeps later ones waiting until this transaction ends.
-/// Otherwise each would find a key missing, and each would add it.
-pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
-    let id = format!("{}::regclass::oid::int4", session.quote_text(&table.sql));
-    session.rows(&format!("SELECT pg_advisory_xact_lock({LOCK_CLASS}, {id})::text")).map(drop)
-}
 
 pub struct Changes {
     pub keyed: Keyed,

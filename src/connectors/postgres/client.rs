@@ -12,14 +12,14 @@ use postgres_protocol::message::backend::{
 };
 use postgres_protocol::message::frontend;
 
+use super::activity;
 use super::login::Login;
 use super::types::{self, Field};
-use super::{activity, session};
-use crate::connectors::Environment;
+use crate::connectors::shared::net::socket::{CANCEL_TIMEOUT, Socket, first_available};
+use crate::connectors::shared::net::url::Host;
 use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
-use crate::connectors::shared::sql::socket::{CANCEL_TIMEOUT, Socket, first_available};
+use crate::connectors::shared::sql::postgres::session;
 use crate::connectors::shared::sql::splits::KeyType;
-use crate::connectors::shared::sql::url::Host;
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, one_line, push_row, text};
 use crate::data::control::Control;
 use crate::data::error::{Error, ErrorKind, Result};
@@ -44,21 +44,14 @@ impl Client {
         first_available(&login.hosts, |host| Self::connect_to(host, login, control))
     }
 
-    /// A session in the run's time zone, as the JDBC driver would open it. `psql`, for a dump, keeps the server's.
-    pub fn for_run(login: &Login, environment: &Environment) -> Result<Self> {
-        let mut client = Self::with_settings(login, &environment.context.control)?;
-        if environment.spec.typing("") != Typing::Dumped {
-            client.set_zone(&environment.spec.time_zone)?;
-        }
-        Ok(client)
-    }
-
+    /// A session in the given time zone, as the JDBC driver would open it.
     pub fn in_zone(login: &Login, control: &Arc<Control>, zone: &str) -> Result<Self> {
         let mut client = Self::with_settings(login, control)?;
         client.set_zone(zone).map(|()| client)
     }
 
-    fn with_settings(login: &Login, control: &Arc<Control>) -> Result<Self> {
+    /// A session in the server's time zone, as `psql` would open it.
+    pub fn with_settings(login: &Login, control: &Arc<Control>) -> Result<Self> {
         let mut client = Self::connect(login, control)?;
         client.rows(&format!("{}; SET client_min_messages = error", session::SETTINGS)).map(|_| client)
     }

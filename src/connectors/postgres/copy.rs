@@ -5,9 +5,10 @@ use postgres_protocol::message::frontend;
 use super::behaviour::Behaviour;
 use super::client::Client;
 use super::login::Login;
-use super::recovery::{Footprint, prepared_name};
+use super::recovery::{RecoveryRecord, prepared_name};
 use super::sequel::Sequel;
 use super::types::{COPY_HEADER, COPY_TRAILER};
+use crate::connectors::Adoption;
 use crate::connectors::Environment;
 use crate::connectors::shared::sql::changes::{Growth, PassedOver};
 use crate::connectors::shared::sql::load::Transaction;
@@ -30,7 +31,7 @@ pub struct Copy {
     pub is_binary: bool,
     pub sequel: Option<Sequel>,
     pub growth: Option<Growth>,
-    pub footprint: Footprint,
+    pub record: RecoveryRecord,
     pub progress: Progress,
     pub environment: Environment,
 }
@@ -125,9 +126,16 @@ impl Copy {
     }
 }
 
+impl Adoption for Copy {
+    fn adopt(&mut self, table: &str, names: &str, rows: u64) {
+        self.sequel = Some(Sequel::adopting(&self.table, table, names));
+        self.progress.finished = rows;
+    }
+}
+
 impl Transaction<Vec<u8>> for Copy {
-    fn footprint(&self) -> serde_json::Value {
-        serde_json::json!(self.footprint)
+    fn recovery_record(&self) -> serde_json::Value {
+        serde_json::json!(self.record)
     }
 
     fn send(&mut self, encoded: &Vec<u8>, batch: &Batch) -> Result<()> {
@@ -150,9 +158,8 @@ impl Transaction<Vec<u8>> for Copy {
         Ok(())
     }
 
-    fn adopt(&mut self, table: &str, names: &str, rows: u64) {
-        self.sequel = Some(Sequel::adopting(&self.table, table, names));
-        self.progress.finished = rows;
+    fn adoption(&mut self) -> Option<&mut dyn Adoption> {
+        Some(self)
     }
 
     fn prepare(&mut self) -> Result<()> {
@@ -168,7 +175,7 @@ impl Transaction<Vec<u8>> for Copy {
             growth.check(&mut self.client, self.progress.finished)?;
         }
         passed_over.report(&self.title, &self.environment)?;
-        let Some(id) = self.footprint.prepared_as else {
+        let Some(id) = self.record.prepared_as else {
             self.secure_transaction_number();
             return Ok(());
         };
@@ -181,13 +188,13 @@ impl Transaction<Vec<u8>> for Copy {
 
     fn commit(&mut self) -> Result<()> {
         let prepared = |id| format!("COMMIT PREPARED {}", prepared_name(id));
-        let statement = self.footprint.prepared_as.map_or("COMMIT".to_owned(), prepared);
+        let statement = self.record.prepared_as.map_or("COMMIT".to_owned(), prepared);
         self.run(&statement)
     }
 
     fn abort(&mut self) -> Result<()> {
         // The server rolls any other back when the connection closes.
-        let Some(id) = self.footprint.prepared_as.filter(|_| self.progress.is_prepared) else { return Ok(()) };
+        let Some(id) = self.record.prepared_as.filter(|_| self.progress.is_prepared) else { return Ok(()) };
         let statement = format!("ROLLBACK PREPARED {}", prepared_name(id));
         match self.client.rows(&statement) {
             Err(error) if !matches!(error.cause, Some(Cause::Server { state, .. }) if &state == NO_SUCH_OBJECT) => {

@@ -1,24 +1,20 @@
 //! PostgreSQL: queries for reading, and binary COPY for loading.
 
 mod activity;
-pub mod attributes;
 mod behaviour;
-pub mod changes;
+mod changes;
 mod client;
 mod console;
 mod copy;
 mod decode;
 mod encode;
-pub mod facts;
 mod handshake;
 mod insertion;
-mod limits;
 mod login;
 mod orphans;
 mod recovery;
 mod routine;
 mod sequel;
-pub mod session;
 mod sink;
 mod source;
 mod types;
@@ -28,7 +24,8 @@ use login::Login;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
-use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use super::shared::sql::{self, Database};
+use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
 use crate::data::error::Result;
 
@@ -43,11 +40,22 @@ impl Database for Postgres {
         Ok(Box::new(Client::in_zone(&Login::new(spec, context)?, &context.control, time_zone)?))
     }
 
-    fn source(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
-        Ok(Box::new(source::PostgresSource::new(spec, environment)?))
+    fn source(
+        &self,
+        spec: &DatabaseSourceSpec,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>> {
+        sql::source::connect::<source::PostgresDriver>(spec, wanted, assignment, environment)
     }
 
-    fn sink(&self, spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
+    fn sink(
+        &self,
+        spec: &DatabaseSinkSpec,
+        _source: &SourceProfile,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
         Ok(Box::new(sink::PostgresSink::new(spec, environment)?))
     }
 
@@ -55,7 +63,7 @@ impl Database for Postgres {
         Some("CREATE UNLOGGED TABLE")
     }
 
-    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-        recovery::recover(spec, context, remains)
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+        recovery::recover(spec, context, unfinished)
     }
 }

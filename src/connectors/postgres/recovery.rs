@@ -18,7 +18,7 @@ const LOOKS: usize = 300;
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
-pub struct Footprint {
+pub struct RecoveryRecord {
     pub transaction: u64,
     pub process: Option<u32>,
     /// Under two-phase commit.
@@ -30,8 +30,8 @@ pub fn prepared_name(id: Uuid) -> String {
     format!("'ladle-{id}'")
 }
 
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-    let Footprint { transaction, process, prepared_as } = remains.footprint()?;
+pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+    let RecoveryRecord { transaction, process, prepared_as } = unfinished.record()?;
     // After a broken connection its session can live on, with its locks. One that is committing finishes first.
     let end_session = format!(
         "SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
@@ -41,10 +41,10 @@ pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Unfinish
     );
     let mut client = Client::connect(&Login::new(&spec.database, context)?, &context.control)?;
     match prepared_as {
-        Some(id) => end_prepared(&mut client, &prepared_name(id), &end_session, remains.phase)?,
+        Some(id) => end_prepared(&mut client, &prepared_name(id), &end_session, unfinished.phase)?,
         None => drop(client.rows(&end_session)?),
     }
-    if remains.phase == Phase::Writing {
+    if unfinished.phase == Phase::Writing {
         return Ok(Recovered::RolledBack);
     }
     for _ in 0..LOOKS {
@@ -53,7 +53,7 @@ pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &Unfinish
             "SELECT CASE WHEN {transaction} < txid_current() THEN txid_status({transaction}) ELSE 'aborted' END"
         );
         match text(&client.first_row(&status)?, 0) {
-            "committed" => return (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(remains.totals)),
+            "committed" => return unfinished.settle_as_committed(),
             "aborted" => return Ok(Recovered::RolledBack),
             "in progress" => std::thread::sleep(PAUSE),
             _ => return Ok(Recovered::Unknown(format!("PostgreSQL no longer remembers transaction {transaction}"))),

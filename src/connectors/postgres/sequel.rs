@@ -1,15 +1,15 @@
 //! Moves rows on from a table of Ladle's own, where COPY cannot put them straight into the target.
 
-use super::changes::{self, Changes};
+use super::changes::Changes;
 use super::client::Client;
 use super::insertion::Insertion;
 use super::orphans;
 use super::routine::Routine;
-use super::session::INSUFFICIENT_PRIVILEGE;
 use super::types::{Field, MONEY};
 use crate::connectors::Environment;
 use crate::connectors::shared::sql::changes::PassedOver;
 use crate::connectors::shared::sql::culprits::{self, Apply, Culprit, FOREIGN_KEY_VIOLATION};
+use crate::connectors::shared::sql::postgres::session::{self, INSUFFICIENT_PRIVILEGE};
 use crate::connectors::shared::sql::sent_rows::{ROW_NUMBER, SentRows};
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, text};
 use crate::data::error::{Cause, Error, Result};
@@ -156,7 +156,7 @@ impl Sequel {
         if let Action::Change(changes) = &self.action {
             self.analyze(client, changes)?;
             if changes.keyed.inserts_the_rest {
-                changes::take_turn(client, &self.table)?;
+                session::take_turn(client, &self.table)?;
             }
         }
         loop {

@@ -3,26 +3,26 @@
 use tracing::info;
 use uuid::Uuid;
 
-use super::attributes;
 use super::behaviour::Behaviour;
 use super::changes::Changes;
 use super::client::Client;
 use super::copy::{Copy, DURABLE_COMMIT};
 use super::encode::CopyEncoder;
 use super::insertion::Insertion;
-use super::limits::TypeLimits;
 use super::login::Login;
-use super::recovery::Footprint;
+use super::recovery::RecoveryRecord;
 use super::routine::Routine;
 use super::sequel::{Action, Sequel, TEMPORARY_TABLE};
 use super::source::NO_IDLE_TIMEOUT;
 use super::types::{BOOL, Field, MONEY};
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
-use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable};
 use crate::connectors::shared::sql::load::{self, TableLoad};
+use crate::connectors::shared::sql::postgres::attributes;
+use crate::connectors::shared::sql::postgres::limits::TypeLimits;
 use crate::connectors::shared::sql::target::{self, TargetColumn};
 use crate::connectors::shared::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
-use crate::connectors::{Environment, Load, Sink};
+use crate::connectors::{Description, Environment, Load, LoadStart, Sink};
 use crate::data::error::{Error, Result};
 use crate::data::presence::Presence;
 use crate::data::schema::Column;
@@ -35,6 +35,7 @@ pub struct PostgresSink {
     fields: Vec<Field>,
     behaviour: Behaviour,
     mode: LoadMode,
+    stage: Option<StageTable>,
     routine: Option<Routine>,
     target: Target,
     environment: Environment,
@@ -43,7 +44,7 @@ pub struct PostgresSink {
 impl PostgresSink {
     pub fn new(spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
         let mut login = Login::new(&spec.database, &environment.context)?;
-        let mut client = Client::for_run(&login, environment)?;
+        let mut client = Client::in_zone(&login, &environment.context.control, &environment.options.time_zone)?;
         login.hosts = vec![client.socket.host.clone()];
         let routine = (spec.mode == LoadMode::Call).then(|| Routine::find(&mut client, &spec.table)).transpose()?;
         let (table, fields) = match &routine {
@@ -73,6 +74,7 @@ impl PostgresSink {
             fields,
             behaviour,
             mode: spec.mode.clone(),
+            stage: spec.options.stage.clone(),
             routine,
             target,
             environment: environment.clone(),
@@ -113,7 +115,7 @@ impl PostgresSink {
         if self.behaviour.needs_insert || presence.has_flags() || fields.iter().any(|field| field.type_id == MONEY) {
             return Ok(Some(Action::Insert));
         }
-        if !self.behaviour.refuses_late || self.environment.spec.safeguards.two_phase_commit {
+        if !self.behaviour.refuses_late || self.environment.options.safeguards.two_phase_commit {
             return Ok(None);
         }
         let may_create = self.client.first_row("SELECT has_database_privilege(current_database(), 'TEMPORARY')")?;
@@ -127,7 +129,7 @@ impl PostgresSink {
         let free =
             "SELECT current_setting('max_prepared_transactions')::int - count(*) FROM pg_catalog.pg_prepared_xacts";
         let free = text(&self.client.first_row(free)?, 0).parse().unwrap_or(0_u32);
-        let wanted = self.environment.spec.safeguards.writers;
+        let wanted = self.environment.options.safeguards.writers;
         if free < wanted.get().into() {
             return Err(two_phase::refusal(format_args!(
                 "max_prepared_transactions leaves room for {free} of {wanted} writers"
@@ -136,10 +138,10 @@ impl PostgresSink {
         self.client.rows(&format!("SET LOCAL lock_timeout = '{}s'", two_phase::LOCK_WAIT_SECONDS)).map(drop)
     }
 
-    fn begin_transaction(&mut self) -> Result<Footprint> {
+    fn begin_transaction(&mut self) -> Result<RecoveryRecord> {
         let isolation = match self.mode {
             // Others' rows must not show up between two counts.
-            LoadMode::Insert if self.environment.spec.validate => "ISOLATION LEVEL REPEATABLE READ",
+            LoadMode::Insert if self.environment.options.validate => "ISOLATION LEVEL REPEATABLE READ",
             // It must see the rows of the upsert that it has waited for.
             LoadMode::Upsert { .. } => "ISOLATION LEVEL READ COMMITTED",
             _ => "",
@@ -147,19 +149,24 @@ impl PostgresSink {
         self.client.rows(&format!("BEGIN {isolation}; {NO_IDLE_TIMEOUT}"))?;
         self.client.rows(DURABLE_COMMIT)?;
         let id = self.client.first_row("SELECT txid_current(), pg_backend_pid()")?;
-        Ok(Footprint {
+        Ok(RecoveryRecord {
             transaction: text(&id, 0).parse().map_err(Error::internal)?,
             process: text(&id, 1).parse().ok(),
-            prepared_as: self.environment.spec.safeguards.two_phase_commit.then(Uuid::new_v4),
+            prepared_as: self.environment.options.safeguards.two_phase_commit.then(Uuid::new_v4),
         })
     }
 
-    fn into_load(mut self, columns: &[Column], footprint: Footprint, growth: Option<Growth>) -> Result<Box<dyn Load>> {
+    fn into_load(
+        mut self,
+        columns: &[Column],
+        record: RecoveryRecord,
+        growth: Option<Growth>,
+    ) -> Result<Box<dyn Load>> {
         let fields = self.fields_of(columns);
         let presence = Presence::of(columns, &self.target);
         let action = self.action(columns, &fields, &presence)?;
         let insertion = self.insertion(&fields, &presence);
-        if footprint.prepared_as.is_some() {
+        if record.prepared_as.is_some() {
             self.begin_branch(action.is_none())?;
         }
         let Self { mut client, login, table, behaviour, target, environment, .. } = self;
@@ -183,7 +190,7 @@ impl PostgresSink {
             is_binary,
             sequel,
             growth,
-            footprint,
+            record,
             progress: Default::default(),
             environment: environment.clone(),
         };
@@ -201,15 +208,16 @@ impl Sink for PostgresSink {
         Some(&self.target)
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
+    fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
         Keyed::of(&self.mode, columns, &self.client).map(drop)
     }
 
-    fn begin(mut self: Box<Self>, columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {
-        let footprint = self.begin_transaction()?;
-        stage_table::clear(&mut self.client, &self.environment)?;
+    fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+        let columns = start.columns;
+        let record = self.begin_transaction()?;
+        stage_table::clear(&mut self.client, self.stage.as_ref())?;
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
-        self.into_load(columns, footprint, growth)
+        self.into_load(columns, record, growth)
     }
 
     /// Rows with a key go to the temporary table, and no further.
@@ -224,7 +232,7 @@ impl Sink for PostgresSink {
             let is_binary = is_binary(&self.fields_of(columns));
             return Ok(load::only_encoding(CopyEncoder::new(columns, is_binary, &self.environment.conventions)));
         }
-        let footprint = self.begin_transaction()?;
-        self.into_load(columns, footprint, None)
+        let record = self.begin_transaction()?;
+        self.into_load(columns, record, None)
     }
 }

@@ -1,32 +1,10 @@
 //! PostgreSQL's types, and the column type that each travels as.
 
+pub use crate::connectors::shared::sql::postgres::type_ids::*;
 use crate::data::java::{JavaType, Jdbc, sql_type};
 use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
 
-pub const BOOL: u32 = 16;
-const BYTEA: u32 = 17;
-pub const NAME: u32 = 19;
-const INT8: u32 = 20;
-const INT2: u32 = 21;
-const INT4: u32 = 23;
-const TEXT: u32 = 25;
-pub const OID: u32 = 26;
-const JSON: u32 = 114;
-pub const FLOAT4: u32 = 700;
-pub const FLOAT8: u32 = 701;
-pub const MONEY: u32 = 790;
-const INET: u32 = 869;
-pub const BPCHAR: u32 = 1042;
-pub const VARCHAR: u32 = 1043;
-pub const DATE: u32 = 1082;
-pub const TIME: u32 = 1083;
-pub const TIMESTAMP: u32 = 1114;
-pub const TIMESTAMPTZ: u32 = 1184;
-pub const TIMETZ: u32 = 1266;
-const BIT: u32 = 1560;
-const VARBIT: u32 = 1562;
-pub const NUMERIC: u32 = 1700;
-/// Those of the usual types.
+/// The ids of the arrays of the usual types.
 const ARRAYS: [u32; 19] =
     [199, 1000, 1001, 1005, 1007, 1009, 1014, 1015, 1016, 1021, 1022, 1028, 1115, 1182, 1183, 1185, 1231, 2951, 3807];
 

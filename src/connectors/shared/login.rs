@@ -6,11 +6,9 @@ use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::connectors::registry::native_database;
 use crate::data::secret::{SecretRef, Secrets, is_secret, is_secret_name};
 use crate::job::Endpoint;
-
-/// The kinds of URL that need no Java.
-const NATIVE_KINDS: [&str; 4] = ["postgresql", "mysql", "mariadb", "sqlite"];
 
 /// With the value `server`, a database is shown the server's own Kerberos ticket in place of the user's.
 pub const KERBEROS_IDENTITY: &str = "kerberosIdentity";
@@ -57,7 +55,7 @@ pub fn kind_of_url(url: &str) -> Option<String> {
 }
 
 pub fn needs_driver(url: &str) -> bool {
-    kind_of_url(url).is_some_and(|kind| !NATIVE_KINDS.contains(&kind.as_str()))
+    kind_of_url(url).is_some() && native_database(url).is_none()
 }
 
 impl DatabaseSpec {
@@ -143,6 +141,11 @@ impl DatabaseSpec {
     /// Whether it has the property [`KERBEROS_IDENTITY`], which only an administrator may give a link.
     pub fn names_kerberos_identity(&self) -> bool {
         self.property(KERBEROS_IDENTITY).is_some()
+    }
+
+    /// Whether the database is a file on this machine.
+    pub fn is_a_local_file(&self) -> bool {
+        native_database(&self.url).is_some_and(|database| database.is_a_local_file())
     }
 
     /// Whether a JDBC driver serves it.

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::sql::config::Rows;
-use crate::connectors::SourceSpec;
-use crate::data::schema::ColumnType;
-use crate::engine::TransferSpec;
+use crate::connectors::{Environment, ReadPlan, SourceProfile};
+use crate::data::schema::{Column, ColumnType};
 use crate::formats::checksum::Checksum;
 use crate::formats::options::FileFormat;
 
@@ -21,7 +20,8 @@ pub struct Manifest {
     pub target: String,
     /// More than one where the run was resumed.
     pub snapshots: Vec<String>,
-    pub mark: Option<String>,
+    #[serde(rename = "mark")]
+    pub watermark: Option<String>,
     pub time_zone: String,
     /// `None` for a table.
     pub format: Option<FileFormat>,
@@ -52,20 +52,6 @@ pub struct FileFacts {
     pub bytes: Option<(u64, u32)>,
 }
 
-/// What a run finds out about its source. A resumed run starts with those of the run that died.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Findings {
-    pub snapshots: Vec<String>,
-    /// The literals between its splits.
-    pub cuts: Option<Vec<String>>,
-    pub mark: Option<String>,
-    /// The columns that cannot be NULL, where the target needs to know.
-    pub required_columns: Vec<String>,
-    /// What the source tells the tasks of a run on YARN, beside their splits. Only it reads this.
-    #[serde(skip)]
-    pub for_tasks: serde_json::Value,
-}
-
 fn without_sql(rows: &Rows) -> Rows {
     let hash = |sql: &String| format!("{:016x}", twox_hash::XxHash3_64::oneshot(sql.as_bytes()));
     match rows.clone() {
@@ -76,27 +62,31 @@ fn without_sql(rows: &Rows) -> Rows {
 
 impl Manifest {
     pub fn new(
-        spec: &TransferSpec,
-        findings: &Findings,
-        columns: Vec<ManifestColumn>,
+        source: &SourceProfile,
+        target: String,
+        plan: &ReadPlan,
+        columns: &[Column],
         files: Vec<FileFacts>,
-        rejected_rows: u64,
+        environment: &Environment,
     ) -> Self {
         Self {
             version: MANIFEST_VERSION,
             time: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string(),
-            source: spec.source.title(),
-            rows: if let SourceSpec::Database(source) = &spec.source { Some(without_sql(&source.rows)) } else { None },
-            target: spec.sink.title(),
-            snapshots: findings.snapshots.clone(),
-            mark: findings.mark.clone(),
-            time_zone: spec.time_zone.clone(),
+            source: source.title.clone(),
+            rows: source.selection.as_ref().map(without_sql),
+            target,
+            snapshots: plan.snapshots.clone(),
+            watermark: plan.watermark.clone(),
+            time_zone: environment.options.time_zone.clone(),
             format: None,
-            columns,
+            columns: columns
+                .iter()
+                .map(|column| ManifestColumn { name: column.name.clone(), kind: column.kind })
+                .collect(),
             added_columns: Vec::new(),
             files,
             older_files: Vec::new(),
-            rejected_rows,
+            rejected_rows: environment.conventions.rejects.count(),
         }
     }
 

@@ -12,9 +12,9 @@ use rusqlite::{ErrorCode, OpenFlags};
 use super::types::push_text;
 use crate::connectors::RunContext;
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::net::url::Properties;
 use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
 use crate::connectors::shared::sql::splits::KeyType;
-use crate::connectors::shared::sql::url::Properties;
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, increment, one_line, push_row};
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::data::error::{Error, Result};
@@ -39,14 +39,14 @@ pub fn failed(error: rusqlite::Error) -> Error {
 }
 
 /// The file of `jdbc:sqlite:PATH` or `jdbc:sqlite:file:PATH`.
-pub fn path_of(spec: &DatabaseSpec, context: &RunContext) -> Result<PathBuf> {
-    let named = spec.url.splitn(3, ':').nth(2).unwrap_or_default();
+pub fn path_of(url: &str, context: &RunContext) -> Result<PathBuf> {
+    let named = url.splitn(3, ':').nth(2).unwrap_or_default();
     permitted_path(Path::new(named.strip_prefix("file:").unwrap_or(named)), &context.local_access)
 }
 
 impl Connection {
     pub fn open(spec: &DatabaseSpec, context: &RunContext, access: OpenFlags) -> Result<Self> {
-        let path = path_of(spec, context)?;
+        let path = path_of(&spec.url, context)?;
         if !path.is_file() {
             return Err(Error::connection(format!("the SQLite file {path:?} does not exist. Check the URL")));
         }

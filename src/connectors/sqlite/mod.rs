@@ -14,13 +14,18 @@ use rusqlite::OpenFlags;
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::Session;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
-use super::{Console, Database, Environment, Recovered, Sink, Source, UnfinishedLoad};
+use super::shared::sql::{self, Database};
+use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
 use crate::data::error::Result;
 
 pub struct Sqlite;
 
 impl Database for Sqlite {
+    fn is_a_local_file(&self) -> bool {
+        true
+    }
+
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
         Connection::open(spec, context, OpenFlags::SQLITE_OPEN_READ_ONLY)?
             .rows("SELECT 1 FROM sqlite_master LIMIT 1")
@@ -31,15 +36,26 @@ impl Database for Sqlite {
         Ok(Box::new(Connection::open(spec, context, OpenFlags::SQLITE_OPEN_READ_WRITE)?))
     }
 
-    fn source(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Result<Box<dyn Source>> {
-        Ok(Box::new(source::SqliteSource::new(spec, environment)?))
+    fn source(
+        &self,
+        spec: &DatabaseSourceSpec,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>> {
+        sql::source::connect::<source::SqliteDriver>(spec, wanted, assignment, environment)
     }
 
-    fn sink(&self, spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::SqliteSink::new(spec, environment)?))
+    fn sink(
+        &self,
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(sink::SqliteSink::new(spec, source, environment)?))
     }
 
-    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-        sink::recover(spec, context, remains)
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+        sink::recover(spec, context, unfinished)
     }
 }

@@ -13,12 +13,13 @@ use super::encode::{Affinity, StoredColumn, ValueEncoder, Values};
 use super::statements::{Insert, Statements};
 use super::types::declared_type;
 use crate::connectors::RunContext;
+use crate::connectors::config::Location;
 use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver, count};
-use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode};
+use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable};
 use crate::connectors::shared::sql::load::{self, TableLoad, Transaction};
 use crate::connectors::shared::sql::target::{self, TargetColumn};
 use crate::connectors::shared::sql::{Row, Session, Table, stage_table, text};
-use crate::connectors::{Environment, Load, Recovered, Sink, SourceSpec, UnfinishedLoad};
+use crate::connectors::{Description, Environment, Load, LoadStart, Recovered, Sink, SourceProfile, UnfinishedLoad};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
@@ -33,20 +34,29 @@ pub struct SqliteSink {
     /// By the name of their column.
     affinities: HashMap<String, Affinity>,
     is_view: bool,
+    /// Whether the run reads from the same file.
+    is_also_the_source: bool,
     has_triggers: bool,
     has_conflict_clause: bool,
     mode: LoadMode,
+    stage: Option<StageTable>,
     environment: Environment,
 }
 
 impl SqliteSink {
-    pub fn new(spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
+    pub fn new(spec: &DatabaseSinkSpec, source: &SourceProfile, environment: &Environment) -> Result<Self> {
         if spec.mode == LoadMode::Call {
             return Err(Error::invalid("SQLite has no procedures. Name a table"));
         }
         let mut connection = Connection::open(&spec.database, &environment.context, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         let table = Table::find(&mut connection, &spec.table)?;
         stage_table::check(&mut connection, spec, &table)?;
+        let is_also_the_source = match &source.location {
+            Location::Table { server, .. } | Location::Query { server } => {
+                path_of(server, &environment.context).is_ok_and(|path| path == connection.path)
+            }
+            Location::Folder { .. } => false,
+        };
         // The only column of a primary key is the row's number if it is an INTEGER.
         let sql = format!(
             r#"SELECT name, type, hidden <> 0, "notnull" OR pk > 0, upper(coalesce(dflt_value, 'NULL')) <> 'NULL'
@@ -84,6 +94,8 @@ impl SqliteSink {
             has_triggers,
             has_conflict_clause,
             mode: spec.mode.clone(),
+            stage: spec.options.stage.clone(),
+            is_also_the_source,
             environment: environment.clone(),
         })
     }
@@ -124,15 +136,10 @@ impl SqliteSink {
             sent: 0,
             passed_over: PassedOver::default(),
             growth,
-            footprint: Footprint { rows_before, rows_after: None },
+            record: RecoveryRecord { rows_before, rows_after: None },
             environment: self.environment.clone(),
         };
         TableLoad::boxed(encoder, inserting, &self.environment)
-    }
-
-    fn is_also_the_source(&self) -> bool {
-        matches!(&self.environment.spec.source, SourceSpec::Database(source)
-            if path_of(&source.database, &self.environment.context).is_ok_and(|path| path == self.connection.path))
     }
 }
 
@@ -141,19 +148,20 @@ impl Sink for SqliteSink {
         Some(&self.target)
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
+    fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
         Keyed::of(&self.mode, columns, &self.connection).map(drop)
     }
 
-    fn begin(mut self: Box<Self>, columns: &[Column], _journalled: bool) -> Result<Box<dyn Load>> {
-        if self.is_also_the_source() {
+    fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+        let columns = start.columns;
+        if self.is_also_the_source {
             // Writing pages out early would wait for the run's own reader.
             self.connection.rows("PRAGMA cache_spill = off")?;
         }
         self.connection
             .rows("BEGIN IMMEDIATE")
             .map_err(|error| error.within(format_args!("cannot load {}", self.table.title())))?;
-        stage_table::clear(&mut self.connection, &self.environment)?;
+        stage_table::clear(&mut self.connection, self.stage.as_ref())?;
         let rows_before = count(&mut self.connection, &self.table.sql)?;
         let growth = Growth::watch(&mut self.connection, &self.table, &self.mode, &self.environment)?;
         let statements = self.statements(columns)?;
@@ -174,7 +182,7 @@ impl Sink for SqliteSink {
 
 /// SQLite keeps no record of a commit, but the table's size shows it.
 #[derive(Serialize, Deserialize)]
-struct Footprint {
+struct RecoveryRecord {
     rows_before: u64,
     rows_after: Option<u64>,
 }
@@ -188,7 +196,7 @@ struct Inserting {
     sent: u64,
     passed_over: PassedOver,
     growth: Option<Growth>,
-    footprint: Footprint,
+    record: RecoveryRecord,
     environment: Environment,
 }
 
@@ -264,8 +272,8 @@ impl Inserting {
 }
 
 impl Transaction<Vec<Values>> for Inserting {
-    fn footprint(&self) -> serde_json::Value {
-        serde_json::json!(self.footprint)
+    fn recovery_record(&self) -> serde_json::Value {
+        serde_json::json!(self.record)
     }
 
     fn send(&mut self, columns: &Vec<Values>, batch: &Batch) -> Result<()> {
@@ -297,7 +305,7 @@ impl Transaction<Vec<Values>> for Inserting {
     }
 
     fn prepare(&mut self) -> Result<()> {
-        self.footprint.rows_after = Some(count(&mut self.connection, &self.table.sql)?);
+        self.record.rows_after = Some(count(&mut self.connection, &self.table.sql)?);
         if let Some(growth) = &self.growth {
             growth.check(&mut self.connection, self.sent)?;
         }
@@ -314,21 +322,19 @@ impl Transaction<Vec<Values>> for Inserting {
     }
 }
 
-pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, remains: &UnfinishedLoad) -> Result<Recovered> {
-    if remains.phase == Phase::Writing {
+pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
+    if unfinished.phase == Phase::Writing {
         return Ok(Recovered::RolledBack);
     }
-    let Footprint { rows_before, rows_after } = remains.footprint()?;
+    let RecoveryRecord { rows_before, rows_after } = unfinished.record()?;
     let mut connection = Connection::open(&spec.database, context, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     let table = Table::find(&mut connection, &spec.table)?;
     match count(&mut connection, &table.sql)? {
         _ if rows_after == Some(rows_before) && spec.mode != LoadMode::Insert => {
             Ok(Recovered::Unknown("SQLite keeps no record of an update".to_owned()))
         }
-        rows if rows == rows_before && remains.totals.rows > 0 => Ok(Recovered::RolledBack),
-        rows if Some(rows) == rows_after => {
-            (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(remains.totals))
-        }
+        rows if rows == rows_before && unfinished.totals.rows > 0 => Ok(Recovered::RolledBack),
+        rows if Some(rows) == rows_after => unfinished.settle_as_committed(),
         _ => Ok(Recovered::Unknown(format!("{} has been changed since", table.title()))),
     }
 }

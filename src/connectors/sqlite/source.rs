@@ -10,59 +10,22 @@ use tracing::{info, warn};
 
 use super::connection::{Connection, failed};
 use super::types::{Survey, push_text};
-use crate::connectors::shared::sql::config::DatabaseSourceSpec;
-use crate::connectors::shared::sql::increment::Narrowed;
+use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, Selection};
-use crate::connectors::shared::sql::{Session, double_quoted, increment, splits};
-use crate::connectors::{Console, Environment, Reader, Reading, Source};
+use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape};
+use crate::connectors::shared::sql::{Session, Table, double_quoted};
+use crate::connectors::{Console, Environment, Joining, Wanted};
 use crate::data::batch::Deliver;
-use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType};
-use crate::data::target::Target;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Spelling, parse};
 
-pub struct SqliteSource {
-    connection: Connection,
-    spec: DatabaseSourceSpec,
-    selection: Selection,
-    all_columns: Vec<Column>,
-    columns: Vec<Column>,
-    conditions: Vec<String>,
-    narrowed: Narrowed,
+pub struct SqliteDriver {
     environment: Environment,
 }
 
-impl SqliteSource {
-    pub fn new(spec: &DatabaseSourceSpec, environment: &Environment) -> Result<Self> {
-        let mut connection = Connection::open(&spec.database, &environment.context, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        let selection = Selection::resolve(&mut connection, &spec.rows)?;
-        selection.find_required_columns(&mut connection, environment)?;
-        let statement = connection.sqlite.prepare(&selection.statement(ALL_ROWS)).map_err(failed)?;
-        let all_columns: Vec<_> = statement.column_names().map(|name| Column::new(name, ColumnType::Text)).collect();
-        drop(statement);
-        let columns = selection.chosen(&all_columns)?.into_iter().map(|index| all_columns[index].clone()).collect();
-        Ok(Self {
-            connection,
-            spec: spec.clone(),
-            selection,
-            all_columns,
-            columns,
-            conditions: Vec::new(),
-            narrowed: Narrowed::default(),
-            environment: environment.clone(),
-        })
-    }
-
-    fn statement(&self, condition: &str) -> String {
-        if self.selection.table().is_none() {
-            return self.selection.statement(condition);
-        }
-        let names: Vec<_> = self.columns.iter().map(|column| double_quoted(&column.name)).collect();
-        format!("SELECT {} FROM {}", names.join(", "), self.selection.relation(condition))
-    }
-
+impl SqliteDriver {
     fn decode(&self, cells: Cells, column: &Column) -> Result<ArrayRef> {
         let eight = |bytes: &[u8]| bytes.try_into().unwrap_or_default();
         match column.kind {
@@ -78,32 +41,50 @@ impl SqliteSource {
     }
 }
 
-impl Source for SqliteSource {
-    fn describe(&mut self, _wanted: Option<&Target>) -> Result<Vec<Column>> {
-        // All rows tell the types, so that each increment gets the same. Its bound is read before the snapshot.
-        let sql = self.statement(ALL_ROWS);
-        self.narrowed = increment::narrow(
-            &mut self.connection,
-            &mut self.spec,
-            &mut self.selection,
-            &self.all_columns,
-            &self.environment,
-        )?;
-        self.connection.rows("BEGIN")?;
-        let statement = self.connection.sqlite.prepare(&sql).map_err(failed)?;
+/// The snapshot is taken by the transaction's first read.
+fn begin_once(connection: &mut Connection) -> Result<()> {
+    if connection.sqlite.is_autocommit() {
+        connection.run("BEGIN")?;
+    }
+    Ok(())
+}
+
+impl Driver for SqliteDriver {
+    type Connection = Connection;
+    type Layout = ();
+
+    const SURVEYS_VALUES: bool = true;
+
+    fn connect(database: &DatabaseSpec, _wanted: &Wanted, environment: &Environment) -> Result<(Self, Connection)> {
+        let connection = Connection::open(database, &environment.context, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        Ok((Self { environment: environment.clone() }, connection))
+    }
+
+    fn describe(&self, connection: &mut Connection, selection: Selection) -> Result<Scan<()>> {
+        let statement = connection.sqlite.prepare(&selection.statement(ALL_ROWS)).map_err(failed)?;
+        let all_columns: Vec<_> = statement.column_names().map(|name| Column::new(name, ColumnType::Text)).collect();
+        let columns: Vec<_> =
+            selection.chosen(&all_columns)?.into_iter().map(|index| all_columns[index].clone()).collect();
+        let names: Vec<_> = columns.iter().map(|column| double_quoted(&column.name)).collect();
+        let select_list = if selection.table().is_some() { Some(names.join(", ")) } else { None };
+        Ok(Scan { selection, all_columns, columns, select_list, aliases: String::new(), layout: () })
+    }
+
+    fn survey(&self, connection: &mut Connection, scan: &mut Scan<()>, sql: &str) -> Result<()> {
+        begin_once(connection)?;
+        let statement = connection.sqlite.prepare(sql).map_err(failed)?;
         let mut surveys: Vec<_> = statement.columns().map(|column| Survey::new(column.decl_type())).collect();
         let mut rows = 0;
-        info!("Reading {} once for the types of its values", self.selection.title());
-        self.connection.each_row(&sql, |row| {
+        info!("Reading {} once for the types of its values", scan.selection.title());
+        connection.each_row(sql, |row| {
             rows += 1;
-            surveys
-                .iter_mut()
-                .enumerate()
-                .try_for_each(|(index, survey)| row.get_ref(index).map(|value| survey.add(value)))
-                .map_err(failed)
+            for (index, survey) in surveys.iter_mut().enumerate() {
+                survey.add(row.get_ref(index).map_err(failed)?);
+            }
+            Ok(())
         })?;
         self.environment.context.control.expect_work(rows);
-        for (column, survey) in self.columns.iter_mut().zip(surveys) {
+        for (column, survey) in scan.columns.iter_mut().zip(surveys) {
             column.kind = survey.kind();
             if let Some(declared) = survey.defied_type() {
                 let name = column.name.escape_debug();
@@ -113,47 +94,43 @@ impl Source for SqliteSource {
                 );
             }
         }
-        Ok(self.columns.clone())
+        Ok(())
     }
 
-    fn open(mut self: Box<Self>) -> Result<Reading> {
-        let key = self.selection.table().map(|table| self.connection.primary_key(table)).transpose()?;
-        let key = key.into_iter().flatten().next();
-        let Narrowed { mark, has_nothing_new } = std::mem::take(&mut self.narrowed);
-        lock(&self.environment.findings).snapshots.push("one transaction of SQLite".to_owned());
-        if has_nothing_new {
-            return Ok(Reading::default());
-        }
-        let counted_rows = self.selection.counted_rows(&mut self.connection, &self.environment)?;
-        let wanted = self.environment.spec.parallelism.splits.get().into();
-        self.conditions = splits::by_key(
-            &mut self.connection,
-            &self.spec,
-            &self.selection,
-            &self.all_columns,
-            key.as_deref(),
-            wanted,
-            &self.environment,
-        )?;
-        // A snapshot belongs to one connection.
-        Ok(Reading {
-            splits: self.conditions.iter().map(|condition| self.statement(condition)).collect(),
-            mark,
-            counted_rows,
-            readers: vec![self],
-            ..Reading::default()
-        })
+    fn inspect(&self, _connection: &mut Connection, _scan: &mut Scan<()>) -> Result<TableShape> {
+        Ok(TableShape::default())
     }
-}
 
-impl Reader for SqliteSource {
-    fn read(&mut self, split: usize, deliver: Deliver) -> Result<()> {
-        let place = self.selection.place(split, self.conditions.len());
-        let mut batcher = Batcher::new(&self.columns, place, &self.environment, deliver);
-        let decode = |index: usize, cells: Cells| self.decode(cells, &self.columns[index]);
+    fn default_split_key(
+        &self,
+        connection: &mut Connection,
+        _scan: &Scan<()>,
+        table: &Table,
+    ) -> Result<Option<String>> {
+        Ok(connection.primary_key(table)?.into_iter().next())
+    }
+
+    fn begin(&mut self, connection: &mut Connection, _scans: &[&Scan<()>], _joined: Option<&str>) -> Result<()> {
+        begin_once(connection)
+    }
+
+    /// A snapshot belongs to one connection.
+    fn open_readers(
+        &mut self,
+        first: Connection,
+        _scans: &[&Scan<()>],
+        _wanted: usize,
+        _splits: usize,
+    ) -> Result<Snapshot<Connection>> {
+        Ok(Snapshot { name: "one transaction of SQLite".to_owned(), joining: Joining::Fixed, connections: vec![first] })
+    }
+
+    fn read(&self, connection: &mut Connection, scan: &Scan<()>, split: &Split, deliver: Deliver) -> Result<()> {
+        let mut batcher = Batcher::new(&scan.columns, Arc::clone(&split.place), &self.environment, deliver);
+        let decode = |index: usize, cells: Cells| self.decode(cells, &scan.columns[index]);
         let mut buffer = Vec::new();
-        self.connection.each_row(&self.statement(&self.conditions[split]), |row| {
-            for (index, column) in self.columns.iter().enumerate() {
+        connection.each_row(&split.statement, |row| {
+            for (index, column) in scan.columns.iter().enumerate() {
                 let start = buffer.len();
                 let value = row.get_ref(index).map_err(failed)?;
                 match (column.kind, value) {

@@ -11,186 +11,208 @@ use super::job_folder::{JobFolder, REPORTS, TASKS};
 use super::messages::{Done, Order, Report, SECRETS, VERSION};
 use super::package::{MAPPER, Package};
 use crate::connectors::RunContext;
-use crate::connectors::{Environment, Load, Reading, Receipt, SourceSpec};
-use crate::data::control::{Totals, lock};
+use crate::connectors::{DistributedLoad, Environment, Joining, Reading, SharedSplits};
+use crate::data::control::Totals;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
 use crate::data::secret::Secrets;
-use crate::data::yarn::{JOB_NAME, Joining, PROGRAM, Sharing, YarnTrace};
+use crate::data::yarn::{JOB_NAME, PROGRAM, YarnTrace};
 use crate::engine::TransferSpec;
+use crate::engine::run::Transferred;
 use crate::storage::{self, HadoopSettings};
 
-/// Each look lists a file for every task that has begun.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
-const TASKS_FOR_ANOTHER_PAUSE: usize = 500;
-const BETWEEN_TICKETS: Duration = Duration::from_secs(60);
+/// Each poll lists a file for every task that has begun.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const TASKS_FOR_A_LONGER_INTERVAL: usize = 500;
+const TICKET_RENEWAL_INTERVAL: Duration = Duration::from_secs(60);
 
-/// Gives the receipts in order, and any count of the source's that a task has made. `record` writes the journal.
-pub fn transfer(
-    mut reading: Reading,
-    columns: &[Column],
-    load: &mut dyn Load,
-    environment: &Environment,
-    record: &dyn Fn() -> Result<()>,
-) -> Result<(Vec<Receipt>, Option<u64>)> {
-    let Environment { spec, context, .. } = environment;
-    let Sharing { snapshot, pieces } = std::mem::take(&mut reading.sharing);
-    let is_joinable = matches!(snapshot, Joining::Joinable(_));
-    let _snapshots_holder = std::mem::take(&mut reading.readers).into_iter().find(|_| is_joinable);
-    let tasks = deal(pieces, &snapshot, spec);
-    let url = JobFolder::new_url(&spec.hadoop, context)?;
-    context.control.set_yarn_trace(YarnTrace { folder: Some(url.clone()), application: None });
-    record()?;
-
-    let job = Job::new(&url, environment)?;
-    let secrets = &mut context.secrets.clone();
-    let source = lock(&environment.findings).for_tasks.clone();
-    let order = Order {
-        version: VERSION.to_owned(),
-        spec: for_tasks(environment, tasks.len(), secrets)?,
-        mark: reading.mark,
-        columns: columns.to_vec(),
-        source,
-        load: load.share_out()?,
-        folder: url,
-        jars: Vec::new(),
-        snapshot,
-        tasks,
-    };
-    let count = order.tasks.len();
-    let reports = job.run(order, secrets, record);
-    let done = job.end(reports, count)?;
-    if !is_joinable {
-        let snapshots: BTreeSet<_> = done.iter().flat_map(|done| done.snapshots.clone()).collect();
-        lock(&environment.findings).snapshots = snapshots.into_iter().collect();
-    }
-    let counted_rows = done.iter().find_map(|done| done.counted_rows);
-    take_in(done, load, environment).map(|receipts| (receipts, counted_rows))
+pub struct Coordinator<'a> {
+    pub spec: &'a TransferSpec,
+    pub environment: &'a Environment,
+    /// Writes the run's journal entry again, with what the run now has on the cluster.
+    pub write_journal: &'a dyn Fn() -> Result<()>,
 }
 
-fn deal(pieces: Vec<String>, snapshot: &Joining, spec: &TransferSpec) -> Vec<Vec<(usize, String)>> {
-    let count = match (&spec.source, snapshot) {
-        (_, Joining::Fixed) if !spec.safeguards.waive_snapshot => {
-            if pieces.len() > 1 {
-                info!(
-                    "One task reads all splits, since no other can join its snapshot. --no-snapshot gives each its own."
-                );
-            }
-            1
+impl Coordinator<'_> {
+    /// Has tasks read and stage all splits, and hands the attempts that count to `load`.
+    pub fn transfer(
+        &self,
+        reading: Reading,
+        shared: SharedSplits,
+        columns: &[Column],
+        load: &mut dyn DistributedLoad,
+    ) -> Result<Transferred> {
+        let spec = self.spec;
+        let Environment { context, conventions, .. } = self.environment;
+        let Reading { mut readers, mut plan, counted_rows, .. } = reading;
+        let SharedSplits { snapshot, splits, details } = shared;
+        // A reader keeps the snapshot alive for the tasks to join. Otherwise it would only hold locks.
+        let is_joinable = matches!(snapshot, Joining::Joinable(_));
+        readers.truncate(usize::from(is_joinable));
+
+        let url = JobFolder::new_url(&spec.hadoop, context)?;
+        context.control.set_yarn_trace(YarnTrace { folder: Some(url.clone()), application: None });
+        (self.write_journal)()?;
+
+        let tasks = assign(splits, &snapshot, spec);
+        let task_count = tasks.len();
+        let job = Job {
+            folder: JobFolder::at(&url, &spec.hadoop, context)?,
+            client: Client::new(&spec.hadoop, context)?,
+            data_urls: data_urls(spec, load),
+            spec,
+            context,
+        };
+        let mut secrets = context.secrets.clone();
+        let order = Order {
+            version: VERSION.to_owned(),
+            spec: job.spec_for_tasks(task_count, &mut secrets)?,
+            watermark: plan.watermark.clone(),
+            columns: columns.to_vec(),
+            source: details,
+            load: load.share()?,
+            folder: url,
+            jars: Vec::new(),
+            snapshot,
+            tasks,
+        };
+        let reports = job.run(order, &secrets, self.write_journal);
+        let done = job.end(reports, task_count)?;
+
+        if !is_joinable {
+            let snapshots: BTreeSet<_> = done.iter().flat_map(|done| done.snapshots.clone()).collect();
+            plan.snapshots = snapshots.into_iter().collect();
         }
-        (SourceSpec::Database(_), _) => pieces.len(),
-        _ => pieces.len().min(spec.parallelism.connections.get().into()),
-    };
+        // A task counts only if it reads all splits, and its count is then from the snapshot that it has read.
+        let counted_rows = done.iter().find_map(|done| done.counted_rows).or(counted_rows);
+        context.control.set_progress(done.iter().map(|done| done.totals).sum(), u64::MAX);
+        let mut attempts = Vec::new();
+        for Done { attempt, losses, rejects, .. } in done {
+            conventions.losses.add(losses);
+            for reject in rejects {
+                conventions.rejects.add(reject.place, reject.reason, || reject.values)?;
+            }
+            attempts.push(attempt);
+        }
+        load.take_in(&attempts, &plan)?;
+        let mut receipts: Vec<_> = attempts.into_iter().flat_map(|attempt| attempt.receipts).collect();
+        receipts.sort_by_key(|receipt| receipt.part);
+        Ok(Transferred { receipts, plan, counted_rows })
+    }
+}
+
+/// The folders that tasks read and write, for whose file systems they need tokens or keys.
+fn data_urls(spec: &TransferSpec, load: &dyn DistributedLoad) -> Vec<String> {
+    [spec.source.capabilities().common.folder, load.staging_url()].into_iter().flatten().collect()
+}
+
+/// The value of `mapreduce.job.hdfs-servers`: each name service among these URLs, once.
+fn hdfs_servers(urls: &[String]) -> String {
+    let in_hdfs = urls.iter().filter(|url| url.starts_with("hdfs:") || url.starts_with("viewfs:"));
+    let roots: BTreeSet<_> = in_hdfs.map(|url| url.split('/').take(3).collect::<Vec<_>>().join("/")).collect();
+    Vec::from_iter(roots).join(",")
+}
+
+/// Deals the splits, each with its number, out to tasks.
+fn assign(splits: Vec<String>, snapshot: &Joining, spec: &TransferSpec) -> Vec<Vec<(usize, String)>> {
+    let mut count = splits.len();
+    if !spec.source.capabilities().cuts_splits {
+        // A folder may have far more files than the cluster should have tasks.
+        count = count.min(spec.parallelism.connections.get().into());
+    }
     if *snapshot == Joining::Fixed && count > 1 {
-        warn!("Each task has its own snapshot, so a row whose split key changes meanwhile can be missed or repeated.");
+        if spec.safeguards.waive_snapshot {
+            warn!(
+                "Each task has its own snapshot, so a row whose split key changes meanwhile can be missed or repeated."
+            );
+        } else {
+            info!(
+                "One task reads all splits, since no other can join its snapshot. If the snapshot is waived, each split gets a task."
+            );
+            count = 1;
+        }
     }
     let mut tasks = vec![Vec::new(); count];
-    pieces.into_iter().enumerate().for_each(|piece| tasks[piece.0 % count].push(piece));
+    for (number, split) in splits.into_iter().enumerate() {
+        tasks[number % count].push((number, split));
+    }
     tasks
-}
-
-/// Leaves a task only what the coordinator has not done already, and its part of each limit.
-fn for_tasks(
-    Environment { spec, context, .. }: &Environment,
-    tasks: usize,
-    secrets: &mut Secrets,
-) -> Result<TransferSpec> {
-    let places = [spec.source.title(), spec.sink.title()];
-    let buckets: Vec<_> = places.iter().filter_map(|url| storage::bucket_of(url)).collect();
-    let mut own = TransferSpec {
-        hadoop: storage::portable(&spec.hadoop, &buckets, context, secrets)?,
-        ..TransferSpec::clone(spec)
-    };
-    if tasks > 1 {
-        own.validate = false;
-        own.parallelism.connections = NonZeroU16::MIN;
-    }
-    let safeguards = &mut own.safeguards;
-    let at_once = tasks.min(spec.parallelism.connections.get().into()) as u64;
-    safeguards.ignore_open_transactions = true;
-    safeguards.allow_schema_change = true;
-    safeguards.retries = 0;
-    safeguards.manifest_root.take_if(|root| root.starts_with("file:"));
-    for limit in [&mut safeguards.max_rows_per_second, &mut safeguards.max_bytes_per_second].into_iter().flatten() {
-        *limit = NonZeroU64::new(limit.get() / at_once).unwrap_or(NonZeroU64::MIN);
-    }
-    Ok(own)
-}
-
-fn take_in(done: Vec<Done>, load: &mut dyn Load, environment: &Environment) -> Result<Vec<Receipt>> {
-    let Environment { conventions, context, .. } = environment;
-    let mut attempts = Vec::new();
-    context.control.set_progress(done.iter().map(|done| done.totals).sum(), u64::MAX);
-    for Done { attempt, losses, rejects, .. } in done {
-        conventions.losses.add(losses);
-        rejects.into_iter().try_for_each(|it| conventions.rejects.add(it.place, it.reason, || it.values))?;
-        attempts.push(attempt);
-    }
-    load.take_in(&attempts)?;
-    let mut receipts: Vec<_> = attempts.into_iter().flat_map(|attempt| attempt.receipts).collect();
-    receipts.sort_by_key(|receipt| receipt.part);
-    Ok(receipts)
 }
 
 struct Job<'a> {
     folder: JobFolder,
     client: Client<'a>,
-    environment: &'a Environment,
+    /// The folders that tasks read and write.
+    data_urls: Vec<String>,
+    spec: &'a TransferSpec,
+    context: &'a RunContext,
 }
 
-impl<'a> Job<'a> {
-    fn new(url: &str, environment: &'a Environment) -> Result<Self> {
-        let Environment { spec, context, .. } = environment;
-        Ok(Self {
-            folder: JobFolder::at(url, &spec.hadoop, context)?,
-            client: Client::new(&spec.hadoop, context)?,
-            environment,
-        })
+impl Job<'_> {
+    /// Leaves a task only what the coordinator has not done already, and its share of each limit.
+    fn spec_for_tasks(&self, tasks: usize, secrets: &mut Secrets) -> Result<TransferSpec> {
+        let buckets: Vec<_> = self.data_urls.iter().filter_map(|url| storage::bucket_of(url)).collect();
+        let hadoop = storage::portable(&self.spec.hadoop, &buckets, self.context, secrets)?;
+        let mut spec = TransferSpec { hadoop, ..self.spec.clone() };
+        if tasks > 1 {
+            spec.validate = false;
+            spec.parallelism.connections = NonZeroU16::MIN;
+        }
+        let safeguards = &mut spec.safeguards;
+        safeguards.ignore_open_transactions = true;
+        safeguards.allow_schema_change = true;
+        safeguards.retries = 0;
+        safeguards.manifest_root.take_if(|root| root.starts_with("file:"));
+        let at_once = tasks.min(self.spec.parallelism.connections.get().into()) as u64;
+        for limit in [&mut safeguards.max_rows_per_second, &mut safeguards.max_bytes_per_second].into_iter().flatten() {
+            *limit = NonZeroU64::new(limit.get() / at_once).unwrap_or(NonZeroU64::MIN);
+        }
+        Ok(spec)
     }
 
-    /// Defaults, then the user's own, then those without which it would not work.
+    /// The job's Hadoop settings: defaults, then the user's own, then those without which it would not work.
     fn settings(&self, hadoop: &HadoopSettings) -> BTreeMap<String, String> {
-        let spec = &self.environment.spec;
-        let places = [spec.source.title(), spec.sink.title(), self.folder.url("")];
-        let clusters = places.iter().filter(|url| url.starts_with("hdfs:") || url.starts_with("viewfs:"));
-        let clusters: BTreeSet<_> = clusters.map(|url| url.split('/').take(3).collect::<Vec<_>>().join("/")).collect();
+        let spec = self.spec;
+        let mut urls = self.data_urls.clone();
+        urls.push(self.folder.url(""));
+        // Hadoop would fill in a `${...}`.
+        let usual_name = || format!("Ladle: {} to {}", spec.source.title(), spec.sink.title()).replace('$', "");
         let usual = [
-            // Hadoop would fill in a `${...}`.
-            (JOB_NAME, format!("Ladle: {} to {}", spec.source.title(), spec.sink.title()).replace('$', "")),
+            (JOB_NAME, hadoop.get(JOB_NAME).unwrap_or_else(usual_name)),
             ("mapreduce.job.running.map.limit", spec.parallelism.connections.to_string()),
             ("mapreduce.map.maxattempts", (u16::from(spec.safeguards.retries) + 1).to_string()),
             // The container's memory is for Ladle, and Java only waits.
             ("mapreduce.map.java.opts", "-Xmx128m".to_owned()),
             ("mapreduce.map.speculative", "false".to_owned()),
-            ("mapreduce.job.hdfs-servers", Vec::from_iter(clusters).join(",")),
+            ("mapreduce.job.hdfs-servers", hdfs_servers(&urls)),
         ];
-        let in_files = |key: &str| hadoop.get(key).filter(|_| key == JOB_NAME);
-        let usual = usual.into_iter().map(|(key, value)| (key.to_owned(), in_files(key).unwrap_or(value)));
+
         let fixed = [
             ("mapreduce.input.lineinputformat.linespermap", "1"),
             ("mapreduce.output.fileoutputformat.compress", "false"),
             ("mapreduce.fileoutputcommitter.marksuccessfuljobs", "true"),
             ("mapreduce.map.failures.maxpercent", "0"),
         ];
-        // Hadoop copies its files' settings into the job, which belongs to the caller.
-        let withheld = storage::secret_settings(hadoop).filter(|_| self.environment.context.is_for_a_caller());
-        usual
-            .chain(spec.hadoop.overrides.clone())
-            .chain(withheld.map(|key| (key, "withheld".to_owned())))
-            .chain(fixed.map(|(key, value)| (key.to_owned(), value.to_owned())))
-            .collect()
+        let mut settings: BTreeMap<_, _> = usual.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        settings.extend(spec.hadoop.overrides.clone());
+        if self.context.is_for_a_caller() {
+            // Hadoop copies its files' settings into the job, which belongs to the caller.
+            settings.extend(storage::secret_settings(hadoop).map(|key| (key, "withheld".to_owned())));
+        }
+        settings.extend(fixed.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        settings
     }
 
-    fn run(&self, mut order: Order, secrets: &Secrets, record: &dyn Fn() -> Result<()>) -> Result<Vec<Report>> {
-        let Environment { spec, context, .. } = self.environment;
+    fn run(&self, mut order: Order, secrets: &Secrets, write_journal: &dyn Fn() -> Result<()>) -> Result<Vec<Report>> {
+        let Self { spec, context, .. } = self;
         let hadoop = HadoopSettings::load(&spec.hadoop)?;
         let mut package = Package::new(self.client.folder(), hadoop.get(PROGRAM))?;
-        if matches!(&spec.source, SourceSpec::Database(source) if source.database.is_bridged()) {
+        if spec.source.capabilities().common.needs_jvm {
             order.jars = package.add_bridge(&context.java.jars)?;
         }
         self.folder.create(order.tasks.len())?;
-        let files = package.seal(&order)?;
+        let files = package.finish(&order)?;
         let input = self.folder.url(TASKS);
         let output = self.folder.url(REPORTS);
         let arguments = [
@@ -204,26 +226,28 @@ impl<'a> Job<'a> {
         info!("Submitting to YARN: tasks {}", order.tasks.len());
         let credentials = serde_json::json!({ SECRETS: serde_json::json!(secrets).to_string() });
         let mut running = self.client.submit(&self.settings(&hadoop), arguments.as_flattened(), &credentials)?;
-        let pause = BETWEEN_LOOKS * (1 + order.tasks.len() / TASKS_FOR_ANOTHER_PAUSE) as u32;
-        self.follow(&mut running, pause, record).and_then(|()| self.folder.reports())
+        let pause = POLL_INTERVAL * (1 + order.tasks.len() / TASKS_FOR_A_LONGER_INTERVAL) as u32;
+        self.follow(&mut running, pause, write_journal)?;
+        self.folder.reports()
     }
 
-    fn follow(&self, running: &mut Running, pause: Duration, record: &dyn Fn() -> Result<()>) -> Result<()> {
-        let control = &self.environment.context.control;
+    fn follow(&self, running: &mut Running, pause: Duration, write_journal: &dyn Fn() -> Result<()>) -> Result<()> {
+        let control = &self.context.control;
         let mut last_failure = None;
         let mut renewed = Instant::now();
         let mut looked = Instant::now();
         loop {
-            let is_running = running.follow(BETWEEN_LOOKS / 5);
-            self.note_application(running, record)?;
+            let is_running = running.follow(POLL_INTERVAL / 5);
+            self.note_application(running, write_journal)?;
             control.check()?;
             if is_running && looked.elapsed() < pause {
                 continue;
             }
             looked = Instant::now();
             // The tasks go on through a NameNode's failover, and so does this.
-            for failure in self.folder.take_failures().inspect_err(|error| debug!("{error}")).unwrap_or_default() {
-                if !failure.may_pass {
+            let failures = self.folder.take_failures().inspect_err(|error| debug!("{error}"));
+            for failure in failures.unwrap_or_default() {
+                if !failure.is_transient {
                     return Err(failure.error());
                 }
                 warn!("YARN may try a task again, since {}", last_failure.insert(failure.error()));
@@ -241,31 +265,33 @@ impl<'a> Job<'a> {
                 control
                     .set_progress(all.iter().map(|it| it.totals).sum::<Totals>(), all.iter().map(|it| it.work).sum());
             }
-            if renewed.elapsed() > BETWEEN_TICKETS {
+            if renewed.elapsed() > TICKET_RENEWAL_INTERVAL {
                 renewed = Instant::now();
-                self.client.renew_ticket().unwrap_or_else(|error| warn!("{error}"));
+                if let Err(error) = self.client.renew_ticket() {
+                    warn!("{error}");
+                }
             }
         }
     }
 
-    fn note_application(&self, running: &Running, record: &dyn Fn() -> Result<()>) -> Result<()> {
-        let control = &self.environment.context.control;
+    fn note_application(&self, running: &Running, write_journal: &dyn Fn() -> Result<()>) -> Result<()> {
+        let control = &self.context.control;
         let trace = control.yarn_trace().unwrap_or_default();
-        let Some(application) = running.application.as_ref().filter(|_| trace.application != running.application)
-        else {
+        let Some(application) = &running.application else { return Ok(()) };
+        if trace.application == running.application {
             return Ok(());
-        };
+        }
         if let Some(link) = &application.link {
             info!("Submitted application {}", application.id);
             info!("The url to track the job: {link}");
         }
         control.set_yarn_trace(YarnTrace { application: Some(application.clone()), ..trace });
-        record()
+        write_journal()
     }
 
     /// Leaves nothing on the cluster, and gives one report for each task.
     fn end(&self, reports: Result<Vec<Report>>, tasks: usize) -> Result<Vec<Done>> {
-        let control = &self.environment.context.control;
+        let control = &self.context.control;
         let trace = control.yarn_trace().unwrap_or_default();
         let is_over = self.folder.has_all_reports().unwrap_or_default();
         match clear(&self.folder, &self.client, &trace, is_over) {
@@ -278,15 +304,15 @@ impl<'a> Job<'a> {
         };
         let mut done = reports?.into_iter().map(done).collect::<Result<Vec<_>>>()?;
         done.sort_by_key(|done| done.task);
-        let is_whole = done.iter().map(|done| done.task).eq(0..tasks);
-        is_whole
-            .then_some(done)
-            .ok_or_else(|| Error::internal(format_args!("the job's reports are not those of {tasks} tasks")))
+        if !done.iter().map(|done| done.task).eq(0..tasks) {
+            return Err(Error::internal(format_args!("the job's reports are not those of {tasks} tasks")));
+        }
+        Ok(done)
     }
 }
 
 fn clear(folder: &JobFolder, client: &Client, trace: &YarnTrace, is_over: bool) -> Result<()> {
-    if let Some(application) = trace.application.as_ref().filter(|_| !is_over) {
+    if !is_over && let Some(application) = &trace.application {
         match client.kill(application) {
             Ok(()) => info!("YARN's {} has ended.", application.id),
             // Without a link it may never have been submitted.
@@ -297,7 +323,7 @@ fn clear(folder: &JobFolder, client: &Client, trace: &YarnTrace, is_over: bool) 
     folder.remove()
 }
 
-/// For a run that has died.
+/// Kills the job of a run that has died, and removes its folder.
 pub fn end_job(trace: &YarnTrace, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
     let Some(url) = &trace.folder else { return Ok(()) };
     let folder = JobFolder::at(url, hadoop, context)?;

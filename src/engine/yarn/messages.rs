@@ -2,14 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::connectors::Attempt;
+use crate::connectors::{Attempt, Joining};
 use crate::data::control::Totals;
 use crate::data::error::{Error, ErrorKind};
+use crate::data::hint::Hint;
 use crate::data::losses::CountedLoss;
 use crate::data::rejects::Reject;
 use crate::data::schema::Column;
-use crate::data::transient::is_transient;
-use crate::data::yarn::Joining;
 use crate::engine::TransferSpec;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -21,15 +20,15 @@ pub const SECRETS: &str = "ladle.secrets";
 pub struct Order {
     pub version: String,
     pub spec: TransferSpec,
-    pub mark: Option<String>,
-    /// As the target gets them.
+    pub watermark: Option<String>,
+    /// The columns as the target gets them.
     pub columns: Vec<Column>,
     pub snapshot: Joining,
-    /// For each task, the number and the piece of each of its splits.
+    /// For each task, each of its splits: the split's number, and the source's text for it.
     pub tasks: Vec<Vec<(usize, String)>>,
-    /// From `Findings::for_tasks`.
+    /// The details of the source's `SharedSplits`.
     pub source: serde_json::Value,
-    /// From `Load::share_out`.
+    /// From `DistributedLoad::share`.
     pub load: serde_json::Value,
     /// The URL of the job's folder.
     pub folder: String,
@@ -57,23 +56,30 @@ pub struct Done {
 pub struct Failure {
     kind: ErrorKind,
     message: String,
+    hint: Option<Box<Hint>>,
     /// Whether another attempt may succeed.
-    pub may_pass: bool,
+    pub is_transient: bool,
 }
 
 impl Failure {
     pub fn new(error: &Error) -> Self {
-        Self { kind: error.kind, message: error.to_string(), may_pass: is_transient(error) }
+        Self {
+            kind: error.kind,
+            message: error.message().to_owned(),
+            hint: error.hint.clone(),
+            is_transient: error.is_transient,
+        }
     }
 
-    /// The job has had its tries, so the run does not start again.
+    /// The error is never transient: YARN has retried the task already, so the run does not start again.
     pub fn error(&self) -> Error {
-        let kind = if self.kind == ErrorKind::Storage { ErrorKind::Connection } else { self.kind };
-        Error::new(kind, &self.message)
+        let mut error = Error::new(self.kind, &self.message);
+        error.hint.clone_from(&self.hint);
+        error
     }
 }
 
-/// It is the name of an empty file, so that one listing tells of all tasks.
+/// A task tells it by the name of an empty file, so that one listing shows all tasks.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Progress {
     pub task: u64,

@@ -73,7 +73,7 @@ impl<'a> Package<'a> {
     }
 
     /// Gives the value of `-files`.
-    pub fn seal(mut self, order: &Order) -> Result<String> {
+    pub fn finish(mut self, order: &Order) -> Result<String> {
         self.write(ORDER, &serde_json::json!(order).to_string()).map(|()| self.names.join(","))
     }
 }

@@ -1,7 +1,7 @@
 //! `ladle task`: one attempt at one task. Hadoop Streaming gives it a line with its number, and keeps what it prints.
 
 use std::io::{self, Write};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -10,15 +10,18 @@ use tracing::{error, warn};
 use super::job_folder::JobFolder;
 use super::messages::{Done, Failure, ORDER, Order, Progress, Report, SECRETS, VERSION};
 use crate::bridge::Java;
-use crate::connectors::Attempt;
 use crate::connectors::RunContext;
-use crate::data::control::{Control, lock};
+use crate::connectors::{
+    Assignment, Attempt, Environment, Load, LoadStart, Reader, Receipt, Role, RunOptions, SharedSplits,
+};
+use crate::data::control::Control;
 use crate::data::error::{Error, Result};
-use crate::data::yarn::{Share, Sharing};
-use crate::engine::{Plan, environment, workers};
+use crate::data::losses::Losses;
+use crate::engine::mapping::Mapping;
+use crate::engine::{Plan, plan, workers};
 use crate::storage::TokenFile;
 
-const BETWEEN_SIGNS_OF_LIFE: Duration = Duration::from_secs(2);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Tells whether Hadoop is to keep its report.
 pub fn run() -> bool {
@@ -33,7 +36,9 @@ pub fn run() -> bool {
                 error!("{error}");
                 let failure = Failure::new(&error);
                 // Where that cannot be told, the report is the only way to the user.
-                if task.folder.tell_failure(task.attempt, &failure).is_ok() || failure.may_pass || task.folder.is_gone()
+                if task.folder.tell_failure(task.attempt, &failure).is_ok()
+                    || failure.is_transient
+                    || task.folder.is_gone()
                 {
                     return false;
                 }
@@ -79,7 +84,7 @@ impl Task {
         let first = self.progress(control);
         self.folder.tell_progress(None, first)?;
         thread::scope(|scope| {
-            scope.spawn(move || self.show_life(first, &ended));
+            scope.spawn(move || self.send_heartbeats(first, &ended));
             let _working = working;
             workers::guarded(control, || self.transfer())
         })
@@ -94,54 +99,83 @@ impl Task {
         }
     }
 
-    fn show_life(&self, mut told: Progress, ended: &mpsc::Receiver<()>) {
+    fn send_heartbeats(&self, mut told: Progress, ended: &mpsc::Receiver<()>) {
         let control = &self.context.control;
         let mut is_working = true;
         let mut counted = told.totals;
         while is_working {
-            is_working = ended.recv_timeout(BETWEEN_SIGNS_OF_LIFE) == Err(mpsc::RecvTimeoutError::Timeout);
+            is_working = ended.recv_timeout(HEARTBEAT_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout);
             let now = self.progress(control);
-            let [rows, bytes] = [now.totals.rows.saturating_sub(counted.rows), now.totals.bytes - counted.bytes];
+            let rows = now.totals.rows.saturating_sub(counted.rows);
+            let bytes = now.totals.bytes - counted.bytes;
             // Without such lines, Hadoop ends a task as hung.
             let lines = format!("reporter:counter:Ladle,Rows,{rows}\nreporter:counter:Ladle,Bytes,{bytes}\n");
             let _ = writeln!(io::stderr(), "{lines}reporter:status:{} rows", now.totals.rows);
             counted = now.totals;
             if self.folder.is_gone() {
                 control.stop();
-            } else if self.folder.tell_progress(Some(told), now).inspect_err(|error| warn!("{error}")).is_ok() {
-                told = now;
+                continue;
+            }
+            match self.folder.tell_progress(Some(told), now) {
+                Ok(()) => told = now,
+                Err(error) => warn!("{error}"),
             }
         }
     }
 
+    fn plan(&self, splits: Vec<String>) -> Result<Plan> {
+        let Order { spec, watermark, snapshot, source, load, .. } = &self.order;
+        let options = RunOptions { role: Role::Task, ..spec.options() };
+        let environment = plan::environment(options, Losses::accepting(&spec.accepted()), &self.context)?;
+        let shared = SharedSplits { snapshot: snapshot.clone(), splits, details: source.clone() };
+        let assignment = Assignment { shared, watermark: watermark.clone() };
+        let source = spec.source.connect(&spec.sink.wanted(), Some(&assignment), &environment)?;
+        let target = spec.sink.distributed().ok_or_else(|| Error::internal("tasks cannot write to this target"))?;
+        let sink = target.connect_task(&spec.source.profile(), load, self.attempt, &environment)?;
+        Plan::join(spec, source, sink, environment)
+    }
+
     fn transfer(&self) -> Result<Done> {
-        let Order { spec, mark, columns, snapshot, tasks, source, load, .. } = &self.order;
-        let (numbers, pieces): (Vec<_>, _) = tasks[self.number].iter().cloned().unzip();
-        let mut environment = environment(spec, &self.context)?;
-        let parts = numbers.len();
-        let share = Share { splits: Sharing { snapshot: snapshot.clone(), pieces }, numbers, load: load.clone() };
-        environment.share = Some(Arc::new(share));
-        lock(&environment.findings).mark.clone_from(mark);
-        lock(&environment.findings).for_tasks.clone_from(source);
-        let Plan { environment, source, sink, mapping } = Plan::of(environment)?;
+        let columns = &self.order.columns;
+        let (numbers, splits): (Vec<_>, _) = self.order.tasks[self.number].iter().cloned().unzip();
+        let Plan { environment, source, sink, mapping, .. } = self.plan(splits)?;
         let reading = source.open()?;
-        if mapping.target_columns() != columns || reading.splits.len() != parts {
+        if mapping.target_columns() != columns || reading.splits.len() != numbers.len() {
             return Err(Error::database("the source has changed since the run began. Run it again"));
         }
-        let mut load = sink.begin_attempt(columns, self.attempt)?;
-        let counted_rows = reading.counted_rows;
-        let written = workers::transfer(reading, parts, &mapping, load.as_ref(), &environment)
-            .and_then(|receipts| load.prepare(&receipts).and_then(|()| load.commit()).map(|()| receipts));
-        let receipts = written.inspect_err(|_| drop(load.abort()))?;
-        let snapshots = lock(&environment.findings).snapshots.clone();
+        let mut load = sink.begin(&LoadStart { columns, plan: &reading.plan, is_journalled: false })?;
+        let receipts = match stage(reading.readers, &numbers, &mapping, load.as_mut(), &environment) {
+            Ok(receipts) => receipts,
+            Err(error) => {
+                // What it cannot remove goes with the run's stage.
+                if let Err(left) = load.abort() {
+                    warn!("{left}");
+                }
+                return Err(error);
+            }
+        };
         Ok(Done {
             task: self.number,
-            attempt: Attempt { number: self.attempt, receipts, footprint: load.footprint() },
+            attempt: Attempt { number: self.attempt, receipts, record: load.recovery_record() },
             totals: self.context.control.totals(),
             losses: environment.conventions.losses.counted(),
             rejects: environment.conventions.rejects.take(),
-            counted_rows,
-            snapshots,
+            counted_rows: reading.counted_rows,
+            snapshots: reading.plan.snapshots,
         })
     }
+}
+
+/// Writes one part for each split, and leaves the rows where the coordinator can take them in.
+fn stage(
+    readers: Vec<Box<dyn Reader>>,
+    numbers: &[usize],
+    mapping: &Mapping,
+    load: &mut dyn Load,
+    environment: &Environment,
+) -> Result<Vec<Receipt>> {
+    let receipts = workers::transfer(readers, numbers.len(), numbers, mapping, load, environment)?;
+    load.prepare(&receipts)?;
+    load.commit()?;
+    Ok(receipts)
 }

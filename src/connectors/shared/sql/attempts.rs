@@ -26,7 +26,7 @@ pub struct AttemptLoad {
 }
 
 impl Load for AttemptLoad {
-    fn footprint(&self) -> serde_json::Value {
+    fn recovery_record(&self) -> serde_json::Value {
         serde_json::Value::Null
     }
 

@@ -59,11 +59,11 @@ pub struct PassedOver {
 impl PassedOver {
     /// Stops the run unless it accepts them, and then keeps them out of its count.
     pub fn report(self, title: &str, environment: &Environment) -> Result<()> {
-        let Environment { spec, conventions, context, .. } = environment;
+        let Environment { options, conventions, context, .. } = environment;
         conventions.losses.note_rows(title, self.unmatched, UNMATCHED_ROWS)?;
         conventions.losses.note_rows(title, self.skipped, SKIPPED_ROWS)?;
         let rows = self.unmatched + self.skipped;
-        if spec.validate && rows > 0 {
+        if options.validate && rows > 0 {
             return Err(Error::database(format!("validation failed: {title} has passed over {rows} of the rows")));
         }
         if !conventions.losses.is_scan() {
@@ -88,7 +88,7 @@ impl Growth {
         mode: &LoadMode,
         environment: &Environment,
     ) -> Result<Option<Self>> {
-        let is_wanted = environment.spec.validate && *mode == LoadMode::Insert;
+        let is_wanted = environment.options.validate && *mode == LoadMode::Insert;
         is_wanted.then(|| Ok(Self { table: table.clone(), before: count(session, &table.sql)? })).transpose()
     }
 

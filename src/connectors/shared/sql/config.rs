@@ -5,10 +5,19 @@ use std::num::NonZeroU64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{staged, two_phase};
 use crate::connectors::check_url;
 use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig};
-use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
+use crate::connectors::registry::database;
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::{
+    Assignment, DistributedSink, Environment, Recovered, RowOrder, RunContext, RunOptions, Sink, Source, SourceProfile,
+    TableLoading, UnfinishedLoad, Wanted,
+};
 use crate::data::error::Result;
+use crate::data::journal::Phase;
+use crate::data::losses::{Acceptance, LossKind};
+use crate::data::schema::Typing;
 use crate::data::secret::Secrets;
 use crate::job::capabilities::{Capabilities, SourceCapabilities, TargetCapabilities, Watermarks};
 use crate::job::{Endpoint, IncrementMode, Mode, Settings, Table};
@@ -152,13 +161,12 @@ impl DatabaseSourceSpec {
 }
 
 fn database_capabilities(database: &DatabaseSpec) -> Capabilities {
-    let is_a_local_file = kind_of_url(&database.url).is_some_and(|kind| kind == "sqlite");
     Capabilities {
         noun: "a database",
         has_schemas: true,
         takes_login: true,
         folder: None,
-        yarn_obstacle: if is_a_local_file { Some("tasks cannot reach this machine's files") } else { None },
+        yarn_obstacle: if database.is_a_local_file() { Some("tasks cannot reach this machine's files") } else { None },
         needs_jvm: database.is_bridged(),
     }
 }
@@ -251,6 +259,27 @@ impl SourceConfig for DatabaseSourceSpec {
     fn watermark(&self) -> Option<String> {
         self.increment.as_ref()?.after.clone()
     }
+
+    fn remove_watermark(&mut self) {
+        self.increment = None;
+    }
+
+    fn profile(&self) -> SourceProfile {
+        SourceProfile {
+            selection: Some(self.rows.clone()),
+            split_by: self.split_by.clone(),
+            ..SourceProfile::of(self.location(), self.title())
+        }
+    }
+
+    fn connect(
+        &self,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>> {
+        database(&self.database)?.source(self, wanted, assignment, environment)
+    }
 }
 
 impl Config for DatabaseSinkSpec {
@@ -335,5 +364,41 @@ impl SinkConfig for DatabaseSinkSpec {
             LoadMode::Upsert { key } => format!("rows are updated by {}, or else inserted", key.join(", ")),
             LoadMode::Call => "it is called for each row".to_owned(),
         }
+    }
+
+    fn wanted(&self) -> Wanted {
+        let loading = match &self.mode {
+            LoadMode::Insert => TableLoading::Inserts,
+            LoadMode::Update { key } | LoadMode::Upsert { key } => TableLoading::Updates { key: key.clone() },
+            LoadMode::Call => TableLoading::Calls,
+        };
+        let order = if loading == TableLoading::Inserts { RowOrder::Any } else { RowOrder::OldestFirst };
+        Wanted { order, table: Some(loading), ..Wanted::typed(Typing::Exact) }
+    }
+
+    fn implied_losses(&self) -> Vec<Acceptance> {
+        if self.options.skip_unmatched_columns {
+            vec![Acceptance::everywhere(LossKind::DroppedColumn)]
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn connect(&self, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
+        staged::connect(database(&self.database)?, self, source, environment)
+    }
+
+    fn recover(&self, unfinished: &UnfinishedLoad, _options: &RunOptions, context: &RunContext) -> Result<Recovered> {
+        let database = database(&self.database)?;
+        let recovered = match unfinished.phase {
+            Phase::Committed => Recovered::Committed(unfinished.totals),
+            Phase::Writing | Phase::Committing => two_phase::recover(database, self, context, unfinished)?,
+        };
+        staged::drop_stage(database, &self.database, context, unfinished.record)?;
+        Ok(recovered)
+    }
+
+    fn distributed(&self) -> Option<&dyn DistributedSink> {
+        Some(self)
     }
 }

@@ -1,17 +1,15 @@
-//! An incremental read: the rows whose check column lies between the last value and a bound, which is the next.
+//! An incremental read: the rows whose watermark column lies between the checkpoint and a bound, which is the next checkpoint.
 
 use std::time::Duration;
 
 use tracing::{info, warn};
 
-use super::config::{DatabaseSourceSpec, Increment};
+use super::config::{Boundary, DatabaseSourceSpec, Increment};
 use super::late_rows::{OVERLAP_ADVICE, await_writers};
 use super::selection::{ALL_ROWS, NO_ROWS, Selection};
 use super::splits::{Key, KeyType};
 use super::{Session, text};
-use crate::connectors::files::config::FileSinkSpec;
-use crate::connectors::{Environment, SinkSpec};
-use crate::data::control::lock;
+use crate::connectors::{Environment, RowOrder, Wanted};
 use crate::data::error::{Error, Result, on_one_line, quoted};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
@@ -21,115 +19,195 @@ use crate::job::IncrementMode;
 
 #[derive(Default)]
 pub struct Narrowed {
-    /// The last value for the next run. `None` where that stays as it is.
-    pub mark: Option<String>,
+    /// The checkpoint for the next run. `None` if the checkpoint stays as it is.
+    pub watermark: Option<String>,
     pub has_nothing_new: bool,
 }
 
+/// Keeps `selection` to the new rows. `settled` is the bound that a resumed run or a coordinator has chosen already.
 pub fn narrow(
     session: &mut dyn Session,
     spec: &mut DatabaseSourceSpec,
     selection: &mut Selection,
     columns: &[Column],
+    settled: Option<String>,
+    wanted: &Wanted,
     environment: &Environment,
 ) -> Result<Narrowed> {
-    let Some(Increment { column, after, mode, refuses_text }) = &spec.increment else { return Ok(Narrowed::default()) };
-    let key = Key::new(session, selection, columns, column)?;
-    let select = |selection: &Selection, what: &str| format!("SELECT {what} FROM {}", selection.relation(ALL_ROWS));
-    let all_keys = select(selection, &key.outer);
-    let KeyType { kind, literal_of } = session.split_key(&all_keys)?;
+    let Some(increment) = &spec.increment else { return Ok(Narrowed::default()) };
+    let Increment { column: name, after, mode, refuses_text } = increment;
+    let safeguards = &environment.options.safeguards;
+    let column = WatermarkColumn::find(session, selection, columns, name)?;
+    let key = &column.key.inner;
     if selection.table().is_some()
-        && environment.share.is_none()
-        && session.has_rows(&selection.relation(&format!("{} IS NULL", key.inner)))?
+        && !environment.options.is_a_task()
+        && session.has_rows(&selection.relation(&format!("{key} IS NULL")))?
     {
-        warn!("Some rows have NULL in {}. No incremental run reads them.", quoted(column));
-    }
-    let holds_numbers = session.compares_with_numbers(&key.outer, &selection.relation(ALL_ROWS))?;
-    let literal = |session: &dyn Session, value: &str| match parse_decimal(value.as_bytes(), 0) {
-        Some(_) if holds_numbers => value.to_owned(),
-        _ => session.literal(kind, value),
-    };
-    // A merge may read a day twice, so it need not wait for the day to end.
-    let merges = matches!(environment.spec.sink, SinkSpec::Files(FileSinkSpec { merge: Some(_), .. }));
-    let (from, until) = match mode {
-        IncrementMode::Append => (">", "<="),
-        IncrementMode::LastModified => (">=", if merges && kind == ColumnType::Date { "<=" } else { "<" }),
-    };
-    let safeguards = &environment.spec.safeguards;
-    let filler = filler(session, selection, &key)?;
-    let is_in_sessions_zone =
-        kind == ColumnType::Timestamp && !spec.database.url.to_ascii_lowercase().starts_with("jdbc:sqlite:");
-    let risk = match filler {
-        Some(Filler::Applications) => Some(format!("Applications set {}", quoted(column))),
-        Some(Filler::CachedSequence) => {
-            Some(format!("Each session takes its own range of {} from a sequence with a CACHE", quoted(column)))
-        }
-        Some(Filler::Database) if is_in_sessions_zone => {
-            Some(format!("Each session fills {} in its own time zone", quoted(column)))
-        }
-        _ => None,
-    };
-    if let Some(risk) = risk.filter(|_| safeguards.overlap_seconds == 0 && !safeguards.ignore_open_transactions) {
-        warn!("{risk}, so a row that gets a value below the last one is missed. {OVERLAP_ADVICE}.");
-    }
-    if let Some(after) = &after.as_ref().map(|after| earlier(after, safeguards.overlap_seconds)).transpose()? {
-        selection.narrow(&format!("{} {from} {}", key.inner, literal(session, after)));
-        info!("Lower bound value: {}", on_one_line(&literal(session, after)));
+        warn!("Some rows have NULL in {}. No incremental run reads them.", quoted(name));
     }
     let minds_others = !safeguards.ignore_open_transactions;
-    let resumed = lock(&environment.findings).mark.clone();
-    let is_stamped =
-        filler == Some(Filler::Database) && matches!(kind, ColumnType::Timestamp | ColumnType::TimestampTz);
-    let bound = match mode {
-        _ if resumed.is_some() => resumed,
-        IncrementMode::Append => {
-            // More rows can still get the highest time, unless it has passed.
-            if let Some(now) = is_stamped.then(|| session.now(&all_keys, minds_others)).transpose()?.flatten() {
-                selection.narrow(&format!("{} < {}", key.inner, literal(session, &now)));
-            } else if kind == ColumnType::Date {
-                warn!(
-                    "A row that is added later with the highest date is missed. lastmodified with --merge-key reads that day again."
-                );
-            }
-            // MySQL compares a float as a double, and prints it with too few digits for that.
-            let widened = if kind == ColumnType::Float32 && literal_of.is_none() { " + 0e0" } else { "" };
-            let highest = session.first_row(&select(selection, &format!("MAX({}){widened}", key.outer)));
-            highest.map_err(|error| error.within("cannot find the new rows. Check the last value"))?.pop().flatten()
-        }
-        IncrementMode::LastModified => {
-            let not_a_time = || Error::invalid(format!("the check column {} is no timestamp or date", quoted(column)));
-            let now = session.now(&all_keys, minds_others)?.ok_or_else(not_a_time)?;
-            Some(now).filter(|now| !after.as_ref().is_some_and(|after| is_later(after, now)))
-        }
-    };
-    let is_ordered = |bound: &String| {
-        holds_numbers || kind.is_number() || kind.is_temporal() || parse_moment(bound.as_bytes()).is_some()
-    };
-    if *refuses_text && !bound.iter().all(is_ordered) {
-        let advice = "in whose order 10 comes before 9. Check a number or a time";
-        return Err(Error::invalid(format!("the check column {} holds text, {advice}", quoted(column))));
-    }
-    if bound.is_some() && minds_others {
-        await_writers(session, selection.table(), is_stamped || *mode == IncrementMode::LastModified, environment)?;
-    }
-    // Sqoop 2 binds the last value and the new one to the two `?` of a boundary query.
-    if let Some((boundary, after)) = spec.options.boundary.as_mut().zip(after.as_ref())
-        && let [start, middle, end] = boundary.query.split('?').collect::<Vec<_>>()[..]
+    if minds_others
+        && safeguards.overlap_seconds == 0
+        && let Some(risk) = column.risk_of_late_rows(name, !spec.database.is_a_local_file())
     {
-        let [low, high] = [after, bound.as_ref().unwrap_or(after)].map(|value| literal(session, value));
-        boundary.query = format!("{start}{low}{middle}{high}{end}");
+        warn!("{risk}, so a row that gets a value below the last one is missed. {OVERLAP_ADVICE}.");
+    }
+
+    // A merge may read a day twice, so it need not wait for the day to end.
+    let may_repeat_the_day = wanted.order == RowOrder::NewestFirst && column.kind == ColumnType::Date;
+    let (from, until) = match mode {
+        IncrementMode::Append => (">", "<="),
+        IncrementMode::LastModified if may_repeat_the_day => (">=", "<="),
+        IncrementMode::LastModified => (">=", "<"),
+    };
+    if let Some(after) = after {
+        let lower = column.literal(session, &earlier(after, safeguards.overlap_seconds)?);
+        selection.narrow(&format!("{key} {from} {lower}"));
+        info!("Lower bound value: {}", on_one_line(&lower));
+    }
+    let bound = match (settled, mode) {
+        (Some(settled), _) => Some(settled),
+        (None, IncrementMode::Append) => column.highest_value(session, selection, minds_others)?,
+        (None, IncrementMode::LastModified) => column.present_time(session, increment, minds_others)?,
+    };
+    if let Some(bound) = &bound {
+        if *refuses_text && !column.is_ordered_by_value(bound) {
+            let advice = "in whose order 10 comes before 9. Check a number or a time";
+            return Err(Error::invalid(format!("the check column {} holds text, {advice}", quoted(name))));
+        }
+        if minds_others {
+            let is_by_time = column.is_stamped() || *mode == IncrementMode::LastModified;
+            await_writers(session, selection.table(), is_by_time, environment)?;
+        }
+    }
+    if let Some((boundary, after)) = spec.options.boundary.as_mut().zip(after.as_ref()) {
+        bind(boundary, [after, bound.as_ref().unwrap_or(after)].map(|value| column.literal(session, value)));
     }
     match &bound {
         Some(bound) => {
-            info!("Upper bound value: {}", on_one_line(&literal(session, bound)));
-            selection.narrow(&format!("{} {until} {}", key.inner, literal(session, bound)));
+            let upper = column.literal(session, bound);
+            info!("Upper bound value: {}", on_one_line(&upper));
+            selection.narrow(&format!("{key} {until} {upper}"));
         }
         None => {
             info!("No new rows detected since last import.");
             selection.narrow(NO_ROWS);
         }
     }
-    Ok(Narrowed { has_nothing_new: bound.is_none() && after.is_some(), mark: bound })
+    Ok(Narrowed { has_nothing_new: bound.is_none() && after.is_some(), watermark: bound })
+}
+
+/// Sqoop 2 binds the last value and the new one to the two `?` of a boundary query.
+fn bind(boundary: &mut Boundary, [low, high]: [String; 2]) {
+    if let [start, middle, end] = boundary.query.split('?').collect::<Vec<_>>()[..] {
+        boundary.query = format!("{start}{low}{middle}{high}{end}");
+    }
+}
+
+struct WatermarkColumn {
+    key: Key,
+    kind: ColumnType,
+    /// A statement that gives the column for all rows.
+    all_values: String,
+    /// Whether a number that is compared with it must be without quotes.
+    holds_numbers: bool,
+    /// MySQL compares a float as a double, and prints it with too few digits for that.
+    needs_widening: bool,
+    filler: Option<Filler>,
+}
+
+impl WatermarkColumn {
+    fn find(session: &mut dyn Session, selection: &Selection, columns: &[Column], name: &str) -> Result<Self> {
+        let key = Key::new(session, selection, columns, name)?;
+        let relation = selection.relation(ALL_ROWS);
+        let all_values = format!("SELECT {} FROM {relation}", key.outer);
+        let KeyType { kind, literal_of } = session.split_key(&all_values)?;
+        Ok(Self {
+            holds_numbers: session.compares_with_numbers(&key.outer, &relation)?,
+            needs_widening: kind == ColumnType::Float32 && literal_of.is_none(),
+            filler: filler(session, selection, &key)?,
+            key,
+            kind,
+            all_values,
+        })
+    }
+
+    fn literal(&self, session: &dyn Session, value: &str) -> String {
+        if self.holds_numbers && parse_decimal(value.as_bytes(), 0).is_some() {
+            return value.to_owned();
+        }
+        session.literal(self.kind, value)
+    }
+
+    /// Whether the database fills it with the time.
+    fn is_stamped(&self) -> bool {
+        self.filler == Some(Filler::Database) && matches!(self.kind, ColumnType::Timestamp | ColumnType::TimestampTz)
+    }
+
+    fn is_ordered_by_value(&self, bound: &str) -> bool {
+        self.holds_numbers
+            || self.kind.is_number()
+            || self.kind.is_temporal()
+            || parse_moment(bound.as_bytes()).is_some()
+    }
+
+    /// Why a later row may get a lower value than an earlier one.
+    fn risk_of_late_rows(&self, name: &str, sessions_have_zones: bool) -> Option<String> {
+        let name = quoted(name);
+        match self.filler? {
+            Filler::Applications => Some(format!("Applications set {name}")),
+            Filler::CachedSequence => {
+                Some(format!("Each session takes its own range of {name} from a sequence with a CACHE"))
+            }
+            Filler::Database if sessions_have_zones && self.kind == ColumnType::Timestamp => {
+                Some(format!("Each session fills {name} in its own time zone"))
+            }
+            Filler::Database => None,
+        }
+    }
+
+    /// The bound of an append. `None` if no row is new.
+    fn highest_value(
+        &self,
+        session: &mut dyn Session,
+        selection: &mut Selection,
+        minds_others: bool,
+    ) -> Result<Option<String>> {
+        // More rows can still get the highest time, unless that time has passed.
+        if self.is_stamped()
+            && let Some(now) = session.now(&self.all_values, minds_others)?
+        {
+            selection.narrow(&format!("{} < {}", self.key.inner, self.literal(session, &now)));
+        } else if self.kind == ColumnType::Date {
+            warn!(
+                "A row that is added later with the highest date is missed. A last-modified read with a merge key reads that day again."
+            );
+        }
+        let widened = if self.needs_widening { " + 0e0" } else { "" };
+        let sql = format!("SELECT MAX({}){widened} FROM {}", self.key.outer, selection.relation(ALL_ROWS));
+        let mut highest =
+            session.first_row(&sql).map_err(|error| error.within("cannot find the new rows. Check the last value"))?;
+        Ok(highest.pop().flatten())
+    }
+
+    /// The bound of a last-modified read. `None` if the checkpoint is later than that.
+    fn present_time(
+        &self,
+        session: &mut dyn Session,
+        increment: &Increment,
+        minds_others: bool,
+    ) -> Result<Option<String>> {
+        let Some(now) = session.now(&self.all_values, minds_others)? else {
+            return Err(Error::invalid(format!(
+                "the check column {} is no timestamp or date",
+                quoted(&increment.column)
+            )));
+        };
+        if increment.after.as_ref().is_some_and(|after| is_later(after, &now)) {
+            return Ok(None);
+        }
+        Ok(Some(now))
+    }
 }
 
 /// Who gives a column its values. [`Session::columns_of`] counts them from 0.

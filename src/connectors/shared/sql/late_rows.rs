@@ -38,7 +38,7 @@ pub fn await_writers(
     environment: &Environment,
 ) -> Result<()> {
     let started = Instant::now();
-    let patience = environment.spec.safeguards.wait_for_writers_seconds;
+    let patience = environment.options.safeguards.wait_for_writers_seconds;
     let mut next_lock = started;
     let mut awaited = None::<Vec<(String, String)>>;
     let mut is_told = false;

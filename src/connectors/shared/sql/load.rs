@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tracing::warn;
 
 use super::{Savepoint, Session, two_phase};
-use crate::connectors::rehearsal::Rehearsal;
 use crate::connectors::shared::manifest::FileFacts;
-use crate::connectors::{Environment, Load, Receipt, Writer};
+use crate::connectors::shared::rehearsal::Rehearsal;
+use crate::connectors::{Adoption, Environment, Load, Receipt, Writer};
 use crate::data::batch::Batch;
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
@@ -27,15 +27,17 @@ pub fn only_encoding<E: RowEncoder + 'static>(encoder: E) -> Box<dyn Load> {
 
 /// An open transaction.
 pub trait Transaction<Encoded>: Send {
-    fn footprint(&self) -> serde_json::Value;
+    fn recovery_record(&self) -> serde_json::Value;
     fn send(&mut self, encoded: &Encoded, batch: &Batch) -> Result<()>;
     /// Its connection, where a savepoint can take back rows that it has sent.
     fn undoable(&mut self) -> Option<&mut dyn Session>;
     /// Has the database pass judgement on all that was sent. After a refusal, those rows no longer count.
     fn flush(&mut self) -> Result<()>;
-    /// Inserts the rows of another table when it is prepared. If that table has the column
+    /// `Some` if it can insert the rows of another table when it is prepared. If that table has the column
     /// [`ROW_NUMBER`](super::sent_rows::ROW_NUMBER), an error's row is the number of the row that was refused.
-    fn adopt(&mut self, _table: &str, _names: &str, _rows: u64) {}
+    fn adoption(&mut self) -> Option<&mut dyn Adoption> {
+        None
+    }
     fn prepare(&mut self) -> Result<()>;
     fn commit(&mut self) -> Result<()>;
     fn abort(&mut self) -> Result<()>;
@@ -58,7 +60,7 @@ impl<E: RowEncoder + 'static, T: Transaction<E::Encoded> + 'static> TableLoad<E,
         if allows_rejects && transaction.undoable().is_none() && !environment.conventions.losses.is_scan() {
             warn!("A row that the database refuses still fails this run: only a plain insert can be taken back alone.");
         }
-        let is_a_branch = environment.spec.safeguards.two_phase_commit;
+        let is_a_branch = environment.options.safeguards.two_phase_commit;
         Box::new(Self { encoder, transaction: Mutex::new((transaction, None)), control, allows_rejects, is_a_branch })
     }
 }
@@ -77,8 +79,8 @@ impl<E, T> TableLoad<E, T> {
 }
 
 impl<E: RowEncoder, T: Transaction<E::Encoded>> Load for TableLoad<E, T> {
-    fn footprint(&self) -> serde_json::Value {
-        lock(&self.transaction).0.footprint()
+    fn recovery_record(&self) -> serde_json::Value {
+        lock(&self.transaction).0.recovery_record()
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
@@ -91,9 +93,8 @@ impl<E: RowEncoder, T: Transaction<E::Encoded>> Load for TableLoad<E, T> {
         }))
     }
 
-    fn adopt(&mut self, table: &str, names: &str, rows: u64) -> Result<()> {
-        self.transaction().adopt(table, names, rows);
-        Ok(())
+    fn adoption(&mut self) -> Option<&mut dyn Adoption> {
+        self.transaction().adoption()
     }
 
     fn prepare(&mut self, _receipts: &[Receipt]) -> Result<()> {

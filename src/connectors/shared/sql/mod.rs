@@ -5,23 +5,23 @@ pub mod changes;
 pub mod config;
 pub mod console;
 pub mod culprits;
-mod gss_stream;
+mod database;
 pub mod increment;
 pub mod late_rows;
 pub mod load;
-pub mod readers;
+pub mod mysql;
+pub mod postgres;
 pub mod selection;
 pub mod sent_rows;
-pub mod socket;
+pub mod source;
 pub mod splits;
 pub mod stage_table;
 pub mod staged;
 pub mod target;
-pub mod tls;
 pub mod two_phase;
-pub mod url;
 
 use self::config::TableName;
+pub use self::database::Database;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::{ColumnType, find_name};
 
@@ -100,6 +100,13 @@ pub trait Session {
         Ok(kind.is_number() && kind != ColumnType::Float32)
     }
 
+    /// Runs a statement for its effect.
+    fn run(&mut self, sql: &str) -> Result<()> {
+        self.rows(sql)?;
+        Ok(())
+    }
+
+    /// Empty if the statement gives no row.
     fn first_row(&mut self, sql: &str) -> Result<Row> {
         Ok(self.rows(sql)?.into_iter().next().unwrap_or_default())
     }

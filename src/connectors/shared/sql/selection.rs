@@ -8,7 +8,6 @@ use super::config::Rows;
 use super::{Session, Table, text};
 use crate::connectors::Environment;
 use crate::data::batch::{BATCH_BYTES, Deliver, Origin};
-use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, find_column};
 use crate::formats::values::Undecoded;
@@ -88,18 +87,11 @@ impl Selection {
         }
     }
 
-    /// Tells a folder that gets more rows which columns its older ones cannot have been without.
-    pub fn find_required_columns(&self, session: &mut dyn Session, environment: &Environment) -> Result<()> {
-        let Some(table) = self.table().filter(|_| environment.spec.adds_to_a_folder()) else { return Ok(()) };
+    /// The columns of a table that cannot be NULL. A query has none.
+    pub fn required_columns(&self, session: &mut dyn Session) -> Result<Vec<String>> {
+        let Some(table) = self.table() else { return Ok(Vec::new()) };
         let columns = session.columns_of(table)?;
-        lock(&environment.findings).required_columns =
-            columns.iter().filter(|row| text(row, 1) == "0").map(|row| text(row, 0).to_owned()).collect();
-        Ok(())
-    }
-
-    /// The database's own count, if the run is to be validated. Call it inside the snapshot.
-    pub fn counted_rows(&self, session: &mut dyn Session, environment: &Environment) -> Result<Option<u64>> {
-        environment.spec.validate.then(|| super::changes::count(session, &self.relation(ALL_ROWS))).transpose()
+        Ok(columns.iter().filter(|row| text(row, 1) == "0").map(|row| text(row, 0).to_owned()).collect())
     }
 
     pub fn place(&self, split: usize, splits: usize) -> Arc<str> {

@@ -1,9 +1,8 @@
 //! Sqoop's stage table. One transaction already makes a load whole, so rows do not pass through it.
 //! It keeps its other meaning: rows in it are somebody's unfinished work, which stops a load unless they may be cleared.
 
-use super::config::DatabaseSinkSpec;
+use super::config::{DatabaseSinkSpec, StageTable};
 use super::{Session, Table};
-use crate::connectors::{Environment, SinkSpec};
 use crate::data::error::{Error, ErrorKind, Result};
 
 pub fn check(session: &mut dyn Session, spec: &DatabaseSinkSpec, target: &Table) -> Result<()> {
@@ -23,15 +22,8 @@ pub fn check(session: &mut dyn Session, spec: &DatabaseSinkSpec, target: &Table)
 }
 
 /// Call it inside the load's transaction, so that a failed run leaves the rows.
-pub fn clear(session: &mut dyn Session, environment: &Environment) -> Result<()> {
-    match &environment.spec.sink {
-        SinkSpec::Database(sink)
-            if let Some(stage) = &sink.options.stage
-                && stage.is_cleared =>
-        {
-            let table = Table::find(session, &stage.table)?;
-            session.rows(&format!("DELETE FROM {}", table.sql)).map(drop)
-        }
-        _ => Ok(()),
-    }
+pub fn clear(session: &mut dyn Session, stage: Option<&StageTable>) -> Result<()> {
+    let Some(stage) = stage.filter(|stage| stage.is_cleared) else { return Ok(()) };
+    let table = Table::find(session, &stage.table)?;
+    session.run(&format!("DELETE FROM {}", table.sql))
 }

@@ -4,85 +4,130 @@
 
 use std::sync::{Mutex, OnceLock};
 
+use serde::Deserialize;
+use serde_json::Value;
 use tracing::info;
 use uuid::Uuid;
 
 use super::attempts::{self, AttemptLoad, Numbering};
-use super::config::{DatabaseSinkSpec, TableName};
+use super::config::{DatabaseSinkSpec, LoadMode, TableName};
 use super::sent_rows::{ROW_NUMBER, SentRows};
 use super::two_phase::TwoPhaseSink;
-use super::{Table, changes};
-use crate::connectors::RunContext;
+use super::{Database, Table, changes};
+use crate::connectors::registry::database;
 use crate::connectors::shared::login::DatabaseSpec;
-use crate::connectors::{self, Attempt, Console, Database, Environment, Load, Receipt, Sink, SinkSpec, Writer};
+use crate::connectors::{
+    Attempt, Console, Description, DistributedLoad, DistributedSink, Environment, Load, LoadStart, ReadPlan, Receipt,
+    RunContext, Sink, SourceProfile, Writer,
+};
 use crate::data::batch::Batch;
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType};
 use crate::data::target::Target;
-use crate::engine::TransferSpec;
 
-/// In a footprint, beside the keys of the target's own.
+/// The key of the staging table's name in a recovery record, beside the keys of the target's own load.
 const STAGE_KEY: &str = "stage";
 /// InnoDB's limit is the lowest.
 const MOST_COLUMNS: usize = 1017;
 
-/// Leaves `sink` as it is unless the spec asks for several writers, and they can be used.
-pub fn with_writers(
-    sink: Box<dyn Sink>,
+/// Gives the database's own sink, or one that loads over several connections if the run asks for that.
+pub fn connect(
     database: &'static dyn Database,
     spec: &DatabaseSinkSpec,
+    source: &SourceProfile,
     environment: &Environment,
-) -> Box<dyn Sink> {
-    let safeguards = &environment.spec.safeguards;
-    match database.plain_table_statement() {
-        _ if safeguards.two_phase_commit => {
-            return Box::new(TwoPhaseSink {
-                first: sink,
-                database,
-                spec: spec.clone(),
-                environment: environment.clone(),
-            });
-        }
-        _ if safeguards.writers.get() == 1 && !environment.spec.is_on_yarn() => {}
-        Some(create) if environment.spec.is_a_plain_insert() => {
-            return Box::new(StagedSink {
-                sink,
-                database,
-                create,
-                spec: spec.clone(),
-                environment: environment.clone(),
-            });
-        }
-        _ => info!(
-            "--writers has no effect on SQLite, through a JDBC driver, or with updates, calls, --validate or --reject-dir."
-        ),
+) -> Result<Box<dyn Sink>> {
+    let connector = Connector::new(database, spec, source, environment);
+    let sink = connector.sink()?;
+    let options = &environment.options;
+    if options.safeguards.two_phase_commit {
+        return Ok(Box::new(TwoPhaseSink { first: sink, connector }));
     }
-    sink
+    if options.safeguards.writers.get() == 1 && !options.is_on_yarn() {
+        return Ok(sink);
+    }
+    let is_a_plain_insert = spec.mode == LoadMode::Insert && !options.validate && options.safeguards.rejects.is_none();
+    if is_a_plain_insert && let Some(create) = database.plain_table_statement() {
+        return Ok(Box::new(StagedSink { sink, connector, create, task: None }));
+    }
+    info!(
+        "The number of writers has no effect on SQLite, through a JDBC driver, or with updates, calls, validation or rejects."
+    );
+    Ok(sink)
 }
 
-/// Also after a stop, which would refuse a new connection.
-fn connect(spec: &DatabaseSpec, context: &RunContext) -> Result<Box<dyn Console>> {
-    connectors::console(spec, &context.with_new_control(), "UTC")
+impl DistributedSink for DatabaseSinkSpec {
+    fn connect_task(
+        &self,
+        source: &SourceProfile,
+        shared: &Value,
+        attempt: u64,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
+        let connector = Connector::new(database(&self.database)?, self, source, environment);
+        let create = connector.database.plain_table_statement();
+        let create = create.ok_or_else(|| Error::internal("this database has no staging tables"))?;
+        let stage = TableName::deserialize(shared).map_err(Error::internal)?;
+        Ok(Box::new(StagedSink { sink: connector.sink()?, connector, create, task: Some((stage, attempt)) }))
+    }
 }
 
-pub fn drop_stage(spec: &DatabaseSpec, context: &RunContext, footprint: &serde_json::Value) -> Result<()> {
-    let Ok([schema, name]) = serde_json::from_value::<[String; 2]>(footprint[STAGE_KEY].clone()) else { return Ok(()) };
-    let drop_it = || {
-        let mut console = connect(spec, context)?;
+/// Opens the connections of one run to its target.
+pub struct Connector {
+    pub database: &'static dyn Database,
+    spec: DatabaseSinkSpec,
+    source: SourceProfile,
+    pub environment: Environment,
+}
+
+impl Connector {
+    fn new(
+        database: &'static dyn Database,
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+    ) -> Self {
+        Self { database, spec: spec.clone(), source: source.clone(), environment: environment.clone() }
+    }
+
+    pub fn sink(&self) -> Result<Box<dyn Sink>> {
+        self.database.sink(&self.spec, &self.source, &self.environment)
+    }
+
+    fn console(&self) -> Result<Box<dyn Console>> {
+        self.database.console(&self.spec.database, &self.environment.context, "UTC")
+    }
+
+    /// Its transaction needs no recovery, since the staging table is dropped whatever becomes of the run.
+    fn load_into_stage(&self, stage: TableName, columns: &[Column]) -> Result<Box<dyn Load>> {
+        let mut spec = DatabaseSinkSpec { table: stage, ..self.spec.clone() };
+        spec.options.columns.clear();
+        spec.options.stage = None;
+        let sink = self.database.sink(&spec, &self.source, &self.environment)?;
+        sink.begin(&LoadStart { columns, plan: &ReadPlan::default(), is_journalled: false })
+    }
+}
+
+/// Drops the staging table that a recovery record names, if it names one. It also works after a stop.
+pub fn drop_stage(database: &dyn Database, spec: &DatabaseSpec, context: &RunContext, record: &Value) -> Result<()> {
+    let Ok([schema, name]) = <[String; 2]>::deserialize(&record[STAGE_KEY]) else { return Ok(()) };
+    let drop_table = || -> Result<()> {
+        let mut console = database.console(spec, &context.with_new_control(), "UTC")?;
         let stage = Table::new(console.as_ref(), &schema, &name);
         console.end_users_of(&stage)?;
-        console.rows(&format!("DROP TABLE IF EXISTS {}", stage.sql)).map(drop)
+        console.run(&format!("DROP TABLE IF EXISTS {}", stage.sql))
     };
-    drop_it().map_err(|error| error.within(format_args!("the table {name} is left behind")))
+    drop_table().map_err(|error| error.within(format_args!("the table {name} is left behind")))
 }
 
 struct StagedSink {
     sink: Box<dyn Sink>,
-    database: &'static dyn Database,
+    connector: Connector,
+    /// The words that create the staging table.
     create: &'static str,
-    spec: DatabaseSinkSpec,
-    environment: Environment,
+    /// In a task on YARN: the run's staging table, and the number of this attempt.
+    task: Option<(TableName, u64)>,
 }
 
 impl Sink for StagedSink {
@@ -90,26 +135,37 @@ impl Sink for StagedSink {
         self.sink.target()
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
-        self.sink.check(columns)
+    fn check(&mut self, columns: &[Column], source: &Description) -> Result<()> {
+        self.sink.check(columns, source)
     }
 
-    fn begin(self: Box<Self>, columns: &[Column], journalled: bool) -> Result<Box<dyn Load>> {
-        let Self { sink, database, create, spec, environment } = *self;
-        let mut console = connectors::console(&spec.database, &environment.context, "UTC")?;
-        let target = Table::find(console.as_mut(), &spec.table)?;
+    fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
+        self.sink.rehearse(columns)
+    }
+
+    fn begin(self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+        let Self { sink, connector, create, task } = *self;
+        let mut columns = start.columns.to_vec();
+        if let Some((stage, attempt)) = task {
+            columns.push(Column::new(attempts::COLUMN, ColumnType::Int64));
+            return Ok(Box::new(AttemptLoad { load: connector.load_into_stage(stage, &columns)?, attempt }));
+        }
+        let mut console = connector.console()?;
+        let target = Table::find(console.as_mut(), &connector.spec.table)?;
         let stage = Table::new(console.as_ref(), &target.schema, &format!("ladle_stage_{}", Uuid::new_v4().simple()));
         let names: Vec<_> = columns.iter().map(|column| console.quote_name(&column.name)).collect();
-        // The places of a task's rows stay in its own process.
-        let is_numbered = !environment.spec.is_on_yarn() && columns.len() < MOST_COLUMNS;
-        // A number this large gives the column 64 bits.
-        let number = if environment.spec.is_on_yarn() {
-            format!(", {} AS {}", i64::MAX, attempts::COLUMN)
-        } else if is_numbered {
-            format!(", {} AS {}", i64::MAX, console.quote_name(ROW_NUMBER))
-        } else {
-            String::new()
-        };
+
+        // A number this large gives its column 64 bits.
+        let mut number = String::new();
+        let mut sent = None;
+        if connector.environment.options.is_on_yarn() {
+            // Only a task knows where its rows came from, so they bear the attempt's number and not their own.
+            number = format!(", {} AS {}", i64::MAX, attempts::COLUMN);
+        } else if columns.len() < MOST_COLUMNS {
+            number = format!(", {} AS {}", i64::MAX, console.quote_name(ROW_NUMBER));
+            columns.push(Column::new(ROW_NUMBER, ColumnType::Int64));
+            sent = Some(Mutex::default());
+        }
         // The outer join lets every column be NULL.
         let create = format!(
             "{create} {} AS SELECT t.{}{number} FROM (SELECT 1) AS one LEFT JOIN {} AS t ON 1 = 0 LIMIT 0",
@@ -117,96 +173,88 @@ impl Sink for StagedSink {
             names.join(", t."),
             target.sql
         );
-        let names = names.join(", ");
-        let main = sink.begin(columns, journalled)?;
-        let mut columns = columns.to_vec();
-        columns.extend(is_numbered.then(|| Column::new(ROW_NUMBER, ColumnType::Int64)));
-        let mut footprint = main.footprint();
-        footprint[STAGE_KEY] = serde_json::json!([stage.schema, stage.name]);
+        let main = sink.begin(start)?;
+        let mut record = main.recovery_record();
+        record[STAGE_KEY] = serde_json::json!([stage.schema, stage.name]);
         Ok(Box::new(StagedLoad {
             main: Some(main),
             writers: OnceLock::new(),
-            sent: is_numbered.then(Mutex::default),
+            sent,
             rows: stage.sql.clone(),
-            database,
             create,
             stage,
-            names,
+            names: names.join(", "),
             columns,
-            footprint,
-            spec,
-            environment,
+            record,
+            connector,
         }))
     }
-
-    fn begin_attempt(self: Box<Self>, columns: &[Column], attempt: u64) -> Result<Box<dyn Load>> {
-        let table = self.environment.given_load()?.ok_or_else(|| Error::internal("no table is shared"))?;
-        let columns = [columns, &[Column::new(attempts::COLUMN, ColumnType::Int64)]].concat();
-        Ok(Box::new(AttemptLoad {
-            load: load_of(table, &columns, self.database, &self.spec, &self.environment)?,
-            attempt,
-        }))
-    }
-}
-
-/// One more connection that loads the run's own table.
-fn load_of(
-    table: TableName,
-    columns: &[Column],
-    database: &dyn Database,
-    target: &DatabaseSinkSpec,
-    environment: &Environment,
-) -> Result<Box<dyn Load>> {
-    let mut spec = DatabaseSinkSpec { table, ..target.clone() };
-    spec.options.columns.clear();
-    spec.options.stage = None;
-    let whole = TransferSpec { sink: SinkSpec::Database(spec.clone()), ..TransferSpec::clone(&environment.spec) };
-    database.sink(&spec, &Environment { spec: whole.into(), ..environment.clone() })?.begin(columns, false)
 }
 
 struct StagedLoad {
-    /// `None` once its connection is closed.
+    /// The load of the target itself. `None` once its connection is closed.
     main: Option<Box<dyn Load>>,
-    /// Begun with the first batch, since the journal names their table only by then.
+    /// Begun with the first batch, since only by then does the journal name the staging table.
     writers: OnceLock<Result<Vec<Box<dyn Load>>>>,
-    /// Set where the rows are numbered, so that an error can name the place of one.
+    /// Set if the rows are numbered, so that an error can say where a row came from.
     sent: Option<Mutex<SentRows>>,
-    database: &'static dyn Database,
+    /// The statement that creates the staging table.
     create: String,
     stage: Table,
-    /// What follows FROM to give the rows that count.
+    /// What follows FROM to give the staged rows that count.
     rows: String,
+    /// The target's columns, quoted.
     names: String,
+    /// The staging table's columns.
     columns: Vec<Column>,
-    footprint: serde_json::Value,
-    spec: DatabaseSinkSpec,
-    environment: Environment,
+    record: Value,
+    connector: Connector,
 }
 
 impl StagedLoad {
     fn create_stage(&self) -> Result<TableName> {
-        let created = connectors::console(&self.spec.database, &self.environment.context, "UTC")?.rows(&self.create);
+        let created = self.connector.console()?.run(&self.create);
         created.map_err(|error| error.within("several writers need a table of their own beside the target"))?;
         Ok(TableName { schema: Some(self.stage.schema.clone()), name: self.stage.name.clone() })
     }
 
     fn begin_writers(&self) -> Result<Vec<Box<dyn Load>>> {
         let table = self.create_stage()?;
-        let count = self.environment.spec.safeguards.writers;
+        let count = self.connector.environment.options.safeguards.writers;
         info!("Loading through {} over {count} connections", self.stage.title());
-        (0..count.get())
-            .map(|_| load_of(table.clone(), &self.columns, self.database, &self.spec, &self.environment))
-            .collect()
+        (0..count.get()).map(|_| self.connector.load_into_stage(table.clone(), &self.columns)).collect()
     }
 
     fn main(&mut self) -> Result<&mut Box<dyn Load>> {
         self.main.as_mut().ok_or_else(|| Error::internal("the load has ended"))
     }
+
+    /// Puts the place of the refused row in front of an error.
+    fn locate(&self, mut error: Error) -> Error {
+        let Some(sent) = &self.sent else { return error };
+        let row = error.take_row().map(|row| row as u64);
+        lock(sent).locate(row, error)
+    }
+}
+
+impl DistributedLoad for StagedLoad {
+    fn staging_url(&self) -> Option<String> {
+        None
+    }
+
+    fn share(&mut self) -> Result<Value> {
+        Ok(serde_json::json!(self.create_stage()?))
+    }
+
+    fn take_in(&mut self, attempts: &[Attempt], _plan: &ReadPlan) -> Result<()> {
+        self.rows = attempts::rows_of(attempts, &self.stage.sql);
+        Ok(())
+    }
 }
 
 impl Load for StagedLoad {
-    fn footprint(&self) -> serde_json::Value {
-        self.footprint.clone()
+    fn recovery_record(&self) -> Value {
+        self.record.clone()
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
@@ -218,34 +266,26 @@ impl Load for StagedLoad {
         })
     }
 
-    fn share_out(&mut self) -> Result<serde_json::Value> {
-        self.create_stage().map(|table| serde_json::json!(table))
-    }
-
-    fn take_in(&mut self, attempts: &[Attempt]) -> Result<()> {
-        self.rows = attempts::rows_of(attempts, &self.stage.sql);
-        Ok(())
+    fn distributed(&mut self) -> Option<&mut dyn DistributedLoad> {
+        Some(self)
     }
 
     fn prepare(&mut self, receipts: &[Receipt]) -> Result<()> {
-        for mut writer in self.writers.take().transpose()?.unwrap_or_default() {
-            writer.prepare(&[]).and_then(|()| writer.commit())?;
+        if let Some(writers) = self.writers.take() {
+            for mut writer in writers? {
+                writer.prepare(&[])?;
+                writer.commit()?;
+            }
         }
         let sent = receipts.iter().map(Receipt::rows).sum();
-        let stage = self.rows.clone();
-        let names = self.names.clone();
-        let held = changes::count(
-            connectors::console(&self.spec.database, &self.environment.context, "UTC")?.as_mut(),
-            &stage,
-        )?;
+        let held = changes::count(self.connector.console()?.as_mut(), &self.rows)?;
         if held != sent {
             return Err(Error::database(format!("{sent} rows were sent, but {} holds {held}", self.stage.title())));
         }
-        self.main()?.adopt(&stage, &names, sent)?;
-        self.main()?.prepare(receipts).map_err(|mut error| match &self.sent {
-            Some(sent) => lock(sent).locate(error.take_row().map(|row| row as u64), error),
-            None => error,
-        })
+        let adoption = self.main.as_mut().and_then(|main| main.adoption());
+        let adoption = adoption.ok_or_else(|| Error::internal("this target takes no rows from a table"))?;
+        adoption.adopt(&self.rows, &self.names, sent);
+        self.main()?.prepare(receipts).map_err(|error| self.locate(error))
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -253,11 +293,15 @@ impl Load for StagedLoad {
     }
 
     fn abort(&mut self) -> Result<()> {
-        self.main()?.abort().and_then(|()| self.tidy())
+        self.main()?.abort()?;
+        self.tidy()
     }
 
     fn tidy(&mut self) -> Result<()> {
-        (self.main, self.writers) = Default::default();
-        drop_stage(&self.spec.database, &self.environment.context, &self.footprint)
+        // An open connection could hold a lock on the staging table.
+        self.main = None;
+        self.writers = OnceLock::new();
+        let Connector { database, spec, environment, .. } = &self.connector;
+        drop_stage(*database, &spec.database, &environment.context, &self.record)
     }
 }

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::info;
 
+use super::Database;
 use super::config::DatabaseSinkSpec;
+use super::staged::Connector;
 use crate::connectors::RunContext;
-use crate::connectors::{Database, Environment, Load, Receipt, Recovered, Sink, UnfinishedLoad, Writer};
+use crate::connectors::{Description, Load, LoadStart, Receipt, Recovered, Sink, UnfinishedLoad, Writer};
 use crate::data::error::{Cause, Error, Result};
-use crate::data::journal::Phase;
 use crate::data::schema::Column;
 use crate::data::target::Target;
 
@@ -34,9 +35,7 @@ pub fn explain_wait(error: Error) -> Error {
 
 pub struct TwoPhaseSink {
     pub first: Box<dyn Sink>,
-    pub database: &'static dyn Database,
-    pub spec: DatabaseSinkSpec,
-    pub environment: Environment,
+    pub connector: Connector,
 }
 
 impl Sink for TwoPhaseSink {
@@ -44,33 +43,42 @@ impl Sink for TwoPhaseSink {
         self.first.target()
     }
 
-    fn check(&mut self, columns: &[Column]) -> Result<()> {
-        self.database.plain_table_statement().ok_or_else(|| refusal("only PostgreSQL, MySQL and MariaDB have it"))?;
-        self.first.check(columns)
+    fn check(&mut self, columns: &[Column], source: &Description) -> Result<()> {
+        if self.connector.database.plain_table_statement().is_none() {
+            return Err(refusal("only PostgreSQL, MySQL and MariaDB have it"));
+        }
+        self.first.check(columns, source)
     }
 
-    fn begin(self: Box<Self>, columns: &[Column], journalled: bool) -> Result<Box<dyn Load>> {
-        let Self { first, database, spec, environment } = *self;
-        if !journalled {
+    fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
+        self.first.rehearse(columns)
+    }
+
+    fn begin(self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+        let Self { first, connector } = *self;
+        if !start.is_journalled {
             return Err(refusal("the run has no journal, so nothing would end its transactions after a crash"));
         }
-        let count = environment.spec.safeguards.writers.get();
+        let count = connector.environment.options.safeguards.writers.get();
         info!("Loading over {count} connections, under two-phase commit");
-        let sinks = [Ok(first)].into_iter().chain((1..count).map(|_| database.sink(&spec, &environment)));
-        Ok(Box::new(Branches(sinks.map(|sink| sink?.begin(columns, true)).collect::<Result<_>>()?)))
+        let mut branches = vec![first.begin(start)?];
+        for _ in 1..count {
+            branches.push(connector.sink()?.begin(start)?);
+        }
+        Ok(Box::new(Branches(branches)))
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Footprint {
+struct RecoveryRecord {
     branches: Vec<Value>,
 }
 
 struct Branches(Vec<Box<dyn Load>>);
 
 impl Load for Branches {
-    fn footprint(&self) -> Value {
-        serde_json::json!(Footprint { branches: self.0.iter().map(|branch| branch.footprint()).collect() })
+    fn recovery_record(&self) -> Value {
+        serde_json::json!(RecoveryRecord { branches: self.0.iter().map(|branch| branch.recovery_record()).collect() })
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
@@ -78,32 +86,46 @@ impl Load for Branches {
     }
 
     fn prepare(&mut self, receipts: &[Receipt]) -> Result<()> {
-        self.0.iter_mut().try_for_each(|branch| branch.prepare(receipts))
+        for branch in &mut self.0 {
+            branch.prepare(receipts)?;
+        }
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.0.iter_mut().try_for_each(|branch| branch.commit())
+        for branch in &mut self.0 {
+            branch.commit()?;
+        }
+        Ok(())
     }
 
     fn abort(&mut self) -> Result<()> {
-        self.0.iter_mut().map(|branch| branch.abort()).collect::<Vec<_>>().into_iter().collect()
+        // Every branch is rolled back, even after one has failed.
+        let mut outcome = Ok(());
+        for branch in &mut self.0 {
+            let aborted = branch.abort();
+            outcome = outcome.and(aborted);
+        }
+        outcome
     }
 }
 
-/// Settles a load of any kind, and so each branch of one of these.
+/// Recovers a load into a table: its one transaction, or under two-phase commit each of its branches.
 pub fn recover(
     database: &dyn Database,
     spec: &DatabaseSinkSpec,
     context: &RunContext,
-    remains: &UnfinishedLoad,
+    unfinished: &UnfinishedLoad,
 ) -> Result<Recovered> {
-    let Ok(Footprint { branches }) = remains.footprint() else { return database.recover(spec, context, remains) };
+    let Ok(RecoveryRecord { branches }) = unfinished.record() else {
+        return database.recover(spec, context, unfinished);
+    };
     let settle =
-        |footprint| database.recover(spec, context, &UnfinishedLoad { footprint, settle: &|_| Ok(()), ..*remains });
+        |record| database.recover(spec, context, &UnfinishedLoad { record, settle: &|_| Ok(()), ..*unfinished });
     let mut outcomes = branches.iter().map(settle).collect::<Result<Vec<_>>>()?;
     outcomes.dedup();
     match &outcomes[..] {
-        [Recovered::Committed(totals)] => (remains.settle)(Phase::Committed).map(|()| Recovered::Committed(*totals)),
+        [Recovered::Committed(_)] => unfinished.settle_as_committed(),
         [outcome] => Ok(outcome.clone()),
         _ => {
             Ok(Recovered::Unknown("some of its prepared transactions were ended by hand, and not all alike".to_owned()))

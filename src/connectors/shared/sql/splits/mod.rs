@@ -7,11 +7,9 @@ mod query_shape;
 
 use tracing::{info, warn};
 
-use super::config::{Boundary, DatabaseSourceSpec};
+use super::config::{Boundary, SplitOptions};
 use super::selection::{ALL_ROWS, NO_ROWS, Selection};
 use super::{Session, text};
-use crate::connectors::Environment;
-use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::schema::{Column, ColumnType, find_column};
@@ -79,54 +77,69 @@ impl Key {
     }
 }
 
-/// The conditions of up to `wanted` splits, by the user's key or else by `default_key`.
+pub struct Request<'a> {
+    /// The column or expression to split by.
+    pub key: Option<&'a str>,
+    /// How many splits to cut. A split limit may ask for more, and few keys may allow only fewer.
+    pub wanted: usize,
+    pub options: &'a SplitOptions,
+    /// The cuts of the run that this one resumes.
+    pub resumed_cuts: Option<Vec<String>>,
+}
+
+pub struct Splits {
+    pub conditions: Vec<String>,
+    /// The literals between the splits. `None` without a key.
+    pub cuts: Option<Vec<String>>,
+}
+
 pub fn by_key(
     session: &mut dyn Session,
-    spec: &DatabaseSourceSpec,
     selection: &Selection,
     columns: &[Column],
-    default_key: Option<&str>,
-    wanted: usize,
-    environment: &Environment,
-) -> Result<Vec<String>> {
-    if let Some(given) = environment.given_splits() {
-        return Ok(given.pieces.clone());
-    }
-    let Some(name) = spec.split_by.as_deref().or(default_key) else {
-        return match spec.options.boundary {
-            Some(_) => Err(Error::invalid("a boundary query needs a column to bound. Name one with --split-by")),
-            None => Ok(vec![ALL_ROWS.to_owned()]),
-        };
+    request: Request,
+    losses: &Losses,
+) -> Result<Splits> {
+    let Request { key, wanted, options, resumed_cuts } = request;
+    let Some(name) = key else {
+        if options.boundary.is_some() {
+            return Err(Error::invalid("a boundary query needs a column to bound").hint("Name one with {split_by}"));
+        }
+        return Ok(Splits { conditions: vec![ALL_ROWS.to_owned()], cuts: None });
     };
     let key = Key::new(session, selection, columns, name)?;
-    let mut planner =
-        Planner { session, selection, key, wanted, limit: spec.options.split_limit.map(|limit| limit.get()) };
-    let bounds = spec.options.boundary.as_ref().map(|boundary| planner.users_bounds(boundary)).transpose()?;
-    let obstacle = if let Selection::Query(sql) = selection { query_shape::obstacle(sql, name) } else { None };
-    if let Some(obstacle) = &obstacle
-        && (wanted > 1 || planner.limit.is_some())
-    {
-        info!("The query is read as one split, since {obstacle} would give other rows in several");
-    }
-    let resumed = lock(&environment.findings).cuts.clone();
-    let cuts = match resumed {
-        _ if obstacle.is_some() => Ok(Vec::new()),
-        Some(cuts) => Ok(cuts),
-        None if wanted > 1 || planner.limit.is_some() => planner.cuts(bounds.as_ref()),
-        None => Ok(Vec::new()),
+    let mut planner = Planner { session, selection, key, wanted, limit: options.split_limit.map(|limit| limit.get()) };
+    let bounds = match &options.boundary {
+        Some(boundary) => Some(planner.users_bounds(boundary)?),
+        None => None,
     };
-    let cuts = cuts.map_err(|error| error.within(format_args!("cannot split by {}", name.escape_debug())))?;
-    lock(&environment.findings).cuts = Some(cuts.clone());
+    let wants_several = wanted > 1 || planner.limit.is_some();
+    let obstacle = if let Selection::Query(sql) = selection { query_shape::obstacle(sql, name) } else { None };
+
+    let mut cuts = Vec::new();
+    if let Some(obstacle) = &obstacle {
+        if wants_several {
+            info!("The query is read as one split, since {obstacle} would give other rows in several");
+        }
+    } else if let Some(resumed) = resumed_cuts {
+        cuts = resumed;
+    } else if wants_several {
+        let found = planner.cuts(bounds.as_ref());
+        cuts = found.map_err(|error| error.within(format_args!("cannot split by {}", name.escape_debug())))?;
+    }
+
     let key = planner.key.inner.clone();
     let mut conditions = ranges(&cuts, |operator, cut| format!("{key} {operator} {cut}"));
     if !cuts.is_empty() {
         conditions[0] = format!("{} OR {key} IS NULL", conditions[0]);
     }
-    if let Some((boundary, bounds)) = spec.options.boundary.as_ref().zip(bounds) {
-        let filter = planner.within(&bounds, boundary, obstacle.is_none(), &environment.conventions.losses)?;
-        conditions.iter_mut().for_each(|condition| *condition = format!("({condition}) AND ({filter})"));
+    if let Some((boundary, bounds)) = options.boundary.as_ref().zip(bounds) {
+        let filter = planner.within(&bounds, boundary, obstacle.is_none(), losses)?;
+        for condition in &mut conditions {
+            *condition = format!("({condition}) AND ({filter})");
+        }
     }
-    Ok(conditions)
+    Ok(Splits { conditions, cuts: Some(cuts) })
 }
 
 /// The conditions between rising cuts, open at both ends.

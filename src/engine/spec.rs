@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::files::config::ExistingTarget;
-use super::shared::sql::config::LoadMode;
-use super::{SinkSpec, SourceSpec};
+use crate::connectors::{Role, RunOptions, SinkSpec, SourceSpec};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::java::JavaType;
-use crate::data::losses::{Acceptance, LossKind};
-use crate::data::schema::Typing;
+use crate::data::losses::Acceptance;
 use crate::data::yarn::Executor;
+use crate::formats::checksum;
 use crate::job::Parallelism;
 use crate::job::safeguards::Safeguards;
 
@@ -37,7 +35,7 @@ pub struct TransferSpec {
     /// The losses that the run may cause. Any other stops it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accept: Vec<Acceptance>,
-    /// Set the site's `ladle.accept` aside.
+    /// Ignore the losses that the site's ladle.accept allows.
     #[serde(default)]
     pub strict: bool,
     /// Have the database count the rows too, and commit only if the counts agree.
@@ -79,13 +77,9 @@ impl TransferSpec {
         self.accept.dedup();
     }
 
-    /// With the loss that an option stands for.
+    /// The losses that the run may cause: those that it names, and those that a setting of the target stands for.
     pub fn accepted(&self) -> Vec<Acceptance> {
-        let mut accepted = self.accept.clone();
-        if matches!(&self.sink, SinkSpec::Database(sink) if sink.options.skip_unmatched_columns) {
-            accepted.push(Acceptance::everywhere(LossKind::DroppedColumn));
-        }
-        accepted
+        [self.accept.clone(), self.sink.implied_losses()].concat()
     }
 
     /// Takes over the losses that a site's settings accept, unless the run is strict.
@@ -107,38 +101,27 @@ impl TransferSpec {
         self.executor == Some(Executor::Yarn)
     }
 
-    /// Whether its rows can be loaded in any order, and over several connections.
-    pub fn is_a_plain_insert(&self) -> bool {
-        matches!(&self.sink, SinkSpec::Database(sink) if sink.mode == LoadMode::Insert)
-            && !self.validate
-            && self.safeguards.rejects.is_none()
-    }
-
-    pub fn java_type(&self, column: &str) -> Option<JavaType> {
-        let fits = |name: &str| name.eq_ignore_ascii_case(column) || name == crate::data::java::identifier(column);
-        self.java_types
-            .get(column)
-            .or_else(|| self.java_types.iter().find(|(name, _)| fits(name)).map(|(_, class)| class))
-            .copied()
-    }
-
-    /// Whether its rows join those that a folder has.
-    pub fn adds_to_a_folder(&self) -> bool {
-        matches!(&self.sink, SinkSpec::Files(sink) if sink.existing == ExistingTarget::Append || sink.merge.as_ref().is_some_and(|merge| merge.onto.is_none()))
-    }
-
-    /// In whose types the source gives a column.
-    pub fn typing(&self, column: &str) -> Typing {
-        let typing = match &self.sink {
-            SinkSpec::Database(_) => return Typing::Exact,
-            SinkSpec::Files(sink) => sink.options.format.typing(),
-            SinkSpec::Hive(sink) => sink.typing(),
-            SinkSpec::Cells(_) => Typing::Sqoop,
-        };
-        match (self.java_type(column), typing) {
-            (Some(JavaType::String), Typing::Sqoop) => Typing::Shown,
-            (Some(class), Typing::Sqoop) if class.kind().is_number() => Typing::Exact,
-            (_, typing) => typing,
+    /// All that the connectors learn of it, beside their own settings.
+    pub(super) fn options(&self) -> RunOptions {
+        // Resumable stages store this hash, so its parts and their order must stay as they are.
+        let identity = serde_json::json!([
+            self.source,
+            self.sink,
+            self.parallelism.splits,
+            self.time_zone,
+            self.java_types,
+            self.accept
+        ]);
+        RunOptions {
+            role: if self.is_on_yarn() { Role::Coordinator } else { Role::Local },
+            parallelism: self.parallelism,
+            time_zone: self.time_zone.clone(),
+            accept: self.accept.clone(),
+            validate: self.validate,
+            java_types: self.java_types.clone(),
+            safeguards: self.safeguards.clone(),
+            hadoop: self.hadoop.clone(),
+            fingerprint: checksum::of_bytes(identity.to_string().as_bytes()),
         }
     }
 }

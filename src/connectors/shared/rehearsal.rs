@@ -1,7 +1,7 @@
 //! A load that keeps nothing, for a scan.
 
-use super::shared::manifest::FileFacts;
-use super::{Load, Receipt, Writer};
+use super::manifest::FileFacts;
+use crate::connectors::{Load, Receipt, Writer};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, Result};
 
@@ -17,7 +17,7 @@ impl Rehearsal {
 }
 
 impl Load for Rehearsal {
-    fn footprint(&self) -> serde_json::Value {
+    fn recovery_record(&self) -> serde_json::Value {
         serde_json::Value::Null
     }
 

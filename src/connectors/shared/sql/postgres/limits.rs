@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::types::{
+use super::type_ids::{
     BPCHAR, DATE, FLOAT4, FLOAT8, MONEY, NAME, NUMERIC, OID, TIME, TIMESTAMP, TIMESTAMPTZ, TIMETZ, VARCHAR,
 };
 use crate::connectors::shared::sql::{Row, Session, text};

@@ -111,7 +111,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::connectors::RunContext;
+    use crate::data::context::UserContext;
     use crate::data::hadoop::HadoopSpec;
     use crate::storage;
 
@@ -122,7 +122,7 @@ mod tests {
             let (files, target) = storage::connect(
                 folder.path().to_str().unwrap(),
                 &HadoopSpec::default(),
-                &RunContext::of_this_process(),
+                &UserContext::of_this_process(),
             )
             .unwrap();
             let mut stage = Stage::inside(&target, "run");

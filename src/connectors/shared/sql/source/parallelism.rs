@@ -1,10 +1,8 @@
 //! How many connections read a table when the user has not said.
 
 use std::num::NonZeroU16;
-use std::sync::Arc;
 
-use crate::connectors::{Environment, SinkSpec};
-use crate::formats::options::FileFormat;
+use crate::connectors::{RunOptions, Wanted};
 use crate::job::{DEFAULT_MAPPERS, Parallelism};
 
 /// Less is read before another connection has logged in.
@@ -12,20 +10,14 @@ const BYTES_FOR_A_READER: u64 = 4 << 20;
 /// The database has other work, too.
 const MOST_READERS: u64 = 8;
 
-/// Settles the counts of a run that leaves them open. It gets no fewer files than Sqoop would write.
-pub fn suit_to(table_bytes: Option<u64>, environment: &mut Environment) {
-    let spec = &environment.spec;
-    let is_open = spec.parallelism.is_automatic && !spec.is_on_yarn() && !spec.safeguards.resume;
-    let Some(bytes) = table_bytes.filter(|_| is_open) else { return };
-    let is_ladles = |format: &FileFormat| {
-        matches!(
-            format,
-            FileFormat::Parquet | FileFormat::Avro | FileFormat::Orc | FileFormat::Csv { .. } | FileFormat::JsonLines
-        )
-    };
-    let may_add_files = matches!(&spec.sink, SinkSpec::Files(sink) if is_ladles(&sink.options.format));
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    Arc::make_mut(&mut environment.spec).parallelism = counts(bytes, cores as u64, may_add_files);
+/// Chooses the counts if the run leaves them open. It never gets fewer files than Sqoop would write.
+pub fn suited_to(table_bytes: Option<u64>, wanted: &Wanted, options: &RunOptions) -> Parallelism {
+    let is_open = options.parallelism.is_automatic && !options.is_on_yarn() && !options.safeguards.resume;
+    if is_open && let Some(bytes) = table_bytes {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        return counts(bytes, cores as u64, wanted.allows_more_splits);
+    }
+    options.parallelism
 }
 
 /// The database does most of the work for each row, so a core keeps two connections busy.

@@ -1,11 +1,9 @@
 //! A table's columns as the server declares them, and what each would change in a value without a word.
 
-use super::types::base_type;
-use crate::connectors::shared::sql::config::Rows;
+use crate::connectors::Environment;
 use crate::connectors::shared::sql::selection::{NO_ROWS, Selection};
 use crate::connectors::shared::sql::target::TargetColumn;
 use crate::connectors::shared::sql::{Row, Session, Table, text, type_arguments};
-use crate::connectors::{Environment, SourceSpec};
 use crate::data::error::Result;
 use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType, Typing};
@@ -57,6 +55,11 @@ impl Declaration {
             column,
         }
     }
+}
+
+/// The name of a declared type, without its arguments and attributes.
+pub fn base_type(declared: &str) -> &str {
+    declared.split(['(', ' ']).next().unwrap_or_default()
 }
 
 fn limits(declared: &str, kind: ColumnType, is_required: bool) -> Vec<Limit> {
@@ -115,26 +118,29 @@ pub struct Readable {
 }
 
 impl Readable {
-    pub fn of(session: &mut dyn Session, selection: &Selection, environment: &Environment) -> Result<Self> {
+    pub fn of(
+        session: &mut dyn Session,
+        selection: &Selection,
+        typing: Typing,
+        environment: &Environment,
+    ) -> Result<Self> {
         let mut readable = Self { statement: selection.statement(NO_ROWS), left_out: Vec::new() };
         let Some(table) = selection.table() else { return Ok(readable) };
         let mut declarations = Declaration::of_table(session, table)?;
         if !declarations.iter().any(Declaration::is_invisible) {
             return Ok(readable);
         }
-        let is_like_sqoop = environment.spec.typing("") != Typing::Exact;
+        let is_like_sqoop = typing != Typing::Exact;
         if is_like_sqoop {
             // Readers of Sqoop's text go by position, so the columns that it wrote keep theirs.
             declarations.sort_by_key(Declaration::is_invisible);
         }
         let names: Vec<_> = declarations.iter().map(|column| session.quote_name(column.name())).collect();
         readable.statement = format!("SELECT {} FROM {}", names.join(", "), selection.relation(NO_ROWS));
-        let has_choice = matches!(&environment.spec.source, SourceSpec::Database(source)
-            if matches!(&source.rows, Rows::Table { columns, .. } if !columns.is_empty()));
-        if has_choice {
+        if matches!(selection, Selection::Table { columns, .. } if !columns.is_empty()) {
             return Ok(readable);
         }
-        let accepted = &environment.spec.accept;
+        let accepted = &environment.options.accept;
         for column in declarations.iter().filter(|column| column.is_invisible()) {
             let is_dropped = accepted.iter().any(|it| it.covers(LossKind::DroppedColumn, Some(column.name())));
             if column.name() == GENERATED_KEY && column.has_attribute("AUTO_INCREMENT") {

@@ -1,7 +1,5 @@
 //! What the catalogue says about a table that is to be read, together with its partitions and children.
 
-use crate::connectors::Environment;
-use crate::connectors::shared::sql::config::DatabaseSourceSpec;
 use crate::connectors::shared::sql::{Row, Session, Table, splits, text};
 use crate::data::error::Result;
 
@@ -77,16 +75,13 @@ impl TableFacts {
         })
     }
 
-    /// The conditions of splits that each read their own pages, where nothing asks for a key. They need one snapshot.
-    pub fn page_ranges(&self, spec: &DatabaseSourceSpec, environment: &Environment) -> Option<Vec<String>> {
-        let has_choice = spec.split_by.is_none()
-            && spec.options.boundary.is_none()
-            && spec.increment.is_none()
-            && spec.options.split_limit.is_none();
-        // Between two snapshots, an update moves a row to another page.
-        let has_choice = has_choice && !environment.spec.safeguards.resume && environment.share.is_none();
-        let pages = self.pages.filter(|pages| has_choice && (*pages >= FEW_PAGES || self.key.is_none()))?;
-        let wanted = usize::from(environment.spec.parallelism.splits.get()).min(pages.max(1) as usize);
+    /// The conditions of up to `wanted` splits that each read their own pages. They hold only within one snapshot.
+    pub fn page_ranges(&self, wanted: usize) -> Option<Vec<String>> {
+        let pages = self.pages?;
+        if pages < FEW_PAGES && self.key.is_some() {
+            return None;
+        }
+        let wanted = wanted.min(pages.max(1) as usize);
         let cuts = splits::integer_cuts(0, pages.into(), wanted);
         Some(splits::ranges(&cuts, |operator, page| format!("ctid {operator} '({page},0)'::tid")))
     }

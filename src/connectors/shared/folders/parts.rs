@@ -9,7 +9,6 @@ use arrow_array::cast::AsArray;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::config::FileSinkSpec;
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Receipt, Writer};
 use crate::data::batch::Batch;
@@ -19,15 +18,18 @@ use crate::data::java::JavaType;
 use crate::data::schema::Column;
 use crate::formats::checksum::Checksum;
 use crate::formats::lobs::{self, LobWriter, Reference};
-use crate::formats::options::{FileFormat, FileNaming};
+use crate::formats::options::{FileFormat, FileNaming, WriteOptions};
 use crate::formats::values::cells::Cells;
 use crate::formats::{Encoder, Encoding, write_failed};
 use crate::storage::{FileSystem, OutputFile, join};
 
+/// An upper bound on a writer's memory, from the benchmark's peaks. A columnar file holds a whole row group.
+pub const COLUMNAR_WRITER_MIB: u64 = 72;
+
 /// A folder in the stage, and how files are written into it.
 pub struct Parts {
     pub folder: String,
-    spec: FileSinkSpec,
+    options: WriteOptions,
     files: Arc<dyn FileSystem>,
     encoding: Box<dyn Encoding>,
     /// The `m` or `r` of Hadoop's names, for what a mapper or a reducer writes.
@@ -49,17 +51,21 @@ pub struct Destination {
 }
 
 impl Parts {
-    pub fn new(folder: String, spec: &FileSinkSpec, files: &Arc<dyn FileSystem>, encoding: Box<dyn Encoding>) -> Self {
-        let (blobs, next_number, control) = Default::default();
+    pub fn new(
+        folder: String,
+        options: &WriteOptions,
+        files: &Arc<dyn FileSystem>,
+        encoding: Box<dyn Encoding>,
+    ) -> Self {
         Self {
             folder,
-            spec: spec.clone(),
+            options: options.clone(),
             files: Arc::clone(files),
             encoding,
             task: 'r',
-            blobs,
-            next_number,
-            control,
+            blobs: Vec::new(),
+            next_number: AtomicUsize::new(0),
+            control: Arc::default(),
             destination: None,
         }
     }
@@ -70,14 +76,13 @@ impl Parts {
 
     /// For rows straight from the source: their bytes are counted, and their large objects set aside.
     pub fn of_source(self, columns: &[Column], control: &Arc<Control>) -> Self {
-        let is_blob = |index: &usize| {
-            columns[*index].jdbc().class == JavaType::Blob && self.spec.options.format.has_lob_references()
-        };
+        let is_blob =
+            |index: &usize| columns[*index].jdbc().class == JavaType::Blob && self.options.format.has_lob_references();
         Self { blobs: (0..columns.len()).filter(is_blob).collect(), task: 'm', control: Arc::clone(control), ..self }
     }
 
     pub fn is_numbered(&self) -> bool {
-        self.spec.options.naming == FileNaming::Numbered && self.spec.options.format != FileFormat::SqoopParquet
+        self.options.naming == FileNaming::Numbered && self.options.format != FileFormat::SqoopParquet
     }
 
     pub fn name(&self, number: usize) -> String {
@@ -150,7 +155,7 @@ struct PartWriter<'a> {
 impl<'a> PartWriter<'a> {
     fn start_file(&self) -> Result<(Box<dyn Encoder + 'a>, OpenFile)> {
         let parts = self.parts;
-        let number = if parts.spec.options.max_file_bytes.is_some() {
+        let number = if parts.options.max_file_bytes.is_some() {
             parts.next_number.fetch_add(1, Relaxed)
         } else {
             self.receipt.part
@@ -203,16 +208,16 @@ impl<'a> PartWriter<'a> {
 
 impl Writer for PartWriter<'_> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
-        let Parts { blobs, spec, .. } = self.parts;
+        let Parts { blobs, options, .. } = self.parts;
         let mut batch = batch.clone();
-        for (index, limit) in blobs.iter().filter_map(|index| Some((*index, spec.options.inline_lob_limit?))) {
+        for (index, limit) in blobs.iter().filter_map(|index| Some((*index, options.inline_lob_limit?))) {
             batch.arrays[index] = self.with_references(&batch.arrays[index], limit)?;
         }
         let data = self.data.take().map_or_else(|| self.start_file(), Ok)?;
         let (encoder, OpenFile { facts, written }) = self.data.insert(data);
         encoder.write(&batch, facts.checksum.get_or_insert_default())?;
         facts.rows += batch.rows as u64;
-        let is_full = spec.options.max_file_bytes.is_some_and(|limit| lock(written).0 >= limit.get());
+        let is_full = options.max_file_bytes.is_some_and(|limit| lock(written).0 >= limit.get());
         if is_full { self.end_file() } else { Ok(()) }
     }
 

@@ -1,7 +1,7 @@
 //! Keeps a session's settings, and the policies that apply to it, from changing what a run moves.
 
-use crate::connectors::shared::sql::Session;
 use crate::connectors::shared::sql::selection::{NO_ROWS, Selection};
+use crate::connectors::shared::sql::{Session, Table};
 use crate::data::error::{Cause, Result};
 use crate::data::losses::{Loss, LossKind, Losses};
 
@@ -30,4 +30,14 @@ pub fn check_row_security(session: &mut dyn Session, selection: &Selection, loss
         // Reading will meet any other fault too, and some of PostgreSQL's kin have no such setting.
         _ => Ok(()),
     }
+}
+
+/// The first half of the key of Ladle's advisory locks: "ladl" in ASCII.
+const LOCK_CLASS: i32 = 0x6c61_646c;
+
+/// Waits for any other run that upserts into the table, and keeps later ones waiting until this transaction ends.
+/// Otherwise each would find a key missing, and each would add it.
+pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
+    let id = format!("{}::regclass::oid::int4", session.quote_text(&table.sql));
+    session.rows(&format!("SELECT pg_advisory_xact_lock({LOCK_CLASS}, {id})::text")).map(drop)
 }

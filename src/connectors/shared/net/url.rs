@@ -54,6 +54,12 @@ pub fn hosts_and_database(url: &str, default_port: u16) -> Result<(Vec<Host>, St
     ))
 }
 
+/// The hosts that a login goes to, exactly as a connector reads them from the URL.
+pub fn hosts_of(spec: &DatabaseSpec) -> Result<Vec<String>> {
+    let (hosts, _) = hosts_and_database(&spec.url, 0)?;
+    Ok(hosts.iter().map(|host| host.to_string().to_lowercase()).collect())
+}
+
 /// Driver properties, in any letter case. Each is taken once, so what is left was not used.
 pub struct Properties(BTreeMap<String, (String, String)>);
 

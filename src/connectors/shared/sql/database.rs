@@ -1,0 +1,47 @@
+//! What a kind of SQL database provides.
+
+use super::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::{
+    Assignment, Console, Environment, Recovered, RunContext, Sink, Source, SourceProfile, UnfinishedLoad, Wanted,
+};
+use crate::data::error::Result;
+
+/// A kind of database. Each has one line in the registry's `DATABASES`.
+pub trait Database: Sync {
+    /// Whether its URL names a file on this machine, and no hosts.
+    fn is_a_local_file(&self) -> bool {
+        false
+    }
+
+    /// Logs in, and disconnects.
+    fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()>;
+
+    /// A connection that commits each statement by itself.
+    fn console(&self, spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>>;
+
+    /// Calls [`source::connect`](super::source::connect) with this database's driver.
+    fn source(
+        &self,
+        spec: &DatabaseSourceSpec,
+        wanted: &Wanted,
+        assignment: Option<&Assignment>,
+        environment: &Environment,
+    ) -> Result<Box<dyn Source>>;
+
+    /// A sink that loads the table over one connection, in one transaction.
+    fn sink(&self, spec: &DatabaseSinkSpec, source: &SourceProfile, environment: &Environment)
+    -> Result<Box<dyn Sink>>;
+
+    /// The words that create a staging table, whose rows need not survive a crash.
+    ///
+    /// `None` if several connections cannot load one table at once.
+    fn plain_table_statement(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Ends the transaction of one load from `sink`, in the phase `Writing` or `Committing`, and says how it has ended.
+    ///
+    /// It promises what [`SinkConfig::recover`](crate::connectors::config::SinkConfig::recover) does.
+    fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered>;
+}

@@ -1,0 +1,151 @@
+//! What differs between databases when a table is read: types, the snapshot protocol, and the bytes of a row.
+
+use std::sync::Arc;
+
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::sql::Table;
+use crate::connectors::shared::sql::selection::Selection;
+use crate::connectors::{Console, Environment, Joining, Wanted};
+use crate::data::batch::Deliver;
+use crate::data::error::{Error, Result};
+use crate::data::schema::Column;
+
+/// One run's access to one server. It holds the login and the snapshot, which any number of tables can share.
+///
+/// The source calls `connect`, then `describe` and `inspect` for each table, then `begin` for all tables together. It
+/// then cuts the splits, and calls `open_readers`. All connections go to the host that the first one has reached.
+pub trait Driver: Sized + Send + Sync + 'static {
+    type Connection: Console + Send + 'static;
+    /// What the driver keeps about one table, such as how to decode each column.
+    type Layout: Send + Sync + 'static;
+
+    /// Whether a column's type follows from its values, so that the source must call `survey` before it can describe.
+    const SURVEYS_VALUES: bool = false;
+
+    /// Logs in. The connection is in no transaction.
+    fn connect(database: &DatabaseSpec, wanted: &Wanted, environment: &Environment)
+    -> Result<(Self, Self::Connection)>;
+
+    /// Chooses the type of each column and the SQL that selects it. It reads no row, and leaves no transaction open.
+    fn describe(&self, connection: &mut Self::Connection, selection: Selection) -> Result<Scan<Self::Layout>>;
+
+    /// Starts the snapshot, and sets the types of the columns from the rows that `statement` gives.
+    fn survey(
+        &self,
+        _connection: &mut Self::Connection,
+        _scan: &mut Scan<Self::Layout>,
+        _statement: &str,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Asks the catalogue about a table, before `begin`. The answers only decide how the table is split.
+    fn inspect(&self, connection: &mut Self::Connection, scan: &mut Scan<Self::Layout>) -> Result<TableShape>;
+
+    /// Takes the snapshot on the first connection, if that can be done before the number of readers is known.
+    ///
+    /// `joined` is the name of another process's snapshot, which is then taken in place of a new one.
+    fn begin(
+        &mut self,
+        connection: &mut Self::Connection,
+        scans: &[&Scan<Self::Layout>],
+        joined: Option<&str>,
+    ) -> Result<()>;
+
+    /// The conditions of up to `wanted` splits that follow the table's storage, if that is better than a key.
+    ///
+    /// They need to hold only within this snapshot.
+    fn physical_splits(&self, _scan: &Scan<Self::Layout>, _wanted: usize) -> Option<Vec<String>> {
+        None
+    }
+
+    /// The column to split a table by if the user names none: the first of its primary key.
+    fn default_split_key(
+        &self,
+        connection: &mut Self::Connection,
+        scan: &Scan<Self::Layout>,
+        table: &Table,
+    ) -> Result<Option<String>>;
+
+    /// Gives between one and `wanted` connections that all see the same state of every table in `scans`.
+    ///
+    /// It gives fewer sooner than break that promise, unless it says that the snapshot is [absent](Joining::Absent).
+    /// `splits` is the number of splits that they will read.
+    fn open_readers(
+        &mut self,
+        first: Self::Connection,
+        scans: &[&Scan<Self::Layout>],
+        wanted: usize,
+        splits: usize,
+    ) -> Result<Snapshot<Self::Connection>>;
+
+    /// Runs a split's statement, and delivers all its rows in batches of the scan's columns.
+    fn read(
+        &self,
+        connection: &mut Self::Connection,
+        scan: &Scan<Self::Layout>,
+        split: &Split,
+        deliver: Deliver,
+    ) -> Result<()>;
+
+    /// A new connection in the same snapshot, to replace a broken one. `None` if the snapshot cannot be joined.
+    fn rejoin(&self) -> Option<Self::Connection> {
+        None
+    }
+
+    /// Takes back a connection whose splits are all read.
+    fn retire(&self, _connection: Self::Connection) {}
+}
+
+/// One table or query, and how it is read.
+pub struct Scan<Layout> {
+    pub selection: Selection,
+    /// Every column, also those that are not read. A split key or a watermark may be any of them.
+    pub all_columns: Vec<Column>,
+    /// The columns of every batch.
+    pub columns: Vec<Column>,
+    /// `None` runs the user's query as it is, which keeps its order.
+    pub select_list: Option<String>,
+    /// What follows the relation, to rename its columns.
+    pub aliases: String,
+    pub layout: Layout,
+}
+
+impl<Layout> Scan<Layout> {
+    /// The statement that reads the rows which meet `condition`.
+    pub fn statement(&self, condition: &str) -> String {
+        match &self.select_list {
+            Some(list) => format!("SELECT {list} FROM {}{}", self.selection.relation(condition), self.aliases),
+            None => self.selection.statement(condition),
+        }
+    }
+}
+
+/// What the catalogue says about a table. The default is for a query, of which nothing is known.
+#[derive(Default)]
+pub struct TableShape {
+    pub estimated_rows: Option<u64>,
+    pub bytes: Option<u64>,
+    /// Whether only a single statement sees one state of the table, as in an engine without transactions.
+    pub needs_one_statement: bool,
+}
+
+pub struct Snapshot<Connection> {
+    /// For the manifest.
+    pub name: String,
+    pub joining: Joining,
+    pub connections: Vec<Connection>,
+}
+
+pub struct Split {
+    pub statement: String,
+    /// How an error names it.
+    pub place: Arc<str>,
+}
+
+impl Split {
+    /// Says that an error has happened while reading this split.
+    pub fn failed(&self, error: Error) -> Error {
+        error.within(format_args!("cannot read {}", self.place))
+    }
+}

@@ -1,0 +1,98 @@
+//! Connects to both ends of a run, passes on what each needs from the other, and matches their columns.
+
+use std::sync::Arc;
+
+use tracing::info;
+
+use super::mapping::Mapping;
+use super::workers::guarded;
+use super::{Journal, Summary, TransferSpec, retry, run};
+use crate::connectors::{Environment, RunContext, RunOptions, Sink, Source};
+use crate::data::error::Result;
+use crate::data::losses::Losses;
+use crate::data::rejects::Rejects;
+use crate::data::schema::Column;
+use crate::formats::values::Conventions;
+
+/// A run whose source and target are known to exist and to fit each other. Nothing has changed yet.
+pub struct Plan {
+    pub(super) spec: TransferSpec,
+    pub(super) environment: Environment,
+    pub(super) source: Box<dyn Source>,
+    pub(super) sink: Box<dyn Sink>,
+    pub(super) mapping: Mapping,
+}
+
+/// `spec` must have passed `Job::validate`, as every spec from `resolve` has.
+pub fn plan(spec: &TransferSpec, context: &RunContext) -> Result<Plan> {
+    guarded(&context.control, || Plan::connect(spec, Losses::accepting(&spec.accepted()), context))
+}
+
+/// The columns that a run would write to files. The target is not looked at.
+pub fn columns(spec: &TransferSpec, context: &RunContext) -> Result<Vec<Column>> {
+    guarded(&context.control, || {
+        // No row is read, so nothing can be lost.
+        let environment = environment(spec.options(), Losses::scanning(), context)?;
+        let mut source = spec.source.connect(&spec.sink.wanted(), None, &environment)?;
+        let columns = source.describe(None, None)?.columns;
+        Ok(Mapping::new(columns, None, spec, &environment)?.target_columns().to_vec())
+    })
+}
+
+pub(super) fn environment(options: RunOptions, losses: Arc<Losses>, context: &RunContext) -> Result<Environment> {
+    let rejects = Rejects::up_to(options.safeguards.rejects.as_ref().map(|rejects| rejects.limit));
+    let conventions = Conventions { rejects: Arc::new(rejects), ..Conventions::new(&options.time_zone, losses)? };
+    Ok(Environment { options: Arc::new(options), context: context.clone(), conventions })
+}
+
+impl Plan {
+    pub(super) fn connect(spec: &TransferSpec, losses: Arc<Losses>, context: &RunContext) -> Result<Self> {
+        let environment = environment(spec.options(), losses, context)?;
+        let source = spec.source.connect(&spec.sink.wanted(), None, &environment)?;
+        let sink = spec.sink.connect(&spec.source.profile(), &environment)?;
+        let plan = Self::join(spec, source, sink, environment)?;
+
+        // `Job::validate` knows only the folders that the job names. A table's folder shows once it is connected.
+        let data_folders = [plan.source.data_folder(), plan.sink.data_folder()];
+        spec.safeguards.check_folders_are_outside(data_folders.iter().flatten().map(String::as_str))?;
+        // Only now, since a URL that no connector understands may hold a password anywhere.
+        info!("Writing to {}", spec.sink.title().escape_debug());
+        Ok(plan)
+    }
+
+    pub(super) fn join(
+        spec: &TransferSpec,
+        mut source: Box<dyn Source>,
+        mut sink: Box<dyn Sink>,
+        environment: Environment,
+    ) -> Result<Self> {
+        let description = source.describe(sink.target(), sink.resumed_plan())?;
+        let mapping = Mapping::new(description.columns.clone(), sink.target(), spec, &environment)?;
+        sink.check(mapping.target_columns(), &description)?;
+        Ok(Self { spec: spec.clone(), environment, source, sink, mapping })
+    }
+
+    pub fn source_columns(&self) -> &[Column] {
+        self.mapping.source_columns()
+    }
+
+    pub fn target_columns(&self) -> &[Column] {
+        self.mapping.target_columns()
+    }
+
+    /// Moves the rows and commits them. After a transient error that has left nothing behind, it plans and runs again.
+    ///
+    /// Unless an error's `needs_recovery` is set, the target is as it was.
+    pub fn run(self, journal: Option<&dyn Journal>) -> Result<Summary> {
+        let spec = self.spec.clone();
+        let context = self.environment.context.clone();
+        let mut first_plan = Some(self);
+        retry::with_retries(spec.safeguards.retries, &context.control, "Starting", || {
+            if let Some(plan) = first_plan.take() {
+                return run::attempt(plan, journal);
+            }
+            context.control.start_over();
+            run::attempt(plan(&spec, &context)?, journal)
+        })
+    }
+}

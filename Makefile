@@ -20,8 +20,13 @@ JAVA_FILES = $(shell $(SOURCES) -name '*.java' -print)
 BRIDGE := ladle-bridge.jar
 JAVASCRIPT := tests/setup/javascript
 
-.PHONY: demo bridge test test-stores test-cluster lint reference faults fuzz portable packages test-packages compare bench \
-  bench-server bench-scaling
+INTEGRATION := $(CARGO) test --locked --test integration --
+# These tests kill NameNodes and count the containers of one NodeManager, so they take turns.
+CLUSTER := $(INTEGRATION) cluster:: --test-threads 1
+NOT_QUICK = $(shell grep '^[a-z]' tests/not-quick.txt)
+
+.PHONY: demo bridge quick-tools test-tools quick test test-stores test-cluster test-all lint reference faults fuzz portable \
+  packages test-packages compare bench bench-server bench-scaling
 
 demo:
 	@tests/setup/packages $(BUILD_PACKAGES) sqlite3
@@ -32,21 +37,35 @@ bridge:
 	@tests/setup/packages $(JAVA_PACKAGES)
 	src/bridge/java/build "$(TARGET)/$(BRIDGE)"
 
-test:
-	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) $(JAVA_PACKAGES) \
-	  chromium chromium-driver fonts-dejavu-core python3-venv sqlite3 tzdata
+quick-tools:
+	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) python3-venv sqlite3 tzdata
 	@tests/setup/venv tests/requirements.txt >/dev/null
+
+test-tools: quick-tools
+	@tests/setup/weed >/dev/null
+	@tests/setup/packages $(JAVA_PACKAGES) chromium chromium-driver fonts-dejavu-core
 	@for pom in tests/services/hadoop tests/services/hbase-server tests/services/accumulo-server tests/bench/sqoop1 \
 	  tests/integration/bridge src/bridge/java; do tests/setup/jars $$pom/pom.xml >/dev/null || exit; done
 	@tests/setup/jars tests/services/hive-server/pom.xml 4 >/dev/null
 	@tests/setup/jars tests/services/hadoop/pom.xml cluster >/dev/null
-	$(CARGO) test --locked $(ONLY)
 
-test-stores:
-	$(MAKE) test ONLY='--test integration -- --include-ignored hive:: cells::'
+quick: quick-tools
+	$(CARGO) test --locked --lib
+	$(INTEGRATION) $(addprefix --skip ,$(NOT_QUICK))
 
-test-cluster:
-	$(MAKE) test ONLY='--test integration -- --include-ignored --test-threads 1 cluster:: storage::'
+test: test-tools
+	$(CARGO) test --locked --no-fail-fast -- --skip cluster::
+	$(CLUSTER)
+
+test-stores: test-tools
+	$(INTEGRATION) --include-ignored hive:: cells::
+
+test-cluster: test-tools
+	$(CLUSTER) --include-ignored
+
+test-all: test-tools
+	$(CARGO) test --locked --no-fail-fast -- --include-ignored --skip cluster:: --skip packages::
+	$(CLUSTER) --include-ignored
 
 lint:
 	@tests/setup/packages $(BUILD_PACKAGES) $(JAVA_PACKAGES) cppcheck npm python3-venv shellcheck

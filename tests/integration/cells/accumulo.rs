@@ -20,7 +20,6 @@ fn each_value_becomes_the_cell_that_sqoop_writes() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn the_sites_file_gives_the_login_and_a_row_without_a_key_can_be_set_aside() {
     let scene = Scene::new(
         CellStore::accumulo(),
@@ -37,7 +36,6 @@ fn the_sites_file_gives_the_login_and_a_row_without_a_key_can_be_set_aside() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn the_daemon_has_a_connector_for_accumulo_and_lends_no_login() {
     let scene =
         Scene::new(CellStore::accumulo(), "CREATE TABLE t(id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 2)");

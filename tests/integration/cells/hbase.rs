@@ -20,7 +20,6 @@ fn each_value_becomes_the_cell_that_sqoop_writes() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn the_row_key_is_the_users_or_one_that_loses_no_row() {
     let scene = scene(
         "CREATE TABLE t(a int, b text, c int, PRIMARY KEY (b, a)); INSERT INTO t VALUES (1, 'x', 5), (2, 'x', NULL)",
@@ -42,7 +41,6 @@ fn the_row_key_is_the_users_or_one_that_loses_no_row() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn null_deletes_the_versions_that_its_mode_says() {
     let scene = scene("CREATE TABLE t(id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0)");
     scene.store.rows(&format!("create {} 5", scene.name));
@@ -61,7 +59,6 @@ fn null_deletes_the_versions_that_its_mode_says() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn a_bulk_load_fills_every_region_or_none() {
     let scene = scene(AWKWARD);
     scene.import(&format!("{TO} --hbase-create-table --hbase-bulkload")).succeeds();
@@ -82,7 +79,6 @@ fn a_bulk_load_fills_every_region_or_none() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn a_failed_run_says_what_it_wrote_and_keeps_the_mark() {
     let scene = scene("CREATE TABLE t AS SELECT n AS id, nullif(n, 30000) AS k FROM generate_series(1, 30000) n");
     let job = format!(
@@ -100,7 +96,6 @@ fn a_failed_run_says_what_it_wrote_and_keeps_the_mark() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn the_daemon_has_a_connector_for_hbase() {
     let scene = scene(AWKWARD);
     let mut daemon = Daemon::prepare("");

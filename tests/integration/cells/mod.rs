@@ -1,4 +1,4 @@
-//! HBase and Accumulo. One test of each is quick enough for every change, and `make test-stores` runs the others.
+//! HBase and Accumulo. `make test` has all but the test of Kerberos, which `make test-stores` runs too.
 
 mod accumulo;
 mod hbase;

@@ -16,7 +16,6 @@ fn with_wide_rows(edge: Edge) -> Edge {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn an_import_goes_on_when_its_name_node_dies() {
     let edge = with_wide_rows(edge(60_000));
     for (dying, other) in [("one", "two"), ("two", "one")] {

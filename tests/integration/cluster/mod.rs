@@ -1,4 +1,4 @@
-//! YARN, and HDFS as real clusters have it. One test is in every change's run, and `make test-cluster` has the others.
+//! YARN, and HDFS as real clusters have it. `make test` has the main paths, and `make test-cluster` runs the others too.
 
 mod hdfs;
 mod yarn;

@@ -89,7 +89,6 @@ fn alices_import_reads_one_snapshot_although_a_task_is_killed_midway() {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn tasks_stop_at_a_loss_and_read_files_by_a_manifest_that_only_the_edge_node_has() {
     let edge = edge(Database::postgres());
     edge.database.execute(

@@ -11,7 +11,6 @@ use crate::support::{Relay, wait_until};
 const ROWS: &str = "CREATE TABLE t(id int PRIMARY KEY, k text); INSERT INTO t VALUES (1, 'a'), (2, 'b')";
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn a_failed_read_makes_no_table_and_drops_none() {
     let scene = Scene::new(ROWS);
     let failing = "--hcatalog-table {h} -m 1 --where '1 / (2 - id) > 0'";
@@ -24,7 +23,6 @@ fn a_failed_read_makes_no_table_and_drops_none() {
 
 /// Kills one run after each call to the Metastore in turn, until a run gets through.
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn a_kill_at_any_call_to_the_metastore_leaves_the_old_rows_or_the_new() {
     let create = "--hcatalog-table {h} --hive-partition-key k";
     let [old, new] = [&["0|a"][..], &["1|a", "2|b"]];

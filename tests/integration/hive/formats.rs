@@ -64,7 +64,6 @@ fn each_format_is_written_for_hive_and_read_as_hive_writes_it() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn a_new_table_has_the_databases_types_and_its_times_hold_in_any_zone() {
     for format in ["parquet", "orc", "avro"] {
         let scene = Scene::new(

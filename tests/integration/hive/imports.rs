@@ -9,7 +9,6 @@ const TWO_ROWS: &str =
 const IMPORT: &str = "--hive-import --hive-table {h}";
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn a_new_table_has_sqoops_types_and_bytes() {
     let sql = "CREATE TABLE t(a tinyint, b smallint, c bigint, d float, e decimal(30,2), f date, g tinyint(1), h text);
                INSERT INTO t VALUES (-1, 2, 3, 1.5, 1234567890123456789.25, '2020-01-02', 1, NULL); CREATE TABLE u LIKE t";
@@ -35,7 +34,6 @@ fn a_new_table_has_sqoops_types_and_bytes() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn rows_are_added_or_replaced_and_no_statistic_stays_flagged_as_exact() {
     let scene = Scene::new(TWO_ROWS);
     scene.import(&format!("{IMPORT} --create-hive-table --format orc")).succeeds();
@@ -100,7 +98,6 @@ fn a_text_table_with_another_layout_is_left_alone() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn the_other_tools_and_a_saved_job_reach_hive_too() {
     let scene = Scene::new(TWO_ROWS);
     scene.rows("CREATE DATABASE {h}");
@@ -127,7 +124,6 @@ fn the_other_tools_and_a_saved_job_reach_hive_too() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn an_external_table_in_hdfs_is_loaded_through_the_second_of_two_metastores() {
     let (scene, hdfs) = (Scene::new(TWO_ROWS), Hdfs::shared());
     let uris = format!("thrift://localhost:{},thrift://localhost:{}", free_port(), scene.hive.metastore_port());
@@ -156,7 +152,6 @@ fn the_metastores_of_hive_2_and_3_take_the_same_runs() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn either_home_leads_to_the_settings_and_an_external_table_to_its_database() {
     let scene = Scene::new(TWO_ROWS);
     scene.rows("CREATE DATABASE {h}");
@@ -173,7 +168,6 @@ fn either_home_leads_to_the_settings_and_an_external_table_to_its_database() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn a_hiveserver2_inserts_where_files_cannot_be_dropped() {
     let scene = Scene::new(TWO_ROWS);
     let server =
@@ -197,7 +191,6 @@ fn a_hiveserver2_inserts_where_files_cannot_be_dropped() {
 }
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn the_daemon_has_a_connector_for_hive() {
     let scene = Scene::new(TWO_ROWS);
     let mut daemon = Daemon::prepare(&format!("ladle.local.roots={}", scene.hive.warehouse().display()));

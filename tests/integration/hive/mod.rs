@@ -1,4 +1,4 @@
-//! Hive and HCatalog. One test is quick enough for every change, and `make test-stores` runs the others.
+//! Hive and HCatalog. `make test` has the main paths, and `make test-stores` runs the others too.
 
 mod failures;
 mod formats;

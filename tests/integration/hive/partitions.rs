@@ -3,7 +3,6 @@
 use super::Scene;
 
 #[test]
-#[ignore = "run by `make test-stores`"]
 fn rows_go_to_their_partitions_and_come_back_from_them() {
     let scene = Scene::new(
         "CREATE TABLE t(id int PRIMARY KEY, shop text, day date); CREATE TABLE u (LIKE t, n int);

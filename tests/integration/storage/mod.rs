@@ -96,7 +96,6 @@ fn hdfs_passes_the_suite() {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn s3_passes_the_suite() {
     suite::run(Store::S3(S3::shared()));
 }

@@ -14,7 +14,6 @@ fn place(rows: usize) -> (S3, Place) {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn a_large_file_goes_in_parts_and_is_no_object_until_the_commit() {
     let (s3, place) = place(200_000);
     let gate = Gate::close(&place.database, 200_000);
@@ -30,7 +29,6 @@ fn a_large_file_goes_in_parts_and_is_no_object_until_the_commit() {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn a_kill_at_any_write_leaves_the_old_rows_or_lets_the_next_run_finish() {
     let (s3, place) = place(6);
     let mut finished = 0;
@@ -69,7 +67,6 @@ fn a_kill_at_any_write_leaves_the_old_rows_or_lets_the_next_run_finish() {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn a_commit_whose_stage_was_removed_is_not_taken_for_finished() {
     let (s3, place) = place(2);
     place.import("-m 1").succeeds();
@@ -91,7 +88,6 @@ fn a_commit_whose_stage_was_removed_is_not_taken_for_finished() {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn hadoops_keys_win_and_no_secret_is_shown() {
     let (s3, place) = place(1);
     let settings =
@@ -123,7 +119,6 @@ fn hadoops_keys_win_and_no_secret_is_shown() {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn the_daemon_lends_its_keys_only_where_it_is_told_to() {
     let (s3, place) = place(2);
     let mut daemon = Daemon::prepare("ladle.s3.lend=s3a://lake/lent/@USER@");
@@ -157,7 +152,6 @@ fn the_daemon_lends_its_keys_only_where_it_is_told_to() {
 }
 
 #[test]
-#[ignore = "run by `make test-cluster`"]
 fn a_job_reads_only_the_objects_that_are_new() {
     let (s3, place) = place(0);
     let mut daemon = Daemon::prepare("ladle.s3.lend=s3a://lake/tmp");

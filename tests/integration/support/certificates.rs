@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::process::Invocation;
+use super::quick::assert_not_quick;
 use super::service::Service;
 
 /// Opens every store, and the key inside it.
@@ -76,6 +77,7 @@ impl Certificates {
     }
 
     fn store(&self, stem: &str, store_type: StoreType, keytool_line: &str) -> String {
+        assert_not_quick("keytool");
         let (extension, java_name) = match store_type {
             StoreType::Jks => ("jks", "JKS"),
             StoreType::Pkcs12 => ("p12", "PKCS12"),

@@ -15,6 +15,7 @@ mod kdc;
 mod ports;
 mod process;
 mod python;
+mod quick;
 mod relay;
 mod s3;
 mod service;

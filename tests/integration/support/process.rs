@@ -10,6 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
+use super::quick::assert_not_quick;
 use super::service::scratch_folder;
 use super::wait::eventually;
 
@@ -25,6 +26,9 @@ pub struct Invocation {
 impl Invocation {
     /// `line` is split into arguments as a shell would, with no expansion.
     pub fn new(program: impl AsRef<OsStr>, line: &str, home: &Path) -> Self {
+        if let Some(name @ ("java" | "javac" | "keytool" | "chromedriver")) = program.as_ref().to_str() {
+            assert_not_quick(name);
+        }
         let arguments = shlex::split(line).unwrap_or_else(|| panic!("unbalanced quotes in: {line}"));
         // Through setpriv, so that a daemon does not outlive a test that is killed.
         let mut command = Command::new("setpriv");
@@ -51,6 +55,10 @@ impl Invocation {
 
     /// The program is killed when the result is dropped or the calling thread ends.
     pub fn spawn(mut self) -> Running {
+        let has_dry_run_variable = self.command.get_envs().any(|(name, _)| name == "LADLE_DRY_RUN");
+        if self.line.starts_with("codegen ") && !self.line.contains("--dry-run") && !has_dry_run_variable {
+            assert_not_quick("javac");
+        }
         let streams = scratch_folder();
         let file = |name| File::create(streams.path().join(name)).unwrap();
         let child = self.command.stdin(Stdio::null()).stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();

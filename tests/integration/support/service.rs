@@ -9,7 +9,11 @@ use std::sync::{Mutex, OnceLock};
 use tempfile::TempDir;
 
 use super::ports::free_port;
+use super::quick::assert_not_quick;
 use super::setup::{INSTALL_HINT, tests_path};
+
+/// The launchers whose programs `make quick` installs.
+const QUICK_LAUNCHERS: [&str; 6] = ["certificates", "kdc", "mariadb", "openldap", "postgresql", "scratch"];
 
 /// A service that starts on first use. A failed start is remembered, so that every test that needs it says why.
 pub(super) struct Service {
@@ -48,6 +52,9 @@ impl Service {
     }
 
     pub fn get(&self, environment: &[(&str, &Path)]) -> &Instance {
+        if !QUICK_LAUNCHERS.contains(&self.launcher) {
+            assert_not_quick(self.launcher);
+        }
         match self.instance.get_or_init(|| self.start(environment)) {
             Ok(instance) => instance,
             Err(output) => panic!("tests/services/{} did not start. {INSTALL_HINT}\n{output}", self.launcher),

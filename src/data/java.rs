@@ -198,6 +198,8 @@ mod tests {
 
     #[test]
     fn each_type_is_found_by_its_class() {
-        JAVA_TYPES.iter().for_each(|row| assert_eq!(row.0.class().parse(), Ok(row.0)));
+        for row in JAVA_TYPES.iter() {
+            assert_eq!(row.0.class().parse(), Ok(row.0));
+        }
     }
 }

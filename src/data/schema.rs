@@ -166,7 +166,11 @@ pub fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str)
     names.clone().position(|name| name == wanted).or_else(|| {
         let wanted = wanted.trim().to_lowercase();
         let mut fitting = names.enumerate().filter(|(_, name)| name.trim().to_lowercase() == wanted);
-        fitting.next().filter(|_| fitting.next().is_none()).map(|(index, _)| index)
+        let (index, _) = fitting.next()?;
+        if fitting.next().is_some() {
+            return None;
+        }
+        Some(index)
     })
 }
 

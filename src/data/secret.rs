@@ -28,7 +28,7 @@ impl Secrets {
         secret.ok_or_else(|| Error::invalid(format!("the secret {} was not given", reference.0)))
     }
 
-    /// For what other programs say. A short secret may be an ordinary word, and is hidden only as a setting's value.
+    /// Masks the secrets in the output of another program. A short secret may be an ordinary word, and is hidden only as a setting's value.
     pub fn hide_in(&self, text: &str) -> String {
         let mut secrets: Vec<_> = self.0.values().filter(|secret| !secret.is_empty()).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));

@@ -14,10 +14,12 @@ pub trait Conversation: Send {
     fn step(&mut self, answer: Option<&[u8]>) -> Result<Option<Vec<u8>>>;
     /// Whether the service has proved itself.
     fn is_established(&self) -> bool;
+    /// Encrypts a message for the service.
     fn seal(&mut self, plain: &[u8]) -> Result<Vec<u8>>;
-    /// Leaves it readable.
+    /// Signs a message, and leaves it readable.
     fn sign(&mut self, plain: &[u8]) -> Result<Vec<u8>>;
-    fn open(&mut self, sealed: &[u8]) -> Result<Vec<u8>>;
+    /// Checks a signed or encrypted message of the service, and gives its content.
+    fn open(&mut self, wrapped: &[u8]) -> Result<Vec<u8>>;
 }
 
 /// A login, in the names by which the Kerberos library finds it.

@@ -57,7 +57,9 @@ mod tests {
     #[test]
     fn numbers_and_fields_have_hadoops_form() {
         let mut bytes = Vec::new();
-        [0, 127, 128, 1_798_227_407_574].into_iter().for_each(|number| push_number(&mut bytes, number));
+        for number in [0, 127, 128, 1_798_227_407_574] {
+            push_number(&mut bytes, number);
+        }
         assert_eq!(bytes, [0, 127, 0x8f, 128, 0x8a, 0x01, 0xa2, 0xae, 0xb4, 0xb2, 0xd6]);
         for length in [0, 127, 128, 255, 256, 70_000] {
             let mut bytes = Vec::new();

@@ -93,9 +93,15 @@ fn add_numbers<T: ArrowNativeType>(hashes: &mut [u64], array: &ArrayRef, widen: 
 fn add(hashes: &mut [u64], array: &ArrayRef, values: impl Iterator<Item = u64>) {
     let pairs = hashes.iter_mut().zip(values);
     match array.nulls() {
-        None => pairs.for_each(|(hash, value)| *hash = mix(*hash, value)),
+        None => {
+            for (hash, value) in pairs {
+                *hash = mix(*hash, value);
+            }
+        }
         Some(nulls) => {
-            pairs.zip(nulls).for_each(|((hash, value), is_set)| *hash = mix(*hash, if is_set { value } else { NULL }))
+            for ((hash, value), is_set) in pairs.zip(nulls) {
+                *hash = mix(*hash, if is_set { value } else { NULL });
+            }
         }
     }
 }
@@ -124,24 +130,22 @@ pub fn each_record(
     let columns = decoding.describe([Ok(input.clone())].into_iter(), target.as_ref())?.to_vec();
     decoding.read(input, &mut |batch| {
         let show = |row| serde_json::json!(shown_row(&batch.arrays, &columns, row, conventions)).to_string();
-        of_rows(&batch.arrays, batch.rows).enumerate().for_each(|(row, hash)| each(hash, &|| show(row)));
+        for (row, hash) in of_rows(&batch.arrays, batch.rows).enumerate() {
+            each(hash, &|| show(row));
+        }
         Ok(())
     })
 }
 
 fn each_line(input: &Input, packing: Packing, decoding: &Decoding, each: EachRecord) -> Result<()> {
-    let (end, mut skips) =
-        decoding.dialect.as_ref().map_or((b'\n', false), |dialect| (dialect.last_byte(), dialect.has_header()));
+    let end = decoding.dialect.as_ref().map_or(b'\n', |dialect| dialect.last_byte());
+    let mut skips = decoding.dialect.as_ref().is_some_and(|dialect| dialect.has_header());
     let mut text = BufReader::with_capacity(64 << 10, input.unpacked(packing)?);
     let mut line = Vec::new();
     loop {
         line.clear();
-        if (&mut text)
-            .take(MAX_ROW_BYTES as u64)
-            .read_until(end, &mut line)
-            .map_err(|error| input.unpacking_failed(packing, error))?
-            == 0
-        {
+        let read = (&mut text).take(MAX_ROW_BYTES as u64).read_until(end, &mut line);
+        if read.map_err(|error| input.unpacking_failed(packing, error))? == 0 {
             return Ok(());
         }
         if !std::mem::take(&mut skips) {

@@ -45,7 +45,7 @@ pub struct Decoding {
     encoding: Option<&'static Encoding>,
     /// The table that the rows are for, which shows what is a header and what could be a row.
     pub(super) table: Option<Arc<Target>>,
-    /// Its columns in which NULL is not the same as no value: it would replace a default or what a row has.
+    /// The table's columns in which NULL is not the same as no value: it would replace a default or what a row has.
     pub(super) guarded_columns: Vec<String>,
     /// Whether Ladle has written the file, so that every line is a row and every value means what it says.
     pub(super) is_own_file: bool,
@@ -53,13 +53,18 @@ pub struct Decoding {
     pub(super) is_survey: bool,
 }
 
-/// What can be checked without a file.
+/// Checks the settings for text, as far as that needs no file.
 pub fn check_text_reading(reading: &TextReading) -> Result<()> {
     if reading.decimal_separator.is_some_and(|separator| !['.', ','].contains(&separator)) {
         return Err(Error::invalid("the decimal separator must be a point or a comma"));
     }
-    reading.date_format.as_deref().map(DatePattern::new).transpose()?;
-    reading.encoding.as_deref().map(find_encoding).transpose().map(drop)
+    if let Some(pattern) = &reading.date_format {
+        DatePattern::new(pattern)?;
+    }
+    if let Some(name) = &reading.encoding {
+        find_encoding(name)?;
+    }
+    Ok(())
 }
 
 fn find_encoding(name: &str) -> Result<&'static Encoding> {
@@ -93,7 +98,9 @@ impl Decoding {
 
     /// Text is then cut only at its own delimiter, so that each value can be written again as it was.
     pub fn keeping_line_ends(mut self) -> Self {
-        self.dialect.iter_mut().for_each(text::Dialect::keep_line_ends);
+        if let Some(dialect) = &mut self.dialect {
+            dialect.keep_line_ends();
+        }
         self
     }
 
@@ -213,7 +220,10 @@ impl Decoding {
     pub(super) fn failed_encoding(&self, text: &[u8]) -> Option<&'static str> {
         let encoding = self.legacy_encoding()?;
         let is_unicode = [encoding_rs::UTF_16LE, encoding_rs::UTF_16BE].contains(&encoding);
-        (!is_unicode && memchr::memmem::find(text, "\u{fffd}".as_bytes()).is_some()).then(|| encoding.name())
+        if is_unicode || memchr::memmem::find(text, "\u{fffd}".as_bytes()).is_none() {
+            return None;
+        }
+        Some(encoding.name())
     }
 
     /// Whether this is the pass that delivers the rows, and so the one to log what it finds.

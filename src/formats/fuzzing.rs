@@ -119,7 +119,11 @@ fn fuzz_files(format: &FileFormat, codec: Compression) {
             decoding.describe([Ok(input.clone())].into_iter(), Some(&target))?;
             decoding.read(&input, &mut |_| Ok(()))
         };
-        drop((read(Some(2)), checksum::each_record(&input, format, None, &conventions(), &mut |_, show| drop(show()))));
+        // Only a panic fails here.
+        let _ = read(Some(2));
+        let _ = checksum::each_record(&input, format, None, &conventions(), &mut |_, show| {
+            show();
+        });
         read(None).is_ok()
     });
 }
@@ -217,8 +221,8 @@ fn fuzz_foreign_file(name: &str, sample: Vec<u8>, chosen: Option<Vec<Column>>) {
 /// Numbers that repeat, that step, and that have a rare wide one, since each has an encoding of its own.
 fn varied_batch() -> RecordBatch {
     let number = |n: i64| [7, n * 3, n * n, if n % 25 == 0 { 1 << 40 } else { n * 7 % 13 }][n as usize / 50];
-    let numbers: Int64Array = (0..200).map(|n| (n % 61 != 0).then(|| number(n))).collect();
-    let texts: StringArray = (0..200).map(|n| (n % 9 != 0).then(|| format!("k{}", n / 20))).collect();
+    let numbers: Int64Array = (0..200).map(|n| if n % 61 == 0 { None } else { Some(number(n)) }).collect();
+    let texts: StringArray = (0..200).map(|n| if n % 9 == 0 { None } else { Some(format!("k{}", n / 20)) }).collect();
     let flags: BooleanArray = (0..200).map(|n| Some(n % 3 == 0)).collect();
     let arrays: [ArrayRef; 4] = [Arc::new(numbers), Arc::new(texts.clone()), Arc::new(texts), Arc::new(flags)];
     RecordBatch::try_from_iter(["n", "a", "b", "f"].into_iter().zip(arrays)).unwrap()

@@ -148,7 +148,9 @@ impl Input {
     pub(super) fn unpacking_failed(&self, packing: Packing, error: io::Error) -> Error {
         match packing {
             Packing::Codec(Compression::None) => self.read_failed(error),
-            Packing::Codec(codec) => self.read_failed_in(format_args!("while unpacking its {}", codec.name()), error),
+            Packing::Codec(codec) => {
+                self.read_failed_in(format_args!("while decompressing its {}", codec.name()), error)
+            }
             Packing::Sequence => self.read_failed_in("as a SequenceFile", error),
         }
     }

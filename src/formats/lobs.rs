@@ -33,7 +33,7 @@ impl<'a> Reference<'a> {
     }
 
     pub fn read(&self, file: &dyn InputFile) -> io::Result<bytes::Bytes> {
-        let damaged = || io::Error::other("it holds no such object");
+        let damaged = || io::Error::other("it has no large object at that offset");
         let at = |offset: u64, length: u64| match offset.checked_add(length) {
             Some(end) if end <= file.length() && length <= MAX_ROW_BYTES as u64 => {
                 file.read_at(offset, length as usize)
@@ -85,7 +85,9 @@ impl LobWriter {
 
     fn put_part(&mut self, kind: &[u8], numbers: &[u64]) -> io::Result<u64> {
         let mut part = [&self.mark, kind].concat();
-        numbers.iter().for_each(|number| push_number(&mut part, *number));
+        for number in numbers {
+            push_number(&mut part, *number);
+        }
         self.put(&part)
     }
 
@@ -104,7 +106,9 @@ impl LobWriter {
         let mut table = vec![records.len().div_ceil(ENTRIES_PER_SEGMENT) as u64];
         for (index, segment) in records.chunks(ENTRIES_PER_SEGMENT).enumerate() {
             let mut lengths = Vec::new();
-            segment.iter().for_each(|(start, end)| push_number(&mut lengths, end - start));
+            for (start, end) in segment {
+                push_number(&mut lengths, end - start);
+            }
             let place = self.put_part(&[SEGMENT], &[lengths.len() as u64])?;
             self.put(&lengths)?;
             table.extend([place, (index * ENTRIES_PER_SEGMENT) as u64, segment[0].0, segment[segment.len() - 1].0]);

@@ -86,5 +86,8 @@ fn find<T: ArrowPrimitiveType>(array: &ArrayRef, [one, other]: [T::Native; 2]) -
     let array = array.as_primitive::<T>();
     // The pass that every batch takes has no branch, so that it is vectorised.
     let occurs = array.values().iter().fold(false, |occurs, value| occurs | (*value == one) | (*value == other));
-    occurs.then(|| array.iter().position(|value| value == Some(one) || value == Some(other))).flatten()
+    if !occurs {
+        return None;
+    }
+    array.iter().position(|value| value == Some(one) || value == Some(other))
 }

@@ -75,8 +75,11 @@ pub fn assume(settings: &mut Settings) -> Result<KeptFiles> {
 fn create_for(user: &User, folder: &Path, key: &str) -> Result<()> {
     let missing: Vec<_> = folder.ancestors().take_while(|path| !path.exists()).collect();
     folders::create(folder, key)?;
-    let give = |path: &&Path| chown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw()));
-    missing.iter().try_for_each(give).map_err(|cause| Error::storage(cause).within(folder.display()))
+    for path in missing {
+        chown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw()))
+            .map_err(|cause| crate::storage::from_io(cause).within(folder.display()))?;
+    }
+    Ok(())
 }
 
 #[allow(unsafe_code)]

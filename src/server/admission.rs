@@ -22,7 +22,7 @@ pub enum Outcome {
     Route(Caller),
     /// Hadoop's client logs in with OPTIONS on any URL.
     Handshake,
-    /// To an operation on a delegation token, which can come on any URL too.
+    /// The answer to an operation on a delegation token, which can come on any URL too.
     Answer(Value),
 }
 
@@ -73,8 +73,8 @@ pub fn decide(request: &Request, handler: &dyn AuthenticationHandler, service: &
         return bare(Outcome::Answer(json!({})));
     }
     // A token gets and renews no token, or it would last for ever.
-    if let Some(token) =
-        request.header(TOKEN_HEADER).or(request.parameter("delegation")).filter(|_| operation.is_none())
+    if operation.is_none()
+        && let Some(token) = request.header(TOKEN_HEADER).or(request.parameter("delegation"))
     {
         return bare(route(service.token_holder(token, address).inspect_err(|_| service.count_refused_login())?));
     }
@@ -87,7 +87,9 @@ pub fn decide(request: &Request, handler: &dyn AuthenticationHandler, service: &
     if let Some((_, user)) = request.parameters.iter().find(|(name, _)| name.eq_ignore_ascii_case("doAs")) {
         Identity::user(user).map_err(refuse)?;
         caller = service.impersonate(caller, user)?;
-        principal.take_if(|_| caller.user != caller.real_user);
+        if caller.user != caller.real_user {
+            principal = None;
+        }
     }
     let outcome = match operation {
         Some(TokenOperation::Get) => {

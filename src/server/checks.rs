@@ -1,4 +1,4 @@
-//! Tries each step of a start without serving, and goes on after a fault.
+//! Tries each step of a start without serving, and goes on after an error.
 
 use std::path::Path;
 
@@ -13,23 +13,24 @@ use crate::settings::Settings;
 /// All that would keep the server from starting. It is safe beside a running one.
 pub fn faults(mut settings: Settings, settings_file: Option<&Path>, custom: &CustomHandlers) -> Vec<Error> {
     let is_running = PidFile::holder(&settings);
-    let port_is_free = if let Ok(Some(_)) = is_running { Ok(()) } else { listeners::bind(&settings).map(drop) };
+    let port_error = if let Ok(Some(_)) = is_running { None } else { listeners::bind(&settings).err() };
     // As any other user, the checks would tell nothing, and would leave files that the server cannot use.
-    if let Err(fault) = account::assume(&mut settings) {
-        return vec![fault];
+    if let Err(error) = account::assume(&mut settings) {
+        return vec![error];
     }
-    let (settings, site) = (&settings, Site::open(&settings));
+    let settings = &settings;
+    let site = Site::open(settings);
     let name_rules = || site.as_ref().map_or_else(|_| Ok(NameRules::default()), Site::name_rules);
-    let steps = [
-        folders::create(&settings.log_dir, "ladle.log.dir").and_then(|()| logging::open(&settings.log).map(drop)),
-        folders::prepare(settings, settings_file),
-        is_running.map(drop),
-        settings.tls.as_ref().map(Tls::load).transpose().map(drop),
-        site.as_ref().map(drop).map_err(Error::clone),
-        auth::start(settings, custom, name_rules).map(drop),
-        service::check_repository(&settings.repository).map_err(Error::storage),
-        AuditLog::open(&settings.log.audit).map(drop).map_err(Error::storage),
-        port_is_free,
+    let errors = [
+        folders::create(&settings.log_dir, "ladle.log.dir").and_then(|()| logging::open(&settings.log)).err(),
+        folders::prepare(settings, settings_file).err(),
+        is_running.err(),
+        settings.tls.as_ref().and_then(|tls| Tls::load(tls).err()),
+        site.as_ref().err().cloned(),
+        auth::start(settings, custom, name_rules).err(),
+        service::check_repository(&settings.repository).err().map(Error::storage),
+        AuditLog::open(&settings.log.audit).err().map(Error::storage),
+        port_error,
     ];
-    steps.into_iter().filter_map(Result::err).collect()
+    errors.into_iter().flatten().collect()
 }

@@ -13,5 +13,8 @@ pub fn check(request: &Request) -> Result<(), Refusal> {
         }
         (None, None) => true,
     };
-    is_own.then_some(()).ok_or_else(|| Refusal::forbidden("the request comes from another site's page"))
+    if is_own {
+        return Ok(());
+    }
+    Err(Refusal::forbidden("the request comes from another site's page"))
 }

@@ -11,8 +11,9 @@ use crate::settings::{Settings, USER_FOLDER};
 use crate::storage::{find_hadoop_conf_dir, permitted_path};
 
 pub fn create(folder: &Path, key: &str) -> Result<()> {
-    fs::create_dir_all(folder)
-        .map_err(|cause| Error::storage(format!("cannot create {}: {cause}. Check {key}", folder.display())))
+    fs::create_dir_all(folder).map_err(|cause| {
+        Error::storage(format!("cannot create {}: {cause}. Check {key}", folder.display())).with_source(cause)
+    })
 }
 
 pub fn prepare(settings: &Settings, settings_file: Option<&Path>) -> Result<()> {

@@ -38,7 +38,7 @@ pub async fn admit(
             return Ok(request.into_response(response));
         }
     };
-    // Before the route, so that a handler's slip cannot hide a change that was made.
+    // Before the route, so that a handler's mistake cannot hide a change that was made.
     let valid = |(name, value)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
     let reply_headers: Vec<_> = reply_headers.into_iter().map(valid).collect::<Option<_>>().ok_or_else(|| {
         actix_web::error::ErrorInternalServerError("the authentication handler gave a header that HTTP does not allow")
@@ -51,7 +51,9 @@ pub async fn admit(
             next.call(request).await?
         }
     };
-    reply_headers.into_iter().for_each(|(name, value)| response.headers_mut().append(name, value));
+    for (name, value) in reply_headers {
+        response.headers_mut().append(name, value);
+    }
     Ok(response)
 }
 

@@ -22,6 +22,7 @@ pub fn bind(settings: &Settings) -> Result<Vec<TcpListener>> {
         Error::invalid(format!(
             "cannot listen on port {port} of {host}: {cause}. Check org.apache.sqoop.jetty.port and ladle.bind"
         ))
+        .with_source(cause)
     })
 }
 

@@ -42,6 +42,7 @@ impl Log {
 pub fn open(settings: &LogSettings) -> Result<LogFile> {
     LogFile::open(&settings.main).map_err(|cause| {
         Error::storage(format!("cannot write {}: {cause}. Set ladle.log.dir", settings.main.path.display()))
+            .with_source(cause)
     })
 }
 
@@ -89,7 +90,9 @@ struct RunLabel {
 
 impl RunLabel {
     fn note(&mut self, field: &Field, value: &dyn Debug) {
-        self.ids.extend(format!("{value:?}").parse().map(|id| (field.name(), id)));
+        if let Ok(id) = format!("{value:?}").parse() {
+            self.ids.push((field.name(), id));
+        }
     }
 
     fn has_submission(&self) -> bool {
@@ -122,13 +125,17 @@ impl Lines {
     }
 
     fn release(&self, label: &mut RunLabel) {
-        label.held.drain(..).for_each(|line| self.write(&line, &label.ids));
+        for line in label.held.drain(..) {
+            self.write(&line, &label.ids);
+        }
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        if let Some(span) = context.span(id).filter(|_| attributes.fields().field("submission").is_some()) {
+        if let Some(span) = context.span(id)
+            && attributes.fields().field("submission").is_some()
+        {
             let mut label = RunLabel::default();
             attributes.record(&mut |field: &Field, value: &dyn Debug| label.note(field, value));
             span.extensions_mut().insert(label);

@@ -48,6 +48,6 @@ async fn unless_signalled<T>([one, other]: &mut [Signal; 2], work: impl Future<O
 /// Not on the runtime's own threads, which it would wait for at exit. `None` if no thread can be had.
 pub async fn on_own_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().spawn(move || drop(sender.send(work()))).ok()?;
+    std::thread::Builder::new().spawn(move || sender.send(work()).is_ok()).ok()?;
     receiver.await.ok()
 }

@@ -21,9 +21,9 @@ pub fn reloading() {
     notify(&[NotifyState::Reloading].into_iter().chain(NotifyState::monotonic_usec_now()).collect::<Vec<_>>());
 }
 
-/// `patience` is added to the unit's own, so that the settings alone say how long a stop may take.
-pub fn stopping(patience: Duration) {
-    let extension = format!("EXTEND_TIMEOUT_USEC={}", patience.as_micros());
+/// `timeout` is added to the unit's own, so that the settings alone say how long a stop may take.
+pub fn stopping(timeout: Duration) {
+    let extension = format!("EXTEND_TIMEOUT_USEC={}", timeout.as_micros());
     notify(&[NotifyState::Stopping, NotifyState::Status("Waiting for runs to end"), NotifyState::Custom(&extension)]);
 }
 

@@ -73,13 +73,17 @@ impl Tls {
     /// Takes other files or passwords, if all of them work.
     pub fn replace(&self, settings: &TlsSettings) -> Result<()> {
         let new = Self::load(settings)?;
-        if (new.allows_1_2, new.verifier.is_some()) != (self.allows_1_2, self.verifier.is_some()) {
+        if new.allows_1_2 != self.allows_1_2 || new.verifier.is_some() != self.verifier.is_some() {
             return Err(Error::invalid(
                 "changing the TLS protocol, or whether clients show certificates, takes a restart",
             ));
         }
         self.identity.replace(&new.identity);
-        self.verifier.iter().zip(&new.verifier).for_each(|(own, new)| own.replace(new));
+        if let Some(own) = &self.verifier
+            && let Some(new) = &new.verifier
+        {
+            own.replace(new);
+        }
         Ok(())
     }
 
@@ -97,14 +101,22 @@ fn provider() -> Arc<CryptoProvider> {
 }
 
 fn identity(files: &[impl AsRef<Path>], passwords: &Passwords) -> Result<Arc<CertifiedKey>> {
-    let read = |file: &Path| {
-        Store::read(file, passwords).inspect(|store| store.key.iter().for_each(|_| keys::warn_if_loose(file)))
-    };
-    let (chain, key) = Store::identity(files.iter().map(|file| read(file.as_ref())).collect::<Result<_>>()?);
-    let Some(key) = key.filter(|_| !chain.is_empty()) else {
-        return Err(Error::invalid(
-            "TLS needs a certificate and its private key. Check ladle.tls.certificate and ladle.tls.key, or the keystore",
-        ));
+    let mut stores = Vec::new();
+    for file in files {
+        let store = Store::read(file.as_ref(), passwords)?;
+        if store.key.is_some() {
+            keys::warn_if_loose(file.as_ref());
+        }
+        stores.push(store);
+    }
+    let (chain, key) = Store::identity(stores);
+    let key = match key {
+        Some(key) if !chain.is_empty() => key,
+        _ => {
+            return Err(Error::invalid(
+                "TLS needs a certificate and its private key. Check ladle.tls.certificate and ladle.tls.key, or the keystore",
+            ));
+        }
     };
     let identity = CertifiedKey::from_der(chain, key, &provider());
     identity

@@ -228,7 +228,8 @@ fn refuse_keys_of_other_kinds(file: &PropertiesFile, kinds: &[Kind]) -> Result<(
 
 fn allows_anonymous(file: &mut PropertiesFile) -> Result<bool> {
     let keys: SimpleKeys = file.section("")?;
-    if let (Some(one), Some(other)) = (keys.anonymous, keys.short_anonymous)
+    if let Some(one) = keys.anonymous
+        && let Some(other) = keys.short_anonymous
         && one != other
     {
         return Err(disagreement("org.apache.sqoop.security.authentication.anonymous", "org.apache.sqoop.anonymous"));

@@ -21,12 +21,14 @@ pub fn permitted_path(path: &Path, access: &LocalAccess) -> Result<PathBuf> {
 }
 
 fn real_path(path: &Path) -> Result<PathBuf> {
-    let failed = |error| Error::storage(format!("cannot resolve {path:?}: {error}"));
+    let failed = |error| super::from_io(error).within(format_args!("cannot resolve {path:?}"));
     let mut real = PathBuf::new();
     for component in std::path::absolute(path).map_err(failed)?.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
+            Component::ParentDir => {
+                real.pop();
+            }
             name => real.push(name),
         }
         if real.is_symlink() {

@@ -13,7 +13,7 @@ pub const STORE_PASSWORD_FILE: &str = "hadoop.security.credstore.java-keystore-p
 pub(super) const S3_PROVIDERS: &str = "fs.s3a.security.credential.provider.path";
 const MAX_STORE_BYTES: u64 = 1 << 20;
 
-/// Under the first of `aliases` that the first store with any of them has.
+/// Looks in each store in turn for each of `aliases`, and gives the first secret that it finds.
 pub fn stored_secret(
     aliases: &[String],
     settings: &HadoopSettings,
@@ -56,7 +56,8 @@ fn store_password(settings: &HadoopSettings, hadoop: &HadoopSpec) -> Result<Stri
     match (env::var("HADOOP_CREDSTORE_PASSWORD"), file) {
         (Ok(password), _) => Ok(password),
         (_, Some(file)) => {
-            let bytes = fs::read(&file).map_err(|error| Error::storage(format!("cannot read {file:?}: {error}")))?;
+            let bytes =
+                fs::read(&file).map_err(|error| super::from_io(error).within(format_args!("cannot read {file:?}")))?;
             Ok(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned())
         }
         _ => Ok("none".to_owned()),

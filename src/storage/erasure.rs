@@ -23,7 +23,11 @@ impl Log for Libraries {
         if record.level() <= Level::Warn {
             tracing::warn!(target: "library", "{}", record.args());
         } else if record.target() == ANSWERS {
-            HEARD.with_borrow_mut(|heard| heard.iter_mut().for_each(|line| *line = record.args().to_string()));
+            HEARD.with_borrow_mut(|heard| {
+                if let Some(line) = heard {
+                    *line = record.args().to_string();
+                }
+            });
         }
     }
 

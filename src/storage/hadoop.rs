@@ -19,7 +19,7 @@ const MAX_SUBSTITUTIONS: usize = 20;
 /// The folder of Hadoop's settings. `configured` is the one that `sqoop.properties` names.
 pub fn find_hadoop_conf_dir(configured: Option<&Path>) -> Option<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    // A folder that the user names counts even if it is missing: a typing slip must not send files to local disk.
+    // A folder that the user names counts even if it is missing: a typo must not send files to local disk.
     variable("HADOOP_CONF_DIR").or_else(|| {
         let in_home = variable("HADOOP_HOME").map(|home| home.join("etc/hadoop"));
         let usual = [configured.map(Path::to_owned), in_home, Some("/etc/hadoop/conf".into())];
@@ -43,7 +43,7 @@ pub fn find_hive_site(home: Option<&Path>, hadoop: Option<&Path>) -> Option<Path
         .map_or_else(|| usual.into_iter().flatten().filter_map(site).find(|file| file.exists()), site)
 }
 
-/// They decide which field of a file is which column, and in what calendar its dates are.
+/// The keys that decide which field of a file is which column, and in what calendar its dates are.
 const HIVES_READER_SETTINGS: [&str; 5] = [
     "orc.force.positional.",
     "orc.proleptic.",
@@ -52,7 +52,7 @@ const HIVES_READER_SETTINGS: [&str; 5] = [
     "hive.avro.proleptic.",
 ];
 
-/// The others are for MapReduce, or for Sqoop's Java code.
+/// Whether a key concerns the storage that Ladle uses. Other keys are for MapReduce, or for Sqoop's Java code.
 pub fn is_file_system_setting(key: &str) -> bool {
     ["fs.", "dfs.", "hadoop.", "ipc.", "hive.metastore.", "metastore.", "hive.default.rcfile.", "ladle.hs2."]
         .iter()
@@ -120,10 +120,11 @@ impl HadoopSettings {
         if depth > MAX_INCLUDE_DEPTH {
             return Err(failed(&format_args!("includes are nested more than {MAX_INCLUDE_DEPTH} deep")));
         }
-        let bytes = std::fs::read(file).map_err(|error| failed(&error))?;
+        let bytes = std::fs::read(file).map_err(|error| failed(&error).with_source(error))?;
         let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
         let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
-        let document = Document::parse_with_options(text.trim_start(), options).map_err(|error| failed(&error))?;
+        let document = Document::parse_with_options(text.trim_start(), options)
+            .map_err(|error| failed(&error).with_source(error))?;
         for node in document.descendants() {
             match (node.tag_name().name(), node.attribute("href")) {
                 ("property", _) => self.set(node),

@@ -19,7 +19,7 @@ use crate::data::error::{Error, Result, quoted};
 
 use crate::security::kerberos::with_advice;
 
-/// Hadoop's own key and default. Zero waits for ever.
+/// Hadoop's key for the timeout of a call, and its default. Zero waits for ever.
 const TIMEOUT: (&str, u64) = ("ipc.client.rpc-timeout.ms", 120_000);
 
 pub struct Hdfs {
@@ -27,22 +27,22 @@ pub struct Hdfs {
     root: String,
     write_options: WriteOptions,
     folder_permission: u32,
-    patience: Patience,
+    timeout: Timeout,
     has_checked_coding: AtomicBool,
     _relay: Option<KmsRelay>,
 }
 
 /// The client has no timeouts, so each call gets a thread, which is left behind if no answer comes.
 #[derive(Clone, Copy)]
-struct Patience(Duration);
+struct Timeout(Duration);
 
-impl Patience {
+impl Timeout {
     fn wait_for<T: Send + 'static>(
         self,
         call: impl FnOnce() -> Result<T, HdfsError> + Send + 'static,
     ) -> Result<T, HdfsError> {
         let (answer, answered) = mpsc::channel();
-        std::thread::Builder::new().name("hdfs".to_owned()).spawn(move || drop(answer.send(call())))?;
+        std::thread::Builder::new().name("hdfs".to_owned()).spawn(move || answer.send(call()).is_ok())?;
         answered.recv_timeout(self.0).unwrap_or_else(|_| {
             Err(io::Error::other(format!("no answer came within {:?} ({})", self.0, TIMEOUT.0)).into())
         })
@@ -59,7 +59,7 @@ impl Hdfs {
             overwrite: false,
             create_parent: false,
         };
-        let patience = Patience(match setting(settings, TIMEOUT.0, |text| text.parse().ok())?.unwrap_or(TIMEOUT.1) {
+        let timeout = Timeout(match setting(settings, TIMEOUT.0, |text| text.parse().ok())?.unwrap_or(TIMEOUT.1) {
             0 => Duration::MAX,
             millis => Duration::from_millis(millis),
         });
@@ -68,7 +68,7 @@ impl Hdfs {
             root,
             write_options,
             folder_permission: 0o777 & !umask,
-            patience,
+            timeout,
             has_checked_coding: false.into(),
             _relay: relay,
         })
@@ -95,7 +95,7 @@ impl Hdfs {
     ) -> Result<T> {
         let client = self.client.clone();
         let owned = path.to_owned();
-        let outcome = self.patience.wait_for(move || call(&client, &owned));
+        let outcome = self.timeout.wait_for(move || call(&client, &owned));
         outcome
             .map_err(|error| translate(error).within(format_args!("cannot {action} {}", self.url(path).escape_debug())))
     }
@@ -192,7 +192,7 @@ impl FileSystem for Hdfs {
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn InputFile>> {
-        Ok(Arc::new(HdfsInput(self.call("read", path, Client::read)?.into(), self.patience)))
+        Ok(Arc::new(HdfsInput(self.call("read", path, Client::read)?.into(), self.timeout)))
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>> {
@@ -201,7 +201,7 @@ impl FileSystem for Hdfs {
         if !self.has_checked_coding.load(Relaxed) {
             self.refuse_foreign_code(path)?;
         }
-        Ok(Box::new(HdfsOutput(Some(file), self.patience)))
+        Ok(Box::new(HdfsOutput(Some(file), self.timeout)))
     }
 
     fn make_folder(&self, path: &str) -> Result<()> {
@@ -215,7 +215,8 @@ impl FileSystem for Hdfs {
     }
 
     fn remove(&self, path: &str) -> Result<()> {
-        self.call("remove", path, |client, path| client.delete(path, true).map(drop))
+        self.call("remove", path, |client, path| client.delete(path, true))?;
+        Ok(())
     }
 
     fn sync_folder(&self, _path: &str) -> Result<()> {
@@ -228,7 +229,7 @@ impl FileSystem for Hdfs {
     }
 }
 
-struct HdfsInput(Arc<FileReader>, Patience);
+struct HdfsInput(Arc<FileReader>, Timeout);
 
 impl InputFile for HdfsInput {
     fn length(&self) -> u64 {
@@ -253,7 +254,7 @@ impl InputFile for HdfsInput {
 }
 
 /// The file is gone after a call that has failed.
-struct HdfsOutput(Option<FileWriter>, Patience);
+struct HdfsOutput(Option<FileWriter>, Timeout);
 
 impl HdfsOutput {
     fn call<T: Send + 'static>(

@@ -42,9 +42,14 @@ impl<'a> Cluster<'a> {
         let mut config = settings.all();
         // The client refuses any other provider, even where nothing is encrypted.
         let provider = config.remove(KEY_PROVIDER).or(settings.get("dfs.encryption.key.provider.uri"));
-        config
-            .extend(provider.filter(|it| it.starts_with("kms://")).map(|provider| (KEY_PROVIDER.to_owned(), provider)));
-        root.strip_prefix("viewfs://").map(|table| mounts::fit(&mut config, table, path)).transpose()?;
+        if let Some(provider) = provider
+            && provider.starts_with("kms://")
+        {
+            config.insert(KEY_PROVIDER.to_owned(), provider);
+        }
+        if let Some(table) = root.strip_prefix("viewfs://") {
+            mounts::fit(&mut config, table, path)?;
+        }
         Ok(Self { root, settings, url: root.to_owned(), config })
     }
 
@@ -72,16 +77,19 @@ impl<'a> Cluster<'a> {
             }
             (HdfsLogin::TicketCache, None) => {
                 let principal = TicketCache::principal().map_err(|error| self.failed(Error::storage(error)))?;
-                let is_proxy = env::var_os("HADOOP_PROXY_USER").is_some();
-                if is_proxy {
+                let mut proof = None;
+                if env::var_os("HADOOP_PROXY_USER").is_some() {
                     self.check_proxy(&principal, user, path, self.probe())?;
+                    proof = as_proxy(&context.users_tickets);
                 }
-                (None, as_proxy(&context.users_tickets).filter(|_| is_proxy))
+                (None, proof)
             }
             (HdfsLogin::Keytab { login, user: own_user, name_nodes }, _) => {
-                name_nodes.as_deref().map_or(Ok(()), |listed| self.check_known(listed))?;
+                if let Some(listed) = name_nodes {
+                    self.check_known(listed)?;
+                }
                 // Naming oneself would count as impersonation too.
-                let acted_for = (user != own_user).then_some(user);
+                let acted_for = if user == own_user { None } else { Some(user) };
                 if acted_for.is_some() {
                     self.check_proxy(&login.principal, user, path, with_keytab(self.probe(), login))?;
                 }
@@ -89,12 +97,21 @@ impl<'a> Cluster<'a> {
                 (Some((login, acted_for)), acted_for.and(as_proxy(tickets)))
             }
         };
-        let relay =
-            self.config.get(KEY_PROVIDER).zip(proof).map(|(kms, proof)| KmsRelay::start(kms, proof)).transpose()?;
-        self.config.extend(relay.iter().map(|relay| (KEY_PROVIDER.to_owned(), relay.provider())));
-        let builder = keytab.into_iter().fold(self.builder(None), |builder, (login, acted_for)| {
-            acted_for.into_iter().fold(with_keytab(builder, login), ClientBuilder::with_user)
-        });
+        let mut relay = None;
+        if let Some(kms) = self.config.get(KEY_PROVIDER)
+            && let Some(proof) = proof
+        {
+            let started = KmsRelay::start(kms, proof)?;
+            self.config.insert(KEY_PROVIDER.to_owned(), started.provider());
+            relay = Some(started);
+        }
+        let mut builder = self.builder(None);
+        if let Some((login, acted_for)) = keytab {
+            builder = with_keytab(builder, login);
+            if let Some(user) = acted_for {
+                builder = builder.with_user(user);
+            }
+        }
         Ok((self.build(builder)?, relay))
     }
 
@@ -113,7 +130,9 @@ impl<'a> Cluster<'a> {
 
     fn builder(&self, failovers: Option<usize>) -> ClientBuilder {
         let mut config = self.config.clone();
-        config.extend(failovers.map(|count| (MAX_FAILOVERS.to_owned(), count.to_string())));
+        if let Some(count) = failovers {
+            config.insert(MAX_FAILOVERS.to_owned(), count.to_string());
+        }
         // The settings are complete, so the client is kept from reading a folder of its own choice.
         ClientBuilder::new().with_url(&self.url).with_config_dir("/nonexistent").with_config(config)
     }
@@ -146,16 +165,17 @@ impl<'a> Cluster<'a> {
             || is_it(&self.settings.default_file_system())
             || configured.any(|(_, address)| is_it(address))
             || listed.iter().any(|address| is_it(address));
-        is_known.then_some(()).ok_or_else(|| {
-            Error::invalid(format!(
-                "the server shows its Kerberos identity only to the name nodes of Hadoop's files, and {} is none \
+        if is_known {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the server shows its Kerberos identity only to the name nodes of Hadoop's files, and {} is none \
                  of them. Its administrator can add it to ladle.hdfs.namenodes",
-                self.root
-            ))
-        })
+            self.root
+        )))
     }
 
-    /// A name node that refuses a proxy user just hangs up, which the client would retry as a network fault.
+    /// A name node that refuses a proxy user just hangs up, which the client would retry as a network error.
     fn check_proxy(&self, principal: &str, user: &str, path: &str, probe: ClientBuilder) -> Result<()> {
         match self.build(probe.with_user(user))?.get_file_info(path) {
             Err(error) if is_hang_up(&error) => Err(self.failed(Error::storage(format_args!(

@@ -46,8 +46,8 @@ impl KmsRelay {
     pub fn start(provider: &str, proof: Proof) -> Result<Self> {
         let unreadable = || Error::invalid(format!("{} is not kms://SCHEME@HOST:PORT/PATH", quoted(provider)));
         let kms = Arc::new(Kms { servers: servers(provider).ok_or_else(unreadable)?, proof });
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::storage)?;
-        let address = listener.local_addr().map_err(Error::storage)?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(super::from_io)?;
+        let address = listener.local_addr().map_err(super::from_io)?;
         let secret = uuid::Uuid::new_v4().simple().to_string();
         let relay = Self { address, secret: secret.clone(), is_over: Arc::default() };
         let start = format!("POST /{secret}/");
@@ -56,7 +56,8 @@ impl KmsRelay {
             for client in listener.incoming().take_while(|_| !is_over.load(SeqCst)).flatten() {
                 let kms = Arc::clone(&kms);
                 let start = start.clone();
-                drop(std::thread::Builder::new().spawn(move || kms.answer(&client, &start)));
+                // Without a thread the connection closes, and the HDFS client reports that.
+                let _ = std::thread::Builder::new().spawn(move || kms.answer(&client, &start));
             }
         });
         Ok(relay)
@@ -71,7 +72,8 @@ impl KmsRelay {
 impl Drop for KmsRelay {
     fn drop(&mut self) {
         self.is_over.store(true, SeqCst);
-        drop(TcpStream::connect(self.address));
+        // A connection wakes the listening thread, so that it ends.
+        let _ = TcpStream::connect(self.address);
     }
 }
 

@@ -35,14 +35,18 @@ use crate::data::context::{LocalAccess, UserContext};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 
-/// Starts the name of a folder in which a run writes aside.
+/// Starts the name of a folder in which a run stages its files.
 pub const STAGE_PREFIX: &str = ".ladle-";
 
+/// An error says whether it is transient. One of an open file travels in an `io::Error`: see [`from_io`].
+///
 /// Paths are absolute, with `/` between their names.
 pub trait FileSystem: Send + Sync {
     /// `None` where nothing is at the path.
     fn status(&self, path: &str) -> Result<Option<Entry>>;
+    /// The entries directly in a folder, in no order.
     fn list(&self, folder: &str) -> Result<Vec<Entry>>;
+    /// Fails where no file is at the path.
     fn open(&self, path: &str) -> Result<Arc<dyn InputFile>>;
     /// Fails where the file exists.
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>>;
@@ -54,6 +58,7 @@ pub trait FileSystem: Send + Sync {
     fn remove(&self, path: &str) -> Result<()>;
     /// Makes the names in a folder survive a power cut.
     fn sync_folder(&self, path: &str) -> Result<()>;
+    /// The path's full URL.
     fn url(&self, path: &str) -> String;
 
     /// A file that can only be renamed, in the end to `destination`. S3 then need not copy it.
@@ -61,24 +66,26 @@ pub trait FileSystem: Send + Sync {
         self.create(path)
     }
 
-    /// Without them, `rename` is a copy that is not atomic, and that replaces what is at `to`.
+    /// Whether renames are atomic. Otherwise `rename` is a copy that is not atomic, and that replaces what is at `to`.
     fn has_renames(&self) -> bool {
         true
     }
 
-    /// For a small file.
+    /// Reads all of a small file.
     fn read(&self, path: &str) -> Result<Bytes> {
         let file = self.open(path)?;
         let failed = |error| from_io(error).within(format_args!("cannot read {}", self.url(path).escape_debug()));
         file.read_at(0, file.length() as usize).map_err(failed)
     }
 
+    /// Writes a new file durably.
     fn write(&self, path: &str, content: &[u8]) -> Result<()> {
         let mut file = self.create(path)?;
         let failed = |error| from_io(error).within(format_args!("cannot write {}", self.url(path).escape_debug()));
         file.write_all(content).and_then(|()| file.close()).map_err(failed)
     }
 
+    /// Whether a file or a folder is at the path.
     fn exists(&self, path: &str) -> Result<bool> {
         Ok(self.status(path)?.is_some())
     }
@@ -110,6 +117,7 @@ impl Entry {
 }
 
 pub trait InputFile: Send + Sync {
+    /// The file's length in bytes when it was opened.
     fn length(&self) -> u64;
     /// Reads exactly `length` bytes.
     fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes>;
@@ -122,7 +130,7 @@ pub trait OutputFile: Write + Send {
     fn close(self: Box<Self>) -> io::Result<()>;
 }
 
-/// For many calls to a file system, each of which mostly waits. The results keep their order.
+/// Makes many calls to a file system on several threads, since each mostly waits. The results keep their order.
 pub fn side_by_side<T: Sync, R: Send>(items: &[T], call: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
     const THREADS: usize = 16;
     std::thread::scope(|scope| {
@@ -187,9 +195,9 @@ impl Address {
     fn parse(text: &str) -> Self {
         let with_scheme = text.split_once(':').filter(|(scheme, rest)| !scheme.contains('/') && rest.starts_with('/'));
         let (scheme, rest) = with_scheme.unwrap_or(("", text));
-        let (authority, path) = match rest.strip_prefix("//").filter(|_| !scheme.is_empty()) {
-            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-            None => ("", rest),
+        let (authority, path) = match rest.strip_prefix("//") {
+            Some(rest) if !scheme.is_empty() => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+            _ => ("", rest),
         };
         Self { scheme: scheme.to_ascii_lowercase(), authority: authority.to_owned(), path: path.to_owned() }
     }
@@ -215,7 +223,7 @@ impl Address {
             }
             "hdfs" | "viewfs" | "s3a" | "s3" => address.on_cluster(text, settings, user),
             other => Err(Error::invalid(format!(
-                "{} is on the file system {}, which Ladle lacks. Use hdfs://, viewfs://, s3a:// or file://",
+                "{} is on the file system {}, which Ladle does not support. Use hdfs://, viewfs://, s3a:// or file://",
                 quoted(text),
                 quoted(other)
             ))),
@@ -248,7 +256,9 @@ impl Address {
         for name in home.split('/').chain(self.path.split('/')) {
             match name {
                 "" | "." => {}
-                ".." => drop(names.pop()),
+                ".." => {
+                    names.pop();
+                }
                 name => names.push(name),
             }
         }

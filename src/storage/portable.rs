@@ -29,9 +29,13 @@ pub fn portable(
 ) -> Result<HadoopSpec> {
     let settings = HadoopSettings::load(hadoop)?;
     let may_have_keys = !buckets.is_empty() && !context.is_for_a_caller();
-    let mut all: Vec<_> = s3::own_keys().into_iter().filter(|_| may_have_keys).chain(settings.all()).collect();
-    for bucket in buckets.iter().filter(|_| may_have_keys) {
-        all.extend(s3::stored_keys(bucket, &settings, hadoop, context)?);
+    // Later settings win.
+    let mut all = if may_have_keys { s3::own_keys() } else { Vec::new() };
+    all.extend(settings.all());
+    if may_have_keys {
+        for bucket in buckets {
+            all.extend(s3::stored_keys(bucket, &settings, hadoop, context)?);
+        }
     }
     let mut portable = HadoopSpec { conf_dir: None, conf_files: Vec::new(), hive_site: None, ..hadoop.clone() };
     for (key, value) in

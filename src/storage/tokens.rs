@@ -79,11 +79,13 @@ impl TokenFile {
         self.secrets.iter().map(|named| (text(&named.alias), text(&named.secret))).collect()
     }
 
-    /// Those of a kind, as HTTP carries them.
+    /// The tokens of one kind, as HTTP carries them.
     pub fn for_http(&self, kind: &str) -> Vec<String> {
         let spelled = |Token { identifier, password, kind, service }: &Token| {
             let mut bytes = Vec::new();
-            [identifier, password, kind, service].into_iter().for_each(|field| push_field(&mut bytes, field));
+            for field in [identifier, password, kind, service] {
+                push_field(&mut bytes, field);
+            }
             BASE64_URL_SAFE_NO_PAD.encode(bytes)
         };
         self.tokens

@@ -126,7 +126,7 @@ impl Display for CountedLoss {
     }
 }
 
-/// One for each run, shared by all its threads. The default accepts nothing.
+/// The losses of one run, shared by all its threads. The default accepts nothing.
 #[derive(Debug, Default)]
 pub struct Losses {
     accepted: Vec<Acceptance>,
@@ -145,7 +145,7 @@ impl Losses {
         Arc::new(Self { is_scan: true, ..Self::default() })
     }
 
-    /// Accepts the same, and has counts of its own.
+    /// A copy that accepts the same losses and counts from zero, for an attempt that may be thrown away.
     pub fn on_trial(&self) -> Arc<Self> {
         Arc::new(Self { accepted: self.accepted.clone(), is_scan: self.is_scan, counts: Mutex::default() })
     }
@@ -163,7 +163,7 @@ impl Losses {
         Tally { losses: self, column, counts: Vec::new() }
     }
 
-    /// For a loss that hits a column as a whole.
+    /// Counts a loss that hits a column as a whole, or refuses it.
     pub fn note_column(&self, column: &str, loss: Loss) -> Result<()> {
         if !self.accepts(loss.kind, Some(column)) {
             let message = format!("column {}: {}", column.escape_debug(), loss.explanation);
@@ -173,7 +173,7 @@ impl Losses {
         Ok(())
     }
 
-    /// For rows that are lost in a number that nobody knows.
+    /// Counts the loss of an unknown number of rows, or refuses it.
     pub fn note_table(&self, title: impl Display, loss: Loss) -> Result<()> {
         if !self.accepts(loss.kind, None) {
             return Err(loss.refusal(None, Error::new(ErrorKind::Loss, loss.explanation).within(title)));
@@ -182,7 +182,7 @@ impl Losses {
         Ok(())
     }
 
-    /// For a known number of lost rows, which may be 0.
+    /// Counts the loss of a known number of rows, which may be 0, or refuses it.
     pub fn note_rows(&self, title: impl Display, rows: u64, loss: Loss) -> Result<()> {
         if rows == 0 {
             return Ok(());

@@ -101,7 +101,7 @@ impl Blocks {
         let mut packed = Vec::new();
         read_bytes(&mut self.input, length + 16, &mut packed)?;
         if !packed.ends_with(&self.marker) {
-            return Err(damaged("a block does not end with the file's marker"));
+            return Err(damaged("a block does not end with the file's sync marker"));
         }
         packed.truncate(length as usize);
         let plain = match self.codec {

@@ -18,12 +18,17 @@ use super::values::fields::push_zigzag;
 
 pub const MAGIC: &[u8] = b"Obj\x01";
 
-/// Up to the sync marker.
+/// A file's header, up to the sync marker.
 pub fn header(schema: &[u8], codec: &str, notes: &[(&str, &str)]) -> Vec<u8> {
     let mut header = MAGIC.to_vec();
     push_zigzag(&mut header, 2 + notes.len() as i64);
-    [b"avro.schema", schema, b"avro.codec", codec.as_bytes()].iter().for_each(|text| push_bytes(&mut header, text));
-    notes.iter().flat_map(|(key, value)| [key, value]).for_each(|text| push_bytes(&mut header, text.as_bytes()));
+    for text in [b"avro.schema", schema, b"avro.codec", codec.as_bytes()] {
+        push_bytes(&mut header, text);
+    }
+    for (key, value) in notes {
+        push_bytes(&mut header, key.as_bytes());
+        push_bytes(&mut header, value.as_bytes());
+    }
     header.push(0);
     header
 }

@@ -11,7 +11,7 @@ use crate::data::batch::MAX_ROW_BYTES;
 use crate::formats::codecs::{damaged, from_zigzag, read_varint};
 use crate::formats::records::row_too_large;
 
-/// Of values inside values, in a column that is passed over.
+/// How deeply values may be nested in a column that is skipped.
 const MAX_DEPTH: usize = 200;
 
 #[cold]
@@ -54,24 +54,42 @@ pub fn skip(schema: &Schema, id: TypeId, rest: &mut &[u8], depth: usize) -> io::
         return Err(io::Error::other(format!("a value is nested more than {MAX_DEPTH} deep")));
     }
     match &schema.types[id].shape {
-        Shape::Null => Ok(()),
-        Shape::Boolean => take_exactly(rest, 1).map(drop),
-        Shape::Int | Shape::Long | Shape::Enum(_) => take_long(rest).map(drop),
-        Shape::Float => take_exactly(rest, 4).map(drop),
-        Shape::Double => take_exactly(rest, 8).map(drop),
-        Shape::Bytes | Shape::String => take_bytes(rest).map(drop),
-        Shape::Fixed(size) => take_exactly(rest, *size).map(drop),
+        Shape::Null => {}
+        Shape::Boolean => {
+            take_exactly(rest, 1)?;
+        }
+        Shape::Int | Shape::Long | Shape::Enum(_) => {
+            take_long(rest)?;
+        }
+        Shape::Float => {
+            take_exactly(rest, 4)?;
+        }
+        Shape::Double => {
+            take_exactly(rest, 8)?;
+        }
+        Shape::Bytes | Shape::String => {
+            take_bytes(rest)?;
+        }
+        Shape::Fixed(size) => {
+            take_exactly(rest, *size)?;
+        }
         Shape::Union(branches) => {
             let branch = branches.get(take_index(rest)?).ok_or_else(no_such_branch)?;
-            skip(schema, *branch, rest, depth + 1)
+            skip(schema, *branch, rest, depth + 1)?;
         }
-        Shape::Record(fields) => fields.iter().try_for_each(|field| skip(schema, *field, rest, depth + 1)),
+        Shape::Record(fields) => {
+            for field in fields {
+                skip(schema, *field, rest, depth + 1)?;
+            }
+        }
         shape @ (Shape::Array(item) | Shape::Map(item)) => loop {
             let is_map = matches!(shape, Shape::Map(_));
             match take_long(rest)? {
-                0 => return Ok(()),
+                0 => break,
                 // A negative count is followed by the length of its items.
-                ..0 => drop(take_bytes(rest)?),
+                ..0 => {
+                    take_bytes(rest)?;
+                }
                 _ if !is_map && schema.takes_no_bytes(*item) => {}
                 count => {
                     for _ in 0..count {
@@ -84,6 +102,7 @@ pub fn skip(schema: &Schema, id: TypeId, rest: &mut &[u8], depth: usize) -> io::
             }
         },
     }
+    Ok(())
 }
 
 enum Values {
@@ -170,7 +189,7 @@ impl ColumnBuilder {
         }
     }
 
-    /// Leaves it empty, for the next batch.
+    /// Gives the values, and leaves the builder empty for the next batch.
     pub fn finish(&mut self) -> ArrayRef {
         match &mut self.values {
             Values::Booleans(values) => Arc::new(values.finish()),

@@ -64,7 +64,9 @@ pub fn schema(columns: &[Column], format: &FileFormat, record: &RecordName) -> V
     let name = record.table.as_ref().map(|table| record.class.clone().unwrap_or_else(|| field_name(table)));
     let name = name.unwrap_or_else(|| NAME_OF_A_QUERY.to_owned());
     let mut schema = json!({"type": "record", "name": if is_exact { legal_name(&name) } else { name }});
-    record.package.iter().for_each(|package| schema["namespace"] = json!(package));
+    if let Some(package) = &record.package {
+        schema["namespace"] = json!(package);
+    }
     if is_exact {
         schema[HAS_EXACT_TYPES] = true.into();
     } else {
@@ -113,7 +115,7 @@ impl Annotations {
 
     pub fn record_name(&self) -> RecordName {
         let text = |key: &str| self.0[key].as_str().map(str::to_owned);
-        let table = text("tableName").or(text("name")).filter(|_| self.0["name"] != NAME_OF_A_QUERY);
+        let table = if self.0["name"] == NAME_OF_A_QUERY { None } else { text("tableName").or(text("name")) };
         RecordName { table, package: text("namespace"), class: text("name") }
     }
 }

@@ -26,14 +26,14 @@ pub enum Shape {
     Array(TypeId),
     Map(TypeId),
     Union(Vec<TypeId>),
-    /// Only those of its fields that take any bytes.
+    /// The fields that take any bytes.
     Record(Vec<TypeId>),
 }
 
 #[derive(Debug, Clone)]
 pub struct Type {
     pub shape: Shape,
-    /// Such as `logicalType`. A `name` has its namespace in it.
+    /// Its attributes, such as `logicalType`. A `name` has its namespace in it.
     pub properties: Value,
 }
 

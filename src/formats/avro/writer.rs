@@ -32,7 +32,7 @@ const PRESENT: u8 = 2;
 pub struct AvroEncoding {
     storing: Storing,
     codec: Compression,
-    /// Up to the sync marker.
+    /// The file's header, up to the sync marker.
     header: Vec<u8>,
     /// For each field, whether its bytes go without a length.
     is_fixed: Vec<bool>,

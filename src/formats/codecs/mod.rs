@@ -24,6 +24,7 @@ const XZ_MEMORY_BYTES: u64 = 256 << 20;
 
 /// Compresses what it is written into a `W`.
 pub trait Compressor<W>: Write + Send {
+    /// Writes the end of the compressed stream, and gives the output back.
     fn end(self: Box<Self>) -> io::Result<W>;
 }
 
@@ -110,11 +111,14 @@ pub fn read_block(unpacked: impl Read) -> io::Result<Vec<u8>> {
     read_at_most(unpacked, MAX_ROW_BYTES - 1)?.ok_or_else(too_large)
 }
 
-/// `None` where there is more than `limit`. Memory follows what is there.
+/// `None` where there is more than `limit`. It allocates only for bytes that exist.
 pub fn read_at_most(unpacked: impl Read, limit: usize) -> io::Result<Option<Vec<u8>>> {
     let mut plain = Vec::new();
     let length = unpacked.take(limit as u64 + 1).read_to_end(&mut plain)?;
-    Ok((length <= limit).then_some(plain))
+    if length > limit {
+        return Ok(None);
+    }
+    Ok(Some(plain))
 }
 
 pub fn damaged(what: impl std::fmt::Display) -> io::Error {
@@ -168,7 +172,7 @@ pub fn read_length(input: &mut impl Read) -> io::Result<Option<u32>> {
     }
 }
 
-/// Replaces what `into` holds. Memory follows what is there, and not what a damaged length claims.
+/// Replaces what `into` holds. It allocates only for bytes that exist, whatever a damaged length claims.
 pub fn read_bytes(input: &mut impl Read, length: u64, into: &mut Vec<u8>) -> io::Result<()> {
     into.clear();
     if input.take(length).read_to_end(into)? as u64 == length {
@@ -188,7 +192,9 @@ mod tests {
         let plain: Vec<u8> = (0..150_000).map(|index| if index % 9000 < 4000 { random.u8(..) } else { b'a' }).collect();
         for codec in Compression::CODECS {
             let mut compressor = compressor(codec, Vec::new()).unwrap();
-            plain.chunks(70_001).for_each(|piece| compressor.write_all(piece).unwrap());
+            for piece in plain.chunks(70_001) {
+                compressor.write_all(piece).unwrap();
+            }
             let packed = compressor.end().unwrap();
             let unpack = |packed: &[u8]| {
                 let mut plain = Vec::new();

@@ -31,7 +31,7 @@ pub struct FieldRules {
 impl AvroTable {
     pub fn new(json: &Value) -> Result<Self> {
         let schema =
-            Schema::parse(json).map_err(|error| Error::invalid(format!("as its Avro schema has it, {error}")))?;
+            Schema::parse(json).map_err(|error| Error::invalid(format!("its Avro schema cannot be used: {error}")))?;
         Ok(Self { schema, name: json["name"].clone(), namespace: json["namespace"].clone() })
     }
 

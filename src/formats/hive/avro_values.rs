@@ -34,7 +34,7 @@ impl FieldRules {
             let number = |(row, text): (usize, Option<&str>)| {
                 let Some(text) = text else { return Ok(None) };
                 let unknown =
-                    || tally.refuse(row, format_args!("{} is no symbol of the table's Avro enum", quoted(text)));
+                    || tally.refuse(row, format_args!("{} is not a symbol of the table's Avro enum", quoted(text)));
                 symbols.iter().position(|symbol| symbol == text).map(|number| Some(number as i32)).ok_or_else(unknown)
             };
             return Ok(Arc::new(

@@ -44,7 +44,10 @@ impl Fitter {
     }
 
     pub fn replacing_line_breaks(self, replacement: Option<&str>) -> Self {
-        Self { line_break_replacement: replacement.filter(|_| self.to.kind().is_string()).map(str::to_owned), ..self }
+        if !self.to.kind().is_string() {
+            return self;
+        }
+        Self { line_break_replacement: replacement.map(str::to_owned), ..self }
     }
 
     /// Whether no value can fail or lose anything.

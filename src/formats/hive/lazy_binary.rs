@@ -36,7 +36,10 @@ fn push_timestamp(out: &mut Vec<u8>, micros: i64) {
     match (high, digits) {
         (0, 0) => {}
         (0, _) => push_signed(out, digits),
-        _ => [!digits, high].into_iter().for_each(|number| push_signed(out, number)),
+        _ => {
+            push_signed(out, !digits);
+            push_signed(out, high);
+        }
     }
 }
 
@@ -117,10 +120,16 @@ pub fn decode(cells: Cells, kind: HiveType, tally: &Tally) -> Result<ArrayRef> {
         let misfit =
             |row| tally.refuse(row, format_args!("the file holds no {kind} here. Has the column's type been changed?"));
         cells.primitives::<T>(kind.kind(), |row, bytes| {
-            (!bytes.is_empty()).then(|| take(bytes).ok_or_else(|| misfit(row))).transpose()
+            if bytes.is_empty() {
+                return Ok(None);
+            }
+            take(bytes).map(Some).ok_or_else(|| misfit(row))
         })
     }
-    let whole = |mut bytes: &[u8]| take_signed(&mut bytes).filter(|_| bytes.is_empty());
+    let whole = |mut bytes: &[u8]| {
+        let number = take_signed(&mut bytes)?;
+        if bytes.is_empty() { Some(number) } else { None }
+    };
     let present = || cells.iter().map(|cell| cell.filter(|bytes| !bytes.is_empty()));
     match kind.kind() {
         ColumnType::Boolean => {

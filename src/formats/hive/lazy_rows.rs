@@ -85,8 +85,12 @@ impl Rows<'_> {
         let start = buffer.len();
         let first = self.spans.len();
         buffer.extend_from_slice(line);
-        self.text.iter().for_each(|text| text.cut(buffer, start, self.width, &mut self.spans));
-        self.wanted.iter().for_each(|index| self.spans.push(self.spans[first + index]));
+        if let Some(text) = &self.text {
+            text.cut(buffer, start, self.width, &mut self.spans);
+        }
+        for index in &self.wanted {
+            self.spans.push(self.spans[first + index]);
+        }
         self.spans.drain(first..first + self.width);
     }
 
@@ -131,7 +135,7 @@ impl Rows<'_> {
 
     fn read_lines(&mut self, packing: Packing, [mut header, footer]: [u64; 2]) -> Result<()> {
         if footer > 0 {
-            return Err(Error::invalid("the table has skip.footer.line.count, which Ladle lacks"));
+            return Err(Error::invalid("the table has skip.footer.line.count, which Ladle does not support"));
         }
         let mut text = BufReader::new(self.input.text(packing)?);
         let mut piece = Vec::new();

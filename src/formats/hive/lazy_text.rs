@@ -55,29 +55,41 @@ impl LazyText {
                 })
             })?;
         }
-        let delimiter = Some(self.delimiter).filter(|_| container != Container::RcText);
-        let line_ends = b"\n\r".iter().copied().filter(|_| container == Container::Text);
-        let special = ByteSet::new(delimiter.into_iter().chain(self.escape).chain(line_ends));
+        let mut special: Vec<u8> = self.escape.into_iter().collect();
+        if container != Container::RcText {
+            special.push(self.delimiter);
+        }
+        if container == Container::Text {
+            special.extend(b"\n\r");
+        }
+        let special = ByteSet::new(special);
         let is_plain = !special.occurs_in(used_bytes(&text));
         let mut tally = conventions.losses.tally(&column.name);
         rewrite(&text, |row, value, out| {
             let start = out.len();
             let mut is_cut = false;
             match value {
-                Some(value) if !is_plain => value.iter().for_each(|byte| is_cut |= !self.push(*byte, &special, out)),
+                Some(value) if !is_plain => {
+                    for byte in value {
+                        is_cut |= !self.push(*byte, &special, out);
+                    }
+                }
                 value => out.extend_from_slice(value.unwrap_or(self.null.as_bytes())),
             }
-            match value.is_some() && out[start..] == *self.null.as_bytes() {
-                true => tally.note(row, Loss::HIVE_NULL),
-                false if is_cut => tally.note(row, Loss::HIVE_DELIMITER),
-                false => Ok(()),
+            if value.is_some() && out[start..] == *self.null.as_bytes() {
+                return tally.note(row, Loss::HIVE_NULL);
             }
+            if is_cut {
+                return tally.note(row, Loss::HIVE_DELIMITER);
+            }
+            Ok(())
         })
     }
 
     /// Tells whether a reader gets the byte back.
     fn push(&self, byte: u8, special: &ByteSet, out: &mut Vec<u8>) -> bool {
-        match (byte, self.escape.filter(|_| special.has(byte))) {
+        let escape = if special.has(byte) { self.escape } else { None };
+        match (byte, escape) {
             (b'\n', Some(escape)) if self.escapes_line_ends => out.extend([escape, b'n']),
             (b'\r', Some(escape)) if self.escapes_line_ends => out.extend([escape, b'r']),
             (b'\n' | b'\r', _) | (_, None) => {
@@ -92,10 +104,11 @@ impl LazyText {
     /// Adds the first `width` fields of the line that starts at `start` and ends `buffer`. Hive reads no others.
     pub fn cut(&self, buffer: &[u8], mut start: usize, width: usize, spans: &mut Vec<Span>) {
         for field in 1..=width {
-            let (Some(rest), mut is_escaped) = (buffer.get(start..), false) else {
+            let Some(rest) = buffer.get(start..) else {
                 spans.push(Span::NULL);
                 continue;
             };
+            let mut is_escaped = false;
             let ends = |byte: &u8| {
                 let ends = *byte == self.delimiter && !is_escaped;
                 is_escaped = Some(*byte) == self.escape && !is_escaped;
@@ -109,7 +122,7 @@ impl LazyText {
 
     /// The fields as bare text, or NULL.
     fn values(&self, cells: Cells, kind: ColumnType) -> Result<BinaryArray> {
-        // Hive takes any word that is no number for NULL. Sqoop leaves these two there, and others are faults.
+        // Hive takes any word that is no number for NULL. Sqoop leaves these two there, and others are errors.
         let is_word = kind.is_string() || kind == ColumnType::Binary;
         let is_null = |text: &&[u8]| {
             *text == self.null.as_bytes() || (!is_word && (text.is_empty() || text.eq_ignore_ascii_case(b"null")))
@@ -174,7 +187,8 @@ fn split_nanos(text: &[u8]) -> (&[u8], u16) {
 fn unescape(text: &[u8], escape: u8, out: &mut Vec<u8>) {
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
-        out.push(match (byte == escape).then(|| bytes.next()).flatten() {
+        let escaped = if byte == escape { bytes.next() } else { None };
+        out.push(match escaped {
             Some(b'n') => b'\n',
             Some(b'r') => b'\r',
             escaped => escaped.unwrap_or(byte),

@@ -22,7 +22,7 @@ use crate::formats::records::hives_notes;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
-/// Of values before they are encoded.
+/// The size of a row group, by its values before they are encoded.
 const ROW_GROUP_BYTES: usize = 32 << 20;
 /// Hive 3 shows the timestamps of any other writer in UTC.
 const CREATED_BY: &str = concat!("parquet-mr-ladle version ", env!("CARGO_PKG_VERSION"));
@@ -114,7 +114,9 @@ impl HiveParquet {
                     builder.set_column_statistics_enabled(ColumnPath::from(name.as_str()), EnabledStatistics::None);
             }
             let is_filled = matches!(shape, Shape::Flat(_));
-            null_leaves.extend(leaves.into_iter().map(|kind| (!is_filled).then_some(kind)));
+            for kind in leaves {
+                null_leaves.push(if is_filled { None } else { Some(kind) });
+            }
         }
         let schema = Type::group_type_builder("hive_schema").with_fields(fields).build();
         Ok(Self { schema: schema.map_err(failed)?.into(), properties: builder.build().into(), null_leaves })
@@ -135,7 +137,7 @@ impl Encoding for HiveParquet {
 struct RowGroups<'a> {
     encoding: &'a HiveParquet,
     writer: SerializedFileWriter<Box<dyn OutputFile>>,
-    /// Of the open row group.
+    /// The columns of the open row group.
     chunks: Vec<LibraryChunk>,
 }
 
@@ -158,8 +160,11 @@ impl RowGroups<'_> {
             return Ok(());
         }
         let mut group = self.writer.next_row_group()?;
-        self.chunks.drain(..).try_for_each(|chunk| chunk.append_to(&mut group))?;
-        group.close().map(drop)
+        for chunk in self.chunks.drain(..) {
+            chunk.append_to(&mut group)?;
+        }
+        group.close()?;
+        Ok(())
     }
 }
 

@@ -20,9 +20,12 @@ const SYNC_ESCAPE: u32 = u32::MAX;
 
 pub fn write_header(out: &mut dyn Write, columns: usize, codec: Compression, marker: &[u8; 16]) -> io::Result<()> {
     let mut header = [MAGIC, &[u8::from(codec.class().is_some())]].concat();
-    codec.class().inspect(|class| push_field(&mut header, class.as_bytes()));
+    if let Some(class) = codec.class() {
+        push_field(&mut header, class.as_bytes());
+    }
     header.extend(1_u32.to_be_bytes());
-    [COLUMN_COUNT, columns.to_string().as_bytes()].iter().for_each(|text| push_field(&mut header, text));
+    push_field(&mut header, COLUMN_COUNT);
+    push_field(&mut header, columns.to_string().as_bytes());
     out.write_all(&[&header[..], marker].concat())
 }
 
@@ -45,7 +48,9 @@ pub fn write_group(
             }
         }
         let packed = pack(codec, plain)?;
-        [packed.len(), plain.len()].into_iter().for_each(|length| push_number(&mut key, length as u64));
+        for length in [packed.len(), plain.len()] {
+            push_number(&mut key, length as u64);
+        }
         push_field(&mut key, &lengths);
         values.extend(packed);
     }
@@ -120,13 +125,15 @@ impl<R: Read> RcReader<R> {
         let is_compressed = match &reader.exactly(4)?[..] {
             MAGIC => reader.exactly(1)?[0],
             OLD_MAGIC => reader.field().and_then(|_| reader.field()).and_then(|_| reader.exactly(2))?[0],
-            _ => return Err(io::Error::other("it does not start as one")),
+            _ => return Err(io::Error::other("it lacks the header of an RCFile")),
         };
         if is_compressed == 1 {
             reader.codec = String::from_utf8_lossy(&reader.field()?).parse().map_err(io::Error::other)?;
         }
         for _ in 0..reader.length()? {
-            if let (COLUMN_COUNT, count) = (&reader.field()?[..], reader.field()?) {
+            let key = reader.field()?;
+            let count = reader.field()?;
+            if key == COLUMN_COUNT {
                 reader.columns = String::from_utf8_lossy(&count).parse().map_err(|_| damaged())?;
             }
         }

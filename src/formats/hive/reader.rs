@@ -83,7 +83,7 @@ impl FolderReader {
         for (index, column) in wanted {
             let in_table = self.columns[*index].column()?;
             let position = if is_by_position {
-                (*index < layout.names.len()).then_some(*index)
+                if *index < layout.names.len() { Some(*index) } else { None }
             } else {
                 layout.find(&in_table.name)
             };

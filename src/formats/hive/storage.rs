@@ -64,12 +64,12 @@ pub struct Storage {
     pub serde: String,
     pub input_format: String,
     pub output_format: String,
-    /// The SerDe's, and on top of them the table's.
+    /// The SerDe's properties, overridden by the table's.
     pub properties: BTreeMap<String, String>,
 }
 
 impl Storage {
-    /// By the word after STORED AS.
+    /// The storage that a word after STORED AS stands for.
     pub fn named(word: &str) -> Option<Self> {
         let is_it = |name: &str| [name, &format!("{name}file")].iter().any(|name| name.eq_ignore_ascii_case(word));
         let (_, _, serde, [input, output]) = KNOWN.iter().find(|(_, name, ..)| is_it(name))?;
@@ -83,13 +83,15 @@ impl Storage {
         known.map(|(container, ..)| *container).ok_or_else(|| {
             let serde = quoted(self.serde.rsplit('.').next().unwrap_or_default());
             let input = quoted(self.input_format.rsplit('.').next().unwrap_or_default());
-            Error::invalid(format!("it is stored by {serde} in {input}, which Ladle lacks"))
+            Error::invalid(format!("it is stored by {serde} in {input}, which Ladle does not support"))
         })
     }
 
     /// Whether files for the one are read rightly by the other.
     pub fn is_laid_out_as(&self, other: &Self) -> bool {
-        (&self.serde, &self.input_format, self.text().ok()) == (&other.serde, &other.input_format, other.text().ok())
+        self.serde == other.serde
+            && self.input_format == other.input_format
+            && self.text().ok() == other.text().ok()
             && self.property("timestamp.formats") == other.property("timestamp.formats")
     }
 
@@ -110,7 +112,10 @@ impl Storage {
     /// `None` where its values are not text.
     pub fn text_of_values(&self) -> Result<Option<LazyText>> {
         let is_text = matches!(self.container()?, Container::Text | Container::Sequence | Container::RcText);
-        is_text.then(|| self.text()).transpose()
+        if !is_text {
+            return Ok(None);
+        }
+        self.text().map(Some)
     }
 
     pub(super) fn timestamp_formats(&self) -> Result<Option<TimestampFormats>> {
@@ -127,7 +132,9 @@ impl Storage {
             return Err(Error::invalid(format!("its rows end with {}, and Ladle has only line breaks", quoted(end))));
         }
         if self.property(HAS_BASE64).is_some() && !self.is_on(HAS_BASE64) {
-            return Err(Error::invalid(format!("it turns {HAS_BASE64} off, which Hive 4 ignores and Ladle lacks")));
+            return Err(Error::invalid(format!(
+                "it turns {HAS_BASE64} off, which Hive 4 ignores and Ladle does not support"
+            )));
         }
         // A number is the byte of that value, and anything else stands for its first character's low byte.
         let byte = |text: &str| {

@@ -26,8 +26,9 @@ impl TimestampFormats {
                 formats.push(Format::Millis);
                 continue;
             }
-            let lacked =
-                || Error::invalid(format!("its timestamp.formats has {}, which Ladle lacks", quoted(&pattern)));
+            let lacked = || {
+                Error::invalid(format!("its timestamp.formats has {}, which Ladle does not support", quoted(&pattern)))
+            };
             // The century of a short year depends on the day on which Hive is asked.
             if pattern.contains("yy") && !pattern.contains("yyy") {
                 return Err(lacked());

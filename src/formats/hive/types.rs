@@ -28,7 +28,7 @@ pub enum HiveTypes {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HiveType {
     TinyInt,
-    /// With the most characters.
+    /// With its maximum length in characters.
     Varchar(u16),
     Char(u16),
     Plain(ColumnType),
@@ -88,7 +88,7 @@ impl HiveType {
         }
     }
 
-    /// For a new table.
+    /// The type that a new table gets for a column.
     pub fn holding(column: &Column, rules: HiveTypes) -> Result<Self> {
         use ColumnType::*;
         use HiveTypes::{Exact, Hcatalog, Sqoop, SqoopParquet};

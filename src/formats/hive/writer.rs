@@ -35,7 +35,7 @@ pub struct HiveFiles {
     storer: Box<Storer>,
     /// The place of each among the table's columns.
     columns: Vec<(usize, String, HiveType)>,
-    /// For each of those.
+    /// The rules for each of `columns`.
     rules: Vec<FieldRules>,
     losses: Arc<Losses>,
 }
@@ -57,7 +57,12 @@ impl HiveFiles {
         let storer = Box::new(Storer::new(storage, conventions)?);
         let has_names = matches!(container, Container::Avro | Container::Parquet | Container::Orc);
         let typed = |(index, column): (usize, &HiveColumn)| {
-            Some((index, column.name.clone(), column.hive_type().ok().or((!has_names).then_some(HiveType::STRING))?))
+            let kind = match column.hive_type() {
+                Ok(kind) => kind,
+                Err(_) if has_names => return None,
+                Err(_) => HiveType::STRING,
+            };
+            Some((index, column.name.clone(), kind))
         };
         let columns: Vec<_> = table.iter().enumerate().filter_map(typed).collect();
         let avro = match avro_schema {
@@ -175,7 +180,9 @@ impl Delimited {
                 for row in 0..rows {
                     text.clear();
                     value.clear();
-                    fields.iter().for_each(|field| text.extend(field.value(row).iter().chain([&self.delimiter])));
+                    for field in fields {
+                        text.extend(field.value(row).iter().chain([&self.delimiter]));
+                    }
                     push_field(&mut value, &text[..text.len() - 1]);
                     file.add(&[0; 4], &value);
                 }

@@ -43,11 +43,14 @@ pub fn describe(
             }
         }
     }
+    if !has_rows {
+        return Ok(None);
+    }
     let columns = target.columns.iter().filter(|column| !unseen.contains(&column.name.as_str()));
-    Ok(has_rows.then(|| columns.map(|column| Column::new(&column.name, column.kind)).collect()))
+    Ok(Some(columns.map(|column| Column::new(&column.name, column.kind)).collect()))
 }
 
-/// Those of `columns` that some line lacks.
+/// The names of the columns that some line lacks.
 pub fn lacking_keys(input: &Input, packing: Packing, decoding: &Decoding, columns: &[Column]) -> Result<Vec<String>> {
     let mut counts = vec![0_u64; columns.len()];
     let mut rows = 0;
@@ -173,8 +176,10 @@ impl<'a> Lines<'a> {
         members.map_err(|error| {
             let message = error.to_string();
             let reason = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            let failure =
-                Error::new(ErrorKind::Value, format_args!("column {}: it is no JSON object: {reason}", error.column()));
+            let failure = Error::new(
+                ErrorKind::Value,
+                format_args!("column {}: it is not a JSON object: {reason}", error.column()),
+            );
             if str::from_utf8(&self.line).is_err() {
                 return failure.hint("Name its encoding with {source.text.encoding}");
             }
@@ -186,7 +191,7 @@ impl<'a> Lines<'a> {
 struct Rows<'a> {
     decoding: &'a Decoding,
     speller: Speller<'a>,
-    /// For each column.
+    /// For each column, whether a missing key must not become NULL.
     is_guarded: Vec<bool>,
     presence: Option<Presence>,
     /// For each column, whether the current line has its key.

@@ -33,7 +33,7 @@ impl JsonEncoding {
         })
     }
 
-    /// Each as `"name":value`.
+    /// Encodes each value of a column as `"name":value`.
     fn members(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
         let key = format!("{}:", serde_json::json!(column.name));
         let kind = column.kind;
@@ -58,8 +58,10 @@ impl JsonEncoding {
                     serde_json::to_writer(&mut *out, &String::from_utf8_lossy(text)).map_err(Error::internal)?
                 }
             }
-            if matches!(kind, ColumnType::Timestamp | ColumnType::TimestampTz) {
-                out[start..].iter_mut().filter(|byte| **byte == b' ').take(1).for_each(|space| *space = b'T');
+            if matches!(kind, ColumnType::Timestamp | ColumnType::TimestampTz)
+                && let Some(space) = out[start..].iter_mut().find(|byte| **byte == b' ')
+            {
+                *space = b'T';
             }
             Ok(())
         })

@@ -96,7 +96,7 @@ impl Chunks {
         Ok(self.plain.get_u8())
     }
 
-    /// Memory follows what is there, and not what a damaged length claims.
+    /// It allocates only for bytes that exist, whatever a damaged length claims.
     pub fn append_to(&mut self, out: &mut Vec<u8>, mut length: usize) -> io::Result<()> {
         while length > 0 {
             if self.has_ended()? {

@@ -255,7 +255,12 @@ impl ColumnReader for OrcColumn {
                 numbers::<Decimal128Type>(present, rows, || rescale(read_digits(data)?, scales.next()?, *scale))
             }
             Values::Decimals { data, scales, scale: None } => {
-                let text = |_| is_present(present)?.then(|| spell(read_digits(data)?, scales.next()?)).transpose();
+                let text = |_| {
+                    if !is_present(present)? {
+                        return Ok(None);
+                    }
+                    spell(read_digits(data)?, scales.next()?).map(Some)
+                };
                 Ok(Arc::new((0..rows).map(text).collect::<io::Result<BinaryArray>>()?))
             }
             Values::Timestamps { seconds, nanos, clock } => {

@@ -148,7 +148,10 @@ impl<'a> Stripe<'a> {
 
     fn present(&self, id: u32) -> Option<Bits> {
         let place = self.places.get(&(id, Stream::Present.into()))?;
-        (!place.is_empty()).then(|| Bits::new(self.stream(id, Stream::Present)))
+        if place.is_empty() {
+            return None;
+        }
+        Some(Bits::new(self.stream(id, Stream::Present)))
     }
 
     /// A stripe that names no zone is read in the reader's, as by Java.
@@ -189,7 +192,7 @@ impl<'a> Stripe<'a> {
                 Values::Integers(Integers::new(data, RunEncoding::Second, true))
             }
             Kind::Decimal => {
-                let scale = (kind.precision() > 0).then(|| kind.scale());
+                let scale = if kind.precision() > 0 { Some(kind.scale()) } else { None };
                 Values::Decimals { data, scales: signed(Stream::Secondary), scale }
             }
             kind @ (Kind::Timestamp | Kind::TimestampInstant) => Values::Timestamps {

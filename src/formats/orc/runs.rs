@@ -94,7 +94,9 @@ impl Integers {
             1 => {
                 self.unpack(count, WIDTHS[width_code])?;
                 if self.is_signed {
-                    self.run.iter_mut().for_each(|number| *number = from_zigzag(number.cast_unsigned()));
+                    for number in &mut self.run {
+                        *number = from_zigzag(number.cast_unsigned());
+                    }
                 }
                 Ok(())
             }
@@ -157,7 +159,9 @@ impl Integers {
             let high_bits = (entry & ((1 << patch_width) - 1)).checked_shl(width).ok_or_else(wrong)?;
             *self.run.get_mut(place).ok_or_else(wrong)? |= high_bits.cast_signed();
         }
-        self.run.iter_mut().for_each(|number| *number = number.wrapping_add(base));
+        for number in &mut self.run {
+            *number = number.wrapping_add(base);
+        }
         Ok(())
     }
 }

@@ -33,14 +33,20 @@ impl Streams {
     }
 
     pub fn add(&mut self, array: &ArrayRef, kind: ColumnType) -> Result<()> {
-        (0..array.len()).for_each(|row| self.present.push(array.is_valid(row)));
+        for row in 0..array.len() {
+            self.present.push(array.is_valid(row));
+        }
         self.values += (array.len() - array.null_count()) as u64;
         self.has_null |= array.null_count() > 0;
         let cast = |to| cast(array, &to).map_err(Error::internal);
         let numbers =
             || Ok::<Vec<_>, Error>(cast(DataType::Int64)?.as_primitive::<Int64Type>().iter().flatten().collect());
         match kind {
-            ColumnType::Boolean => array.as_boolean().iter().flatten().for_each(|value| self.booleans.push(value)),
+            ColumnType::Boolean => {
+                for value in array.as_boolean().iter().flatten() {
+                    self.booleans.push(value);
+                }
+            }
             ColumnType::Float32 => {
                 self.data.extend(array.as_primitive::<Float32Type>().iter().flatten().flat_map(f32::to_le_bytes))
             }
@@ -49,7 +55,9 @@ impl Streams {
             }
             ColumnType::Decimal { scale, .. } => {
                 let decimals = array.as_primitive::<Decimal128Type>().iter().flatten();
-                decimals.for_each(|number| push_varint(&mut self.data, zigzag(number)));
+                for number in decimals {
+                    push_varint(&mut self.data, zigzag(number));
+                }
                 push_integers(&mut self.second, &vec![scale.into(); array.len() - array.null_count()], true);
             }
             ColumnType::Timestamp | ColumnType::TimestampTz => {
@@ -72,13 +80,17 @@ impl Streams {
     }
 
     pub fn finish(self, kind: ColumnType) -> Vec<(Kind, Vec<u8>)> {
-        let second = match kind {
-            ColumnType::Decimal { .. } | ColumnType::Timestamp | ColumnType::TimestampTz => Some(Kind::Secondary),
-            kind => (kind.is_string() || kind == ColumnType::Binary).then_some(Kind::Length),
-        };
-        let present = self.has_null.then(|| (Kind::Present, self.present.finish()));
-        let data = if kind == ColumnType::Boolean { self.booleans.finish() } else { self.data };
-        present.into_iter().chain([(Kind::Data, data)]).chain(second.zip(Some(self.second))).collect()
+        let mut streams = Vec::new();
+        if self.has_null {
+            streams.push((Kind::Present, self.present.finish()));
+        }
+        streams.push((Kind::Data, if kind == ColumnType::Boolean { self.booleans.finish() } else { self.data }));
+        if matches!(kind, ColumnType::Decimal { .. } | ColumnType::Timestamp | ColumnType::TimestampTz) {
+            streams.push((Kind::Secondary, self.second));
+        } else if kind.is_string() || kind == ColumnType::Binary {
+            streams.push((Kind::Length, self.second));
+        }
+        streams
     }
 }
 
@@ -120,7 +132,9 @@ fn push_runs<T: Copy>(
             let next_run = values.windows(3).take(LONGEST_LIST).position(|three| step_of(three).is_some());
             let length = next_run.unwrap_or(values.len().min(LONGEST_LIST));
             out.push((length as u8).wrapping_neg());
-            values[..length].iter().for_each(|value| push(out, None, *value));
+            for value in &values[..length] {
+                push(out, None, *value);
+            }
             length
         };
         values = &values[length..];
@@ -130,7 +144,9 @@ fn push_runs<T: Copy>(
 fn push_integers(out: &mut Vec<u8>, numbers: &[i64], is_signed: bool) {
     let step = |one: i64, next: i64| next.checked_sub(one)?.try_into().ok();
     push_runs(out, numbers, step, |out, step, number| {
-        out.extend(step.map(i8::cast_unsigned));
+        if let Some(step) = step {
+            out.push(step.cast_unsigned());
+        }
         push_varint(out, if is_signed { zigzag(number.into()) } else { number as u128 });
     });
 }
@@ -152,7 +168,12 @@ impl Bits {
 
     fn finish(self) -> Vec<u8> {
         let mut out = Vec::new();
-        push_runs(&mut out, &self.bytes, |one, next| (one == next).then_some(0), |out, _, byte| out.push(byte));
+        push_runs(
+            &mut out,
+            &self.bytes,
+            |one, next| if one == next { Some(0) } else { None },
+            |out, _, byte| out.push(byte),
+        );
         out
     }
 }

@@ -55,7 +55,7 @@ impl Tail {
             [1, 9999] => true,
             _ => {
                 return Err(io::Error::other(format!(
-                    "it has the format's version {:?}, which Ladle lacks",
+                    "it has the format's version {:?}, which Ladle does not support",
                     script.version
                 )));
             }

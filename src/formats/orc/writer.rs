@@ -30,7 +30,7 @@ use crate::storage::OutputFile;
 /// A stripe is built in memory, so this bounds what each open file takes.
 const STRIPE_BYTES: usize = 32 << 20;
 const CHUNK_BYTES: usize = 256 << 10;
-/// Tells readers that names and timestamps are free of the faults of Hive's early writers.
+/// Tells readers that names and timestamps are free of the bugs of Hive's early writers.
 const WRITER_VERSION: u32 = 6;
 
 /// ORC has no type for a time of day.
@@ -42,7 +42,7 @@ pub struct OrcEncoding {
     storing: Storing,
     losses: Arc<Losses>,
     codec: CompressionKind,
-    /// Those of the file. A batch has the flat ones, and the others are NULL.
+    /// The columns of the file. A batch has the flat ones, and the others are NULL.
     columns: Vec<(String, Shape)>,
 }
 
@@ -131,7 +131,7 @@ struct OrcEncoder<'a> {
     file: Box<dyn OutputFile>,
     written: u64,
     footer: proto::Footer,
-    /// Of the open stripe.
+    /// The columns of the open stripe.
     columns: Vec<Streams>,
     rows: u64,
 }

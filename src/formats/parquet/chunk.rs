@@ -34,16 +34,16 @@ pub struct Chunk {
     texts: Option<(Vec<u8>, Vec<u8>)>,
 }
 
-/// Those of the open page.
+/// The values of the open page.
 struct Values {
-    /// `None` once it is full, or has not paid.
+    /// `None` once the dictionary is full, or has not made the first page smaller.
     dictionary: Option<Dictionary>,
     entries: Vec<u16>,
     plain: Vec<u8>,
 }
 
 impl Values {
-    /// Gives the lowest and the highest of those that the column may not have had before.
+    /// Gives the lowest and the highest of the values that may be new to the column.
     #[inline]
     fn add<V: Value>(
         &mut self,
@@ -74,10 +74,12 @@ impl Values {
         };
         match &mut self.dictionary {
             Some(dictionary) => self.entries.extend(values.map(|value| dictionary.number_of(value, &mut widen))),
-            None => values.for_each(|value| {
-                widen(value);
-                value.push_plain(&mut self.plain);
-            }),
+            None => {
+                for value in values {
+                    widen(value);
+                    value.push_plain(&mut self.plain);
+                }
+            }
         }
         bounds
     }
@@ -87,7 +89,10 @@ impl Chunk {
     /// `None` for a type that it cannot hold.
     pub fn new(column: ColumnDescPtr, kind: &DataType, codec: Compression) -> Option<Self> {
         let is_usual = matches!(column.physical_type(), Physical::INT32 | Physical::INT64 | Physical::BYTE_ARRAY);
-        (is_usual && !kind.is_unsigned_integer()).then(|| Self {
+        if !is_usual || kind.is_unsigned_integer() {
+            return None;
+        }
+        Some(Self {
             column,
             values: Values { dictionary: Some(Dictionary::new()), entries: Vec::new(), plain: Vec::new() },
             has_value: BooleanBufferBuilder::new(0),
@@ -106,9 +111,10 @@ impl Chunk {
 
     pub fn write(&mut self, array: &ArrayRef) -> Result<()> {
         if array.len() > Dictionary::STEP {
-            let mut starts = (0..array.len()).step_by(Dictionary::STEP);
-            return starts
-                .try_for_each(|start| self.write(&array.slice(start, Dictionary::STEP.min(array.len() - start))));
+            for start in (0..array.len()).step_by(Dictionary::STEP) {
+                self.write(&array.slice(start, Dictionary::STEP.min(array.len() - start)))?;
+            }
+            return Ok(());
         }
         match array.nulls() {
             Some(nulls) => self.has_value.append_buffer(nulls.inner()),
@@ -173,7 +179,9 @@ impl Chunk {
         push_marks(&mut content, &has_value);
         let Values { dictionary, entries, plain } = &mut self.values;
         let marks = content.len();
-        if let Some(known) = dictionary.as_ref().filter(|_| !entries.is_empty()) {
+        if let Some(known) = dictionary.as_ref()
+            && !entries.is_empty()
+        {
             push_numbers(&mut content, entries, known.entries());
             let plain_bytes = || entries.iter().map(|entry| known.plain_of(*entry).len()).sum::<usize>();
             // The first page shows whether the dictionary pays.
@@ -182,7 +190,9 @@ impl Chunk {
                 return self.pages.add_rows(&content, has_value.len(), Encoding::RLE_DICTIONARY);
             }
             content.truncate(marks);
-            entries.drain(..).for_each(|entry| content.extend_from_slice(known.plain_of(entry)));
+            for entry in entries.drain(..) {
+                content.extend_from_slice(known.plain_of(entry));
+            }
             *dictionary = None;
         } else if dictionary.is_some() {
             // Only NULLs. Readers take no page of a dictionary after a plain one.
@@ -194,10 +204,12 @@ impl Chunk {
     }
 
     fn end_dictionary(&mut self) -> Result<()> {
-        match self.values.dictionary.take().filter(|_| self.pages.has(Encoding::RLE_DICTIONARY)) {
-            Some(dictionary) => self.pages.add_dictionary(&dictionary.plain, dictionary.entries()),
-            None => Ok(()),
+        if let Some(dictionary) = self.values.dictionary.take()
+            && self.pages.has(Encoding::RLE_DICTIONARY)
+        {
+            self.pages.add_dictionary(&dictionary.plain, dictionary.entries())?;
         }
+        Ok(())
     }
 
     fn statistics(&self) -> Statistics {

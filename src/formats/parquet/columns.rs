@@ -64,7 +64,8 @@ impl parquet::column::page::PageReader for Feed {
     }
 
     fn skip_next_page(&mut self) -> Result<(), ParquetError> {
-        self.get_next_page().map(drop)
+        self.get_next_page()?;
+        Ok(())
     }
 }
 
@@ -89,7 +90,7 @@ pub struct ParquetColumn<T: DataType> {
     levels: Vec<i16>,
     values: Vec<T::T>,
     value_bytes: usize,
-    /// Of the pages that those values may point into.
+    /// The size of the pages that `values` may point into.
     held_bytes: usize,
 }
 
@@ -202,7 +203,9 @@ impl<T: DataType> ColumnReader for ParquetColumn<T> {
     fn add_lengths(&self, row_bytes: &mut [usize]) {
         let Some(length_of) = self.length_of else { return };
         let with_values = row_bytes.iter_mut().enumerate().filter(|(row, _)| self.levels.get(*row) != Some(&0));
-        with_values.zip(&self.values).for_each(|((_, bytes), value)| *bytes += length_of(value));
+        for ((_, bytes), value) in with_values.zip(&self.values) {
+            *bytes += length_of(value);
+        }
     }
 
     fn take(&mut self, rows: usize) -> io::Result<ArrayRef> {

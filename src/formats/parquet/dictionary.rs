@@ -8,10 +8,11 @@ const MAX_BYTES: usize = 256 << 10;
 const FIRST_SLOTS: usize = 64;
 
 pub trait Value: Copy {
-    /// Equal values have the same one.
+    /// Equal values have the same key.
     fn key(self) -> u64;
     /// Whether it is this value, where the keys are the same.
     fn is<'a>(self, plain: impl FnOnce() -> &'a [u8]) -> bool;
+    /// Appends the value in Parquet's plain encoding.
     fn push_plain(self, out: &mut Vec<u8>);
 }
 

@@ -49,8 +49,10 @@ impl Footer {
         let last = input.range(end, 8)?;
         let length = last.strip_suffix(MAGIC).and_then(|length| length.try_into().ok()).ok_or_else(cut_short)?;
         let length = u64::from(u32::from_le_bytes(length));
-        let start = end.checked_sub(length).filter(|_| length <= MAX_FOOTER_BYTES);
-        let start = start.ok_or_else(|| damaged("its footer has an impossible length"))?;
+        if length > end.min(MAX_FOOTER_BYTES) {
+            return Err(damaged("its footer has an impossible length"));
+        }
+        let start = end - length;
         let footer = Self::decode(&input.range(start, length)?)?;
         footer.check_is_whole(&input, start)?;
         Ok(footer)
@@ -155,9 +157,9 @@ fn row_group(thrift: &mut Walker) -> io::Result<RowGroup> {
 fn column_chunk(thrift: &mut Walker) -> io::Result<ChunkPlace> {
     let mut place = None;
     thrift.fields(|thrift, number, kind| match (number, kind) {
-        (1, BINARY) if !thrift.text()?.is_empty() => {
-            Err(io::Error::other("it is a summary, whose rows are in other files. Name those or their folder"))
-        }
+        (1, BINARY) if !thrift.text()?.is_empty() => Err(io::Error::other(
+            "it is a Parquet summary file, whose rows are in other files. Name those or their folder",
+        )),
         (1, BINARY) => Ok(()),
         (3, STRUCT) => chunk_place(thrift).map(|found| place = Some(found)),
         (8, STRUCT) => Err(io::Error::other(ENCRYPTED)),

@@ -13,7 +13,7 @@ thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// `decode` may only call the crate, or a fault of Ladle's own would be blamed on the file.
+/// `decode` may only call the crate, or a bug in Ladle would be blamed on the file.
 pub fn guarded<T>(decode: impl FnOnce() -> Result<T, ParquetError>) -> io::Result<T> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -29,8 +29,10 @@ pub fn guarded<T>(decode: impl FnOnce() -> Result<T, ParquetError>) -> io::Resul
     IS_GUARDED.set(false);
     match outcome {
         Ok(Ok(decoded)) => Ok(decoded),
-        Ok(Err(ParquetError::NYI(what))) => Err(io::Error::other(format!("it uses what Ladle lacks: {what}"))),
+        Ok(Err(ParquetError::NYI(what))) => {
+            Err(io::Error::other(format!("it uses a feature that Ladle does not support: {what}")))
+        }
         Ok(Err(error)) => Err(damaged(error)),
-        Err(_) => Err(damaged("its contents contradict one another")),
+        Err(_) => Err(damaged("its metadata and its data do not agree")),
     }
 }

@@ -18,7 +18,8 @@ fn push_packed(out: &mut Vec<u8>, numbers: &[u16], width: usize) {
     }
     push_varint(out, (numbers.len().div_ceil(8) << 1 | 1) as u128);
     let (groups, rest) = numbers.as_chunks::<8>();
-    let last = (!rest.is_empty()).then(|| std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
+    let last =
+        if rest.is_empty() { None } else { Some(std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))) };
     let four = |numbers: &[u16]| numbers.iter().rfold(0, |bits, number| bits << width | u64::from(*number));
     for group in groups.iter().chain(&last) {
         let bits = u128::from(four(&group[..4])) | u128::from(four(&group[4..])) << (4 * width);
@@ -46,7 +47,7 @@ pub fn push_numbers(out: &mut Vec<u8>, numbers: &[u16], limit: usize) {
     push_packed(out, &numbers[written..], width);
 }
 
-/// With their length in front. Arrow packs them as Parquet does.
+/// Appends the bits that tell values from NULLs, with their length in front. Arrow packs them as Parquet does.
 pub fn push_marks(out: &mut Vec<u8>, has_value: &BooleanBuffer) {
     let start = out.len();
     let rows = has_value.len();

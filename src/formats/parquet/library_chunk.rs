@@ -27,7 +27,7 @@ use crate::formats::values::calendar::DAY;
 pub struct LibraryChunk {
     writer: ColumnWriter<'static>,
     pages: Arc<Mutex<Pages>>,
-    /// Of the values as they came, since the crate does not tell what it holds of them.
+    /// The size of the values as they came, since the crate does not tell what it holds of them.
     pub bytes: usize,
 }
 
@@ -80,8 +80,9 @@ fn write_values(column: &mut ColumnWriter, array: &ArrayRef) -> Result<(), Parqu
     ) -> Result<(), ParquetError> {
         let levels: Vec<_> = (0..array.len()).map(|row| i16::from(array.is_valid(row))).collect();
         // Only a nested column has the second sort of levels. It is always NULL, so both are 0.
-        let repetitions = (column.get_descriptor().max_rep_level() > 0).then_some(&levels[..]);
-        column.write_batch(&present.collect::<Vec<_>>(), Some(&levels), repetitions).map(drop)
+        let repetitions = if column.get_descriptor().max_rep_level() > 0 { Some(&levels[..]) } else { None };
+        column.write_batch(&present.collect::<Vec<_>>(), Some(&levels), repetitions)?;
+        Ok(())
     }
     match column {
         ColumnWriter::BoolColumnWriter(column) => write(column, array, array.as_boolean().iter().flatten()),

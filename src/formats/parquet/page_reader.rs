@@ -72,7 +72,9 @@ impl Header {
     fn encoding(&self, number: usize) -> io::Result<Encoding> {
         let code = self.detail(number)?;
         let known = Encoding::VARIANTS.iter().find(|encoding| **encoding as u32 == code);
-        known.copied().ok_or_else(|| io::Error::other(format!("a page has the encoding {code}, which Ladle lacks")))
+        known
+            .copied()
+            .ok_or_else(|| io::Error::other(format!("a page has the encoding {code}, which Ladle does not support")))
     }
 }
 
@@ -202,7 +204,7 @@ fn unpack(codec: u64, packed: Bytes, length: usize) -> io::Result<Bytes> {
         5 => in_hadoops_frame(Algorithm::Lz4).or_else(|()| raw(Algorithm::Lz4)),
         6 => streamed(Compression::Zstd),
         7 => raw(Algorithm::Lz4),
-        _ => return Err(io::Error::other(format!("it has the codec {codec}, which Ladle lacks"))),
+        _ => return Err(io::Error::other(format!("it has the codec {codec}, which Ladle does not support"))),
     };
     match plain? {
         Some(plain) if plain.len() == length => Ok(plain.into()),

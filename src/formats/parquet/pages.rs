@@ -19,7 +19,7 @@ use crate::formats::values::fields::push_zigzag;
 /// Pieces of one size take each other's place in memory. Whole pages would leave gaps that add up in a long run.
 const PIECE_BYTES: usize = 8 << 10;
 
-/// With the checksum of the packed page, which the crate would leave out.
+/// A page's header, with the checksum of the packed page, which the crate would leave out.
 fn header(page: &Page, plain_bytes: usize) -> Result<Vec<u8>> {
     let push_integers = |out: &mut Vec<u8>, numbers: &[i64]| {
         for number in numbers {
@@ -144,7 +144,7 @@ impl Pages {
             .set_total_compressed_size(self.bytes as i64)
             .set_total_uncompressed_size(self.unpacked_bytes as i64)
             .set_num_values(self.rows as i64)
-            .set_dictionary_page_offset((self.dictionary_bytes > 0).then_some(0))
+            .set_dictionary_page_offset(if self.dictionary_bytes > 0 { Some(0) } else { None })
             .set_data_page_offset(self.dictionary_bytes as i64)
             .set_statistics(statistics)
             .build()?;

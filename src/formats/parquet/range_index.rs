@@ -26,7 +26,10 @@ impl RangeIndex {
         let step = number("step").filter(|step| *step != 0)?;
         let distance = if (stop > start) == (step > 0) { stop.abs_diff(start) } else { 0 };
         let name = index["name"].as_str()?.to_owned();
-        (distance.div_ceil(step.unsigned_abs()) == footer.rows()).then_some((name, Self { next: start, step }))
+        if distance.div_ceil(step.unsigned_abs()) != footer.rows() {
+            return None;
+        }
+        Some((name, Self { next: start, step }))
     }
 
     pub fn after(self, rows: u64) -> Self {

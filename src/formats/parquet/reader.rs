@@ -48,8 +48,11 @@ impl ParquetFile {
         let roots = footer.schema.root_schema().get_fields();
         let mut columns: Vec<_> = roots.iter().map(|root| (root.name().to_owned(), writer.field(root))).collect();
         let named_index = RangeIndex::noted(&footer).filter(|(name, _)| roots.iter().all(|root| root.name() != name));
-        let (index_name, range_index) = named_index.unzip();
-        columns.extend(index_name.map(|name| (name, Ok(ColumnType::Int64.into()))));
+        let mut range_index = None;
+        if let Some((name, index)) = named_index {
+            columns.push((name, Ok(ColumnType::Int64.into())));
+            range_index = Some(index);
+        }
         let first_chunk = footer.groups.first().and_then(|group| group.chunks.first());
         let compression = first_chunk.map_or(Compression::Snappy, |chunk| codec_to_imitate(chunk.codec));
         let mut layout = Layout::new(columns, FileFormat::Parquet, compression);
@@ -186,7 +189,9 @@ impl Opener {
 fn spread<T, V: Default + Clone>(values: &[T], nulls: Option<&NullBuffer>, convert: impl Fn(&T) -> V) -> Vec<V> {
     let Some(nulls) = nulls else { return values.iter().map(convert).collect() };
     let mut spread = vec![V::default(); nulls.len()];
-    nulls.valid_indices().zip(values).for_each(|(row, value)| spread[row] = convert(value));
+    for (row, value) in nulls.valid_indices().zip(values) {
+        spread[row] = convert(value);
+    }
     spread
 }
 

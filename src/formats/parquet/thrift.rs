@@ -97,19 +97,26 @@ impl<R: Read> Thrift<R> {
         match kind {
             TRUE | FALSE => {}
             3 => self.skip_bytes(1)?,
-            4 | I32 | I64 => drop(self.varint()?),
+            4 | I32 | I64 => {
+                self.varint()?;
+            }
             7 => self.skip_bytes(8)?,
             BINARY => self.varint().and_then(|length| self.skip_bytes(length))?,
             // A list or a set.
             LIST | 10 => {
                 let (count, kind) = self.list_header()?;
-                (0..count).try_for_each(|_| self.skip_item(kind))?;
+                for _ in 0..count {
+                    self.skip_item(kind)?;
+                }
             }
             // A map.
             11 => {
                 let count = self.varint()?;
                 let kinds = if count > 0 { read_byte(&mut self.input)? } else { 0 };
-                (0..count).try_for_each(|_| self.skip_item(kinds >> 4).and_then(|()| self.skip_item(kinds & 15)))?;
+                for _ in 0..count {
+                    self.skip_item(kinds >> 4)?;
+                    self.skip_item(kinds & 15)?;
+                }
             }
             STRUCT => self.fields(|thrift, _, kind| thrift.skip(kind))?,
             // A UUID.

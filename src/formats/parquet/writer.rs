@@ -49,13 +49,13 @@ impl ParquetEncoding {
         let storing = Storing::new("Parquet", columns, stored, conventions)?;
         let fields: Vec<_> =
             storing.columns.iter().map(|column| Field::new(&column.name, column.kind.arrow(), true)).collect();
-        // Readers that go through Avro know the file by this.
-        let avro_schema =
-            || vec![KeyValue::new(SCHEMA_KEYS[0].to_owned(), schema(columns, format, record).to_string())];
-        let properties = properties(*compression)?
-            .set_offset_index_disabled(true)
-            .set_key_value_metadata(is_sqoop.then(avro_schema))
-            .build();
+        let mut properties = properties(*compression)?.set_offset_index_disabled(true);
+        if is_sqoop {
+            // Readers that go through Avro know the file by this.
+            let avro_schema = KeyValue::new(SCHEMA_KEYS[0].to_owned(), schema(columns, format, record).to_string());
+            properties = properties.set_key_value_metadata(Some(vec![avro_schema]));
+        }
+        let properties = properties.build();
         Ok(Self { storing, schema: Arc::new(Schema::new(fields)), properties })
     }
 }
@@ -102,7 +102,7 @@ enum ColumnWriter {
 struct ParquetEncoder<'a> {
     encoding: &'a ParquetEncoding,
     writer: SerializedFileWriter<BufWriter<Box<dyn OutputFile>>>,
-    /// Of the open row group.
+    /// The columns of the open row group.
     columns: Vec<ColumnWriter>,
     rows: usize,
 }
@@ -149,11 +149,14 @@ impl ParquetEncoder<'_> {
             return Ok(());
         }
         let mut group = self.writer.next_row_group()?;
-        self.columns.drain(..).try_for_each(|column| match column {
-            ColumnWriter::Own(chunk) => chunk.append_to(&mut group),
-            ColumnWriter::Library(chunk) => chunk.append_to(&mut group),
-        })?;
-        group.close().map(drop)
+        for column in self.columns.drain(..) {
+            match column {
+                ColumnWriter::Own(chunk) => chunk.append_to(&mut group)?,
+                ColumnWriter::Library(chunk) => chunk.append_to(&mut group)?,
+            }
+        }
+        group.close()?;
+        Ok(())
     }
 }
 

@@ -18,6 +18,7 @@ pub trait ColumnReader {
     fn look_ahead(&mut self, rows: usize) -> io::Result<usize>;
     /// Adds the length of each text or binary value that has been looked at to that of its row.
     fn add_lengths(&self, row_bytes: &mut [usize]);
+    /// Decodes the next rows, which `look_ahead` must have seen.
     fn take(&mut self, rows: usize) -> io::Result<ArrayRef>;
     /// Fails if the column holds more than the rows that were taken.
     fn finish(&mut self) -> io::Result<()>;
@@ -61,7 +62,10 @@ pub fn read_batches(
         each(arrays, count)?;
         rows -= count as u64;
     }
-    columns.iter_mut().try_for_each(|(name, column)| column.finish().map_err(|error| failed(name, error)))
+    for (name, column) in &mut columns {
+        column.finish().map_err(|error| failed(name, error))?;
+    }
+    Ok(())
 }
 
 /// A row that is larger than a batch goes alone.

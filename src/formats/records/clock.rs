@@ -41,7 +41,7 @@ pub enum Holds {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Clock {
     pub holds: Holds,
-    /// The writer's, by Java's name. Without one, the run's stands in.
+    /// The writer's time zone, by Java's name. Without one, the run's stands in.
     pub zone: Option<String>,
     pub calendar: Calendar,
     /// Whether the calendar was applied to the day in UTC, and not to the day on the writer's clock.

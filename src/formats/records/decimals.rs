@@ -19,7 +19,9 @@ const MAX_SCALE: u32 = 16_383;
 
 /// `kind` is the type of a decimal with this scale.
 pub fn decode(array: &ArrayRef, kind: ColumnType, scale: u32, tally: &Tally) -> Result<ArrayRef> {
-    let too_long = |row| tally.refuse(row, format_args!("the file holds no {kind} here, though its schema says so"));
+    let too_long = |row| {
+        tally.refuse(row, format_args!("the value is not a valid {kind}, which is its type in the file's schema"))
+    };
     let ColumnType::Decimal { precision, .. } = kind else {
         let text = |(row, bytes): (usize, Option<Vec<u8>>)| {
             bytes.map(|bytes| spell(bytes, scale).ok_or_else(|| too_long(row))).transpose()
@@ -69,7 +71,9 @@ fn spell(mut bytes: Vec<u8>, scale: u32) -> Option<String> {
     if is_negative {
         let mut carry = true;
         for byte in bytes.iter_mut().rev() {
-            (*byte, carry) = (!*byte).overflowing_add(carry.into());
+            let (sum, has_overflowed) = (!*byte).overflowing_add(carry.into());
+            *byte = sum;
+            carry = has_overflowed;
         }
     }
     let mut backwards = String::new();

@@ -120,7 +120,7 @@ impl ColumnDecoder {
         if self.wanted.kind == ColumnType::Time
             && let Some(row) = times.micros.iter().position(|time| time.is_some_and(|time| !(0..=DAY).contains(&time)))
         {
-            return Err(tally.refuse(row, "the value is no time of day. Use an interval or a text column"));
+            return Err(tally.refuse(row, "the value is not a time of day. Use an interval or a text column"));
         }
         Ok(times)
     }
@@ -152,8 +152,10 @@ fn plain(stored: &ArrayRef, kind: ColumnType, tally: &Tally) -> Result<ArrayRef>
                 return Ok(fitted);
             }
             let row = (0..stored.len()).position(|row| stored.is_valid(row) && fitted.is_null(row));
-            Err(tally
-                .refuse(row.unwrap_or(0), format_args!("the file holds no {kind} here, though its schema says so")))
+            Err(tally.refuse(
+                row.unwrap_or(0),
+                format_args!("the value is not a valid {kind}, which is its type in the file's schema"),
+            ))
         }
     }
 }
@@ -185,7 +187,7 @@ fn uuids(stored: &BinaryArray, kind: ColumnType, tally: &Tally) -> Result<ArrayR
     let parse = |(row, bytes): (usize, Option<&[u8]>)| {
         let Some(bytes) = bytes else { return Ok(None) };
         let uuid = Uuid::from_slice(bytes).or_else(|_| Uuid::try_parse_ascii(bytes));
-        uuid.map(Some).map_err(|_| tally.refuse(row, format_args!("{} is no UUID", quoted(bytes))))
+        uuid.map(Some).map_err(|_| tally.refuse(row, format_args!("{} is not a UUID", quoted(bytes))))
     };
     let uuids = stored.iter().enumerate().map(parse).collect::<Result<Vec<_>>>()?.into_iter();
     if kind == ColumnType::Binary {

@@ -39,7 +39,7 @@ impl Layout {
         }
     }
 
-    /// Of the columns that are not nested.
+    /// The types of the columns that are not nested.
     pub fn kinds(&self) -> impl Iterator<Item = ColumnType> {
         self.fields.iter().flatten().map(|field| field.meaning.kind())
     }
@@ -49,7 +49,9 @@ impl Layout {
         let by_its_own_name =
             || self.annotations.0["fields"].as_array()?.iter().position(|field| field["columnName"] == column);
         let by_its_own_name = by_its_own_name().filter(|index| *index < self.names.len());
-        by_its_own_name.or_else(|| find(column)).or_else(|| find(&field_name(column)).filter(|_| self.has_millis))
+        by_its_own_name
+            .or_else(|| find(column))
+            .or_else(|| if self.has_millis { find(&field_name(column)) } else { None })
     }
 
     /// Hive 1 called the columns of ORC `_col0`, `_col1` and so on, and every Hive reads such a file by position.

@@ -36,8 +36,10 @@ use crate::data::schema::{Column, ColumnType};
 pub type EachBatch<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> Result<()>;
 
 pub trait RecordFile {
+    /// The file's columns, which are known without reading a row.
     fn layout(&self) -> &Layout;
-    /// `fields` rise, and none is nested. `zone` is the run's, for a file that should name one and does not.
+    /// Hands on all rows in order, in batches of bounded size. `fields` are ascending, and none is nested.
+    /// `zone` is the run's, for a file that should name one and does not.
     fn read(&self, fields: &[usize], zone: &Zone, each: EachBatch) -> Result<()>;
 }
 

@@ -51,7 +51,9 @@ impl Times {
     pub fn convert(&self, kind: ColumnType, wanted: &Column, conventions: &Conventions) -> Result<ArrayRef> {
         if !wanted.kind.is_string() {
             let mut tally = conventions.losses.tally(&wanted.name);
-            self.finer.iter().try_for_each(|(row, _)| tally.note(*row, Loss::NANOSECONDS))?;
+            for (row, _) in &self.finer {
+                tally.note(*row, Loss::NANOSECONDS)?;
+            }
         }
         let times = cast(&self.micros, &kind.arrow()).map_err(Error::internal)?;
         let converted = Converter::new(&Column::new(&wanted.name, kind), wanted, conventions).apply(&times)?;

@@ -17,7 +17,7 @@ const SPARK_ZONE: &str = "org.apache.spark.timeZone";
 const SPARK_IS_LEGACY: &str = "org.apache.spark.legacyDateTime";
 const SPARK_IS_LEGACY_INT96: &str = "org.apache.spark.legacyINT96";
 
-/// For the files that Ladle adds to a table.
+/// The notes for the files that Ladle adds to a table.
 pub fn hives_notes(zone: &str) -> [(&str, &str); 4] {
     let [in_parquet, in_avro] = HIVE_IS_GREGORIAN.map(|key| (key, "true"));
     [(HIVE_ZONE, zone), in_parquet, in_avro, (HIVE_HAS_OLD_OFFSETS, "false")]
@@ -80,7 +80,7 @@ impl Notes {
         Clock { zone, calendar, has_old_offsets, ..Clock::new(Holds::InstantsOfWallClocks) }
     }
 
-    /// That of dates. `unnoted` is the one that the writer is known or likely to have used.
+    /// The calendar of dates. `unnoted` is the one that the writer is known or likely to have used.
     pub fn calendar(&self, unnoted: Calendar) -> Calendar {
         if let Some(calendar) = self.hives_calendar() {
             calendar
@@ -93,7 +93,7 @@ impl Notes {
         }
     }
 
-    /// For instants in 64 bits.
+    /// The clock of instants that are stored in 64 bits.
     pub fn clock(&self, unnoted: Calendar) -> Clock {
         if self.is_hives() {
             self.hives_clock(self.calendar(unnoted))
@@ -104,7 +104,7 @@ impl Notes {
         }
     }
 
-    /// For Parquet's INT96 from Java. Hive counts its days by the Julian calendar, whatever it notes for dates.
+    /// The clock of Parquet's INT96 from Java. Hive counts its days by the Julian calendar, whatever it notes for dates.
     pub fn int96_clock(&self, is_by_hive: bool) -> Clock {
         if self.is_hives() || (is_by_hive && !self.is_sparks()) {
             let clock = self.hives_clock(Calendar::Julian);

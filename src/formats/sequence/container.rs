@@ -27,10 +27,14 @@ impl SequenceWriter {
     pub fn start(mut file: Box<dyn OutputFile>, classes: [&str; 2], codec: Compression) -> io::Result<Self> {
         let mut header = MAGIC.to_vec();
         let marker = uuid::Uuid::new_v4().into_bytes();
-        classes.iter().for_each(|class| push_field(&mut header, class.as_bytes()));
+        for class in classes {
+            push_field(&mut header, class.as_bytes());
+        }
         // Whether it is compressed, and whether by blocks.
         header.extend([u8::from(codec.class().is_some()); 2]);
-        codec.class().inspect(|class| push_field(&mut header, class.as_bytes()));
+        if let Some(class) = codec.class() {
+            push_field(&mut header, class.as_bytes());
+        }
         header.extend([&[0; 4][..], &marker].concat());
         file.write_all(&header)?;
         Ok(Self { file, codec, marker, records: 0, block: Default::default() })
@@ -41,7 +45,9 @@ impl SequenceWriter {
         let [key_lengths, keys, value_lengths, values] = &mut self.block;
         if self.codec == Compression::None {
             let lengths = [key.len() + value.len(), key.len()].map(|length| (length as u32).to_be_bytes());
-            [lengths.as_flattened(), key, value].into_iter().for_each(|part| key_lengths.extend_from_slice(part));
+            for part in [lengths.as_flattened(), key, value] {
+                key_lengths.extend_from_slice(part);
+            }
         } else {
             for (lengths, all, part) in [(key_lengths, keys, key), (value_lengths, values, value)] {
                 push_number(lengths, part.len() as u64);
@@ -67,7 +73,7 @@ impl SequenceWriter {
 
 pub struct SequenceReader<R> {
     input: BufReader<R>,
-    /// Of the keys and of the values.
+    /// The Java classes of the keys and of the values.
     pub classes: [String; 2],
     pub codec: Compression,
     has_blocks: bool,
@@ -121,9 +127,15 @@ fn unpack(codec: Compression, packed: &[u8]) -> io::Result<Vec<u8>> {
 
 impl<R: Read> SequenceReader<R> {
     pub fn open(input: R) -> io::Result<Self> {
-        let (classes, has_blocks, marker, bytes, block) = Default::default();
-        let mut reader =
-            Self { input: BufReader::new(input), classes, codec: Compression::None, has_blocks, marker, bytes, block };
+        let mut reader = Self {
+            input: BufReader::new(input),
+            classes: Default::default(),
+            codec: Compression::None,
+            has_blocks: false,
+            marker: Vec::new(),
+            bytes: Vec::new(),
+            block: Block::default(),
+        };
         reader.exactly(MAGIC.len() as u64)?;
         reader.classes = [reader.text()?, reader.text()?];
         let &[is_compressed, has_blocks] = reader.exactly(2)? else { return Err(damaged()) };

@@ -118,7 +118,9 @@ fn fixed<T: ArrowPrimitiveType, const BYTES: usize>(
 fn each_of(values: &BinaryArray, push: impl Fn(&mut Vec<u8>, &[u8])) -> Result<BinaryArray> {
     rewrite(values, |_, value, out| {
         out.push(if value.is_some() { PRESENT } else { NULL });
-        value.into_iter().for_each(|value| push(out, value));
+        if let Some(value) = value {
+            push(out, value);
+        }
         Ok(())
     })
 }
@@ -134,7 +136,9 @@ fn push_blob(out: &mut Vec<u8>, bytes: &[u8]) {
         return push_bytes(out, bytes);
     };
     out.push(1);
-    [&b"lf"[..], file.as_bytes()].into_iter().for_each(|text| push_field(out, text));
+    for text in [&b"lf"[..], file.as_bytes()] {
+        push_field(out, text);
+    }
     out.extend([offset, length].map(u64::to_be_bytes).as_flattened());
 }
 
@@ -225,7 +229,7 @@ pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result
                 &decode,
                 deliver,
             )?;
-            rows_before = rows_before + rows as u64;
+            rows_before += rows as u64;
             bytes = Vec::new();
             spans = Vec::new();
         }
@@ -271,7 +275,10 @@ fn scan(
                 } else {
                     take_field(rest)?
                 };
-                (scale.unsigned_abs() < MAX_SCALE).then(|| push_plain(out, digits, scale))?;
+                if scale.unsigned_abs() >= MAX_SCALE {
+                    return None;
+                }
+                push_plain(out, digits, scale);
             }
             JavaType::Blob if flag(rest)? => {
                 let _ = take_field(rest)?;
@@ -286,7 +293,7 @@ fn scan(
         }
         spans.push(Span::new(start, out.len() - start));
     }
-    rest.is_empty().then_some(())
+    if rest.is_empty() { Some(()) } else { None }
 }
 
 fn push_plain(out: &mut Vec<u8>, unscaled: &[u8], scale: i32) {

@@ -46,7 +46,10 @@ pub fn readings(text: &str) -> Option<Readings> {
     let parts = DAY_AND_CLOCK.as_ref()?.captures(text)?;
     let time = parts.get(2).map(|time| format!(" {}", clock(time.as_str()))).unwrap_or_default();
     let iso = |year: &str, month: u32, day: u32| {
-        let year = year.parse().ok().filter(|_: &i64| year.len() == 4)?;
+        if year.len() != 4 {
+            return None;
+        }
+        let year: i64 = year.parse().ok()?;
         Day { year, month, day }.to_days().map(|_| format!("{year:04}-{month:02}-{day:02}{time}"))
     };
     let words = parts[1].split(['-', '/', '.', ',', ' ']).filter(|word| !word.is_empty());

@@ -78,7 +78,11 @@ impl<'a> Speller<'a> {
             let trial = Conventions { losses: conventions.losses.on_trial(), ..conventions.clone() };
             match parse(cells, column, spelling, &trial) {
                 Err(error) if error.kind == ErrorKind::Value => {}
-                parsed => return parsed.inspect(|_| conventions.losses.add(trial.losses.counted())),
+                Err(error) => return Err(error),
+                Ok(array) => {
+                    conventions.losses.add(trial.losses.counted());
+                    return Ok(array);
+                }
             }
         }
         let respelled = cells.rewritten(|row, bytes, out| {
@@ -110,7 +114,8 @@ impl<'a> Speller<'a> {
             return match dates::in_pattern(pattern, text) {
                 None if is_special || (is_iso() && !pattern.starts_like_iso()) => Ok(None),
                 None => {
-                    Err(misfit("is no real date in the pattern that was given").hint("Check {source.text.date_format}"))
+                    Err(misfit("is not a valid date in the pattern that was given")
+                        .hint("Check {source.text.date_format}"))
                 }
                 date => Ok(date),
             };

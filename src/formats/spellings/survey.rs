@@ -85,7 +85,10 @@ impl Survey {
     /// `None` where the file's dates with this mark have neither order, or both.
     pub fn is_day_first(&self, mark: char) -> Option<bool> {
         let is_day_first = self.day_first.contains(&mark);
-        (is_day_first != self.month_first.contains(&mark)).then_some(is_day_first)
+        if is_day_first == self.month_first.contains(&mark) {
+            return None;
+        }
+        Some(is_day_first)
     }
 
     /// What to try first. An error is about the whole file, so that no such row is merely set aside.
@@ -99,7 +102,10 @@ impl Survey {
             _ => ('.', self.unclear_comma.as_ref().or(self.unclear_point.as_ref())),
         };
         let Some(value) = unclear else { return Ok(separator) };
-        let error = Error::new(ErrorKind::Value, format_args!("{value} may have a fraction or thousands"));
+        let error = Error::new(
+            ErrorKind::Value,
+            format_args!("{value} is ambiguous: its separator may start a fraction or group thousands"),
+        );
         Err(error.hint("Give {source.text.decimal_separator=.} or {source.text.decimal_separator=,}"))
     }
 }

@@ -55,12 +55,12 @@ pub fn open<'a>(
     {
         let columns = crate::data::schema::list(&table.columns);
         let reason = format!(
-            "{} is no header with the columns of {} ({columns}), and neither is a line below it",
+            "{} is not a header with the columns of {} ({columns}), and neither is a line below it",
             quoted(names.join(&String::from_utf8_lossy(&text.dialect.field))),
             table.name
         );
         let hint = "Check the delimiter ({source.format.delimiter}), or for text without a header leave out {source.format=csv}";
-        return Err(text.fault(line, reason).hint(hint));
+        return Err(text.error_in_line(line, reason).hint(hint));
     }
     Ok(Some(Opened { text, header: Some(names) }))
 }
@@ -163,12 +163,12 @@ fn skip_title(text: &mut Tokenizer, header: &NameLine, table: &Target, decoding:
             let above = text.next_line() - 1 + header.index as u64;
             let reason = format!("it lies above the header in line {}, but could be a row", above + 1);
             let hint = Hint::with_value("If it is a title, give {source.text.skip_lines=}", above);
-            return Err(text.fault(text.next_line() + index as u64, reason).with_hint(hint));
+            return Err(text.error_in_line(text.next_line() + index as u64, reason).with_hint(hint));
         }
     }
     if !title.iter().all(is_empty) && decoding.is_reported() {
         let line = text.next_line() + header.index as u64;
-        info!("The header of {} is in line {line}, and the lines above it are no rows", text.input.url);
+        info!("The header of {} is in line {line}, and the lines above it are skipped", text.input.url);
     }
     text.skip_lines(header.index)
 }
@@ -216,14 +216,15 @@ fn refuse_a_header(text: &mut Tokenizer, table: &Target, decoding: &Decoding) ->
     match decoding.reading.header_rows {
         Some(RowChoice::Load) => Ok(()),
         Some(RowChoice::Skip) if !is_in_order => {
-            let error = text.fault(line, format_args!("the header {shown} has another order than the table"));
+            let error = text.error_in_line(line, format_args!("the header {shown} has another order than the table"));
             Err(error.hint("Give {source.format=csv}, which goes by the names, or {columns} in the file's order"))
         }
         Some(RowChoice::Skip) if found.index == 0 => text.skip_lines(1),
         // Those further down are met as rows.
         Some(RowChoice::Skip) => Ok(()),
         None => {
-            let error = text.fault(line, format_args!("{shown} looks like a header, which this format does not have"));
+            let error =
+                text.error_in_line(line, format_args!("{shown} looks like a header, which this format does not have"));
             Err(error.hint(
                 "For CSV give {source.format=csv}. Otherwise give {source.text.header_rows=skip} \
                  or {source.text.header_rows=load}",
@@ -251,13 +252,13 @@ fn read_names(text: &mut Tokenizer) -> Result<Option<(u64, Vec<String>)>> {
             let range = if text.is_blank(field) { 0..0 } else { text.unescape(field) };
             let Ok(name) = str::from_utf8(&text.buffer[range.clone()]) else {
                 let name = quoted(&text.buffer[range]);
-                let error = text.fault(line, format_args!("{name} is not UTF-8"));
+                let error = text.error_in_line(line, format_args!("{name} is not UTF-8"));
                 return Err(error.hint("Name the encoding with {source.text.encoding}"));
             };
             names.push(name.to_owned());
         }
         let named = names.iter().map(String::as_str).filter(|name| !name.is_empty());
-        check_distinct(named).map_err(|error| text.fault(line, error))?;
+        check_distinct(named).map_err(|error| text.error_in_line(line, error))?;
         return Ok(Some((line, names)));
     }
 }

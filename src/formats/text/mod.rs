@@ -94,7 +94,7 @@ impl Dialect {
         let delimiters = [&self.field, &self.record];
         if self.field == self.record || delimiters.contains(&&self.encloser) || delimiters.contains(&&self.escape) {
             return Err(Error::invalid(
-                "one character cannot both end fields or lines and have another role. Choose other delimiters",
+                "the field delimiter and the record delimiter must differ from each other, and from the quote and escape characters. Choose other delimiters",
             ));
         }
         Ok(())

@@ -69,7 +69,7 @@ impl<'a> OddRows<'a> {
         match self.decoding.reading.empty_rows {
             Some(RowChoice::Load) if text.fields.len() >= self.names.len() => return Ok(false),
             None if could_be_a_row => {
-                let error = text.fault(line, "it is empty, but could be a row of NULLs");
+                let error = text.error_in_line(line, "it is empty, but could be a row of NULLs");
                 return Err(error.hint("Give {source.text.empty_rows=skip} or {source.text.empty_rows=load}"));
             }
             _ => self.empty_rows += 1,
@@ -90,7 +90,7 @@ impl<'a> OddRows<'a> {
         }
         if values != names && self.decoding.reading.header_rows != Some(RowChoice::Load) {
             let record = quoted(text.record());
-            let error = text.fault(line, format_args!("{record} looks like a header with another order"));
+            let error = text.error_in_line(line, format_args!("{record} looks like a header with another order"));
             return Err(error.hint("Put the rows below it into a file of their own, or if it is a row, give {source.text.header_rows=load}"));
         }
         let fits = |name: &String| self.table.find(name).is_none_or(|it| could_be(name.as_bytes(), it, self.decoding));
@@ -98,7 +98,7 @@ impl<'a> OddRows<'a> {
             Some(RowChoice::Load) => return Ok(false),
             None if !self.has_header || self.names.iter().all(fits) => {
                 let record = quoted(text.record());
-                let error = text.fault(line, format_args!("{record} looks like a header, but could be a row"));
+                let error = text.error_in_line(line, format_args!("{record} looks like a header, but could be a row"));
                 return Err(error.hint("Give {source.text.header_rows=skip} or {source.text.header_rows=load}"));
             }
             _ => self.headers += 1,

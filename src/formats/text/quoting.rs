@@ -102,7 +102,8 @@ impl Quoting {
 
     fn as_sqoop(&self, mut text: BinaryArray, kind: ColumnType, tally: &mut Tally) -> Result<BinaryArray> {
         let null = self.dialect.null_token(kind);
-        if let Some(replacement) = self.dialect.options.hive_delimiter_replacement.as_ref().filter(|_| kind.is_string())
+        if let Some(replacement) = self.dialect.options.hive_delimiter_replacement.as_ref()
+            && kind.is_string()
         {
             text = self.replace_hive_delimiters(text, replacement.as_bytes())?;
         }
@@ -167,7 +168,9 @@ impl Quoting {
             let escaped = if encloser.is_empty() { [escape, field, record] } else { [escape, encloser, encloser] };
             self.special.replace(value, out, |rest, out| {
                 if escaped.iter().any(|mark| starts_with_mark(rest, mark)) {
-                    escape.iter().for_each(|byte| out.push(*byte));
+                    for byte in escape {
+                        out.push(*byte);
+                    }
                 }
                 out.push(rest[0]);
             });
@@ -180,7 +183,7 @@ impl Quoting {
             Some(Loss::BARE_DELIMITER)
         } else {
             let ends_early = || if is_enclosed { holds(encloser) } else { starts_with_mark(value, encloser) };
-            (escape.is_empty() && ends_early()).then_some(Loss::BARE_ENCLOSER)
+            if escape.is_empty() && ends_early() { Some(Loss::BARE_ENCLOSER) } else { None }
         }
     }
 }
@@ -189,6 +192,10 @@ fn count_null_lookalikes(text: &BinaryArray, null: &[u8], tally: &mut Tally) -> 
     if !null.is_empty() && memmem::find(used_bytes(text), null).is_none() {
         return Ok(());
     }
-    let mut lookalikes = text.iter().enumerate().filter(|(_, value)| *value == Some(null));
-    lookalikes.try_for_each(|(row, _)| tally.note(row, Loss::LOOKS_LIKE_NULL))
+    for (row, value) in text.iter().enumerate() {
+        if value == Some(null) {
+            tally.note(row, Loss::LOOKS_LIKE_NULL)?;
+        }
+    }
+    Ok(())
 }

@@ -81,7 +81,9 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
     let columns = &decoding.columns;
     let mut marks = dialect.clone();
     if columns.iter().any(|column| column.kind == ColumnType::Line) {
-        (marks.field, marks.encloser, marks.escape) = Default::default();
+        marks.field.clear();
+        marks.encloser.clear();
+        marks.escape.clear();
     }
     let Some(Opened { text, header }) = header::open(input, packing, &marks, decoding)? else { return Ok(()) };
     let mut odd_rows = OddRows::new(decoding, header.as_deref());
@@ -329,8 +331,11 @@ fn without_row(mut error: Error) -> Error {
 /// Bytes, among which a reference to a large object stays as it is spelled.
 fn with_references(cells: Cells, column: &Column) -> Result<arrow_array::BinaryArray> {
     cells.rewritten(|row, text, out| {
-        let kept = Reference::parse(text).map(|_| out.extend_from_slice(text));
-        let misfit = || Error::in_value(row, &column.name, format_args!("{} is not hexadecimal", quoted(text)));
-        kept.or_else(|| parse_hex(text, out)).ok_or_else(misfit)
+        if Reference::parse(text).is_some() {
+            out.extend_from_slice(text);
+            return Ok(());
+        }
+        parse_hex(text, out)
+            .ok_or_else(|| Error::in_value(row, &column.name, format_args!("{} is not hexadecimal", quoted(text))))
     })
 }

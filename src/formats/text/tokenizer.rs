@@ -23,7 +23,7 @@ pub struct Field {
     pub is_escaped: bool,
 }
 
-enum Fault {
+enum ScanError {
     /// The buffer ends inside the record.
     Incomplete,
     Malformed(&'static str),
@@ -41,7 +41,7 @@ pub struct Tokenizer<'a> {
     position: usize,
     is_at_end: bool,
     next_line: u64,
-    /// Those of the record last found.
+    /// The fields of the record last found.
     pub fields: Vec<Field>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Tokenizer<'a> {
         })
     }
 
-    pub fn fault(&self, line: u64, reason: impl std::fmt::Display) -> Error {
+    pub fn error_in_line(&self, line: u64, reason: impl std::fmt::Display) -> Error {
         Error::new(ErrorKind::Value, format_args!("{}, line {line}: {reason}", self.input.url))
     }
 
@@ -121,7 +121,8 @@ impl<'a> Tokenizer<'a> {
                 break;
             }
         }
-        self.refill().map(drop)
+        self.refill()?;
+        Ok(())
     }
 
     /// The bytes of the record last found, from its first value to its last.
@@ -142,7 +143,7 @@ impl<'a> Tokenizer<'a> {
         self.buffer.drain(..std::mem::take(&mut self.position));
         if self.buffer.len() >= MAX_ROW_BYTES {
             let limit = MAX_ROW_BYTES >> 20;
-            return Err(self.fault(
+            return Err(self.error_in_line(
                 self.next_line,
                 format_args!("the record is longer than {limit} MiB. Check the delimiters and quotes"),
             ));
@@ -174,21 +175,21 @@ impl<'a> Tokenizer<'a> {
         let Scan { at, inner_lines, .. } = scan;
         match outcome {
             _ if !self.is_at_end && at + LOOKAHEAD > self.buffer.len() => Ok(None),
-            Err(Fault::Malformed(reason)) => {
-                Err(self.fault(self.next_line, format_args!("field {}: {reason}", self.fields.len() + 1)))
+            Err(ScanError::Malformed(reason)) => {
+                Err(self.error_in_line(self.next_line, format_args!("field {}: {reason}", self.fields.len() + 1)))
             }
-            Err(Fault::UnexpectedEscape) => {
+            Err(ScanError::UnexpectedEscape) => {
                 let field = self.fields.len() + 1;
                 let reason = format!("field {field}: a backslash stands before a quote inside it, as Spark writes it");
                 let hint = match self.dialect.style {
                     Style::Csv => r"Give {source.text.escape=\}",
                     _ => r"Give {source.format.escape=\}",
                 };
-                Err(self.fault(self.next_line, reason).hint(hint))
+                Err(self.error_in_line(self.next_line, reason).hint(hint))
             }
-            Err(Fault::Incomplete) => {
+            Err(ScanError::Incomplete) => {
                 let field = self.fields.len() + 1;
-                Err(self.fault(
+                Err(self.error_in_line(
                     self.next_line,
                     format_args!(
                         "field {field}: the file ends before its closing quote. Check the enclosing character"
@@ -229,8 +230,8 @@ impl<'a> Tokenizer<'a> {
                 (true, b't') if *style == Style::Mysql => b'\t',
                 (_, byte) => byte,
             };
-            from = from + 1;
-            to = to + 1;
+            from += 1;
+            to += 1;
         }
         field.range.start..to
     }
@@ -291,12 +292,12 @@ impl Scan<'_> {
                 }
                 fields.push(Field { range: self.at..end, is_enclosed: false, is_escaped: false });
                 self.at = end + 1;
-                found = found & (found - 1);
+                found &= found - 1;
             }
         }
     }
 
-    fn record(&mut self, fields: &mut Vec<Field>) -> Result<(), Fault> {
+    fn record(&mut self, fields: &mut Vec<Field>) -> Result<(), ScanError> {
         if !self.dialect.has_spaces {
             self.plain_fields(fields);
         }
@@ -310,7 +311,7 @@ impl Scan<'_> {
                 return Ok(());
             }
         }
-        Err(Fault::Malformed("no table has this many columns. Check the delimiters"))
+        Err(ScanError::Malformed("the record has more fields than any table has columns. Check the delimiters"))
     }
 
     #[inline]
@@ -330,14 +331,14 @@ impl Scan<'_> {
         }
     }
 
-    fn enclosed(&mut self) -> Result<(Field, bool), Fault> {
+    fn enclosed(&mut self) -> Result<(Field, bool), ScanError> {
         let start = self.at;
         let mut is_escaped = false;
         loop {
             self.skip_ordinary();
             let field = Field { range: start..self.at, is_enclosed: true, is_escaped };
             if self.at == self.bytes.len() {
-                return Err(Fault::Incomplete);
+                return Err(ScanError::Incomplete);
             } else if self.take(&self.dialect.escape) {
                 is_escaped = true;
             } else if self.take(&self.dialect.encloser) {
@@ -350,7 +351,7 @@ impl Scan<'_> {
         }
     }
 
-    fn after_closing_quote(&mut self) -> Result<bool, Fault> {
+    fn after_closing_quote(&mut self) -> Result<bool, ScanError> {
         let after_quote = self.at;
         loop {
             if self.take(&self.dialect.field) {
@@ -360,9 +361,9 @@ impl Scan<'_> {
             } else if self.take(b" ") {
                 continue;
             } else if self.bytes[..after_quote].ends_with(b"\\\"") && self.dialect.escape.is_empty() {
-                return Err(Fault::UnexpectedEscape);
+                return Err(ScanError::UnexpectedEscape);
             } else {
-                return Err(Fault::Malformed(
+                return Err(ScanError::Malformed(
                     "text follows its closing quote. Check the delimiter, and double or escape quotes inside a value",
                 ));
             }

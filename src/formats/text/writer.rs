@@ -71,9 +71,10 @@ impl TextEncoding {
 
 impl Encoding for TextEncoding {
     fn start(&self, file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>> {
-        let file: Box<dyn OutputFile> = match self.is_sequence {
-            true => Box::new(LineWriter::start(file, self.codec).map_err(write_failed)?),
-            false => Box::new(compressor(self.codec, file).map_err(write_failed)?),
+        let file: Box<dyn OutputFile> = if self.is_sequence {
+            Box::new(LineWriter::start(file, self.codec).map_err(write_failed)?)
+        } else {
+            Box::new(compressor(self.codec, file).map_err(write_failed)?)
         };
         let mut encoder = TextEncoder { encoding: self, file, buffer: Vec::new() };
         if self.quoting.dialect.has_header() {

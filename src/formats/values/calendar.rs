@@ -39,7 +39,7 @@ impl Day {
         let in_era = year.rem_euclid(400) as u32;
         let days =
             year.div_euclid(400) * DAYS_IN_400_YEARS + i64::from(in_era * 365 + in_era / 4 - in_era / 100 + in_year);
-        (self.day <= length).then_some(days - DAYS_TO_1970)
+        if self.day <= length { Some(days - DAYS_TO_1970) } else { None }
     }
 
     /// The Julian calendar, which Java uses before October 1582.

@@ -45,9 +45,8 @@ impl<'a> Cells<'a> {
 
     /// Lends the values of an array as cells.
     pub fn of_array<T>(array: &BinaryArray, work: impl FnOnce(Cells) -> T) -> T {
-        let span = |(row, ends): (usize, &[i32])| match array.is_valid(row) {
-            true => Span::new(ends[0] as usize, (ends[1] - ends[0]) as usize),
-            false => Span::NULL,
+        let span = |(row, ends): (usize, &[i32])| {
+            if array.is_valid(row) { Span::new(ends[0] as usize, (ends[1] - ends[0]) as usize) } else { Span::NULL }
         };
         let spans: Vec<_> = array.value_offsets().windows(2).enumerate().map(span).collect();
         work(Cells::column(array.value_data(), &spans, 1, 0))

@@ -82,7 +82,7 @@ impl DatePattern {
     /// The whole of `text` in ISO 8601.
     pub fn to_iso(&self, text: &str) -> Option<String> {
         let (moment, rest) = self.read(&self.format, text)?;
-        rest.is_empty().then_some(moment)
+        if rest.is_empty() { Some(moment) } else { None }
     }
 
     /// The day at the start of `text` in ISO 8601, and what follows it.

@@ -39,10 +39,11 @@ impl NullRows {
     }
 
     pub fn among(mut self, rows: usize) -> Option<NullBuffer> {
-        (!self.0.is_empty()).then(|| {
-            self.0.resize(rows.div_ceil(8), u8::MAX);
-            BooleanBuffer::new(self.0.into(), 0, rows).into()
-        })
+        if self.0.is_empty() {
+            return None;
+        }
+        self.0.resize(rows.div_ceil(8), u8::MAX);
+        Some(BooleanBuffer::new(self.0.into(), 0, rows).into())
     }
 }
 

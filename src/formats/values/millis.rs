@@ -26,7 +26,7 @@ const SKIPPED_DAY: Loss =
 
 #[cold]
 fn too_far_off(row: usize, tally: &Tally) -> Error {
-    tally.refuse(row, "the date is too far off for Sqoop's types").hint("Use {target.format}")
+    tally.refuse(row, "the date is out of the range of Sqoop's types").hint("Use {target.format}")
 }
 
 /// What [`to_millis`] could lose of a column of this type.

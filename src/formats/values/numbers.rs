@@ -96,9 +96,13 @@ pub fn push_float<F: zmij::Float + Into<f64>>(out: &mut Vec<u8>, number: F, as_j
     };
     // Within this range Java too writes plain digits.
     let is_plain = wide == 0.0 || (1e-3..1e7).contains(&wide.abs());
-    match Number::scan(text.as_bytes()).filter(|_| as_java && !is_plain) {
-        Some(number) => number.push_scientific(out),
-        None => out.extend_from_slice(text.as_bytes()),
+    if as_java
+        && !is_plain
+        && let Some(number) = Number::scan(text.as_bytes())
+    {
+        number.push_scientific(out);
+    } else {
+        out.extend_from_slice(text.as_bytes());
     }
 }
 
@@ -137,12 +141,10 @@ impl<'a> Number<'a> {
             [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse::<i32>().ok()?.into(),
             _ => return None,
         };
-        (whole.len() + places.len() > 0).then_some(Self {
-            is_negative: text.starts_with(b"-"),
-            whole,
-            places,
-            exponent,
-        })
+        if whole.is_empty() && places.is_empty() {
+            return None;
+        }
+        Some(Self { is_negative: text.starts_with(b"-"), whole, places, exponent })
     }
 
     /// The digits between the zeros at either end, and how many of them stand before the point.
@@ -182,7 +184,9 @@ impl<'a> Number<'a> {
 
     fn push_scientific(&self, out: &mut Vec<u8>) {
         let (mut digits, point) = self.significant();
-        out.extend(self.is_negative.then_some(b'-'));
+        if self.is_negative {
+            out.push(b'-');
+        }
         out.extend([digits.next().unwrap_or(b'0'), b'.', digits.next().unwrap_or(b'0')]);
         out.extend(digits);
         out.push(b'E');
@@ -252,7 +256,8 @@ mod tests {
             assert_eq!(text(|out| push_integer(out, number as i64)), (number as i64).to_string());
             let sign = if number < 0 { "-" } else { "" };
             let unit = power_of_ten(scale.min(38));
-            let (scale, width) = (scale.min(38), usize::from(scale.min(38)));
+            let scale = scale.min(38);
+            let width = usize::from(scale);
             let expected = format!("{sign}{}.{:0width$}", number.abs() / unit, number.abs() % unit);
             assert_eq!(text(|out| push_decimal(out, number, scale)), expected);
             assert_eq!(parse_decimal(expected.as_bytes(), scale), Some((number, false)));

@@ -51,8 +51,13 @@ fn is_one_of(text: &[u8], words: &[&str]) -> bool {
 }
 
 fn parse_boolean(text: &[u8]) -> Option<bool> {
-    let is_true = is_one_of(text, &["true", "t", "1", "yes", "y", "on"]);
-    (is_true || is_one_of(text, &["false", "f", "0", "no", "n", "off"])).then_some(is_true)
+    if is_one_of(text, &["true", "t", "1", "yes", "y", "on"]) {
+        return Some(true);
+    }
+    if is_one_of(text, &["false", "f", "0", "no", "n", "off"]) {
+        return Some(false);
+    }
+    None
 }
 
 /// Pairs of digits, with or without spaces between them and `\x` in front.
@@ -102,9 +107,8 @@ impl Parser<'_> {
         cells.primitives::<T>(self.kind, |row, text| {
             let number = match parse_decimal(text, 0) {
                 Some((number, false)) => Some(number),
-                _ => parse_boolean(text)
-                    .filter(|_| takes_booleans && is_one_of(text, &["true", "false"]))
-                    .map(i128::from),
+                _ if takes_booleans && is_one_of(text, &["true", "false"]) => parse_boolean(text).map(i128::from),
+                _ => None,
             };
             number.and_then(|number| number.try_into().ok()).map(Some).ok_or_else(|| self.misfit(row, text))
         })
@@ -207,12 +211,16 @@ impl Parser<'_> {
             (true, None) => self.zone.instant(shown),
             (false, Some(_)) => {
                 let wall_clock = self.zone.wall_clock(shown);
-                (wall_clock, (self.zone.instant(wall_clock).0 != shown).then_some(Loss::REPEATED_HOUR))
+                let is_ambiguous = self.zone.instant(wall_clock).0 != shown;
+                (wall_clock, if is_ambiguous { Some(Loss::REPEATED_HOUR) } else { None })
             }
             _ => (shown, None),
         };
-        for loss in loss.into_iter().chain(is_cut.then_some(Loss::NANOSECONDS)) {
+        if let Some(loss) = loss {
             self.tally.note(row, loss)?;
+        }
+        if is_cut {
+            self.tally.note(row, Loss::NANOSECONDS)?;
         }
         Ok(Some(micros))
     }

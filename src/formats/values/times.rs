@@ -99,7 +99,10 @@ impl Scanner<'_> {
         let count = self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
         let (digits, rest) = self.0.split_at(count);
         self.0 = rest;
-        (count >= least).then(|| digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
+        if count < least {
+            return None;
+        }
+        Some(digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
     }
 
     fn sixtieths(&mut self) -> Option<i64> {
@@ -123,7 +126,7 @@ impl Scanner<'_> {
         if !self.0.is_empty() {
             clock.offset = Some(self.offset()?);
         }
-        self.0.is_empty().then_some(clock)
+        if self.0.is_empty() { Some(clock) } else { None }
     }
 
     fn offset(&mut self) -> Option<i64> {
@@ -157,7 +160,10 @@ pub fn parse_moment(text: &[u8]) -> Option<Moment> {
         let digits = [a, b, c, d, e, f, g, h].map(|digit| u32::from(digit.wrapping_sub(b'0')));
         let [a, b, c, d, e, f, g, h] = digits;
         let day = Day { year: i64::from(a * 1000 + b * 100 + c * 10 + d), month: e * 10 + f, day: g * 10 + h };
-        let days = day.to_days().filter(|_| day.year > 0 && digits.iter().all(|digit| *digit < 10))?;
+        if day.year == 0 || digits.iter().any(|digit| *digit >= 10) {
+            return None;
+        }
+        let days = day.to_days()?;
         return Some(Moment { days, clock: Clock::default() });
     }
     parse_any_moment(text)
@@ -171,7 +177,8 @@ fn parse_any_moment(text: &[u8]) -> Option<Moment> {
     let day = Day { year: if before_christ.is_some() { 1 - year } else { year }, month: next()?, day: next()? };
     let clock = match scanner.skip(b" Tt") {
         Some(_) => scanner.clock().filter(|clock| clock.micros <= DAY)?,
-        None => scanner.0.is_empty().then(Clock::default)?,
+        None if scanner.0.is_empty() => Clock::default(),
+        None => return None,
     };
     Some(Moment { days: day.to_days()?, clock })
 }

@@ -112,7 +112,7 @@ impl Zone {
         const SEASONS: [i64; 2] = [2_208_988_800 * SECOND, 2_224_713_600 * SECOND];
         let [january, july] = SEASONS.map(|instant| micros(rules.to_offset(nearest(instant))));
         let never_changes = rules.following(Timestamp::MIN).next().is_none() && january == july;
-        Self { fixed: never_changes.then_some(january), standard: january.min(july), rules }
+        Self { fixed: if never_changes { Some(january) } else { None }, standard: january.min(july), rules }
     }
 
     pub fn is_utc(&self) -> bool {
@@ -130,7 +130,10 @@ impl Zone {
         }
         let minutes = self.fixed.filter(|offset| offset % (60 * SECOND) == 0)? / (60 * SECOND);
         let sign = if minutes < 0 { '-' } else { '+' };
-        (minutes.abs() <= 18 * 60).then(|| format!("GMT{sign}{:02}:{:02}", minutes.abs() / 60, minutes.abs() % 60))
+        if minutes.abs() > 18 * 60 {
+            return None;
+        }
+        Some(format!("GMT{sign}{:02}:{:02}", minutes.abs() / 60, minutes.abs() % 60))
     }
 
     /// As `java.util.TimeZone` has it: before 1900 the offset is today's, and not the town's mean time.

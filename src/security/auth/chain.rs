@@ -6,7 +6,10 @@ pub struct Chain(pub Vec<Box<dyn AuthenticationHandler>>);
 
 impl AuthenticationHandler for Chain {
     fn secure_login(&self) -> Result<(), LoginError> {
-        self.0.iter().try_for_each(|handler| handler.secure_login())
+        for handler in &self.0 {
+            handler.secure_login()?;
+        }
+        Ok(())
     }
 
     fn authenticate(&self, request: &Request) -> Result<Identity, Refusal> {

@@ -44,7 +44,7 @@ impl KeySet {
                 let fetched = Mutex::new((Instant::now(), fetch(&agent, url)?));
                 Ok(Self::Url { url: url.clone(), agent, fetched })
             }
-            KeySetPlace::Url(url) => Err(Error::invalid(format!("{url} could be forged on its way. Use https://"))),
+            KeySetPlace::Url(url) => Err(Error::invalid(format!("{url} could be forged in transit. Use https://"))),
         }
     }
 
@@ -65,7 +65,7 @@ impl KeySet {
         }
         match fetch(agent, url) {
             Ok(keys) => lock(fetched).1 = keys,
-            Err(error) => warn!("The JWT keys of before stay in use: {error}"),
+            Err(error) => warn!("The previous JWT keys stay in use: {error}"),
         }
         Arc::clone(&lock(fetched).1)
     }
@@ -80,7 +80,9 @@ fn agent(authorities: Option<&Path>) -> Result<ureq::Agent> {
 fn fetch(agent: &ureq::Agent, url: &str) -> Result<Arc<[Key]>> {
     let body =
         agent.get(url).call().and_then(|mut reply| reply.body_mut().with_config().limit(MAX_BYTES).read_to_vec());
-    body.map_err(Error::connection).and_then(|body| parse(&body)).map_err(|error| error.within(url))
+    body.map_err(|error| Error::connection(&error).with_source(error))
+        .and_then(|body| parse(&body))
+        .map_err(|error| error.within(url))
 }
 
 /// Shared secrets are left out: whoever can check such a token can forge one.
@@ -90,8 +92,10 @@ fn parse(bytes: &[u8]) -> Result<Arc<[Key]>> {
     let usable = |entry: &Value| {
         let jwk: Jwk = serde_json::from_value(entry.clone()).ok()?;
         let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
-        matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature))
-            .then_some(Key { id: jwk.common.key_id, key })
+        if !matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature)) {
+            return None;
+        }
+        Some(Key { id: jwk.common.key_id, key })
     };
     let keys: Arc<[Key]> = set["keys"].as_array().into_iter().flatten().filter_map(usable).collect();
     if keys.is_empty() {

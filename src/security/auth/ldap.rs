@@ -87,8 +87,8 @@ impl AuthenticationHandler for LdapHandler {
             Ok(Some(groups)) => Ok(Identity::user(user)?.with_groups(groups)),
             Ok(None) => Err(again(format!("the LDAP name {} or its password is wrong", quoted(user)))),
             Err(cause) => {
-                error!("Cannot ask {}: {cause}", self.settings.url);
-                Err(again("the LDAP server cannot be asked. Ladle's log says why".to_owned()))
+                error!("Cannot check a login with {}: {cause}", self.settings.url);
+                Err(again("the LDAP server could not check the login. Ladle's log says why".to_owned()))
             }
         }
     }

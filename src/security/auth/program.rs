@@ -46,7 +46,7 @@ impl ProgramHandler {
         let program = &settings.program;
         if !program.is_file() || access(program, AccessFlags::X_OK).is_err() {
             return Err(Error::invalid(format!(
-                "ladle.authentication.program.command: {program:?} is no executable file. Give the program's full path"
+                "ladle.authentication.program.command: {program:?} is not an executable file. Give the program's full path"
             )));
         }
         info!("Using authentication by the program {}", program.display());

@@ -42,7 +42,7 @@ impl Request {
     /// What follows the scheme, such as `Bearer`, if the `Authorization` header has that scheme.
     pub fn credentials(&self, scheme: &str) -> Option<&str> {
         let (given, credentials) = self.header("Authorization")?.split_once(' ')?;
-        given.eq_ignore_ascii_case(scheme).then(|| credentials.trim())
+        if given.eq_ignore_ascii_case(scheme) { Some(credentials.trim()) } else { None }
     }
 
     /// Whether the connection has TLS.

@@ -44,8 +44,9 @@ impl Acceptor {
         for pattern in patterns {
             let principal = match pattern.as_str() {
                 EVERY_HTTP_PRINCIPAL => {
-                    let mut held = keytab.principals.iter().filter(|held| held.starts_with("HTTP/"));
-                    held.next().map_or_else(|| keytab.expect("any HTTP principal"), |_| Ok(()))?;
+                    if !keytab.principals.iter().any(|held| held.starts_with("HTTP/")) {
+                        keytab.expect("any HTTP principal")?;
+                    }
                     pattern.clone()
                 }
                 _ => principal::in_full(pattern).and_then(|principal| keytab.expect(&principal).map(|()| principal))?,

@@ -15,8 +15,10 @@ pub struct TicketCache;
 impl TicketCache {
     fn credentials() -> Result<Cred> {
         let credentials = acquire(None, CredUsage::Initiate, &[]).and_then(|credentials| {
-            let is_valid = credentials.lifetime().is_ok_and(|left| !left.is_zero());
-            is_valid.then_some(credentials).ok_or_else(|| "it has expired. Run kinit again".to_owned())
+            if !credentials.lifetime().is_ok_and(|left| !left.is_zero()) {
+                return Err("it has expired. Run kinit again".to_owned());
+            }
+            Ok(credentials)
         });
         credentials.map_err(|cause| Error::connection(format!("there is no Kerberos ticket: {cause}")))
     }
@@ -83,7 +85,7 @@ impl Conversation for Initiator {
         Ok(self.context.wrap(false, plain).map_err(|error| failed(&self.target, error))?.to_vec())
     }
 
-    fn open(&mut self, sealed: &[u8]) -> Result<Vec<u8>> {
-        Ok(self.context.unwrap(sealed).map_err(|error| failed(&self.target, error))?.to_vec())
+    fn open(&mut self, wrapped: &[u8]) -> Result<Vec<u8>> {
+        Ok(self.context.unwrap(wrapped).map_err(|error| failed(&self.target, error))?.to_vec())
     }
 }

@@ -20,7 +20,7 @@ pub fn in_full(pattern: &str) -> Result<String> {
     let parsed = Name::new(principal.as_bytes(), Some(GSS_NT_KRB5_PRINCIPAL));
     let full = parsed.and_then(|name| name.canonicalize(Some(GSS_MECH_KRB5)));
     full.map(|name| name.to_string())
-        .map_err(|error| Error::invalid(format!("{} is no principal: {}", quoted(pattern), explain(error))))
+        .map_err(|error| Error::invalid(format!("{} is not a valid principal: {}", quoted(pattern), explain(error))))
 }
 
 /// `None` where krb5.conf names none.

@@ -55,7 +55,8 @@ impl NameRules {
         let apply = |rule: &Rule| {
             let user = match &rule.rewrite {
                 Some(rewrite) => rewrite.apply(&parts)?,
-                None => (self.default_realm.as_deref() == Some(realm)).then(|| parts[1].to_owned())?,
+                None if self.default_realm.as_deref() == Some(realm) => parts[1].to_owned(),
+                None => return None,
             };
             Some(if rule.lowers_case { user.to_lowercase() } else { user })
         };
@@ -65,12 +66,14 @@ impl NameRules {
 }
 
 fn eat(rest: &mut &str, prefix: &str) -> bool {
-    rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
+    let Some(after) = rest.strip_prefix(prefix) else { return false };
+    *rest = after;
+    true
 }
 
 fn until<'a>(rest: &mut &'a str, end: char) -> Option<&'a str> {
-    let taken;
-    (taken, *rest) = rest.split_once(end)?;
+    let (taken, after) = rest.split_once(end)?;
+    *rest = after;
     Some(taken)
 }
 
@@ -87,22 +90,21 @@ impl Rewrite {
         *rest = rest.strip_prefix("RULE:[")?;
         let components = until(rest, ':')?.parse().ok()?;
         let format = until(rest, ']')?.to_owned();
-        let filter = match eat(rest, "(") {
-            true => Some(java_pattern(&format!("^(?:{})$", until(rest, ')')?))?),
-            false => None,
-        };
-        let substitution = match eat(rest, "s/") {
-            true => Some((java_pattern(until(rest, '/')?)?, until(rest, '/')?.to_owned())),
-            false => None,
-        };
+        let filter = if eat(rest, "(") { Some(java_pattern(&format!("^(?:{})$", until(rest, ')')?))?) } else { None };
+        let substitution =
+            if eat(rest, "s/") { Some((java_pattern(until(rest, '/')?)?, until(rest, '/')?.to_owned())) } else { None };
         let rewrite = Self { components, format, filter, substitution, replaces_all: eat(rest, "g") };
-        fill(&rewrite.format, |index| (index <= components).then_some("")).map(|_| rewrite)
+        // The format may name only the components that a principal has.
+        fill(&rewrite.format, |index| if index <= components { Some("") } else { None })?;
+        Some(rewrite)
     }
 
     /// `parts` is the realm, and then the components.
     fn apply(&self, parts: &[&str]) -> Option<String> {
-        let text =
-            fill(&self.format, |index| parts.get(index).copied()).filter(|_| parts.len() == self.components + 1)?;
+        if parts.len() != self.components + 1 {
+            return None;
+        }
+        let text = fill(&self.format, |index| parts.get(index).copied())?;
         if self.filter.as_ref().is_some_and(|filter| !filter.is_match(&text)) {
             return None;
         }

@@ -18,8 +18,10 @@ const MAX_ROUNDS: u32 = 5_000_000;
 
 /// `None` where the store lacks the alias.
 pub fn find_credential(store: &[u8], store_password: &str, alias: &str) -> Result<Option<String>> {
-    let parts = store.split_last_chunk::<SHA1_OUTPUT_LEN>().filter(|_| store.starts_with(MAGIC));
-    let (entries, checksum) = parts.ok_or_else(|| Error::invalid("it is not a JCEKS file"))?;
+    let (entries, checksum) = match store.split_last_chunk::<SHA1_OUTPUT_LEN>() {
+        Some(parts) if store.starts_with(MAGIC) => parts,
+        _ => return Err(Error::invalid("it is not a JCEKS file")),
+    };
     let password: Vec<u8> = store_password.encode_utf16().flat_map(u16::to_be_bytes).collect();
     if digest(&SHA1_FOR_LEGACY_USE_ONLY, &[&password, &b"Mighty Aphrodite"[..], entries].concat()).as_ref() != checksum
     {
@@ -27,10 +29,11 @@ pub fn find_credential(store: &[u8], store_password: &str, alias: &str) -> Resul
     }
     let alias = alias.to_lowercase();
     let heading = [&SECRET_ENTRY[..], &(alias.len() as u16).to_be_bytes(), alias.as_bytes()].concat();
-    let unsealed = after(entries, &heading).map(|entry| unseal(entry, store_password.as_bytes()));
-    unsealed
-        .map(|secret| secret.ok_or_else(|| Error::invalid("the alias is sealed in a way that Ladle cannot read")))
-        .transpose()
+    let Some(entry) = after(entries, &heading) else { return Ok(None) };
+    match decrypt(entry, store_password.as_bytes()) {
+        Some(secret) => Ok(Some(secret)),
+        None => Err(Error::invalid("the alias is encrypted in a way that Ladle cannot read")),
+    }
 }
 
 fn after<'a>(bytes: &'a [u8], mark: &[u8]) -> Option<&'a [u8]> {
@@ -44,9 +47,9 @@ fn array(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 /// Java's PBEWithMD5AndTripleDES: each half of the salt is hashed into half of the key and the first block.
-fn unseal(entry: &[u8], password: &[u8]) -> Option<String> {
+fn decrypt(entry: &[u8], password: &[u8]) -> Option<String> {
     let (parameters, rest) = array(after(entry, FIRST_ARRAY)?)?;
-    let (sealed, _) = array(rest.strip_prefix(SECOND_ARRAY)?.get(2..)?)?;
+    let (ciphertext, _) = array(rest.strip_prefix(SECOND_ARRAY)?.get(2..)?)?;
     // DER: a sequence of an 8-byte string and a number.
     let salt = parameters.get(4..12)?;
     let rounds = parameters.get(14..)?;
@@ -59,7 +62,7 @@ fn unseal(entry: &[u8], password: &[u8]) -> Option<String> {
     };
     let material: Vec<u8> = salt.chunks(4).flat_map(stretch).collect();
     let cipher = cbc::Decryptor::<des::TdesEde3>::new_from_slices(&material[..24], &material[24..]).ok()?;
-    let mut buffer = sealed.to_vec();
+    let mut buffer = ciphertext.to_vec();
     let key = cipher.decrypt_padded::<Pkcs7>(&mut buffer).ok()?;
     String::from_utf8(array(after(key, FIRST_ARRAY)?)?.0.to_vec()).ok()
 }
@@ -73,6 +76,6 @@ mod tests {
         let entry =
             [FIRST_ARRAY, b"\0\0\0\x0f\x30\x0d\x04\x08saltSALT\x02\x01\x02", SECOND_ARRAY, b"\0\0\0\0\0\x08sealed.."]
                 .concat();
-        crate::fuzz::bytes(&[entry], |entry| unseal(entry, b"none").is_none());
+        crate::fuzz::bytes(&[entry], |entry| decrypt(entry, b"none").is_none());
     }
 }

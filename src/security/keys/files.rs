@@ -22,7 +22,7 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
     };
-    read().map_err(|error| Error::invalid(format!("cannot read {path:?}: {error}")))
+    read().map_err(|error| Error::invalid(format!("cannot read {path:?}: {error}")).with_source(error))
 }
 
 /// Warns if others could read it too.
@@ -51,7 +51,9 @@ pub fn create_key_file(path: &Path) -> Result<()> {
     if path.symlink_metadata().is_ok() {
         return Ok(());
     }
-    write_key_file(path, "").inspect(|()| info!("Created the key file {}", path.display()))
+    write_key_file(path, "")?;
+    info!("Created the key file {}", path.display());
+    Ok(())
 }
 
 /// Puts a new key before those of the file, which stay for the sake of backups.
@@ -73,7 +75,7 @@ fn write_key_file(path: &Path, older_keys: &str) -> Result<()> {
         fs::rename(&draft, path)?;
         File::open(folder)?.sync_all()
     };
-    create().map_err(|error| Error::storage(format!("cannot create the key file {path:?}: {error}")))
+    create().map_err(|error| Error::storage(format!("cannot create the key file {path:?}: {error}")).with_source(error))
 }
 
 /// One key a line, in Base64. There is at least one.

@@ -1,4 +1,4 @@
-//! Key material: files of keys and certificates, the commands that print passwords, and sealing.
+//! Key material: files of keys and certificates, the commands that print passwords, and encryption at rest.
 
 mod credentials;
 mod files;

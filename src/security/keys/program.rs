@@ -18,7 +18,7 @@ const MAX_OUTPUT_BYTES: usize = 64 << 10;
 const GENERATOR_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the program printed, if it succeeded in time. Nothing that it started outlives it.
-pub fn run_bounded(command: &mut Command, input: Vec<u8>, patience: Duration) -> Result<Vec<u8>, String> {
+pub fn run_bounded(command: &mut Command, input: Vec<u8>, timeout: Duration) -> Result<Vec<u8>, String> {
     let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn();
     let mut child = spawned.map_err(|error| format!("it cannot be started: {error}"))?;
     let pipes = child.stdin.take().zip(child.stdout.take());
@@ -37,11 +37,11 @@ pub fn run_bounded(command: &mut Command, input: Vec<u8>, patience: Duration) ->
         }
         sender.send(output).ok()
     };
-    let output = thread::Builder::new().spawn(talk).ok().and_then(|_| receiver.recv_timeout(patience).ok());
+    let output = thread::Builder::new().spawn(talk).ok().and_then(|_| receiver.recv_timeout(timeout).ok());
     let _ = killpg(id, Signal::SIGKILL);
     let status = child.wait().map_err(|error| error.to_string())?;
     match output {
-        None => Err(format!("it did not answer within {patience:?}")),
+        None => Err(format!("it did not answer within {timeout:?}")),
         Some(output) if output.len() > MAX_OUTPUT_BYTES => Err(format!("it printed over {MAX_OUTPUT_BYTES} bytes")),
         Some(_) if !status.success() => Err(format!("it ended with {status}")),
         Some(output) => Ok(output),

@@ -1,4 +1,4 @@
-//! Seals values with AES-256-GCM, under a key that can be rotated.
+//! Encrypts values with AES-256-GCM, under a key that can be rotated.
 
 use std::num::NonZeroU32;
 
@@ -11,15 +11,15 @@ use super::program::reveal;
 use crate::data::error::{Error, Result};
 use crate::settings::SealingSettings;
 
-/// Then come the nonce, the ciphertext and the tag, together in Base64. No JSON starts like this.
-const SEALED_V1: &str = "sealed1:";
+/// Starts an encrypted value. Then come the nonce, the ciphertext and the tag, together in Base64. No JSON starts like this.
+const PREFIX_V1: &str = "sealed1:";
 const PBKDF2_ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 
-/// The first key seals, and any of them opens.
+/// The first key encrypts, and any of them decrypts.
 pub struct KeyRing(Vec<RandomizedNonceKey>);
 
 impl KeyRing {
-    /// A key file is made only where nothing is sealed yet, since a new one could open nothing.
+    /// A key file is made only where nothing is encrypted yet, since a new key could decrypt nothing.
     pub fn load(settings: &SealingSettings, salt: &[u8], may_create: bool) -> Result<Self> {
         let derive = |password| {
             let mut key = [0; KEY_BYTES];
@@ -31,10 +31,12 @@ impl KeyRing {
             create_key_file(&settings.key_file)?;
         }
         if keys.is_empty() || settings.key_file.exists() {
-            let lost = "Restore it from a backup, or set the password that the links were sealed with";
+            let lost = "Restore it from a backup, or set the password that the links were encrypted with";
             keys.extend(read_keys(&settings.key_file).map_err(|error| error.and(lost))?);
         }
-        keys.extend(settings.old_password.as_ref().map(derive).transpose()?);
+        if let Some(password) = &settings.old_password {
+            keys.push(derive(password)?);
+        }
         Self::of(&keys)
     }
 
@@ -44,19 +46,19 @@ impl KeyRing {
     }
 
     pub fn is_sealed(text: &str) -> bool {
-        text.starts_with(SEALED_V1)
+        text.starts_with(PREFIX_V1)
     }
 
-    /// It opens only for the same `place`, so a sealed value cannot be moved to another.
+    /// The value decrypts only for the same `place`, so it cannot be moved to another.
     pub fn seal(&self, place: &str, plain: &str) -> Result<String> {
         let mut bytes = plain.as_bytes().to_vec();
         let nonce = self.0[0].seal_in_place_append_tag(Aad::from(place), &mut bytes).map_err(Error::internal)?;
-        Ok(format!("{SEALED_V1}{}", BASE64_STANDARD.encode([nonce.as_ref(), &bytes[..]].concat())))
+        Ok(format!("{PREFIX_V1}{}", BASE64_STANDARD.encode([nonce.as_ref(), &bytes[..]].concat())))
     }
 
-    /// With the text comes whether its key is the one that seals.
-    pub fn open(&self, place: &str, sealed: &str) -> Option<(String, bool)> {
-        let bytes = BASE64_STANDARD.decode(sealed.strip_prefix(SEALED_V1)?).ok()?;
+    /// Gives the plain text, and whether its key is the one that now encrypts.
+    pub fn open(&self, place: &str, encrypted: &str) -> Option<(String, bool)> {
+        let bytes = BASE64_STANDARD.decode(encrypted.strip_prefix(PREFIX_V1)?).ok()?;
         let (nonce, ciphertext) = bytes.split_first_chunk::<NONCE_LEN>()?;
         self.0.iter().enumerate().find_map(|(index, key)| {
             let mut bytes = ciphertext.to_vec();
@@ -73,15 +75,15 @@ mod tests {
     #[test]
     fn a_value_opens_only_unchanged_in_its_place_and_with_its_key() {
         let ring = |keys: &[u8]| KeyRing::of(&keys.iter().map(|byte| [*byte; KEY_BYTES]).collect::<Vec<_>>()).unwrap();
-        let sealed = ring(&[1]).seal("here", "hush").unwrap();
-        assert_ne!(sealed, ring(&[1]).seal("here", "hush").unwrap());
-        assert_eq!(ring(&[1, 2]).open("here", &sealed), Some(("hush".to_owned(), true)));
-        assert_eq!(ring(&[2, 1]).open("here", &sealed), Some(("hush".to_owned(), false)));
-        assert_eq!(ring(&[2]).open("here", &sealed), None);
-        assert_eq!(ring(&[1]).open("there", &sealed), None);
-        for at in 0..sealed.len() {
-            let other = if &sealed[at..=at] == "A" { "B" } else { "A" };
-            assert_eq!(ring(&[1]).open("here", &format!("{}{other}{}", &sealed[..at], &sealed[at + 1..])), None);
+        let encrypted = ring(&[1]).seal("here", "hush").unwrap();
+        assert_ne!(encrypted, ring(&[1]).seal("here", "hush").unwrap());
+        assert_eq!(ring(&[1, 2]).open("here", &encrypted), Some(("hush".to_owned(), true)));
+        assert_eq!(ring(&[2, 1]).open("here", &encrypted), Some(("hush".to_owned(), false)));
+        assert_eq!(ring(&[2]).open("here", &encrypted), None);
+        assert_eq!(ring(&[1]).open("there", &encrypted), None);
+        for at in 0..encrypted.len() {
+            let other = if &encrypted[at..=at] == "A" { "B" } else { "A" };
+            assert_eq!(ring(&[1]).open("here", &format!("{}{other}{}", &encrypted[..at], &encrypted[at + 1..])), None);
         }
     }
 }

@@ -42,11 +42,14 @@ impl Store {
             [0x30, 0x80..=0x84, ..] => Self::from_der(bytes, &passwords.store),
             _ => Ok(Self::from_pem(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))),
         };
-        let unreadable = "it holds none that Ladle can read. Use PEM or DER without a password, JKS, or PKCS #12";
+        let unreadable = "the file holds no certificate or key that Ladle can read. Use PEM or DER without a password, JKS, or PKCS #12";
         store
-            .and_then(|store| match store.certificates.is_empty() && store.key.is_none() {
-                true => Err(unreadable.to_owned()),
-                false => Ok(store),
+            .and_then(|store| {
+                if store.certificates.is_empty() && store.key.is_none() {
+                    Err(unreadable.to_owned())
+                } else {
+                    Ok(store)
+                }
             })
             .map_err(|cause| Error::invalid(format!("cannot read the certificate or key in {path:?}: {cause}")))
     }

@@ -73,7 +73,7 @@ impl S3 {
         Ok(key.is_root() || self.store.list(Some(key)).try_next().await?.is_some())
     }
 
-    /// At any depth. Hadoop marks a folder with an object of its name, which has no path here.
+    /// At any depth. Hadoop markers a folder with an object of its name, which has no path here.
     async fn objects_under(&self, key: &Path) -> Outcome<Vec<ObjectMeta>> {
         self.store.list(Some(key)).try_filter(|object| std::future::ready(object.location != *key)).try_collect().await
     }
@@ -100,7 +100,8 @@ impl S3 {
         {
             record.abort(&self.store).await?;
         }
-        found(self.store.delete(key).await).map(drop)
+        found(self.store.delete(key).await)?;
+        Ok(())
     }
 }
 
@@ -159,10 +160,12 @@ impl FileSystem for S3 {
     /// S3 dates a file by the start of its upload, so a stage keeps an object that is older than all of those.
     fn make_folder(&self, path: &str) -> Result<()> {
         let Some((above, rest)) = path.split_once(&format!("/{STAGE_PREFIX}")) else { return Ok(()) };
-        let marks = format!("{above}/{STAGE_PREFIX}{}/begun", rest.split('/').next().unwrap_or_default());
-        self.call("create", &marks, async |marks| match self.has_objects_under(&marks).await? {
-            true => Ok(()),
-            false => self.store.put(&marks.join(uuid::Uuid::new_v4().to_string()), "".into()).await.map(drop),
+        let markers = format!("{above}/{STAGE_PREFIX}{}/begun", rest.split('/').next().unwrap_or_default());
+        self.call("create", &markers, async |markers| {
+            if !self.has_objects_under(&markers).await? {
+                self.store.put(&markers.join(uuid::Uuid::new_v4().to_string()), "".into()).await?;
+            }
+            Ok(())
         })
     }
 

@@ -35,14 +35,14 @@ pub fn for_bucket(bucket: &str, name: &str) -> String {
     format!("{PREFIX}bucket.{bucket}.{name}")
 }
 
-/// Those in AWS's variables, under Hadoop's names.
+/// The keys in AWS's variables, under Hadoop's names.
 pub fn own_keys() -> Vec<(String, String)> {
     let given = AmazonS3Builder::from_env();
     let value = |(name, key): &(&str, Key)| Some((format!("{PREFIX}{name}"), given.get_config_value(key)?));
     KEYS.iter().chain(&ADDRESS).filter_map(value).collect()
 }
 
-/// Those in Hadoop's credential stores, as settings of this bucket, but for any that the run has set itself.
+/// The keys in Hadoop's credential stores, as settings of this bucket, but for any that the run has set itself.
 pub fn stored_keys(
     name: &str,
     settings: &HadoopSettings,
@@ -53,7 +53,9 @@ pub fn stored_keys(
     let mut found = Vec::new();
     for (key, _) in KEYS.iter().filter(|(key, _)| matches!(bucket.given(key), Ok(None))) {
         let stored = stored_secret(&bucket.spellings(key), settings, hadoop, context)?;
-        found.extend(stored.map(|value| (for_bucket(name, key), value)));
+        if let Some(value) = stored {
+            found.push((for_bucket(name, key), value));
+        }
     }
     Ok(found)
 }
@@ -68,17 +70,17 @@ fn check_texts(builder: &AmazonS3Builder, bucket: &str) -> Result<()> {
         Key::Region => !is_name(&text),
         _ => !text.bytes().all(|byte| byte.is_ascii_graphic()),
     };
-    match KEYS
-        .iter()
-        .chain(&ADDRESS)
-        .find(|(_, key)| builder.get_config_value(key).is_some_and(|text| is_wrong(key, text)))
-    {
-        _ if !is_name(bucket) => Err(Error::invalid("a bucket's name has only letters, digits, dots and dashes")),
-        Some((name, _)) => Err(Error::invalid(format!(
-            "{PREFIX}{name}, or AWS's variable for it, is malformed. Look for a space or a line break"
-        ))),
-        None => Ok(()),
+    if !is_name(bucket) {
+        return Err(Error::invalid("a bucket's name has only letters, digits, dots and dashes"));
     }
+    for (name, key) in KEYS.iter().chain(&ADDRESS) {
+        if builder.get_config_value(key).is_some_and(|text| is_wrong(key, text)) {
+            return Err(Error::invalid(format!(
+                "{PREFIX}{name}, or AWS's variable for it, is malformed. Look for a space or a line break"
+            )));
+        }
+    }
+    Ok(())
 }
 
 struct Bucket<'a> {
@@ -113,7 +115,7 @@ impl Bucket<'_> {
         Ok(None)
     }
 
-    /// With the keys. Without any, the library asks for the machine's role.
+    /// Starts a client with the bucket's keys. Without any, the library asks for the machine's role.
     fn signed(&self, url: &str) -> Result<AmazonS3Builder> {
         let mut keys = KEYS.iter().map(|(name, _)| self.given(name)).collect::<Result<Vec<_>>>()?;
         let is_for_a_caller = self.context.is_for_a_caller();
@@ -138,13 +140,16 @@ impl Bucket<'_> {
             _ => return Err(Error::invalid("S3 needs both fs.s3a.access.key and fs.s3a.secret.key, or neither")),
         };
         for key in [Key::Endpoint, Key::Region] {
-            builder = AmazonS3Builder::from_env()
-                .get_config_value(&key)
-                .into_iter()
-                .fold(builder, |it, value| it.with_config(key, value));
+            if let Some(value) = AmazonS3Builder::from_env().get_config_value(&key) {
+                builder = builder.with_config(key, value);
+            }
         }
-        let given = KEYS.iter().zip(keys).filter_map(|((_, key), value)| Some((*key, value?)));
-        Ok(given.fold(builder, |builder, (key, value)| builder.with_config(key, value)))
+        for ((_, key), value) in KEYS.iter().zip(keys) {
+            if let Some(value) = value {
+                builder = builder.with_config(*key, value);
+            }
+        }
+        Ok(builder)
     }
 
     fn expect_lent(&self, url: &str) -> Result<()> {
@@ -152,17 +157,21 @@ impl Bucket<'_> {
         let is_lent = self.context.lent_buckets.iter().any(|lent| place(url).starts_with(&place(lent)));
         // The server's signature goes only where its own settings lead.
         let is_redirected = CALLERS_KEYS.iter().any(|name| !matches!(self.given(name), Ok(None)));
-        (is_lent && !is_redirected).then_some(()).ok_or_else(|| {
-            Error::invalid(format!("the server does not lend its own keys for {}", quoted(url)))
-                .and("Give fs.s3a.access.key and fs.s3a.secret.key, or have its administrator add the place to ladle.s3.lend")
-        })
+        if is_lent && !is_redirected {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("the server does not lend its own keys for {}", quoted(url))).and(
+            "Give fs.s3a.access.key and fs.s3a.secret.key, or have its administrator add the place to ladle.s3.lend",
+        ))
     }
 
     fn addressed(&self, mut builder: AmazonS3Builder) -> Result<AmazonS3Builder> {
         let endpoint = self.get("endpoint");
         let region = endpoint.as_ref().and_then(|endpoint| endpoint.strip_suffix(".amazonaws.com")?.split_once("s3."));
         let region = self.get("endpoint.region").or(region.map(|(_, region)| region.to_owned()));
-        builder = region.into_iter().fold(builder, AmazonS3Builder::with_region);
+        if let Some(region) = region {
+            builder = builder.with_region(region);
+        }
         // Hadoop's default stands for the bucket's own region.
         if let Some(endpoint) = endpoint.filter(|endpoint| !endpoint.ends_with("s3.amazonaws.com")) {
             let usual = if self.is("connection.ssl.enabled", "false") { "http" } else { "https" };
@@ -183,11 +192,12 @@ impl Bucket<'_> {
             let unknown = |error| translate(error).within("cannot find its region").and("Set fs.s3a.endpoint.region");
             builder = builder.with_region(asked.map_err(unknown)?);
         }
-        let proxy = self
-            .get("proxy.host")
-            .map(|host| format!("http://{host}:{}", self.get("proxy.port").unwrap_or("80".into())));
+        if let Some(host) = self.get("proxy.host") {
+            let port = self.get("proxy.port").unwrap_or("80".into());
+            builder = builder.with_proxy_url(format!("http://{host}:{port}"));
+        }
         let is_plain = builder.get_config_value(&Key::Endpoint).is_some_and(|endpoint| endpoint.starts_with("http:"));
-        Ok(proxy.into_iter().fold(builder, AmazonS3Builder::with_proxy_url).with_allow_http(is_plain))
+        Ok(builder.with_allow_http(is_plain))
     }
 
     fn encrypted(&self, builder: AmazonS3Builder) -> Result<AmazonS3Builder> {
@@ -207,9 +217,11 @@ impl Bucket<'_> {
             }
         };
         let key = self.get("encryption.key").or(self.get("server-side-encryption.key"));
-        let names_key = option("aws_sse_kms_key_id")?;
-        let builder = builder.with_config(option("aws_server_side_encryption")?, header);
-        Ok(key.into_iter().fold(builder, |builder, key| builder.with_config(names_key, key)))
+        let mut builder = builder.with_config(option("aws_server_side_encryption")?, header);
+        if let Some(key) = key {
+            builder = builder.with_config(option("aws_sse_kms_key_id")?, key);
+        }
+        Ok(builder)
     }
 
     fn part_bytes(&self) -> Result<Option<usize>> {

@@ -14,7 +14,7 @@ use super::{Outcome, S3, found, refusal};
 use crate::storage::OutputFile;
 
 pub const RECORD_SUFFIX: &str = ".ladle-upload";
-/// In an object's metadata, so that it can be told from the one that it replaces.
+/// The key of a random marker in an object's metadata, by which the object can be told from the one that it replaces.
 const MARK: &str = "ladle-upload";
 const FIRST_PART_BYTES: usize = 8 << 20;
 /// Parts grow by their first size after this many, so that S3's 10,000 hold 840 GiB.
@@ -42,10 +42,11 @@ impl Record {
     }
 
     async fn write(&self, store: &AmazonS3, staged: &Path) -> Outcome<()> {
-        store.put(&Self::key_for(staged)?, serde_json::json!(self).to_string().into()).await.map(drop)
+        store.put(&Self::key_for(staged)?, serde_json::json!(self).to_string().into()).await?;
+        Ok(())
     }
 
-    /// It may be repeated.
+    /// Makes the upload an object. It succeeds too if an earlier call has done that.
     pub async fn complete(&self, store: &AmazonS3) -> Outcome<()> {
         let key = Path::parse(&self.key)?;
         let parts = self.parts.iter().map(|part| PartId { content_id: part.clone() }).collect();
@@ -58,7 +59,8 @@ impl Record {
     pub async fn abort(&self, store: &AmazonS3) -> Outcome<()> {
         match store.abort_multipart(&Path::parse(&self.key)?, &self.id).await {
             Err(error) if code(&error).as_deref() == Some("NoSuchUpload") => Ok(()),
-            aborted => found(aborted).map(drop),
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(error),
         }
     }
 }
@@ -128,8 +130,10 @@ impl Upload {
     async fn finish(&mut self) -> Outcome<()> {
         let store = self.s3.store.clone();
         if self.record.is_none() {
-            return store.put(&self.path, std::mem::take(&mut self.buffer).into()).await.map(drop);
-        } else if !self.buffer.is_empty() || self.length == 0 {
+            store.put(&self.path, std::mem::take(&mut self.buffer).into()).await?;
+            return Ok(());
+        }
+        if !self.buffer.is_empty() || self.length == 0 {
             self.send_part().await?;
         }
         self.await_part().await?;
@@ -175,7 +179,9 @@ impl OutputFile for Upload {
 impl Drop for Upload {
     /// The record stays, so whoever removes the stage tries again.
     fn drop(&mut self) {
-        self.sending.take().inspect(JoinHandle::abort);
+        if let Some(sending) = self.sending.take() {
+            sending.abort();
+        }
         if let Some(record) = self.record.take() {
             let store = self.s3.store.clone();
             self.s3.runtime.spawn(async move { record.abort(&store).await });

@@ -90,7 +90,7 @@ fn an_avro_table_is_written_in_the_types_of_its_schema() {
 
     for (change, cause) in [
         (r"pair = '\x01'", "does not fit the field's 2 bytes"),
-        ("suit = 'c'", "\"c\" is no symbol"),
+        ("suit = 'c'", "\"c\" is not a symbol"),
         ("at = NULL", "allows no NULL"),
     ] {
         scene.database.execute(&format!("UPDATE t SET {change}"));

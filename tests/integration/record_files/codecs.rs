@@ -20,8 +20,8 @@ Path('cut.xz').write_bytes(Path('xz').read_bytes()[:-20])",
     for file in ["brotli.parquet", "xz.avro", "xz", "bzip2", "two.deflate", "one.br"] {
         assert_eq!(files.rows(file, "id int, v text"), ROWS, "{file}");
     }
-    files.refuses("two.br", "id int, v text", "while unpacking its brotli");
-    files.refuses("cut.xz", "id int, v text", "while unpacking its xz");
+    files.refuses("two.br", "id int, v text", "while decompressing its brotli");
+    files.refuses("cut.xz", "id int, v text", "while decompressing its xz");
 }
 
 #[test]

@@ -47,7 +47,8 @@ fn the_directory_is_verified_over_tls_and_one_that_is_down_admits_nobody() {
     };
     for url in [format!("ldaps://localhost:{tls_port}"), format!("ldap://localhost:{plain_port}")] {
         ask(&url, certificates.ca_pem()).ok();
-        ask(&url, certificates.unrelated_ca_pem()).is_refused(401, "cannot be asked");
+        ask(&url, certificates.unrelated_ca_pem()).is_refused(401, "could not check the login");
     }
-    ask(&format!("ldap://127.0.0.1:{}", free_port()), certificates.ca_pem()).is_refused(401, "cannot be asked");
+    ask(&format!("ldap://127.0.0.1:{}", free_port()), certificates.ca_pem())
+        .is_refused(401, "could not check the login");
 }

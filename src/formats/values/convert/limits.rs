@@ -33,11 +33,17 @@ const CUT_INTERVAL: Loss = Loss::new(
     LossKind::TimePrecision,
     "the column keeps only the larger units of an interval. Use a plain interval column",
 );
-const IGNORED_OFFSET: Loss =
-    Loss::new(LossKind::TimeZone, "the column has no time zone, so the value's offset is dropped. Give it one");
+const IGNORED_OFFSET: Loss = Loss::new(
+    LossKind::TimeZone,
+    "the column has no time zone, so the value's offset is dropped. Use a column with a time zone",
+);
 
 /// What becomes of one value: nothing, a loss, or a refusal for this reason.
 type Verdict = Result<Option<Loss>, String>;
+
+fn loss_if(is_lost: bool, loss: Loss) -> Option<Loss> {
+    if is_lost { Some(loss) } else { None }
+}
 
 pub fn check(array: &ArrayRef, column: &Column, limit: &Limit, conventions: &Conventions) -> Result<()> {
     let mut tally = conventions.losses.tally(&column.name);
@@ -70,18 +76,16 @@ pub fn check(array: &ArrayRef, column: &Column, limit: &Limit, conventions: &Con
 fn judge(value: &[u8], limit: &Limit, zone: &Zone) -> Verdict {
     match limit {
         Limit::NotNull => Ok(None),
-        Limit::NotEmpty => Ok(value.is_empty().then_some(EMPTY_AS_NULL)),
+        Limit::NotEmpty => Ok(loss_if(value.is_empty(), EMPTY_AS_NULL)),
         Limit::Characters(most) => length(value, characters(value), *most, "characters"),
         Limit::SpacesPast(most) => length(value, characters(value), *most, "characters").or(Ok(None)),
         Limit::Bytes(most) => length(value, value.len(), *most, "bytes"),
         // A value that fills the column comes from one of its kind, or from a file of fixed widths.
-        Limit::PaddedText(width) => {
-            Ok((value.ends_with(b" ") && characters(value) < *width).then_some(SPACES_AS_PADDING))
-        }
-        Limit::PaddedBytes(width) => Ok((value.len() < *width).then_some(ADDED_ZEROS)),
+        Limit::PaddedText(width) => Ok(loss_if(value.ends_with(b" ") && characters(value) < *width, SPACES_AS_PADDING)),
+        Limit::PaddedBytes(width) => Ok(loss_if(value.len() < *width, ADDED_ZEROS)),
         Limit::Places(most) => {
             let last = Number::scan(value.trim_ascii()).and_then(|number| number.last_place());
-            Ok(last.is_some_and(|last| last > *most).then_some(Loss::ROUNDED_DECIMAL))
+            Ok(loss_if(last.is_some_and(|last| last > *most), Loss::ROUNDED_DECIMAL))
         }
         Limit::Whole(ranges) => {
             let is_plain = value.iter().all(u8::is_ascii_digit) && (value == b"0" || !value.starts_with(b"0"));
@@ -91,18 +95,18 @@ fn judge(value: &[u8], limit: &Limit, zone: &Zone) -> Verdict {
             }
         }
         Limit::Finite if value.iter().any(u8::is_ascii_digit) => Ok(None),
-        Limit::Finite => Err(format!("{} is no number that the column can hold", quoted(value))),
+        Limit::Finite => Err(format!("{} is not a number that the column can hold", quoted(value))),
         Limit::Float32 => Ok(rounded_float::<f32>(value)),
         Limit::Float64 => Ok(rounded_float::<f64>(value)),
         Limit::Label(labels) => label(value, labels).map(|()| None),
         Limit::Labels(labels) => set_of_labels(value, labels),
         Limit::Time { kind, digits } => time(value.trim_ascii(), *kind, *digits, zone),
         Limit::Interval(unit) => match intervals::is_multiple(value, *unit) {
-            Some(is_kept) => Ok((!is_kept).then_some(CUT_INTERVAL)),
+            Some(is_kept) => Ok(loss_if(!is_kept, CUT_INTERVAL)),
             None => Err(format!("{} is not an interval with one meaning. Write it as 1 day 02:03:04", quoted(value))),
         },
         Limit::UniqueKeys => match json::repeated_key(value) {
-            Some(fault) => Err(format!("{fault}, and the column keeps only one. Use a text column")),
+            Some(reason) => Err(format!("{reason}, and the column keeps only one. Use a text column")),
             None => Ok(None),
         },
         Limit::JsonNumbers => {
@@ -147,7 +151,7 @@ fn length(text: &[u8], length: usize, most: usize, unit: &str) -> Verdict {
 fn rounded_float<F: std::str::FromStr + zmij::Float + Into<f64>>(text: &[u8]) -> Option<Loss> {
     let text = text.trim_ascii();
     let float: F = str::from_utf8(text).ok()?.parse().ok()?;
-    (!is_spelling_of(text, float)).then_some(Loss::ROUNDED_FLOAT)
+    loss_if(!is_spelling_of(text, float), Loss::ROUNDED_FLOAT)
 }
 
 fn label(value: &[u8], labels: &[String]) -> Result<(), String> {
@@ -182,9 +186,10 @@ fn time(text: &[u8], kind: TimeKind, digits: u8, zone: &Zone) -> Verdict {
     if is_dated && [&b"infinity"[..], b"+infinity", b"-infinity"].iter().any(|word| text.eq_ignore_ascii_case(word)) {
         return Ok(None);
     }
-    let found = match is_dated {
-        true => parse_moment(text).map(|moment| (moment.days, moment.clock)),
-        false => parse_clock(text).map(|clock| (0, clock)),
+    let found = if is_dated {
+        parse_moment(text).map(|moment| (moment.days, moment.clock))
+    } else {
+        parse_clock(text).map(|clock| (0, clock))
     };
     let Some((days, clock)) = found else {
         let form = if is_dated { "2020-12-31 23:59:59" } else { "23:59:59" };

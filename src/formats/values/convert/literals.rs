@@ -53,7 +53,10 @@ fn values(parts: Vec<Part>, for_none: &[u8]) -> Vec<Vec<u8>> {
             return Some(part.text);
         }
         let bare = part.text.trim_ascii();
-        (!bare.is_empty() && !bare.eq_ignore_ascii_case(for_none)).then(|| bare.to_vec())
+        if bare.is_empty() || bare.eq_ignore_ascii_case(for_none) {
+            return None;
+        }
+        Some(bare.to_vec())
     };
     parts.into_iter().filter_map(value).collect()
 }
@@ -61,5 +64,8 @@ fn values(parts: Vec<Part>, for_none: &[u8]) -> Vec<Vec<u8>> {
 /// The fields of a row, with `None` for NULL.
 pub fn fields(text: &[u8]) -> Vec<Option<Vec<u8>>> {
     let inside = text.trim_ascii().strip_prefix(b"(").and_then(|rest| rest.strip_suffix(b")")).unwrap_or_default();
-    split(inside, b",").into_iter().map(|part| (part.is_quoted || !part.text.is_empty()).then_some(part.text)).collect()
+    split(inside, b",")
+        .into_iter()
+        .map(|part| if part.is_quoted || !part.text.is_empty() { Some(part.text) } else { None })
+        .collect()
 }

@@ -124,14 +124,16 @@ impl Converter {
         let mut tally = self.conventions.losses.tally(&self.to.name);
         Cells::of_array(numbers, |cells| {
             cells.rewritten(|row, text, out| {
-                let text = String::from_utf8_lossy(text);
-                let plain = text
-                    .contains(['e', 'E'])
-                    .then(|| text.parse::<f64>().ok())
-                    .flatten()
-                    .map_or(text.clone(), |float| float.to_string().into());
-                let (whole, fraction) =
-                    plain.split_once('.').filter(|_| Number::scan(plain.as_bytes()).is_some()).unwrap_or((&plain, ""));
+                let mut plain = String::from_utf8_lossy(text);
+                if plain.contains(['e', 'E'])
+                    && let Ok(float) = plain.parse::<f64>()
+                {
+                    plain = float.to_string().into();
+                }
+                let (whole, fraction) = match plain.split_once('.') {
+                    Some(parts) if Number::scan(plain.as_bytes()).is_some() => parts,
+                    _ => (&*plain, ""),
+                };
                 out.extend(whole.bytes());
                 if fraction.bytes().all(|digit| digit == b'0') {
                     Ok(())

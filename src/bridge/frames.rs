@@ -111,13 +111,13 @@ fn garbled() -> Error {
     Error::internal("the bridge has sent a garbled reply")
 }
 
-/// A fault on Java's side, after which the channel still works.
+/// An error on Java's side, after which the channel still works.
 pub struct Refusal {
-    /// An SQLSTATE, `invalid` for a request that cannot work, or empty.
+    /// An SQLSTATE, `invalid` for a request that cannot work, `linkage` for a missing class or method, or empty.
     pub state: String,
-    /// The vendor's own.
+    /// The vendor's own error code.
     pub code: i64,
-    /// Both count from 0 within a batch.
+    /// The row and the column each count from 0 within a batch.
     pub row: Option<usize>,
     pub column: Option<usize>,
     pub message: String,
@@ -127,6 +127,10 @@ impl Refusal {
     pub(super) fn read(reply: &Reply) -> Result<Self> {
         let [state, code, row, column, message] = reply.words()?;
         Ok(Self { state, code: code.parse().unwrap_or(0), row: row.parse().ok(), column: column.parse().ok(), message })
+    }
+
+    pub fn is_about_missing_classes(&self) -> bool {
+        self.state == "linkage"
     }
 
     pub fn error(&self) -> Error {

@@ -80,9 +80,11 @@ impl Jvm {
             Ok((command.spawn()?, ours, replies, output))
         };
         let (child, socket, replies, output) = spawn().map_err(|error: io::Error| {
-            Error::invalid(format!("this needs Java, and {:?} cannot be run: {error}", command.get_program())).and(
-                "Install Java 8 or later (default-jre-headless, or java-17-openjdk-headless), or correct JAVA_HOME",
-            )
+            Error::invalid(format!("this needs Java, and {:?} cannot be run: {error}", command.get_program()))
+                .with_source(error)
+                .and(
+                    "Install Java 8 or later (default-jre-headless, or java-17-openjdk-headless), or correct JAVA_HOME",
+                )
         })?;
         // It holds the child's ends, whose closing is how its death shows.
         drop(command);

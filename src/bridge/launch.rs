@@ -81,6 +81,7 @@ pub fn class_path_of(name: &str, arguments: &[&str]) -> Result<Vec<PathBuf>> {
     let program = program(name, &home);
     let output = Command::new(&program).args(arguments).stdin(Stdio::null()).output().map_err(|error| {
         Error::invalid(format!("cannot run {} to find its jars: {error}", program.display()))
+            .with_source(error)
             .and(format_args!("Install its client on this machine, and put it on the PATH or set {home}"))
     })?;
     let printed = String::from_utf8_lossy(&output.stdout);

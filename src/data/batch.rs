@@ -116,7 +116,7 @@ impl Origin {
     /// Puts the place in front of an error that is about one of these rows.
     pub fn locate(&self, mut error: Error) -> Error {
         match error.take_row() {
-            Some(row) => error.within(self.describe(row)),
+            Some(row) => error.at_row(self.describe(row)),
             None => error,
         }
     }

@@ -7,7 +7,7 @@ use super::hint::{Hint, Wording};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, as far as a front end must tell faults apart.
+/// What went wrong, as far as a front end must tell errors apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum ErrorKind {
     /// The request cannot work as it was given.
@@ -24,12 +24,13 @@ pub enum ErrorKind {
     Loss,
     /// A folder to write to holds files, which the spec forbids.
     FolderNotEmpty,
+    /// A staging table holds rows, and may not be cleared.
     StageNotEmpty,
     /// An earlier run was cut off in its commit, and the target has not said whether it has the rows.
     InDoubt,
     /// The run was asked to stop.
     Stopped,
-    /// A fault of Ladle's own.
+    /// A bug in Ladle.
     Internal,
 }
 
@@ -38,7 +39,7 @@ pub enum ErrorKind {
 pub enum Cause {
     /// A connection could not be made, broke or went silent.
     Network,
-    /// A database's SQLSTATE, and MySQL's own number or else 0.
+    /// A database's SQLSTATE, and the vendor's own number or else 0. Only that database's connector knows the number.
     Server { state: [u8; 5], number: u16 },
 }
 
@@ -51,11 +52,15 @@ pub struct Error {
     pub cause: Option<Cause>,
     /// Whether the same work may succeed if it is tried again, as after a lost connection or a deadlock.
     pub is_transient: bool,
+    /// Whether a database has refused some value or row, and would take others.
+    pub is_about_values: bool,
     /// Whether the run has left staged data or an unfinished commit, which recovery must settle.
     pub needs_recovery: bool,
     /// What to change in the job.
     pub hint: Option<Box<Hint>>,
     message: String,
+    /// Where in the message the reason starts, once `at_row` has put a row's place before it. Otherwise 0.
+    reason_start: usize,
     /// The error of a library or the system that lies behind this one.
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     /// The row within its batch, until `Origin::locate` turns it into a line.
@@ -68,15 +73,17 @@ impl Error {
             kind,
             cause: None,
             is_transient: false,
+            is_about_values: false,
             needs_recovery: false,
             hint: None,
             message: message.to_string(),
+            reason_start: 0,
             source: None,
             row: None,
         }
     }
 
-    /// Marks it as one that may pass if the work is tried again.
+    /// Says that the same work may succeed if it is tried again.
     pub fn transient(self) -> Self {
         Self { is_transient: true, ..self }
     }
@@ -131,49 +138,71 @@ impl Error {
         Self::new(ErrorKind::Stopped, "the run was stopped")
     }
 
-    /// A fault in one row of a batch.
+    /// An error in one row of a batch.
     pub fn in_row(row: usize, reason: impl Display) -> Self {
         Self { row: Some(row), ..Self::new(ErrorKind::Value, reason) }
     }
 
-    /// A fault in one value of a batch.
+    /// An error in one value of a batch.
     pub fn in_value(row: usize, column: &str, reason: impl Display) -> Self {
         Self::in_row(row, format_args!("column {}: {reason}", column.escape_debug()))
     }
 
-    pub fn caused_by(self, cause: Option<Cause>) -> Self {
-        Self { cause, ..self }
+    /// For a connection that could not be made, broke or went silent. That is transient.
+    pub fn of_the_network(self) -> Self {
+        Self { cause: Some(Cause::Network), is_transient: true, ..self }
     }
 
-    pub fn with_state(self, state: &[u8], number: u16) -> Self {
-        self.caused_by(Some(Cause::Server { state: state.try_into().unwrap_or(*b"HY000"), number }))
+    /// Changes the kind, and keeps the message, the hint, the source and all else.
+    pub fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Makes it an error about one row of a batch.
+    pub fn about_row(self, row: usize) -> Self {
+        Self { row: Some(row), ..self }
     }
 
     pub fn needing_recovery(self) -> Self {
         Self { needs_recovery: true, ..self }
     }
 
-    /// Whether a database has refused some value or row, and would take others.
-    pub fn is_about_values(&self) -> bool {
-        matches!(
-            self.cause,
-            Some(
-                Cause::Server { state: [b'2', b'2' | b'3', ..], .. } | Cause::Server { number: 1265 | 1366 | 3819, .. }
-            )
-        )
-    }
-
     pub fn is_about_a_row(&self) -> bool {
         self.row.is_some()
+    }
+
+    pub fn without_row(self) -> Self {
+        Self { row: None, ..self }
     }
 
     pub fn take_row(&mut self) -> Option<usize> {
         self.row.take()
     }
 
-    /// Says where, or while doing what, the fault happened.
+    /// Says where, or while doing what, the error happened.
     pub fn within(mut self, place: impl Display) -> Self {
-        self.message = format!("{place}: {}", self.message);
+        let prefix = format!("{place}: ");
+        if self.reason_start > 0 {
+            self.reason_start += prefix.len();
+        }
+        self.message.insert_str(0, &prefix);
+        self
+    }
+
+    /// Like `within`, for the file and line, or the split and row, that a refused row has come from.
+    pub fn at_row(self, place: impl Display) -> Self {
+        let reason_bytes = self.message.len();
+        let mut error = self.within(place);
+        error.reason_start = error.message.len() - reason_bytes;
+        error
+    }
+
+    /// Takes away the place of `at_row`, and all that was put before it.
+    pub fn without_place(mut self) -> Self {
+        if let Some(reason) = self.message.get(self.reason_start..) {
+            self.message = reason.to_owned();
+        }
+        self.reason_start = 0;
         self
     }
 
@@ -218,4 +247,24 @@ pub fn on_one_line(text: &str) -> String {
         if character.is_control() { line.extend(character.escape_debug()) } else { line.push(character) }
     }
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrapping_keeps_the_hint_the_source_and_whether_to_retry() {
+        let error = Error::database("it is full").transient().hint("Lower {parallelism}").with_source(fmt::Error);
+        let wrapped = error.with_kind(ErrorKind::Connection).within("the login").also(Error::storage("no cleanup"));
+        assert_eq!(wrapped.to_string(), "the login: it is full. Also, no cleanup. Lower `parallelism`");
+        assert!(wrapped.is_transient && std::error::Error::source(&wrapped).is_some());
+    }
+
+    #[test]
+    fn the_reason_of_a_refused_row_can_be_had_without_its_place() {
+        let error = Error::database("too long").within("column é").at_row("a.csv, line 2").within("cannot load t");
+        assert_eq!(error.and("Cut it").without_place().message(), "column é: too long. Cut it");
+        assert_eq!(Error::database("too long").within("t").without_place().message(), "t: too long");
+    }
 }

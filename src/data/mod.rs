@@ -31,6 +31,5 @@ pub mod submission;
 pub mod target;
 pub mod tickets;
 pub mod token;
-pub mod transient;
 pub mod writable;
 pub mod yarn;

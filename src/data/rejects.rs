@@ -33,6 +33,11 @@ pub fn kept(value: &[u8]) -> String {
     String::from_utf8_lossy(&value[..value.len().min(KEPT_VALUE_BYTES)]).into_owned()
 }
 
+/// The error of a bad row that fails the run. It names no row any more, so that nobody tries to reject it again.
+fn fatal(error: Error, place: &str) -> Error {
+    error.without_row().with_kind(ErrorKind::Value).within(place)
+}
+
 impl Rejects {
     pub fn up_to(limit: Option<u64>) -> Self {
         Self { limit, ..Self::default() }
@@ -58,23 +63,14 @@ impl Rejects {
         lock(&self.rows).iter().map(|reject| format!("{}\n", serde_json::json!(reject))).collect()
     }
 
-    /// Gives the error back where no more rows may be set aside.
-    pub fn add(
-        &self,
-        place: String,
-        reason: impl ToString,
-        values: impl FnOnce() -> Vec<Option<String>>,
-    ) -> Result<()> {
+    /// Keeps a rejected row, or gives `error` back if no more rows may be rejected.
+    pub fn add(&self, place: String, error: Error, values: impl FnOnce() -> Vec<Option<String>>) -> Result<()> {
         let mut rows = lock(&self.rows);
-        let reason = reason.to_string();
-        let error = || Error::new(ErrorKind::Value, &reason).within(&place);
-        match self.limit {
-            None => return Err(error()),
-            Some(limit) if rows.len() as u64 >= limit => {
-                return Err(error().and(format_args!("That is one more bad row than the {limit} allowed")));
-            }
-            Some(_) => rows.push(Reject { place, reason, values: values() }),
+        let Some(limit) = self.limit else { return Err(fatal(error, &place)) };
+        if rows.len() as u64 >= limit {
+            return Err(fatal(error, &place).and(format_args!("That is one more bad row than the {limit} allowed")));
         }
+        rows.push(Reject { place, reason: error.to_string(), values: values() });
         Ok(())
     }
 
@@ -87,14 +83,15 @@ impl Rejects {
         values: &dyn Fn(usize) -> Vec<Option<String>>,
     ) -> Result<()> {
         let own = origin.starting_at(rows.start);
-        let middle = rows.start.midpoint(rows.end);
-        match attempt(rows.clone(), own.clone()) {
-            Err(error) if !self.are_allowed() || !error.is_about_a_row() => Err(own.locate(error)),
-            Err(error) if rows.len() == 1 => self.add(own.describe(0), error, || values(rows.start)),
-            Err(_) => [rows.start..middle, middle..rows.end]
-                .into_iter()
-                .try_for_each(|half| self.sift(half, origin, attempt, values)),
-            done => done,
+        let Err(error) = attempt(rows.clone(), own.clone()) else { return Ok(()) };
+        if !self.are_allowed() || !error.is_about_a_row() {
+            return Err(own.locate(error));
         }
+        if rows.len() == 1 {
+            return self.add(own.describe(0), error, || values(rows.start));
+        }
+        let middle = rows.start.midpoint(rows.end);
+        self.sift(rows.start..middle, origin, attempt, values)?;
+        self.sift(middle..rows.end, origin, attempt, values)
     }
 }

@@ -15,10 +15,9 @@ use crate::data::schema::{Column, ColumnType, Typing, find_name, list};
 use crate::data::target::{Limit, Target};
 use crate::formats::values::Converter;
 
-const DROPPED_COLUMN: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the target has no such column, so its values are left out. Add the column, or choose the others with --columns",
-);
+const DROPPED_COLUMN: Loss =
+    Loss::new(LossKind::DroppedColumn, "the target has no such column, so its values are left out")
+        .hint("Add the column, or choose the others with {target.columns}");
 
 pub struct Mapping {
     source_columns: Vec<Column>,

@@ -50,7 +50,7 @@ impl CellEncoder {
         let cells: Vec<_> = (0..columns.len()).filter(|index| keeps_key || !key.contains(index)).collect();
         if cells.is_empty() {
             return Err(Error::invalid("every column is part of the row key, so no row would have a cell")
-                .and("Import another column, or for HBase give -D sqoop.hbase.add.row.key=true"));
+                .hint("Import another column, or for HBase give {target.keeps_key_columns=true}"));
         }
         let is_repeated =
             |(index, column): &(usize, &Column)| columns[..*index].iter().any(|it| it.name == column.name);

@@ -41,9 +41,7 @@ pub fn open(spec: &CellSinkSpec, environment: &Environment) -> Result<Channel> {
     };
     let mut channel = Channel::open(&context.launch(&class_path, None))?;
     match channel.ask(&request)? {
-        Err(refusal)
-            if refusal.message.contains("NoClassDefFoundError") || refusal.message.contains("NoSuchMethodError") =>
-        {
+        Err(refusal) if refusal.is_about_missing_classes() => {
             Err(refusal.error().and(format_args!("Ladle needs the client of {} 2", spec.store.name())))
         }
         Err(refusal) => Err(refusal.error()),

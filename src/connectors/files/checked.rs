@@ -28,7 +28,7 @@ pub fn read_checked(
     let outcome = read(&Input { file: summed.clone(), ..input.clone() });
     // Damage is the true cause of a value or a block that cannot be read.
     let may_be_damage = |kind| matches!(kind, ErrorKind::Value | ErrorKind::Storage);
-    if outcome.as_ref().is_err_and(|error| !may_be_damage(error.kind) || error.cause.is_some()) {
+    if outcome.as_ref().is_err_and(|error| !may_be_damage(error.kind) || error.is_transient || error.cause.is_some()) {
         return outcome;
     }
     match summed.crc() {

@@ -13,10 +13,9 @@ use crate::data::target::Target;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{Conventions, Spelling, parse};
 
-const DROPPED_PARTITION: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the names of the input's folders give this column, which the target lacks. Add it, or choose the others with --columns",
-);
+const DROPPED_PARTITION: Loss =
+    Loss::new(LossKind::DroppedColumn, "the names of the input's folders give this column, which the target lacks")
+        .hint("Add it, or choose the others with {target.columns}");
 const NULL_OR_TEXT: Loss = Loss::new(
     LossKind::Null,
     "a folder's name gives the value NULL, which would be loaded as that word. \

@@ -41,7 +41,7 @@ pub fn resolve(batch: &Batch, files: &dyn FileSystem, folder: &str, deliver: Del
             .iter()
             .map(value)
             .collect::<Result<_>>()
-            .map_err(|error| error.within(batch.origin.describe(row)))?;
+            .map_err(|error| error.at_row(batch.origin.describe(row)))?;
         deliver(Batch { arrays, rows: 1, origin: batch.origin.starting_at(row) })?;
     }
     Ok(())

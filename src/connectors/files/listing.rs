@@ -148,8 +148,8 @@ fn expand(files: &dyn FileSystem, pattern: &str, searched: &mut Vec<(String, Cho
     let Some((folder, name)) = storage::split_last(pattern).filter(|_| pattern.contains(WILDCARDS)) else {
         return Ok(files.status(pattern)?.map(|entry| (pattern.to_owned(), entry)).into_iter().collect());
     };
-    let glob =
-        globset::Glob::new(name).map_err(|error| Error::invalid(format!("the path is no valid pattern: {error}")))?;
+    let glob = globset::Glob::new(name)
+        .map_err(|error| Error::invalid(format!("the path is no valid pattern: {error}")).with_source(error))?;
     let glob = glob.compile_matcher();
     let mut matches = Vec::new();
     for (folder, _) in expand(files, folder, &mut Vec::new())?.into_iter().filter(|(_, entry)| entry.is_folder) {

@@ -113,7 +113,8 @@ pub fn read_json<T: serde::de::DeserializeOwned>(files: &dyn FileSystem, path: &
     let bytes = file.read_at(0, file.length().min(MAX_BYTES) as usize).map_err(|error| {
         crate::storage::from_io(error).within(format_args!("cannot read {}", files.url(path).escape_debug()))
     })?;
-    serde_json::from_slice(&bytes).map_err(|error| failed(&format_args!("{error}. It is damaged, so remove it")))
+    serde_json::from_slice(&bytes)
+        .map_err(|error| failed(&format_args!("{error}. It is damaged, so remove it")).with_source(error))
 }
 
 /// Gives the columns that older files lack. Any change but a new column that may be NULL is an error.
@@ -143,9 +144,7 @@ pub fn added_columns(last: &Manifest, now: &[Column], required: &[String], forma
     if !changes.is_empty() {
         let error =
             Error::invalid(format!("the columns have changed since the run of {}: {}", last.time, changes.join("; ")));
-        return Err(
-            error.and("Import the whole table again, or give --allow-schema-change (allow_schema_change on a server)")
-        );
+        return Err(error.hint("Import the whole table again, or give {safeguards.allow_schema_change}"));
     }
     added
         .iter()

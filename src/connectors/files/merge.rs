@@ -38,7 +38,7 @@ const REPEATED_KEY: Loss = Loss::new(
 );
 const OTHER_NULL: Loss = Loss::new(
     LossKind::Null,
-    "it has another word for NULL than the new rows, and the merged file would have both. Give the flags of its import",
+    "it has another word for NULL than the new rows, and the merged file would have both. Use the options of its import",
 );
 const OTHER_ZONE: Loss = Loss::new(
     LossKind::TimeZone,

@@ -18,6 +18,7 @@ use crate::connectors::{
 };
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result};
+use crate::data::hint::Hint;
 use crate::data::java::{JavaType, Jdbc, RecordField, identifier};
 use crate::data::presence;
 use crate::data::schema::{Column, ColumnType, column_position, find_name};
@@ -194,11 +195,11 @@ impl FileSource {
             let place_of = |name: &String| column_position(&table.columns, name);
             let Some(places) = names.iter().map(place_of).collect::<Option<Vec<_>>>() else { continue };
             if places.iter().enumerate().any(|(field, place)| field != *place) {
-                return Err(Error::invalid(format!(
-                    "the manifest shows that the files have the columns of {} in another order. Give --columns {}",
-                    table.name,
-                    names.join(",").escape_debug()
-                )));
+                let error = Error::invalid(format!(
+                    "the manifest shows that the files have the columns of {} in another order",
+                    table.name
+                ));
+                return Err(error.with_hint(Hint::with_value("Give {target.columns=}", names.join(",").escape_debug())));
             }
         }
         Ok(())
@@ -212,9 +213,9 @@ impl FileSource {
         }
         let url = self.files.url(&file.path);
         if !open(self.files.as_ref(), &file.path, None).and_then(|input| Decoding::is_text(&input))? {
-            info!("The flags for text files have no effect on {}, which has types of its own.", url.escape_debug());
+            info!("The options for text files have no effect on {}, which has types of its own.", url.escape_debug());
         } else if file.written_format().is_some() && self.spec.options.text.encoding.is_some() {
-            info!("--encoding has no effect on {}, which Ladle has written in UTF-8.", url.escape_debug());
+            info!("The encoding has no effect on {}, which Ladle has written in UTF-8.", url.escape_debug());
         }
         Ok(())
     }

@@ -51,7 +51,7 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
     let names = manifest_folder.names()?;
     if names.is_empty() {
         return Err(Error::invalid(format!(
-            "{url} has no manifest. To compare it with a table, give the flags of its import"
+            "{url} has no manifest. To compare it with a table, give the options of its import"
         )));
     }
     let mut unlisted: BTreeSet<_> =
@@ -173,9 +173,12 @@ fn against_folder(
 /// A reference names a file of its own run's, so no two imports give the same.
 fn expect_inline(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
     let (files, folder) = storage::connect(url, hadoop, context)?;
-    let advice = "so it can only be compared with its manifests. Leave out --connect";
+
     if files.exists(&join(&folder, lobs::FOLDER))? {
-        Err(Error::invalid(format!("{url} has large objects in files of their own, {advice}")))
+        Err(Error::invalid(format!(
+            "{url} has large objects in files of their own, so it can only be compared with its manifests"
+        ))
+        .hint("Leave out {source.url}"))
     } else {
         Ok(())
     }

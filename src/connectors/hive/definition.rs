@@ -66,7 +66,9 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
         column.name.trim().to_owned()
     };
     if name.is_empty() || name.contains(['.', ':', ',', '\0']) {
-        return Err(Error::invalid(format!("Hive cannot have a column {}. Rename it in a --query", quoted(name))));
+        return Err(
+            Error::invalid(format!("Hive cannot have a column {}", quoted(name))).hint("Rename it in a {query}")
+        );
     }
     Ok(HiveColumn::new(name.to_lowercase(), kind.to_string()))
 }
@@ -74,7 +76,7 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
 pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Definition> {
     let find = |name: &str| column_position(source, name);
     for name in spec.options.new_table.column_types.keys().filter(|name| find(name).is_none()) {
-        info!("--map-column-hive has no effect on {}: the source has no such column.", quoted(name));
+        info!("The Hive type that is given for {} has no effect: the source has no such column.", quoted(name));
     }
     let mut columns: Vec<_> = source.iter().map(|column| hive_column(spec, column).map(Some)).collect::<Result<_>>()?;
     let mut partition_keys = Vec::new();

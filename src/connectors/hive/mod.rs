@@ -29,7 +29,8 @@ use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
 
 fn needs_a_server(reason: &str) -> Error {
-    Error::invalid(format!("it {reason}, so only Hive may write its files. Name a HiveServer2 with --hs2-url"))
+    Error::invalid(format!("it {reason}, so only Hive may write its files"))
+        .hint("Name a HiveServer2 with {target.url}")
 }
 
 /// Gives its CREATE TABLE. With `is_dry`, that is all.

@@ -46,6 +46,7 @@ pub struct PartitionWriter<'a> {
 
 fn spill_failed(error: ArrowError) -> Error {
     Error::storage(format!("cannot keep the rows of many partitions in a temporary file: {error}. Set TMPDIR"))
+        .with_source(error)
 }
 
 impl<'a> PartitionWriter<'a> {
@@ -101,9 +102,8 @@ impl Writer for PartitionWriter<'_> {
             self.waiting.entry(values).or_default().in_memory.push(records.map_err(Error::internal)?);
         }
         if self.open.len() + self.waiting.len() > MAX_PARTITIONS {
-            return Err(Error::invalid(format!(
-                "the rows are for more than {MAX_PARTITIONS} partitions. Check the partition keys, or use --where"
-            )));
+            return Err(Error::invalid(format!("the rows are for more than {MAX_PARTITIONS} partitions"))
+                .hint("Check the partition keys, or use {where}"));
         }
         if self.waiting_bytes < WAITING_BYTES { Ok(()) } else { self.spill().map_err(spill_failed) }
     }

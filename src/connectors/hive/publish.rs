@@ -119,9 +119,8 @@ impl Publisher<'_> {
                 if !partition.storage(&table).is_laid_out_as(&table.storage()) || partition.columns() != table.columns()
                 {
                     let name = table.partition_name(&partition.values());
-                    return Err(Error::invalid(format!(
-                        "its partition {name} has another format or other columns. Load it with --hs2-url"
-                    )));
+                    return Err(Error::invalid(format!("its partition {name} has another format or other columns"))
+                        .hint("Have a HiveServer2 load it, with {target.url}"));
                 }
                 places.push((partition.values(), partition.location().to_owned()));
                 flagged

@@ -11,7 +11,8 @@ use super::config::HiveSinkSpec;
 use super::table::DEFAULT_PARTITION;
 use crate::connectors::Environment;
 use crate::data::batch::Batch;
-use crate::data::error::{Error, Result, quoted};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::hint::Hint;
 use crate::data::java::field_name;
 use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType, Typing, find_name, list};
@@ -19,14 +20,12 @@ use crate::formats::hive::{Fitter, HiveColumn, HiveFiles, Storage};
 use crate::formats::options::TextOptions;
 use crate::formats::values::{Conventions, Spelling, render};
 
-const DROPPED_COLUMN: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the table lacks this column, so its values are left out. Add it, or choose the others with --columns",
-);
-const ENCLOSED: Loss = Loss::new(
-    LossKind::Delimiter,
-    "Hive knows no enclosing character, and will take it for a part of each value. Use --escaped-by instead",
-);
+const DROPPED_COLUMN: Loss =
+    Loss::new(LossKind::DroppedColumn, "the table lacks this column, so its values are left out")
+        .hint("Add it, or choose the others with {columns}");
+const ENCLOSED: Loss =
+    Loss::new(LossKind::Delimiter, "Hive knows no enclosing character, and will take it for a part of each value")
+        .hint("Use {target.sqoop_text.escape} instead");
 
 /// A source's column, by its place.
 type Filling = (usize, Fitter);
@@ -133,10 +132,10 @@ impl Matcher<'_> {
                 "the partition key {} has a value, and is a column of the source too. Leave out one of the two",
                 quoted(&key.name)
             ))),
-            (None, None) => Err(Error::invalid(format!(
-                "its partition key {} is no column of the source. Give it a value with --hive-partition-key and --hive-partition-value",
-                quoted(&key.name)
-            ))),
+            (None, None) => {
+                Err(Error::invalid(format!("its partition key {} is no column of the source", quoted(&key.name)))
+                    .hint("Give it a value with {target.partition}"))
+            }
         };
         keys.iter().zip(values).map(key).collect()
     }
@@ -147,7 +146,8 @@ impl Matcher<'_> {
         let fitter =
             Fitter::new(&Column::new(&key.name, ColumnType::Text), key.hive_type()?, Typing::Exact, conventions);
         let texts = partition_values(&fitter, &(std::sync::Arc::new(StringArray::from(vec![value])) as _), conventions);
-        let texts = texts.map_err(|error| Error::invalid(error).within("the partition's value"))?;
+        let texts =
+            texts.map_err(|error| error.with_kind(ErrorKind::Invalid).without_row().within("the partition's value"))?;
         Ok(partition_value(texts.iter().next().flatten()))
     }
 
@@ -204,36 +204,37 @@ impl Matcher<'_> {
         let is_misplaced = |(index, own): (usize, &Column)| {
             !is_for(own, &columns[index]) && columns.iter().any(|other| is_for(own, other))
         };
-        let difference = if text.record_delimiter != '\n' {
-            Some("Hive ends lines only with \\n. Leave out --lines-terminated-by".to_owned())
-        } else if delimiter != text.field_delimiter {
-            Some(format!(
-                "its fields end with {delimiter:?}, and the run's with {:?}. Give --fields-terminated-by '\\0{:o}'",
-                text.field_delimiter, tables.delimiter
-            ))
-        } else if escape != text.escape {
+        if text.record_delimiter != '\n' {
+            return Err(
+                Error::invalid("Hive ends lines only with \\n").hint("Leave out {target.sqoop_text.record_delimiter}")
+            );
+        }
+        if delimiter != text.field_delimiter {
+            let error = Error::invalid(format!(
+                "its fields end with {delimiter:?}, and the run's with {:?}",
+                text.field_delimiter
+            ));
+            return Err(error.with_hint(Hint::with_value("Give {target.sqoop_text.field_delimiter=}", delimiter)));
+        }
+        if escape != text.escape {
             let shown =
                 |escape: Option<char>| escape.map_or_else(|| "nothing".to_owned(), |escape| format!("{escape:?}"));
-            Some(format!(
-                "it is escaped by {}, and the run by {}. Make --escaped-by the same",
-                shown(escape),
-                shown(text.escape)
-            ))
-        } else if source.len() > columns.len() || source.iter().enumerate().any(is_misplaced) {
-            Some(format!(
-                "its columns are {}, and the source's {}. Give --columns in its order",
-                names(columns),
-                list(source)
-            ))
-        } else if storage.property("timestamp.formats").is_some() && columns.iter().any(|it| it.declared == "timestamp")
-        {
-            Some(
-                "it has its own timestamp.formats, which Sqoop's text does not follow. Use --hcatalog-table".to_owned(),
-            )
-        } else {
-            (storage.skipped_lines() != [0, 0]).then(|| "it skips lines of each file, which would be rows".to_owned())
-        };
-        difference.map_or(Ok(()), |difference| Err(Error::invalid(difference)))?;
+            let error =
+                Error::invalid(format!("it is escaped by {}, and the run by {}", shown(escape), shown(text.escape)));
+            return Err(error.hint("Make {target.sqoop_text.escape} the same"));
+        }
+        if source.len() > columns.len() || source.iter().enumerate().any(is_misplaced) {
+            let error =
+                Error::invalid(format!("its columns are {}, and the source's {}", names(columns), list(source)));
+            return Err(error.hint("Give {columns} in its order"));
+        }
+        if storage.property("timestamp.formats").is_some() && columns.iter().any(|it| it.declared == "timestamp") {
+            let error = Error::invalid("it has its own timestamp.formats, which Sqoop's text does not follow");
+            return Err(error.hint("Use {target.new_table.types=hcatalog}, with no Sqoop text"));
+        }
+        if storage.skipped_lines() != [0, 0] {
+            return Err(Error::invalid("it skips lines of each file, which would be rows"));
+        }
         if source.len() < columns.len() || !source.iter().zip(columns).all(|(own, hives)| is_for(own, hives)) {
             info!("The source's columns {} fill {} by their places.", list(source), names(columns));
         }

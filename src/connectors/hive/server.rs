@@ -124,7 +124,7 @@ impl Session {
         let operation = Struct::new().with(1, call(&mut self.channel, "ExecuteStatement", request)?.part(2).clone());
         loop {
             let status = call(&mut self.channel, "GetOperationStatus", operation.clone());
-            let status = status.map_err(|error| Error::new(ErrorKind::Connection, &error).caused_by(error.cause))?;
+            let status = status.map_err(|error| error.with_kind(ErrorKind::Connection))?;
             match status.number(2) {
                 FINISHED => return Ok(()),
                 // It is new, running or pending.

@@ -77,10 +77,10 @@ pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn
     let table = match (found, spec.options.creation) {
         (Some(table), _) if table.is_view() => return Err(Error::invalid(format!("{name} is a view. Name a table"))),
         (Some(_), Creation::Always) => {
-            return Err(Error::invalid(format!("{name} already exists. Leave out the flag that creates it")));
+            return Err(Error::invalid(format!("{name} already exists")).hint("Leave out {target.creation=always}"));
         }
         (None, Creation::Never) => {
-            return Err(Error::invalid(format!("{name} does not exist. Give --create-hcatalog-table")));
+            return Err(Error::invalid(format!("{name} does not exist")).hint("Give {target.creation=always}"));
         }
         (_, Creation::Replace) => None,
         (found, _) => found,
@@ -219,7 +219,7 @@ impl HiveSink {
                 (rows, encoding)
             }
             (None, text) => {
-                storage.container().map_err(|error| error.and("Have Hive write it with --hs2-url"))?;
+                storage.container().map_err(|error| error.hint("Have Hive write it with {target.url}"))?;
                 if text.is_some()
                     || (self.table.is_some()
                         && spec.options.new_table.stanza.is_some()
@@ -248,7 +248,7 @@ impl HiveSink {
         if !files.has_renames() {
             let refusal =
                 format!("Ladle cannot load a table through {}, which has no renames", files.url(&path).escape_debug());
-            return Err(Error::invalid(refusal).and("Give --hs2-url, with a --target-dir in HDFS"));
+            return Err(Error::invalid(refusal).hint("Give {target.url}, with a {target.staging} in HDFS"));
         }
         let folder = files.nearest_existing(&path)?;
         let stage = Stage::inside(folder, &Uuid::new_v4().to_string());
@@ -479,10 +479,8 @@ impl DistributedLoad for HiveLoad {
     fn share(&mut self) -> Result<serde_json::Value> {
         let Publication { spec, files, record, .. } = &self.publication;
         if record.place.starts_with("file:") {
-            return Err(Error::invalid(format!(
-                "tasks cannot reach {}. Use the executor local",
-                record.place.escape_debug()
-            )));
+            return Err(Error::invalid(format!("tasks cannot reach {}", record.place.escape_debug()))
+                .hint("Give {executor=local}"));
         }
         files.make_folder(&self.parts.folder)?;
         let place = record.place.clone();

@@ -22,10 +22,9 @@ use crate::formats::hive::{Container, FolderReader, HiveColumn, HiveType, SITE_S
 use crate::formats::values::{Conventions, Converter};
 use crate::storage::{self, FileSystem, join};
 
-const DROPPED_COLUMN: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the target lacks this column of the Hive table, so its values are left out. Add it, or choose the others with --columns",
-);
+const DROPPED_COLUMN: Loss =
+    Loss::new(LossKind::DroppedColumn, "the target lacks this column of the Hive table, so its values are left out")
+        .hint("Add it, or choose the others with {target.columns}");
 
 /// A table without partitions is one too.
 struct Folder {

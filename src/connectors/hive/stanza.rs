@@ -126,10 +126,10 @@ fn read(stanza: &str, table: &mut Definition, rcfile_serde: Option<String>) -> O
 pub fn apply(stanza: &str, table: &mut Definition, rcfile_serde: Option<String>) -> Result<()> {
     read(stanza, table, rcfile_serde).ok_or_else(|| {
         Error::invalid(format!(
-            "of the storage stanza {}, Ladle reads only ROW FORMAT, STORED AS, LOCATION and TBLPROPERTIES. \
-             Correct it, or have Hive read it with --hs2-url",
+            "of the storage stanza {}, Ladle reads only ROW FORMAT, STORED AS, LOCATION and TBLPROPERTIES",
             quoted(stanza)
         ))
+        .hint("Correct it, or have Hive read it with {target.url}")
     })
 }
 

@@ -107,7 +107,8 @@ impl Table {
             _ => return Ok(self),
         };
         let json = serde_json::from_slice(&bytes);
-        let json = json.map_err(|error| Error::invalid(format!("its Avro schema is no JSON: {error}")))?;
+        let json =
+            json.map_err(|error| Error::invalid(format!("its Avro schema is no JSON: {error}")).with_source(error))?;
         AvroTable::new(&json)?;
         Ok(Self { avro_schema: Some(json), ..self })
     }

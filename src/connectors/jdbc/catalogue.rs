@@ -8,7 +8,6 @@ use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::selection::NO_ROWS;
 use crate::connectors::shared::sql::{Row, Session, Table, text};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
-use crate::data::transient::is_transient;
 
 pub struct ListedColumn {
     pub name: String,
@@ -60,7 +59,7 @@ impl Connection {
         for (schema, name) in spellings(schema, name) {
             match self.execute(&format!("SELECT 1 FROM {} WHERE {NO_ROWS}", Table::new(self, &schema, &name).sql), 1) {
                 Ok(_) => return Ok(vec![vec![Some(schema), Some(name)]]),
-                Err(error) if error.kind != ErrorKind::Database || is_transient(&error) => return Err(error),
+                Err(error) if error.kind != ErrorKind::Database || error.is_transient => return Err(error),
                 Err(error) => tracing::debug!("{error}"),
             }
         }

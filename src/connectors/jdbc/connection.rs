@@ -53,9 +53,11 @@ fn login(spec: &DatabaseSpec, options: &Options, context: &RunContext) -> Result
     let kind = kind_of_url(&spec.url).unwrap_or_default();
     let (class, jar) = usual_driver(&kind).unzip();
     let jar = jar.unwrap_or("the driver's jar");
-    let advice = match context.is_for_a_caller() {
-        true => format!("Have the server's administrator name {jar} in ladle.jdbc.jars"),
-        false => format!("Put {jar} into $SQOOP_HOME/lib or /var/lib/sqoop, or name it with -libjars"),
+    // This is no field of a job, and only a command line runs for no caller.
+    let advice = if context.is_for_a_caller() {
+        format!("Have the server's administrator name {jar} in ladle.jdbc.jars")
+    } else {
+        format!("Put {jar} into $SQOOP_HOME/lib or /var/lib/sqoop, or name it with -libjars")
     };
     if context.java.jars.is_empty() {
         return Err(Error::invalid(format!("a URL that starts with jdbc:{kind}: needs a JDBC driver. {advice}"))
@@ -76,7 +78,9 @@ impl Connection {
         let mut channel = Channel::open(&context.launch(&context.java.jars, Some(time_zone)))?;
         if let Err(refusal) = channel.ask(&login)? {
             let mut error = failure(Dialect::Standard, &refusal);
-            error.kind = if error.kind == ErrorKind::Database { ErrorKind::Connection } else { error.kind };
+            if error.kind == ErrorKind::Database {
+                error.kind = ErrorKind::Connection;
+            }
             return Err(error.within(format_args!("cannot connect to {}", spec.url.escape_debug())));
         }
         let [product, driver, quote, has_transactions] = channel.call(&Request::new("product"))?.words()?;
@@ -173,6 +177,5 @@ impl Connection {
 
 pub fn failure(dialect: Dialect, refusal: &Refusal) -> Error {
     let error = refusal.error();
-    let (state, number) = dialect.state(&refusal.state, refusal.code);
-    if error.kind == ErrorKind::Database { error.with_state(state.as_bytes(), number) } else { error }
+    if error.kind == ErrorKind::Database { dialect.classify(error, &refusal.state, refusal.code) } else { error }
 }

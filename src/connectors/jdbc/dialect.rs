@@ -1,6 +1,7 @@
 //! Which database is behind a driver, and the small facts in which their SQL differs.
 
-use crate::connectors::shared::sql::double_quoted;
+use crate::connectors::shared::sql::{double_quoted, errors, mysql, postgres};
+use crate::data::error::Error;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -88,13 +89,16 @@ impl Dialect {
         matches!(self, SqlServer | Postgres | MySql)
     }
 
-    /// The SQLSTATE and MySQL's number, by which a run tells bad rows and passing faults.
-    pub fn state(self, state: &str, code: i64) -> (&str, u16) {
+    /// Sets whether an error is transient or about a value, from its SQLSTATE and the vendor's code.
+    pub fn classify(self, error: Error, state: &str, code: i64) -> Error {
         match (self, code) {
             // Too long a value, NULL where none may be, and a broken constraint, under a state that says none of it.
-            (Oracle, 12899 | 1407 | 1461) | (SqlServer, 2628 | 8152 | 515 | 547) => ("22000", 0),
-            (MySql, _) => (state, code.try_into().unwrap_or(0)),
-            _ => (state, 0),
+            (Oracle, 12899 | 1407 | 1461) | (SqlServer, 2628 | 8152 | 515 | 547) => {
+                errors::classify(error, b"22000", 0)
+            }
+            (MySql, _) => mysql::errors::classify(error, state.as_bytes(), code.try_into().unwrap_or(0)),
+            // The dialect is not known during the login, and no other database uses PostgreSQL's own states.
+            _ => postgres::errors::classify(error, state.as_bytes()),
         }
     }
 }

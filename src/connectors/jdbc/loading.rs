@@ -129,7 +129,7 @@ impl Loading {
             error = error.within(format_args!("column {}", field.name.escape_debug()));
         }
         let error = match refusal.row {
-            Some(row) => error.within(origin.describe(row)),
+            Some(row) => error.at_row(origin.describe(row)),
             None => error.and(format_args!("The row is at or after {}", origin.describe(0))),
         };
         error.within(format_args!("cannot load {}", self.title))

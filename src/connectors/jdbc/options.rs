@@ -7,6 +7,7 @@ use crate::connectors::RunContext;
 use crate::connectors::shared::login::{DatabaseSpec, for_bridge};
 use crate::connectors::shared::net::url::Properties;
 use crate::data::error::{Error, Result, quoted};
+use crate::data::hint::Hint;
 
 /// For both reading and loading. It is Sqoop's fetch size.
 pub const DEFAULT_ROWS: i32 = 1000;
@@ -64,14 +65,16 @@ impl Options {
 
     pub fn expect_fit(&self, dialect: Dialect, product: &str) -> Result<()> {
         let of_one = [
-            ("--table-hints", self.table_hints.is_some(), Dialect::SqlServer, "SQL Server"),
-            ("--identity-insert", self.identity_insert, Dialect::SqlServer, "SQL Server"),
-            ("--query-band", self.query_band.is_some(), Dialect::Teradata, "Teradata"),
-            ("--access-lock", self.access_lock, Dialect::Teradata, "Teradata"),
+            (for_bridge::TABLE_HINTS, self.table_hints.is_some(), Dialect::SqlServer, "SQL Server"),
+            (for_bridge::IDENTITY_INSERT, self.identity_insert, Dialect::SqlServer, "SQL Server"),
+            (for_bridge::QUERY_BAND, self.query_band.is_some(), Dialect::Teradata, "Teradata"),
+            (for_bridge::ACCESS_LOCK, self.access_lock, Dialect::Teradata, "Teradata"),
         ];
         match of_one.iter().find(|(_, is_given, own, _)| *is_given && *own != dialect) {
-            Some((flag, .., name)) => {
-                Err(Error::invalid(format!("{flag} is for {name}, and this is {}. Leave it out", quoted(product))))
+            Some((property, .., name)) => {
+                let error =
+                    Error::invalid(format!("the property {property} is for {name}, and this is {}", quoted(product)));
+                Err(error.with_hint(Hint::with_value("Leave out {properties=}", property)))
             }
             None => Ok(()),
         }

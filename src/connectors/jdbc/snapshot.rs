@@ -102,11 +102,13 @@ impl Consistency {
     pub fn explain(&self, connection: &Connection) {
         let advice = match connection.dialect {
             Dialect::SqlServer => "ALLOW_SNAPSHOT_ISOLATION on the database gives one",
-            _ => "Read it while nobody writes, or with -m 1",
+            _ => "Read it while nobody writes, or as one split",
         };
         match self {
             Self::Own => {
-                info!("This snapshot belongs to one connection. --relaxed-isolation reads without one, over more.")
+                info!(
+                    "This snapshot belongs to one connection. With relaxed isolation, several connections read without a snapshot."
+                )
             }
             Self::None(Isolation::Unchanged) => warn!(
                 "The splits share no snapshot, so a row whose split key changes meanwhile can be missed or repeated. {advice}."

@@ -48,7 +48,7 @@ fn float(cell: &[u8]) -> f64 {
 }
 
 fn too_large(tally: &Tally, row: usize, kind: ColumnType) -> Error {
-    tally.refuse(row, format_args!("the value is too large for its type, {kind}. CAST it in a --query"))
+    tally.refuse(row, format_args!("the value is too large for its type, {kind}")).hint("CAST it in a {query}")
 }
 
 fn integers<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(

@@ -2,10 +2,9 @@
 
 use super::client::Client;
 use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
+use crate::connectors::shared::sql::mysql::errors::LOCK_WAIT_TIMEOUT;
 use crate::connectors::shared::sql::{Session, text};
 use crate::data::error::Result;
-
-const LOCK_WAIT_TIMEOUT: u16 = 1205;
 
 /// A read lock is granted once no transaction that has written to the table is open. `None` where it is refused.
 fn is_free(client: &mut Client, table: &str) -> Result<Option<bool>> {

@@ -14,6 +14,7 @@ use crate::connectors::shared::net::socket::{CANCEL_TIMEOUT, Socket, first_avail
 use crate::connectors::shared::net::url::Host;
 use crate::connectors::shared::sql::console::{Answer, Heading};
 use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
+use crate::connectors::shared::sql::mysql::errors;
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::{Row, Session, Table, increment, one_line, push_row, text};
 use crate::data::control::Control;
@@ -87,7 +88,7 @@ impl Client {
         match log_in(&mut packets, login) {
             Ok(id) => Ok((Self { packets }, id)),
             Err(error) if error.kind == ErrorKind::Database => {
-                Err(Error::connection(format!("{host} refused the login: {error}")).caused_by(error.cause))
+                Err(error.with_kind(ErrorKind::Connection).within(format_args!("{host} refused the login")))
             }
             Err(error) => Err(error),
         }
@@ -179,7 +180,10 @@ impl Client {
         }
         let warnings = self.rows("SHOW WARNINGS")?;
         match warnings.iter().find(|row| text(row, 0) != "Note" && matters(text(row, 1).parse().unwrap_or(0))) {
-            Some(warning) => Err(Error::database(one_line(text(warning, 2))).with_state(b"22000", 0)),
+            Some(warning) => {
+                self.packets.error_text = one_line(text(warning, 2));
+                Err(errors::classify(Error::database(&self.packets.error_text), b"22000", 0))
+            }
             None if warnings.is_empty() => {
                 Err(Error::database(format!("the server gave {} warnings", outcome.warnings)))
             }

@@ -21,12 +21,10 @@ use crate::formats::values::{Conventions, Spelling, parse, push_float};
 
 /// The first bits of a row's map of NULLs are unused.
 const UNUSED_BITS: usize = 2;
-const DUMPED_FLOAT: Loss =
-    Loss::new(LossKind::Rounding, "a float is cut to six digits, as by mysqldump. Leave out --direct");
-const ROUNDED_ZERO_DATE: Loss = Loss::new(
-    LossKind::ZeroDate,
-    "a zero date becomes 0001-01-01, as the URL asks. To keep it, cast it to CHAR in a --query",
-);
+const DUMPED_FLOAT: Loss = Loss::new(LossKind::Rounding, "a float is cut to six digits, as by mysqldump")
+    .hint("Leave out {target.format=mysql_text}");
+const ROUNDED_ZERO_DATE: Loss = Loss::new(LossKind::ZeroDate, "a zero date becomes 0001-01-01, as the URL asks")
+    .hint("To keep it, cast it to CHAR in a {query}");
 
 /// The width of a value, or zero for one that has its length in front.
 pub fn width(layout: Layout) -> u8 {

@@ -68,7 +68,11 @@ impl Credentials<'_> {
     }
 
     fn answer(&self, exchange: &mut AuthProc, challenge: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(exchange.run(self, challenge).map_err(Error::database)?.data().map(<[u8]>::to_vec))
+        Ok(exchange
+            .run(self, challenge)
+            .map_err(|error| Error::database(&error).with_source(error))?
+            .data()
+            .map(<[u8]>::to_vec))
     }
 }
 

@@ -19,7 +19,6 @@ use crate::connectors::shared::sql::{Session, Table, one_line, text};
 use crate::data::batch::Batch;
 use crate::data::control::lock;
 use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::transient::is_transient;
 
 /// Warnings show only when a statement ends, so this bounds the work that a bad row wastes.
 const STATEMENT_BYTES: usize = 32 << 20;
@@ -68,7 +67,7 @@ impl Loading {
     }
 
     fn failed(&mut self, error: Error) -> Error {
-        let message = error.to_string();
+        let message = self.client.packets.error_text.clone();
         let row = message
             .rsplit_once(" at row ")
             .and_then(|(_, rest)| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok());
@@ -93,7 +92,7 @@ impl Loading {
     }
 
     fn replayed_row(&mut self, error: &Error) -> Option<u64> {
-        if is_transient(error) {
+        if error.is_transient {
             return None;
         }
         let replay = self.replay.take()?;
@@ -124,7 +123,7 @@ impl Loading {
                 if self.can_undo() {
                     self.progress.finished_rows = rows_before;
                 }
-                return Err(error.within(batch.origin.describe(row)));
+                return Err(error.at_row(batch.origin.describe(row)));
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::connectors::shared::net::socket::Socket;
+use crate::connectors::shared::sql::mysql::errors;
 use crate::connectors::shared::sql::one_line;
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::data::error::{Error, Result};
@@ -19,17 +20,20 @@ pub struct Packets {
     sequence: u8,
     /// The number of the server's last error.
     pub error_code: Option<u16>,
+    /// The server's own text of that error, or of the warning that was taken for one. Only there does it name the row.
+    pub error_text: String,
 }
 
 impl Packets {
     pub fn new(socket: Socket) -> Self {
-        Self { socket, sequence: 0, error_code: None }
+        Self { socket, sequence: 0, error_code: None, error_text: String::new() }
     }
 
     pub fn command(&mut self, code: u8, argument: &[u8]) -> Result<()> {
         self.socket.release();
         self.sequence = 0;
         self.error_code = None;
+        self.error_text.clear();
         self.send(&[&[code], argument].concat())
     }
 
@@ -82,12 +86,12 @@ impl Packets {
         let &[_, low, high, ref rest @ ..] = &self.socket.taken()[start..] else {
             return self.socket.garbled("an empty error");
         };
-        self.error_code = Some(u16::from_le_bytes([low, high]));
+        let number = u16::from_le_bytes([low, high]);
+        let state = rest.strip_prefix(b"#").and_then(|rest| rest.get(..5)).unwrap_or_default();
         let message = if rest.starts_with(b"#") { rest.get(6..).unwrap_or_default() } else { rest };
-        Error::database(one_line(&String::from_utf8_lossy(message))).with_state(
-            rest.strip_prefix(b"#").and_then(|rest| rest.get(..5)).unwrap_or_default(),
-            u16::from_le_bytes([low, high]),
-        )
+        self.error_code = Some(number);
+        self.error_text = one_line(&String::from_utf8_lossy(message));
+        errors::classify(Error::database(&self.error_text), state, number)
     }
 
     pub fn payload(&mut self) -> Result<&[u8]> {

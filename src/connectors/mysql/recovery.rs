@@ -9,7 +9,7 @@ use crate::connectors::RunContext;
 use crate::connectors::shared::sql::config::DatabaseSinkSpec;
 use crate::connectors::shared::sql::{Session, text};
 use crate::connectors::{Recovered, UnfinishedLoad};
-use crate::data::error::{Cause, Error, Result};
+use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
 
 pub const MAY_KEEP_ROWS: &str = "a table without transactions may be behind the target, and keep rows of the run";
@@ -56,7 +56,7 @@ fn settle(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &Unfinished
     if let Some(holder) = client.first_row(&format!("SELECT IS_USED_LOCK({name})"))?.pop().flatten() {
         drop(client.rows(&format!("KILL {holder}")));
     }
-    let in_use = || Error::database(format!("XA transaction {name} is still in use")).caused_by(Some(Cause::Network));
+    let in_use = || Error::database(format!("XA transaction {name} is still in use")).transient();
     if text(&client.first_row(&format!("SELECT GET_LOCK({name}, 30)"))?, 0) != "1" {
         return Err(in_use());
     }

@@ -14,10 +14,9 @@ use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::presence::Presence;
 
 const BEFORE_UPDATES: &str = "SAVEPOINT ladle_updates";
-const KEPT_IDENTITY: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the column is GENERATED ALWAYS, so an updated row keeps its own value. Leave it out with --columns",
-);
+const KEPT_IDENTITY: Loss =
+    Loss::new(LossKind::DroppedColumn, "the column is GENERATED ALWAYS, so an updated row keeps its own value")
+        .hint("Leave it out with {target.columns}");
 const HIDDEN_KEYS: Loss = Loss::new(
     LossKind::UnreadRows,
     "row security may hide a row that has the key, and the upsert would add it again. Give the key a unique index",

@@ -18,7 +18,7 @@ use super::types::{self, Field};
 use crate::connectors::shared::net::socket::{CANCEL_TIMEOUT, Socket, first_available};
 use crate::connectors::shared::net::url::Host;
 use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
-use crate::connectors::shared::sql::postgres::session;
+use crate::connectors::shared::sql::postgres::{errors, session};
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, one_line, push_row, text};
 use crate::data::control::Control;
@@ -76,7 +76,7 @@ impl Client {
         client.encrypt(login)?;
         client.authenticate(login).map_err(|error| match error.kind {
             ErrorKind::Database => {
-                Error::connection(format!("{host} refused the login: {error}")).caused_by(error.cause)
+                error.with_kind(ErrorKind::Connection).within(format_args!("{host} refused the login"))
             }
             _ => error,
         })?;
@@ -128,7 +128,8 @@ impl Client {
 
     pub fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Result<()> {
         let mut out = BytesMut::new();
-        write(&mut out).map_err(|error| Error::invalid(format!("PostgreSQL cannot take this text: {error}")))?;
+        write(&mut out)
+            .map_err(|error| Error::invalid(format!("PostgreSQL cannot take this text: {error}")).with_source(error))?;
         self.socket.send(&out)
     }
 
@@ -166,8 +167,8 @@ impl Client {
             let found = body.fields().find(|field| Ok(field.type_() == code)).ok().flatten();
             found.map(|field| String::from_utf8_lossy(field.value_bytes()).into_owned())
         };
-        let mut error = Error::database(one_line(&field(b'M').unwrap_or_default()))
-            .with_state(field(b'C').unwrap_or_default().as_bytes(), 0);
+        let message = one_line(&field(b'M').unwrap_or_default());
+        let mut error = errors::classify(Error::database(message), field(b'C').unwrap_or_default().as_bytes());
         for sentence in [b'D', b'H'].into_iter().filter_map(field) {
             error = error.and(one_line(sentence.trim_end_matches('.')));
         }

@@ -68,7 +68,7 @@ impl Copy {
         let Progress { sent, finished, .. } = &self.progress;
         self.failed(match self.client.failed_copy_line {
             Some(line) => sent.locate(Some(finished + line), error),
-            None if error.is_about_values() && !self.environment.conventions.rejects.are_allowed() => {
+            None if error.is_about_values && !self.environment.conventions.rejects.are_allowed() => {
                 sent.narrow_down(error)
             }
             None => error,

@@ -80,7 +80,7 @@ fn fixed<T: ArrowPrimitiveType, const BYTES: usize>(
         let value = bytes.try_into().ok().and_then(&read);
         value
             .map(Some)
-            .ok_or_else(|| tally.refuse(row, "the value is out of Ladle's range. Cast it to text in a --query"))
+            .ok_or_else(|| tally.refuse(row, "the value is out of Ladle's range").hint("Cast it to text in a {query}"))
     })
 }
 

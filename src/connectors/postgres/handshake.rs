@@ -87,11 +87,11 @@ impl Client {
                     self.send(|out| frontend::sasl_initial_response(sasl::SCRAM_SHA_256, exchange.message(), out))?;
                 }
                 (Message::AuthenticationSaslContinue(body), Some(exchange)) => {
-                    exchange.update(body.data()).map_err(Error::database)?;
+                    exchange.update(body.data()).map_err(|error| Error::database(&error).with_source(error))?;
                     self.send(|out| frontend::sasl_response(exchange.message(), out))?;
                 }
                 (Message::AuthenticationSaslFinal(body), Some(exchange)) => {
-                    exchange.finish(body.data()).map_err(Error::database)?;
+                    exchange.finish(body.data()).map_err(|error| Error::database(&error).with_source(error))?;
                     scram = None;
                 }
                 (Message::AuthenticationGss | Message::AuthenticationSspi, None) => {

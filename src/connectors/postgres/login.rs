@@ -36,8 +36,9 @@ impl Login {
         let (hosts, database) = hosts_and_database(&spec.url, 5432)?;
         let mut properties = Properties::of(spec, context)?;
         let user = properties.take(&["user"]).filter(|user| !user.is_empty());
-        let user =
-            user.ok_or_else(|| Error::invalid("PostgreSQL needs a user name. Give --username, or user= in the URL"))?;
+        let user = user.ok_or_else(|| {
+            Error::invalid("PostgreSQL needs a user name").hint("Give {properties.user}, or user= in the URL")
+        })?;
         let parameters = [
             ("user", Some(user.clone())),
             ("database", Some(database).filter(|name| !name.is_empty())),

@@ -2,6 +2,7 @@
 
 use super::client::Client;
 use crate::connectors::shared::sql::culprits::{Culprit, FOREIGN_KEY_VIOLATION};
+use crate::connectors::shared::sql::postgres::errors;
 use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, one_line, text};
 use crate::data::error::{Error, Result, quoted};
@@ -42,7 +43,7 @@ pub fn find(client: &mut Client, constraint: &str, table: &Table, rows: &str, mo
             quoted(constraint),
             text(orphan, 1)
         );
-        let error = Error::database(one_line(&reason)).with_state(&FOREIGN_KEY_VIOLATION, 0);
+        let error = errors::classify(Error::database(one_line(&reason)), &FOREIGN_KEY_VIOLATION);
         Ok(Culprit { row: text(orphan, 0).parse().map_err(Error::internal)?, error })
     };
     orphans.iter().map(culprit).collect()

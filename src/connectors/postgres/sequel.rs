@@ -202,7 +202,7 @@ impl Sequel {
         match culprits::attempt(client, &apply)? {
             Ok(skipped) => Ok(Ok(PassedOver { unmatched, skipped })),
             Err(refusal) => {
-                let may_reject = environment.conventions.rejects.are_allowed() && refusal.is_about_values();
+                let may_reject = environment.conventions.rejects.are_allowed() && refusal.is_about_values;
                 let most = if may_reject { REJECTS_AT_ONCE } else { 1 };
                 let found = self.culprits(client, &apply, &refusal, &rows, count, most);
                 if found.is_empty() { Err(refusal) } else { Ok(Err(found)) }
@@ -245,14 +245,14 @@ impl Sequel {
         environment: &Environment,
     ) -> Result<()> {
         let rejects = &environment.conventions.rejects;
-        if !rejects.are_allowed() || !culprit.error.is_about_values() {
+        if !rejects.are_allowed() || !culprit.error.is_about_values {
             return Err(culprit.into_error());
         }
         let number = double_quoted(ROW_NUMBER);
         let values = client
             .first_row(&format!("SELECT {} FROM {} AS s WHERE {number} = {}", self.names, self.rows, culprit.row))?;
         let values = || values.iter().map(|value| value.as_ref().map(|value| kept(value.as_bytes()))).collect();
-        rejects.add(sent.place(culprit.row).unwrap_or_default(), &culprit.error, values)?;
+        rejects.add(sent.place(culprit.row).unwrap_or_default(), culprit.error, values)?;
         self.rejected.push(culprit.row);
         environment.context.control.take_back_rows(1);
         Ok(())

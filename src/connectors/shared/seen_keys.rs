@@ -26,6 +26,7 @@ impl SeenKeys {
             Error::storage(format!(
                 "cannot keep the keys in a temporary file: {error}. Set TMPDIR to a folder with room"
             ))
+            .with_source(error)
         })
     }
 

@@ -13,6 +13,7 @@ use super::types::push_text;
 use crate::connectors::RunContext;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::net::url::Properties;
+use crate::connectors::shared::sql::errors;
 use crate::connectors::shared::sql::late_rows::{Look, OpenWriters};
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, increment, one_line, push_row};
@@ -35,7 +36,7 @@ pub fn failed(error: rusqlite::Error) -> Error {
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => b"23000",
         _ => b"HY000",
     };
-    Error::database(one_line(&error.to_string())).with_state(state, 0)
+    errors::classify(Error::database(one_line(&error.to_string())), state, 0).with_source(error)
 }
 
 /// The file of `jdbc:sqlite:PATH` or `jdbc:sqlite:file:PATH`.
@@ -70,8 +71,9 @@ impl Connection {
             sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, checks_foreign_keys.unwrap_or(false))?;
             sqlite.execute_batch("SELECT 1 FROM sqlite_master WHERE 0").map(|()| sqlite)
         };
-        let sqlite =
-            open().map_err(|error| Error::connection(format!("cannot open the SQLite file {path:?}: {error}")))?;
+        let sqlite = open().map_err(|error| {
+            Error::connection(format!("cannot open the SQLite file {path:?}: {error}")).with_source(error)
+        })?;
         Ok(Self { sqlite, path })
     }
 

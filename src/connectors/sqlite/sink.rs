@@ -286,7 +286,7 @@ impl Transaction<Vec<Values>> for Inserting {
         for row in 0..batch.rows {
             self.apply(&mut prepared, columns, row, &mut passed_over).map_err(|error| {
                 failed(error)
-                    .within(batch.origin.describe(row))
+                    .at_row(batch.origin.describe(row))
                     .within(format_args!("cannot load {}", self.table.title()))
             })?;
         }

@@ -19,7 +19,7 @@ use crate::data::hadoop::HadoopSpec;
 use crate::data::tickets::{HdfsLogin, KeytabLogin};
 use crate::data::yarn::Application;
 use crate::security::kerberos;
-use crate::storage::HadoopSettings;
+use crate::storage::{self, HadoopSettings};
 
 /// All that the command learns of a server's environment.
 const SERVERS_VARIABLES: [&str; 6] = ["PATH", "LANG", "JAVA_HOME", "HADOOP_HOME", "HADOOP_MAPRED_HOME", "KRB5_CONFIG"];
@@ -52,7 +52,7 @@ impl<'a> Client<'a> {
         };
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let folder =
-            tempfile::Builder::new().prefix("ladle-job").permissions(private).tempdir().map_err(Error::storage)?;
+            tempfile::Builder::new().prefix("ladle-job").permissions(private).tempdir().map_err(storage::from_io)?;
         Ok(Self { hadoop, context, keytab, has_kerberos, folder })
     }
 
@@ -93,6 +93,7 @@ impl<'a> Client<'a> {
         };
         let (mut child, output) = spawn().map_err(|error| {
             Error::invalid(format!("YARN needs Hadoop's command {}: {error}", program().display()))
+                .with_source(error)
                 .and("Install the client of Hadoop 3, and put it on the PATH or set HADOOP_HOME")
         })?;
         let stdin = child.stdin.take();

@@ -91,7 +91,7 @@ impl Coordinator<'_> {
         for Done { attempt, losses, rejects, .. } in done {
             conventions.losses.add(losses);
             for reject in rejects {
-                conventions.rejects.add(reject.place, reject.reason, || reject.values)?;
+                conventions.rejects.add(reject.place, Error::invalid(reject.reason), || reject.values)?;
             }
             attempts.push(attempt);
         }

@@ -17,7 +17,7 @@ pub struct Package<'a> {
 }
 
 fn failed(error: std::io::Error) -> Error {
-    Error::storage(format!("cannot gather the job's files: {error}. Check TMPDIR"))
+    Error::storage(format!("cannot gather the job's files: {error}. Check TMPDIR")).with_source(error)
 }
 
 /// Worker nodes seldom have it.

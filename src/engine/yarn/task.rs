@@ -19,7 +19,7 @@ use crate::data::error::{Error, Result};
 use crate::data::losses::Losses;
 use crate::engine::mapping::Mapping;
 use crate::engine::{Plan, plan, workers};
-use crate::storage::TokenFile;
+use crate::storage::{self, TokenFile};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -59,7 +59,7 @@ struct Task {
 
 impl Task {
     fn read() -> Result<Self> {
-        let line = io::read_to_string(io::stdin()).map_err(Error::storage)?;
+        let line = io::read_to_string(io::stdin()).map_err(storage::from_io)?;
         let order: serde_json::Value = serde_json::from_slice(&fs::read(ORDER).unwrap_or_default())
             .map_err(|_| Error::invalid("this command is for the tasks of --executor yarn"))?;
         if order["version"] != VERSION {

@@ -74,7 +74,7 @@ fn a_user_who_may_only_read_still_waits_or_is_told_which_grant_is_missing() {
         let run = start(&Workspace::new(), "import", &login, &format!("{BY_ID} --wait-for-writers 1")).wait();
         match (database.is_postgres(), rights) {
             (true, _) => run.fails_with("of user ladle"),
-            (_, "") => run.succeeds().says("GRANT LOCK TABLES or PROCESS").says("--overlap"),
+            (_, "") => run.succeeds().says("GRANT LOCK TABLES or PROCESS").says("an overlap"),
             _ => run.fails_with("GRANT PROCESS would name"),
         };
     }
@@ -116,7 +116,7 @@ fn an_overlap_catches_a_row_that_the_application_has_stamped_early() {
                 &format!("--table t --columns id --incremental lastmodified --check-column at --merge-key id {flags}"),
             )
         };
-        import("").succeeds().says("Applications set \"at\"").says("--overlap");
+        import("").succeeds().says("Applications set \"at\"").says("an overlap");
         database.execute("INSERT INTO t VALUES (2, '2020-01-01 11:59:55'), (3, '2020-01-01 11:58:00')");
         import("--last-value '2020-01-01 12:00:00' --overlap 60").succeeds().never_says("Applications set");
         workspace.dataset("t").has_lines(["1", "2"]);
@@ -188,6 +188,6 @@ fn a_column_whose_values_can_come_out_of_order_gets_a_warning() {
     database.execute("CREATE TABLE t(gone int, id int GENERATED ALWAYS AS IDENTITY (CACHE 20), n serial, at timestamp DEFAULT now()); ALTER TABLE t DROP gone");
     let import = |flags: &str| Workspace::new().import(&database, flags);
     import(BY_ID).succeeds().says("a sequence with a CACHE");
-    import(BY_TIME).succeeds().says("in its own time zone").says("--overlap");
+    import(BY_TIME).succeeds().says("in its own time zone").says("an overlap");
     import(&BY_ID.replace("check-column id", "check-column n")).succeeds().never_says("is missed");
 }

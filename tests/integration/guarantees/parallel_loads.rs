@@ -56,7 +56,7 @@ fn the_next_run_removes_the_table_of_a_killed_one() {
 #[test]
 fn where_only_one_can_write_the_run_says_so() {
     let database = Database::sqlite();
-    with_input(&database).export(&database, EXPORT).succeeds().says("--writers has no effect");
+    with_input(&database).export(&database, EXPORT).succeeds().says("The number of writers has no effect");
 }
 
 /// A prepared transaction would keep its lock on the table.

@@ -40,7 +40,8 @@ pub struct Wire<'a> {
 }
 
 impl Wire<'_> {
-    fn patiently<T>(&mut self, mut call: impl FnMut(&mut &TcpStream) -> io::Result<T>) -> io::Result<T> {
+    /// Repeats a call that has timed out, for as long as the server says that it is working.
+    fn while_working<T>(&mut self, mut call: impl FnMut(&mut &TcpStream) -> io::Result<T>) -> io::Result<T> {
         let mut was_idle = false;
         let mut refusals = 0;
         loop {
@@ -48,9 +49,11 @@ impl Wire<'_> {
             let is_silent = outcome
                 .as_ref()
                 .is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut));
-            let Some(answer) = self.is_working.filter(|_| is_silent).map(|is_working| is_working()) else {
+            let Some(is_working) = self.is_working else { return outcome };
+            if !is_silent {
                 return outcome;
-            };
+            }
+            let answer = is_working();
             refusals = if answer.is_ok() { 0 } else { refusals + 1 };
             let is_idle = answer.map_or_else(
                 |error| error.cause == Some(Cause::Network) || refusals >= MAX_REFUSALS,
@@ -66,13 +69,13 @@ impl Wire<'_> {
 
 impl Read for Wire<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.patiently(|tcp| tcp.read(into))
+        self.while_working(|tcp| tcp.read(into))
     }
 }
 
 impl Write for Wire<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.patiently(|tcp| tcp.write(bytes))
+        self.while_working(|tcp| tcp.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -114,7 +117,8 @@ impl Socket {
             Error::connection(format!(
                 "cannot connect to {host}: {error}. Check the host and port, and that the database is up"
             ))
-            .caused_by(Some(Cause::Network))
+            .of_the_network()
+            .with_source(error)
         })?;
         let mut socket = Self {
             tcp: Arc::new(tcp),
@@ -148,7 +152,9 @@ impl Socket {
 
     /// Gives up after about `silence`, unless the server says that it is working.
     pub fn watch(&mut self, silence: Duration, is_working: impl Fn() -> Result<bool> + Send + 'static) -> Result<()> {
-        self.set_timeout(Some(silence / 2)).map(|()| self.is_working = Some(Box::new(is_working)))
+        self.set_timeout(Some(silence / 2))?;
+        self.is_working = Some(Box::new(is_working));
+        Ok(())
     }
 
     pub fn set_timeout(&mut self, timeout: Option<Duration>) -> Result<()> {
@@ -156,7 +162,7 @@ impl Socket {
         self.tcp
             .set_read_timeout(timeout)
             .and_then(|()| self.tcp.set_write_timeout(timeout))
-            .map_err(|error| self.lost(&error))
+            .map_err(|error| self.lost(error))
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -175,9 +181,10 @@ impl Socket {
         let name = ServerName::try_from(host.name.clone()).map_err(|error| failed(&error))?;
         let mut session = ClientConnection::new(Arc::clone(&tls.config), name).map_err(|error| failed(&error))?;
         let is_refusal = |error: &io::Error| error.kind() == ErrorKind::InvalidData;
-        session
-            .complete_io(&mut &*self.tcp)
-            .map_err(|error| failed(&error).caused_by((!is_refusal(&error)).then_some(Cause::Network)))?;
+        session.complete_io(&mut &*self.tcp).map_err(|error| {
+            let failure = if is_refusal(&error) { failed(&error) } else { failed(&error).of_the_network() };
+            failure.with_source(error)
+        })?;
         self.encryption = Some(Encryption::Tls(Box::new(session)));
         Ok(())
     }
@@ -187,19 +194,20 @@ impl Socket {
             return Err(self.garbled("data before the handshake"));
         }
         let stream = GssStream::establish(conversation, first_token, &mut Wire { tcp: &self.tcp, is_working: None })
-            .map_err(|error| self.lost(&error))?;
+            .map_err(|error| self.lost(error))?;
         self.encryption = Some(Encryption::Gss(stream));
         Ok(())
     }
 
-    fn lost(&self, error: &io::Error) -> Error {
+    fn lost(&self, error: io::Error) -> Error {
         let cause = match error.kind() {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => "it did not answer in time".to_owned(),
             ErrorKind::UnexpectedEof => "it hung up".to_owned(),
             _ => error.to_string(),
         };
         Error::connection(format!("lost the connection to {}: {cause}. The database's log may say why", self.host))
-            .caused_by(Some(Cause::Network))
+            .of_the_network()
+            .with_source(error)
     }
 
     /// The error for a reply that makes no sense.
@@ -220,7 +228,7 @@ impl Socket {
             }
             None => tcp.write_all(bytes),
         };
-        sent.map_err(|error| self.lost(&error))
+        sent.map_err(|error| self.lost(error))
     }
 
     fn receive(&mut self, room: usize) -> io::Result<()> {
@@ -262,20 +270,20 @@ impl Socket {
             )));
         }
         while self.end - self.position < count {
-            self.receive(count).map_err(|error| self.lost(&error))?;
+            self.receive(count).map_err(|error| self.lost(error))?;
         }
         Ok(())
     }
 
     /// Whether the server has sent something that has not been taken.
     pub fn has_input(&mut self) -> Result<bool> {
-        self.tcp.set_nonblocking(true).map_err(|error| self.lost(&error))?;
+        self.tcp.set_nonblocking(true).map_err(|error| self.lost(error))?;
         let is_working = self.is_working.take();
         let received = self.receive(1);
         self.is_working = is_working;
-        self.tcp.set_nonblocking(false).map_err(|error| self.lost(&error))?;
+        self.tcp.set_nonblocking(false).map_err(|error| self.lost(error))?;
         match received {
-            Err(error) if error.kind() != ErrorKind::WouldBlock && self.position == self.end => Err(self.lost(&error)),
+            Err(error) if error.kind() != ErrorKind::WouldBlock && self.position == self.end => Err(self.lost(error)),
             _ => Ok(self.position < self.end),
         }
     }
@@ -317,7 +325,7 @@ pub fn first_available<T>(hosts: &[Host], mut connect: impl FnMut(&Host) -> Resu
     let mut outcome = Err(Error::invalid("the URL names no host"));
     for (index, host) in hosts.iter().enumerate() {
         outcome = outcome.or_else(|earlier: Error| {
-            connect(host).map_err(|error| if index > 0 { earlier.and(format_args!("Also, {error}")) } else { error })
+            connect(host).map_err(|error| if index > 0 { earlier.also(error) } else { error })
         });
     }
     outcome

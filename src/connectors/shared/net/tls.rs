@@ -67,6 +67,7 @@ impl Tls {
         let config = match key {
             Some(key) => builder.with_client_auth_cert(chain, key).map_err(|error| {
                 Error::invalid(format!("the client certificate and key in the URL cannot be used: {error}"))
+                    .with_source(error)
             })?,
             None if files.identity.is_empty() => builder.with_no_client_auth(),
             None => return Err(Error::invalid("the URL names a client certificate, but no file with its private key")),

@@ -7,10 +7,9 @@ use crate::data::error::{Error, Result};
 use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, find_column};
 
-const UNMATCHED_ROWS: Loss = Loss::new(
-    LossKind::UnmatchedRows,
-    "the key matches no row of the table, so nothing is changed. --update-mode allowinsert adds such a row",
-);
+const UNMATCHED_ROWS: Loss =
+    Loss::new(LossKind::UnmatchedRows, "the key matches no row of the table, so nothing is changed")
+        .hint("{mode=upsert} adds such a row");
 const SKIPPED_ROWS: Loss = Loss::new(
     LossKind::SkippedRows,
     "a trigger, a rule or a policy passes the row over, so the table does not get it. Change that, or leave the row out",
@@ -34,7 +33,7 @@ impl Keyed {
         let others: Vec<_> = (0..columns.len()).filter(|index| !key.contains(index)).collect();
         let inserts_the_rest = matches!(mode, LoadMode::Upsert { .. });
         if key.is_empty() || (others.is_empty() && !inserts_the_rest) {
-            return Err(Error::invalid("an update needs a key, and another column to change. Check --update-key"));
+            return Err(Error::invalid("an update needs a key, and another column to change").hint("Check {key}"));
         }
         let names = columns.iter().map(|column| session.quote_name(&column.name)).collect();
         Ok(Some(Self { names, key, others, inserts_the_rest }))

@@ -6,7 +6,6 @@ use super::selection::ALL_ROWS;
 use super::sent_rows::ROW_NUMBER;
 use super::{Savepoint, Session};
 use crate::data::error::{Cause, Error, ErrorKind, Result};
-use crate::data::transient::is_transient;
 
 pub const FOREIGN_KEY_VIOLATION: [u8; 5] = *b"23503";
 /// Rows that are bad in another way could be millions, and each takes some statements.
@@ -37,10 +36,10 @@ fn undo_all(session: &mut impl Session) -> Result<()> {
 }
 
 fn may_be_about_a_row(error: &Error) -> bool {
-    // A lack of room, a lock, a time limit or a fault of the system.
+    // A lack of room, a lock, a time limit or an error of the system.
     let is_the_servers =
         matches!(error.cause, Some(Cause::Server { state: [b'5', b'3' | b'5' | b'7' | b'8', ..], .. }));
-    error.kind == ErrorKind::Database && !is_transient(error) && !is_the_servers
+    error.kind == ErrorKind::Database && !error.is_transient && !is_the_servers
 }
 
 /// After [`attempt`] has given `refusal`: up to `most` of the rows, numbered up to `count`, that are refused likewise.
@@ -60,7 +59,7 @@ pub fn find<S: Session, T>(
         }
         undo_all(search.session)
     };
-    // The refusal itself says more than a fault in the search for its row.
+    // The refusal itself says more than an error in the search for its row.
     run().map_or(Vec::new(), |()| search.found)
 }
 
@@ -72,9 +71,7 @@ pub fn apply_or_blame<S: Session, T>(session: &mut S, apply: Apply<S, T>, count:
 
 impl Culprit {
     pub fn into_error(self) -> Error {
-        let mut error = Error::in_row(self.row as usize, &self.error).caused_by(self.error.cause);
-        error.kind = self.error.kind;
-        error
+        self.error.about_row(self.row as usize)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::data::error::{Error, Result};
 
 /// A look that takes a lock holds writers up for a moment, so it is rare.
 const BETWEEN_LOCKS: Duration = Duration::from_secs(5);
-pub const OVERLAP_ADVICE: &str = "With lastmodified and --merge-key, --overlap SECONDS reads such rows next time";
+pub const OVERLAP_ADVICE: &str = "A last-modified read with a merge key and an overlap gets such rows next time";
 
 pub struct Look<'a> {
     /// `None` for a query, which may read any.
@@ -66,7 +66,9 @@ pub fn await_writers(
             return Ok(());
         } else if started.elapsed() >= Duration::from_secs(patience.into()) {
             let error = Error::database(format!("rows below the next last value may still be committed by {holders}"));
-            return Err(error.and(format_args!("After {patience} seconds, nothing is read and the last value stays. Run again later, or raise --wait-for-writers")));
+            return Err(error
+                .and(format_args!("After {patience} seconds, nothing is read and the last value stays"))
+                .hint("Run again later, or raise {safeguards.wait_for_writers_seconds}"));
         } else if started.elapsed() > Duration::from_millis(500) && !std::mem::replace(&mut is_told, true) {
             info!("Waiting up to {patience} seconds for the open transaction of {holders}");
         }

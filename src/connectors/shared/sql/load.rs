@@ -10,7 +10,7 @@ use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::{Adoption, Environment, Load, Receipt, Writer};
 use crate::data::batch::Batch;
 use crate::data::control::{Control, lock};
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::checksum;
 use crate::formats::checksum::Checksum;
 
@@ -125,7 +125,7 @@ fn send_alone<E>(transaction: &mut impl Transaction<E>, encoded: &E, batch: &Bat
     };
     run(transaction, Savepoint::Set)?;
     let refusal = match transaction.send(encoded, batch).and_then(|()| transaction.flush()) {
-        Err(error) if error.is_about_values() => run(transaction, Savepoint::Undo).map(|_| Some(error))?,
+        Err(error) if error.is_about_values => run(transaction, Savepoint::Undo).map(|_| Some(error))?,
         sent => sent.map(|()| None)?,
     };
     run(transaction, Savepoint::Release).map(|_| refusal)
@@ -141,11 +141,8 @@ impl<E: RowEncoder, T: Transaction<E::Encoded>> Writer for TableWriter<'_, E, T>
             false => transaction.send(&self.encoded, batch).map(|()| None),
         };
         if let Some(refusal) = self.load.in_turn(send)? {
-            let reason = refusal.to_string();
-            return Err(Error::in_row(
-                0,
-                reason.split_once(&format!("{}: ", batch.origin.describe(0))).map_or(&*reason, |(_, cause)| cause),
-            ));
+            // Whoever finds the row by halves knows its place.
+            return Err(refusal.without_place().with_kind(ErrorKind::Value).about_row(0));
         }
         self.load.control.add_bytes(bytes as u64);
         self.rows += batch.rows as u64;

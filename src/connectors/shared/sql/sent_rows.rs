@@ -50,7 +50,7 @@ impl SentRows {
     /// Puts the row's place in front of an error.
     pub fn locate(&self, row: Option<u64>, error: Error) -> Error {
         match row.and_then(|row| self.place(row)) {
-            Some(place) => error.within(place),
+            Some(place) => error.at_row(place),
             None => error,
         }
     }

@@ -12,11 +12,8 @@ pub fn check(session: &mut dyn Session, spec: &DatabaseSinkSpec, target: &Table)
         return Err(Error::invalid(format!("{} cannot be its own stage table. Name another, or none", table.title())));
     }
     if !stage.is_cleared && session.has_rows(&table.sql)? {
-        let advice = "Empty it, or give --clear-staging-table or shouldClearStageTable";
-        return Err(Error::new(
-            ErrorKind::StageNotEmpty,
-            format!("the stage {} is not empty. {advice}", table.title()),
-        ));
+        let error = Error::new(ErrorKind::StageNotEmpty, format!("the stage {} is not empty", table.title()));
+        return Err(error.hint("Empty it, or give {target.stage.is_cleared}"));
     }
     Ok(())
 }

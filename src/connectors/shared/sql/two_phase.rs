@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::info;
 
-use super::Database;
 use super::config::DatabaseSinkSpec;
 use super::staged::Connector;
+use super::{Database, mysql, postgres};
 use crate::connectors::RunContext;
 use crate::connectors::{Description, Load, LoadStart, Receipt, Recovered, Sink, UnfinishedLoad, Writer};
-use crate::data::error::{Cause, Error, Result};
+use crate::data::error::{Error, Result};
 use crate::data::schema::Column;
 use crate::data::target::Target;
 
@@ -19,18 +19,20 @@ use crate::data::target::Target;
 pub const LOCK_WAIT_SECONDS: u32 = 10;
 
 pub fn refusal(reason: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("two-phase commit is not possible: {reason}. --writers also works without it"))
+    Error::invalid(format!("two-phase commit is not possible: {reason}"))
+        .hint("{safeguards.writers} also works without it")
 }
 
-/// The database would call it a fault that may pass, and it would come again.
-pub fn explain_wait(error: Error) -> Error {
-    match error.cause {
-        Some(Cause::Server { number, state }) if number == 1205 || &state == b"55P03" => error.caused_by(None).and(
-            "Two writers wait for each other where their rows have the same key, or a trigger changes the same row. \
-             A load without two-phase commit names such a key",
-        ),
-        _ => error,
+/// A lock timeout between two writers of one run is not transient: a retry would meet it again.
+pub fn explain_wait(mut error: Error) -> Error {
+    if !mysql::errors::is_lock_timeout(&error) && !postgres::errors::is_lock_timeout(&error) {
+        return error;
     }
+    error.is_transient = false;
+    error.and(
+        "Two writers wait for each other where their rows have the same key, or a trigger changes the same row. \
+         A load without two-phase commit names such a key",
+    )
 }
 
 pub struct TwoPhaseSink {

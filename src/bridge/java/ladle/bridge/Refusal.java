@@ -10,6 +10,8 @@ final class Refusal extends RuntimeException {
   private static final int MAX_CAUSES = 4;
   /** In the place of an SQLSTATE: the request cannot work as it was given. */
   private static final String INVALID = "invalid";
+  /** In the place of an SQLSTATE: the class path lacks a class or a method, so a client is missing or too old. */
+  private static final String LINKAGE = "linkage";
 
   private final Integer row;
   private final Integer column;
@@ -38,15 +40,28 @@ final class Refusal extends RuntimeException {
     reply.begin(Reply.REFUSED);
     if (fault instanceof SQLException) {
       reply.add(((SQLException) fault).getSQLState(), ((SQLException) fault).getErrorCode());
+    } else if (isLinkage(fault)) {
+      reply.add(LINKAGE, 0);
     } else {
       reply.add(fault == own ? INVALID : null, 0);
     }
     reply.add(own == null ? null : own.row, own == null ? null : own.column, message(fault));
   }
 
+  private static boolean isLinkage(Throwable fault) {
+    Throwable cause = fault;
+    for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++) {
+      if (cause instanceof NoClassDefFoundError || cause instanceof NoSuchMethodError) {
+        return true;
+      }
+      cause = cause.getCause();
+    }
+    return false;
+  }
+
   private static String message(Throwable fault) {
     if (fault instanceof OutOfMemoryError) {
-      return "Java has run out of memory. Lower --fetch-size, or set LADLE_JAVA_OPTS=-Xmx4g";
+      return "Java has run out of memory. Lower the fetch size, or set LADLE_JAVA_OPTS=-Xmx4g";
     }
     StringJoiner text = new StringJoiner(": ");
     Throwable cause = fault;

@@ -11,10 +11,9 @@ use crate::data::target::Limit;
 
 /// MySQL adds it to a table without a primary key, if it is set up to.
 const GENERATED_KEY: &str = "my_row_id";
-const INVISIBLE_COLUMN: Loss = Loss::new(
-    LossKind::DroppedColumn,
-    "the column is INVISIBLE, and is left out as in Sqoop. Name all columns with --columns, or use --format",
-);
+const INVISIBLE_COLUMN: Loss =
+    Loss::new(LossKind::DroppedColumn, "the column is INVISIBLE, and is left out as in Sqoop")
+        .hint("Name all columns with {columns}, or use {target.format}");
 
 /// A row of `SHOW FULL COLUMNS`, or the name and the type of a procedure's parameter.
 pub struct Declaration(pub Row);

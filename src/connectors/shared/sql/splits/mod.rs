@@ -22,9 +22,9 @@ const MANY_ROWS: u64 = 50_000;
 
 const BEYOND_BOUNDS: Loss = Loss::new(
     LossKind::UnreadRows,
-    "a row whose split key is NULL or beyond the boundary query's two values is not read. \
-     Leave out --boundary-query, or choose the rows with --where",
-);
+    "a row whose split key is NULL or beyond the boundary query's two values is not read",
+)
+.hint("Leave out {source.boundary}, or choose the rows with {where}");
 
 pub struct KeyType {
     pub kind: ColumnType,
@@ -219,7 +219,7 @@ impl Planner<'_> {
             super::changes::count(self.session, &self.selection.relation(condition)).map_err(|error| {
                 error
                     .within("cannot count the rows beyond the boundary query's values")
-                    .and("To go on without that count, give --accept unread-rows")
+                    .hint("To go on without that count, give {accept=unread-rows}")
             })
         };
         if is_filter {
@@ -256,7 +256,8 @@ impl Planner<'_> {
         };
         let is_dated = matches!(kind, ColumnType::Date | ColumnType::Timestamp | ColumnType::TimestampTz);
         if self.limit.is_some() && !(kind.is_integer() || is_dated || bounds.is_some()) {
-            return Err(Error::invalid("--split-limit needs an integer, a date or a timestamp"));
+            return Err(Error::invalid("a split limit needs an integer, a date or a timestamp")
+                .hint("Leave out {source.split_limit}, or change {split_by}"));
         }
         if kind.is_number() || is_dated {
             let row = match bounds {
@@ -349,7 +350,7 @@ impl Planner<'_> {
     fn keep_to_limit(&mut self, span: i128) {
         let needed = self.limit.map_or(0, |limit| span.max(0).unsigned_abs().div_ceil(limit.into()));
         if needed > MAX_PARALLELISM.into() {
-            warn!("--split-limit asks for {needed} splits, and gets {MAX_PARALLELISM}.");
+            warn!("The split limit asks for {needed} splits, and gets {MAX_PARALLELISM}.");
         }
         self.wanted = self.wanted.max(needed.min(MAX_PARALLELISM.into()) as usize);
     }

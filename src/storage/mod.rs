@@ -1,6 +1,7 @@
 //! Local disk, HDFS and S3 behind one trait.
 
 mod access;
+mod address;
 mod credentials;
 mod erasure;
 mod errors;
@@ -15,7 +16,7 @@ mod s3;
 mod tokens;
 
 use std::io::{self, Write};
-use std::path::Path;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -31,8 +32,9 @@ pub use portable::{portable, secret_settings};
 pub use s3::{CALLERS_KEYS as CALLERS_S3_KEYS, SETTINGS_PREFIX as S3_PREFIX, for_bucket};
 pub use tokens::TokenFile;
 
+use self::address::Address;
 use crate::data::context::{LocalAccess, UserContext};
-use crate::data::error::{Error, Result, quoted};
+use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 
 /// Starts the name of a folder in which a run stages its files.
@@ -180,110 +182,4 @@ pub fn connect(url: &str, hadoop: &HadoopSpec, context: &UserContext) -> Result<
         }
     };
     Ok((files, address.path))
-}
-
-struct Address {
-    scheme: String,
-    authority: String,
-    path: String,
-}
-
-impl Address {
-    const NAME_NODE_PORT: u16 = 8020;
-
-    /// Splits as Hadoop does: nothing is percent-decoded, and a colon after a slash starts no scheme.
-    fn parse(text: &str) -> Self {
-        let with_scheme = text.split_once(':').filter(|(scheme, rest)| !scheme.contains('/') && rest.starts_with('/'));
-        let (scheme, rest) = with_scheme.unwrap_or(("", text));
-        let (authority, path) = match rest.strip_prefix("//") {
-            Some(rest) if !scheme.is_empty() => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-            _ => ("", rest),
-        };
-        Self { scheme: scheme.to_ascii_lowercase(), authority: authority.to_owned(), path: path.to_owned() }
-    }
-
-    fn resolve(text: &str, settings: &HadoopSettings, user: &str, access: &LocalAccess) -> Result<Self> {
-        if text.trim().is_empty() {
-            return Err(Error::invalid("the path is empty. Name a folder"));
-        }
-        let default = Self::parse(&settings.default_file_system());
-        let mut address = Self::parse(text);
-        if address.scheme.is_empty() {
-            address.scheme.clone_from(&default.scheme);
-        }
-        if address.authority.is_empty() && address.scheme == default.scheme {
-            address.authority = default.authority;
-        }
-        match address.scheme.as_str() {
-            "file" => address.on_local_disk(text, access),
-            "s3a" | "s3" if address.authority.is_empty() || address.authority.contains(['@', ':']) => {
-                Err(Error::invalid(
-                    "a URL of S3 is s3a://BUCKET/PATH. Keys go into fs.s3a.access.key and fs.s3a.secret.key",
-                ))
-            }
-            "hdfs" | "viewfs" | "s3a" | "s3" => address.on_cluster(text, settings, user),
-            other => Err(Error::invalid(format!(
-                "{} is on the file system {}, which Ladle does not support. Use hdfs://, viewfs://, s3a:// or file://",
-                quoted(text),
-                quoted(other)
-            ))),
-        }
-    }
-
-    fn on_local_disk(self, text: &str, access: &LocalAccess) -> Result<Self> {
-        if !matches!(self.authority.as_str(), "" | "localhost") {
-            return Err(Error::invalid(format!("{} names a host. Write a local path as file:///path", quoted(text))));
-        }
-        let path = permitted_path(Path::new(&self.path), access)?.into_os_string().into_string();
-        let path = path.map_err(|_| Error::invalid(format!("the full path of {} is not UTF-8", quoted(text))))?;
-        Ok(Self { authority: String::new(), path, ..self })
-    }
-
-    fn on_cluster(mut self, text: &str, settings: &HadoopSettings, user: &str) -> Result<Self> {
-        if self.authority.is_empty() && self.scheme == "viewfs" {
-            self.authority = "default".to_owned();
-        } else if self.authority.is_empty() {
-            return Err(Error::invalid(format!(
-                "{} names no name node, and fs.defaultFS gives none. Write hdfs://HOST:PORT/path, or set HADOOP_CONF_DIR",
-                quoted(text)
-            )));
-        }
-        if self.scheme == "hdfs" && !self.authority.contains(':') && !settings.is_name_service(&self.authority) {
-            self.authority = format!("{}:{}", self.authority, Self::NAME_NODE_PORT);
-        }
-        let home = if self.path.starts_with('/') { String::new() } else { settings.home(user) };
-        let mut names = Vec::new();
-        for name in home.split('/').chain(self.path.split('/')) {
-            match name {
-                "" | "." => {}
-                ".." => {
-                    names.pop();
-                }
-                name => names.push(name),
-            }
-        }
-        self.path = format!("/{}", names.join("/"));
-        Ok(self)
-    }
-
-    fn root(&self) -> String {
-        format!("{}://{}", self.scheme, self.authority)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn paths_resolve_as_in_hadoop() {
-        let overrides = [("fs.defaultFS".to_owned(), "hdfs://nn".to_owned())].into();
-        let hadoop = HadoopSpec { overrides, user: "ann".into(), ..HadoopSpec::default() };
-        let full = |path| resolve(path, &hadoop, &LocalAccess::Anywhere).unwrap();
-        assert_eq!(full("out"), "hdfs://nn:8020/user/ann/out");
-        assert_eq!(full("/a//b/../c/"), "hdfs://nn:8020/a/c");
-        assert_eq!(full("hdfs:///a%20b"), "hdfs://nn:8020/a%20b");
-        assert_eq!(full("HDFS://other:9000/a"), "hdfs://other:9000/a");
-        assert_eq!(full("file:/no-such-folder/a"), "file:///no-such-folder/a");
-    }
 }

@@ -10,6 +10,8 @@ mod environment;
 pub mod files;
 pub mod hive;
 mod jdbc;
+#[cfg(test)]
+pub mod memory;
 mod mysql;
 mod postgres;
 mod registry;

@@ -15,20 +15,20 @@ use crate::job::{Endpoint, Table};
 /// Declares the enum of one side's connectors. Each line has the variant, its `kind`, its resolved settings, and the
 /// settings that a job's endpoint can have. Without a `kind`, the first connector that claims the URL gets it.
 macro_rules! connectors {
-    ($(#[$doc:meta])* $name:ident: $config:ident { $($variant:ident = $kind:literal, $spec:ty, $settings:ty;)+ }) => {
+    ($(#[$doc:meta])* $name:ident: $config:ident { $($(#[$only:meta])* $variant:ident = $kind:literal, $spec:ty, $settings:ty;)+ }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(tag = "kind")]
         #[allow(clippy::large_enum_variant, reason = "a run has one")]
         pub enum $name {
-            $(#[serde(rename = $kind)] $variant($spec),)+
+            $($(#[$only])* #[serde(rename = $kind)] $variant($spec),)+
         }
 
         impl $name {
-            pub const KINDS: &[&str] = &[$($kind),+];
+            pub const KINDS: &[&str] = &[$($(#[$only])* $kind),+];
 
             pub fn kind(&self) -> &'static str {
-                match self { $(Self::$variant(_) => $kind,)+ }
+                match self { $($(#[$only])* Self::$variant(_) => $kind,)+ }
             }
 
             fn kind_of(endpoint: &Endpoint) -> &str {
@@ -36,13 +36,13 @@ macro_rules! connectors {
                     return kind;
                 }
                 let url = endpoint.url.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
-                $(if <$spec>::claims(&url) { return $kind; })+
+                $($(#[$only])* if <$spec>::claims(&url) { return $kind; })+
                 ""
             }
 
             pub fn from_job(end: &End) -> Result<Self> {
                 match Self::kind_of(end.endpoint) {
-                    $($kind => <$spec>::from_job(end).map(Self::$variant),)+
+                    $($(#[$only])* $kind => <$spec>::from_job(end).map(Self::$variant),)+
                     other => Err(Error::invalid(format!(
                         "a {} cannot be of the kind {}, only {}",
                         end.side.name(),
@@ -63,7 +63,7 @@ macro_rules! connectors {
 
             /// For each kind, the JSON Schema of the settings that its endpoint can have.
             pub fn settings_schemas(generator: &mut SchemaGenerator) -> Vec<(&'static str, Schema)> {
-                vec![$(($kind, generator.subschema_for::<$settings>()),)+]
+                vec![$($(#[$only])* ($kind, generator.subschema_for::<$settings>()),)+]
             }
         }
 
@@ -71,13 +71,13 @@ macro_rules! connectors {
             type Target = dyn $config;
 
             fn deref(&self) -> &Self::Target {
-                match self { $(Self::$variant(spec) => spec,)+ }
+                match self { $($(#[$only])* Self::$variant(spec) => spec,)+ }
             }
         }
 
         impl DerefMut for $name {
             fn deref_mut(&mut self) -> &mut Self::Target {
-                match self { $(Self::$variant(spec) => spec,)+ }
+                match self { $($(#[$only])* Self::$variant(spec) => spec,)+ }
             }
         }
     };
@@ -88,6 +88,8 @@ connectors! {
     SourceSpec: SourceConfig {
         Database = "database", sql::config::DatabaseSourceSpec, sql::config::SplitOptions;
         Hive = "hive", hive::config::HiveSourceSpec, hive::config::HiveReadOptions;
+        #[cfg(test)]
+        Memory = "memory", super::memory::MemorySpec, super::memory::NoSettings;
         Files = "files", files::config::FileSourceSpec, crate::formats::options::ReadOptions;
     }
 }
@@ -98,6 +100,8 @@ connectors! {
         Database = "database", sql::config::DatabaseSinkSpec, sql::config::LoadOptions;
         Hive = "hive", hive::config::HiveSinkSpec, hive::config::HiveWriteOptions;
         Cells = "cells", cells::config::CellSinkSpec, cells::config::CellSettings;
+        #[cfg(test)]
+        Memory = "memory", super::memory::MemorySpec, super::memory::NoSettings;
         Files = "files", files::config::FileSinkSpec, crate::formats::options::WriteOptions;
     }
 }

@@ -6,7 +6,7 @@
 use serde_json::Value;
 use tracing::warn;
 
-use super::workers::guarded;
+use super::workers::{catch_panic, guarded};
 use super::{TransferSpec, retry, yarn};
 use crate::connectors::{Environment, Load, Recovered, RunContext, UnfinishedLoad};
 use crate::data::error::{Error, Result};
@@ -77,7 +77,12 @@ impl Committer<'_> {
     }
 
     /// Commits a prepared load. An error without `needs_recovery` means that the target is as it was.
-    pub fn commit(&self, mut load: Box<dyn Load>) -> Result<Leftovers> {
+    pub fn commit(&self, load: Box<dyn Load>) -> Result<Leftovers> {
+        // After a panic, nobody knows how far the commit has come.
+        catch_panic(|| self.try_commit(load)).unwrap_or_else(|panic| Err(panic.needing_recovery()))
+    }
+
+    fn try_commit(&self, mut load: Box<dyn Load>) -> Result<Leftovers> {
         let record = load.recovery_record();
         if let Err(error) = self.write_journal(Phase::Committing, &record) {
             // The entry may be stored all the same, and recovery could then take an undone load for a committed one.

@@ -13,6 +13,8 @@ mod scan;
 mod spec;
 mod spec_checks;
 mod stopwatch;
+#[cfg(test)]
+mod tests;
 mod throttle;
 mod verify;
 mod workers;

@@ -20,11 +20,14 @@ use crate::formats::values::shown_row;
 
 /// Turns a panic into an error, and the broken connection that follows a stop into the stop itself.
 pub fn guarded<T>(control: &Control, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+    catch_panic(work).flatten().map_err(|error| control.explain(error))
+}
+
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(Error::internal(text.unwrap_or("a panic")))
-    });
-    outcome.map_err(|error| control.explain(error))
+        Error::internal(text.unwrap_or("a panic"))
+    })
 }
 
 /// Reads `splits` splits into one writer for each of `part_numbers`, and gives the receipts in the order of the parts.

@@ -4,9 +4,7 @@ use tracing::{info, warn};
 
 use super::journal_files::FileJournal;
 use crate::connectors::SinkSpec;
-use crate::connectors::files::config::ExistingTarget;
-use crate::connectors::hive::config::{Creation, HiveSinkSpec};
-use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::hive::config::HiveSinkSpec;
 use crate::data::error::{Error, Result};
 use crate::engine::RunContext;
 use crate::engine::{self, Recovered, TransferSpec};
@@ -65,10 +63,5 @@ fn recover(spec: &TransferSpec, earlier: SinkSpec, context: &RunContext, journal
 }
 
 pub fn adds_rows(sink: &SinkSpec) -> bool {
-    match sink {
-        SinkSpec::Files(files) => files.existing == ExistingTarget::Append,
-        SinkSpec::Hive(table) => !table.overwrite && table.options.creation != Creation::Replace,
-        SinkSpec::Cells(_) => false,
-        SinkSpec::Database(table) => matches!(table.mode, LoadMode::Insert | LoadMode::Call),
-    }
+    sink.capabilities().duplicates_repeated_rows
 }

@@ -70,11 +70,15 @@ impl Service {
         }
         let rights = self.rights(caller)?;
         let source = match &mut spec.source {
+            #[cfg(test)]
+            SourceSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
             SourceSpec::Database(source) => (JDBC, Some((&mut source.database, "source"))),
             SourceSpec::Files(_) => (HDFS, None),
             SourceSpec::Hive(_) => (&hive::CATALOGUE, None),
         };
         let (connector, role) = match &spec.sink {
+            #[cfg(test)]
+            SinkSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
             SinkSpec::Database(_) => (JDBC, "target"),
             SinkSpec::Files(_) => (HDFS, ""),
             SinkSpec::Cells(CellSinkSpec { store: Store::Hbase { .. }, .. }) => (&cells::HBASE, ""),

@@ -329,3 +329,39 @@ pub fn end_job(trace: &YarnTrace, hadoop: &HadoopSpec, context: &RunContext) -> 
     let folder = JobFolder::at(url, hadoop, context)?;
     clear(&folder, &Client::new(hadoop, context)?, trace, folder.is_gone() || folder.has_all_reports()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::connectors::files::config::FileSourceSpec;
+    use crate::connectors::hive::config::{HiveSinkSpec, HiveTable};
+    use crate::connectors::{Attempt, ReadPlan, SinkSpec, SourceSpec};
+    use crate::formats::options::FileFormat;
+
+    struct StagedIn(&'static str);
+
+    impl DistributedLoad for StagedIn {
+        fn staging_url(&self) -> Option<String> {
+            Some(self.0.to_owned())
+        }
+
+        fn share(&mut self) -> Result<serde_json::Value> {
+            unreachable!()
+        }
+
+        fn take_in(&mut self, _attempts: &[Attempt], _plan: &ReadPlan) -> Result<()> {
+            unreachable!()
+        }
+    }
+
+    #[test]
+    fn tasks_get_tokens_and_keys_for_the_folders_that_they_use_and_not_for_a_title() {
+        let source = SourceSpec::Files(FileSourceSpec::new("s3a://inbox/orders".to_owned(), FileFormat::Parquet));
+        let sink = SinkSpec::Hive(HiveSinkSpec::new(HiveTable::new(None, "orders")));
+        let spec = TransferSpec::new(source, sink, "UTC".to_owned(), HadoopSpec::default());
+        let mut urls = data_urls(&spec, &StagedIn("hdfs://warehouse/shop.db/orders"));
+        assert_eq!(urls.iter().filter_map(|url| storage::bucket_of(url)).collect::<Vec<_>>(), ["inbox"]);
+        urls.extend(["hdfs://home:8020/user/ann/job", "hdfs://warehouse/other"].map(str::to_owned));
+        assert_eq!(hdfs_servers(&urls), "hdfs://home:8020,hdfs://warehouse");
+    }
+}

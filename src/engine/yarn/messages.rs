@@ -99,3 +99,16 @@ impl Progress {
         Some(Self { task, attempt, totals: Totals { rows, bytes }, work })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tasks_error_keeps_its_hint_and_does_not_restart_the_run() {
+        let error = Error::storage("it is down").transient().with_hint(Hint::with_value("Give {accept=}", "null"));
+        let failure: Failure = serde_json::from_value(serde_json::json!(Failure::new(&error))).unwrap();
+        assert!(failure.is_transient && !failure.error().is_transient);
+        assert_eq!(failure.error().worded(&|field| format!("--{}", field.path)), "it is down. Give --accept");
+    }
+}

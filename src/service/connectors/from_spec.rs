@@ -55,11 +55,15 @@ impl Sketch {
 /// From and to.
 pub fn sketches(pasted: &Pasted, notes: &mut Vec<String>) -> [Sketch; 2] {
     let from = match &pasted.spec.source {
+        #[cfg(test)]
+        SourceSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
         SourceSpec::Database(source) => rows(source, pasted),
         SourceSpec::Files(source) => files(pasted).with("fromJobConfig.inputDirectory", Some(&source.url)),
         SourceSpec::Hive(source) => hive_table("fromJobConfig.tableName", &source.table, pasted),
     };
     let to = match &pasted.spec.sink {
+        #[cfg(test)]
+        SinkSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
         SinkSpec::Database(sink) => {
             database(&sink.database, pasted).with_table("toJobConfig", &sink.table, &sink.options.columns)
         }

@@ -21,6 +21,8 @@ pub fn started(dialect: Dialect, Started { submission, spec, columns }: &Started
     let mut object = write(dialect, submission, jobs);
     let Some([source_columns, target_columns]) = columns else { return object };
     let source = match &spec.source {
+        #[cfg(test)]
+        SourceSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
         SourceSpec::Files(_) => FILES_SCHEMA,
         SourceSpec::Hive(source) => &source.table.name,
         SourceSpec::Database(source) => match &source.rows {
@@ -29,6 +31,8 @@ pub fn started(dialect: Dialect, Started { submission, spec, columns }: &Started
         },
     };
     let target = match &spec.sink {
+        #[cfg(test)]
+        SinkSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
         SinkSpec::Files(_) => FILES_SCHEMA,
         SinkSpec::Hive(sink) => &sink.table.name,
         SinkSpec::Cells(sink) => &sink.table,

@@ -11,7 +11,7 @@ use crate::data::control::StopGuard;
 use crate::data::error::{Error, Result, on_one_line};
 use crate::data::secret::Secrets;
 
-/// For a rollback. The database goes on with a longer one by itself.
+/// How long closing waits for the rollback. The database goes on with a longer one by itself.
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_CHARACTERS: usize = 2000;
 
@@ -47,7 +47,9 @@ impl Channel {
     }
 
     pub fn receive(&mut self) -> Result<Result<Reply, Refusal>> {
-        self.end.clone().map_or(Ok(()), Err)?;
+        if let Some(end) = &self.end {
+            return Err(end.clone());
+        }
         let event = self.events.recv().map_err(Error::internal).flatten();
         let reply = Reply(event.inspect_err(|end| self.end = Some(end.clone()))?);
         match reply.0.first() {
@@ -77,7 +79,9 @@ impl Drop for Channel {
     fn drop(&mut self) {
         self.jvm.send(self.id, &[]);
         let deadline = Instant::now() + CLOSING_TIMEOUT;
-        while let Some(left) = deadline.checked_duration_since(Instant::now()).filter(|_| !self.jvm.has_ended()) {
+        while !self.jvm.has_ended()
+            && let Some(left) = deadline.checked_duration_since(Instant::now())
+        {
             if self.events.recv_timeout(left).map_or(true, |event| event.is_ok_and(|reply| reply == [CLOSED])) {
                 break;
             }

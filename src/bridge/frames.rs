@@ -52,8 +52,8 @@ impl Request {
     /// Hands over rows, as `Batch.java` reads them.
     pub fn load(rows: usize, columns: &[BinaryArray]) -> Self {
         columns.iter().fold(Self::new("load").text(rows).text(columns.len()), |request, column| {
-            let (nulls, offsets): (Vec<u8>, _) =
-                ((0..rows).map(|row| column.is_null(row).into()).collect(), column.value_offsets());
+            let nulls: Vec<u8> = (0..rows).map(|row| column.is_null(row).into()).collect();
+            let offsets = column.value_offsets();
             let values = &column.value_data()[offsets[0] as usize..offsets[rows] as usize];
             request.cell(&nulls).cell(offsets.to_byte_slice()).cell(values)
         })
@@ -100,7 +100,7 @@ impl Reply {
         Ok(spans.iter().map(|span| span.of(&self.0).map(|cell| String::from_utf8_lossy(cell).into_owned())).collect())
     }
 
-    /// With NULL as empty text.
+    /// Exactly `COUNT` cells, with NULL as empty text.
     pub fn words<const COUNT: usize>(&self) -> Result<[String; COUNT]> {
         let words: Vec<_> = self.texts()?.into_iter().map(Option::unwrap_or_default).collect();
         words.try_into().map_err(|_| garbled())

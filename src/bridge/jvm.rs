@@ -97,7 +97,9 @@ impl Jvm {
 
     pub fn add_channel(&self, listener: Sender<Event>) -> Result<u32> {
         let mut channels = lock(&self.channels);
-        channels.end.clone().map_or(Ok(()), Err)?;
+        if let Some(end) = &channels.end {
+            return Err(end.clone());
+        }
         channels.opened += 1;
         let id = channels.opened;
         channels.listeners.insert(id, listener);
@@ -123,7 +125,9 @@ impl Jvm {
 impl Drop for Jvm {
     fn drop(&mut self) {
         let _ = lock(&self.socket).shutdown(Shutdown::Both);
-        self.listener.take().map(JoinHandle::join);
+        if let Some(listener) = self.listener.take() {
+            let _ = listener.join();
+        }
     }
 }
 
@@ -163,7 +167,9 @@ fn read_frame(socket: &mut UnixStream) -> io::Result<(u32, Vec<u8>)> {
 
 fn listen(mut child: Child, mut socket: UnixStream, last_lines: &Receiver<Vec<String>>, channels: &Mutex<Channels>) {
     while let Ok((channel, payload)) = read_frame(&mut socket) {
-        lock(channels).listeners.get(&channel).map(|listener| listener.send(Ok(payload)));
+        if let Some(listener) = lock(channels).listeners.get(&channel) {
+            let _ = listener.send(Ok(payload));
+        }
     }
     let deadline = Instant::now() + TIMEOUT;
     while child.try_wait().is_ok_and(|status| status.is_none()) && Instant::now() < deadline {
@@ -174,6 +180,9 @@ fn listen(mut child: Child, mut socket: UnixStream, last_lines: &Receiver<Vec<St
     let said = said.map(|lines| format!(", after it said: {}", lines.join(" / "))).unwrap_or_default();
     let end = Error::connection(format!("Java has ended with {status}{said}"));
     let mut channels = lock(channels);
-    channels.listeners.drain().for_each(|(_, listener)| drop(listener.send(Err(end.clone()))));
+    for (_, listener) in channels.listeners.drain() {
+        // A channel that is being closed may no longer listen.
+        let _ = listener.send(Err(end.clone()));
+    }
     channels.end = Some(end);
 }

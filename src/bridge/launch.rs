@@ -62,7 +62,9 @@ impl Launch<'_> {
         let opened = ["base/java.nio", "base/sun.nio.ch", "base/java.lang", "security.jgss/sun.security.krb5"];
         java.args(opened.map(|package| format!("--add-opens=java.{package}=ALL-UNNAMED")));
         // Rows die young, and nobody waits for a pause to end.
-        java.args((!options.contains("GC")).then_some("-XX:+UseParallelGC"));
+        if !options.contains("GC") {
+            java.arg("-XX:+UseParallelGC");
+        }
         let krb5 = env::var("KRB5_CONFIG").ok();
         java.args(
             krb5.iter().flat_map(|files| files.split(':').next()).map(|it| format!("-Djava.security.krb5.conf={it}")),
@@ -85,9 +87,11 @@ pub fn class_path_of(name: &str, arguments: &[&str]) -> Result<Vec<PathBuf>> {
             .and(format_args!("Install its client on this machine, and put it on the PATH or set {home}"))
     })?;
     let printed = String::from_utf8_lossy(&output.stdout);
-    match printed.lines().rfind(|line| !line.trim().is_empty()).filter(|_| output.status.success()) {
-        Some(line) => Ok(env::split_paths(line.trim()).filter(|entry| !entry.as_os_str().is_empty()).collect()),
-        None => Err(Error::invalid(format!(
+    match printed.lines().rfind(|line| !line.trim().is_empty()) {
+        Some(line) if output.status.success() => {
+            Ok(env::split_paths(line.trim()).filter(|entry| !entry.as_os_str().is_empty()).collect())
+        }
+        _ => Err(Error::invalid(format!(
             "`{} {}` gives no class path ({}): {}",
             program.display(),
             arguments.join(" "),

@@ -84,7 +84,7 @@ impl Origin {
         }
     }
 
-    /// Of the rows from this one on.
+    /// The origin of the rows from this one on.
     pub fn starting_at(&self, row: usize) -> Self {
         match &self.numbering {
             _ if row == 0 => self.clone(),

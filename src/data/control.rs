@@ -23,7 +23,7 @@ impl std::iter::Sum for Totals {
     }
 }
 
-/// Starts to end one piece of a run's work. If that takes time, it returns a function that waits for the end.
+/// Starts to end one part of a run's work. If that takes time, it returns a function that waits for the end.
 type Interrupt = Box<dyn FnOnce() -> Option<Wait> + Send>;
 pub type Wait = Box<dyn FnOnce()>;
 

@@ -7,7 +7,7 @@ use super::yarn::YarnTrace;
 
 pub const JOURNAL_VERSION: u32 = 1;
 
-/// Each entry replaces the one before it.
+/// A run's state at one moment. Each entry replaces the one before it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JournalEntry {
     pub version: u32,
@@ -27,7 +27,7 @@ pub struct JournalEntry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
-    /// Nothing is visible in the target, and what was written aside may be removed.
+    /// Nothing is visible in the target, and what was staged may be removed.
     Writing,
     /// The commit may have happened. Only the target knows.
     Committing,

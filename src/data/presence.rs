@@ -15,7 +15,7 @@ pub fn flag_for(column: &Column) -> Column {
 pub fn flagged<'a>(column: &'a Column, target: &Target) -> Option<&'a str> {
     let name = column.name.strip_suffix(SUFFIX)?;
     let is_a_flag = target.takes_partial_rows && target.find(&column.name).is_none() && target.find(name).is_some();
-    (is_a_flag && column.kind == ColumnType::Boolean).then_some(name)
+    if is_a_flag && column.kind == ColumnType::Boolean { Some(name) } else { None }
 }
 
 /// How the flags among some columns belong to the others.

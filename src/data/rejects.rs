@@ -1,4 +1,4 @@
-//! Bad rows that a run sets aside, where it was asked to.
+//! Bad rows that a run keeps out of its target and writes to a file, if it was asked to.
 
 use std::ops::Range;
 use std::sync::Mutex;

@@ -7,19 +7,19 @@ use super::schema::{Column, ColumnType, find_name};
 
 #[derive(Debug, Clone, Default)]
 pub struct Target {
-    /// For messages.
+    /// How a message names the table.
     pub name: String,
     /// The columns that the user chose, or else all, in the order of a text file's fields.
     pub columns: Vec<Column>,
-    /// Those that `SELECT *` leaves out. Only a source that names its columns fills them.
+    /// The columns that `SELECT *` leaves out. Only a source that names its columns fills them.
     pub invisible: Vec<Column>,
-    /// By the name of their column.
+    /// The limits of each column, by its name.
     pub limits: BTreeMap<String, Vec<Limit>>,
-    /// Those of `columns` that the database computes itself.
+    /// The names of the columns that the database computes itself.
     pub generated: Vec<String>,
-    /// Those that get something other than NULL when they are left out: a default, or the next number.
+    /// The names of the columns that get something other than NULL when they are left out: a default, or the next number.
     pub defaulted: Vec<String>,
-    /// Those that cannot be NULL, the primary key among them.
+    /// The names of the columns that cannot be NULL, the primary key among them.
     pub required: Vec<String>,
     /// Whether the user chose the columns. Each of them must then be filled, and no other is missed.
     pub chosen: bool,
@@ -53,11 +53,11 @@ pub enum Limit {
     NotNull,
     /// The database would store empty text as NULL.
     NotEmpty,
-    /// At most this many. The database would cut spaces past them.
+    /// At most this many characters. The database would cut spaces past them.
     Characters(usize),
-    /// The same, where only the database knows what else is too long.
+    /// No spaces past this many characters. Only the database knows what else is too long.
     SpacesPast(usize),
-    /// At most this many.
+    /// At most this many bytes.
     Bytes(usize),
     /// Text that is filled up with spaces to this many characters, and so cannot tell which were its own.
     PaddedText(usize),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The most splits of such a run.
+/// The most splits that a run on YARN can have.
 pub const MAX_TASKS: u16 = 10_000;
 pub const JOB_NAME: &str = "mapreduce.job.name";
 /// A URL of Ladle's program that YARN can fetch, in place of a copy for each job.
@@ -41,7 +41,7 @@ pub enum Executor {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Application {
     pub id: String,
-    /// Its page at the ResourceManager.
+    /// The application's page at the ResourceManager.
     pub link: Option<String>,
 }
 

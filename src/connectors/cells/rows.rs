@@ -27,7 +27,7 @@ const REPEATED_KEY: Loss = Loss::new(
 
 pub struct CellEncoder {
     columns: Vec<Column>,
-    /// Both by their positions among the columns.
+    /// The row key's columns, and those that become cells, by their positions.
     key: Vec<usize>,
     cells: Vec<usize>,
     is_for_hbase: bool,
@@ -65,7 +65,7 @@ impl CellEncoder {
         // Two texts can be joined by `_` in more than one way.
         let texts = key.iter().filter(|index| columns[**index].kind.is_string()).count();
         let is_unique = !primary_key.is_empty() && primary_key.iter().all(is_in_key) && texts <= 1;
-        let seen_keys = (!is_unique).then(|| Mutex::new(SeenKeys::new(KEYS_IN_MEMORY_BYTES)));
+        let seen_keys = if !is_unique { Some(Mutex::new(SeenKeys::new(KEYS_IN_MEMORY_BYTES))) } else { None };
         Ok(Self { columns: columns.to_vec(), key, cells, is_for_hbase, seen_keys, conventions: conventions.clone() })
     }
 
@@ -117,7 +117,9 @@ impl RowEncoder for CellEncoder {
         let columns: Vec<_> = [self.keys(&texts, batch.rows)?].into_iter().chain(cells).collect();
         let mut tally = self.conventions.losses.tally(&self.columns[self.key[0]].name);
         let is_empty = |row: &usize| columns[1..].iter().all(|column| column.is_null(*row));
-        (0..batch.rows).filter(is_empty).try_for_each(|row| tally.note(row, Loss::NO_CELLS))?;
+        for row in (0..batch.rows).filter(is_empty) {
+            tally.note(row, Loss::NO_CELLS)?;
+        }
         if let Some(seen_keys) = &self.seen_keys {
             let are_new = lock(seen_keys).add(columns[0].iter().flatten())?;
             let repeated = are_new.iter().filter(|is_new| !**is_new).count();

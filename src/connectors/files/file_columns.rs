@@ -56,7 +56,8 @@ impl Union {
             let has_names = own.iter().all(|column| column.kind != ColumnType::Line);
             let column = match target {
                 Some(target) => target.find(&value.column).map(|column| target.without_zone(column)),
-                None => (has_names && !value.is_named).then(|| Column::new(&value.column, ColumnType::Text)),
+                None if has_names && !value.is_named => Some(Column::new(&value.column, ColumnType::Text)),
+                None => None,
             };
             let Some(column) = column else {
                 if !value.is_named && !target.is_some_and(|target| target.chosen) {
@@ -98,7 +99,7 @@ impl PathColumns {
         Ok(Self { values: columns.iter().map(value_of).collect::<Result<_>>()? })
     }
 
-    /// Those of `columns` that are read from the file itself.
+    /// The `columns` that are read from the file itself.
     pub fn others(&self, columns: &[Column]) -> Vec<Column> {
         columns
             .iter()

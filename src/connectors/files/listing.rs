@@ -42,9 +42,9 @@ pub struct PartitionValue {
 }
 
 pub struct Listing {
-    /// In the order of their paths.
+    /// The data files, in the order of their paths.
     pub inputs: Vec<DataFile>,
-    /// Those that were searched for inputs.
+    /// The folders that were searched for inputs.
     pub folders: Vec<(String, Choice)>,
     /// When the first of the runs that are writing into these folders began.
     pub oldest_stage_ms: Option<i64>,
@@ -86,7 +86,9 @@ pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -
     // One match in each folder tells of the folders above them all.
     let mut matches: Vec<_> = pending.iter().map(|(path, _)| path.as_str()).collect();
     matches.dedup_by_key(|path| split_last(path).map(|(folder, _)| folder));
-    matches.into_iter().try_for_each(|path| check_folders_above(files, path))?;
+    for path in matches {
+        check_folders_above(files, path)?;
+    }
 
     let mut listing = Listing { inputs: Vec::new(), folders: searched, oldest_stage_ms: None };
     while let Some((path, entry)) = pending.pop() {
@@ -137,7 +139,7 @@ fn partition_of(path: &str, named_depth: usize) -> Vec<PartitionValue> {
     let decoded = |text| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
     let value_of = |(depth, name)| {
         let (key, value) = key_and_value(name)?;
-        let value = (value != NULL_IN_A_NAME).then(|| decoded(value));
+        let value = if value != NULL_IN_A_NAME { Some(decoded(value)) } else { None };
         Some(PartitionValue { column: decoded(key), value, is_named: depth < named_depth })
     };
     folders.into_iter().enumerate().skip(first).filter_map(value_of).collect()
@@ -145,7 +147,8 @@ fn partition_of(path: &str, named_depth: usize) -> Vec<PartitionValue> {
 
 /// What a path with `*`, `?`, `[ab]` or `{a,b}` in it matches. `searched` gets the folders of its last name.
 fn expand(files: &dyn FileSystem, pattern: &str, searched: &mut Vec<(String, Choice)>) -> Result<Vec<(String, Entry)>> {
-    let Some((folder, name)) = storage::split_last(pattern).filter(|_| pattern.contains(WILDCARDS)) else {
+    let last_name = if pattern.contains(WILDCARDS) { storage::split_last(pattern) } else { None };
+    let Some((folder, name)) = last_name else {
         return Ok(files.status(pattern)?.map(|entry| (pattern.to_owned(), entry)).into_iter().collect());
     };
     let glob = globset::Glob::new(name)

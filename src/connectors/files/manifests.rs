@@ -59,12 +59,12 @@ impl ManifestFolder {
         Ok(self.files.list(&self.path)?.iter().map(|entry| entry.changed_ms).max())
     }
 
-    /// The oldest first.
+    /// All manifests, the oldest first.
     pub fn all(&self) -> Result<Vec<Manifest>> {
         storage::side_by_side(&self.names()?, |name| self.read(name))
     }
 
-    /// The oldest first.
+    /// The manifests' file names, the oldest first.
     pub fn names(&self) -> Result<Vec<String>> {
         let entries = if self.files.exists(&self.path)? { self.files.list(&self.path)? } else { Vec::new() };
         let mut names: Vec<_> = entries
@@ -79,16 +79,18 @@ impl ManifestFolder {
     pub fn read(&self, name: &str) -> Result<Manifest> {
         let path = join(&self.path, name);
         let manifest: Manifest = read_json(self.files.as_ref(), &path)?;
-        let too_new =
-            || Error::invalid(format!("{} was written by a newer Ladle. Upgrade to read it", self.files.url(&path)));
-        (manifest.version <= MANIFEST_VERSION).then_some(manifest).ok_or_else(too_new)
+        if manifest.version > MANIFEST_VERSION {
+            let url = self.files.url(&path);
+            return Err(Error::invalid(format!("{url} was written by a newer Ladle. Upgrade to read it")));
+        }
+        Ok(manifest)
     }
 
     pub fn latest(&self) -> Result<Option<Manifest>> {
         self.names()?.last().map(|name| self.read(name)).transpose()
     }
 
-    /// Outside the folder, where no rename can publish it with the data.
+    /// Writes a manifest that is kept outside the data folder, where no rename can publish it with the data.
     pub fn keep(&self, manifest: &Manifest, is_the_only_one: bool) -> Result<()> {
         if is_the_only_one {
             self.files.remove(&self.path)?;
@@ -146,8 +148,8 @@ pub fn added_columns(last: &Manifest, now: &[Column], required: &[String], forma
             Error::invalid(format!("the columns have changed since the run of {}: {}", last.time, changes.join("; ")));
         return Err(error.hint("Import the whole table again, or give {safeguards.allow_schema_change}"));
     }
-    added
-        .iter()
-        .for_each(|name| warn!("Column {} is new since the last run. Older rows have NULL in it.", quoted(name)));
+    for name in &added {
+        warn!("Column {} is new since the last run. Older rows have NULL in it.", quoted(name));
+    }
     Ok([last.added_columns.clone(), added].concat())
 }

@@ -117,7 +117,7 @@ impl Merger<'_> {
         folder: String,
         to: Option<Destination>,
     ) -> Result<(Parts, Receipt)> {
-        // An old row that cannot be read must not be set aside.
+        // An old row that cannot be read must not be rejected.
         let conventions = &Conventions { rejects: Arc::default(), ..self.environment.conventions.clone() };
         let (format, columns) = verbatim::view(&self.spec.options.format, self.columns);
         let new_inputs = || new.1.iter().map(|path| open(new.0.as_ref(), path, None));

@@ -117,7 +117,8 @@ fn listed_files(manifests: &[Manifest], folder: &str, manifest_folder: &Manifest
         let format = manifest.format.clone().filter(|format| is_from_a_database || format.names_its_columns());
         let columns: Arc<[_]> = manifest.columns.iter().map(|column| column.name.clone()).collect();
         let time_ms = manifest.time.parse().map_or(0, jiff::Timestamp::as_millisecond);
-        let time_zone = (is_from_a_database && has_zoned_times(manifest)).then(|| manifest.time_zone.clone());
+        let time_zone =
+            if is_from_a_database && has_zoned_times(manifest) { Some(manifest.time_zone.clone()) } else { None };
         // A file of large objects has no checksum.
         for FileFacts { name, rows, bytes, .. } in manifest.files.iter().filter(|file| file.checksum.is_some()) {
             let Some((length, crc)) = *bytes else { continue };

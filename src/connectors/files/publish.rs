@@ -21,7 +21,7 @@ pub struct Publication<'a> {
 }
 
 impl Publication<'_> {
-    /// Also writes the manifest and the mark of success into the stage, and makes all in it durable.
+    /// Also writes the manifest and `_SUCCESS` into the stage, and makes all in it durable.
     /// It tells whether data that is in the target stays there.
     pub fn plan(&self, manifest: &mut Manifest, stage: &mut Stage) -> Result<bool> {
         let files = self.files;
@@ -38,9 +38,10 @@ impl Publication<'_> {
         let first_number = kept.iter().filter_map(|name| part_number(name)).max().map(|highest| highest + 1);
         let mut data = Vec::new();
         for (index, file) in manifest.files.iter_mut().filter(|file| file.checksum.is_some()).enumerate() {
-            let name = first_number
-                .filter(|_| self.parts.is_numbered() && files.has_renames())
-                .map_or_else(|| file.name.clone(), |first| self.parts.name(first + index));
+            let name = match first_number {
+                Some(first) if self.parts.is_numbered() && files.has_renames() => self.parts.name(first + index),
+                _ => file.name.clone(),
+            };
             data.push((std::mem::replace(&mut file.name, name.clone()), name));
         }
         if let Some((_, name)) = data.iter().find(|(_, name)| !files.has_renames() && is_kept(name)) {
@@ -72,8 +73,8 @@ impl Publication<'_> {
             }
         }
         let mut moves: Vec<_> = names.into_iter().map(|name| (name.clone(), name)).chain(data).collect();
-        let is_marked = self.parts.is_numbered() || !files.has_renames();
-        if is_marked && (!self.target_exists || self.replaces || self.merged.is_some()) {
+        let gets_marker = self.parts.is_numbered() || !files.has_renames();
+        if gets_marker && (!self.target_exists || self.replaces || self.merged.is_some()) {
             files.write(&staged(SUCCESS_MARKER), b"")?;
             moves.push((SUCCESS_MARKER.to_owned(), SUCCESS_MARKER.to_owned()));
         }
@@ -90,7 +91,8 @@ impl Publication<'_> {
             stage.arm(files)?;
         } else if !self.target_exists {
             stage.publish = vec![Move { from: self.parts.folder.clone(), to: self.target.to_owned() }];
-            return files.make_folder(split_last(self.target).unwrap_or_default().0).map(|()| false);
+            files.make_folder(split_last(self.target).unwrap_or_default().0)?;
+            return Ok(false);
         }
         let retire = |(index, name): (usize, &String)| Move {
             from: join(self.target, name),
@@ -110,6 +112,6 @@ impl Publication<'_> {
 
 /// The number in a name such as `part-m-00007.gz`.
 fn part_number(name: &str) -> Option<usize> {
-    let pieces = name.strip_prefix("part")?.split(['-', '.']);
-    pieces.filter(|piece| piece.len() >= 5).find_map(|piece| piece.parse::<u32>().ok()).map(|number| number as usize)
+    let words = name.strip_prefix("part")?.split(['-', '.']);
+    words.filter(|word| word.len() >= 5).find_map(|word| word.parse::<u32>().ok()).map(|number| number as usize)
 }

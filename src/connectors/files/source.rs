@@ -36,7 +36,7 @@ const CLOCK_SKEW_MS: i64 = 60_000;
 #[derive(Default, Serialize, Deserialize)]
 struct Shared {
     columns: Vec<Column>,
-    /// Those that older files lack.
+    /// The columns that older files lack.
     added_columns: Vec<String>,
 }
 
@@ -114,7 +114,7 @@ impl FileSource {
         self.newest = inputs.iter().max_by_key(|input| input.changed_ms).cloned();
         if let Some(after) = self.spec.changed_after {
             // S3 counts whole seconds, so more files can come with the time of the newest.
-            let open_second = (!self.files.has_renames()).then(|| Stamp::now(None).epoch_ms - 1000);
+            let open_second = if !self.files.has_renames() { Some(Stamp::now(None).epoch_ms - 1000) } else { None };
             keep_new_files(&mut inputs, after, listing.oldest_stage_ms.into_iter().chain(open_second).min());
             self.watermark = inputs.iter().map(|input| input.changed_ms).max().map(|time| time.to_string());
         }
@@ -246,7 +246,9 @@ impl FileSource {
             }
             next = files.end;
         }
-        if let Some(newest) = self.newest.as_ref().filter(|_| self.inputs.is_empty()) {
+        if self.inputs.is_empty()
+            && let Some(newest) = &self.newest
+        {
             union.columns = self.columns_of(newest, layout)?.unwrap_or_default();
         }
         Ok(if union.columns.is_empty() { Decoding::columns_of_no_file(layout) } else { union.columns })
@@ -284,10 +286,12 @@ impl FileSource {
         let fields = &self.spec.options.fields;
         let mapped = |column: &Column| self.environment.options.java_type(&column.name);
         let Some(wanted) = wanted else {
+            if fields.is_empty() {
+                return None;
+            }
             let columns: Vec<_> = fields.iter().map(RecordField::column).collect();
             return verbatim::view(&self.spec.options.format, &columns)
                 .1
-                .filter(|_| !fields.is_empty())
                 .map(|columns| Target { columns, ..Target::default() });
         };
         let held_in = |column: &Column, class| {

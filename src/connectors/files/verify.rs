@@ -73,11 +73,14 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
             let is_inside = !facts.name.strip_prefix(&join(lobs::FOLDER, "")).unwrap_or(&facts.name).contains('/');
             let path = join(&folder, &facts.name);
             let _ = unlisted.remove(&facts.name);
-            let faults = match is_inside && files.exists(&path)? {
-                true => compare_file(&open(files.as_ref(), &path, None)?, facts, &format, &conventions)?,
-                false => Some("it is missing".to_owned()),
+            let difference = if is_inside && files.exists(&path)? {
+                compare_file(&open(files.as_ref(), &path, None)?, facts, &format, &conventions)?
+            } else {
+                Some("it is missing".to_owned())
             };
-            verdict.differences.extend(faults.map(|fault| format!("{}: {fault}", facts.name)));
+            if let Some(difference) = difference {
+                verdict.differences.push(format!("{}: {difference}", facts.name));
+            }
             verdict.records += facts.rows;
         }
     }
@@ -111,7 +114,8 @@ fn compare_file(
             Some(format!("it has {records} records, and should have {} rows", facts.rows))
         }
         Some(_) if Some(checksum) != facts.checksum => Some("a value has changed".to_owned()),
-        _ => (!has_its_bytes).then(|| "its bytes have changed".to_owned()),
+        _ if !has_its_bytes => Some("its bytes have changed".to_owned()),
+        _ => None,
     })
 }
 
@@ -125,12 +129,12 @@ fn against_folder(
     context: &RunContext,
 ) -> Result<Verdict> {
     let sides = [(folder_at(found, hadoop, context)?, 1_i64), (folder_at(wanted, hadoop, context)?, -1)];
-    let scan = |(files, paths): &Folder, each: EachRecord| {
-        paths.iter().try_for_each(|path| {
-            context.control.check().and_then(|()| {
-                each_record(&open(files.as_ref(), path, None)?, format, Some(columns), conventions, each)
-            })
-        })
+    let scan = |(files, paths): &Folder, each: EachRecord| -> Result<()> {
+        for path in paths {
+            context.control.check()?;
+            each_record(&open(files.as_ref(), path, None)?, format, Some(columns), conventions, each)?;
+        }
+        Ok(())
     };
     let mut sums = vec![0_u64; GROUPS];
     let mut counts = [0; 2];
@@ -142,9 +146,12 @@ fn against_folder(
         })?;
     }
     let unequal = || (0..GROUPS).filter(|index| sums[*index] != 0);
-    let (chosen, mut rows): (Vec<_>, BTreeMap<u64, (i64, String)>) =
-        (unequal().take(SHOWN_ROWS).collect(), BTreeMap::new());
-    for (folder, sign) in sides.iter().filter(|_| !chosen.is_empty()) {
+    let chosen: Vec<_> = unequal().take(SHOWN_ROWS).collect();
+    if chosen.is_empty() && counts[0] == counts[1] {
+        return Ok(Verdict { records: counts[0], ..Verdict::default() });
+    }
+    let mut rows: BTreeMap<u64, (i64, String)> = BTreeMap::new();
+    for (folder, sign) in &sides {
         scan(folder, &mut |hash, show| {
             if chosen.contains(&group(hash)) {
                 rows.entry(hash).or_insert_with(|| (0, show())).0 += sign;
@@ -153,20 +160,20 @@ fn against_folder(
     }
     let describe = |(surplus, text): (i64, String)| {
         let times = if surplus.abs() > 1 { format!(", {} times", surplus.abs()) } else { String::new() };
-        (surplus != 0).then(|| {
-            format!("{}{times}: {text}", if surplus > 0 { "Extra in the files" } else { "Missing from the files" })
-        })
+        format!("{}{times}: {text}", if surplus > 0 { "Extra in the files" } else { "Missing from the files" })
     };
-    let mut differences: Vec<_> = rows.into_values().filter_map(describe).take(SHOWN_ROWS).collect();
+    let mut differences: Vec<_> =
+        rows.into_values().filter(|(surplus, _)| *surplus != 0).map(describe).take(SHOWN_ROWS).collect();
     differences.sort_by(|one, other| {
         one.split_once(": ").map(|(_, text)| text).cmp(&other.split_once(": ").map(|(_, text)| text))
     });
     let more = unequal().count().saturating_sub(SHOWN_ROWS);
-    differences.extend((more > 0).then(|| format!("At least {more} more differ")));
-    differences.extend(
-        (counts[0] != counts[1])
-            .then(|| format!("The files have {} records, and the table gives {}", counts[0], counts[1])),
-    );
+    if more > 0 {
+        differences.push(format!("At least {more} more differ"));
+    }
+    if counts[0] != counts[1] {
+        differences.push(format!("The files have {} records, and the table gives {}", counts[0], counts[1]));
+    }
     Ok(Verdict { records: counts[0], differences, remarks: Vec::new() })
 }
 

@@ -39,7 +39,9 @@ impl Channel {
             sasl: None,
             unread: VecDeque::new(),
         };
-        tls.map(|tls| channel.socket.start_tls(tls)).transpose()?;
+        if let Some(tls) = tls {
+            channel.socket.start_tls(tls)?;
+        }
         if let Some(mut mechanism) = sasl {
             channel
                 .log_in(mechanism.as_mut())
@@ -84,10 +86,10 @@ impl Channel {
                 response = mechanism.respond(Some(&challenge))?;
             }
             if status == COMPLETE {
-                return mechanism
-                    .is_complete()
-                    .then_some(())
-                    .ok_or_else(|| Error::connection("the server has not proved itself"));
+                if !mechanism.is_complete() {
+                    return Err(Error::connection("the server has not proved its identity"));
+                }
+                return Ok(());
             }
         }
     }

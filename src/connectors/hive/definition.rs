@@ -31,9 +31,10 @@ pub fn literal(text: &str) -> String {
 }
 
 fn stanza_of(spec: &HiveSinkSpec) -> Result<String> {
-    let Some(text) = spec.options.sqoop_text.as_ref().filter(|_| spec.options.new_table.stanza.is_none()) else {
-        return Ok(spec.options.new_table.stanza.clone().unwrap_or_else(|| "STORED AS PARQUET".to_owned()));
-    };
+    if let Some(stanza) = &spec.options.new_table.stanza {
+        return Ok(stanza.clone());
+    }
+    let Some(text) = &spec.options.sqoop_text else { return Ok("STORED AS PARQUET".to_owned()) };
     // Hive takes a digit for the byte of that value.
     let mark = |letter: char| match letter {
         '0'..='9' => Ok(literal(&u32::from(letter).to_string())),
@@ -122,8 +123,11 @@ pub fn table_name(spec: &HiveSinkSpec) -> String {
 
 /// For a HiveServer2.
 pub fn statement(spec: &HiveSinkSpec, table: &Definition) -> Result<String> {
-    let keys =
-        (!table.partition_keys.is_empty()).then(|| format!(" PARTITIONED BY ({})", column_list(&table.partition_keys)));
+    let keys = if !table.partition_keys.is_empty() {
+        Some(format!(" PARTITIONED BY ({})", column_list(&table.partition_keys)))
+    } else {
+        None
+    };
     Ok(format!(
         "CREATE {}TABLE {} ({}){} {}{}",
         if table.is_external { "EXTERNAL " } else { "" },

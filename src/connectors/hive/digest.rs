@@ -86,11 +86,15 @@ impl DigestMd5 {
         let direction = |way| {
             let key =
                 |from, kind| md5(&[&session, format!("Digest {from} to {way} {kind} key magic constant").as_bytes()]);
-            let cipher = Rc4::new_from_slice(&key("H(A1)", "sealing")).ok().filter(|_| level == Protection::Privacy);
+            let cipher =
+                if level == Protection::Privacy { Rc4::new_from_slice(&key("H(A1)", "sealing")).ok() } else { None };
             Direction { signing_key: key("session key", "signing"), cipher, count: 0 }
         };
-        self.layer =
-            (level != Protection::Authentication).then(|| ["client-to-server", "server-to-client"].map(direction));
+        self.layer = if level != Protection::Authentication {
+            Some(["client-to-server", "server-to-client"].map(direction))
+        } else {
+            None
+        };
         self.expected = Some(proof(""));
         let cipher = if level == Protection::Privacy { ",cipher=\"rc4\"" } else { "" };
         Ok(format!(
@@ -121,7 +125,7 @@ impl Mechanism for DigestMd5 {
         let Some(challenge) = challenge.map(String::from_utf8_lossy) else { return Ok(Vec::new()) };
         let Some(expected) = &self.expected else { return self.answer(&challenge).map(String::into_bytes) };
         self.is_complete = directive(&challenge, "rspauth") == expected;
-        self.is_complete.then(Vec::new).ok_or_else(|| failed("the server does not know the token"))
+        if self.is_complete { Ok(Vec::new()) } else { Err(failed("the server does not know the token")) }
     }
 
     fn is_complete(&self) -> bool {
@@ -132,7 +136,9 @@ impl Mechanism for DigestMd5 {
         let Some([out, _]) = &mut self.layer else { return Ok(message) };
         let (mac, end) = out.mac(&message)?;
         message.extend(&mac.finalize().into_bytes()[..MAC_BYTES]);
-        out.cipher.iter_mut().for_each(|cipher| cipher.apply_keystream(&mut message));
+        if let Some(cipher) = &mut out.cipher {
+            cipher.apply_keystream(&mut message);
+        }
         Ok([message, end].concat())
     }
 
@@ -141,7 +147,9 @@ impl Mechanism for DigestMd5 {
         let changed = || Error::connection("a reply was changed on its way");
         let length = message.len().checked_sub(MAC_BYTES + 6).ok_or_else(changed)?;
         message.truncate(length + MAC_BYTES);
-        back.cipher.iter_mut().for_each(|cipher| cipher.apply_keystream(&mut message));
+        if let Some(cipher) = &mut back.cipher {
+            cipher.apply_keystream(&mut message);
+        }
         let given = message.split_off(length);
         back.mac(&message)?.0.verify_truncated_left(&given).map(|()| message).map_err(|_| changed())
     }

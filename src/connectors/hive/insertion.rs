@@ -21,7 +21,7 @@ const REFUSED: &str = "refused";
 
 pub struct Insertion {
     pub server: DatabaseSpec,
-    /// Those of the staged files: the table's that Ladle can carry, and then its dynamic keys.
+    /// The columns of the staged files: the table's that Ladle can carry, and then its dynamic keys.
     pub staged: Vec<HiveColumn>,
     /// What follows the table's name in the INSERT, up to the FROM.
     selection: String,
@@ -84,23 +84,28 @@ impl Insertion {
         let table = table_name(spec);
         let mut statements = Vec::new();
         if let Some(new) = &record.definition {
-            statements
-                .extend((spec.options.creation == Creation::Replace).then(|| format!("DROP TABLE IF EXISTS {table}")));
+            if spec.options.creation == Creation::Replace {
+                statements.push(format!("DROP TABLE IF EXISTS {table}"));
+            }
             statements.push(definition::statement(spec, new)?);
             statements
-                .push(format!("ALTER TABLE {table} SET TBLPROPERTIES ('{MADE_BY}' = {})", literal(record.mark())));
+                .push(format!("ALTER TABLE {table} SET TBLPROPERTIES ('{MADE_BY}' = {})", literal(record.run_tag())));
         }
         let verb = if spec.overwrite { "OVERWRITE" } else { "INTO" };
         statements.push(format!("INSERT {verb} TABLE {table} {} FROM {}", self.selection, stage_name(spec)));
-        let outcome = statements.iter().try_for_each(|statement| session.execute(statement));
-        let answer = outcome
-            .as_ref()
-            .map_or_else(|error| (error.kind == ErrorKind::Database).then_some(REFUSED), |()| Some(INSERTED));
-        drop(answer.map(|answer| files.make_folder(&join(&record.stage.folder, answer))));
+        let outcome = execute_all(session, &statements);
+        let answer = match &outcome {
+            Ok(()) => INSERTED,
+            Err(error) if error.kind == ErrorKind::Database => REFUSED,
+            // The answer was lost.
+            Err(_) => return outcome,
+        };
+        // Without this note, recovery only says that it cannot tell.
+        let _ = files.make_folder(&join(&record.stage.folder, answer));
         outcome
     }
 
-    /// Takes the mark off a new table, or else the table itself.
+    /// Removes the run's tag from a new table that is kept, and otherwise drops the table.
     pub fn settle(server: &DatabaseSpec, spec: &HiveSinkSpec, access: &Access, is_kept: bool) -> Result<()> {
         let table = table_name(spec);
         let statement = if is_kept {
@@ -119,6 +124,13 @@ impl Insertion {
             _ => Recovered::Unknown("HiveServer2's answer to the INSERT was lost".to_owned()),
         })
     }
+}
+
+fn execute_all(session: &mut Session, statements: &[String]) -> Result<()> {
+    for statement in statements {
+        session.execute(statement)?;
+    }
+    Ok(())
 }
 
 fn stage_name(spec: &HiveSinkSpec) -> String {

@@ -64,10 +64,10 @@ fn hosts(access: &Access) -> Result<Vec<Host>> {
         }
     }
     let hosts = uris.split(',').map(|uri| {
-        hosts_and_database(uri.trim(), PORT)
-            .map(|(hosts, _)| hosts)
-            .ok()
-            .filter(|_| uri.trim().starts_with("thrift://"))
+        if !uri.trim().starts_with("thrift://") {
+            return None;
+        }
+        hosts_and_database(uri.trim(), PORT).map(|(hosts, _)| hosts).ok()
     });
     hosts
         .collect::<Option<Vec<_>>>()
@@ -92,7 +92,10 @@ pub fn check_rcfile_times(
     if Metastore::connect(access)?.channel.call("get_catalogs", &Struct::new())?.is_some() {
         return Ok(());
     }
-    timestamps.iter().try_for_each(|column| conventions.losses.note_column(&column.name, SHIFTED_BY_HIVE_2))
+    for column in timestamps {
+        conventions.losses.note_column(&column.name, SHIFTED_BY_HIVE_2)?;
+    }
+    Ok(())
 }
 
 impl Metastore {
@@ -141,7 +144,7 @@ impl Metastore {
         })?;
         let as_user = open(Some(Box::new(DigestMd5::new(token.text(0), allowed)?)));
         // It has done its work, and the Metastore would keep it for a week.
-        drop(own.call("cancel_delegation_token", Struct::new().with(1, token.text(0))));
+        let _ = own.call("cancel_delegation_token", Struct::new().with(1, token.text(0)));
         as_user
     }
 
@@ -209,20 +212,21 @@ impl Metastore {
 
     pub fn create_table(&mut self, table: Table) -> Result<()> {
         let plain = Struct::new().with(1, table.record);
-        self.try_forms(&[("create_table", plain.clone()), ("create_table_req", Struct::new().with(1, plain))], None)
-            .map(drop)
+        self.try_forms(&[("create_table", plain.clone()), ("create_table_req", Struct::new().with(1, plain))], None)?;
+        Ok(())
     }
 
     pub fn alter_table(&mut self, name: &HiveTable, table: Table) -> Result<()> {
         self.call(
             "alter_table_with_environment_context",
             about(name).with(3, table.record).with(4, without_statistics()),
-        )
-        .map(drop)
+        )?;
+        Ok(())
     }
 
     pub fn drop_table(&mut self, name: &HiveTable, with_data: bool) -> Result<()> {
-        self.call("drop_table", about(name).with(3, with_data)).map(drop)
+        self.call("drop_table", about(name).with(3, with_data))?;
+        Ok(())
     }
 
     /// Such as `day=2024-01-31/shop=7`.
@@ -231,7 +235,7 @@ impl Metastore {
         Ok(reply.list(0).iter().map(|name| name.text().to_owned()).collect())
     }
 
-    /// Those of them that exist.
+    /// The named partitions that exist.
     pub fn partitions(&mut self, name: &HiveTable, names: &[String]) -> Result<Vec<Partition>> {
         let mut found = Vec::new();
         for names in names.chunks(PARTITIONS_AT_ONCE) {
@@ -242,21 +246,24 @@ impl Metastore {
     }
 
     pub fn add_partitions(&mut self, name: &HiveTable, partitions: &[Partition]) -> Result<()> {
-        partitions.chunks(PARTITIONS_AT_ONCE).try_for_each(|some| {
+        for some in partitions.chunks(PARTITIONS_AT_ONCE) {
             let request = about(name).with(3, Partition::list(some)).with(4, true).with(5, false);
-            self.call("add_partitions_req", Struct::new().with(1, request)).map(drop)
-        })
+            self.call("add_partitions_req", Struct::new().with(1, request))?;
+        }
+        Ok(())
     }
 
     pub fn alter_partitions(&mut self, name: &HiveTable, partitions: &[Partition]) -> Result<()> {
-        partitions.chunks(PARTITIONS_AT_ONCE).try_for_each(|some| {
+        for some in partitions.chunks(PARTITIONS_AT_ONCE) {
             let arguments = about(name).with(3, Partition::list(some)).with(4, without_statistics());
-            self.call("alter_partitions_with_environment_context", arguments).map(drop)
-        })
+            self.call("alter_partitions_with_environment_context", arguments)?;
+        }
+        Ok(())
     }
 
-    /// Its folder stays.
+    /// The partition's folder stays.
     pub fn drop_partition(&mut self, name: &HiveTable, values: &[String]) -> Result<()> {
-        self.call("drop_partition", about(name).with(3, values).with(4, false)).map(drop)
+        self.call("drop_partition", about(name).with(3, values).with(4, false))?;
+        Ok(())
     }
 }

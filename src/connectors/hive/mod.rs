@@ -33,7 +33,7 @@ fn needs_a_server(reason: &str) -> Error {
         .hint("Name a HiveServer2 with {target.url}")
 }
 
-/// Gives its CREATE TABLE. With `is_dry`, that is all.
+/// Creates a table for these columns, and gives its CREATE TABLE. With `is_dry`, it only gives the statement.
 pub fn create_table(
     spec: &HiveSinkSpec,
     columns: &[Column],
@@ -43,11 +43,17 @@ pub fn create_table(
 ) -> Result<String> {
     let access = Access::new(hadoop, context)?;
     let statement = definition::statement(spec, &definition::of(spec, columns, &access)?)?;
-    if is_dry { Ok(statement) } else { sink::create(spec, columns, &access).map(|()| statement) }
+    if !is_dry {
+        sink::create(spec, columns, &access)?;
+    }
+    Ok(statement)
 }
 
 pub fn check_login(server: Option<&DatabaseSpec>, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
     let access = Access::new(hadoop, context)?;
     metastore::Metastore::connect(&access)?;
-    server.map_or(Ok(()), |server| server::Session::open(server, &access).map(drop))
+    if let Some(server) = server {
+        server::Session::open(server, &access)?;
+    }
+    Ok(())
 }

@@ -23,13 +23,13 @@ const OPEN_FILES: usize = 4;
 const WAITING_BYTES: usize = 32 << 20;
 const MAX_PARTITIONS: usize = 10_000;
 
-/// By the values of their partition.
+/// The files that are written, by the values of their partition.
 pub type Written = BTreeMap<Vec<String>, Vec<FileFacts>>;
 
 #[derive(Default)]
 struct Waiting {
     in_memory: Vec<RecordBatch>,
-    /// Where each piece starts in the temporary file.
+    /// Where each spilled batch starts in the temporary file.
     on_disk: Vec<u64>,
 }
 
@@ -51,8 +51,16 @@ fn spill_failed(error: ArrowError) -> Error {
 
 impl<'a> PartitionWriter<'a> {
     pub fn new(rows: &'a Rows, parts: &'a Parts, written: &'a Mutex<Written>, part: usize) -> Self {
-        let (open, waiting, waiting_bytes, spilled) = Default::default();
-        Self { rows, parts, written, part, open, waiting, waiting_bytes, spilled }
+        Self {
+            rows,
+            parts,
+            written,
+            part,
+            open: BTreeMap::new(),
+            waiting: BTreeMap::new(),
+            waiting_bytes: 0,
+            spilled: None,
+        }
     }
 
     fn spill(&mut self) -> Result<(), ArrowError> {

@@ -1,6 +1,6 @@
 //! Brings staged files into a table, with the Metastore's part of that.
 //!
-//! What a run adds to the Metastore bears its mark until it has committed, so that a failed one can be taken back.
+//! What a run adds to the Metastore has the run's tag in its properties until it has committed, so that a failed one can be taken back.
 
 use std::sync::Arc;
 
@@ -46,12 +46,13 @@ pub struct Publisher<'a> {
 }
 
 impl RecoveryRecord {
-    pub fn mark(&self) -> &str {
+    /// The value of [`MADE_BY`] on a table or a partition that this run has made.
+    pub fn run_tag(&self) -> &str {
         self.stage.folder.rsplit('/').next().unwrap_or_default()
     }
 
     pub fn has_made(&self, properties: &Properties) -> bool {
-        properties.get(MADE_BY).is_some_and(|mark| mark == self.mark())
+        properties.get(MADE_BY).is_some_and(|tag| tag == self.run_tag())
     }
 }
 
@@ -77,33 +78,38 @@ impl Publisher<'_> {
         url.strip_prefix(&root).map(str::to_owned).ok_or_else(elsewhere)
     }
 
+    /// Does nothing if this run has made the table already.
+    fn create_table(&self, metastore: &mut Metastore, definition: &Definition, record: &RecoveryRecord) -> Result<()> {
+        let name = &self.spec.table;
+        if let Some(found) = metastore.table(name)? {
+            if record.has_made(&found.properties()) {
+                return Ok(());
+            }
+            if self.spec.options.creation != Creation::Replace {
+                return Err(Error::database("it was created during the run. Run it again"));
+            }
+            metastore.drop_table(name, true)?;
+        }
+        let mut definition = definition.clone();
+        definition.properties.insert(MADE_BY.to_owned(), record.run_tag().to_owned());
+        metastore.create_table(Table::new(name, &definition, &self.access.hadoop.user))
+    }
+
     /// Makes the table and its partitions, and plans the renames. It can be repeated.
     pub fn prepare(&self, record: &mut RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         let metastore = &mut Metastore::connect(self.access)?;
         self.files.make_folder(&join(&record.stage.folder, HAS_BEGUN))?;
         self.files.sync_folder(&record.stage.folder)?;
-        let mark = Properties::from([(MADE_BY.to_owned(), record.mark().to_owned())]);
+        let tag = Properties::from([(MADE_BY.to_owned(), record.run_tag().to_owned())]);
         if let Some(definition) = &record.definition {
-            match metastore.table(name)?.map(|table| record.has_made(&table.properties())) {
-                Some(true) => {}
-                Some(false) if self.spec.options.creation != Creation::Replace => {
-                    return Err(Error::database("it was created during the run. Run it again"));
-                }
-                found => {
-                    found.map(|_| metastore.drop_table(name, true)).transpose()?;
-                    let properties = definition.properties.clone().into_iter().chain(mark.clone()).collect();
-                    metastore.create_table(Table::new(
-                        name,
-                        &Definition { properties, ..definition.clone() },
-                        &self.access.hadoop.user,
-                    ))?;
-                }
-            }
+            self.create_table(metastore, definition, record)?;
         }
         // The Metastore has its own say in the kind and the place of a new table.
         let table = self.table(metastore)?;
-        table.needs_hive_to_write().map_or(Ok(()), |reason| Err(super::needs_a_server(reason)))?;
+        if let Some(reason) = table.needs_hive_to_write() {
+            return Err(super::needs_a_server(reason));
+        }
         let mut places = Vec::new();
         if table.partition_keys().is_empty() {
             places.push((Vec::new(), table.location().to_owned()));
@@ -112,7 +118,7 @@ impl Publisher<'_> {
             }
         } else {
             let new: Vec<_> =
-                record.partitions.iter().map(|loaded| table.new_partition(&loaded.values, &mark)).collect();
+                record.partitions.iter().map(|loaded| table.new_partition(&loaded.values, &tag)).collect();
             metastore.add_partitions(name, &new)?;
             let mut flagged = Vec::new();
             for partition in self.partitions(metastore, &table, record)? {
@@ -123,8 +129,9 @@ impl Publisher<'_> {
                         .hint("Have a HiveServer2 load it, with {target.url}"));
                 }
                 places.push((partition.values(), partition.location().to_owned()));
-                flagged
-                    .extend(inexact(partition.properties()).map(|properties| partition.with_properties(&properties)));
+                if let Some(properties) = inexact(partition.properties()) {
+                    flagged.push(partition.with_properties(&properties));
+                }
             }
             metastore.alter_partitions(name, &flagged)?;
         }
@@ -137,7 +144,8 @@ impl Publisher<'_> {
         places: &std::collections::HashMap<Vec<String>, String>,
     ) -> Result<()> {
         let RecoveryRecord { stage, partitions, .. } = record;
-        (stage.retire, stage.publish) = Default::default();
+        stage.retire.clear();
+        stage.publish.clear();
         for Loaded { values, files, .. } in partitions {
             let lost = || Error::database(format!("the Metastore has made another partition of the values {values:?}"));
             let folder = self.folder(places.get(values).ok_or_else(lost)?)?;
@@ -186,12 +194,13 @@ impl Publisher<'_> {
             }
         }
         if record.has_made(&table.properties()) {
-            metastore.drop_table(name, false).and_then(|()| remove_if_empty(table.location()))?;
+            metastore.drop_table(name, false)?;
+            remove_if_empty(table.location())?;
         }
         Ok(())
     }
 
-    /// Takes the marks off, and gives the planner its estimates. It can be repeated.
+    /// Removes the run's tags, and gives the planner its estimates. It can be repeated.
     pub fn conclude(&self, record: &RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         let metastore = &mut Metastore::connect(self.access)?;

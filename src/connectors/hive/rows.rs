@@ -60,8 +60,9 @@ impl TextCheck {
         let array = &batch.arrays[self.index];
         let mut tally = conventions.losses.tally(&self.name);
         if self.shows_null && array.null_count() > 0 {
-            let mut nulls = (0..batch.rows).filter(|row| array.is_null(*row));
-            nulls.try_for_each(|row| tally.note(row, Loss::NULL_AS_TEXT))?;
+            for row in (0..batch.rows).filter(|row| array.is_null(*row)) {
+                tally.note(row, Loss::NULL_AS_TEXT)?;
+            }
         }
         if self.hives_null.is_none() && self.cuts_at.is_empty() {
             return Ok(());
@@ -239,9 +240,9 @@ impl Matcher<'_> {
             info!("The source's columns {} fill {} by their places.", list(source), names(columns));
         }
         if text.always_enclose {
-            source
-                .iter()
-                .try_for_each(|column| self.environment.conventions.losses.note_column(&column.name, ENCLOSED))?;
+            for column in source {
+                self.environment.conventions.losses.note_column(&column.name, ENCLOSED)?;
+            }
         }
         let mut checks =
             (0..source.len()).map(|index| self.filling(index, &columns[index])).collect::<Result<Vec<_>>>()?;
@@ -262,7 +263,7 @@ impl Matcher<'_> {
                 index: *index,
                 name: column.name.clone(),
                 shows_null: has_other_null && shows_any_word(fitter),
-                hives_null: (has_other_null && !is_escaped).then(|| tables.null.clone()),
+                hives_null: if has_other_null && !is_escaped { Some(tables.null.clone()) } else { None },
                 cuts_at: cuts_at.clone(),
             }
         };
@@ -291,11 +292,14 @@ fn partition_values(fitter: &Fitter, array: &ArrayRef, conventions: &Conventions
     };
     let texts = render(&fitter.apply(array)?, &column, spelling, conventions)?;
     let mut tally = conventions.losses.tally(&column.name);
-    let mut lost = texts
+    let lost = texts
         .iter()
         .enumerate()
         .filter(|(_, text)| text.is_some_and(|text| text.is_empty() || text == DEFAULT_PARTITION.as_bytes()));
-    lost.try_for_each(|(row, _)| tally.note(row, Loss::HIVE_NULL)).map(|()| texts.clone())
+    for (row, _) in lost {
+        tally.note(row, Loss::HIVE_NULL)?;
+    }
+    Ok(texts.clone())
 }
 
 fn partition_value(text: Option<&[u8]>) -> String {
@@ -317,8 +321,12 @@ impl Rows {
                 batch.rows,
             ),
             Values::SqoopText { checks, text_checks } => {
-                checks.iter().try_for_each(|check| fit(check).map(drop))?;
-                text_checks.iter().try_for_each(|check| check.apply(batch, &self.conventions))?;
+                for check in checks {
+                    fit(check)?;
+                }
+                for check in text_checks {
+                    check.apply(batch, &self.conventions)?;
+                }
                 Ok(batch.arrays.clone())
             }
         }
@@ -343,7 +351,9 @@ impl Rows {
             values.extend(texts.iter().map(|texts| texts.value(row)));
             match groups.get_mut(&values) {
                 Some(rows) => rows.push(row as u32),
-                None => drop(groups.insert(values.clone(), vec![row as u32])),
+                None => {
+                    groups.insert(values.clone(), vec![row as u32]);
+                }
             }
         }
         let group = |(values, rows): (Vec<&[u8]>, Vec<u32>)| {

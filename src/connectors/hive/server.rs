@@ -87,8 +87,12 @@ impl Session {
                 )));
             }
         }
-        proxied = proxied.or((principal.is_some() && access.is_proxy()).then(|| access.hadoop.user.clone()));
-        settings.extend(proxied.map(|user| (PROXY_USER.to_owned(), user)));
+        if proxied.is_none() && principal.is_some() && access.is_proxy() {
+            proxied = Some(access.hadoop.user.clone());
+        }
+        if let Some(user) = proxied {
+            settings.insert(PROXY_USER.to_owned(), user);
+        }
         settings.insert(format!("{SETTING}hive.exec.dynamic.partition.mode"), "nonstrict".to_owned());
         let allowed = Allowed::by("saslQop", properties.take(&["saslQop", "sasl.qop"]).as_deref())?;
         let trusted = properties
@@ -107,7 +111,13 @@ impl Session {
                     password: password.clone().unwrap_or_else(|| "anonymous".to_owned()),
                 }),
             };
-            Channel::open(host, tls.as_ref(), Some(sasl).filter(|_| has_sasl), TIMEOUT, &access.context.control)
+            Channel::open(
+                host,
+                tls.as_ref(),
+                if has_sasl { Some(sasl) } else { None },
+                TIMEOUT,
+                &access.context.control,
+            )
         })?;
         let handle =
             call(&mut channel, "OpenSession", Struct::new().with(1, PROTOCOL).with(2, &user).with(4, &settings))?
@@ -151,6 +161,7 @@ fn call(channel: &mut Channel, method: &str, request: Struct) -> Result<Struct> 
 
 impl Drop for Session {
     fn drop(&mut self) {
-        drop(call(&mut self.channel, "CloseSession", Struct::new().with(1, self.handle.clone())));
+        // The server also ends a session whose connection closes.
+        let _ = call(&mut self.channel, "CloseSession", Struct::new().with(1, self.handle.clone()));
     }
 }

@@ -35,7 +35,7 @@ use crate::formats::options::{FileFormat, FileNaming, WriteOptions};
 use crate::formats::{self, Encoding};
 use crate::storage::{self, FileSystem};
 
-/// With the HiveServer2 of `hive-site.xml`, if the run names none and `is_needed`.
+/// The settings with the HiveServer2 of `hive-site.xml`, if the run names none and `is_needed`.
 fn with_usual_server(spec: &HiveSinkSpec, access: &mut Access, is_needed: bool) -> HiveSinkSpec {
     let mut spec = spec.clone();
     if is_needed
@@ -310,7 +310,12 @@ impl Sink for HiveSink {
 
     fn rehearse(self: Box<Self>, _columns: &[Column]) -> Result<Box<dyn Load>> {
         let HiveLoad { rows, parts, .. } = self.load.ok_or_else(|| Error::internal("the columns were not checked"))?;
-        Ok(Rehearsal::of(move |batch| rows.deal(batch)?.iter().try_for_each(|(_, batch)| parts.rehearse(batch))))
+        Ok(Rehearsal::of(move |batch| {
+            for (_, batch) in rows.deal(batch)? {
+                parts.rehearse(&batch)?;
+            }
+            Ok(())
+        }))
     }
 }
 
@@ -338,7 +343,7 @@ impl Load for HiveAttempt {
     }
 }
 
-/// All of a load that recovery has too.
+/// The part of a load that recovery can rebuild from the journal.
 struct Publication {
     spec: HiveSinkSpec,
     access: Access,

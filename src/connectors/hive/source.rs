@@ -59,7 +59,7 @@ pub fn connect(spec: &HiveSourceSpec, wanted: &Wanted, environment: &Environment
     let table =
         metastore.table(name)?.ok_or_else(|| Error::invalid(format!("{name} does not exist. Check its name")))?;
     table.check_is_hives().map_err(|error| error.within(name))?;
-    if let Some(reason) = table.needs_hive_to_read().or(table.is_view().then_some("is a view")) {
+    if let Some(reason) = table.needs_hive_to_read().or(if table.is_view() { Some("is a view") } else { None }) {
         return Err(Error::invalid(format!(
             "{name} {reason}, so only Hive can read it. Copy it with CREATE EXTERNAL TABLE ... AS SELECT"
         )));
@@ -133,7 +133,7 @@ fn folders(
     Ok(folders)
 }
 
-/// Those that have the values which the run names.
+/// The partitions that have the values which the run names.
 fn partitions(
     spec: &HiveSourceSpec,
     table: &Table,

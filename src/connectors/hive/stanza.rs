@@ -8,7 +8,7 @@ use crate::formats::hive::Storage;
 
 #[derive(PartialEq)]
 enum Token {
-    /// In lower case. A mark is a word too.
+    /// In lower case. Punctuation counts as a word too.
     Word(String),
     Text(String),
 }
@@ -43,7 +43,7 @@ fn string(rest: &mut &str, quote: char) -> Option<String> {
         let meant;
         (meant, *rest) = match letter {
             '\\' => code(0, 3, 8)
-                .or(code(1, 4, 16).filter(|_| after.starts_with('u')))
+                .or(if after.starts_with('u') { code(1, 4, 16) } else { None })
                 .or_else(|| Some((named(letters.next()?), letters.as_str())))?,
             letter => (letter, after),
         };
@@ -85,9 +85,17 @@ impl Tokens {
     fn pairs(&mut self) -> Option<Properties> {
         let mut pairs = Properties::new();
         while self.eat(if pairs.is_empty() { "(" } else { "," }) {
-            pairs.insert(self.text()?, self.eat("=").then(|| self.text())??);
+            let key = self.text()?;
+            self.require("=")?;
+            pairs.insert(key, self.text()?);
         }
-        self.eat(")").then_some(pairs)
+        self.require(")")?;
+        Some(pairs)
+    }
+
+    /// `None` unless these words come next.
+    fn require(&mut self, words: &str) -> Option<()> {
+        if self.eat(words) { Some(()) } else { None }
     }
 }
 
@@ -107,15 +115,19 @@ fn read(stanza: &str, table: &mut Definition, rcfile_serde: Option<String>) -> O
             properties.extend(tokens.pairs()?);
         } else if tokens.eat("stored as inputformat") {
             storage.input_format = tokens.text()?;
-            storage.output_format = tokens.eat("outputformat").then(|| tokens.text())??;
+            tokens.require("outputformat")?;
+            storage.output_format = tokens.text()?;
         } else if tokens.eat("stored as") {
             let Token::Word(word) = tokens.0.pop_front()? else { return None };
             storage = Storage::named(&word)?;
-            serde = serde.or(rcfile_serde.clone().filter(|_| word == "rcfile"));
+            if word == "rcfile" {
+                serde = serde.or(rcfile_serde.clone());
+            }
         } else if tokens.eat("location") {
             table.location = Some(tokens.text()?);
         } else {
-            table.properties.extend(tokens.eat("tblproperties").then(|| tokens.pairs())??);
+            tokens.require("tblproperties")?;
+            table.properties.extend(tokens.pairs()?);
         }
     }
     properties.entry("serialization.format".to_owned()).or_insert_with(|| "1".to_owned());

@@ -80,7 +80,9 @@ impl Table {
             descriptor = descriptor.with(2, location);
         }
         let mut properties = properties.clone();
-        properties.extend(is_external.then(|| ("EXTERNAL".to_owned(), "TRUE".to_owned())));
+        if *is_external {
+            properties.insert("EXTERNAL".to_owned(), "TRUE".to_owned());
+        }
         let table = Struct::new().with(1, &name.name).with(2, &name.database).with(3, owner).with(7, descriptor);
         Self::of_record(
             table
@@ -189,18 +191,28 @@ impl Table {
     /// Why its files alone are not its rows, if that is so.
     pub fn needs_hive_to_read(&self) -> Option<&'static str> {
         let storage = self.storage();
-        let is_handled = storage.property("storage_handler").or(storage.property("table_type")).is_some();
-        let reasons = [(storage.is_on("transactional"), "is transactional"), (is_handled, "has a storage handler")];
-        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+        if storage.is_on("transactional") {
+            return Some("is transactional");
+        }
+        if storage.property("storage_handler").or(storage.property("table_type")).is_some() {
+            return Some("has a storage handler");
+        }
+        None
     }
 
     /// Why files cannot just be added to it, if that is so.
     pub fn needs_hive_to_write(&self) -> Option<&'static str> {
-        let reasons = [
-            (self.record.part(7).number(6) > 0, "has buckets"),
-            (self.record.part(7).number(12) != 0, "keeps skewed values in folders"),
-        ];
-        self.needs_hive_to_read().or(reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason)))
+        if let Some(reason) = self.needs_hive_to_read() {
+            return Some(reason);
+        }
+        let descriptor = self.record.part(7);
+        if descriptor.number(6) > 0 {
+            return Some("has buckets");
+        }
+        if descriptor.number(12) != 0 {
+            return Some("keeps skewed values in folders");
+        }
+        None
     }
 
     /// The Metastore chooses its folder.

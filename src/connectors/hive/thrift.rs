@@ -120,11 +120,16 @@ impl Value {
             Self::Struct(fields) => fields.write(out),
             Self::Map(codes, pairs) => {
                 counted(out, codes, pairs.len());
-                pairs.iter().flat_map(|(key, value)| [key, value]).for_each(|value| value.write(out));
+                for (key, value) in pairs {
+                    key.write(out);
+                    value.write(out);
+                }
             }
             Self::List([_, code], items) => {
                 counted(out, &[*code], items.len());
-                items.iter().for_each(|item| item.write(out));
+                for item in items {
+                    item.write(out);
+                }
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::data::error::{Error, ErrorKind, Result, quoted};
 pub struct ListedColumn {
     pub name: String,
     pub is_nullable: bool,
-    /// By a default, or by counting.
+    /// Whether the database fills it, by a default or by counting.
     pub is_filled: bool,
     /// It takes no value.
     pub is_computed: bool,

@@ -61,7 +61,7 @@ fn login(spec: &DatabaseSpec, options: &Options, context: &RunContext) -> Result
     };
     if context.java.jars.is_empty() {
         return Err(Error::invalid(format!("a URL that starts with jdbc:{kind}: needs a JDBC driver. {advice}"))
-            .and("Those with jdbc:postgresql:, jdbc:mysql:, jdbc:mariadb: and jdbc:sqlite: need none"));
+            .and("URLs with jdbc:postgresql:, jdbc:mysql:, jdbc:mariadb: and jdbc:sqlite: need none"));
     }
     let request = Request::new("jdbc").text(&options.url).properties(&options.for_driver);
     Ok(request.optional(options.driver.as_ref()).optional(class).text(format_args!(". {advice}")))
@@ -128,6 +128,12 @@ impl Connection {
     /// Ends auto-commit. Tells whether the driver has that level.
     pub fn begin(&mut self, isolation: Isolation) -> Result<bool> {
         Ok(self.call(&Request::new("begin").text(isolation as i32))?.words()? == ["true"])
+    }
+
+    /// Ends auto-commit. A driver that lacks this isolation level keeps its own.
+    pub fn begin_transaction(&mut self, isolation: Isolation) -> Result<()> {
+        self.begin(isolation)?;
+        Ok(())
     }
 
     /// A `max_rows` of 0 is no limit.

@@ -47,7 +47,7 @@ const DRIVERS: [(&str, &str, &str); 8] = [
     ("cubrid", "cubrid.jdbc.driver.CUBRIDDriver", "cubrid_jdbc.jar"),
 ];
 
-/// Its class and its jar.
+/// The class and the jar of the usual driver for a kind of URL.
 pub fn usual_driver(kind: &str) -> Option<(&'static str, &'static str)> {
     DRIVERS.iter().find(|row| row.0 == kind).map(|row| (row.1, row.2))
 }

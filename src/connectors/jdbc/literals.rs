@@ -41,7 +41,10 @@ pub fn offset(micros: i64) -> String {
 /// `None` unless `value` is a time, and `kind` holds times. An instant without an offset lies in `zone`.
 pub fn time(dialect: Dialect, kind: ColumnType, value: &str, zone: &Zone) -> Option<String> {
     let is_dated = matches!(kind, ColumnType::Date | ColumnType::Timestamp | ColumnType::TimestampTz);
-    let moment = parse_moment(value.trim().as_bytes()).filter(|_| is_dated)?;
+    if !is_dated {
+        return None;
+    }
+    let moment = parse_moment(value.trim().as_bytes())?;
     // These take a bare string by the session's or the column's own format.
     let is_typed = matches!(dialect, Oracle | Teradata | Hsqldb);
     if kind == ColumnType::Date && moment.clock.micros == 0 {
@@ -50,9 +53,10 @@ pub fn time(dialect: Dialect, kind: ColumnType, value: &str, zone: &Zone) -> Opt
     let micros = moment.days.checked_mul(DAY)?.checked_add(moment.clock.micros)?;
     let fraction = value.split_once('.').map_or("", |(_, fraction)| fraction);
     let shown = wall_clock(micros, &fraction.chars().take_while(char::is_ascii_digit).skip(6).collect::<String>());
-    let east =
-        (kind == ColumnType::TimestampTz).then(|| moment.clock.offset.unwrap_or(micros - zone.instant(micros).0));
-    let east = east.map(offset).unwrap_or_default();
+    let mut east = String::new();
+    if kind == ColumnType::TimestampTz {
+        east = offset(moment.clock.offset.unwrap_or(micros - zone.instant(micros).0));
+    }
     Some(match dialect {
         Oracle if !east.is_empty() => format!("TIMESTAMP '{shown} {east}'"),
         _ if is_typed => format!("TIMESTAMP '{shown}{east}'"),

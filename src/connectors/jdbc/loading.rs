@@ -73,7 +73,7 @@ pub struct Loading {
     pub connection: Connection,
     pub is_undoable: bool,
     pub title: String,
-    /// With its hints.
+    /// The table's name with its hints.
     pub table: String,
     pub fields: Vec<Field>,
     pub work: Work,
@@ -102,7 +102,8 @@ impl Loading {
         for step in &steps {
             request = request.text(format_args!("{:?}", step.action)).text(&step.sql).list(&step.parameters);
         }
-        connection.call(&request).map(drop).map_err(|error| error.within(format_args!("cannot load {}", self.title)))
+        connection.call(&request).map_err(|error| error.within(format_args!("cannot load {}", self.title)))?;
+        Ok(())
     }
 
     fn ask(&mut self, request: &Request) -> Result<Result<Reply, Refusal>> {
@@ -160,7 +161,7 @@ impl Transaction<Vec<Stretch>> for Loading {
     }
 
     fn undoable(&mut self) -> Option<&mut dyn Session> {
-        self.is_undoable.then_some(&mut self.connection)
+        if self.is_undoable { Some(&mut self.connection) } else { None }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -175,7 +176,8 @@ impl Transaction<Vec<Stretch>> for Loading {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.connection.call(&Request::new("commit")).map(drop)
+        self.connection.call(&Request::new("commit"))?;
+        Ok(())
     }
 
     /// Closing the channel rolls back.

@@ -28,7 +28,8 @@ pub struct Jdbc;
 
 impl Database for Jdbc {
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
-        Connection::open(spec, context, "UTC").map(drop)
+        Connection::open(spec, context, "UTC")?;
+        Ok(())
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>> {

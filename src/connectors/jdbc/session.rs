@@ -60,7 +60,7 @@ impl Session for Connection {
     fn split_key(&mut self, select: &str) -> Result<KeyType> {
         let fields = self.query(select, 1)?;
         let kind = fields.first().map_or(ColumnType::Other, |field| field.reading(self.dialect, Typing::Exact).0.kind);
-        Ok(KeyType { kind, literal_of: (kind == ColumnType::Text).then_some(str::to_owned) })
+        Ok(KeyType { kind, literal_of: if kind == ColumnType::Text { Some(str::to_owned) } else { None } })
     }
 
     fn nth_key(&mut self, select: &str, skipped: usize, _literal_of: fn(&str) -> String) -> Result<Option<Cut>> {
@@ -88,7 +88,7 @@ impl Session for Connection {
         let now =
             self.first_row(self.dialect.clock(kind == ColumnType::TimestampTz))?.pop().flatten().unwrap_or_default();
         let offset = now.get(length..).and_then(|rest| Some(&rest[rest.find(['+', '-'])?..]));
-        let offset = offset.filter(|_| kind == ColumnType::TimestampTz).unwrap_or_default();
+        let offset = if kind == ColumnType::TimestampTz { offset.unwrap_or_default() } else { "" };
         Ok(now.get(..length).map(|seconds| format!("{seconds}{offset}")))
     }
 
@@ -100,7 +100,9 @@ impl Session for Connection {
     fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>> {
         let digit = |is_so| Some(u8::from(is_so).to_string());
         let columns = self.listed_columns(table)?.into_iter();
-        Ok(columns.map(|it| vec![Some(it.name), digit(it.is_nullable), digit(true).filter(|_| it.is_filled)]).collect())
+        Ok(columns
+            .map(|it| vec![Some(it.name), digit(it.is_nullable), if it.is_filled { digit(true) } else { None }])
+            .collect())
     }
 
     fn savepoint(&mut self, step: Savepoint) -> Result<()> {
@@ -109,6 +111,7 @@ impl Session for Connection {
             Savepoint::Undo => "undo",
             Savepoint::Release => "release",
         };
-        self.call(&Request::new(operation)).map(drop)
+        self.call(&Request::new(operation))?;
+        Ok(())
     }
 }

@@ -116,7 +116,7 @@ impl JdbcSink {
         let Self { connection, table, .. } = self;
         if connection.is_really(Dialect::MySql) {
             mysql::session::take_turn(connection, table)?;
-            return connection.begin(Isolation::Unchanged).map(drop);
+            return connection.begin_transaction(Isolation::Unchanged);
         }
         if connection.is_really(Dialect::Postgres) {
             connection.begin(Isolation::ReadCommitted)?;
@@ -126,14 +126,15 @@ impl JdbcSink {
         let is_in_key = |name: &String| find_name(key.iter().map(String::as_str), name).is_some();
         if !primary.is_empty() && primary.iter().all(is_in_key) {
             // The database refuses the second row.
-            return connection.begin(Isolation::Unchanged).map(drop);
+            return connection.begin_transaction(Isolation::Unchanged);
         }
         // Oracle's serializable level is a snapshot, which does not keep others from adding a key.
         if connection.is_really(Dialect::Oracle) {
             connection.begin(Isolation::Unchanged)?;
-            return connection.execute(&format!("LOCK TABLE {} IN EXCLUSIVE MODE", table.sql), 0).map(drop);
+            connection.execute(&format!("LOCK TABLE {} IN EXCLUSIVE MODE", table.sql), 0)?;
+            return Ok(());
         }
-        connection.begin(Isolation::Serializable).map(drop)
+        connection.begin_transaction(Isolation::Serializable)
     }
 
     fn fields_of(&self, columns: &[Column]) -> Vec<Field> {
@@ -181,7 +182,8 @@ impl Sink for JdbcSink {
     }
 
     fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
-        self.work(columns).map(drop)
+        self.work(columns)?;
+        Ok(())
     }
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
@@ -197,7 +199,7 @@ impl Sink for JdbcSink {
         }
         match self.mode.clone() {
             LoadMode::Upsert { key } => self.begin_upsert(&key)?,
-            _ => drop(self.connection.begin(Isolation::Unchanged)?),
+            _ => self.connection.begin_transaction(Isolation::Unchanged)?,
         }
         stage_table::clear(&mut self.connection, self.stage.as_ref())?;
         let growth = Growth::watch(&mut self.connection, &self.table, &self.mode, &self.environment)?;

@@ -21,11 +21,15 @@ impl Consistency {
     /// `given` is what [`Self::joining`] has told in another process.
     pub fn take(connection: &mut Connection, given: Option<&str>) -> Result<Self> {
         if let Some(join) = given {
-            let isolation = (connection.dialect == Dialect::Postgres).then_some(Isolation::RepeatableRead);
+            let isolation =
+                if connection.dialect == Dialect::Postgres { Some(Isolation::RepeatableRead) } else { None };
             let shared = Self::Shared { name: String::new(), join: join.to_owned(), isolation };
-            return shared.join(connection).map(|()| shared);
-        } else if connection.options.relaxed_isolation {
-            return connection.begin(Isolation::ReadUncommitted).map(|_| Self::None(Isolation::ReadUncommitted));
+            shared.join(connection)?;
+            return Ok(shared);
+        }
+        if connection.options.relaxed_isolation {
+            connection.begin_transaction(Isolation::ReadUncommitted)?;
+            return Ok(Self::None(Isolation::ReadUncommitted));
         }
         let isolation = match connection.dialect {
             Dialect::Postgres => return Self::exported(connection),
@@ -36,10 +40,13 @@ impl Consistency {
                     Isolation::Serializable
                 }
             },
-            Dialect::SqlServer => match allows_snapshots(connection)? {
-                true => Isolation::SqlServerSnapshot,
-                false => Isolation::Unchanged,
-            },
+            Dialect::SqlServer => {
+                if allows_snapshots(connection)? {
+                    Isolation::SqlServerSnapshot
+                } else {
+                    Isolation::Unchanged
+                }
+            }
             Dialect::MySql => Isolation::RepeatableRead,
             Dialect::H2 => Isolation::Serializable,
             // A higher level would hold locks against the table's writers.
@@ -80,16 +87,18 @@ impl Consistency {
     pub fn join(&self, connection: &mut Connection) -> Result<()> {
         match self {
             Self::Shared { join, isolation, .. } => {
-                isolation.map(|isolation| connection.begin(isolation)).transpose()?;
+                if let Some(isolation) = isolation {
+                    connection.begin_transaction(*isolation)?;
+                }
                 connection.execute(join, 0)?;
             }
-            Self::None(isolation) => drop(connection.begin(*isolation)?),
+            Self::None(isolation) => connection.begin_transaction(*isolation)?,
             Self::Own => return Err(Error::internal("this snapshot cannot be joined")),
         }
         Ok(())
     }
 
-    /// For the manifest.
+    /// The snapshot's name in a manifest.
     pub fn name(&self, product: &str) -> String {
         match self {
             Self::Shared { name, .. } => format!("{product} {name}"),
@@ -98,7 +107,7 @@ impl Consistency {
         }
     }
 
-    /// Says what that means for a run of several splits.
+    /// Logs what this kind of snapshot means for a run of several splits.
     pub fn explain(&self, connection: &Connection) {
         let advice = match connection.dialect {
             Dialect::SqlServer => "ALLOW_SNAPSHOT_ISOLATION on the database gives one",

@@ -63,8 +63,12 @@ pub fn keyed(dialect: Dialect, table: &str, key: &Key) -> Vec<Step> {
         _ => {}
     }
     let mut steps = vec![find(table, key)];
-    steps.extend((!others.is_empty()).then(|| update(table, key)));
-    steps.extend(inserts_the_rest.then(|| insert(table, names)));
+    if !others.is_empty() {
+        steps.push(update(table, key));
+    }
+    if *inserts_the_rest {
+        steps.push(insert(table, names));
+    }
     steps
 }
 

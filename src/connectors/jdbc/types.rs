@@ -138,7 +138,9 @@ impl Field {
         let length = usize::try_from(self.precision).unwrap_or(0);
         if kind == ColumnType::Text && length > 0 {
             limits.push(Limit::SpacesPast(length));
-            limits.extend(matches!(self.sql_type, CHAR | NCHAR).then_some(Limit::PaddedText(length)));
+            if matches!(self.sql_type, CHAR | NCHAR) {
+                limits.push(Limit::PaddedText(length));
+            }
         }
         // Some drivers give this type to bytes of any length too.
         if self.sql_type == BINARY && (self.type_name == "binary" || self.type_name.starts_with("char")) {

@@ -16,14 +16,17 @@ fn is_free(client: &mut Client, table: &str) -> Result<Option<bool>> {
     client.rows(
         "SET lock_wait_timeout = DEFAULT, innodb_lock_wait_timeout = DEFAULT, autocommit = 1, wait_timeout = 86400",
     )?;
-    Ok((locked.is_ok() || is_busy).then_some(!is_busy))
+    Ok(if locked.is_ok() || is_busy { Some(!is_busy) } else { None })
 }
 
 pub fn open_writers(client: &mut Client, look: &Look) -> Result<OpenWriters> {
     if text(&client.first_row("SELECT @@read_only + 0")?, 0) == "1" {
         return Ok(OpenWriters::Unknown("a replica does not show the primary's open transactions"));
     }
-    let free = look.table.filter(|_| look.may_lock).map(|table| is_free(client, &table.sql)).transpose()?.flatten();
+    let free = match look.table {
+        Some(table) if look.may_lock => is_free(client, &table.sql)?,
+        _ => None,
+    };
     if free == Some(true) {
         return Ok(OpenWriters::Known(Vec::new()));
     }

@@ -81,7 +81,7 @@ impl Changes {
             .any(|index| index.iter().all(|part| is_in_key(text(part, 4)))))
     }
 
-    /// That the rows `t` and `s` have one key.
+    /// The condition that the rows `t` and `s` have one key.
     fn matches(&self) -> String {
         self.keyed.each(&self.keyed.key, " AND ", |name, _| format!("t.{name} <=> s.{name}"))
     }
@@ -122,7 +122,11 @@ impl Changes {
                 self.insert(client, wanted)?;
                 self.update(client, wanted)
             }
-            updated => updated.and_then(|skipped| self.insert(client, wanted).map(|()| skipped)),
+            updated => {
+                let skipped = updated?;
+                self.insert(client, wanted)?;
+                Ok(skipped)
+            }
         }
     }
 
@@ -162,6 +166,7 @@ impl Changes {
             keyed.names.join(", s."),
             self.latest()
         );
-        client.execute_strictly(insert.as_bytes()).map(drop)
+        client.execute_strictly(insert.as_bytes())?;
+        Ok(())
     }
 }

@@ -41,7 +41,7 @@ pub struct Client {
 pub struct Outcome {
     pub affected_rows: u64,
     pub warnings: u16,
-    /// Of an UPDATE, which does not count a row as affected that had its values already.
+    /// The rows that an UPDATE has matched. A row that had its values already is not among `affected_rows`.
     pub matched_rows: Option<u64>,
 }
 
@@ -71,16 +71,17 @@ impl Client {
         let host = socket.host.clone();
         let killer = Login { connect_timeout: CANCEL_TIMEOUT, ..login.clone() };
         socket.on_stop(control, move || {
-            drop(
-                Self::log_in(&host, &killer, &Arc::default())
-                    .and_then(|(mut client, _)| client.rows(&format!("KILL {id}"))),
-            );
+            // If this fails, closing the socket still ends the run.
+            if let Ok((mut client, _)) = Self::log_in(&host, &killer, &Arc::default()) {
+                let _ = client.run(&format!("KILL {id}"));
+            }
         })?;
         client.rows(TIMEOUTS)?;
         if let Some(variables) = &login.session_variables {
             client.rows(&format!("SET {variables}")).map_err(|error| error.within("the URL's sessionVariables"))?;
         }
-        client.rows(SETTINGS).map(|_| client)
+        client.run(SETTINGS)?;
+        Ok(client)
     }
 
     fn log_in(host: &Host, login: &Login, control: &Arc<Control>) -> Result<(Self, u32)> {
@@ -109,7 +110,7 @@ impl Client {
         self.packets.socket.garbled("a packet that breaks the protocol")
     }
 
-    /// Reads definitions up to their end mark.
+    /// Reads definitions up to the packet that ends them.
     fn fields(&mut self) -> Result<Vec<Field>> {
         let mut fields = Vec::new();
         loop {
@@ -237,7 +238,7 @@ fn text_row(mut payload: &[u8]) -> Option<Row> {
     while let Some(first) = payload.first() {
         let (length, width) = if *first == NULL_OR_FILE_REQUEST { (0, 1) } else { length_encoded(payload)? };
         let (value, rest) = payload[width..].split_at_checked(length)?;
-        row.push((*first != NULL_OR_FILE_REQUEST).then(|| String::from_utf8_lossy(value).into_owned()));
+        row.push(if *first != NULL_OR_FILE_REQUEST { Some(String::from_utf8_lossy(value).into_owned()) } else { None });
         payload = rest;
     }
     Some(row)

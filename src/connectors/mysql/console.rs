@@ -32,9 +32,11 @@ impl Console for Client {
         self.rows("SET autocommit = 1")?;
         self.query(sql.as_bytes(), &mut |fields, mut answer| {
             if let Answer::Row(row) = &mut answer {
-                row.iter_mut()
-                    .zip(fields)
-                    .for_each(|(value, field)| value.iter_mut().for_each(|text| field.respell_as_driver(text)));
+                for (value, field) in row.iter_mut().zip(fields) {
+                    if let Some(text) = value {
+                        field.respell_as_driver(text);
+                    }
+                }
             }
             show(answer)
         })
@@ -47,9 +49,9 @@ impl Console for Client {
         );
         for row in self.rows(&naming)? {
             // It may have ended meanwhile.
-            drop(self.rows(&format!("KILL {}", text(&row, 0))));
+            let _ = self.run(&format!("KILL {}", text(&row, 0)));
         }
-        self.rows("SET lock_wait_timeout = 30").map(drop)
+        self.run("SET lock_wait_timeout = 30")
     }
 
     fn rehearse(&mut self, sql: &str) -> Result<Vec<String>> {

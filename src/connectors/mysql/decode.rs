@@ -49,7 +49,7 @@ pub fn scan_row(buffer: &[u8], range: Range<usize>, widths: &[u8], spans: &mut V
         spans.push(Span::new(at + skip, length));
         at = (at + skip).checked_add(length)?;
     }
-    (at == range.end).then_some(())
+    if at == range.end { Some(()) } else { None }
 }
 
 pub struct Decoder<'a> {

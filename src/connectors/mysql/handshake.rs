@@ -64,7 +64,7 @@ impl Credentials<'_> {
         let refusal = || {
             Error::database("it needs the password itself. Turn on TLS in the URL, or add allowPublicKeyRetrieval=true")
         };
-        (self.is_encrypted || self.login.allows_key_retrieval).then_some(()).ok_or_else(refusal)
+        if self.is_encrypted || self.login.allows_key_retrieval { Ok(()) } else { Err(refusal()) }
     }
 
     fn answer(&self, exchange: &mut AuthProc, challenge: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -138,11 +138,10 @@ pub fn log_in(packets: &mut Packets, login: &Login) -> Result<u32> {
                 exchange = credentials.start(&switch.auth_plugin())?;
                 // Ed25519's nonce is 32 bytes with no terminator, and may itself end in a zero.
                 let is_ed25519 = switch.auth_plugin() == AuthPlugin::Ed25519;
-                credentials.nonce = payload
-                    .last_chunk::<32>()
-                    .filter(|_| is_ed25519)
-                    .map_or(switch.plugin_data(), |nonce| nonce)
-                    .to_vec();
+                credentials.nonce = match payload.last_chunk::<32>() {
+                    Some(nonce) if is_ed25519 => nonce.to_vec(),
+                    _ => switch.plugin_data().to_vec(),
+                };
                 &credentials.nonce[..]
             }
             _ => payload.strip_prefix(&[MORE_DATA]).unwrap_or(&payload),

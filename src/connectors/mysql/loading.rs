@@ -157,7 +157,9 @@ impl Loading {
         if self.progress.open_bytes == 0 {
             self.client.start_load(statement)?;
         }
-        encoded.chunks(self.packet_bytes()).try_for_each(|piece| self.client.packets.send(piece))?;
+        for chunk in encoded.chunks(self.packet_bytes()) {
+            self.client.packets.send(chunk)?;
+        }
         self.progress.open_bytes += encoded.len();
         if self.progress.open_bytes >= STATEMENT_BYTES { self.end_load() } else { Ok(()) }
     }
@@ -221,7 +223,8 @@ impl Loading {
     }
 
     fn xa(&mut self, verb: &str) -> Result<()> {
-        self.record.xa.map_or(Ok(()), |id| self.client.rows(&format!("XA {verb} {}", xa_name(id))).map(drop))
+        let Some(id) = self.record.xa else { return Ok(()) };
+        self.client.run(&format!("XA {verb} {}", xa_name(id)))
     }
 }
 
@@ -290,7 +293,7 @@ impl Transaction<Vec<u8>> for Loading {
     }
 
     fn commit(&mut self) -> Result<()> {
-        if self.record.xa.is_some() { self.xa("COMMIT") } else { self.client.rows("COMMIT").map(drop) }
+        if self.record.xa.is_some() { self.xa("COMMIT") } else { self.client.run("COMMIT") }
     }
 
     fn abort(&mut self) -> Result<()> {
@@ -301,14 +304,18 @@ impl Transaction<Vec<u8>> for Loading {
                 self.title
             )));
         }
-        // Any other transaction is rolled back when the connection closes.
-        match self.record.xa.filter(|_| self.progress.is_prepared).map(|id| (id, self.xa("ROLLBACK"))) {
-            Some((id, Err(error))) => {
-                Err(error
-                    .within(format_args!("the transaction may hold locks until you run XA ROLLBACK {}", xa_name(id))))
-            }
-            _ if self.record.may_keep_rows => Err(Error::database(MAY_KEEP_ROWS)),
-            _ => Ok(()),
+        // A transaction that is not prepared is rolled back when the connection closes.
+        if self.progress.is_prepared
+            && let Some(id) = self.record.xa
+            && let Err(error) = self.xa("ROLLBACK")
+        {
+            return Err(
+                error.within(format_args!("the transaction may hold locks until you run XA ROLLBACK {}", xa_name(id)))
+            );
         }
+        if self.record.may_keep_rows {
+            return Err(Error::database(MAY_KEEP_ROWS));
+        }
+        Ok(())
     }
 }

@@ -34,7 +34,8 @@ pub struct MySql;
 
 impl Database for MySql {
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
-        Client::connect(&Login::new(spec, context)?, &context.control).map(drop)
+        Client::connect(&Login::new(spec, context)?, &context.control)?;
+        Ok(())
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, _time_zone: &str) -> Result<Box<dyn Console>> {

@@ -38,10 +38,11 @@ impl Packets {
     }
 
     pub fn send(&mut self, payload: &[u8]) -> Result<()> {
-        let closing = payload.len().is_multiple_of(MAX_PAYLOAD).then_some(&[][..]);
-        for piece in payload.chunks(MAX_PAYLOAD).chain(closing) {
-            let [low, middle, high, _] = (piece.len() as u32).to_le_bytes();
-            self.socket.send(&[&[low, middle, high, self.sequence], piece].concat())?;
+        // A payload that fills its last packet is ended by an empty one.
+        let closing = if payload.len().is_multiple_of(MAX_PAYLOAD) { Some(&[][..]) } else { None };
+        for chunk in payload.chunks(MAX_PAYLOAD).chain(closing) {
+            let [low, middle, high, _] = (chunk.len() as u32).to_le_bytes();
+            self.socket.send(&[&[low, middle, high, self.sequence], chunk].concat())?;
             self.sequence = self.sequence.wrapping_add(1);
         }
         Ok(())

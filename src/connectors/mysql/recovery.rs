@@ -37,41 +37,41 @@ pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &Unfin
     }
 }
 
+fn outcome_without_xa(record: &RecoveryRecord, unfinished: &UnfinishedLoad) -> Recovered {
+    match (record.has_transactions, unfinished.phase == Phase::Committing) {
+        (false, true) => Recovered::Committed(unfinished.totals),
+        (false, false) => Recovered::Unknown("the table has no transactions, and may keep some rows".to_owned()),
+        (true, true) => Recovered::Unknown("this server keeps no record of a commit".to_owned()),
+        (true, false) => Recovered::RolledBack,
+    }
+}
+
 fn settle(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {
     let is_committing = unfinished.phase == Phase::Committing;
-    let id = match unfinished.record()? {
-        RecoveryRecord { xa: Some(id), .. } => id,
-        RecoveryRecord { has_transactions: false, .. } if is_committing => {
-            return Ok(Recovered::Committed(unfinished.totals));
-        }
-        RecoveryRecord { has_transactions: false, .. } => {
-            return Ok(Recovered::Unknown("the table has no transactions, and may keep some rows".to_owned()));
-        }
-        _ if is_committing => return Ok(Recovered::Unknown("this server keeps no record of a commit".to_owned())),
-        _ => return Ok(Recovered::RolledBack),
-    };
+    let record: RecoveryRecord = unfinished.record()?;
+    let Some(id) = record.xa else { return Ok(outcome_without_xa(&record, unfinished)) };
     let mut client = Client::connect(&Login::new(&spec.database, context)?, &context.control)?;
     let name = xa_name(id);
     // The old connection holds this lock, and the transaction with it, until the server sees that it has gone.
     if let Some(holder) = client.first_row(&format!("SELECT IS_USED_LOCK({name})"))?.pop().flatten() {
-        drop(client.rows(&format!("KILL {holder}")));
+        // It may have ended meanwhile.
+        let _ = client.run(&format!("KILL {holder}"));
     }
     let in_use = || Error::database(format!("XA transaction {name} is still in use")).transient();
     if text(&client.first_row(&format!("SELECT GET_LOCK({name}, 30)"))?, 0) != "1" {
         return Err(in_use());
     }
     // Committing is recorded only after the prepare, so a transaction that has since vanished was committed.
-    match client.rows(&format!("XA {} {}", if is_committing { "COMMIT" } else { "ROLLBACK" }, xa_name(id))) {
-        Err(error) if !matches!(client.packets.error_code, Some(UNKNOWN_XA_ID | XA_ROLLED_BACK)) => Err(error),
-        // It is unknown, too, in the moment between the old connection's lock and its transaction.
-        Err(_)
-            if client
-                .rows("XA RECOVER")
-                .is_ok_and(|prepared| prepared.iter().any(|row| name.trim_matches('\'') == text(row, 3))) =>
-        {
-            Err(in_use())
+    let verb = if is_committing { "COMMIT" } else { "ROLLBACK" };
+    if let Err(error) = client.run(&format!("XA {verb} {name}")) {
+        if !matches!(client.packets.error_code, Some(UNKNOWN_XA_ID | XA_ROLLED_BACK)) {
+            return Err(error);
         }
-        _ if is_committing => unfinished.settle_as_committed(),
-        _ => Ok(Recovered::RolledBack),
+        // It is unknown, too, in the moment between the old connection's lock and its transaction.
+        let prepared = client.rows("XA RECOVER").unwrap_or_default();
+        if prepared.iter().any(|row| name.trim_matches('\'') == text(row, 3)) {
+            return Err(in_use());
+        }
     }
+    if is_committing { unfinished.settle_as_committed() } else { Ok(Recovered::RolledBack) }
 }

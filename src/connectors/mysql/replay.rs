@@ -52,12 +52,16 @@ fn send(client: &mut Client, method: &Method, rows: &[u8], packet_bytes: usize) 
     match method {
         Method::LoadData(statement) => {
             client.start_load(statement)?;
-            rows.chunks(packet_bytes).chain([&b""[..]]).try_for_each(|piece| client.packets.send(piece))?;
+            for chunk in rows.chunks(packet_bytes) {
+                client.packets.send(chunk)?;
+            }
+            client.packets.send(b"")?;
             let outcome = client.outcome()?;
             client.refuse_warnings(&outcome, |_| true)
         }
         Method::Insert(start) => {
-            client.execute_strictly(&[start.as_bytes(), rows.strip_prefix(b",").unwrap_or(rows)].concat()).map(drop)
+            client.execute_strictly(&[start.as_bytes(), rows.strip_prefix(b",").unwrap_or(rows)].concat())?;
+            Ok(())
         }
         // Its errors name their row.
         Method::EachRow(_) | Method::Partial(_) => Ok(()),

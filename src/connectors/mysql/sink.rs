@@ -81,7 +81,9 @@ impl MySqlSink {
         for declaration in &declarations {
             let declared = declaration.data_type();
             let (column, is_strictly_numeric) = target_column(declaration.name(), declared, login.tinyint_is_boolean);
-            needs.numbers.extend(is_strictly_numeric.then(|| column.name.clone()));
+            if is_strictly_numeric {
+                needs.numbers.push(column.name.clone());
+            }
             needs.conversion |= column.kind == ColumnType::Text && !stores_utf8(declared, declaration.collation());
             columns.push(declaration.describe(column));
         }
@@ -142,9 +144,12 @@ impl MySqlSink {
         let keyed = Keyed::of(&self.mode, columns, client)?
             .map(|keyed| if is_partial { Err(keyed) } else { Changes::new(client, table, keyed, ROW_NUMBER) });
         let mut columns = columns.to_vec();
-        let in_bulk = |table: &str, columns: &[Column]| match can_load {
-            true => Method::load_data(client, table, columns, needs),
-            false => Method::insert(client, table, columns),
+        let in_bulk = |table: &str, columns: &[Column]| {
+            if can_load {
+                Method::load_data(client, table, columns, needs)
+            } else {
+                Method::insert(client, table, columns)
+            }
         };
         let method = Arc::new(match &keyed {
             Some(Err(keyed)) if losses.is_scan() => Method::look_up(table, keyed),
@@ -188,7 +193,7 @@ impl MySqlSink {
             method,
             changes,
             growth,
-            replay: (can_replay && !names_rows).then(Replay::default),
+            replay: if can_replay && !names_rows { Some(Replay::default()) } else { None },
             max_packet,
             record,
             progress: Default::default(),
@@ -221,7 +226,8 @@ impl MySqlSink {
                 .rows(&format!("DO GET_LOCK({}, 0)", xa_name(id)))
                 .and_then(|_| self.client.rows(&format!("XA START {}", xa_name(id))))
                 .is_ok();
-        self.environment.context.control.check().map(|()| is_started.then_some(id))
+        self.environment.context.control.check()?;
+        Ok(if is_started { Some(id) } else { None })
     }
 }
 
@@ -249,7 +255,8 @@ impl Sink for MySqlSink {
     }
 
     fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
-        Keyed::of(&self.mode, columns, &self.client).map(drop)
+        Keyed::of(&self.mode, columns, &self.client)?;
+        Ok(())
     }
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
@@ -271,7 +278,9 @@ impl Sink for MySqlSink {
         let xa = if start.is_journalled && storage.has_transactions { self.start_xa()? } else { None };
         if self.environment.options.safeguards.two_phase_commit {
             let lack = "it needs a table with transactions, in MySQL 5.7.7, MariaDB 10.5.2 or later";
-            xa.filter(|_| !may_keep_rows).ok_or_else(|| two_phase::refusal(lack))?;
+            if xa.is_none() || may_keep_rows {
+                return Err(two_phase::refusal(lack));
+            }
             self.client.rows(&format!("SET innodb_lock_wait_timeout = {}", two_phase::LOCK_WAIT_SECONDS))?;
         } else if xa.is_none() {
             self.client.rows("START TRANSACTION")?;

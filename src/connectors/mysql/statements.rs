@@ -28,7 +28,7 @@ pub struct Template {
 /// What a table's columns ask of LOAD DATA.
 #[derive(Default)]
 pub struct ColumnNeeds {
-    /// Those that would misread a number given as text.
+    /// The columns that would misread a number given as text.
     pub numbers: Vec<String>,
     /// Whether any must be told that its text is UTF-8. Otherwise the server is spared a look at each character.
     pub conversion: bool,
@@ -42,10 +42,13 @@ impl Method {
             let name = client.quote_name(&column.name);
             let value = match column.kind {
                 ColumnType::Binary => Some(format!("UNHEX(@v{index})")),
-                _ => needs.numbers.contains(&column.name).then(|| format!("CAST(@v{index} AS UNSIGNED)")),
+                _ if needs.numbers.contains(&column.name) => Some(format!("CAST(@v{index} AS UNSIGNED)")),
+                _ => None,
             };
             list.push(if value.is_some() { format!("@v{index}") } else { name.clone() });
-            assignments.extend(value.map(|value| format!("{name} = {value}")));
+            if let Some(value) = value {
+                assignments.push(format!("{name} = {value}"));
+            }
         }
         let list = list.join(", ");
         let set = if assignments.is_empty() { "" } else { " SET " };
@@ -94,13 +97,13 @@ impl Method {
 }
 
 fn comparisons(keyed: &Keyed, columns: &[usize], first: &str, between: &str, operator: &str) -> Vec<(String, usize)> {
-    let piece = |(place, index): (usize, &usize)| {
+    let chunk = |(place, index): (usize, &usize)| {
         (format!("{} {} {operator} ", if place == 0 { first } else { between }, keyed.names[*index]), *index)
     };
-    columns.iter().enumerate().map(piece).collect()
+    columns.iter().enumerate().map(chunk).collect()
 }
 
 fn list_of_values(start: &str, count: usize) -> Template {
-    let piece = |index| (if index == 0 { start } else { ", " }.to_owned(), index);
-    Template { pieces: (0..count).map(piece).collect(), end: ")" }
+    let chunk = |index| (if index == 0 { start } else { ", " }.to_owned(), index);
+    Template { pieces: (0..count).map(chunk).collect(), end: ")" }
 }

@@ -13,7 +13,7 @@ pub struct Behaviour {
     pub may_skip_rows: bool,
     pub has_rules: bool,
     pub has_row_security: bool,
-    /// By inheritance. Its triggers or rules may send rows on to them.
+    /// Whether other tables inherit from this one. The table's triggers or rules may send rows on to them.
     pub has_children: bool,
 }
 

@@ -39,16 +39,16 @@ pub struct Changes {
 /// The rows `s` whose keys have NULL in the same columns. PostgreSQL cannot hash or index a comparison in which NULL
 /// equals NULL, so each such group gets statements of its own.
 struct Group {
-    /// That a row `s` belongs to it.
+    /// The condition that a row `s` belongs to the group.
     condition: String,
-    /// That the row `t` has the key of `s`.
+    /// The condition that the row `t` has the key of `s`.
     matches: String,
 }
 
 pub struct Survey {
     /// A relation of all rows.
     all: String,
-    /// One of the last row of each key.
+    /// A relation of the last row of each key.
     pub latest: String,
     groups: Vec<Group>,
 }
@@ -187,12 +187,12 @@ impl Changes {
         Ok(forbidden)
     }
 
-    /// Those of `t` that an update sets. They are one text, since not every type has an equality.
+    /// The values of `t` that an update sets. They are one text, since not every type has an equality.
     fn present_values(&self) -> String {
         format!("ROW({})::text", self.keyed.each(&self.keyed.others, ", ", |name, _| format!("t.{name}")))
     }
 
-    /// That `t` lacks the values of `s`.
+    /// The condition that `t` lacks the values of `s`.
     fn differs(&self) -> String {
         let new_values = self.keyed.each(&self.keyed.others, ", ", |_, index| self.new_values[index].clone());
         format!("{} <> ROW({new_values})::text", self.present_values())

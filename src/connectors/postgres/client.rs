@@ -47,13 +47,15 @@ impl Client {
     /// A session in the given time zone, as the JDBC driver would open it.
     pub fn in_zone(login: &Login, control: &Arc<Control>, zone: &str) -> Result<Self> {
         let mut client = Self::with_settings(login, control)?;
-        client.set_zone(zone).map(|()| client)
+        client.set_zone(zone)?;
+        Ok(client)
     }
 
     /// A session in the server's time zone, as `psql` would open it.
     pub fn with_settings(login: &Login, control: &Arc<Control>) -> Result<Self> {
         let mut client = Self::connect(login, control)?;
-        client.rows(&format!("{}; SET client_min_messages = error", session::SETTINGS)).map(|_| client)
+        client.run(&format!("{}; SET client_min_messages = error", session::SETTINGS))?;
+        Ok(client)
     }
 
     /// In another zone, a time in the user's SQL would select other rows.
@@ -62,12 +64,14 @@ impl Client {
         let offset = name.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
         let is_an_offset =
             offset.starts_with(['+', '-']) && !offset.contains(|letter: char| letter.is_ascii_alphabetic());
-        let setting = match is_an_offset {
-            true => format!("INTERVAL '{} seconds'", Zone::named(name)?.wall_clock(0) / SECOND),
-            false => self.quote_text(Zone::named(name)?.rules().iana_name().unwrap_or(name)),
+        let zone = Zone::named(name)?;
+        let setting = if is_an_offset {
+            format!("INTERVAL '{} seconds'", zone.wall_clock(0) / SECOND)
+        } else {
+            self.quote_text(zone.rules().iana_name().unwrap_or(name))
         };
-        let set = self.rows(&format!("SET TIME ZONE {setting}"));
-        set.map(drop).map_err(|error| error.and("Set TZ to a zone that the server knows, such as UTC"))
+        let set = self.run(&format!("SET TIME ZONE {setting}"));
+        set.map_err(|error| error.and("Set TZ to a zone that the server knows, such as UTC"))
     }
 
     fn connect_to(host: &Host, login: &Login, control: &Arc<Control>) -> Result<Self> {
@@ -100,7 +104,10 @@ impl Client {
         let login = login.clone();
         let host = self.socket.host.clone();
         let key = self.backend_key;
-        self.socket.on_stop(control, move || drop(Self::cancel(&host, &login, key)))
+        self.socket.on_stop(control, move || {
+            // If the request does not arrive, closing the socket still ends the run.
+            let _ = Self::cancel(&host, &login, key);
+        })
     }
 
     /// A pooler makes up its own process numbers, so behind one any busy session of this user counts.
@@ -123,7 +130,8 @@ impl Client {
             Ok(())
         })?;
         // The server hangs up once it has acted.
-        client.socket.peek(1).map(drop)
+        client.socket.peek(1)?;
+        Ok(())
     }
 
     pub fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Result<()> {
@@ -264,8 +272,8 @@ impl Client {
     }
 
     pub fn send_copy_data(&mut self, bytes: &[u8]) -> Result<()> {
-        for piece in bytes.chunks(1 << 20) {
-            self.send(|out| frontend::CopyData::new(piece).map(|data| data.write(out)))?;
+        for chunk in bytes.chunks(1 << 20) {
+            self.send(|out| frontend::CopyData::new(chunk).map(|data| data.write(out)))?;
         }
         Ok(())
     }

@@ -79,12 +79,11 @@ impl Console for Client {
     }
 
     fn end_users_of(&mut self, table: &Table) -> Result<()> {
-        self.rows(&format!(
+        self.run(&format!(
             "SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity USING (pid)
              WHERE relation = to_regclass({}) AND datname = current_database() AND usename = current_user",
             self.quote_text(&table.sql)
         ))
-        .map(drop)
     }
 
     fn rehearse(&mut self, sql: &str) -> Result<Vec<String>> {

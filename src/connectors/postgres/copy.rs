@@ -6,7 +6,7 @@ use super::behaviour::Behaviour;
 use super::client::Client;
 use super::login::Login;
 use super::recovery::{RecoveryRecord, prepared_name};
-use super::sequel::Sequel;
+use super::staged_rows::StagedRows;
 use super::types::{COPY_HEADER, COPY_TRAILER};
 use crate::connectors::Adoption;
 use crate::connectors::Environment;
@@ -29,7 +29,7 @@ pub struct Copy {
     pub behaviour: Behaviour,
     pub title: String,
     pub is_binary: bool,
-    pub sequel: Option<Sequel>,
+    pub staged: Option<StagedRows>,
     pub growth: Option<Growth>,
     pub record: RecoveryRecord,
     pub progress: Progress,
@@ -51,9 +51,9 @@ impl Copy {
     /// Recovery would then ask about another's. A later transaction that is flushed rules that out.
     fn secure_transaction_number(&self) {
         let flush = format!("BEGIN; {DURABLE_COMMIT}; CREATE TEMPORARY TABLE ladle_flush() ON COMMIT DROP; COMMIT");
-        drop(
-            Client::connect(&self.login, &self.environment.context.control).and_then(|mut client| client.rows(&flush)),
-        );
+        // A user who may not make temporary tables goes on without this.
+        let _ =
+            Client::connect(&self.login, &self.environment.context.control).and_then(|mut client| client.run(&flush));
     }
 
     fn failed(&self, error: Error) -> Error {
@@ -61,7 +61,7 @@ impl Copy {
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
-        self.client.rows(sql).map(drop).map_err(|error| self.failed(error))
+        self.client.run(sql).map_err(|error| self.failed(error))
     }
 
     fn failed_copy(&self, error: Error) -> Error {
@@ -78,8 +78,8 @@ impl Copy {
     fn send_rows(&mut self, encoded: &[u8]) -> Result<()> {
         let client = &mut self.client;
         if !std::mem::replace(&mut self.progress.is_copying, true) {
-            if let Some(sequel) = &self.sequel {
-                sequel.number_after(client, self.progress.finished)?;
+            if let Some(staged) = &self.staged {
+                staged.number_after(client, self.progress.finished)?;
             }
             client.start_copy(&self.statement)?;
             client.send_copy_data(if self.is_binary { COPY_HEADER } else { b"" })?;
@@ -103,22 +103,22 @@ impl Copy {
         self.client.finish_statement()
     }
 
-    /// Has the table take the rows, and pass judgement on all of them.
+    /// Has the table take the rows, and check all of them.
     fn settle_rows(&mut self) -> Result<PassedOver> {
         let Self { client, progress, environment, .. } = self;
         let mut passed_over = PassedOver { unmatched: 0, skipped: progress.finished.saturating_sub(progress.stored) };
-        if let Some(sequel) = &mut self.sequel {
-            passed_over = sequel.run(client, progress.finished, &progress.sent, environment).map_err(|mut error| {
+        if let Some(staged) = &mut self.staged {
+            passed_over = staged.run(client, progress.finished, &progress.sent, environment).map_err(|mut error| {
                 // The rows of an adopted table were sent by others, who know their places.
                 let row = if progress.sent.count > 0 { error.take_row() } else { None };
                 progress.sent.locate(row.map(|row| row as u64), error)
             })?;
-            progress.finished -= sequel.rejected_rows();
+            progress.finished -= staged.rejected_rows();
         }
         client.rows("SET CONSTRAINTS ALL IMMEDIATE")?;
         // The server's count of the children's rows includes those that were taken back.
         let has_rejects = environment.conventions.rejects.count() > 0;
-        if passed_over.skipped > 0 && !has_rejects && self.sequel.as_ref().is_none_or(Sequel::is_an_insert) {
+        if passed_over.skipped > 0 && !has_rejects && self.staged.as_ref().is_none_or(StagedRows::is_an_insert) {
             let in_children = self.behaviour.rows_added_to_children(client, &self.table)?;
             passed_over.skipped = passed_over.skipped.saturating_sub(in_children);
         }
@@ -128,7 +128,7 @@ impl Copy {
 
 impl Adoption for Copy {
     fn adopt(&mut self, table: &str, names: &str, rows: u64) {
-        self.sequel = Some(Sequel::adopting(&self.table, table, names));
+        self.staged = Some(StagedRows::adopting(&self.table, table, names));
         self.progress.finished = rows;
     }
 }
@@ -165,9 +165,9 @@ impl Transaction<Vec<u8>> for Copy {
     fn prepare(&mut self) -> Result<()> {
         self.flush()?;
         if self.environment.conventions.losses.is_scan()
-            && let Some(sequel) = &self.sequel
+            && let Some(staged) = &self.staged
         {
-            let passed_over = sequel.rehearse(&mut self.client, self.behaviour.has_row_security, &self.environment)?;
+            let passed_over = staged.rehearse(&mut self.client, self.behaviour.has_row_security, &self.environment)?;
             return passed_over.report(&self.title, &self.environment);
         }
         let passed_over = self.settle_rows().map_err(|error| self.failed(error))?;
@@ -193,8 +193,11 @@ impl Transaction<Vec<u8>> for Copy {
     }
 
     fn abort(&mut self) -> Result<()> {
-        // The server rolls any other back when the connection closes.
-        let Some(id) = self.record.prepared_as.filter(|_| self.progress.is_prepared) else { return Ok(()) };
+        // The server rolls back a transaction that is not prepared when its connection closes.
+        if !self.progress.is_prepared {
+            return Ok(());
+        }
+        let Some(id) = self.record.prepared_as else { return Ok(()) };
         let statement = format!("ROLLBACK PREPARED {}", prepared_name(id));
         match self.client.rows(&statement) {
             Err(error) if !matches!(error.cause, Some(Cause::Server { state, .. }) if &state == NO_SUCH_OBJECT) => {

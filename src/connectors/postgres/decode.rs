@@ -37,7 +37,7 @@ pub fn scan_row(buffer: &[u8], range: Range<usize>, width: usize, spans: &mut Ve
         spans.push(if length < 0 { Span::NULL } else { Span::new(at + 4, length as usize) });
         at += 4 + length.max(0) as usize;
     }
-    (at == range.end).then_some(())
+    if at == range.end { Some(()) } else { None }
 }
 
 pub fn decode(cells: Cells, column: &Column, type_id: u32, conventions: &Conventions) -> Result<ArrayRef> {

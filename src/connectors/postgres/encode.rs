@@ -27,7 +27,11 @@ pub struct CopyEncoder {
 impl CopyEncoder {
     pub fn new(columns: &[Column], is_binary: bool, conventions: &Conventions) -> Self {
         let escapes = Backslashes::new(&[(b'\\', b'\\'), (b'\t', b't'), (b'\n', b'n'), (b'\r', b'r')]);
-        Self { columns: columns.to_vec(), escapes: (!is_binary).then_some(escapes), conventions: conventions.clone() }
+        Self {
+            columns: columns.to_vec(),
+            escapes: if !is_binary { Some(escapes) } else { None },
+            conventions: conventions.clone(),
+        }
     }
 
     fn fields(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
@@ -59,7 +63,10 @@ impl RowEncoder for CopyEncoder {
 
 fn refuse_nul(text: &BinaryArray, column: &Column) -> Result<()> {
     let has_nul = |bytes: &[u8]| memchr::memchr(0, bytes).is_some();
-    match has_nul(used_bytes(text)).then(|| text.iter().position(|value| value.is_some_and(has_nul))).flatten() {
+    if !has_nul(used_bytes(text)) {
+        return Ok(());
+    }
+    match text.iter().position(|value| value.is_some_and(has_nul)) {
         Some(row) => Err(Error::in_value(
             row,
             &column.name,

@@ -100,8 +100,11 @@ impl Client {
                     self.send_gss_token(&token)?;
                 }
                 (Message::AuthenticationGssContinue(body), None) => {
-                    let next = gss.as_mut().map(|conversation| conversation.step(Some(body.data()))).transpose()?;
-                    next.flatten().map_or(Ok(()), |token| self.send_gss_token(&token))?;
+                    if let Some(conversation) = &mut gss
+                        && let Some(token) = conversation.step(Some(body.data()))?
+                    {
+                        self.send_gss_token(&token)?;
+                    }
                 }
                 (Message::ReadyForQuery(_), None)
                     if gss.as_ref().is_some_and(|conversation| !conversation.is_established()) =>

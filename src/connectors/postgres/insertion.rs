@@ -9,7 +9,7 @@ pub struct Insertion {
     table: String,
     /// The quoted names of the columns that every row fills.
     names: Vec<String>,
-    /// Those that get their default where a row leaves them out, each with its flag.
+    /// The columns that get their default where a row leaves them out, each with its flag.
     optional: Vec<(String, String)>,
     has_rules: bool,
 }
@@ -33,7 +33,9 @@ impl Insertion {
             let mut chosen = rows.to_owned();
             for (place, (name, flag)) in self.optional.iter().enumerate() {
                 let is_given = text(&choice, place) == "t";
-                names.extend(is_given.then(|| name.clone()));
+                if is_given {
+                    names.push(name.clone());
+                }
                 chosen += &format!(" AND s.{flag} = {is_given}");
             }
             statements.push(self.statement(&names, &chosen, order));

@@ -149,7 +149,7 @@ fn tls(properties: &mut Properties, access: &LocalAccess) -> Result<Option<Tls>>
     }
     let password = properties.take(&["sslpassword"]);
     // The driver's default files are the user's own, so a job sent to the server gets none.
-    let home = std::env::home_dir().filter(|_| matches!(access, LocalAccess::Anywhere));
+    let home = if matches!(access, LocalAccess::Anywhere) { std::env::home_dir() } else { None };
     let default =
         |name: &str| home.as_ref().map(|home| home.join(".postgresql").join(name)).filter(|path| path.is_file());
     let has_default_identity = default("postgresql.crt").and(default("postgresql.pk8")).is_some();
@@ -161,6 +161,6 @@ fn tls(properties: &mut Properties, access: &LocalAccess) -> Result<Option<Tls>>
     };
     let trusted = file("sslrootcert", default("root.crt"));
     let identity = [("sslcert", "postgresql.crt"), ("sslkey", "postgresql.pk8")]
-        .map(|(property, name)| file(property, default(name).filter(|_| has_default_identity)));
+        .map(|(property, name)| file(property, if has_default_identity { default(name) } else { None }));
     Tls::new(mode, &TlsFiles { trusted, identity: identity.into_iter().flatten().collect() }, access)
 }

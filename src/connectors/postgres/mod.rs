@@ -14,9 +14,9 @@ mod login;
 mod orphans;
 mod recovery;
 mod routine;
-mod sequel;
 mod sink;
 mod source;
+mod staged_rows;
 mod types;
 
 pub use client::Client;
@@ -33,7 +33,8 @@ pub struct Postgres;
 
 impl Database for Postgres {
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
-        Client::connect(&Login::new(spec, context)?, &context.control).map(drop)
+        Client::connect(&Login::new(spec, context)?, &context.control)?;
+        Ok(())
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>> {

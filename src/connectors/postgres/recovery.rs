@@ -14,7 +14,7 @@ use crate::connectors::{Recovered, UnfinishedLoad};
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
 
-const LOOKS: usize = 300;
+const MOST_POLLS: usize = 300;
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
@@ -42,12 +42,12 @@ pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &Unfin
     let mut client = Client::connect(&Login::new(&spec.database, context)?, &context.control)?;
     match prepared_as {
         Some(id) => end_prepared(&mut client, &prepared_name(id), &end_session, unfinished.phase)?,
-        None => drop(client.rows(&end_session)?),
+        None => client.run(&end_session)?,
     }
     if unfinished.phase == Phase::Writing {
         return Ok(Recovered::RolledBack);
     }
-    for _ in 0..LOOKS {
+    for _ in 0..MOST_POLLS {
         // A number that the server has forgotten in a crash lies in its future, which is an error to ask about.
         let status = format!(
             "SELECT CASE WHEN {transaction} < txid_current() THEN txid_status({transaction}) ELSE 'aborted' END"
@@ -65,18 +65,18 @@ pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &Unfin
 /// As long as the old session lives, it may yet prepare the transaction, or hold it.
 fn end_prepared(client: &mut Client, name: &str, end_session: &str, phase: Phase) -> Result<()> {
     let statement = format!("{} PREPARED {name}", if phase == Phase::Writing { "ROLLBACK" } else { "COMMIT" });
-    let mut fault = Error::database(format!("transaction {name} is still in use"));
-    for _ in 0..LOOKS {
+    let mut last_error = Error::database(format!("transaction {name} is still in use"));
+    for _ in 0..MOST_POLLS {
         let has_lived = !client.rows(end_session)?.is_empty();
         if client.has_rows(&format!("pg_catalog.pg_prepared_xacts WHERE gid = {name}"))? {
             match client.rows(&statement) {
                 Ok(_) => return Ok(()),
-                Err(error) => fault = error,
+                Err(error) => last_error = error,
             }
         } else if !has_lived {
             return Ok(());
         }
         std::thread::sleep(PAUSE);
     }
-    Err(fault)
+    Err(last_error)
 }

@@ -53,7 +53,7 @@ impl Routine {
     }
 
     /// A statement that calls it for each row of `select`. Those who leave parameters out give the others by name.
-    pub fn for_each(&self, client: &Client, select: &str, given: &[Field]) -> String {
+    pub fn call_for_each_row(&self, client: &Client, select: &str, given: &[Field]) -> String {
         let is_in_order = given.iter().zip(&self.parameters).all(|(one, other)| one.name == other.name);
         let argument = |field: &Field| {
             let name = double_quoted(&field.name);

@@ -12,8 +12,8 @@ use super::insertion::Insertion;
 use super::login::Login;
 use super::recovery::RecoveryRecord;
 use super::routine::Routine;
-use super::sequel::{Action, Sequel, TEMPORARY_TABLE};
 use super::source::NO_IDLE_TIMEOUT;
+use super::staged_rows::{Action, StagedRows, TEMPORARY_TABLE};
 use super::types::{BOOL, Field, MONEY};
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable};
@@ -46,7 +46,7 @@ impl PostgresSink {
         let mut login = Login::new(&spec.database, &environment.context)?;
         let mut client = Client::in_zone(&login, &environment.context.control, &environment.options.time_zone)?;
         login.hosts = vec![client.socket.host.clone()];
-        let routine = (spec.mode == LoadMode::Call).then(|| Routine::find(&mut client, &spec.table)).transpose()?;
+        let routine = if spec.mode == LoadMode::Call { Some(Routine::find(&mut client, &spec.table)?) } else { None };
         let (table, fields) = match &routine {
             Some(routine) => (routine.name.clone(), routine.parameters.clone()),
             None => {
@@ -94,9 +94,11 @@ impl PostgresSink {
         let mut optional = Vec::new();
         for (index, Field { name, .. }) in fields[..presence.width()].iter().enumerate() {
             // Without a default, NULL is what a column gets anyway.
-            match presence.flag(index).filter(|_| self.target.defaulted.contains(name)) {
-                Some(flag) => optional.push((double_quoted(name), double_quoted(&fields[flag].name))),
-                None => names.push(double_quoted(name)),
+            match presence.flag(index) {
+                Some(flag) if self.target.defaulted.contains(name) => {
+                    optional.push((double_quoted(name), double_quoted(&fields[flag].name)))
+                }
+                _ => names.push(double_quoted(name)),
             }
         }
         Insertion::new(&self.table, names, optional, self.behaviour.has_rules)
@@ -119,7 +121,7 @@ impl PostgresSink {
             return Ok(None);
         }
         let may_create = self.client.first_row("SELECT has_database_privilege(current_database(), 'TEMPORARY')")?;
-        Ok((text(&may_create, 0) == "t").then_some(Action::Insert))
+        Ok(if text(&may_create, 0) == "t" { Some(Action::Insert) } else { None })
     }
 
     fn begin_branch(&mut self, can_copy: bool) -> Result<()> {
@@ -135,7 +137,7 @@ impl PostgresSink {
                 "max_prepared_transactions leaves room for {free} of {wanted} writers"
             )));
         }
-        self.client.rows(&format!("SET LOCAL lock_timeout = '{}s'", two_phase::LOCK_WAIT_SECONDS)).map(drop)
+        self.client.run(&format!("SET LOCAL lock_timeout = '{}s'", two_phase::LOCK_WAIT_SECONDS))
     }
 
     fn begin_transaction(&mut self) -> Result<RecoveryRecord> {
@@ -152,7 +154,7 @@ impl PostgresSink {
         Ok(RecoveryRecord {
             transaction: text(&id, 0).parse().map_err(Error::internal)?,
             process: text(&id, 1).parse().ok(),
-            prepared_as: self.environment.options.safeguards.two_phase_commit.then(Uuid::new_v4),
+            prepared_as: if self.environment.options.safeguards.two_phase_commit { Some(Uuid::new_v4()) } else { None },
         })
     }
 
@@ -170,13 +172,14 @@ impl PostgresSink {
             self.begin_branch(action.is_none())?;
         }
         let Self { mut client, login, table, behaviour, target, environment, .. } = self;
-        let sequel = action
-            .map(|action| Sequel::new(&mut client, action, insertion, &table, &fields, &environment))
-            .transpose()?;
+        let staged = match action {
+            Some(action) => Some(StagedRows::new(&mut client, action, insertion, &table, &fields, &environment)?),
+            None => None,
+        };
         let is_binary = is_binary(&fields);
         let statement = format!(
             "COPY {} ({}) FROM STDIN (FORMAT {})",
-            if sequel.is_some() { TEMPORARY_TABLE } else { &table.sql },
+            if staged.is_some() { TEMPORARY_TABLE } else { &table.sql },
             fields.iter().map(|field| double_quoted(&field.name)).collect::<Vec<_>>().join(", "),
             if is_binary { "binary" } else { "text" }
         );
@@ -188,7 +191,7 @@ impl PostgresSink {
             behaviour,
             title: target.name,
             is_binary,
-            sequel,
+            staged,
             growth,
             record,
             progress: Default::default(),
@@ -209,7 +212,8 @@ impl Sink for PostgresSink {
     }
 
     fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
-        Keyed::of(&self.mode, columns, &self.client).map(drop)
+        Keyed::of(&self.mode, columns, &self.client)?;
+        Ok(())
     }
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {

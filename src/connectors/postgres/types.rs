@@ -130,7 +130,7 @@ impl Field {
         });
         let class = if self.type_id == MONEY { JavaType::Double } else { self.column(Typing::Sqoop).jdbc().class };
         let sql_type = if self.type_id == VARBIT { sql_type::BIT } else { self.sql_type() };
-        let digits = u8::try_from(self.modifier).ok().filter(|_| kind.is_temporal());
+        let digits = if kind.is_temporal() { u8::try_from(self.modifier).ok() } else { None };
         Column {
             fraction_digits: digits.unwrap_or(FRACTION_DIGITS),
             ..Column::new(&self.name, kind).with_jdbc(Jdbc { sql_type, class })

@@ -51,7 +51,7 @@ pub fn kind_of_url(url: &str) -> Option<String> {
     let kind = rest.split_once(':')?.0.to_ascii_lowercase();
     let is_plain =
         !kind.is_empty() && kind.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
-    Some(kind).filter(|_| is_plain && scheme.eq_ignore_ascii_case("jdbc"))
+    if is_plain && scheme.eq_ignore_ascii_case("jdbc") { Some(kind) } else { None }
 }
 
 pub fn needs_driver(url: &str) -> bool {
@@ -99,7 +99,9 @@ impl DatabaseSpec {
             return Self::parsed(url, properties, role, secrets);
         }
         let shown = without_secrets(url);
-        properties.extend((shown != url).then(|| (for_bridge::SECRET_URL.to_owned(), url.to_owned())));
+        if shown != url {
+            properties.push((for_bridge::SECRET_URL.to_owned(), url.to_owned()));
+        }
         Self::with_properties(shown, properties, role, secrets)
     }
 

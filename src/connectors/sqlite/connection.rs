@@ -92,7 +92,7 @@ pub fn text_row(row: &rusqlite::Row) -> Row {
     let text = |value: ValueRef| {
         let mut text = Vec::new();
         push_text(&mut text, value);
-        (value != ValueRef::Null).then(|| String::from_utf8_lossy(&text).into_owned())
+        if value != ValueRef::Null { Some(String::from_utf8_lossy(&text).into_owned()) } else { None }
     };
     (0..).map_while(|index| row.get_ref(index).ok()).map(text).collect()
 }
@@ -135,12 +135,15 @@ impl Session for Connection {
                 .busy_timeout(Duration::from_millis(100))
                 .and_then(|()| other.execute_batch("BEGIN IMMEDIATE; ROLLBACK"))
         };
-        Ok(match look.is_by_time.then(take_turn) {
-            Some(Err(error)) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+        if !look.is_by_time {
+            return Ok(OpenWriters::Known(Vec::new()));
+        }
+        Ok(match take_turn() {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
                 OpenWriters::Unnamed("another connection")
             }
-            Some(Err(_)) => OpenWriters::Unknown("a file that cannot be written does not show its writers"),
-            _ => OpenWriters::Known(Vec::new()),
+            Err(_) => OpenWriters::Unknown("a file that cannot be written does not show its writers"),
+            Ok(()) => OpenWriters::Known(Vec::new()),
         })
     }
 

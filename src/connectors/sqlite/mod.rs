@@ -27,9 +27,7 @@ impl Database for Sqlite {
     }
 
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
-        Connection::open(spec, context, OpenFlags::SQLITE_OPEN_READ_ONLY)?
-            .rows("SELECT 1 FROM sqlite_master LIMIT 1")
-            .map(drop)
+        Connection::open(spec, context, OpenFlags::SQLITE_OPEN_READ_ONLY)?.run("SELECT 1 FROM sqlite_master LIMIT 1")
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, _time_zone: &str) -> Result<Box<dyn Console>> {

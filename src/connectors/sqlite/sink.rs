@@ -149,7 +149,8 @@ impl Sink for SqliteSink {
     }
 
     fn check(&mut self, columns: &[Column], _source: &Description) -> Result<()> {
-        Keyed::of(&self.mode, columns, &self.connection).map(drop)
+        Keyed::of(&self.mode, columns, &self.connection)?;
+        Ok(())
     }
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
@@ -313,7 +314,7 @@ impl Transaction<Vec<Values>> for Inserting {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.connection.rows("COMMIT").map(drop)
+        self.connection.run("COMMIT")
     }
 
     fn abort(&mut self) -> Result<()> {

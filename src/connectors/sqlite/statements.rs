@@ -34,8 +34,12 @@ impl Statements {
         });
         Self {
             find: Some(format!("SELECT count(*) FROM {table} WHERE {matches}")),
-            update: (!set.is_empty()).then(|| format!("UPDATE{or_abort} {table} SET {set} WHERE {matches}")),
-            insert: keyed.inserts_the_rest.then_some(insert),
+            update: if !set.is_empty() {
+                Some(format!("UPDATE{or_abort} {table} SET {set} WHERE {matches}"))
+            } else {
+                None
+            },
+            insert: if keyed.inserts_the_rest { Some(insert) } else { None },
         }
     }
 }

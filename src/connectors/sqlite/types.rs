@@ -99,7 +99,7 @@ impl Survey {
     pub fn defied_type(&self) -> Option<ColumnType> {
         let is_kept =
             self.kind() == self.declared || (self.kind().is_number() && self.declared == ColumnType::BigDecimal);
-        (!self.is_undeclared && !is_kept).then_some(self.declared)
+        if !self.is_undeclared && !is_kept { Some(self.declared) } else { None }
     }
 
     pub fn kind(&self) -> ColumnType {

@@ -46,7 +46,7 @@ impl<'a> Client<'a> {
         let has_kerberos = HadoopSettings::load(hadoop)?.wants_kerberos();
         let keytab = match &context.hdfs_login {
             HdfsLogin::Keytab { login, user, .. } if has_kerberos => {
-                Some((login, (*user != hadoop.user).then_some(hadoop.user.as_str())))
+                Some((login, if *user != hadoop.user { Some(hadoop.user.as_str()) } else { None }))
             }
             _ => None,
         };
@@ -66,7 +66,10 @@ impl<'a> Client<'a> {
 
     /// The command gets a ticket, and never the keytab. It is renewed once half of its time has passed.
     pub fn renew_ticket(&self) -> Result<()> {
-        self.keytab.map_or(Ok(()), |(login, _)| kerberos::fill_cache(login, &self.ticket_cache()).map(drop))
+        if let Some((login, _)) = self.keytab {
+            kerberos::fill_cache(login, &self.ticket_cache())?;
+        }
+        Ok(())
     }
 
     fn start(&self, arguments: &[String], input: String) -> Result<Running> {
@@ -75,12 +78,19 @@ impl<'a> Client<'a> {
         if self.context.is_for_a_caller() {
             mapred.env_clear().envs(SERVERS_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         }
-        mapred.envs(self.hadoop.conf_dir.iter().map(|folder| ("HADOOP_CONF_DIR", folder)));
-        mapred.envs((!self.has_kerberos).then_some(("HADOOP_USER_NAME", &self.hadoop.user)));
-        if let Some((_, user)) = self.keytab {
-            mapred.env("KRB5CCNAME", self.ticket_cache()).envs(user.map(|user| ("HADOOP_PROXY_USER", user)));
+        if let Some(folder) = &self.hadoop.conf_dir {
+            mapred.env("HADOOP_CONF_DIR", folder);
         }
-        // Its log is what names the application. Ctrl-C is for Ladle, which then kills that.
+        if !self.has_kerberos {
+            mapred.env("HADOOP_USER_NAME", &self.hadoop.user);
+        }
+        if let Some((_, user)) = self.keytab {
+            mapred.env("KRB5CCNAME", self.ticket_cache());
+            if let Some(user) = user {
+                mapred.env("HADOOP_PROXY_USER", user);
+            }
+        }
+        // The command's log names the application. Ctrl-C is for Ladle, which then kills the application.
         mapred.env("HADOOP_ROOT_LOGGER", "INFO,console").args(arguments).current_dir(self.folder()).process_group(0);
         let mut spawn = || {
             let (output, printer) = io::pipe()?;
@@ -100,7 +110,11 @@ impl<'a> Client<'a> {
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
         thread::spawn(move || {
-            BufReader::new(output).split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line))
+            for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
+                if sender.send(line).is_err() {
+                    break;
+                }
+            }
         });
         Ok(Running { child, lines, last_lines: VecDeque::new(), application: None })
     }
@@ -126,7 +140,7 @@ impl<'a> Client<'a> {
         let mut running = self.start(&["job".to_owned(), "-kill".to_owned(), job], String::new())?;
         let has_succeeded =
             !running.follow(KILLING_TIMEOUT) && running.child.wait().is_ok_and(|status| status.success());
-        has_succeeded.then_some(()).ok_or_else(|| Error::connection(running.last_words()))
+        if has_succeeded { Ok(()) } else { Err(Error::connection(running.last_output())) }
     }
 }
 
@@ -155,7 +169,8 @@ impl Running {
         let after = |words| line.split_once(words).map(|(_, rest): (_, &str)| rest.trim());
         if let Some(number) = after("tokens for job: job_").or(after("Submitted application application_")) {
             let is_an_id = number.chars().all(|letter| letter.is_ascii_digit() || letter == '_');
-            self.application = is_an_id.then(|| Application { id: format!("application_{number}"), link: None });
+            self.application =
+                if is_an_id { Some(Application { id: format!("application_{number}"), link: None }) } else { None };
         } else if let Some((application, link)) = self.application.as_mut().zip(after("The url to track the job:")) {
             application.link = Some(link.to_owned());
         } else if let Some(attempt) = after("Task Id : ").and_then(|rest| rest.strip_suffix(", Status : FAILED")) {
@@ -170,7 +185,7 @@ impl Running {
         }
     }
 
-    pub fn last_words(&self) -> String {
+    pub fn last_output(&self) -> String {
         Vec::from(self.last_lines.clone()).join(" / ")
     }
 }

@@ -257,7 +257,7 @@ impl Job<'_> {
                 _ if is_running => {}
                 Err(error) => return Err(error),
                 Ok(false) => {
-                    let said = || Error::connection(format!("YARN's job has failed: {}", running.last_words()));
+                    let said = || Error::connection(format!("YARN's job has failed: {}", running.last_output()));
                     return Err(last_failure.unwrap_or_else(said));
                 }
             }

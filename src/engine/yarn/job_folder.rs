@@ -25,9 +25,10 @@ impl JobFolder {
     pub fn new_url(hadoop: &HadoopSpec, context: &RunContext) -> Result<String> {
         let url = storage::resolve(&format!(".ladle.job-{}", uuid::Uuid::new_v4()), hadoop, &context.local_access)?;
         let is_shared = url.starts_with("hdfs:") || url.starts_with("viewfs:");
-        is_shared
-            .then_some(url)
-            .ok_or_else(|| Error::invalid("YARN needs an HDFS as fs.defaultFS. Set HADOOP_CONF_DIR"))
+        if !is_shared {
+            return Err(Error::invalid("YARN needs an HDFS as fs.defaultFS. Set HADOOP_CONF_DIR"));
+        }
+        Ok(url)
     }
 
     pub fn at(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<Self> {
@@ -46,7 +47,8 @@ impl JobFolder {
     }
 
     pub fn create(&self, tasks: usize) -> Result<()> {
-        [RUNNING, FAILED].iter().try_for_each(|name| self.files.make_folder(&self.inside(name)))?;
+        self.files.make_folder(&self.inside(RUNNING))?;
+        self.files.make_folder(&self.inside(FAILED))?;
         self.files.write(&self.inside(TASKS), (0..tasks).map(|task| format!("{task}\n")).collect::<String>().as_bytes())
     }
 
@@ -67,7 +69,7 @@ impl JobFolder {
         }
     }
 
-    /// Of each task's furthest attempt.
+    /// The progress of each task's furthest attempt.
     pub fn progress(&self) -> Result<Vec<Progress>> {
         let mut all: Vec<_> =
             self.files.list(&self.inside(RUNNING))?.iter().filter_map(|it| Progress::of_name(&it.name)).collect();
@@ -82,7 +84,7 @@ impl JobFolder {
         self.files.rename(&whole, &join(&self.inside(FAILED), &attempt.to_string()))
     }
 
-    /// Each is given once.
+    /// The failures that tasks have reported since the last call.
     pub fn take_failures(&self) -> Result<Vec<Failure>> {
         let take = |entry: &storage::Entry| {
             let path = join(&self.inside(FAILED), &entry.name);

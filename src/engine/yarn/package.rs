@@ -20,7 +20,7 @@ fn failed(error: std::io::Error) -> Error {
     Error::storage(format!("cannot gather the job's files: {error}. Check TMPDIR")).with_source(error)
 }
 
-/// Worker nodes seldom have it.
+/// The libpq that this process has loaded. Worker nodes seldom have one.
 fn libpq() -> Option<PathBuf> {
     let mapped = fs::read_to_string("/proc/self/maps").ok()?;
     mapped
@@ -32,9 +32,11 @@ fn libpq() -> Option<PathBuf> {
 
 /// Only jars can be sent, and not folders of classes.
 fn jars_on(class_path: &[PathBuf]) -> Vec<PathBuf> {
-    let expand = |entry: &PathBuf| match entry.ends_with("*").then(|| fs::read_dir(entry.with_file_name(""))) {
-        Some(found) => found.into_iter().flatten().flatten().map(|found| found.path()).collect(),
-        None => vec![entry.clone()],
+    let expand = |entry: &PathBuf| {
+        if !entry.ends_with("*") {
+            return vec![entry.clone()];
+        }
+        fs::read_dir(entry.with_file_name("")).into_iter().flatten().flatten().map(|found| found.path()).collect()
     };
     let is_jar = |path: &PathBuf| path.is_file() && path.extension().is_some_and(|end| end.eq_ignore_ascii_case("jar"));
     class_path.iter().flat_map(expand).filter(is_jar).collect()
@@ -48,8 +50,11 @@ impl<'a> Package<'a> {
             Some(url) => package.names.push(format!("{url}#ladle")),
             None => package.link("ladle", &std::env::current_exe().map_err(failed)?)?,
         }
-        libpq().map(|library| package.link("libpq.so.5", &library)).transpose()?;
-        package.write("task.sh", include_str!("task.sh")).map(|()| package)
+        if let Some(library) = libpq() {
+            package.link("libpq.so.5", &library)?;
+        }
+        package.write("task.sh", include_str!("task.sh"))?;
+        Ok(package)
     }
 
     fn link(&mut self, name: &str, file: &Path) -> Result<()> {

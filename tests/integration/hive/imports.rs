@@ -34,6 +34,16 @@ fn a_new_table_has_sqoops_types_and_bytes() {
 }
 
 #[test]
+fn rejected_rows_cannot_be_kept_in_the_folder_of_a_new_or_an_existing_table() {
+    let scene = Scene::new(TWO_ROWS);
+    let inside = format!("{IMPORT} --reject-dir {}/bad", scene.hive.warehouse().join(&scene.name).display());
+    scene.import(&inside).fails_with("rejected rows cannot be kept inside the target");
+    scene.import(IMPORT).succeeds();
+    scene.import(&inside).fails_with("rejected rows cannot be kept inside the target");
+    assert_eq!(scene.rows("SELECT id FROM {h}").len(), 2);
+}
+
+#[test]
 fn rows_are_added_or_replaced_and_no_statistic_stays_flagged_as_exact() {
     let scene = Scene::new(TWO_ROWS);
     scene.import(&format!("{IMPORT} --create-hive-table --format orc")).succeeds();

@@ -12,7 +12,7 @@ pub fn folder_of(stage: &str, attempt: u64) -> String {
     join(stage, &format!("attempt-{attempt}"))
 }
 
-/// Moves the files of the attempts that count. Those of any other go with the stage.
+/// Moves the files of the attempts that count. The files of any other attempt go with the stage.
 pub fn take_in(files: &dyn FileSystem, stage: &str, into: &str, attempts: &[Attempt]) -> Result<()> {
     let mut moves = Vec::new();
     for Attempt { number, receipts, .. } in attempts {
@@ -21,7 +21,8 @@ pub fn take_in(files: &dyn FileSystem, stage: &str, into: &str, attempts: &[Atte
     }
     let has_lobs = moves.iter().any(|(_, name)| name.starts_with(lobs::FOLDER));
     files.make_folder(&if has_lobs { join(into, lobs::FOLDER) } else { into.to_owned() })?;
-    storage::side_by_side(&moves, |(from, name)| files.rename(from, &join(into, name))).map(drop)
+    storage::side_by_side(&moves, |(from, name)| files.rename(from, &join(into, name)))?;
+    Ok(())
 }
 
 pub struct AttemptLoad {
@@ -35,7 +36,8 @@ impl Load for AttemptLoad {
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
-        self.files.make_folder(&self.parts.folder).and_then(|()| self.parts.writer(part))
+        self.files.make_folder(&self.parts.folder)?;
+        self.parts.writer(part)
     }
 
     fn prepare(&mut self, _receipts: &[Receipt]) -> Result<()> {

@@ -74,7 +74,7 @@ impl Parts {
         Self { destination, ..self }
     }
 
-    /// For rows straight from the source: their bytes are counted, and their large objects set aside.
+    /// For rows straight from the source: their bytes are counted, and their large objects go to files of their own.
     pub fn of_source(self, columns: &[Column], control: &Arc<Control>) -> Self {
         let is_blob =
             |index: &usize| columns[*index].jdbc().class == JavaType::Blob && self.options.format.has_lob_references();
@@ -167,10 +167,12 @@ impl<'a> PartWriter<'a> {
 
     fn end_file(&mut self) -> Result<()> {
         let Some((encoder, open)) = self.data.take() else { return Ok(()) };
-        encoder.finish().map(|()| self.receipt.files.push(open.closed()))
+        encoder.finish()?;
+        self.receipt.files.push(open.closed());
+        Ok(())
     }
 
-    fn set_aside(&mut self, object: &[u8]) -> Result<String> {
+    fn store_large_object(&mut self, object: &[u8]) -> Result<String> {
         let (writer, open) = match &mut self.lobs {
             Some(lobs) => lobs,
             none => {
@@ -190,13 +192,13 @@ impl<'a> PartWriter<'a> {
 
     fn with_references(&mut self, array: &ArrayRef, limit: u64) -> Result<ArrayRef> {
         // A value that only looks like a reference would be followed.
-        let goes_aside = |bytes: &[u8]| bytes.len() as u64 > limit || Reference::parse(bytes).is_some();
-        if !array.as_binary::<i32>().iter().flatten().any(goes_aside) {
+        let is_stored_apart = |bytes: &[u8]| bytes.len() as u64 > limit || Reference::parse(bytes).is_some();
+        if !array.as_binary::<i32>().iter().flatten().any(is_stored_apart) {
             return Ok(Arc::clone(array));
         }
         let field = |_, bytes: &[u8], out: &mut Vec<u8>| {
-            if goes_aside(bytes) {
-                out.extend(self.set_aside(bytes)?.bytes())
+            if is_stored_apart(bytes) {
+                out.extend(self.store_large_object(bytes)?.bytes())
             } else {
                 out.extend_from_slice(bytes)
             }

@@ -11,7 +11,7 @@ use crate::data::error::Result;
 use crate::storage::{FileSystem, STAGE_PREFIX, join, side_by_side, split_last};
 
 pub const SUCCESS_MARKER: &str = "_SUCCESS";
-/// In the stage before a commit without renames, and after it.
+/// Marker files of a commit without renames. The first is written before the commit, and the second after it.
 const ARMED: &str = "armed";
 const FINISHED: &str = "finished";
 
@@ -51,24 +51,33 @@ impl Stage {
         Ok(!has(FINISHED)? && (!has(ARMED)? || side_by_side(&self.publish, is_lost)?.contains(&true)))
     }
 
-    /// It can be repeated. The mark of success is absent while old and new files are mixed.
+    /// Commits without renames. It can be repeated. `_SUCCESS` is absent while old and new files are mixed.
     fn finish(&self, files: &dyn FileSystem) -> Result<()> {
         let finished = join(&self.folder, FINISHED);
-        let is_mark = |path: &str| path.ends_with(SUCCESS_MARKER);
         if files.exists(&finished)? {
             return Ok(());
         }
-        let (marks, others): (Vec<_>, Vec<_>) = self.publish.iter().partition(|moved| is_mark(&moved.to));
+        let is_marker = |path: &str| path.ends_with(SUCCESS_MARKER);
+        let (markers, others): (Vec<_>, Vec<_>) = self.publish.iter().partition(|moved| is_marker(&moved.to));
         let publish = |Move { from, to }: &&Move| if files.exists(from)? { files.rename(from, to) } else { Ok(()) };
-        if marks.first().map_or(Ok(true), |mark| files.exists(&mark.from))? {
-            self.retire.iter().filter(|old| is_mark(&old.from)).try_for_each(|old| files.remove(&old.from))?;
+        // The new marker is published last, so once it has left the stage, all else is done.
+        let is_done = match markers.first() {
+            Some(marker) => !files.exists(&marker.from)?,
+            None => false,
+        };
+        if !is_done {
+            for old in self.retire.iter().filter(|old| is_marker(&old.from)) {
+                files.remove(&old.from)?;
+            }
             side_by_side(&others, publish)?;
             let replaced: HashSet<_> = self.publish.iter().map(|moved| &moved.to).collect();
             side_by_side(
                 &self.retire,
                 |old| if replaced.contains(&old.from) { Ok(()) } else { files.remove(&old.from) },
             )?;
-            marks.iter().try_for_each(publish)?;
+            for marker in &markers {
+                publish(marker)?;
+            }
         }
         files.write(&finished, b"")
     }
@@ -81,12 +90,16 @@ impl Stage {
             files.rename(from, to)?;
         }
         let folders: BTreeSet<_> = self.publish.iter().filter_map(|moved| Some(split_last(&moved.to)?.0)).collect();
-        folders.into_iter().try_for_each(|folder| files.sync_folder(folder))
+        for folder in folders {
+            files.sync_folder(folder)?;
+        }
+        Ok(())
     }
 
     /// Renames go in order, so the last one decides.
     pub fn is_published(&self, files: &dyn FileSystem) -> Result<bool> {
-        self.publish.last().map_or(Ok(false), |last| Ok(!files.exists(&last.from)?))
+        let Some(last) = self.publish.last() else { return Ok(false) };
+        Ok(!files.exists(&last.from)?)
     }
 
     /// Takes back the renames of a commit that did not finish. It can be repeated after any crash.
@@ -139,7 +152,8 @@ mod tests {
                 files.rename(from, to).unwrap();
             }
             assert_eq!(stage.is_published(files.as_ref()).unwrap(), renames == 4);
-            for _ in (0..2).filter(|_| renames < 4) {
+            if renames < 4 {
+                stage.undo(files.as_ref()).unwrap();
                 stage.undo(files.as_ref()).unwrap();
             }
             let content = ["a", "b"].map(|name| fs::read_to_string(join(&target, name)).unwrap());

@@ -1,4 +1,4 @@
-//! PostgreSQL's GSSAPI encryption: sealed packets, each after its length.
+//! PostgreSQL's GSSAPI encryption: encrypted packets, each after its length.
 
 use std::io::{self, ErrorKind, Read, Write};
 
@@ -7,7 +7,7 @@ use crate::data::tickets::Conversation;
 
 /// A packet and its length may take 16 KiB. The rest is room for the seal.
 const MAX_PLAIN_BYTES: usize = 16_000;
-/// Those of the handshake may be longer, for tickets with many groups.
+/// The packets of the handshake may be longer, for tickets with many groups.
 const MAX_PACKET_BYTES: usize = 1 << 16;
 
 pub struct GssStream {
@@ -31,8 +31,10 @@ impl GssStream {
     }
 
     pub fn write_all(&mut self, tcp: &mut Wire, bytes: &[u8]) -> io::Result<()> {
-        let mut pieces = bytes.chunks(MAX_PLAIN_BYTES);
-        pieces.try_for_each(|piece| send_packet(tcp, &self.conversation.seal(piece).map_err(io::Error::other)?))
+        for chunk in bytes.chunks(MAX_PLAIN_BYTES) {
+            send_packet(tcp, &self.conversation.seal(chunk).map_err(io::Error::other)?)?;
+        }
+        Ok(())
     }
 
     pub fn read(&mut self, tcp: &mut Wire, into: &mut [u8]) -> io::Result<usize> {

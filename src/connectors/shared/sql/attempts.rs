@@ -52,7 +52,7 @@ impl Load for AttemptLoad {
 pub struct Numbering<'a, F> {
     writer: Box<dyn Writer + 'a>,
     numbers: F,
-    /// Of the rows without their number.
+    /// The checksum of the rows without their number.
     checksum: Checksum,
 }
 
@@ -66,12 +66,16 @@ impl<F: Fn(&Batch) -> ArrayRef + Send> Writer for Numbering<'_, F> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
         let mut numbered = batch.clone();
         numbered.arrays.push((self.numbers)(batch));
-        self.writer.write(&numbered).map(|()| self.checksum.add(checksum::of_rows(&batch.arrays, batch.rows)))
+        self.writer.write(&numbered)?;
+        self.checksum.add(checksum::of_rows(&batch.arrays, batch.rows));
+        Ok(())
     }
 
     fn finish(self: Box<Self>) -> Result<Receipt> {
         let mut receipt = self.writer.finish()?;
-        receipt.files.iter_mut().for_each(|file| file.checksum = Some(self.checksum));
+        for file in &mut receipt.files {
+            file.checksum = Some(self.checksum);
+        }
         Ok(receipt)
     }
 }

@@ -73,7 +73,7 @@ impl PassedOver {
     }
 }
 
-/// `--validate` of an insert: the table must grow by the rows that were sent.
+/// Validates an insert: the table must grow by the rows that were sent.
 pub struct Growth {
     table: Table,
     before: u64,
@@ -87,8 +87,10 @@ impl Growth {
         mode: &LoadMode,
         environment: &Environment,
     ) -> Result<Option<Self>> {
-        let is_wanted = environment.options.validate && *mode == LoadMode::Insert;
-        is_wanted.then(|| Ok(Self { table: table.clone(), before: count(session, &table.sql)? })).transpose()
+        if !environment.options.validate || *mode != LoadMode::Insert {
+            return Ok(None);
+        }
+        Ok(Some(Self { table: table.clone(), before: count(session, &table.sql)? }))
     }
 
     pub fn check(&self, session: &mut dyn Session, sent: u64) -> Result<()> {

@@ -42,7 +42,7 @@ pub struct SplitOptions {
     pub split_limit: Option<NonZeroU64>,
 }
 
-/// Reads only the rows that are new since an earlier run. A run's `mark` is the `after` of the next.
+/// Reads only the rows that are new since an earlier run. The watermark at which one run ends, its `mark`, is the `after` of the next.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Increment {

@@ -26,20 +26,22 @@ pub struct ListedTable {
 pub struct Descendant {
     pub name: String,
     pub ancestor: String,
-    /// Whether it is a piece of that table, and not a table of its own that inherits from it.
+    /// Whether it is a partition of that table, and not a table of its own that inherits from it.
     pub is_partition: bool,
     /// The condition on the ancestor's rows that leaves its own out.
     pub without_its_rows: String,
 }
 
 pub trait Console: Session {
+    /// The names of the databases that this user can see.
     fn databases(&mut self) -> Result<Vec<String>>;
+    /// The tables of a schema, or else of the default schema.
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<ListedTable>>;
-    /// Among those tables, and through any number of generations.
+    /// The tables of a schema that are partitions or children of another, through any number of generations.
     fn descendants(&mut self, _schema: Option<&str>) -> Result<Vec<Descendant>> {
         Ok(Vec::new())
     }
-    /// Its columns, in their order.
+    /// The columns of the table's primary key, in their order. Empty if it has none.
     fn primary_key(&mut self, table: &Table) -> Result<Vec<String>>;
     /// Runs a statement, and commits it.
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()>;
@@ -57,7 +59,7 @@ pub fn names(rows: Vec<Row>) -> Vec<String> {
     rows.iter().map(|row| text(row, 0).to_owned()).collect()
 }
 
-/// From each name and size.
+/// Reads rows that each have a table's name and its size.
 pub fn listed_tables(rows: Vec<Row>) -> Vec<ListedTable> {
     rows.iter().map(|row| ListedTable { name: text(row, 0).to_owned(), bytes: text(row, 1).parse().ok() }).collect()
 }

@@ -32,7 +32,7 @@ pub fn attempt<S: Session, T>(session: &mut S, apply: Apply<S, T>) -> Result<Res
 }
 
 fn undo_all(session: &mut impl Session) -> Result<()> {
-    session.rows(&format!("ROLLBACK TO {BEFORE_ALL_ROWS}")).map(drop)
+    session.run(&format!("ROLLBACK TO {BEFORE_ALL_ROWS}"))
 }
 
 fn may_be_about_a_row(error: &Error) -> bool {
@@ -82,7 +82,7 @@ struct Search<'a, S, T> {
     most: usize,
     /// The rows before it are applied or ruled out.
     first_open: u64,
-    /// Those that are refused for any cause.
+    /// The rows that are refused for any cause.
     bad_rows: Vec<u64>,
     found: Vec<Culprit>,
 }
@@ -121,7 +121,9 @@ impl<S: Session, T> Search<'_, S, T> {
         }
         self.bad_rows.push(rows.start);
         // Another kind of refusal may come only from the cut, so it blames no row yet.
-        self.found.extend(is_wanted.then_some(Culprit { row: rows.start, error }));
+        if is_wanted {
+            self.found.push(Culprit { row: rows.start, error });
+        }
         Ok(())
     }
 }

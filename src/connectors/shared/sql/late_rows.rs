@@ -38,7 +38,7 @@ pub fn await_writers(
     environment: &Environment,
 ) -> Result<()> {
     let started = Instant::now();
-    let patience = environment.options.safeguards.wait_for_writers_seconds;
+    let timeout = environment.options.safeguards.wait_for_writers_seconds;
     let mut next_lock = started;
     let mut awaited = None::<Vec<(String, String)>>;
     let mut is_told = false;
@@ -64,13 +64,13 @@ pub fn await_writers(
         };
         if holders.is_empty() {
             return Ok(());
-        } else if started.elapsed() >= Duration::from_secs(patience.into()) {
+        } else if started.elapsed() >= Duration::from_secs(timeout.into()) {
             let error = Error::database(format!("rows below the next last value may still be committed by {holders}"));
             return Err(error
-                .and(format_args!("After {patience} seconds, nothing is read and the last value stays"))
+                .and(format_args!("After {timeout} seconds, nothing is read and the last value stays"))
                 .hint("Run again later, or raise {safeguards.wait_for_writers_seconds}"));
         } else if started.elapsed() > Duration::from_millis(500) && !std::mem::replace(&mut is_told, true) {
-            info!("Waiting up to {patience} seconds for the open transaction of {holders}");
+            info!("Waiting up to {timeout} seconds for the open transaction of {holders}");
         }
         // MySQL renews its list of transactions only after a tenth of a second without a look.
         wait::pause(&environment.context.control, Duration::from_millis(120))?;

@@ -22,30 +22,38 @@ pub trait RowEncoder: Send + Sync {
 
 /// For a scan that needs no answer from the database.
 pub fn only_encoding<E: RowEncoder + 'static>(encoder: E) -> Box<dyn Load> {
-    Rehearsal::of(move |batch| encoder.encode(batch, &mut E::Encoded::default()).map(drop))
+    Rehearsal::of(move |batch| {
+        encoder.encode(batch, &mut E::Encoded::default())?;
+        Ok(())
+    })
 }
 
-/// An open transaction.
+/// An open transaction on one connection. Its rows show only after `commit`, and closing the connection undoes them.
 pub trait Transaction<Encoded>: Send {
+    /// As [`Load::recovery_record`].
     fn recovery_record(&self) -> serde_json::Value;
+    /// Sends the encoded rows of `batch`, in order. The database may report a bad row only at a later call.
     fn send(&mut self, encoded: &Encoded, batch: &Batch) -> Result<()>;
     /// Its connection, where a savepoint can take back rows that it has sent.
     fn undoable(&mut self) -> Option<&mut dyn Session>;
-    /// Has the database pass judgement on all that was sent. After a refusal, those rows no longer count.
+    /// Has the database check all that was sent. After a refusal, those rows no longer count.
     fn flush(&mut self) -> Result<()>;
     /// `Some` if it can insert the rows of another table when it is prepared. If that table has the column
     /// [`ROW_NUMBER`](super::sent_rows::ROW_NUMBER), an error's row is the number of the row that was refused.
     fn adoption(&mut self) -> Option<&mut dyn Adoption> {
         None
     }
+    /// As [`Load::prepare`]: it flushes, and has every constraint checked.
     fn prepare(&mut self) -> Result<()>;
+    /// As [`Load::commit`].
     fn commit(&mut self) -> Result<()>;
+    /// As [`Load::abort`]. It need only end what closing the connection would not.
     fn abort(&mut self) -> Result<()>;
 }
 
 pub struct TableLoad<E, T> {
     encoder: E,
-    /// With its first error, which is the cause of all later ones.
+    /// The transaction, and its first error, which is the cause of all later ones.
     transaction: Mutex<(T, Option<Error>)>,
     control: Arc<Control>,
     allows_rejects: bool,
@@ -68,7 +76,9 @@ impl<E: RowEncoder + 'static, T: Transaction<E::Encoded> + 'static> TableLoad<E,
 impl<E, T> TableLoad<E, T> {
     fn in_turn<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         let (transaction, failure) = &mut *lock(&self.transaction);
-        failure.clone().map_or(Ok(()), Err)?;
+        if let Some(first) = failure {
+            return Err(first.clone());
+        }
         let explain = |error| if self.is_a_branch { two_phase::explain_wait(error) } else { error };
         work(transaction).map_err(|error| failure.insert(explain(error)).clone())
     }
@@ -120,15 +130,24 @@ struct TableWriter<'a, E: RowEncoder, T> {
 
 /// Gives the database's refusal of some row, after which the transaction is as it was.
 fn send_alone<E>(transaction: &mut impl Transaction<E>, encoded: &E, batch: &Batch) -> Result<Option<Error>> {
-    let run = |transaction: &mut dyn Transaction<E>, step| {
-        transaction.undoable().map(|session| session.savepoint(step)).transpose()
-    };
-    run(transaction, Savepoint::Set)?;
-    let refusal = match transaction.send(encoded, batch).and_then(|()| transaction.flush()) {
-        Err(error) if error.is_about_values => run(transaction, Savepoint::Undo).map(|_| Some(error))?,
-        sent => sent.map(|()| None)?,
-    };
-    run(transaction, Savepoint::Release).map(|_| refusal)
+    savepoint(transaction, Savepoint::Set)?;
+    let mut refusal = None;
+    if let Err(error) = transaction.send(encoded, batch).and_then(|()| transaction.flush()) {
+        if !error.is_about_values {
+            return Err(error);
+        }
+        savepoint(transaction, Savepoint::Undo)?;
+        refusal = Some(error);
+    }
+    savepoint(transaction, Savepoint::Release)?;
+    Ok(refusal)
+}
+
+fn savepoint<E>(transaction: &mut impl Transaction<E>, step: Savepoint) -> Result<()> {
+    match transaction.undoable() {
+        Some(session) => session.savepoint(step),
+        None => Ok(()),
+    }
 }
 
 impl<E: RowEncoder, T: Transaction<E::Encoded>> Writer for TableWriter<'_, E, T> {
@@ -136,9 +155,12 @@ impl<E: RowEncoder, T: Transaction<E::Encoded>> Writer for TableWriter<'_, E, T>
         let bytes = self.load.encoder.encode(batch, &mut self.encoded)?;
         let mut sum = Checksum::default();
         sum.add(checksum::of_rows(&batch.arrays, batch.rows));
-        let send = |transaction: &mut T| match self.load.allows_rejects && transaction.undoable().is_some() {
-            true => send_alone(transaction, &self.encoded, batch),
-            false => transaction.send(&self.encoded, batch).map(|()| None),
+        let send = |transaction: &mut T| {
+            if self.load.allows_rejects && transaction.undoable().is_some() {
+                return send_alone(transaction, &self.encoded, batch);
+            }
+            transaction.send(&self.encoded, batch)?;
+            Ok(None)
         };
         if let Some(refusal) = self.load.in_turn(send)? {
             // Whoever finds the row by halves knows its place.

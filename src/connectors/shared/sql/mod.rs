@@ -49,8 +49,11 @@ pub enum Savepoint {
 
 /// A connection, as far as planning needs one.
 pub trait Session {
+    /// Runs a statement in the connection's present transaction, and gives its whole result, which must be small.
     fn rows(&mut self, sql: &str) -> Result<Vec<Row>>;
+    /// An identifier that means exactly `name`, whatever characters it has.
     fn quote_name(&self, name: &str) -> String;
+    /// A literal that means exactly `text`, whatever characters it has.
     fn quote_text(&self, text: &str) -> String;
     /// The schema and name of each table called `name` in any letter case, the nearest first.
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>>;
@@ -60,6 +63,7 @@ pub trait Session {
     /// The time before which no row will be stamped any more, as the only column of `select` holds times.
     /// `None` if it holds none.
     fn now(&mut self, select: &str, minds_others: bool) -> Result<Option<String>>;
+    /// The open transactions that have written to the table, and so may still commit rows below a watermark.
     fn open_writers(&mut self, look: &late_rows::Look) -> Result<late_rows::OpenWriters>;
     /// Each column's name, and as 1 or 0 whether it can be NULL and whether the database fills it.
     fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>>;
@@ -69,7 +73,7 @@ pub trait Session {
         self.quote_text(value)
     }
 
-    /// `relation` is what follows FROM.
+    /// Whether `relation`, which is what follows FROM, has any row.
     fn has_rows(&mut self, relation: &str) -> Result<bool> {
         Ok(!self.rows(&format!("SELECT 1 FROM {relation} LIMIT 1"))?.is_empty())
     }
@@ -80,13 +84,14 @@ pub trait Session {
         Ok(self.first_row(&sql)?.pop().flatten().map(|literal| splits::Cut { literal, is_exact: true }))
     }
 
+    /// Sets, rolls back to, or releases the one savepoint that a load uses to take back refused rows.
     fn savepoint(&mut self, step: Savepoint) -> Result<()> {
         let sql = match step {
             Savepoint::Set => "SAVEPOINT ladle",
             Savepoint::Undo => "ROLLBACK TO SAVEPOINT ladle",
             Savepoint::Release => "RELEASE SAVEPOINT ladle",
         };
-        self.rows(sql).map(drop)
+        self.run(sql)
     }
 
     /// The planner's guess at how many rows a statement gives, and whether it is good enough to cut by.
@@ -118,7 +123,7 @@ pub trait Session {
 pub struct Table {
     pub schema: String,
     pub name: String,
-    /// Both names, quoted.
+    /// The schema and the name, quoted for a statement.
     pub sql: String,
 }
 
@@ -136,21 +141,24 @@ impl Table {
             (wanted.schema.clone(), wanted.name.clone()),
             (wanted.schema.as_deref().map(unquoted), unquoted(&wanted.name)),
         ];
-        if let Some((schema, name)) = wanted.name.split_once('.').filter(|_| wanted.schema.is_none()) {
+        if wanted.schema.is_none()
+            && let Some((schema, name)) = wanted.name.split_once('.')
+        {
             readings.push((Some(unquoted(schema)), unquoted(name)));
         }
         readings.dedup();
         for (schema, name) in readings {
             let mut found = session.tables_named(schema.as_deref(), &name)?;
             let schemas: Vec<_> = found.iter().map(|row| text(row, 0).to_owned()).collect();
-            if let Some(schema) = schema.filter(|_| schemas.windows(2).any(|pair| pair[0] != pair[1])) {
+            let has_several_schemas = schemas.windows(2).any(|pair| pair[0] != pair[1]);
+            if has_several_schemas && let Some(schema) = schema {
                 found.retain(|row| text(row, 0) == schema);
             }
-            let nearest = found
-                .first()
-                .map(|row| text(row, 1))
-                .filter(|nearest| found.iter().all(|row| text(row, 1) == *nearest));
-            if let Some(index) = nearest.map(|_| 0).or_else(|| find_name(found.iter().map(|row| text(row, 1)), &name)) {
+            // Of tables with one spelling in several schemas, the nearest counts.
+            let has_one_spelling = !found.is_empty() && found.iter().all(|row| text(row, 1) == text(&found[0], 1));
+            let chosen =
+                if has_one_spelling { Some(0) } else { find_name(found.iter().map(|row| text(row, 1)), &name) };
+            if let Some(index) = chosen {
                 return Ok(Self::new(session, text(&found[index], 0), text(&found[index], 1)));
             }
         }
@@ -161,7 +169,7 @@ impl Table {
         )))
     }
 
-    /// For messages.
+    /// How a message names the table.
     pub fn title(&self) -> String {
         format!("table {}", self.name.escape_debug())
     }

@@ -41,10 +41,10 @@ impl SentRows {
         self.count = count;
     }
 
-    /// Of a row that is counted from 1.
+    /// Where a row came from. Rows are counted from 1.
     pub fn place(&self, row: u64) -> Option<String> {
         let (before, origin) = self.origins[..self.origins.partition_point(|(before, _)| *before < row)].last()?;
-        (row <= self.count).then(|| origin.describe((row - before - 1) as usize))
+        if row <= self.count { Some(origin.describe((row - before - 1) as usize)) } else { None }
     }
 
     /// Puts the row's place in front of an error.

@@ -17,7 +17,7 @@ pub struct TargetColumn {
 }
 
 impl TargetColumn {
-    /// One that takes any value of its type, and NULL.
+    /// A column that takes any value of its type, and NULL.
     pub fn new(column: Column) -> Self {
         Self {
             column,

@@ -85,7 +85,7 @@ fn limits(declared: &str, kind: ColumnType, is_required: bool) -> Vec<Limit> {
     vec![limit]
 }
 
-/// From `enum('a','it''s')`.
+/// The labels of a type such as `enum('a','it''s')`.
 fn labels(declared: &str) -> Vec<String> {
     let mut labels = Vec::new();
     let mut letters = declared.chars().peekable();
@@ -112,7 +112,7 @@ fn labels(declared: &str) -> Vec<String> {
 pub struct Readable {
     /// It gives them all, and no row.
     pub statement: String,
-    /// Those that are read only if the user names them.
+    /// The columns that are read only if the user names them.
     pub left_out: Vec<String>,
 }
 

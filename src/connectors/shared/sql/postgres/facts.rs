@@ -28,7 +28,7 @@ struct Relation {
 impl Relation {
     fn new(row: &Row) -> Self {
         let is_stored = matches!(text(row, 0), "r" | "m");
-        let size = |index| text(row, index).parse().ok().filter(|_| is_stored);
+        let size = |index| if is_stored { text(row, index).parse().ok() } else { None };
         Self {
             kind: text(row, 0).to_owned(),
             has_children: text(row, 1) == "t",
@@ -48,7 +48,7 @@ pub struct TableFacts {
     pages: Option<u64>,
     pub estimated_rows: u64,
     pub key: Option<String>,
-    /// With the long values, which lie outside its pages.
+    /// The table's size with its long values, which lie outside its pages.
     pub bytes: Option<u64>,
 }
 
@@ -68,7 +68,7 @@ impl TableFacts {
         let pages = parts().try_fold(0, |most, part| Some(part.pages?.max(most)));
         Ok(Self {
             is_lockable: own.is_readable && matches!(own.kind.as_str(), "r" | "p"),
-            pages: pages.filter(|_| own.is_readable),
+            pages: if own.is_readable { pages } else { None },
             estimated_rows: parts().map(|part| part.estimated_rows).sum(),
             bytes: parts().map(|part| part.bytes).sum(),
             key: own.key.clone(),

@@ -64,7 +64,7 @@ impl<'a> TypeLimits<'a> {
         Ok(limits)
     }
 
-    /// Of a domain, an array, a range or a row.
+    /// The limits of a domain, an array, a range or a row.
     fn of_parts(&mut self, type_id: u32, modifier: i32) -> Result<Vec<Limit>> {
         // Through JSON, because servers before 14 have no multiranges.
         let parts = self.session.rows(&format!(
@@ -115,7 +115,8 @@ fn built_in(type_id: u32, modifier: i32) -> Option<Vec<Limit>> {
         (TIMESTAMPTZ, _) => time(TimeKind::TimestampWithZone),
         (INTERVAL, _) => Limit::Interval(smallest_unit(modifier)),
         (JSONB, _) => Limit::UniqueKeys,
-        _ => return WITHOUT_LIMITS.contains(&type_id).then(Vec::new),
+        _ if WITHOUT_LIMITS.contains(&type_id) => return Some(Vec::new()),
+        _ => return None,
     };
     Some(vec![limit])
 }

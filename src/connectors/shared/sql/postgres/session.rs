@@ -27,7 +27,7 @@ pub fn check_row_security(session: &mut dyn Session, selection: &Selection, loss
             session.rows(&explain).map_err(|error| error.within(format_args!("cannot read {}", selection.title())))?;
             losses.note_table(selection.title(), HIDDEN_ROWS)
         }
-        // Reading will meet any other fault too, and some of PostgreSQL's kin have no such setting.
+        // Reading will meet any other error too, and some of PostgreSQL's kin have no such setting.
         _ => Ok(()),
     }
 }
@@ -39,5 +39,5 @@ const LOCK_CLASS: i32 = 0x6c61_646c;
 /// Otherwise each would find a key missing, and each would add it.
 pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
     let id = format!("{}::regclass::oid::int4", session.quote_text(&table.sql));
-    session.rows(&format!("SELECT pg_advisory_xact_lock({LOCK_CLASS}, {id})::text")).map(drop)
+    session.run(&format!("SELECT pg_advisory_xact_lock({LOCK_CLASS}, {id})::text"))
 }

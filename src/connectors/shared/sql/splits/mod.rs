@@ -47,9 +47,9 @@ impl KeyType {
 }
 
 pub(super) struct Key {
-    /// As a split's condition names it.
+    /// The key as a split's condition names it.
     pub inner: String,
-    /// As a query around the selection names it.
+    /// The key as a query around the selection names it.
     pub outer: String,
 }
 
@@ -58,7 +58,7 @@ impl Key {
         let is_plain = |word: &str| {
             !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "_\"`".contains(letter))
         };
-        let last = name.trim().rsplit('.').next().filter(|_| name.trim().split('.').all(is_plain));
+        let last = if name.trim().split('.').all(is_plain) { name.trim().rsplit('.').next() } else { None };
         if let Some(table) = selection.table() {
             let found = find_column(columns, name, &table.title());
             let sql = match found
@@ -189,7 +189,7 @@ impl Planner<'_> {
                 .session
                 .compares_with_numbers(&self.key.outer, &self.selection.relation(ALL_ROWS))
                 .is_ok_and(|numbers| !numbers);
-        let kind = self.selection.table().is_some().then(|| self.key_type().ok()).flatten().map(|key| key.kind);
+        let kind = if self.selection.table().is_some() { self.key_type().ok().map(|key| key.kind) } else { None };
         let literal = |bound: &String| match parse_decimal(bound.as_bytes(), 0) {
             Some(_) if !is_text => bound.clone(),
             _ => self.session.literal(kind.unwrap_or(KeyType::of_bound(bound).kind), bound),
@@ -250,9 +250,11 @@ impl Planner<'_> {
     }
 
     fn cuts(&mut self, bounds: Option<&Bounds>) -> Result<Vec<String>> {
-        let KeyType { kind, literal_of } = match bounds.filter(|_| self.selection.table().is_none()) {
-            Some([lowest, _]) => KeyType::of_bound(lowest.as_deref().unwrap_or_default()),
-            None => self.key_type()?,
+        let KeyType { kind, literal_of } = match bounds {
+            Some([lowest, _]) if self.selection.table().is_none() => {
+                KeyType::of_bound(lowest.as_deref().unwrap_or_default())
+            }
+            _ => self.key_type()?,
         };
         let is_dated = matches!(kind, ColumnType::Date | ColumnType::Timestamp | ColumnType::TimestampTz);
         if self.limit.is_some() && !(kind.is_integer() || is_dated || bounds.is_some()) {
@@ -268,9 +270,12 @@ impl Planner<'_> {
                     self.session.first_row(&query)?
                 }
             };
-            let number = |index| match is_dated {
-                true => parse_moment(text(&row, index).as_bytes()).map(|moment| moment.days.into()),
-                false => parse_decimal(text(&row, index).as_bytes(), 0).map(|(number, _)| number),
+            let number = |index| {
+                if is_dated {
+                    parse_moment(text(&row, index).as_bytes()).map(|moment| moment.days.into())
+                } else {
+                    parse_decimal(text(&row, index).as_bytes(), 0).map(|(number, _)| number)
+                }
             };
             if let Some((lowest, highest)) = number(0).zip(number(1)) {
                 self.keep_to_limit(highest.saturating_sub(lowest).saturating_mul(if is_dated { 86_400 } else { 1 }));
@@ -306,7 +311,10 @@ impl Planner<'_> {
     /// The estimate of all rows, where these cuts would give one split far more than its share.
     fn skew(&mut self, cuts: &[String]) -> Result<Option<(u64, bool)>> {
         let is_worth_it = !cuts.is_empty() && self.limit.is_none() && self.selection.table().is_some();
-        let all = is_worth_it.then(|| self.estimate(ALL_ROWS)).transpose()?.flatten();
+        if !is_worth_it {
+            return Ok(None);
+        }
+        let all = self.estimate(ALL_ROWS)?;
         let Some(all) = all.filter(|(rows, _)| *rows >= MANY_ROWS) else { return Ok(None) };
         let key = self.key.inner.clone();
         let mut sizes = Vec::new();
@@ -316,10 +324,11 @@ impl Planner<'_> {
         let largest = sizes.iter().max().copied().unwrap_or_default();
         let sum = sizes.iter().sum::<u64>();
         let is_skewed = largest * sizes.len() as u64 * 2 > sum * 3;
-        if is_skewed {
-            info!("The key is skewed, so the splits follow its values");
+        if !is_skewed {
+            return Ok(None);
         }
-        Ok(is_skewed.then_some(all))
+        info!("The key is skewed, so the splits follow its values");
+        Ok(Some(all))
     }
 
     /// Searches the planner's statistics for keys at even distances. No row is read.
@@ -339,9 +348,15 @@ impl Planner<'_> {
                 let before = self
                     .estimate(&format!("{} < {}", self.key.inner, self.literal(middle, kind)))?
                     .map_or(0, |(rows, _)| rows);
-                (below, above) = if before < share { (middle, above) } else { (below, middle) };
+                if before < share {
+                    below = middle;
+                } else {
+                    above = middle;
+                }
             }
-            cuts.extend((above > lowest).then_some(above));
+            if above > lowest {
+                cuts.push(above);
+            }
             lowest = above;
         }
         Ok(cuts)

@@ -62,7 +62,7 @@ fn tokens(sql: &str) -> Option<Vec<Token>> {
             word => open.last_mut()?.push(Token::Word(word.to_uppercase())),
         }
     }
-    open.pop().filter(|_| open.is_empty())
+    if open.len() == 1 { open.pop() } else { None }
 }
 
 fn count_conditions(tokens: &[Token]) -> usize {
@@ -76,7 +76,8 @@ fn count_conditions(tokens: &[Token]) -> usize {
 /// The first of these words, with or without those of subqueries.
 fn find_word(tokens: &[Token], words: &[&str], enters_subqueries: bool) -> Option<String> {
     tokens.iter().find_map(|token| match token {
-        Token::Word(word) => words.contains(&word.as_str()).then(|| word.clone()),
+        Token::Word(word) if words.contains(&word.as_str()) => Some(word.clone()),
+        Token::Word(_) => None,
         Token::Group(inside) if is_query(inside) && !enters_subqueries => None,
         Token::Group(inside) => find_word(inside, words, enters_subqueries),
     })

@@ -29,18 +29,18 @@ pub enum Action {
     Call(Routine, Vec<Field>),
 }
 
-pub struct Sequel {
+pub struct StagedRows {
     action: Action,
     table: Table,
     names: String,
     insertion: Insertion,
     /// A relation that has the rows, and their numbers.
     rows: String,
-    /// The rows that have been set aside.
+    /// The rows that have been rejected.
     rejected: Vec<u64>,
 }
 
-impl Sequel {
+impl StagedRows {
     /// Makes the temporary table.
     pub fn new(
         client: &mut Client,
@@ -127,7 +127,7 @@ impl Sequel {
              HAVING sum(reltuples) < sum(relpages)",
             id = format_args!("{}::regclass::oid", client.quote_text(&self.table.sql))
         ))?;
-        client.rows(&format!("{ROOM_FOR_JOINS}; ANALYZE {TEMPORARY_TABLE} ({})", changes.key())).map(drop)
+        client.run(&format!("{ROOM_FOR_JOINS}; ANALYZE {TEMPORARY_TABLE} ({})", changes.key()))
     }
 
     /// What would be passed over, as far as that shows without a change.
@@ -145,7 +145,7 @@ impl Sequel {
         Ok(PassedOver { unmatched, skipped })
     }
 
-    /// Moves on `count` rows, without those that it may set aside. An error's row is the number of the one to blame.
+    /// Moves on `count` rows, without those that it may reject. An error's row is the number of the one to blame.
     pub fn run(
         &mut self,
         client: &mut Client,
@@ -165,7 +165,7 @@ impl Sequel {
                 Err(culprits) => culprits,
             };
             for culprit in culprits {
-                self.set_aside(client, culprit, sent, environment)?;
+                self.reject(client, culprit, sent, environment)?;
             }
         }
     }
@@ -193,11 +193,13 @@ impl Sequel {
                 (Action::Change(changes), Some(survey)) => changes.apply(client, survey, wanted, &self.insertion)?,
                 (Action::Call(routine, fields), _) => {
                     let select = format!("SELECT * FROM {chosen} ORDER BY {}", double_quoted(ROW_NUMBER));
-                    client.rows(&routine.for_each(client, &select, fields)).map(|_| 0)?
+                    client.run(&routine.call_for_each_row(client, &select, fields))?;
+                    0
                 }
                 _ => (count - self.rejected_rows()).saturating_sub(self.insertion.run(client, &chosen, "")?),
             };
-            client.rows("SET CONSTRAINTS ALL IMMEDIATE").map(|_| skipped)
+            client.run("SET CONSTRAINTS ALL IMMEDIATE")?;
+            Ok(skipped)
         };
         match culprits::attempt(client, &apply)? {
             Ok(skipped) => Ok(Ok(PassedOver { unmatched, skipped })),
@@ -237,7 +239,7 @@ impl Sequel {
         culprits::find(client, apply, refusal, count, most)
     }
 
-    fn set_aside(
+    fn reject(
         &mut self,
         client: &mut Client,
         culprit: Culprit,

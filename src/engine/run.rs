@@ -79,7 +79,7 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
     if rejected > 0
         && let Some(rejects) = &options.safeguards.rejects
     {
-        summary.warnings.push(format!("Bad rows that were set aside in {}: {rejected}.", rejects.url));
+        summary.warnings.push(format!("Rejected rows that were written to {}: {rejected}.", rejects.url));
     }
     Ok(summary)
 }

@@ -223,7 +223,10 @@ fn a_driver_goes_to_the_tasks_and_their_warnings_come_back() {
         on_yarn(&edge, "import", &flags).env("LADLE_BRIDGE_JAR", bridge_jar()).run()
     };
     import("--target-dir {}/a --accept delimiter").succeeds().says("tasks 2").says("Column s: in 2 rows");
-    import("--target-dir {}/b --strict --reject-dir {}/bad").succeeds().says("set aside").says("Retrieved 0 records");
+    import("--target-dir {}/b --strict --reject-dir {}/bad")
+        .succeeds()
+        .says("Rejected rows that were written to")
+        .says("Retrieved 0 records");
     assert_eq!(edge.admin("fs.FsShell", "-cat {}/bad/*").lines().count(), 2);
     import("--target-dir {}/c -D mapreduce.map.env=LADLE_JAVA_OPTS=-Xmxfew")
         .fails_with("a task on ")

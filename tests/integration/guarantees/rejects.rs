@@ -31,7 +31,10 @@ fn an_export_sets_aside_what_does_not_parse_and_what_the_table_refuses() {
         export("--reject-dir bad --max-rejects 4").fails_with("one more bad row than the 4 allowed");
         assert_eq!((database.rows("SELECT * FROM t"), workspace.tree("")), (vec![], vec!["in".to_owned()]));
 
-        export("--reject-dir bad --validate").succeeds().says("Exported 3 records.").says("set aside in ");
+        export("--reject-dir bad --validate")
+            .succeeds()
+            .says("Exported 3 records.")
+            .says("Rejected rows that were written to ");
         assert_eq!(database.rows("SELECT * FROM t ORDER BY 1"), ["1|1", "3|3", "8|8"]);
         let rejects = rejects(&workspace);
         assert_eq!(

@@ -31,7 +31,7 @@ fn the_sites_file_gives_the_login_and_a_row_without_a_key_can_be_set_aside() {
     scene
         .import(&format!("{to} --accumulo-create-table --reject-dir bad --max-rejects 1"))
         .succeeds()
-        .says("set aside");
+        .says("Rejected rows that were written to");
     assert_eq!(scene.cells(), ["x_1|f:c|5"]);
 }
 

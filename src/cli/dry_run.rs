@@ -2,17 +2,22 @@
 
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Result, on_one_line};
-use crate::engine::RunContext;
-use crate::engine::{self, PlannedColumn, TransferSpec};
+use crate::engine::{self, PlannedColumn, RunContext, TransferSpec};
 use crate::sqoop::v1::context::say;
+use crate::sqoop::v1::flag_names::FlagNames;
 
-pub fn describe(spec: &TransferSpec, context: &RunContext) -> Result<()> {
+pub fn describe(spec: &TransferSpec, context: &RunContext, names: FlagNames) -> Result<()> {
     let preview = engine::preview(spec, context, 0)?;
     let mut lines = ends(spec);
     lines.push("Columns:".to_owned());
-    for PlannedColumn { name, kind, stored_as, risks, .. } in preview.columns {
-        lines.push(format!("  {name}: {kind}{}", stored_as.map(|it| format!(", stored as {it}")).unwrap_or_default()));
-        lines.extend(risks.iter().map(|risk| format!("    At risk: {risk}.")));
+    for PlannedColumn { name, kind, stored_as, possible_losses, .. } in preview.columns {
+        match stored_as {
+            Some(stored_as) => lines.push(format!("  {name}: {kind}, stored as {stored_as}")),
+            None => lines.push(format!("  {name}: {kind}")),
+        }
+        for loss in possible_losses {
+            lines.push(format!("    At risk: {}.", loss.worded(&|field| names.name(field))));
+        }
     }
     lines.push(format!("Splits: {}", preview.splits.len()));
     lines.extend(preview.splits.iter().map(|split| format!("  {split}")));
@@ -21,12 +26,15 @@ pub fn describe(spec: &TransferSpec, context: &RunContext) -> Result<()> {
 
 /// Its paths and its database mean something only on the server.
 pub fn describe_remote(spec: &TransferSpec) -> Result<()> {
-    match (&spec.source, &spec.sink) {
-        (SourceSpec::Database(source), _) => engine::check_url(&source.database)?,
-        (_, SinkSpec::Database(sink)) => engine::check_url(&sink.database)?,
-        _ => {}
+    if let SourceSpec::Database(source) = &spec.source {
+        engine::check_url(&source.database)?;
     }
-    print(&[ends(spec), vec!["The server would plan the columns and splits.".to_owned()]].concat())
+    if let SinkSpec::Database(sink) = &spec.sink {
+        engine::check_url(&sink.database)?;
+    }
+    let mut lines = ends(spec);
+    lines.push("The server would plan the columns and splits.".to_owned());
+    print(&lines)
 }
 
 fn print(lines: &[String]) -> Result<()> {
@@ -34,7 +42,12 @@ fn print(lines: &[String]) -> Result<()> {
 }
 
 fn ends(spec: &TransferSpec) -> Vec<String> {
-    let effect = spec.sink.effect();
-    let ends = [format!("Source: {}", spec.source.title()), format!("Target: {}: {effect}", spec.sink.title())];
-    ends.into_iter().chain(spec.is_on_yarn().then(|| "Executor: YARN".to_owned())).collect()
+    let mut lines = vec![
+        format!("Source: {}", spec.source.title()),
+        format!("Target: {}: {}", spec.sink.title(), spec.sink.effect()),
+    ];
+    if spec.is_on_yarn() {
+        lines.push("Executor: YARN".to_owned());
+    }
+    lines
 }

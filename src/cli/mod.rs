@@ -1,18 +1,18 @@
-//! The command line: it translates arguments into a `TransferSpec`, and reports on the run.
+//! The command line: it reads the arguments, starts the tool that they name, and runs that tool's job in the foreground.
 
 mod dry_run;
 mod log;
 mod manual;
 mod process_list;
-pub(crate) mod progress;
+mod progress;
 mod remote;
 mod run_spec;
-pub(crate) mod scan;
-pub(crate) mod server;
+mod scan;
+mod server;
 mod settings_file;
-pub(crate) mod signals;
-pub(crate) mod tools;
-pub(crate) mod transfer;
+mod signals;
+mod terminal;
+mod tools;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -20,19 +20,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing::{error, info};
+use tracing::info;
 
 use self::progress::Progress;
 use self::server::ServerOptions;
 use self::settings_file::SettingsFile;
+use self::terminal::Terminal;
 use self::tools::Tool;
+use crate::client::Http;
 use crate::data::error::{Error, Result, on_one_line};
 use crate::security::auth::CustomHandlers;
-use crate::sqoop::v1::context::{Surroundings, Tool as _, say};
-use crate::sqoop::v1::export::ExportOptions;
-use crate::sqoop::v1::import::ImportOptions;
+use crate::sqoop::v1::context::say;
+use crate::sqoop::v1::names;
 use crate::sqoop::v1::syntax::Invocation;
-use crate::sqoop::v1::{all_tables, codegen, context, eval, export, hive, import, job, merge, names, options, verify};
+use crate::sqoop::v1::tools::SqoopTool;
 use crate::sqoop::v2::shell;
 
 const SQOOP_VERSION: &str = "1.4.7";
@@ -40,43 +41,19 @@ const SQOOP_VERSION: &str = "1.4.7";
 /// Moves whole tables between relational databases and Hadoop.
 #[derive(Parser)]
 #[command(name = "ladle", version, max_term_width = 120)]
-pub struct CommandLine {
+struct CommandLine {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
-    /// Copy a table or a query's rows from a database to files, Hive, HBase or Accumulo
-    #[command(after_help = import::EXAMPLES)]
-    Import(Box<ImportOptions>),
-    /// Copy every table of a database, each to a folder of its own
-    ImportAllTables(Box<all_tables::AllTablesOptions>),
-    /// Insert or update a table's rows from files: all of them, or none
-    #[command(after_help = export::EXAMPLES)]
-    Export(Box<ExportOptions>),
+enum Command {
+    #[command(flatten)]
+    Sqoop(SqoopTool),
     /// Run any transfer from its spec, also one from a database to another
     Run(Box<run_spec::RunOptions>),
-    /// Check a folder against its manifests, or against its table
-    #[command(after_help = verify::EXAMPLES)]
-    Verify(Box<verify::VerifyOptions>),
-    /// Save a command, and run it again from where it left off
-    #[command(after_help = job::EXAMPLES)]
-    Job(Box<job::JobOptions>),
     /// Run the daemon on port 16000, to share saved jobs
     Metastore(Box<server::MetastoreOptions>),
-    /// Combine two folders into a third, with the newer row of each key
-    Merge(Box<merge::MergeOptions>),
-    /// Write and compile a Java class for a table's records
-    Codegen(Box<codegen::CodegenOptions>),
-    /// Create a table in Hive with the columns of a database's
-    CreateHiveTable(Box<hive::CreateTableOptions>),
-    /// Run one SQL statement, and print its result
-    Eval(Box<eval::EvalOptions>),
-    /// Print the names of a server's databases
-    ListDatabases(Box<eval::ListOptions<false>>),
-    /// Print the names of a database's tables
-    ListTables(Box<eval::ListOptions<true>>),
     /// Run the daemon
     Server(ServerOptions),
     /// Manage a server's links and jobs, at a prompt or from a script
@@ -120,88 +97,71 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
         Ok(invocation) => invocation,
         Err(error) => return report(error),
     };
-    let parsed = invocation
-        .as_ref()
-        .map_or_else(|| CommandLine::try_parse_from(arguments), |it| CommandLine::try_parse_from(it.arguments()));
-    let command = match parsed {
-        Ok(line) => line.command,
-        // Help is an "error" too. Sqoop exits with 1 for a real one, where clap would with 2, and for a tool's --help.
-        Err(error) => {
-            return exit_code(error.print().is_ok() && !error.use_stderr() && !(is_sqoop && invocation.is_some()));
-        }
+    let parsed = match &invocation {
+        Some(invocation) => CommandLine::try_parse_from(invocation.arguments()),
+        None => CommandLine::try_parse_from(arguments),
     };
-    let done = |outcome: Result<()>| outcome.map_or_else(report, |()| ExitCode::SUCCESS);
-    match (command, invocation) {
-        (Command::Server(options), _) => server::run(options, handlers).unwrap_or_else(report),
-        (Command::Metastore(options), Some(invocation)) => {
-            server::run_metastore(*options, &[invocation.warnings, invocation.idle_flags].concat(), handlers)
-                .unwrap_or_else(report)
+    match parsed {
+        Ok(line) => run(line.command, invocation, is_sqoop, handlers).unwrap_or_else(report),
+        Err(error) => {
+            // Help is an "error" too. Sqoop exits with 1 where clap would with 2, and also after a tool's --help.
+            let is_help = !error.use_stderr();
+            let is_help_of_sqoops_tool = is_sqoop && invocation.is_some();
+            exit_code(error.print().is_ok() && is_help && !is_help_of_sqoops_tool)
         }
-        (Command::Shell { script }, _) => done(shell::run(script.as_deref())),
-        (Command::Tool { tool, settings }, _) => {
-            log::start(false, Progress::new());
-            exit_code(tool.run(settings.read(), settings.path().as_deref(), handlers))
+    }
+}
+
+/// `invocation` is set for the commands whose arguments follow Sqoop's rules.
+fn run(
+    command: Command,
+    invocation: Option<Invocation>,
+    is_sqoop: bool,
+    handlers: &CustomHandlers,
+) -> Result<ExitCode> {
+    let no_tool = || Error::invalid("the tool's name must come first");
+    let has_succeeded = match command {
+        Command::Server(options) => return server::run(options, handlers),
+        Command::Metastore(options) => {
+            let invocation = invocation.ok_or_else(no_tool)?;
+            return server::run_metastore(*options, &[invocation.warnings, invocation.idle_flags].concat(), handlers);
         }
-        (Command::Generate { folder }, _) => done(manual::write(CommandLine::command(), &folder)),
-        (Command::Task, _) => {
-            log::start(false, Progress::hidden());
-            exit_code(crate::engine::run_task())
-        }
-        (Command::Version, _) => {
-            let sqoop = if is_sqoop { format!("Sqoop {SQOOP_VERSION}\n") } else { String::new() };
-            done(say(sqoop + CommandLine::command().render_version().trim_end()))
-        }
-        (Command::Run(options), _) => {
-            let progress = Progress::new();
-            log::start(options.is_verbose(), progress.clone());
-            let ran = Surroundings::new(options.general(), &progress).and_then(|around| around.run(options.as_ref()));
-            exit_code(ran.inspect_err(|error| options.report_failure(error)).is_ok())
-        }
-        (command, Some(invocation)) => {
-            let progress = Progress::new();
-            log::start(
-                invocation.has("verbose") || invocation.inner.iter().any(|word| word == "--verbose"),
-                progress.clone(),
-            );
+        Command::Sqoop(tool) => {
+            let invocation = invocation.ok_or_else(no_tool)?;
+            let is_verbose = invocation.has("verbose") || invocation.inner.iter().any(|word| word == "--verbose");
+            let terminal = Terminal::start(is_verbose);
             if is_sqoop {
                 info!(target: "sqoop.Sqoop", "Running Sqoop version: {SQOOP_VERSION}");
             }
             info!("Running Ladle version: {}", env!("CARGO_PKG_VERSION"));
-            exit_code(run_tool(&command, &invocation, &progress, None))
+            tool.run(&invocation, &terminal, None)
         }
-        (_, None) => report(Error::invalid("the tool's name must come first")),
-    }
-}
-
-/// Logs a failure, and tells whether it has succeeded.
-pub fn run_tool(command: &Command, invocation: &Invocation, progress: &Progress, job: Option<job::JobToRun>) -> bool {
-    invocation.log_remarks();
-    let tool: &dyn context::Tool = match command {
-        Command::Import(tool) => tool.as_ref(),
-        Command::ImportAllTables(tool) => tool.as_ref(),
-        Command::Export(tool) => tool.as_ref(),
-        Command::Verify(tool) => tool.as_ref(),
-        Command::Merge(tool) => tool.as_ref(),
-        Command::Codegen(tool) => tool.as_ref(),
-        Command::CreateHiveTable(tool) => tool.as_ref(),
-        Command::Eval(tool) => tool.as_ref(),
-        Command::ListDatabases(tool) => tool.as_ref(),
-        Command::ListTables(tool) => tool.as_ref(),
-        Command::Job(options) => {
-            return options
-                .run(invocation, progress)
-                .inspect_err(|error| error!(target: "tool.JobTool", "{error}"))
-                .unwrap_or(false);
+        Command::Run(options) => options.run(),
+        Command::Shell { script } => {
+            shell::run(script.as_deref(), &Http)?;
+            true
         }
-        _ => return false,
+        Command::Tool { tool, settings } => {
+            log::start(false, Progress::new());
+            tool.run(settings.read(), settings.path().as_deref(), handlers)
+        }
+        Command::Generate { folder } => {
+            manual::write(CommandLine::command(), &folder)?;
+            true
+        }
+        Command::Task => {
+            log::start(false, Progress::hidden());
+            crate::engine::run_task()
+        }
+        Command::Version => {
+            if is_sqoop {
+                say(format_args!("Sqoop {SQOOP_VERSION}"))?;
+            }
+            say(CommandLine::command().render_version().trim_end())?;
+            true
+        }
     };
-    let ran = Surroundings::new(tool.general(), progress).and_then(|around| {
-        let may_use_yarn = ["executor", "server"].iter().any(|flag| invocation.has(flag))
-            || around.settings.get(options::EXECUTOR).is_some();
-        tool.general().hadoop.note_unread_settings(may_use_yarn);
-        Surroundings { job, ..around }.run(tool)
-    });
-    ran.inspect_err(|error| tool.report_failure(error)).is_ok()
+    Ok(exit_code(has_succeeded))
 }
 
 fn report(error: Error) -> ExitCode {

@@ -9,15 +9,16 @@ use serde_json::json;
 use tracing::{info, warn};
 
 use super::progress::Progress;
-use crate::client::{Client, Credentials, ServerUrl};
-use crate::connectors::SourceSpec;
+use crate::client::Http;
 use crate::data::control::{Control, Totals, lock};
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::hadoop::HadoopSpec;
+use crate::data::report::Report;
 use crate::data::submission::Status;
 use crate::engine::RunContext;
 use crate::engine::{Summary, TransferSpec};
 use crate::server::api::run_bodies::{Run, RunLog};
+use crate::sqoop::remote::{Connect, Remote, ServerUrl};
 use crate::storage;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -28,24 +29,23 @@ const OUTAGE_TIMEOUT: Duration = Duration::from_secs(120);
 pub fn transfer(server: &ServerUrl, spec: TransferSpec, context: &RunContext, progress: &Progress) -> Result<Summary> {
     let api = server.with_api("/api/v1");
     let body = json!(for_server(spec, context, server)?);
-    let mut client = Client::new(api.clone(), Credentials::new(context.users_tickets.clone()), None)?;
+    let mut client = Http.connect(api.clone(), context.users_tickets.clone(), None)?;
     let run: Run = client.call_with_ticket("POST", "runs", Some(&body))?;
     let place = format!("{api}/runs/{}", run.id);
     info!("Running on the server as {place}");
 
     let latest = Mutex::new((Totals::default(), None));
-    let follower = Follower { client, control: &context.control, id: run.id };
+    let mut follower = Follower { client, control: &context.control, id: run.id };
     let run = progress.show_during(|| *lock(&latest), || follower.follow(|state| *lock(&latest) = state));
     let run = run.map_err(|error| error.and(format_args!("The run may go on: see {place} before you run it again")))?;
-    match run.status {
-        Status::Succeeded => Ok(Summary {
-            losses: Vec::new(),
-            totals: Totals { rows: run.rows, bytes: run.bytes },
-            warnings: Vec::new(),
-            mark: run.mark,
-            manifest: None,
-            needs_recovery: false,
-        }),
+    if run.status == Status::Succeeded {
+        let totals = Totals { rows: run.rows, bytes: run.bytes };
+        return Ok(Summary { totals, watermark: run.watermark, ..Summary::default() });
+    }
+    // The report has the hint apart from the message, so that the command line can name flags in it.
+    let reported = follower.get::<Report>("/report").ok().and_then(|report| report.error);
+    match reported {
+        Some(error) if error.hint.is_some() => Err(error.into()),
         _ => Err(Error::invalid(run.error.unwrap_or_default())),
     }
 }
@@ -61,8 +61,7 @@ fn for_server(mut spec: TransferSpec, context: &RunContext, server: &ServerUrl) 
     }
     overrides.retain(|key, _| ![storage::PROVIDERS, storage::STORE_PASSWORD_FILE].contains(&key.as_str()));
     spec.hadoop = HadoopSpec { overrides, ..HadoopSpec::default() };
-    let source = if let SourceSpec::Database(source) = &mut spec.source { Some(&mut source.database) } else { None };
-    for database in source.into_iter().chain(spec.sink.login_mut()) {
+    for database in spec.source.login_mut().into_iter().chain(spec.sink.login_mut()) {
         if !database.secret_properties.is_empty() && !server.is_private() {
             warn!("Without https://, the database's password can be read on its way to the server.");
         }
@@ -74,14 +73,14 @@ fn for_server(mut spec: TransferSpec, context: &RunContext, server: &ServerUrl) 
 }
 
 struct Follower<'a> {
-    client: Client,
+    client: Box<dyn Remote>,
     control: &'a Control,
     id: i64,
 }
 
 impl Follower<'_> {
     /// Until the run has ended.
-    fn follow(mut self, show: impl Fn((Totals, Option<f64>))) -> Result<Run> {
+    fn follow(&mut self, show: impl Fn((Totals, Option<f64>))) -> Result<Run> {
         let mut pause = FIRST_PAUSE;
         let mut lines_shown = 0;
         let mut is_told_to_stop = false;
@@ -116,8 +115,9 @@ impl Follower<'_> {
         loop {
             match self.client.get(&format!("runs/{}{part}", self.id)) {
                 Err(error) if error.kind == ErrorKind::Connection && started.elapsed() < OUTAGE_TIMEOUT => {
-                    if !std::mem::replace(&mut is_reported, true) {
+                    if !is_reported {
                         warn!("Waiting up to {OUTAGE_TIMEOUT:?} for the server: {error}");
+                        is_reported = true;
                     }
                     thread::sleep(LONGEST_PAUSE);
                 }

@@ -1,18 +1,21 @@
 //! `ladle run`: any transfer, from its spec. Some have no flags, such as one from a database to another.
 
-use std::io;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
-use tracing::info;
+use tracing::{error, info};
 
-use super::transfer::Transfer;
-use crate::connectors::SourceSpec;
+use super::terminal::Terminal;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::data::error::{Error, Result};
+use crate::data::secret::{SecretRef, Secrets};
 use crate::data::yarn::Executor;
 use crate::engine::{self, Summary, TransferSpec};
-use crate::sqoop::v1::context::{GeneralOptions, Surroundings, Tool};
+use crate::job::Side;
+use crate::sqoop::v1::context::{GeneralOptions, ToolContext};
+use crate::sqoop::v1::flag_names::FlagNames;
+use crate::sqoop::v1::host::{Host, Transfer};
 use crate::sqoop::v1::losses::LossOptions;
 use crate::sqoop::v1::small_files;
 use crate::storage;
@@ -28,44 +31,45 @@ pub struct RunOptions {
     general: GeneralOptions,
 }
 
-impl Tool for RunOptions {
-    fn general(&self) -> &GeneralOptions {
-        &self.general
+impl RunOptions {
+    /// Logs a failure, and tells whether the run has succeeded.
+    pub fn run(&self) -> bool {
+        let outcome = self.run_on(&Terminal::start(self.general.verbose));
+        if let Err(error) = &outcome {
+            error!("{}", FlagNames::OnlyAccept.explain(error));
+        }
+        outcome.is_ok()
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
+    fn run_on(&self, terminal: &Terminal) -> Result<()> {
         if self.general.has_files_of_flags() {
             return Err(Error::invalid("--options-file and --job-file are for Sqoop's tools. Put all into the spec"));
         }
         let mut spec = self.read().map_err(|error| error.within(self.spec.display()))?;
-        take_secrets(&mut spec, around)?;
-        let mut hadoop = around.hadoop.clone();
-        hadoop.hive_site = storage::find_hive_site(None, hadoop.conf_dir.as_deref());
-        hadoop.secret_overrides.append(&mut spec.hadoop.secret_overrides);
-        spec.hadoop.overrides.iter().for_each(|(key, value)| hadoop.set(key, value, &mut around.context.secrets));
-        spec.hadoop = hadoop.clone();
-        around.hadoop = hadoop;
-        for url in spec.urls() {
-            *url = around.resolve(url)?;
+        let secrets = ask_for_secrets(&mut spec)?;
+        let mut context = ToolContext::with_hadoop(&self.general, spec.hadoop.clone(), secrets)?;
+        context.flag_names = FlagNames::OnlyAccept;
+        if context.hadoop.hive_site.is_none() {
+            context.hadoop.hive_site = storage::find_hive_site(None, context.hadoop.conf_dir.as_deref());
         }
-        if spec.time_zone.is_empty() {
-            spec.time_zone = engine::system_time_zone();
-        }
+        spec.hadoop = context.hadoop.clone();
         spec.executor.get_or_insert(Executor::Local);
-        self.losses.apply(&mut spec, around)?;
-        around.begin()?;
+        self.losses.apply(&mut spec, &context);
+        let (mut job, checkpoint) = spec.to_job()?;
+        for side in Side::BOTH {
+            engine::extract_secrets(&mut job, side, &mut context.run.secrets)?;
+        }
+        context.begin(terminal)?;
         let report = |summary: &Summary, transferred: &str| {
             info!("{transferred}");
             info!("Moved {} records.", summary.totals.rows);
-            summary.mark.iter().for_each(|mark| info!("The next run starts after {mark}"));
+            if let Some(watermark) = &summary.watermark {
+                info!("The next run starts after {watermark}");
+            }
         };
-        Transfer::new(around, &report).run(spec)
-    }
-}
-
-impl RunOptions {
-    pub fn is_verbose(&self) -> bool {
-        self.general.verbose
+        let outcome = terminal.transfer(Transfer::of(&job, &checkpoint, &context, &report), &context);
+        let concluded = terminal.conclude_scans(outcome.is_ok(), &context);
+        outcome.and(concluded)
     }
 
     fn read(&self) -> Result<TransferSpec> {
@@ -75,24 +79,24 @@ impl RunOptions {
     }
 }
 
-/// Asks for those that the spec only names, and takes out those that it holds.
-fn take_secrets(spec: &mut TransferSpec, around: &mut Surroundings) -> Result<()> {
-    let secrets = &mut around.context.secrets;
-    let ask = |name: &str, place: &str| {
-        let no_terminal =
-            |error: io::Error| Error::invalid(format!("cannot ask for {name}: {error}. Put it into the spec"));
-        rpassword::prompt_password(format!("Enter {name} for {place}: ")).map_err(no_terminal)
+/// Asks on the terminal for each secret that the spec only names.
+fn ask_for_secrets(spec: &mut TransferSpec) -> Result<Secrets> {
+    let mut secrets = Secrets::default();
+    let mut ask = |wanted: &mut BTreeMap<String, SecretRef>, role: &str, place: &str| {
+        for (name, reference) in wanted {
+            let typed = rpassword::prompt_password(format!("Enter {name} for {place}: "))
+                .map_err(|error| Error::invalid(format!("cannot ask for {name}: {error}. Put it into the spec")))?;
+            *reference = secrets.keep(format!("{role}.{name}"), typed);
+        }
+        Ok::<(), Error>(())
     };
-    for (key, reference) in &mut spec.hadoop.secret_overrides {
-        *reference = secrets.keep(format!("hadoop.{key}"), ask(key, "Hadoop")?);
+    ask(&mut spec.hadoop.secret_overrides, "hadoop", "Hadoop")?;
+    for (login, side) in [spec.source.login_mut(), spec.sink.login_mut()].into_iter().zip(Side::BOTH) {
+        if let Some(login) = login {
+            // The URL as it is in the file may still hold a password.
+            let shown = DatabaseSpec::new(&login.url, [], side.name(), &mut Secrets::default()).url;
+            ask(&mut login.secret_properties, side.name(), &shown)?;
+        }
     }
-    let source = if let SourceSpec::Database(source) = &mut spec.source { Some(&mut source.database) } else { None };
-    for (database, role) in source.into_iter().zip(["source"]).chain(spec.sink.login_mut().zip(Some("target"))) {
-        let asked = database.secret_properties.keys().map(|name| Ok((name.clone(), ask(name, &database.url)?)));
-        let asked = asked.collect::<Result<Vec<_>>>()?;
-        let properties = database.properties.clone().into_iter().chain(asked);
-        let read = if database.url.starts_with("jdbc:hive2:") { DatabaseSpec::parsed } else { DatabaseSpec::new };
-        *database = read(&database.url, properties, role, secrets);
-    }
-    Ok(())
+    Ok(secrets)
 }

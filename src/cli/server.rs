@@ -10,19 +10,15 @@ use clap::{Args, Subcommand};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::progress::Progress;
 use super::settings_file::SettingsFile;
-use crate::data::command_line::CommandLines;
 use crate::data::error::{Error, Result};
 use crate::security::auth::CustomHandlers;
 use crate::server::{self, Launch, PidFile};
 use crate::settings::Settings;
-use crate::sqoop::v1::context::{GeneralOptions, Surroundings};
+use crate::sqoop::v1::context::{GeneralOptions, ToolContext};
 
 /// Longer than two commands that print passwords may take.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(75);
-pub const METASTORE_PORT: &str = "sqoop.metastore.server.port";
-pub const DEFAULT_METASTORE_PORT: u16 = 16000;
 /// What init scripts answer for a service that is down.
 const NOT_RUNNING: u8 = 3;
 
@@ -54,9 +50,6 @@ enum ServerCommand {
     Routes,
 }
 
-const COMMAND_LINES: CommandLines =
-    CommandLines { read: crate::sqoop::v1::pasted::read, write: crate::sqoop::v1::command_line::write };
-
 pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &CustomHandlers) -> Result<ExitCode> {
     let source = settings;
     let is_about_a_running_one = matches!(command, ServerCommand::Stop | ServerCommand::Status);
@@ -64,14 +57,9 @@ pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &Custom
     let settings = if is_about_a_running_one { source.read_or_place() } else { source.read() }?;
     let read_again = Box::new(move || source.read());
     match command {
-        ServerCommand::Run { detach } => server::run(Launch {
-            settings,
-            settings_file: file.as_deref(),
-            read_again,
-            handlers,
-            command_lines: COMMAND_LINES,
-            detach,
-        }),
+        ServerCommand::Run { detach } => {
+            server::run(Launch { settings, settings_file: file.as_deref(), read_again, handlers, detach })
+        }
         ServerCommand::Start => start(&settings, file.as_deref()),
         ServerCommand::Stop => stop(&settings),
         ServerCommand::Reload => reload(&settings),
@@ -96,14 +84,15 @@ pub struct MetastoreOptions {
 
 pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &CustomHandlers) -> Result<ExitCode> {
     let MetastoreOptions { shutdown, settings: source, general } = options;
-    warnings.iter().for_each(|warning| drop(writeln!(io::stderr(), "warning: {warning}")));
-    let around = Surroundings::new(&general, &Progress::hidden())?;
-    let port = around.settings.get(METASTORE_PORT).map_or(Ok(DEFAULT_METASTORE_PORT), |port| port.trim().parse());
-    let port = port.map_err(|_| Error::invalid(format!("{METASTORE_PORT} must be a number from 0 to 65535")))?;
+    for warning in warnings {
+        let _ = writeln!(io::stderr(), "warning: {warning}");
+    }
+    let context = ToolContext::new(&general)?;
+    let port = context.settings.metastore_port;
     let file = source.path();
     let read = move || source.read().map(|settings| Settings { port, ..settings });
     let settings = read()?;
-    match (around.is_dry, shutdown) {
+    match (context.is_dry(), shutdown) {
         (true, true) => say("The server would be stopped.\nNothing was changed.\n"),
         (true, false) => say(&format!(
             "The jobs of {} would be served on port {port}.\nNothing was changed.\n",
@@ -115,7 +104,6 @@ pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &
             settings_file: file.as_deref(),
             read_again: Box::new(read),
             handlers,
-            command_lines: COMMAND_LINES,
             detach: false,
         }),
     }
@@ -168,10 +156,10 @@ fn stop(settings: &Settings) -> Result<ExitCode> {
     let Some(pid) = PidFile::holder(settings)? else { return say("The server is not running.\n") };
     signal(pid, Signal::SIGTERM)?;
     let asked = Instant::now();
-    let patience = server::stop_patience(settings);
+    let timeout = server::stop_timeout(settings);
     while PidFile::holder(settings)? == Some(pid) {
-        if asked.elapsed() > patience {
-            return Err(Error::invalid(format!("process {pid} has not ended within {patience:?}. See its log")));
+        if asked.elapsed() > timeout {
+            return Err(Error::invalid(format!("process {pid} has not ended within {timeout:?}. See its log")));
         }
         thread::sleep(Duration::from_millis(20));
     }

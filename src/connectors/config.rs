@@ -60,17 +60,6 @@ pub enum Location {
     },
 }
 
-impl Location {
-    /// The table's name or the folder's URL. `None` for a query.
-    pub fn name(&self) -> Option<&str> {
-        match self {
-            Self::Folder { url } => Some(url),
-            Self::Table { name, .. } => Some(name),
-            Self::Query { .. } => None,
-        }
-    }
-}
-
 /// The settings of one end of a run, with everything resolved.
 pub trait Config {
     /// Whether an endpoint with this URL, and no `kind`, is this connector's.

@@ -7,7 +7,7 @@ use super::RunContext;
 use crate::data::hadoop::HadoopSpec;
 use crate::data::java::{JavaType, identifier};
 use crate::data::losses::Acceptance;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::job::Parallelism;
 use crate::job::safeguards::Safeguards;
 
@@ -15,7 +15,7 @@ use crate::job::safeguards::Safeguards;
 pub struct Environment {
     pub options: Arc<RunOptions>,
     pub context: RunContext,
-    pub conventions: Conventions,
+    pub codec_context: CodecContext,
 }
 
 /// The settings of a run that belong to neither end. The spec's fields of the same names describe them.

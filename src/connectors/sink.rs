@@ -17,7 +17,7 @@ use crate::data::hadoop::HadoopSpec;
 use crate::data::journal::Phase;
 use crate::data::schema::Column;
 use crate::data::target::Target;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 
 /// A target that has connected, and has changed nothing yet.
 pub trait Sink: Send {
@@ -223,7 +223,7 @@ pub trait Comparable {
         &self,
         url: &str,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
         hadoop: &HadoopSpec,
         context: &RunContext,
     ) -> Result<Verdict>;

@@ -1,38 +1,20 @@
-//! What connectors and the driver ask of a user: their configs and inputs.
+//! What a link asks of its user: named inputs, in groups.
 
-/// A connector or the driver.
+/// The inputs of one kind of link.
 #[derive(Debug)]
-pub struct Configurable {
+pub struct LinkForm {
     pub id: i64,
-    pub kind: ConfigurableKind,
+    /// The connector's name.
     pub name: &'static str,
-    /// The Java class by which Sqoop's clients know it.
-    pub class: &'static str,
     /// Rises when an input is taken away or changes its meaning. Adding an input needs no new version.
     pub version: i32,
     pub configs: &'static [Config],
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ConfigurableKind {
-    Connector,
-    Driver,
-}
-
-/// The part of a link or a job that a config describes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Section {
-    Link,
-    From,
-    To,
-    Driver,
 }
 
 /// A group of inputs.
 #[derive(Debug)]
 pub struct Config {
     pub id: i64,
-    pub section: Section,
     pub name: &'static str,
     pub label: &'static str,
     pub help: &'static str,
@@ -69,13 +51,9 @@ pub enum InputKind {
     DateTime,
 }
 
-impl Configurable {
-    pub fn configs_of(&self, section: Section) -> impl Iterator<Item = &'static Config> + Clone + use<> {
-        self.configs.iter().filter(move |config| config.section == section)
-    }
-
-    pub fn inputs_of(&self, section: Section) -> impl Iterator<Item = &'static Input> + Clone + use<> {
-        self.configs_of(section).flat_map(|config| config.inputs)
+impl LinkForm {
+    pub fn inputs(&self) -> impl Iterator<Item = &'static Input> + Clone + use<> {
+        self.configs.iter().flat_map(|config| config.inputs)
     }
 }
 

@@ -60,10 +60,6 @@ impl Compression {
     pub fn class(self) -> Option<&'static str> {
         self.describe().2
     }
-
-    pub fn fits_parquet(self) -> bool {
-        !matches!(self, Self::Deflate | Self::Bzip2 | Self::Lzo | Self::Xz | Self::Brotli)
-    }
 }
 
 /// From a name or one of Hadoop's classes, in any letter case.

@@ -26,6 +26,8 @@ pub enum ErrorKind {
     FolderNotEmpty,
     /// A staging table holds rows, and may not be cleared.
     StageNotEmpty,
+    /// A server has refused the name of a link or a job.
+    BadName,
     /// An earlier run was cut off in its commit, and the target has not said whether it has the rows.
     InDoubt,
     /// The run was asked to stop.

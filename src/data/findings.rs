@@ -1,4 +1,4 @@
-//! What is wrong, or doubtful, in the inputs of a link or a job.
+//! What is wrong, or doubtful, in a link or a job.
 
 use std::fmt::Display;
 
@@ -11,23 +11,26 @@ pub enum Severity {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
-    /// The name of an input, or of a config where several inputs are at odds.
-    pub subject: &'static str,
+    /// A job's field, a link's input, or a group of inputs that are at odds.
+    pub subject: String,
     pub severity: Severity,
     pub message: String,
 }
 
-/// The findings about one section.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Findings(Vec<Finding>);
 
 impl Findings {
-    pub fn error(&mut self, subject: &'static str, message: impl Display) {
-        self.0.push(Finding { subject, severity: Severity::Error, message: message.to_string() });
+    pub fn error(&mut self, subject: &str, message: impl Display) {
+        self.0.push(Finding { subject: subject.to_owned(), severity: Severity::Error, message: message.to_string() });
     }
 
-    pub fn warn(&mut self, subject: &'static str, message: impl Display) {
-        self.0.push(Finding { subject, severity: Severity::Warning, message: message.to_string() });
+    pub fn warn(&mut self, subject: &str, message: impl Display) {
+        self.0.push(Finding { subject: subject.to_owned(), severity: Severity::Warning, message: message.to_string() });
+    }
+
+    pub fn push(&mut self, finding: Finding) {
+        self.0.push(finding);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Finding> {
@@ -43,7 +46,7 @@ impl Findings {
     }
 }
 
-/// The errors of some sections, on one line.
+/// The errors of several lists of findings, on one line.
 pub fn describe_errors<'a>(sections: impl IntoIterator<Item = &'a Findings>) -> String {
     let errors = sections.into_iter().flat_map(Findings::errors);
     errors.map(|error| format!("{}: {}", error.subject, error.message)).collect::<Vec<_>>().join("; ")
@@ -54,6 +57,5 @@ pub fn describe_errors<'a>(sections: impl IntoIterator<Item = &'a Findings>) -> 
 pub struct Verdict {
     /// The id of a new link or job, unless an error kept it from being saved.
     pub created: Option<i64>,
-    /// One for a link. From, to and driver for a job.
-    pub sections: Vec<Findings>,
+    pub findings: Findings,
 }

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A sentence of advice whose placeholders name fields of a job.
 ///
 /// `{split_by}` names a field, `{mode=replace}` a field with a fixed value, and `{accept=}` a field with this hint's
 /// `value`. The command line shows a placeholder as a flag, and the server as the field.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Hint {
     template: Cow<'static, str>,
     /// It may come from the user, so it is never searched for placeholders.

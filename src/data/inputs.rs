@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalogue::{Input, InputKind};
+use super::catalogue::Input;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged)]
@@ -17,18 +17,7 @@ pub enum InputValue {
     Map(BTreeMap<String, String>),
 }
 
-impl InputValue {
-    /// A run's mark, as an input of this kind holds it.
-    pub fn of_mark(kind: InputKind, mark: &str) -> Option<Self> {
-        if kind == InputKind::DateTime {
-            mark.parse().ok().map(Self::Integer)
-        } else {
-            Some(Self::Text(mark.to_owned()))
-        }
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inputs(BTreeMap<String, InputValue>);
 
 impl Inputs {
@@ -38,6 +27,20 @@ impl Inputs {
 
     pub fn set(&mut self, input: &Input, value: InputValue) {
         self.0.insert(input.name.to_owned(), value);
+    }
+
+    /// `None` leaves the input unset.
+    pub fn set_text(&mut self, input: &Input, text: Option<impl Into<String>>) {
+        if let Some(text) = text {
+            self.set(input, InputValue::Text(text.into()));
+        }
+    }
+
+    /// Sets the input only to true, since an unset one means false.
+    pub fn set_switch(&mut self, input: &Input, is_on: bool) {
+        if is_on {
+            self.set(input, InputValue::Boolean(true));
+        }
     }
 
     pub fn remove(&mut self, input: &Input) -> Option<InputValue> {
@@ -96,13 +99,14 @@ impl fmt::Debug for Inputs {
 
 /// The items of a list. A comma inside double quotes or backticks divides nothing.
 pub fn split_list(text: &str) -> Vec<&str> {
-    let mut quote = None;
+    let mut open_quote = None;
     let divides = |letter: char| {
-        quote = match quote {
-            None => matches!(letter, '"' | '`').then_some(letter),
-            open => open.filter(|open| *open != letter),
-        };
-        letter == ',' && quote.is_none()
+        if open_quote == Some(letter) {
+            open_quote = None;
+        } else if open_quote.is_none() && matches!(letter, '"' | '`') {
+            open_quote = Some(letter);
+        }
+        letter == ',' && open_quote.is_none()
     };
     text.split(divides).map(str::trim).filter(|item| !item.is_empty()).collect()
 }

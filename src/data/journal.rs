@@ -14,9 +14,11 @@ pub struct JournalEntry {
     pub phase: Phase,
     pub totals: Totals,
     /// Where an incremental read ends. It counts once the run has committed.
-    pub mark: Option<String>,
+    #[serde(rename = "mark")]
+    pub watermark: Option<String>,
     /// What the sink needs to find its unfinished work. Only that sink reads it.
-    pub footprint: serde_json::Value,
+    #[serde(rename = "footprint")]
+    pub recovery_record: serde_json::Value,
     /// The run has told its user of the commit, so recovery only tidies.
     #[serde(default)]
     pub is_reported: bool,

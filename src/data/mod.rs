@@ -1,11 +1,9 @@
 //! Plain data that every layer shares. Nothing here does I/O.
 
 pub mod access;
-pub mod archive;
 pub mod batch;
 pub mod caller;
 pub mod catalogue;
-pub mod command_line;
 pub mod compression;
 pub mod context;
 pub mod control;
@@ -26,7 +24,6 @@ pub mod report;
 pub mod schema;
 pub mod secret;
 pub mod stamp;
-pub mod stored_job;
 pub mod submission;
 pub mod target;
 pub mod tickets;

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::control::lock;
+use super::error::Error;
+use super::hint::Hint;
 use super::rejects::Reject;
 
 const MAX_SPLITS: usize = 1000;
@@ -29,6 +31,34 @@ pub struct Report {
     pub manifest: Option<serde_json::Value>,
     /// Whether a user has stopped the run.
     pub was_stopped: bool,
+    /// Why the run has failed, if it has.
+    pub error: Option<ReportedError>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ReportedError {
+    /// What went wrong, without the hint.
+    pub message: String,
+    /// Whether the same run may succeed if it is started again.
+    pub is_transient: bool,
+    /// What to change in the job.
+    pub hint: Option<Hint>,
+}
+
+impl From<&Error> for ReportedError {
+    fn from(error: &Error) -> Self {
+        let hint = error.hint.as_deref().cloned();
+        Self { message: error.message().to_owned(), is_transient: error.is_transient, hint }
+    }
+}
+
+impl From<ReportedError> for Error {
+    fn from(reported: ReportedError) -> Self {
+        let mut error = Self::invalid(reported.message);
+        error.is_transient = reported.is_transient;
+        error.hint = reported.hint.map(Box::new);
+        error
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -22,7 +22,7 @@ pub struct Submission {
     pub error: Option<String>,
     pub warnings: Vec<String>,
     /// Where an incremental read ended, once it has succeeded.
-    pub mark: Option<String>,
+    pub watermark: Option<String>,
     /// Of a run on YARN.
     pub application: Option<Application>,
     /// Of a run that a schedule has started, in epoch milliseconds.
@@ -52,7 +52,7 @@ impl Submission {
             totals: None,
             error: None,
             warnings: Vec::new(),
-            mark: None,
+            watermark: None,
             application: None,
             tick: None,
             created: stamp.clone(),

@@ -15,7 +15,7 @@ pub trait Conversation: Send {
     /// Whether the service has proved itself.
     fn is_established(&self) -> bool;
     /// Encrypts a message for the service.
-    fn seal(&mut self, plain: &[u8]) -> Result<Vec<u8>>;
+    fn encrypt(&mut self, plain: &[u8]) -> Result<Vec<u8>>;
     /// Signs a message, and leaves it readable.
     fn sign(&mut self, plain: &[u8]) -> Result<Vec<u8>>;
     /// Checks a signed or encrypted message of the service, and gives its content.

@@ -34,7 +34,7 @@ pub fn recover(
     }
     let settle = |phase| journal.record(&JournalEntry { phase, ..entry.clone() });
     let unfinished =
-        UnfinishedLoad { phase: entry.phase, totals: entry.totals, record: &entry.footprint, settle: &settle };
+        UnfinishedLoad { phase: entry.phase, totals: entry.totals, record: &entry.recovery_record, settle: &settle };
     guarded(&context.control, || {
         // Its tasks must end first, or they could stage more rows after the cleanup.
         if let Some(trace) = &entry.yarn {
@@ -69,8 +69,8 @@ impl Committer<'_> {
             version: JOURNAL_VERSION,
             phase,
             totals: control.totals(),
-            mark: self.watermark.clone(),
-            footprint: record.clone(),
+            watermark: self.watermark.clone(),
+            recovery_record: record.clone(),
             is_reported: false,
             yarn: control.yarn_trace(),
         })

@@ -35,10 +35,10 @@ impl Mapping {
         spec: &TransferSpec,
         environment: &Environment,
     ) -> Result<Self> {
-        let Environment { options, conventions, .. } = environment;
+        let Environment { options, codec_context, .. } = environment;
         check_java_types(options, target.map_or(&source_columns, |target| &target.columns))?;
         let pairs = match target {
-            Some(target) => match_by_name(&source_columns, target, &conventions.losses)?,
+            Some(target) => match_by_name(&source_columns, target, &codec_context.losses)?,
             None => source_columns.iter().map(|column| in_java_type(column, options)).enumerate().collect(),
         };
         if pairs.is_empty() {
@@ -53,7 +53,7 @@ impl Mapping {
         let mut never_null = Vec::new();
         for (position, (index, to)) in pairs.iter().enumerate() {
             let from = &source_columns[*index];
-            let mut converter = Converter::new(from, to, conventions);
+            let mut converter = Converter::new(from, to, codec_context);
             if let Some(target) = target {
                 let mut limits = limits(from, to, target, is_from_a_database);
                 // A row that leaves the column out has NULL in it too, so only the flag can tell which rows to refuse.

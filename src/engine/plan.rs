@@ -12,7 +12,7 @@ use crate::data::error::Result;
 use crate::data::losses::Losses;
 use crate::data::rejects::Rejects;
 use crate::data::schema::Column;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 
 /// A run whose source and target are known to exist and to fit each other. Nothing has changed yet.
 pub struct Plan {
@@ -41,8 +41,8 @@ pub fn columns(spec: &TransferSpec, context: &RunContext) -> Result<Vec<Column>>
 
 pub(super) fn environment(options: RunOptions, losses: Arc<Losses>, context: &RunContext) -> Result<Environment> {
     let rejects = Rejects::up_to(options.safeguards.rejects.as_ref().map(|rejects| rejects.limit));
-    let conventions = Conventions { rejects: Arc::new(rejects), ..Conventions::new(&options.time_zone, losses)? };
-    Ok(Environment { options: Arc::new(options), context: context.clone(), conventions })
+    let codec_context = CodecContext { rejects: Arc::new(rejects), ..CodecContext::new(&options.time_zone, losses)? };
+    Ok(Environment { options: Arc::new(options), context: context.clone(), codec_context })
 }
 
 impl Plan {

@@ -58,7 +58,7 @@ pub fn preview(spec: &TransferSpec, context: &RunContext, wanted_rows: usize) ->
             }
             let Some(reader) = reading.readers.first_mut() else { break };
             let outcome = reader.read(split, &mut |batch| {
-                let shown = (0..batch.rows).map(|row| shown_row(&batch.arrays, read, row, &environment.conventions));
+                let shown = (0..batch.rows).map(|row| shown_row(&batch.arrays, read, row, &environment.codec_context));
                 rows.extend(shown.take(wanted_rows - rows.len()));
                 if rows.len() < wanted_rows { Ok(()) } else { Err(Error::stopped()) }
             });

@@ -3,9 +3,12 @@
 use tracing::info;
 
 use super::{SPEC_VERSION, TransferSpec, system_time_zone};
+use crate::connectors::config::Config;
 use crate::connectors::config::{End, Location};
+use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result};
+use crate::data::secret::Secrets;
 use crate::data::yarn::Executor;
 use crate::formats::values::Zone;
 use crate::job::{Checkpoint, IncrementMode, Job, Side, Table};
@@ -54,6 +57,26 @@ pub fn resolve(job: &Job, table: &Table, checkpoint: &Checkpoint, site: &dyn Sit
     Ok(spec)
 }
 
+/// Moves the passwords in the URL and the properties of one end of a job to `secrets`. It fails for a URL that could
+/// still hide one, so only afterwards may that end be shown or stored.
+pub fn extract_secrets(job: &mut Job, side: Side, secrets: &mut Secrets) -> Result<()> {
+    let Some(table) = job.tables.first() else { return Ok(()) };
+    let end = End { side, endpoint: job.endpoint(side), table, mode: job.mode_of(table), watermark: None };
+    let login = match side {
+        Side::Source => login_without_secrets(&mut *SourceSpec::from_job(&end)?, side, secrets)?,
+        Side::Target => login_without_secrets(&mut *SinkSpec::from_job(&end)?, side, secrets)?,
+    };
+    if let Some(login) = login {
+        login.put_into(job.endpoint_mut(side));
+    }
+    Ok(())
+}
+
+fn login_without_secrets(config: &mut dyn Config, side: Side, secrets: &mut Secrets) -> Result<Option<DatabaseSpec>> {
+    config.extract_secrets(side.name(), secrets)?;
+    Ok(config.login().cloned())
+}
+
 impl TransferSpec {
     /// Only translates: its paths stay as they were typed, and nothing is validated. [`resolve`] does the rest.
     pub fn of(job: &Job, table: &Table, checkpoint: &Checkpoint) -> Result<Self> {
@@ -85,15 +108,12 @@ impl TransferSpec {
         if self.version > SPEC_VERSION {
             return Err(Error::invalid("the spec's version is that of a newer Ladle. Upgrade to run it"));
         }
-        let mut table = Table { java_types: self.java_types.clone(), ..Table::named(self.table_name()) };
+        let mut table = Table { java_types: self.java_types.clone(), ..Table::default() };
         let source = self.source.to_endpoint(&mut table);
         let target = self.sink.to_endpoint(&mut table);
         // What only repeats a default is left out, so that the job reads as a user would write it.
-        for (side, location) in [(Side::Source, self.source.location()), (Side::Target, self.sink.location())] {
-            if matches!(location, Location::Table { name, .. } if name == table.name) {
-                table.set_name_at(side, None);
-            }
-        }
+        let locations = [self.source.location(), self.sink.location()];
+        table.take_natural_name(locations.map(|location| matches!(location, Location::Table { .. })));
         if table.incremental == Some(IncrementMode::default_for(table.mode)) {
             table.incremental = None;
         }
@@ -113,15 +133,6 @@ impl TransferSpec {
             executor: self.executor,
             hadoop: self.hadoop.clone(),
             ..Job::default()
-        }
-    }
-
-    /// The name of the table that is read, or else of the one that is written, or else the last part of a path.
-    fn table_name(&self) -> String {
-        match (self.source.location(), self.sink.location()) {
-            (Location::Table { name, .. }, _) | (_, Location::Table { name, .. }) => name,
-            (_, Location::Folder { url }) => url.rsplit('/').find(|part| !part.is_empty()).unwrap_or("rows").to_owned(),
-            (_, Location::Query { .. }) => "rows".to_owned(),
         }
     }
 }

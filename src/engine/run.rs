@@ -28,7 +28,7 @@ pub struct Summary {
     /// One line for each of `losses`, in which advice names a job's fields, and then any other warnings.
     pub warnings: Vec<String>,
     /// Where the next incremental read starts, if that has moved.
-    pub mark: Option<String>,
+    pub watermark: Option<String>,
     /// The manifest, if the target has no place for it.
     pub manifest: Option<Manifest>,
     /// Whether the run has left staged data that recovery must remove.
@@ -54,14 +54,14 @@ pub struct Transferred {
 
 /// Unless an error's `needs_recovery` is set, the target is as it was.
 pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
-    let Environment { options, context, conventions } = plan.environment.clone();
+    let Environment { options, context, codec_context } = plan.environment.clone();
     let control = &context.control;
     let outcome = guarded(control, || transfer_and_commit(plan, journal));
 
-    let rejected = conventions.rejects.count();
+    let rejected = codec_context.rejects.count();
     control.recorder.change(|report| {
         report.rejected_rows = rejected;
-        report.rejects = conventions.rejects.first(SHOWN_REJECTS);
+        report.rejects = codec_context.rejects.first(SHOWN_REJECTS);
         match &outcome {
             Ok(Summary { manifest: Some(manifest), .. }) => report.manifest = Some(serde_json::json!(manifest)),
             // A target that keeps its own manifests has put this run's into the report.
@@ -74,7 +74,7 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
         info!("{words}");
     }
     summary.totals = control.totals();
-    summary.losses = conventions.losses.counted();
+    summary.losses = codec_context.losses.counted();
     summary.warnings = summary.losses.iter().map(ToString::to_string).collect();
     if rejected > 0
         && let Some(rejects) = &options.safeguards.rejects
@@ -109,7 +109,7 @@ fn transfer_and_commit(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summ
     let leftovers = committer.commit(load)?;
     stopwatch.was_at_target();
     Ok(Summary {
-        mark: transferred.plan.watermark.clone(),
+        watermark: transferred.plan.watermark.clone(),
         manifest: run.manifest(transferred, &splits),
         needs_recovery: leftovers == Leftovers::ForRecovery,
         ..Summary::default()
@@ -171,7 +171,7 @@ impl Run<'_> {
         if accepted != written {
             return Err(Error::internal(format_args!("{accepted} rows were read, but {written} were written")));
         }
-        let read = accepted + self.environment.conventions.rejects.count();
+        let read = accepted + self.environment.codec_context.rejects.count();
         if let Some(counted) = transferred.counted_rows
             && counted != read
         {
@@ -184,16 +184,16 @@ impl Run<'_> {
 
     /// This comes before the commit, so that a crash cannot leave a row in neither place.
     fn write_rejects(&self) -> Result<()> {
-        let Environment { options, context, conventions } = self.environment;
+        let Environment { options, context, codec_context } = self.environment;
         let Some(rejects) = &options.safeguards.rejects else { return Ok(()) };
-        if conventions.rejects.count() == 0 {
+        if codec_context.rejects.count() == 0 {
             return Ok(());
         }
         let (files, folder) = storage::connect(&rejects.url, &options.hadoop, context)?;
         let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
         let name = format!("rejects-{time}-{}.jsonl", Uuid::new_v4().simple());
         files.make_folder(&folder)?;
-        files.write(&join(&folder, &name), conventions.rejects.as_json_lines().as_bytes())?;
+        files.write(&join(&folder, &name), codec_context.rejects.as_json_lines().as_bytes())?;
         files.sync_folder(&folder)
     }
 

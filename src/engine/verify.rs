@@ -8,7 +8,7 @@ use crate::connectors::{self, Verdict};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::losses::{Acceptance, LossKind, Losses};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::job::safeguards::Safeguards;
 
 pub fn verify_by_manifests(
@@ -42,8 +42,8 @@ pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<
     let columns = plan.target_columns().to_vec();
     plan.run(None)?;
     context.control.start_over();
-    let conventions = Conventions::new(&spec.time_zone, Losses::scanning())?;
+    let codec_context = CodecContext::new(&spec.time_zone, Losses::scanning())?;
     super::workers::guarded(&context.control, || {
-        original.compare(&copy_url, &columns, &conventions, &spec.hadoop, context)
+        original.compare(&copy_url, &columns, &codec_context, &spec.hadoop, context)
     })
 }

@@ -221,7 +221,7 @@ impl<'a> Transfer<'a> {
     fn reset_split(&self, split: usize, reader: &mut dyn Reader) -> bool {
         // The rows of a shared part, and rejected rows, cannot be told apart by their split.
         let has_its_own_part = self.parts.len() == self.splits;
-        if !has_its_own_part || self.environment.conventions.rejects.are_allowed() || self.control.is_stopped() {
+        if !has_its_own_part || self.environment.codec_context.rejects.are_allowed() || self.control.is_stopped() {
             return false;
         }
         let mut part = lock(&self.parts[split]);
@@ -245,9 +245,9 @@ impl<'a> Transfer<'a> {
             self.control.add_rows(converted.rows as u64);
             Ok(())
         };
-        let conventions = &self.environment.conventions;
-        let values = |row| shown_row(&batch.arrays, self.mapping.source_columns(), row, conventions);
-        conventions.rejects.sift(0..batch.rows, &batch.origin, &mut attempt, &values)
+        let codec_context = &self.environment.codec_context;
+        let values = |row| shown_row(&batch.arrays, self.mapping.source_columns(), row, codec_context);
+        codec_context.rejects.sift(0..batch.rows, &batch.origin, &mut attempt, &values)
     }
 
     fn take_writer(&self, part: &mut Part<'a>) -> Result<Box<dyn Writer + 'a>> {

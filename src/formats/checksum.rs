@@ -14,7 +14,7 @@ use twox_hash::XxHash3_64;
 use super::input::{Content, Packing};
 use super::options::FileFormat;
 use super::sequence::SequenceReader;
-use super::values::{Conventions, shown_row};
+use super::values::{CodecContext, shown_row};
 use super::{Decoding, Input, verbatim};
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::data::error::Result;
@@ -114,10 +114,10 @@ pub fn each_record(
     input: &Input,
     format: &FileFormat,
     columns: Option<&[Column]>,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
     each: EachRecord,
 ) -> Result<()> {
-    let mut decoding = Decoding::new(format, conventions)?;
+    let mut decoding = Decoding::new(format, codec_context)?;
     let target = match (input.content()?, columns) {
         (Content::Empty, _) => return Ok(()),
         (Content::Text(packing), _) => return each_line(input, packing, &decoding, each),
@@ -129,7 +129,7 @@ pub fn each_record(
     };
     let columns = decoding.describe([Ok(input.clone())].into_iter(), target.as_ref())?.to_vec();
     decoding.read(input, &mut |batch| {
-        let show = |row| serde_json::json!(shown_row(&batch.arrays, &columns, row, conventions)).to_string();
+        let show = |row| serde_json::json!(shown_row(&batch.arrays, &columns, row, codec_context)).to_string();
         for (row, hash) in of_rows(&batch.arrays, batch.rows).enumerate() {
             each(hash, &|| show(row));
         }

@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::format::TextDecoder;
 use super::input::{Content, Packing};
 use super::options::{FileFormat, TextReading};
-use super::values::{Conventions, DatePattern};
+use super::values::{CodecContext, DatePattern};
 use super::{Input, records, sequence, text};
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result, quoted};
@@ -39,7 +39,7 @@ pub struct Decoding {
     pub added_columns: Vec<String>,
     /// Whether a file may lack any column that another file has.
     pub(super) takes_a_union: bool,
-    pub(super) conventions: Conventions,
+    pub(super) codec_context: CodecContext,
     pub(super) reading: TextReading,
     pub(super) date_pattern: Option<DatePattern>,
     encoding: Option<&'static Encoding>,
@@ -77,7 +77,7 @@ fn find_encoding(name: &str) -> Result<&'static Encoding> {
 }
 
 impl Decoding {
-    pub fn new(format: &FileFormat, conventions: &Conventions) -> Result<Self> {
+    pub fn new(format: &FileFormat, codec_context: &CodecContext) -> Result<Self> {
         Ok(Self {
             dialect: format.implementation().dialect(format)?,
             text_decoder: format.implementation().text_decoder(),
@@ -85,7 +85,7 @@ impl Decoding {
             ignores_other_columns: false,
             added_columns: Vec::new(),
             takes_a_union: false,
-            conventions: conventions.clone(),
+            codec_context: codec_context.clone(),
             reading: TextReading::default(),
             date_pattern: None,
             encoding: None,
@@ -251,7 +251,7 @@ impl Decoding {
         names: &[String],
         find: impl Fn(&str) -> Option<usize>,
     ) -> Result<Vec<Option<usize>>> {
-        let losses = &self.conventions.losses;
+        let losses = &self.codec_context.losses;
         let in_file = |error: Error| error.within(&input.url);
         let positions: Vec<_> = self.columns.iter().map(|column| find(&column.name)).collect();
         let shares_a_column = positions.iter().any(Option::is_some);

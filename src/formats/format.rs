@@ -3,7 +3,7 @@
 use super::input::{Content, Packing};
 use super::options::{FileFormat, WriteOptions};
 use super::text::Dialect;
-use super::values::Conventions;
+use super::values::CodecContext;
 use super::{Decoding, Encoding, Input};
 use crate::data::batch::Deliver;
 use crate::data::compression::Compression;
@@ -56,7 +56,7 @@ pub trait Format: Sync {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>>;
 
     /// Opens a file for reading if its first bytes, `start`, show this format. Every format is asked for every file,

@@ -14,7 +14,7 @@ use super::checksum::Checksum;
 use super::options::{FileFormat, TextOptions};
 use super::values::cells::Cells;
 use super::values::fields::push_zigzag;
-use super::values::{Conventions, Spelling, parse, shown_row};
+use super::values::{CodecContext, Spelling, parse, shown_row};
 use super::{Decoding, Input, avro, checksum, encoding, hive, lobs};
 use crate::data::batch::{Batch, Origin};
 use crate::data::compression::Compression;
@@ -78,8 +78,8 @@ impl InputFile for Bytes {
     }
 }
 
-pub fn conventions() -> Conventions {
-    Conventions::new("America/Denver", Losses::scanning()).unwrap()
+pub fn codec_context() -> CodecContext {
+    CodecContext::new("America/Denver", Losses::scanning()).unwrap()
 }
 
 pub fn columns() -> Vec<Column> {
@@ -87,7 +87,7 @@ pub fn columns() -> Vec<Column> {
 }
 
 fn parsed(values: &[Option<&[u8]>], column: &Column, spelling: Spelling) -> Result<ArrayRef> {
-    Cells::of_array(&BinaryArray::from(values.to_vec()), |cells| parse(cells, column, spelling, &conventions()))
+    Cells::of_array(&BinaryArray::from(values.to_vec()), |cells| parse(cells, column, spelling, &codec_context()))
 }
 
 pub fn batch() -> Batch {
@@ -100,7 +100,7 @@ pub fn batch() -> Batch {
 
 pub fn sample(format: &FileFormat, codec: Compression) -> (String, Vec<u8>) {
     let spec: WriteOptions = serde_json::from_value(json!({ "format": format, "compression": codec })).unwrap();
-    let encoding = encoding(&spec, &columns(), &conventions()).unwrap();
+    let encoding = encoding(&spec, &columns(), &codec_context()).unwrap();
     let file = Memory::default();
     let mut encoder = encoding.start(Box::new(file.clone())).unwrap();
     encoder.write(&batch(), &mut Checksum::default()).unwrap();
@@ -114,14 +114,14 @@ fn fuzz_files(format: &FileFormat, codec: Compression) {
     fuzz::bytes(&[sample], |bytes| {
         let input = Input { url: name.as_str().into(), file: Arc::new(Bytes::copy_from_slice(bytes)), progress: None };
         let read = |rejects| {
-            let conventions = Conventions { rejects: Rejects::up_to(rejects).into(), ..conventions() };
-            let mut decoding = Decoding::new(format, &conventions)?;
+            let codec_context = CodecContext { rejects: Rejects::up_to(rejects).into(), ..codec_context() };
+            let mut decoding = Decoding::new(format, &codec_context)?;
             decoding.describe([Ok(input.clone())].into_iter(), Some(&target))?;
             decoding.read(&input, &mut |_| Ok(()))
         };
         // Only a panic fails here.
         let _ = read(Some(2));
-        let _ = checksum::each_record(&input, format, None, &conventions(), &mut |_, show| {
+        let _ = checksum::each_record(&input, format, None, &codec_context(), &mut |_, show| {
             show();
         });
         read(None).is_ok()
@@ -180,7 +180,7 @@ fn hives_own_formats() {
         .map(|name| hive::Storage::named(name).unwrap());
     let columnar = hive::Storage { serde: binary.serde.replace("LazyBinary", ""), ..binary.clone() };
     for storage in [text, sequence, binary, columnar, parquet, orc, avro] {
-        let (files, encoding) = hive::HiveFiles::new(&storage, &table, None, None, "UTC", &conventions()).unwrap();
+        let (files, encoding) = hive::HiveFiles::new(&storage, &table, None, None, "UTC", &codec_context()).unwrap();
         let file = Memory::default();
         let arrays = files.store(&arrays, 2).unwrap();
         let mut encoder = encoding.start(Box::new(file.clone())).unwrap();
@@ -193,7 +193,7 @@ fn hives_own_formats() {
         let folder = hive::FolderReader { storage, columns: table.clone().into(), ..Default::default() };
         fuzz::bytes(&[sample], |bytes| {
             let input = Input { url: "file".into(), file: Arc::new(Bytes::copy_from_slice(bytes)), progress: None };
-            folder.read(&input, &all, &conventions(), &mut |_| Ok(())).is_ok()
+            folder.read(&input, &all, &codec_context(), &mut |_| Ok(())).is_ok()
         });
     }
 }
@@ -212,7 +212,7 @@ fn fuzz_foreign_file(name: &str, sample: Vec<u8>, chosen: Option<Vec<Column>>) {
     let target = chosen.map(|columns| Target { columns, chosen: true, ..Target::default() });
     fuzz::bytes(&[sample], |bytes| {
         let input = Input { url: name.into(), file: Arc::new(Bytes::copy_from_slice(bytes)), progress: None };
-        let mut decoding = Decoding::new(&FileFormat::Parquet, &conventions()).unwrap();
+        let mut decoding = Decoding::new(&FileFormat::Parquet, &codec_context()).unwrap();
         let is_described = decoding.describe([Ok(input.clone())].into_iter(), target.as_ref()).is_ok();
         is_described && decoding.read(&input, &mut |_| Ok(())).is_ok()
     });
@@ -275,7 +275,7 @@ fn values_of_every_type_are_read_and_written_again() {
     for (column, (_, text)) in columns().into_iter().zip(VALUES) {
         fuzz::bytes(&[text], |text| {
             let arrays = [Spelling::Sqoop, Spelling::Sqoop2].map(|spelling| parsed(&[Some(text)], &column, spelling));
-            let show = |array| shown_row(&[array], std::slice::from_ref(&column), 0, &conventions());
+            let show = |array| shown_row(&[array], std::slice::from_ref(&column), 0, &codec_context());
             !arrays.into_iter().flatten().flat_map(show).collect::<Vec<_>>().is_empty()
         });
     }

@@ -31,7 +31,7 @@ pub use avro::schema::schema as avro_schema;
 pub use decoding::{Decoding, check_text_reading};
 
 pub use input::Input;
-use values::Conventions;
+use values::CodecContext;
 
 use self::checksum::Checksum;
 use self::options::{FileFormat, TextOptions};
@@ -59,8 +59,8 @@ pub trait Encoding: Send + Sync {
     fn extension(&self) -> String;
 }
 
-pub fn encoding(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Box<dyn Encoding>> {
-    spec.format.implementation().encoding(spec, columns, conventions)
+pub fn encoding(spec: &WriteOptions, columns: &[Column], codec_context: &CodecContext) -> Result<Box<dyn Encoding>> {
+    spec.format.implementation().encoding(spec, columns, codec_context)
 }
 
 /// What a format could lose of a column, as far as its type tells.
@@ -77,13 +77,13 @@ pub fn stored_type(format: &FileFormat, column: &Column) -> Option<ColumnType> {
 pub fn encoding_keeping_line_ends(
     spec: &WriteOptions,
     columns: &[Column],
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Result<Box<dyn Encoding>> {
     let Some(mut dialect) = spec.format.implementation().dialect(&spec.format)? else {
-        return encoding(spec, columns, conventions);
+        return encoding(spec, columns, codec_context);
     };
     dialect.keep_line_ends();
-    Ok(Box::new(text::TextEncoding::new(dialect, &spec.format, spec.compression, columns, conventions)?))
+    Ok(Box::new(text::TextEncoding::new(dialect, &spec.format, spec.compression, columns, codec_context)?))
 }
 
 /// Sqoop's text as a table of Hive's has it.
@@ -91,11 +91,11 @@ pub fn text_for_hive(
     options: &TextOptions,
     compression: Option<Compression>,
     columns: &[Column],
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Result<Box<dyn Encoding>> {
     let format = FileFormat::SqoopText(options.clone());
     let dialect = text::Dialect::of(&format)?.ok_or_else(|| Error::internal("Sqoop's text has no dialect"))?;
-    Ok(Box::new(text::TextEncoding::new(dialect.with_bare_nulls(), &format, compression, columns, conventions)?))
+    Ok(Box::new(text::TextEncoding::new(dialect.with_bare_nulls(), &format, compression, columns, codec_context)?))
 }
 
 /// Files with named columns need each name once.

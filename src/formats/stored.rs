@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType};
 
 use super::check_distinct;
 use super::values::millis::to_millis;
-use super::values::{Conventions, Converter};
+use super::values::{CodecContext, Converter};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
@@ -37,7 +37,7 @@ pub struct Storing {
     given: Vec<Column>,
     pub columns: Vec<Column>,
     converters: Vec<Converter>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl Storing {
@@ -46,14 +46,14 @@ impl Storing {
         format: &'static str,
         given: &[Column],
         columns: Vec<Column>,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Self> {
         check_distinct(given.iter().map(|column| column.name.as_str()))?;
         check_distinct(columns.iter().map(|column| column.name.as_str()))?;
         let converter =
-            |(from, to): (&Column, &Column)| Converter::new(from, &Column::new(&from.name, to.kind), conventions);
+            |(from, to): (&Column, &Column)| Converter::new(from, &Column::new(&from.name, to.kind), codec_context);
         let converters = given.iter().zip(&columns).map(converter).collect();
-        Ok(Self { format, given: given.to_vec(), columns, converters, conventions: conventions.clone() })
+        Ok(Self { format, given: given.to_vec(), columns, converters, codec_context: codec_context.clone() })
     }
 
     pub fn apply(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
@@ -65,7 +65,7 @@ impl Storing {
         let stored = self.columns[index].kind;
         let unstorable = match column.kind {
             kind if kind.is_temporal() && stored == ColumnType::Int64 => {
-                return to_millis(array, column, &self.conventions);
+                return to_millis(array, column, &self.codec_context);
             }
             kind if kind != stored => return self.converters[index].apply(array),
             ColumnType::Decimal { .. } => find::<Decimal128Type>(array, [DECIMAL_NAN; 2]).zip(Some("NaN in a decimal")),

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bytes::Bytes;
 
 use super::checksum::Checksum;
-use super::fuzzing::{Memory, batch, columns, conventions, sample};
+use super::fuzzing::{Memory, batch, codec_context, columns, sample};
 use super::options::{FileFormat, TextOptions, WriteOptions, upper_case_booleans};
 use super::registry::FORMATS;
 use super::{Decoding, Input, encoding};
@@ -34,14 +34,14 @@ fn codecs_of(format: &FileFormat) -> Vec<Compression> {
 
 fn write(format: &FileFormat, codec: Compression, file: Box<dyn OutputFile>) -> Result<()> {
     let options = WriteOptions { compression: Some(codec), ..WriteOptions::of(format.clone()) };
-    let encoding = encoding(&options, &columns(), &conventions())?;
+    let encoding = encoding(&options, &columns(), &codec_context())?;
     let mut encoder = encoding.start(file)?;
     encoder.write(&batch(), &mut Checksum::default())?;
     encoder.finish()
 }
 
 fn count_rows(format: &FileFormat, input: &Input) -> Result<usize> {
-    let mut decoding = Decoding::new(format, &conventions())?;
+    let mut decoding = Decoding::new(format, &codec_context())?;
     decoding.describe([Ok(input.clone())].into_iter(), Some(&Target { columns: columns(), ..Target::default() }))?;
     let mut rows = 0;
     decoding.read(input, &mut |batch| {

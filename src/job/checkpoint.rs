@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Job;
+use crate::data::error::{Error, Result, quoted};
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Checkpoint {
@@ -31,7 +34,13 @@ impl Checkpoint {
         };
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.watermarks.is_empty()
+    /// Refuses a value for a table that the job lacks, or that it does not read incrementally.
+    pub fn check_fits(&self, job: &Job) -> Result<()> {
+        for name in self.watermarks.keys() {
+            if !job.tables.iter().any(|table| table.name == *name && table.watermark.is_some()) {
+                return Err(Error::invalid(format!("the job has no table {} with a watermark", quoted(name))));
+            }
+        }
+        Ok(())
     }
 }

@@ -53,8 +53,10 @@ pub struct PasswordSource {
 }
 
 impl Endpoint {
-    pub fn of_link(id: i64) -> Self {
-        Self { link: Some(LinkRef::Id(id)), ..Self::default() }
+    /// Replaces its own address and login by a link's.
+    pub fn use_link(&mut self, id: i64) {
+        let Self { schema, settings, .. } = std::mem::take(self);
+        *self = Self { link: Some(LinkRef::Id(id)), schema, settings, ..Self::default() };
     }
 
     /// `None` also for a link that is still given by its name.

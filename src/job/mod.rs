@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::checkpoint::Checkpoint;
-pub use self::endpoint::{Endpoint, Settings};
+pub use self::endpoint::{Endpoint, LinkRef, PasswordSource, Settings};
 pub use self::parallelism::{DEFAULT_MAPPERS, MAX_PARALLELISM, Parallelism};
 use self::safeguards::Safeguards;
 pub use self::table::{CONDITIONS, IncrementMode, MODIFICATION_TIME, Mode, Table};

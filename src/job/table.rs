@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Settings, Side};
+use super::{Endpoint, Settings, Side};
 use crate::data::java::JavaType;
 
 /// Stands in a query wherever a split's condition belongs.
@@ -124,6 +124,7 @@ impl IncrementMode {
 }
 
 impl Table {
+    #[cfg(test)]
     pub fn named(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }
     }
@@ -135,6 +136,34 @@ impl Table {
             Side::Target => &self.to,
         };
         own.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The path of its folder at one end. `None` where it has no name there, or only a name that leads out of the
+    /// parent folder, as a table called `..` would.
+    pub fn folder_at(&self, side: Side, endpoint: &Endpoint) -> Option<String> {
+        let name = self.name_at(side);
+        let is_named_path = if side == Side::Source { self.from.is_some() } else { self.to.is_some() };
+        let leaves_parent = name.contains(":/") || name.split('/').any(|part| matches!(part, "" | "." | ".."));
+        if name.trim().is_empty() || (leaves_parent && !is_named_path) {
+            return None;
+        }
+        Some(endpoint.folder(name))
+    }
+
+    /// Names it after the table that it reads, or else the one that it writes, or else its target folder.
+    /// `are_tables` tells for the source and the target whether their names are those of tables.
+    pub fn take_natural_name(&mut self, are_tables: [bool; 2]) {
+        let [from, to] = Side::BOTH.map(|side| self.name_at(side).to_owned());
+        let reads_a_table = are_tables[0] && self.query.is_none();
+        self.name = if reads_a_table {
+            from.clone()
+        } else if are_tables[1] {
+            to.clone()
+        } else {
+            to.rsplit('/').find(|part| !part.is_empty()).unwrap_or("rows").to_owned()
+        };
+        self.from = if reads_a_table || self.query.is_some() { None } else { Some(from) };
+        self.to = if are_tables[1] && to == self.name { None } else { Some(to) };
     }
 
     pub fn set_name_at(&mut self, side: Side, name: Option<String>) {

@@ -53,10 +53,7 @@ impl Job {
             let error = Error::invalid(format!("the {} has no name for this table", side.name()));
             return Err(error.hint(hint("Give {from}", "Give {to}")));
         }
-        // A table called `..` must not lead a replacing run out of its parent folder.
-        let is_tables_own_name = if side == Side::Source { table.from.is_none() } else { table.to.is_none() };
-        let leaves_parent = name.contains(":/") || name.split('/').any(|part| matches!(part, "" | "." | ".."));
-        if end.folder.is_some() && is_tables_own_name && leaves_parent {
+        if end.folder.is_some() && table.folder_at(side, endpoint).is_none() {
             let error = Error::invalid(format!("the table's name {} cannot be a folder's", quoted(name)));
             return Err(error.hint(hint("Give {from}", "Give {to}")));
         }

@@ -5,23 +5,44 @@ use std::collections::{BTreeMap, HashSet};
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 
+use super::jobs::{StoredJob, insert_job, load_jobs};
 use super::privileges::{all_privileges, held_by, insert_privilege};
 use super::roles::{insert_member, members_of};
+use super::saved_jobs::{SavedRecord, insert_saved_job, load_saved_jobs};
 use super::schedules::{load_schedules, put_schedule};
+use super::schema::saved_jobs;
 use super::schema::{jobs, links, roles, schedules, submissions};
 use super::submissions::{insert_submission, load_submissions};
 use super::{Database, Repository, Result, failed};
 use crate::data::access::{PUBLIC_ROLE, Principal, PrincipalKind, Privilege, ResourceKind};
-use crate::data::archive::Archive;
 use crate::data::error::quoted;
 use crate::data::fault::Code;
+use crate::data::link::Link;
 use crate::data::link::LinkDraft;
 use crate::data::stamp::Stamp;
-use crate::data::stored_job::JobDraft;
+use crate::data::submission::Submission;
 use crate::job::schedule::JobSchedule;
+use crate::job::schedule::Schedule;
+use crate::job::{LinkRef, Side};
 
 /// An id above this is not kept, so that it cannot use up the ids that are left.
 const MAX_KEPT_ID: i64 = i32::MAX as i64;
+
+/// All that users have put into a repository. Its ids tie its own parts together, and a restore may give others.
+#[derive(Default)]
+pub struct Archive {
+    pub links: Vec<Link>,
+    pub jobs: Vec<StoredJob>,
+    pub saved_jobs: Vec<SavedRecord>,
+    /// The oldest comes first.
+    pub submissions: Vec<Submission>,
+    /// Each with its job's id.
+    pub schedules: Vec<(i64, Schedule)>,
+    /// Each with its members.
+    pub roles: Vec<(String, Vec<Principal>)>,
+    /// `None` where the archive's origin knows of no privileges.
+    pub privileges: Option<Vec<(Principal, Privilege)>>,
+}
 
 /// The id that each link and job of an archive has got here.
 pub struct Renumbering {
@@ -38,7 +59,8 @@ impl Repository {
             Ok(Archive {
                 roles: roles.collect::<Result<_>>()?,
                 links: self.load_links(database, links::table.into_boxed())?,
-                jobs: super::jobs::load_jobs(database, jobs::table.into_boxed())?,
+                jobs: load_jobs(database, jobs::table.into_boxed())?,
+                saved_jobs: load_saved_jobs(database)?,
                 submissions: load_submissions(database, of_jobs.into_boxed())?,
                 schedules: Vec::from_iter(
                     load_schedules(database, schedules::table.into_boxed())?
@@ -73,25 +95,18 @@ impl Repository {
                     &link.updated,
                 )?;
             }
-            for job in archive.jobs {
-                let mut draft = JobDraft {
-                    name: job.name,
-                    enabled: job.enabled,
-                    from: job.from,
-                    to: job.to,
-                    driver: job.driver,
-                    read_at: None,
-                };
-                for end in [&mut draft.from, &mut draft.to] {
-                    end.link_id = ids.of(ResourceKind::Link, end.link_id)?;
+            for StoredJob { id, enabled, mut content, created, updated, .. } in archive.jobs {
+                for side in Side::BOTH {
+                    let endpoint = content.job.endpoint_mut(side);
+                    if let Some(link_id) = endpoint.link_id() {
+                        endpoint.link = Some(LinkRef::Id(ids.of(ResourceKind::Link, link_id)?));
+                    }
                 }
-                super::jobs::insert_job(
-                    database,
-                    Some(ids.of(ResourceKind::Job, job.id)?),
-                    &draft,
-                    &job.created,
-                    &job.updated,
-                )?;
+                insert_job(database, Some(ids.of(ResourceKind::Job, id)?), &content, enabled, [&created, &updated])?;
+            }
+            for mut saved in archive.saved_jobs {
+                saved.job_id = saved.job_id.map(|id| ids.of(ResourceKind::Job, id)).transpose()?;
+                insert_saved_job(database, &saved)?;
             }
             for mut submission in archive.submissions {
                 submission.job_id = submission.job_id.map(|id| ids.of(ResourceKind::Job, id)).transpose()?;
@@ -171,7 +186,12 @@ fn refuse_clashes(database: &mut Database, archive: &Archive) -> Result<()> {
     check(
         "job",
         jobs::table.select(jobs::name).load(database)?,
-        archive.jobs.iter().flat_map(|job| &job.name).collect(),
+        archive.jobs.iter().flat_map(|stored| &stored.content.job.name).collect(),
+    );
+    check(
+        "saved job",
+        saved_jobs::table.select(saved_jobs::name.nullable()).load(database)?,
+        archive.saved_jobs.iter().map(|saved| &saved.name).collect(),
     );
     check(
         "role",

@@ -24,7 +24,7 @@ impl Repository {
             copy.execute(&mut super::connection::connect(&self.place)?)?;
         } else if self.is_suitable_for_use()? {
             let copy = Self::open_alone(file)?;
-            copy.create_or_upgrade()?;
+            copy.create_or_upgrade(None)?;
             copy.replace_rows(self)?;
         } else {
             return Err(Code::Unexpected.because("its tables are missing or old. Back those up with pg_dump"));
@@ -104,9 +104,10 @@ fn copy_tables(from: &mut Database, to: &mut Database) -> Result<()> {
         links(id: i64, name: Maybe, enabled: bool, connector_id: i64,
             created_by: Maybe, created_at: i64, updated_by: Maybe, updated_at: i64);
         link_inputs(link_id: i64, name: String, value: String);
-        jobs(id: i64, name: Maybe, enabled: bool, from_link_id: i64, from_connector_id: i64, to_link_id: i64,
-            to_connector_id: i64, created_by: Maybe, created_at: i64, updated_by: Maybe, updated_at: i64);
-        job_inputs(job_id: i64, section: String, name: String, value: String);
+        jobs(id: i64, name: Maybe, enabled: bool, from_link_id: Maybe<i64>, from_connector_id: Maybe<i64>,
+            to_link_id: Maybe<i64>, to_connector_id: Maybe<i64>, created_by: Maybe, created_at: i64, updated_by: Maybe,
+            updated_at: i64, definition: String, checkpoint: String, spelling: Maybe, obstacle: Maybe,
+            source_name: Maybe, target_name: Maybe);
         submissions(id: i64, job_id: Maybe<i64>, status: String, finished: bool, total_rows: Maybe<i64>,
             total_bytes: Maybe<i64>, error: Maybe, warnings: String, created_by: Maybe, created_at: i64,
             updated_by: Maybe, updated_at: i64, spec: Maybe, journal: Maybe, mark: Maybe, secrets: Maybe, log: Maybe,
@@ -117,7 +118,8 @@ fn copy_tables(from: &mut Database, to: &mut Database) -> Result<()> {
         privileges(principal_kind: String, principal_name: String, resource_kind: String, resource_id: i64,
             action: String, may_grant: bool);
         sealing(salt: Vec<u8>);
-        saved_jobs(name: String, owner: Maybe, job: String, holder: Maybe, held_until: i64);
+        saved_jobs(name: String, owner: Maybe, job: String, holder: Maybe, held_until: i64, job_id: Maybe<i64>,
+            in_doubt: bool);
     }
     Ok(())
 }

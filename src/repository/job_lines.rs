@@ -35,10 +35,7 @@ pub struct JobLine {
 const QUERY: &str = "
     SELECT jobs.id, name, jobs.created_by AS owner, enabled, next_tick,
       last.id AS last_run, last.status AS last_status, last.updated_at AS last_change,
-      (SELECT max(value) FROM job_inputs WHERE job_id = jobs.id AND section = 'FROM'
-        AND name IN ('fromJobConfig.tableName', 'fromJobConfig.inputDirectory')) AS source,
-      (SELECT max(value) FROM job_inputs WHERE job_id = jobs.id AND section = 'TO'
-        AND name IN ('toJobConfig.tableName', 'toJobConfig.outputDirectory')) AS target
+        source_name AS source, target_name AS target
     FROM jobs
     LEFT JOIN submissions last ON last.id = (SELECT max(id) FROM submissions WHERE job_id = jobs.id)
     LEFT JOIN schedules ON schedules.job_id = jobs.id";
@@ -47,9 +44,7 @@ impl Repository {
     pub fn find_job_lines(&self) -> Result<Arc<[JobLine]>> {
         self.remembered(&self.memos.job_lines, (), || {
             let lines: Vec<JobLine> = self.read(|database| Ok(diesel::sql_query(QUERY).load(database)?))?;
-            let text = |json: Option<String>| serde_json::from_str(&json?).ok();
-            let plain = |line: JobLine| JobLine { source: text(line.source), target: text(line.target), ..line };
-            Ok(lines.into_iter().map(plain).collect())
+            Ok(lines.into())
         })
     }
 }

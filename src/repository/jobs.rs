@@ -1,79 +1,146 @@
-//! Jobs and their inputs.
-
-use std::collections::HashMap;
+//! Jobs, each with its checkpoint.
 
 use diesel::prelude::*;
 use diesel::result::{DatabaseErrorKind, Error as DieselError};
+use serde_json::Value;
 
 use super::privileges::forget_privileges_on;
-use super::schema::{job_inputs, jobs};
-use super::{Backend, Database, IDS_PER_QUERY, Repository, Result, from_json, is_duplicate, to_json};
+use super::schema::{jobs, links};
+use super::{Backend, Database, Repository, Result, from_json, is_duplicate, saved_jobs, to_json};
 use crate::data::access::ResourceKind;
 use crate::data::error::quoted;
 use crate::data::fault::{Code, Fault};
-use crate::data::inputs::{InputValue, Inputs};
 use crate::data::stamp::Stamp;
-use crate::data::stored_job::{Job, JobDraft, JobEnd};
+use crate::job::{Checkpoint, Job, LinkRef, Side};
 
-// The values of `job_inputs.section`.
-pub(super) const FROM: &str = "FROM";
-pub(super) const TO: &str = "TO";
-pub(super) const DRIVER: &str = "DRIVER";
+/// A job, with what is stored beside it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct JobContent {
+    /// It refers to its links by id.
+    pub job: Job,
+    pub checkpoint: Checkpoint,
+    /// The job as a front end was last given it, so that its clients read back what they wrote. It never affects a run.
+    pub spelling: Option<Value>,
+    /// Why a job that was moved in from elsewhere cannot run until it is saved again.
+    pub obstacle: Option<String>,
+}
 
-#[derive(Queryable)]
+#[derive(Debug, Clone, PartialEq)]
+pub struct StoredJob {
+    pub id: i64,
+    pub enabled: bool,
+    pub content: JobContent,
+    /// Of the source's link and of the target's link.
+    pub connector_ids: [Option<i64>; 2],
+    pub created: Stamp,
+    pub updated: Stamp,
+}
+
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = jobs)]
 struct JobRow {
     id: i64,
     name: Option<String>,
     enabled: bool,
-    from_link_id: i64,
-    from_connector_id: i64,
-    to_link_id: i64,
-    to_connector_id: i64,
+    from_link_id: Option<i64>,
+    from_connector_id: Option<i64>,
+    to_link_id: Option<i64>,
+    to_connector_id: Option<i64>,
     created_by: Option<String>,
     created_at: i64,
     updated_by: Option<String>,
     updated_at: i64,
+    definition: String,
+    checkpoint: String,
+    spelling: Option<String>,
+    obstacle: Option<String>,
+}
+
+impl JobRow {
+    fn into_job(self) -> Result<StoredJob> {
+        let mut job: Job = from_json("job", &self.definition)?;
+        job.name = self.name;
+        job.source.link = self.from_link_id.map(LinkRef::Id);
+        job.target.link = self.to_link_id.map(LinkRef::Id);
+        let content = JobContent {
+            job,
+            checkpoint: from_json("checkpoint", &self.checkpoint)?,
+            spelling: self.spelling.map(|json| from_json("job", &json)).transpose()?,
+            obstacle: self.obstacle,
+        };
+        Ok(StoredJob {
+            id: self.id,
+            enabled: self.enabled,
+            content,
+            connector_ids: [self.from_connector_id, self.to_connector_id],
+            created: Stamp { user: self.created_by, epoch_ms: self.created_at },
+            updated: Stamp { user: self.updated_by, epoch_ms: self.updated_at },
+        })
+    }
 }
 
 /// The columns that both a create and an update write.
 #[derive(Insertable, AsChangeset)]
-#[diesel(table_name = jobs, treat_none_as_null = true)]
-struct JobChange<'a> {
-    name: Option<&'a str>,
-    from_link_id: i64,
-    from_connector_id: i64,
-    to_link_id: i64,
-    to_connector_id: i64,
-    updated_by: Option<&'a str>,
-    updated_at: i64,
+#[diesel(table_name = jobs, treat_none_as_null = true, treat_none_as_default_value = false)]
+pub(super) struct ContentColumns {
+    name: Option<String>,
+    from_link_id: Option<i64>,
+    from_connector_id: Option<i64>,
+    to_link_id: Option<i64>,
+    to_connector_id: Option<i64>,
+    definition: String,
+    checkpoint: String,
+    spelling: Option<String>,
+    obstacle: Option<String>,
+    source_name: Option<String>,
+    target_name: Option<String>,
 }
 
-impl<'a> JobChange<'a> {
-    fn new(draft: &'a JobDraft, stamp: &'a Stamp) -> Self {
-        Self {
-            name: draft.name.as_deref(),
-            from_link_id: draft.from.link_id,
-            from_connector_id: draft.from.connector_id,
-            to_link_id: draft.to.link_id,
-            to_connector_id: draft.to.connector_id,
-            updated_by: stamp.user.as_deref(),
-            updated_at: stamp.epoch_ms,
-        }
+impl ContentColumns {
+    pub(super) fn new(database: &mut Database, content: &JobContent) -> Result<Self> {
+        // The name and the links have columns, which keep names unique and links from being deleted.
+        let mut definition = content.job.clone();
+        let name = definition.name.take();
+        let from_link_id = content.job.source.link_id();
+        let to_link_id = content.job.target.link_id();
+        definition.source.link = None;
+        definition.target.link = None;
+        Ok(Self {
+            name,
+            from_link_id,
+            from_connector_id: connector_of(database, from_link_id)?,
+            to_link_id,
+            to_connector_id: connector_of(database, to_link_id)?,
+            definition: to_json(&definition)?,
+            checkpoint: to_json(&content.checkpoint)?,
+            spelling: content.spelling.as_ref().map(to_json).transpose()?,
+            obstacle: content.obstacle.as_deref().map(without_nul),
+            source_name: listed_name(&content.job, Side::Source),
+            target_name: listed_name(&content.job, Side::Target),
+        })
     }
 }
 
 impl Repository {
-    pub fn create_job(&self, draft: &JobDraft, stamp: &Stamp) -> Result<i64> {
-        self.write(|database| insert_job(database, None, draft, stamp, stamp))
+    pub fn create_job(&self, content: &JobContent, enabled: bool, stamp: &Stamp) -> Result<i64> {
+        self.write(|database| insert_job(database, None, content, enabled, [stamp, stamp]))
     }
 
-    /// Replaces the name, the links and all inputs.
-    pub fn update_job(&self, id: i64, draft: &JobDraft, stamp: &Stamp) -> Result<()> {
+    /// `saved_flags` replace those of the saved job that this job is, in the same transaction.
+    pub fn update_job(&self, id: i64, content: &JobContent, saved_flags: Option<&Value>, stamp: &Stamp) -> Result<()> {
         self.write(|database| {
-            let update = diesel::update(jobs::table.find(id)).set(JobChange::new(draft, stamp));
-            expect_one(id, update.execute(database).map_err(|error| not_saved(error, draft))?)?;
-            replace_inputs(database, id, draft)
+            let stamp = (jobs::updated_by.eq(&stamp.user), jobs::updated_at.eq(stamp.epoch_ms));
+            let update = diesel::update(jobs::table.find(id)).set((ContentColumns::new(database, content)?, stamp));
+            expect_one(id, update.execute(database).map_err(|error| not_saved(error, content))?)?;
+            match saved_flags {
+                Some(flags) => saved_jobs::replace_flags(database, id, flags),
+                None => Ok(()),
+            }
         })
+    }
+
+    pub fn set_checkpoint(&self, id: i64, checkpoint: &Checkpoint, now_ms: i64) -> Result<()> {
+        self.write(|database| set_checkpoint(database, id, checkpoint, now_ms))
     }
 
     pub fn enable_job(&self, id: i64, enabled: bool) -> Result<()> {
@@ -81,116 +148,118 @@ impl Repository {
         self.write(|database| expect_one(id, update.execute(database)?))
     }
 
-    /// Its submissions go with it.
+    /// Its submissions, its schedule and its saved job go with it.
     pub fn delete_job(&self, id: i64) -> Result<()> {
-        self.write(|database| {
-            expect_one(id, diesel::delete(jobs::table.find(id)).execute(database)?)?;
-            forget_privileges_on(database, ResourceKind::Job, id)
-        })
+        self.write(|database| delete_job(database, id))
     }
 
-    pub fn find_job(&self, id: i64) -> Result<Option<Job>> {
-        Ok(self.read(|database| load_jobs(database, jobs::table.filter(jobs::id.eq(id)).into_boxed()))?.pop())
+    pub fn find_job(&self, id: i64) -> Result<Option<StoredJob>> {
+        self.read(|database| find_job(database, id))
     }
 
     pub fn find_job_id(&self, name: &str) -> Result<Option<i64>> {
-        let read = |database: &mut Database| {
-            Ok(jobs::table.filter(jobs::name.eq(name)).select(jobs::id).first(database).optional()?)
-        };
+        let read = |database: &mut Database| find_job_id(database, name);
         self.remembered(&self.memos.job_ids, name.to_owned(), || self.read(read))
     }
 
-    pub fn find_jobs(&self) -> Result<Vec<Job>> {
+    pub fn find_jobs(&self) -> Result<Vec<StoredJob>> {
         self.read(|database| load_jobs(database, jobs::table.into_boxed()))
     }
 
-    /// The jobs that read or write through the connector.
-    pub fn find_jobs_for_connector(&self, id: i64) -> Result<Vec<Job>> {
-        self.read(|database| {
-            load_jobs(
-                database,
-                jobs::table.filter(jobs::from_connector_id.eq(id).or(jobs::to_connector_id.eq(id))).into_boxed(),
-            )
-        })
+    /// The jobs that read or write through a link of this connector.
+    pub fn find_jobs_for_connector(&self, id: i64) -> Result<Vec<StoredJob>> {
+        let uses_it = jobs::from_connector_id.eq(id).or(jobs::to_connector_id.eq(id));
+        self.read(|database| load_jobs(database, jobs::table.filter(uses_it).into_boxed()))
     }
 }
 
-pub(super) fn load_jobs(database: &mut Database, query: jobs::BoxedQuery<'_, Backend>) -> Result<Vec<Job>> {
-    let rows: Vec<JobRow> = query.order(jobs::id).load(database)?;
-    let mut inputs = HashMap::<(i64, String), Inputs>::new();
-    for rows in rows.chunks(IDS_PER_QUERY) {
-        let stored = job_inputs::table.filter(job_inputs::job_id.eq_any(rows.iter().map(|row| row.id)));
-        for (id, section, name, value) in stored.load::<(i64, String, String, String)>(database)? {
-            inputs.entry((id, section)).or_default().set_by_name(name, from_json("input", &value)?);
-        }
-    }
-    let job = |row: JobRow| {
-        let mut take = |section: &str| inputs.remove(&(row.id, section.to_owned())).unwrap_or_default();
-        Job {
-            id: row.id,
-            name: row.name,
-            enabled: row.enabled,
-            from: JobEnd { link_id: row.from_link_id, connector_id: row.from_connector_id, inputs: take(FROM) },
-            to: JobEnd { link_id: row.to_link_id, connector_id: row.to_connector_id, inputs: take(TO) },
-            driver: take(DRIVER),
-            created: Stamp { user: row.created_by, epoch_ms: row.created_at },
-            updated: Stamp { user: row.updated_by, epoch_ms: row.updated_at },
-        }
-    };
-    Ok(rows.into_iter().map(job).collect())
+pub(super) fn find_job(database: &mut Database, id: i64) -> Result<Option<StoredJob>> {
+    Ok(load_jobs(database, jobs::table.filter(jobs::id.eq(id)).into_boxed())?.pop())
+}
+
+pub(super) fn find_job_id(database: &mut Database, name: &str) -> Result<Option<i64>> {
+    Ok(jobs::table.filter(jobs::name.eq(name)).select(jobs::id).first(database).optional()?)
+}
+
+pub(super) fn load_jobs(database: &mut Database, query: jobs::BoxedQuery<'_, Backend>) -> Result<Vec<StoredJob>> {
+    let rows: Vec<JobRow> = query.order(jobs::id).select(JobRow::as_select()).load(database)?;
+    rows.into_iter().map(JobRow::into_job).collect()
 }
 
 pub(super) fn insert_job(
     database: &mut Database,
     id: Option<i64>,
-    draft: &JobDraft,
-    created: &Stamp,
-    updated: &Stamp,
+    content: &JobContent,
+    enabled: bool,
+    [created, updated]: [&Stamp; 2],
 ) -> Result<i64> {
     let row = (
         id.map(|id| jobs::id.eq(id)),
-        JobChange::new(draft, updated),
-        jobs::enabled.eq(draft.enabled),
+        ContentColumns::new(database, content)?,
+        jobs::enabled.eq(enabled),
         jobs::created_by.eq(&created.user),
         jobs::created_at.eq(created.epoch_ms),
+        jobs::updated_by.eq(&updated.user),
+        jobs::updated_at.eq(updated.epoch_ms),
     );
-    diesel::insert_into(jobs::table).values(row).execute(database).map_err(|error| not_saved(error, draft))?;
-    // There is one writer, and ids only rise.
-    let id = id.map_or_else(|| jobs::table.select(jobs::id).order(jobs::id.desc()).first(database), Ok)?;
-    replace_inputs(database, id, draft).map(|()| id)
-}
-
-pub(super) fn set_input(database: &mut Database, id: i64, section: &str, name: &str, value: &InputValue) -> Result<()> {
-    diesel::delete(job_inputs::table.find((id, section, name))).execute(database)?;
-    let row = (
-        job_inputs::job_id.eq(id),
-        job_inputs::section.eq(section),
-        job_inputs::name.eq(name),
-        job_inputs::value.eq(to_json(value)?),
-    );
-    Ok(diesel::insert_into(job_inputs::table).values(row).execute(database).map(drop)?)
-}
-
-fn replace_inputs(database: &mut Database, id: i64, draft: &JobDraft) -> Result<()> {
-    diesel::delete(job_inputs::table.filter(job_inputs::job_id.eq(id))).execute(database)?;
-    for (section, inputs) in [(FROM, &draft.from.inputs), (TO, &draft.to.inputs), (DRIVER, &draft.driver)] {
-        inputs.iter().try_for_each(|(name, value)| set_input(database, id, section, name, value))?;
+    diesel::insert_into(jobs::table).values(row).execute(database).map_err(|error| not_saved(error, content))?;
+    match id {
+        Some(id) => Ok(id),
+        // There is one writer, and ids only rise.
+        None => Ok(jobs::table.select(jobs::id).order(jobs::id.desc()).first(database)?),
     }
-    Ok(())
+}
+
+pub(super) fn delete_job(database: &mut Database, id: i64) -> Result<()> {
+    expect_one(id, diesel::delete(jobs::table.find(id)).execute(database)?)?;
+    forget_privileges_on(database, ResourceKind::Job, id)
+}
+
+/// The time of the job's last update moves too, so that a client which has read the job earlier can be told apart.
+pub(super) fn set_checkpoint(database: &mut Database, id: i64, checkpoint: &Checkpoint, now_ms: i64) -> Result<()> {
+    let change = (jobs::checkpoint.eq(to_json(checkpoint)?), jobs::updated_at.eq(now_ms));
+    expect_one(id, diesel::update(jobs::table.find(id)).set(change).execute(database)?)
+}
+
+fn connector_of(database: &mut Database, link_id: Option<i64>) -> Result<Option<i64>> {
+    let Some(link_id) = link_id else { return Ok(None) };
+    let found = links::table.find(link_id).select(links::connector_id).first(database).optional()?;
+    found.map(Some).ok_or_else(link_is_gone)
+}
+
+/// The table or the folder at one end. A query has no name.
+fn listed_name(job: &Job, side: Side) -> Option<String> {
+    let table = job.tables.first()?;
+    if side == Side::Source && table.query.is_some() {
+        return None;
+    }
+    // Beside a link, only a folder has a URL.
+    let endpoint = job.endpoint(side);
+    let name = if endpoint.link.is_some() { &endpoint.folder(table.name_at(side)) } else { table.name_at(side) };
+    Some(without_nul(name))
+}
+
+/// PostgreSQL's text cannot hold a NUL.
+pub(super) fn without_nul(text: &str) -> String {
+    text.replace('\0', "\\0")
 }
 
 fn expect_one(id: i64, changed: usize) -> Result<()> {
     if changed == 0 { Err(Code::NoJobToChange.because(format_args!("there is no job {id}"))) } else { Ok(()) }
 }
 
-fn not_saved(error: DieselError, draft: &JobDraft) -> Fault {
-    match (&draft.name, &error) {
-        (Some(name), _) if is_duplicate(&error) => {
-            Code::JobNotSaved.because(format_args!("another job is called {}. Choose another name", quoted(name)))
-        }
-        (_, DieselError::DatabaseError(DatabaseErrorKind::ForeignKeyViolation, _)) => {
-            Code::JobNotSaved.because("one of its links has just been deleted")
-        }
-        _ => error.into(),
+fn link_is_gone() -> Fault {
+    Code::JobNotSaved.because("one of its links has just been deleted")
+}
+
+fn not_saved(error: DieselError, content: &JobContent) -> Fault {
+    if let Some(name) = &content.job.name
+        && is_duplicate(&error)
+    {
+        return Code::JobNotSaved.because(format_args!("another job is called {}. Choose another name", quoted(name)));
+    }
+    match error {
+        DieselError::DatabaseError(DatabaseErrorKind::ForeignKeyViolation, _) => link_is_gone(),
+        error => error.into(),
     }
 }

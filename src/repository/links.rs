@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use diesel::prelude::*;
 use diesel::result::Error as DieselError;
 
+use super::encryption::input_place;
 use super::privileges::forget_privileges_on;
 use super::schema::{jobs, link_inputs, links};
-use super::sealing::input_place;
 use super::{Backend, Database, IDS_PER_QUERY, Repository, Result, from_json, is_duplicate, to_json};
 use crate::data::access::ResourceKind;
 use crate::data::error::quoted;
@@ -125,7 +125,7 @@ impl Repository {
         for rows in rows.chunks(IDS_PER_QUERY) {
             let stored = link_inputs::table.filter(link_inputs::link_id.eq_any(rows.iter().map(|row| row.id)));
             for (id, name, value) in stored.load::<(i64, String, String)>(database)? {
-                let value = from_json("input", &self.unseal(&input_place(id, &name), &value)?)?;
+                let value = from_json("input", &self.decrypt(&input_place(id, &name), &value)?)?;
                 inputs.entry(id).or_default().set_by_name(name, value);
             }
         }
@@ -144,8 +144,8 @@ impl Repository {
     fn replace_link_inputs(&self, database: &mut Database, id: i64, inputs: &Inputs) -> Result<()> {
         diesel::delete(link_inputs::table.filter(link_inputs::link_id.eq(id))).execute(database)?;
         for (name, value) in inputs.iter() {
-            let sealed = self.seal(&input_place(id, name), &to_json(value)?)?;
-            let row = (link_inputs::link_id.eq(id), link_inputs::name.eq(name), link_inputs::value.eq(sealed));
+            let encrypted = self.encrypt(&input_place(id, name), &to_json(value)?)?;
+            let row = (link_inputs::link_id.eq(id), link_inputs::name.eq(name), link_inputs::value.eq(encrypted));
             diesel::insert_into(link_inputs::table).values(row).execute(database)?;
         }
         Ok(())

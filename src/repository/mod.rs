@@ -4,18 +4,19 @@
 
 mod archive;
 mod backup;
-mod configurables;
 mod connection;
+mod encryption;
 mod job_lines;
 mod jobs;
+mod link_kinds;
 mod links;
 mod memo;
 mod privileges;
+mod released_jobs;
 mod roles;
 mod saved_jobs;
 mod schedules;
 mod schema;
-mod sealing;
 mod submissions;
 mod tokens;
 mod upgrade;
@@ -33,10 +34,13 @@ use nix::fcntl::Flock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::archive::Archive;
 use self::connection::{Database, MultiBackend as Backend};
 pub use self::job_lines::JobLine;
+pub use self::jobs::{JobContent, StoredJob};
 pub use self::privileges::Ownership;
-pub use self::saved_jobs::no_saved_job;
+pub use self::released_jobs::{JobTranslator, ReleasedJob};
+pub use self::saved_jobs::{HOLD_MS, HoldStep, SavedRecord, SavedState, no_saved_job};
 pub use self::submissions::StoredRun;
 use crate::data::control::lock;
 use crate::data::fault::{Code, Fault};

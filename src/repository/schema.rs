@@ -35,23 +35,20 @@ diesel::table! {
         id -> BigInt,
         name -> Nullable<Text>,
         enabled -> Bool,
-        from_link_id -> BigInt,
-        from_connector_id -> BigInt,
-        to_link_id -> BigInt,
-        to_connector_id -> BigInt,
+        from_link_id -> Nullable<BigInt>,
+        from_connector_id -> Nullable<BigInt>,
+        to_link_id -> Nullable<BigInt>,
+        to_connector_id -> Nullable<BigInt>,
         created_by -> Nullable<Text>,
         created_at -> BigInt,
         updated_by -> Nullable<Text>,
         updated_at -> BigInt,
-    }
-}
-
-diesel::table! {
-    job_inputs (job_id, section, name) {
-        job_id -> BigInt,
-        section -> Text,
-        name -> Text,
-        value -> Text,
+        definition -> Text,
+        checkpoint -> Text,
+        spelling -> Nullable<Text>,
+        obstacle -> Nullable<Text>,
+        source_name -> Nullable<Text>,
+        target_name -> Nullable<Text>,
     }
 }
 
@@ -131,6 +128,8 @@ diesel::table! {
         job -> Text,
         holder -> Nullable<Text>,
         held_until -> BigInt,
+        job_id -> Nullable<BigInt>,
+        in_doubt -> Bool,
     }
 }
 
@@ -144,4 +143,4 @@ diesel::table! {
     }
 }
 
-diesel::allow_tables_to_appear_in_same_query!(links, link_inputs, jobs, job_inputs);
+diesel::allow_tables_to_appear_in_same_query!(links, link_inputs, jobs);

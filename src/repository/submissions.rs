@@ -2,20 +2,19 @@
 
 use diesel::prelude::*;
 
-use super::jobs::{FROM, set_input};
+use super::encryption::run_place;
+use super::jobs::{set_checkpoint, without_nul};
 use super::schedules::put_schedule;
-use super::schema::{jobs, submissions};
-use super::sealing::run_place;
+use super::schema::submissions;
 use super::{Backend, Database, Repository, Result, failed, from_json, to_json};
 use crate::data::control::Totals;
-use crate::data::error::{self, Error};
-use crate::data::inputs::InputValue;
 use crate::data::journal::JournalEntry;
 use crate::data::report::Report;
 use crate::data::secret::Secrets;
 use crate::data::stamp::Stamp;
 use crate::data::submission::{LogLine, Status, Submission};
-use crate::engine::{Journal, TransferSpec};
+use crate::engine::TransferSpec;
+use crate::job::Checkpoint;
 use crate::job::schedule::JobSchedule;
 
 /// What a run has left for recovery.
@@ -38,7 +37,8 @@ struct SubmissionRow {
     total_bytes: Option<i64>,
     error: Option<String>,
     warnings: String,
-    mark: Option<String>,
+    #[diesel(column_name = mark)]
+    watermark: Option<String>,
     application: Option<String>,
     tick: Option<i64>,
     created_by: Option<String>,
@@ -55,10 +55,9 @@ impl SubmissionRow {
             finished: submission.finished,
             total_rows: submission.totals.map(|totals| totals.rows.cast_signed()),
             total_bytes: submission.totals.map(|totals| totals.bytes.cast_signed()),
-            // PostgreSQL's text cannot hold a NUL.
-            error: submission.error.as_ref().map(|error| error.replace('\0', "\\0")),
+            error: submission.error.as_deref().map(without_nul),
             warnings: to_json(&submission.warnings)?,
-            mark: submission.mark.clone(),
+            watermark: submission.watermark.clone(),
             application: submission.application.as_ref().map(to_json).transpose()?,
             tick: submission.tick,
             created_by: submission.created.user.clone(),
@@ -79,7 +78,7 @@ impl SubmissionRow {
             totals: self.total_rows.zip(self.total_bytes).map(totals),
             error: self.error,
             warnings: from_json("list of warnings", &self.warnings)?,
-            mark: self.mark,
+            watermark: self.watermark,
             application: self.application.map(|json| from_json("application", &json)).transpose()?,
             tick: self.tick,
             created: Stamp { user: self.created_by, epoch_ms: self.created_at },
@@ -105,20 +104,20 @@ impl Repository {
                 put_schedule(database, &JobSchedule { open_run: Some(submission.id), ..schedule.clone() })?;
             }
             if let Some(secrets) = secrets {
-                let sealed = self.seal(&run_place(submission.id), &to_json(secrets)?)?;
+                let encrypted = self.encrypt(&run_place(submission.id), &to_json(secrets)?)?;
                 diesel::update(submissions::table.find(submission.id))
-                    .set(submissions::secrets.eq(sealed))
+                    .set(submissions::secrets.eq(encrypted))
                     .execute(database)?;
             }
             Ok(submission)
         })
     }
 
-    /// `mark` is an input of the job's source, with its new value. A run that has finished loses its secrets.
+    /// The job's new `checkpoint` is stored in the same transaction. A run that has finished loses its secrets.
     pub fn update_submission(
         &self,
         submission: &Submission,
-        mark: Option<(&str, InputValue)>,
+        checkpoint: Option<&Checkpoint>,
         log: &[LogLine],
     ) -> Result<()> {
         let row = submissions::table.find(submission.id);
@@ -129,13 +128,8 @@ impl Repository {
             if submission.finished {
                 diesel::update(row).set(submissions::secrets.eq(None::<String>)).execute(database)?;
             }
-            match submission.job_id.zip(mark) {
-                Some((job, (name, value))) => {
-                    diesel::update(jobs::table.find(job))
-                        .set(jobs::updated_at.eq(submission.updated.epoch_ms))
-                        .execute(database)?;
-                    set_input(database, job, FROM, name, &value)
-                }
+            match submission.job_id.zip(checkpoint) {
+                Some((job, checkpoint)) => set_checkpoint(database, job, checkpoint, submission.updated.epoch_ms),
                 None => Ok(()),
             }
         })
@@ -216,7 +210,7 @@ impl Repository {
             submissions::table.find(id).select((submissions::spec, submissions::journal, submissions::secrets));
         let (spec, entry, secrets): (Option<String>, Option<String>, Option<String>) =
             self.read(|database| Ok(stored.first(database)?))?;
-        let secrets = secrets.map(|sealed| from_json("secret", &self.unseal(&run_place(id), &sealed)?));
+        let secrets = secrets.map(|encrypted| from_json("secret", &self.decrypt(&run_place(id), &encrypted)?));
         Ok(StoredRun {
             spec: spec.map(|spec| from_json("spec", &spec)).transpose()?,
             secrets: secrets.transpose()?.unwrap_or_default(),
@@ -230,8 +224,11 @@ impl Repository {
         log.map_or(Ok(Vec::new()), |log| from_json("log", &log))
     }
 
-    pub fn journal(&self, submission_id: i64) -> impl Journal {
-        SubmissionJournal { repository: self, submission_id }
+    /// Replaces the last entry of a submission's journal.
+    pub fn put_journal_entry(&self, id: i64, entry: &JournalEntry) -> Result<()> {
+        let update = diesel::update(submissions::table.find(id)).set(submissions::journal.eq(to_json(entry)?));
+        self.write_unremembered(|database| Ok(update.execute(database)?))?;
+        Ok(())
     }
 
     fn load(&self, query: Query) -> Result<Vec<Submission>> {
@@ -257,19 +254,4 @@ pub(super) fn load_submissions(database: &mut Database, query: Query) -> Result<
 pub(super) fn insert_submission(database: &mut Database, submission: &Submission, spec: Option<String>) -> Result<()> {
     let row = (SubmissionRow::new(submission)?, submissions::spec.eq(spec));
     Ok(diesel::insert_into(submissions::table).values(row).execute(database).map(drop)?)
-}
-
-struct SubmissionJournal<'a> {
-    repository: &'a Repository,
-    submission_id: i64,
-}
-
-impl Journal for SubmissionJournal<'_> {
-    fn record(&self, entry: &JournalEntry) -> error::Result<()> {
-        let recorded = self.repository.write_unremembered(|database| {
-            let submission = submissions::table.find(self.submission_id);
-            Ok(diesel::update(submission).set(submissions::journal.eq(to_json(entry)?)).execute(database)?)
-        });
-        recorded.map(drop).map_err(|fault| Error::storage(fault).within("writing the journal"))
-    }
 }

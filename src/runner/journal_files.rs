@@ -1,6 +1,6 @@
-//! The journal of a command-line run: a file in the user's state directory, locked for as long as the run lives.
+//! The records of runs from the command line: files in the user's state directory, each locked while its run lives.
 //!
-//! Its first line is the target, and each further line an entry. A file that is not locked was left by a killed run.
+//! A file's first line is the target, and each further line a journal entry. One that is not locked was left behind.
 
 use std::env;
 use std::fs::{self, DirBuilder, File, OpenOptions};
@@ -9,25 +9,71 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tracing::{info, warn};
 use uuid::Uuid;
 
+use super::recovery::spec_of_earlier_run;
+use super::store::{Conclusion, ForegroundStore, InterruptedRun, RunRecord, RunStore};
 use crate::connectors::SinkSpec;
 use crate::connectors::shared::manifest::Manifest;
 use crate::data::error::{Error, Result};
-use crate::data::journal::{JournalEntry, Phase};
-use crate::engine::Journal;
+use crate::data::journal::JournalEntry;
+use crate::engine::RunContext;
+use crate::engine::{Journal, TransferSpec};
+use crate::job::Checkpoint;
 
-pub struct FileJournal {
+/// The store of a job that is typed anew for each run. Its user keeps the checkpoint.
+pub struct JournalFiles<'a> {
+    pub checkpoint: &'a Checkpoint,
+    pub context: &'a RunContext,
+}
+
+impl RunStore for JournalFiles<'_> {
+    fn interrupted_runs(&self, next: &TransferSpec) -> Result<Vec<InterruptedRun<'_>>> {
+        let mut runs = Vec::new();
+        let Some(Ok(listing)) = journal_folder().map(fs::read_dir) else { return Ok(runs) };
+        for entry in listing.flatten() {
+            let Some((file, sink)) = JournalFile::take_over(entry.path(), &next.sink) else { continue };
+            runs.push(InterruptedRun {
+                record: Box::new(file),
+                spec: spec_of_earlier_run(next, sink),
+                context: self.context.clone(),
+                moves_checkpoint: false,
+                shows_outcome: false,
+            });
+        }
+        Ok(runs)
+    }
+
+    fn checkpoint(&self) -> Result<Checkpoint> {
+        Ok(self.checkpoint.clone())
+    }
+}
+
+impl ForegroundStore for JournalFiles<'_> {
+    fn begin(&self, spec: &TransferSpec) -> Option<Box<dyn RunRecord + '_>> {
+        match JournalFile::create(&spec.sink) {
+            Ok(file) => Some(Box::new(file)),
+            Err(error) => {
+                warn!("{error}. If this run is killed, the next will not clean up after it.");
+                None
+            }
+        }
+    }
+}
+
+struct JournalFile {
     path: PathBuf,
     file: File,
 }
 
-impl FileJournal {
-    pub fn create(sink: &SinkSpec) -> Result<Self> {
-        let folder = folder().ok_or_else(|| Error::storage("cannot keep a journal: XDG_STATE_HOME is not set"))?;
+impl JournalFile {
+    fn create(sink: &SinkSpec) -> Result<Self> {
+        let folder =
+            journal_folder().ok_or_else(|| Error::storage("cannot keep a journal: XDG_STATE_HOME is not set"))?;
         let path = folder.join(format!("{}.jsonl", Uuid::new_v4()));
         let create = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            create_private_folder(&folder)?;
             let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&path)?;
             // Locked before it names a target, so no other run can take it for a killed one.
             file.lock()?;
@@ -35,78 +81,69 @@ impl FileJournal {
             File::open(&folder)?.sync_all()?;
             Ok(file)
         };
-        let file = create().map_err(|error| cannot_write(&folder, &error))?;
+        let file = create().map_err(|error| cannot_write(&folder, error))?;
         Ok(Self { path, file })
     }
 
-    /// Takes over the journals that killed runs on the same target have left, each with that run's own sink.
-    pub fn left_behind(sink: &SinkSpec) -> Vec<(Self, SinkSpec)> {
-        let take_over = |path: PathBuf| {
-            let earlier = serde_json::from_str(lines(&path).first()?).ok().filter(|it| is_same_target(it, sink))?;
-            let file = OpenOptions::new().append(true).open(&path).ok()?;
-            // A run removes its file before it lets go of the lock.
-            (file.try_lock().is_ok() && path.exists()).then_some((Self { path, file }, earlier))
-        };
-        let listing = folder().and_then(|folder| fs::read_dir(folder).ok());
-        listing.into_iter().flatten().flatten().filter_map(|entry| take_over(entry.path())).collect()
-    }
-
-    /// A line that a crash cut short does not count.
-    pub fn last_entry(&self) -> Option<JournalEntry> {
-        lines(&self.path).iter().rev().find_map(|line| serde_json::from_str(line).ok())
-    }
-
-    /// Whether the run got so far that its rows may be in the target.
-    pub fn is_in_doubt(&self) -> bool {
-        self.last_entry().is_some_and(|entry| entry.phase != Phase::Writing)
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Has the next run remove what this one could not.
-    pub fn keep_for_tidying(self) {
-        if self.last_entry().is_none_or(|entry| self.record(&JournalEntry { is_reported: true, ..entry }).is_err()) {
-            self.remove();
+    /// `None` unless a killed run on the same target has left it. Also gives that run's own settings of the target.
+    fn take_over(path: PathBuf, target: &SinkSpec) -> Option<(Self, SinkSpec)> {
+        let earlier: SinkSpec = serde_json::from_str(lines(&path).first()?).ok()?;
+        if earlier.location() != target.location() {
+            return None;
         }
-    }
-
-    pub fn remove(self) {
-        if let Err(error) = fs::remove_file(&self.path) {
-            tracing::warn!("Cannot remove the journal {}: {error}", self.path.display());
+        let file = OpenOptions::new().append(true).open(&path).ok()?;
+        // A run removes its file before it lets go of the lock.
+        if file.try_lock().is_err() || !path.exists() {
+            return None;
         }
+        Some((Self { path, file }, earlier))
     }
 }
 
-impl Journal for FileJournal {
+impl Journal for JournalFile {
     fn record(&self, entry: &JournalEntry) -> Result<()> {
-        append(&self.file, entry).and_then(|()| self.file.sync_data()).map_err(|error| cannot_write(&self.path, &error))
+        append(&self.file, entry).and_then(|()| self.file.sync_data()).map_err(|error| cannot_write(&self.path, error))
     }
 }
 
-/// That of an export, whose table has no place for it.
+impl RunRecord for JournalFile {
+    /// A line that a crash cut short does not count.
+    fn last_entry(&self) -> Result<Option<JournalEntry>> {
+        Ok(lines(&self.path).iter().rev().find_map(|line| serde_json::from_str(line).ok()))
+    }
+
+    fn conclude(&self, conclusion: &Conclusion) -> Result<()> {
+        if !conclusion.is_settled {
+            info!("The next run on this target will settle the run of the journal {}", self.path.display());
+        } else if let Err(error) = fs::remove_file(&self.path) {
+            warn!("Cannot remove the journal {}: {error}", self.path.display());
+        }
+        Ok(())
+    }
+}
+
+/// Stores the manifest of a run whose target, such as a table, has no place for it.
 pub fn keep_manifest(manifest: &Manifest) {
     let Some(folder) = manifest_folder() else { return };
     let path = folder.join(manifest.file_name());
-    match DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .and_then(|()| fs::write(&path, format!("{:#}\n", serde_json::json!(manifest))))
-    {
-        Ok(()) => tracing::info!("The manifest is {}", path.display()),
-        Err(error) => tracing::warn!("Cannot write the manifest {}: {error}", path.display()),
+    let text = format!("{:#}\n", serde_json::json!(manifest));
+    match create_private_folder(&folder).and_then(|()| fs::write(&path, text)) {
+        Ok(()) => info!("The manifest is {}", path.display()),
+        Err(error) => warn!("Cannot write the manifest {}: {error}", path.display()),
     }
 }
 
 pub fn manifest_folder() -> Option<PathBuf> {
-    folder().map(|runs| runs.with_file_name("manifests"))
+    journal_folder().map(|runs| runs.with_file_name("manifests"))
 }
 
-fn folder() -> Option<PathBuf> {
+fn journal_folder() -> Option<PathBuf> {
     let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     Some(chosen.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("ladle/runs"))
+}
+
+fn create_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// The line feed comes first, which ends any line that was cut short.
@@ -118,19 +155,8 @@ fn lines(path: &Path) -> Vec<String> {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).lines().skip(1).map(str::to_owned).collect()
 }
 
-fn is_same_target(one: &SinkSpec, other: &SinkSpec) -> bool {
-    match (one, other) {
-        (SinkSpec::Files(one), SinkSpec::Files(other)) => one.url == other.url,
-        (SinkSpec::Hive(one), SinkSpec::Hive(other)) => one.table == other.table,
-        (SinkSpec::Cells(one), SinkSpec::Cells(other)) => one.to_string() == other.to_string(),
-        (SinkSpec::Database(one), SinkSpec::Database(other)) => {
-            one.database.url == other.database.url && one.table == other.table
-        }
-        _ => false,
-    }
-}
-
-fn cannot_write(path: &Path, error: &io::Error) -> Error {
+fn cannot_write(path: &Path, error: io::Error) -> Error {
     Error::storage(format!("cannot keep a journal in {}: {error}", path.display()))
         .and("Set XDG_STATE_HOME to a folder that can be written")
+        .with_source(error)
 }

@@ -11,8 +11,8 @@ use super::admission::{self, Admission, Denial, Outcome};
 use super::call::parameters;
 use super::console;
 use super::monitoring::Monitoring;
-use super::reply::{self, Manner};
-use super::routing::manner_of;
+use super::reply::{self, ReplyStyle};
+use super::routing::reply_style_of;
 use super::tls::Session;
 use crate::data::fault::Code;
 use crate::security::auth::{AuthenticationHandler, Request};
@@ -29,12 +29,12 @@ pub async fn admit(
         return next.call(request).await;
     }
     let head = head_of(&request);
-    let manner = manner_of(request.path());
+    let style = reply_style_of(request.path());
     let decided = web::block(move || admission::decide(&head, handler.as_ref(), &service)).await?;
     let Admission { outcome, reply_headers } = match decided {
         Ok(admission) => admission,
         Err(denial) => {
-            let response = refused(manner, &denial, request.headers().contains_key(console::HEADER));
+            let response = refused(style, &denial, request.headers().contains_key(console::HEADER));
             return Ok(request.into_response(response));
         }
     };
@@ -45,7 +45,7 @@ pub async fn admit(
     })?;
     let mut response = match outcome {
         Outcome::Handshake => request.into_response(handshake()),
-        Outcome::Answer(body) => request.into_response(reply::success(manner, body.into())),
+        Outcome::Answer(body) => request.into_response(reply::success(style, body.into())),
         Outcome::Route(caller) => {
             request.extensions_mut().insert(caller);
             next.call(request).await?
@@ -83,7 +83,7 @@ fn handshake() -> HttpResponse {
     response
 }
 
-fn refused(manner: Manner, Denial { fault, challenges }: &Denial, is_for_console: bool) -> HttpResponse {
+fn refused(style: ReplyStyle, Denial { fault, challenges }: &Denial, is_for_console: bool) -> HttpResponse {
     let challenges: Vec<_> = challenges.iter().filter_map(|challenge| HeaderValue::try_from(challenge).ok()).collect();
     let status = match fault.code {
         Code::AccessDenied if !challenges.is_empty() => StatusCode::UNAUTHORIZED,
@@ -91,7 +91,7 @@ fn refused(manner: Manner, Denial { fault, challenges }: &Denial, is_for_console
         Code::Unexpected => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::BAD_REQUEST,
     };
-    let mut response = reply::refusal(manner, status, fault);
+    let mut response = reply::refusal(style, status, fault);
     for challenge in challenges {
         if is_for_console {
             response.headers_mut().append(HeaderName::from_static(console::SCHEMES_HEADER), challenge.clone());

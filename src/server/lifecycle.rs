@@ -20,16 +20,17 @@ use super::reload::{ReadSettings, Reloader};
 use super::signals::{Signals, on_own_thread};
 use super::tls::{self, Tls};
 use super::{PidFile, console, folders, gate, listeners, routing, systemd};
-use crate::data::command_line::CommandLines;
 use crate::data::control::lock;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::security::auth::{self, AuthenticationHandler, CustomHandlers};
+use crate::service::open_repository;
 use crate::service::{Service, Site};
 use crate::settings::Settings;
+use crate::sqoop::upgrade::Translator;
 
 /// How long stopped runs get to clean up, or to finish a commit.
 const ABORT_TIMEOUT: Duration = Duration::from_secs(60);
-const REQUEST_PATIENCE_SECONDS: u64 = 3;
+const REQUEST_TIMEOUT_SECONDS: u64 = 3;
 
 /// Workers only move bytes: all that can block runs on other threads.
 const WORKERS: usize = 2;
@@ -44,7 +45,6 @@ pub struct Launch<'a> {
     pub settings_file: Option<&'a Path>,
     pub read_again: ReadSettings,
     pub handlers: &'a CustomHandlers,
-    pub command_lines: CommandLines,
     /// Leave the terminal's session, and close standard error once listening.
     pub detach: bool,
 }
@@ -65,8 +65,8 @@ pub fn run(mut launch: Launch) -> Result<ExitCode> {
 }
 
 /// The longest that a server takes to end after SIGTERM.
-pub fn stop_patience(settings: &Settings) -> Duration {
-    settings.process.grace + ABORT_TIMEOUT + Duration::from_secs(5 * REQUEST_PATIENCE_SECONDS)
+pub fn stop_timeout(settings: &Settings) -> Duration {
+    settings.process.grace + ABORT_TIMEOUT + Duration::from_secs(5 * REQUEST_TIMEOUT_SECONDS)
 }
 
 pub fn log_unused_keys(settings: &Settings) {
@@ -77,13 +77,14 @@ pub fn log_unused_keys(settings: &Settings) {
 
 /// A port that is taken is told of last, since it is most often taken by a Ladle on the same repository.
 fn start(launch: Launch, listeners: Result<Vec<TcpListener>>, kept_files: KeptFiles, log: &Arc<Log>) -> Result<()> {
-    let Launch { settings, settings_file, read_again, handlers, command_lines, detach } = launch;
+    let Launch { settings, settings_file, read_again, handlers, detach } = launch;
     log_unused_keys(&settings);
     folders::prepare(&settings, settings_file)?;
     let tls = settings.tls.as_ref().map(Tls::load).transpose()?.map(Arc::new);
     let site = Site::open(&settings)?;
     let handler = auth::start(&settings, handlers, || site.name_rules())?;
-    let service = Service::open(&settings, site, command_lines).map_err(Error::storage)?;
+    let repository = open_repository(&settings.repository, &Translator).map_err(Error::storage)?;
+    let service = Service::open(&settings, site, repository).map_err(Error::storage)?;
     // Never closed, so that its lock lasts for as long as the process holds the repository and the port.
     let pid_file = std::mem::ManuallyDrop::new(PidFile::lock(&settings)?);
     let on_listening = || {
@@ -123,7 +124,7 @@ async fn serve(
         () = signals.reload_until_exit(reload) => Ok(()),
         ended = &mut serving => Err(Error::internal(format!("the HTTP server ended unasked: {ended:?}"))),
     };
-    systemd::stopping(stop_patience(settings));
+    systemd::stopping(stop_timeout(settings));
     let stopped = end_runs(service, settings.process.grace, &mut signals).await;
     if ended.is_ok() {
         handle.stop(true).await;
@@ -157,7 +158,7 @@ fn http_server(
         .workers(WORKERS)
         .worker_max_blocking_threads(BLOCKING_THREADS_OF_A_WORKER)
         .keep_alive(KEEP_ALIVE)
-        .shutdown_timeout(REQUEST_PATIENCE_SECONDS)
+        .shutdown_timeout(REQUEST_TIMEOUT_SECONDS)
         .disable_signals()
         .on_connect(tls::remember_session);
     for listener in listeners {

@@ -3,7 +3,7 @@
 mod account;
 mod admission;
 pub mod api;
-pub mod call;
+mod call;
 mod checks;
 mod console;
 mod cross_site;
@@ -15,15 +15,15 @@ mod logging;
 mod monitoring;
 mod pid_file;
 mod reload;
-pub mod reply;
-pub mod routing;
+mod reply;
+mod routing;
 mod signals;
 mod systemd;
 mod tls;
 
 pub use self::account::assume as assume_account;
 pub use self::checks::faults;
-pub use self::lifecycle::{Launch, log_unused_keys, run, stop_patience};
+pub use self::lifecycle::{Launch, log_unused_keys, run, stop_timeout};
 pub use self::pid_file::PidFile;
 pub use self::reload::last_reload;
 pub use self::routing::{route_list, route_reference};

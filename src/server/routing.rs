@@ -8,24 +8,22 @@ use percent_encoding::percent_decode_str;
 use tracing::{debug, error, info};
 
 use super::call::{Call, Result, parameters};
-use super::reply::{self, Answer, Manner};
+use super::reply::{self, Answer, ReplyStyle};
 use super::{api, monitoring};
 use crate::data::caller::Caller;
 use crate::data::error::quoted;
 use crate::data::fault::{Code, Fault};
 use crate::service::Service;
 use crate::settings::Dialect;
+use crate::sqoop::v2::errors;
 use crate::sqoop::v2::rest as dialects;
-use crate::sqoop::v2::rest::authorization;
+use crate::sqoop::v2::rest::call as sqoop;
 
 const MAX_BODY_BYTES: usize = 1024 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// It runs on a thread that may block.
 pub type Action = fn(&Call) -> Result<Answer>;
-
-/// Paths that mean the same, each with at most one `{key}`, and what each method does there.
-pub type Route = (&'static [&'static str], &'static [(Method, Action)]);
 
 pub const GET: Method = Method::GET;
 pub const POST: Method = Method::POST;
@@ -34,35 +32,47 @@ pub const DELETE: Method = Method::DELETE;
 
 struct Mount {
     path: String,
-    manner: Manner,
-    actions: Vec<(Method, Action)>,
+    style: ReplyStyle,
+    actions: Vec<(String, Handler)>,
+}
+
+#[derive(Clone, Copy)]
+enum Handler {
+    Plain(Action),
+    Sqoop(Dialect, sqoop::Action),
 }
 
 /// Every path that the server serves, in the order in which they are tried.
 fn table(default: Dialect) -> Vec<Mount> {
     let mut mounts = Vec::new();
-    let mut mount = |base: &str, dialect, (paths, actions): &Route| {
-        let at =
-            |path| Mount { path: format!("{base}{path}"), manner: Manner::Sqoop(dialect), actions: actions.to_vec() };
-        mounts.extend(paths.iter().map(at));
+    let mut mount = |base: &str, dialect, (paths, actions): &sqoop::Route| {
+        let handler =
+            |(method, action): &(&str, sqoop::Action)| ((*method).to_owned(), Handler::Sqoop(dialect, *action));
+        for path in *paths {
+            let actions = actions.iter().map(handler).collect();
+            mounts.push(Mount { path: format!("{base}{path}"), style: ReplyStyle::Sqoop(dialect), actions });
+        }
     };
     let own_bases = Dialect::ALL.map(|dialect| (format!("/sqoop-{}", dialect.version()), dialect));
     for (base, dialect) in [("/sqoop".to_owned(), default)].into_iter().chain(own_bases) {
-        dialects::routes(dialect).chain(authorization::ROUTES).for_each(|route| mount(&base, dialect, route));
+        dialects::routes(dialect).for_each(|route| mount(&base, dialect, route));
     }
     if default != Dialect::V1_99_3 {
         dialects::ONLY_1_99_3.iter().for_each(|route| mount("/sqoop", Dialect::V1_99_3, route));
     }
     for same_path in api::operations().chunk_by(|one, other| one.path == other.path) {
-        let actions = same_path.iter().map(|operation| (operation.method.clone(), operation.action)).collect();
-        mounts.push(Mount { path: format!("{}{}", api::BASE, same_path[0].path), manner: Manner::Plain, actions });
+        let actions = same_path
+            .iter()
+            .map(|operation| (operation.method.to_string(), Handler::Plain(operation.action)))
+            .collect();
+        mounts.push(Mount { path: format!("{}{}", api::BASE, same_path[0].path), style: ReplyStyle::Plain, actions });
     }
     mounts
 }
 
 /// For a request that has no route, or has not reached it. All Sqoop's clients can read the errors of 1.99.5.
-pub fn manner_of(path: &str) -> Manner {
-    if path.starts_with("/api/") { Manner::Plain } else { Manner::Sqoop(Dialect::V1_99_5) }
+pub fn reply_style_of(path: &str) -> ReplyStyle {
+    if path.starts_with("/api/") { ReplyStyle::Plain } else { ReplyStyle::Sqoop(Dialect::V1_99_5) }
 }
 
 /// A line of `METHOD PATH` for each route.
@@ -103,15 +113,17 @@ async fn handle(
     body: web::Payload,
 ) -> HttpResponse {
     let fault = match perform(&mount, service, &request, body).await {
-        Ok(answer) => return reply::success(mount.manner, answer),
+        Ok(answer) => return reply::success(mount.style, answer),
         Err(fault) => fault,
     };
-    let status = match (mount.manner, fault.code) {
-        (Manner::Plain, code) | (Manner::Sqoop(Dialect::V1_99_7), code @ Code::WrongMethod) => api::status_of(code),
+    let status = match (mount.style, fault.code) {
+        (ReplyStyle::Plain, code) | (ReplyStyle::Sqoop(Dialect::V1_99_7), code @ Code::WrongMethod) => {
+            api::status_of(code)
+        }
         // Sqoop's clients read the error's body under this status only.
-        (Manner::Sqoop(_), _) => StatusCode::INTERNAL_SERVER_ERROR,
+        (ReplyStyle::Sqoop(_), _) => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    let mut response = failure(mount.manner, status, &request, &fault);
+    let mut response = failure(mount.style, status, &request, &fault);
     if let Some(allowed) = methods(&mount).join(", ").parse().ok().filter(|_| fault.code == Code::WrongMethod) {
         response.headers_mut().insert(header::ALLOW, allowed);
     }
@@ -122,35 +134,34 @@ fn methods(mount: &Mount) -> Vec<&str> {
     mount.actions.iter().map(|(method, _)| method.as_str()).collect()
 }
 
-fn key_of(request: &HttpRequest, manner: Manner) -> String {
-    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let key = decode(request.match_info().iter().next().unwrap_or_default().1);
-    // The client of 1.99.7 form-encodes a name twice.
-    if manner == Manner::Sqoop(Dialect::V1_99_7) { decode(&key.replace('+', " ")) } else { key }
-}
-
 async fn perform(
     mount: &Mount,
     service: web::Data<Service>,
     request: &HttpRequest,
     body: web::Payload,
 ) -> Result<Answer> {
-    let Some(&(_, action)) = mount.actions.iter().find(|(method, _)| method == request.method()) else {
+    let Some(&(_, handler)) = mount.actions.iter().find(|(method, _)| method == request.method().as_str()) else {
         let allowed = methods(mount).join(" or ");
         return Err(Code::WrongMethod.because(format_args!("use {allowed} here, not {}", request.method())));
     };
     let caller = request.extensions().get::<Caller>().cloned();
-    let call = Call {
-        tls: request.app_data::<web::Data<monitoring::Monitoring>>().and_then(|watchers| watchers.tls.clone()),
-        service: service.into_inner(),
-        caller: caller.ok_or_else(|| Code::AccessDenied.because("the request was not authenticated"))?,
-        dialect: if let Manner::Sqoop(dialect) = mount.manner { dialect } else { Dialect::V1_99_5 },
-        key: key_of(request, mount.manner),
-        parameters: parameters(request.query_string()),
-        body: read_body(request, body).await?,
-    };
-    debug!("{} {} by {}", request.method(), request.path(), call.caller.name().unwrap_or("an anonymous caller"));
-    let performed = web::block(move || action(&call)).await;
+    let caller = caller.ok_or_else(|| Code::AccessDenied.because("the request was not authenticated"))?;
+    let tls = request.app_data::<web::Data<monitoring::Monitoring>>().and_then(|watchers| watchers.tls.clone());
+    let service = service.into_inner();
+    let key = request.match_info().iter().next().unwrap_or_default().1;
+    let key = percent_decode_str(key).decode_utf8_lossy().into_owned();
+    let mut parameters = parameters(request.query_string());
+    parameters.retain(|(_, value)| !value.is_empty());
+    let body = read_body(request, body).await?;
+    debug!("{} {} by {}", request.method(), request.path(), caller.name().unwrap_or("an anonymous caller"));
+    let performed = web::block(move || match handler {
+        Handler::Plain(action) => action(&Call { tls, service, caller, key, parameters, body }),
+        Handler::Sqoop(dialect, action) => {
+            let key = sqoop::decoded_key(dialect, key);
+            action(&sqoop::Call { service, caller, dialect, key, parameters, body }).map(Answer::from)
+        }
+    })
+    .await;
     performed.map_err(|_| Code::Unexpected.because("internal error. Please report it, with the server's log"))?
 }
 
@@ -172,16 +183,16 @@ async fn read_body(request: &HttpRequest, body: web::Payload) -> Result<Vec<u8>>
 async fn no_route(request: HttpRequest) -> HttpResponse {
     let message =
         format!("there is nothing at {}. Start from /sqoop/version or /api/v1/openapi.json", quoted(request.path()));
-    failure(manner_of(request.path()), StatusCode::NOT_FOUND, &request, &Code::BadRequest.because(message))
+    failure(reply_style_of(request.path()), StatusCode::NOT_FOUND, &request, &Code::BadRequest.because(message))
 }
 
-fn failure(manner: Manner, status: StatusCode, request: &HttpRequest, fault: &Fault) -> HttpResponse {
+fn failure(style: ReplyStyle, status: StatusCode, request: &HttpRequest, fault: &Fault) -> HttpResponse {
     let method = request.method();
     let path = request.path();
-    let code = fault.code.name();
+    let code = errors::describe(fault.code).0;
     match fault.code {
         Code::Unexpected => error!("{method} {path} failed with {code}: {fault}"),
         _ => info!("{method} {path} failed with {code}: {fault}"),
     }
-    reply::failure(manner, status, fault)
+    reply::failure(style, status, fault)
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::audit::Event;
-use super::connectors::LOGIN_TIMEOUT;
-use super::jobs::Translation;
+use super::binding::Authority;
+use super::jobs::link_ids;
+use super::link_kinds::LOGIN_TIMEOUT;
 use super::rights::Operation;
-use super::{Result, Service, find_connector};
+use super::{Result, Service, link_kind};
 use crate::connectors::files::config::FileSinkSpec;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows, TableName};
@@ -19,10 +20,11 @@ use crate::data::findings::Findings;
 use crate::data::link::{Link, LinkDraft};
 use crate::data::schema::Column;
 use crate::data::secret::Secrets;
-use crate::data::stored_job::JobDraft;
+use crate::data::yarn::Executor;
 use crate::engine::RunContext;
 use crate::engine::{self, ListedTable, Preview, TransferSpec};
 use crate::formats::options::FileFormat;
+use crate::repository::JobContent;
 
 const PREVIEW_ROWS: usize = 20;
 
@@ -34,7 +36,7 @@ impl Service {
         let event = Event::new("test", "link", id.map(|id| id.to_string()).unwrap_or_default());
         self.check_draft(&draft, caller, &event, &mut findings)?;
         let _turn = self.turns.take(caller)?;
-        let connector = find_connector(draft.connector_id)?;
+        let connector = link_kind(draft.connector_id)?;
         let is_tried = !findings.has_errors() && connector.reach(&draft.inputs, &self.site, caller, &mut findings);
         self.audit.done(caller, &event, "");
         Ok((findings, is_tried))
@@ -63,17 +65,22 @@ impl Service {
     }
 
     /// `None` with an error among the findings.
-    pub fn preview(&self, draft: &JobDraft, caller: &Caller) -> Result<(Option<Preview>, [Findings; 3])> {
-        for end in [&draft.from, &draft.to] {
-            self.readable_link(end.link_id, "preview", caller)?;
+    pub fn preview(&self, content: &JobContent, caller: &Caller) -> Result<(Option<Preview>, Findings)> {
+        for id in link_ids(&content.job) {
+            self.readable_link(id, "preview", caller)?;
         }
-        let Translation { spec, secrets, findings } = self.translate(&draft.from, &draft.to, &draft.driver, caller)?;
-        let preview = |spec| {
-            let mut here = TransferSpec { executor: None, ..spec };
-            here.accept_as_the_site_does(&self.site.accept);
-            self.look(secrets, caller, |context| engine::preview(&here, context, PREVIEW_ROWS))
-        };
-        Ok((spec.map(preview).transpose()?, findings))
+        let event = Event::new("preview", "job", "");
+        let authority = Authority { caller, author: caller, event: &event, is_stored: true };
+        let (mut bound, spec) = self.check(&content.job, &content.checkpoint, authority)?;
+        if spec.is_none() {
+            return Ok((None, bound.findings));
+        }
+        self.read_password_files(&mut bound, caller)?;
+        bound.job.executor = Some(Executor::Local);
+        bound.job.accept_as_the_site_does(&self.site.accept);
+        let spec = engine::resolve(&bound.job, bound.table(), &content.checkpoint, &self.site_for(&bound, caller))?;
+        let preview = self.look(bound.secrets, caller, |context| engine::preview(&spec, context, PREVIEW_ROWS))?;
+        Ok((Some(preview), bound.findings))
     }
 
     fn readable_link(&self, id: i64, operation: &'static str, caller: &Caller) -> Result<Link> {
@@ -88,7 +95,7 @@ impl Service {
         let link = self.readable_link(link_id, "browse", caller)?;
         let mut secrets = Secrets::default();
         let none = || Code::BadArgument.because(format_args!("link {link_id} leads to no database"));
-        let database = find_connector(link.connector_id)?.database(&link.inputs, &mut secrets).ok_or_else(none)?;
+        let database = link_kind(link.connector_id)?.database(&link.inputs, &mut secrets).ok_or_else(none)?;
         Ok((database?, secrets))
     }
 

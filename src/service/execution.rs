@@ -6,16 +6,19 @@ use std::thread;
 use tracing::{Span, error, info, info_span, warn};
 
 use super::audit::Event;
-use super::connectors::driver;
 use super::queue::Place;
+use super::run_store::SubmissionRecord;
 use super::runs::{Slot, StopRequest};
 use super::{Result, Service, who};
+use crate::data::control::lock;
 use crate::data::error::{self, ErrorKind};
 use crate::data::report::Report;
+use crate::data::report::ReportedError;
 use crate::data::stamp::rfc_3339;
-use crate::data::submission::{LogLine, Status, Submission};
+use crate::data::submission::{Status, Submission};
 use crate::engine::RunContext;
 use crate::engine::{self, Plan, Summary, TransferSpec};
+use crate::runner;
 
 /// Requests are answered first when the cores are busy. Threads that a run starts inherit this.
 const RUN_NICENESS: i32 = 10;
@@ -47,7 +50,8 @@ impl Service {
         let starter = launch.slot.run.starter_of(&submission);
         launch.span.record("submission", submission.id);
         let ends = format!("from {} to {}", launch.spec.source.title(), launch.spec.sink.title());
-        let schedule = submission.tick.map(|tick| format!("the tick of {} for ", rfc_3339(tick))).unwrap_or_default();
+        let schedule =
+            submission.tick.map(|tick| format!("the schedule at {} for ", rfc_3339(tick))).unwrap_or_default();
         launch.span.in_scope(|| info!("Started by {schedule}{}, {ends}", who(starter.name())));
         self.audit.done(&starter, event, format_args!("submission {}, {ends}", submission.id));
 
@@ -61,93 +65,77 @@ impl Service {
         Ok(submission)
     }
 
-    fn execute(&self, Launch { spec, context, plan, place, slot, .. }: Launch, mut submission: Submission) {
+    fn execute(self: &Arc<Self>, launch: Launch, submission: Submission) {
+        let Launch { spec, context, plan, place, slot, .. } = launch;
         let _ = rustix::process::nice(RUN_NICENESS);
-        let transfer = || -> error::Result<Summary> {
-            if !place.is_admitted() {
-                info!("Waiting for other runs to end");
-                place.wait(&context.control)?;
-                if !place.is_admitted() {
-                    slot.run.stop(StopRequest::Shutdown);
-                    context.control.check()?;
-                }
-            }
-            let plan = plan.map_or_else(|| engine::plan(&spec, &context), Ok)?;
-            self.record(&Submission { status: Status::Running, ..submission.clone() }, &slot);
-            plan.run(Some(&self.repository.journal(submission.id)))
+        let record = SubmissionRecord::new(self, submission.clone(), &slot);
+        let plan = wait_for_turn(&place, &slot, &context).and_then(|()| match plan {
+            Some(plan) => Ok(plan),
+            None => engine::plan(&spec, &context),
+        });
+        if plan.is_ok()
+            && let Err(fault) = record.store(&Submission { status: Status::Running, ..submission })
+        {
+            error!("Cannot record that the run has started: {fault}");
+        }
+        // The result is in the submission once the runner has concluded it.
+        let _ = runner::run(plan, &spec, &context, Some(&record), |result| {
+            self.report(result, &mut lock(&record.submission), &slot);
+            drop(place);
+        });
+        let ended = lock(&record.submission).clone();
+        if !ended.finished
+            && let Err(fault) = self.begin_recovery_of(&ended)
+        {
+            warn!("Not settled yet, and will be tried again: {fault}");
+        }
+    }
+
+    /// Notes what only the run itself knows: its report, its warnings, and why it failed.
+    fn report(&self, result: &error::Result<Summary>, submission: &mut Submission, slot: &Slot) {
+        let control = &slot.run.control;
+        let stop_request = slot.run.stop_request.get();
+        submission.application = control.yarn_trace().and_then(|trace| trace.application);
+        let report = Report {
+            was_stopped: matches!(stop_request, Some(StopRequest::Caller(_))),
+            error: result.as_ref().err().map(ReportedError::from),
+            ..control.recorder.report()
         };
-        let outcome = transfer();
-        submission.application = context.control.yarn_trace().and_then(|trace| trace.application);
-        let was_stopped = matches!(slot.run.stop_request.get(), Some(StopRequest::Caller(_)));
-        let report = Report { was_stopped, ..context.control.recorder.report() };
-        self.repository
-            .put_report(submission.id, &report)
-            .unwrap_or_else(|fault| warn!("The run has no report: {fault}"));
-        match outcome {
-            Ok(Summary { totals, warnings, mark, needs_recovery, .. }) => {
-                warnings.iter().for_each(|warning| warn!("{warning}"));
-                submission = Submission { totals: Some(totals), warnings, mark, ..submission };
-                submission.finish(Status::Succeeded, None);
-                self.settle_remains(&mut submission, needs_recovery, &slot);
-            }
-            Err(error) => {
-                let reason = match slot.run.stop_request.get().filter(|_| error.kind == ErrorKind::Stopped) {
-                    Some(StopRequest::Caller(caller)) => {
-                        submission.updated.user.clone_from(caller);
-                        format!("{error} by {}", who(caller.as_deref()))
-                    }
-                    Some(StopRequest::Shutdown) => format!("{error} because the server was shut down"),
-                    None if submission.job_id.is_some() => driver::with_advice_for_a_job(error.clone()).to_string(),
-                    None if error.kind == ErrorKind::Loss => {
-                        format!("{error}. In a spec, add that to the list `accept`")
-                    }
-                    None => error.to_string(),
-                };
-                submission.finish(Status::Failed, Some(reason));
-                self.settle_remains(&mut submission, error.needs_recovery, &slot);
-            }
+        if let Err(fault) = self.repository.put_report(submission.id, &report) {
+            warn!("The run has no report: {fault}");
         }
-        drop(place);
-        self.conclude(&submission, slot);
-    }
-
-    pub(super) fn conclude(&self, submission: &Submission, slot: Slot) {
-        self.log_outcome(submission, &slot);
-        slot.release_after(|slot| self.record(submission, slot));
-    }
-
-    /// If this fails the submission stays unfinished, and recovery settles it from its journal.
-    pub(super) fn record(&self, submission: &Submission, slot: &Slot) {
-        if let Err(fault) = self.store(submission, &slot.run.log.lines()) {
-            error!("Cannot record the status {}: {fault}", submission.status.name());
-        }
-    }
-
-    /// The job's mark moves in the same transaction, so a run that has committed is never read again.
-    pub(super) fn store(&self, submission: &Submission, log: &[LogLine]) -> Result<()> {
-        self.repository.update_submission(submission, self.moved_mark(submission)?, log)
-    }
-
-    pub(super) fn log_outcome(&self, submission: &Submission, slot: &Slot) {
-        if submission.finished {
-            self.counts.add(submission);
-        }
-        let status = submission.status.name();
-        let totals = submission.totals.unwrap_or_default();
-        let starter = slot.run.starter_of(submission);
-        let event = event_of("finish", submission);
-        let detail = format!("submission {}, {status}", submission.id);
-        match &submission.error {
-            Some(reason) => {
-                error!("{status}: {reason}");
-                self.audit.failed(&starter, &event, detail);
+        let error = match result {
+            Ok(summary) => {
+                submission.warnings = summary.worded_warnings(&|field| field.to_string());
+                for warning in &submission.warnings {
+                    warn!("{warning}");
+                }
+                return;
             }
-            None => {
-                info!("{status}: {} rows, {} bytes", totals.rows, totals.bytes);
-                self.audit.done(&starter, &event, format_args!("{detail}, {} rows", totals.rows));
+            Err(error) => error,
+        };
+        submission.error = Some(match (error.kind, stop_request) {
+            (ErrorKind::Stopped, Some(StopRequest::Caller(caller))) => {
+                submission.updated.user.clone_from(caller);
+                format!("{error} by {}", who(caller.as_deref()))
             }
-        }
+            (ErrorKind::Stopped, Some(StopRequest::Shutdown)) => format!("{error} because the server was shut down"),
+            _ => error.to_string(),
+        });
     }
+}
+
+fn wait_for_turn(place: &Place, slot: &Slot, context: &RunContext) -> error::Result<()> {
+    if place.is_admitted() {
+        return Ok(());
+    }
+    info!("Waiting for other runs to end");
+    place.wait(&context.control)?;
+    if !place.is_admitted() {
+        // The queue has closed.
+        slot.run.stop(StopRequest::Shutdown);
+    }
+    context.control.check()
 }
 
 /// About the submission's job, or about the run itself where it has none.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::audit::Event;
-use super::connectors::{catalogue_of, find_catalogue};
+use super::link_kinds::{find_form, link_kind};
 use super::rights::noun;
 use super::{Result, Service, names, who};
 use crate::data::access::{NamedPrivilege, PUBLIC_ROLE, Principal, PrincipalKind, Privilege, Resource, ResourceKind};
@@ -89,7 +89,7 @@ impl Service {
                 let name = match (resource.kind, resource.id) {
                     (ResourceKind::Server, _) => self.access.server_name.clone(),
                     (_, None) => ALL.to_owned(),
-                    (ResourceKind::Connector, Some(id)) => catalogue_of(id)?.name.to_owned(),
+                    (ResourceKind::Connector, Some(id)) => link_kind(id)?.form().name.to_owned(),
                     (_, Some(id)) => name.unwrap_or_else(|| id.to_string()),
                 };
                 shown.push(NamedPrivilege { kind: resource.kind, name, action, may_grant });
@@ -154,7 +154,7 @@ impl Service {
             _ if name == ALL => return Ok(Resource { kind, id: None }),
             ResourceKind::Server if name.eq_ignore_ascii_case(&self.access.server_name) => return Ok(Resource::SERVER),
             ResourceKind::Server => return Err(unknown(&format!(". This one is {}", self.access.server_name))),
-            ResourceKind::Connector => return Ok(Resource::one(kind, find_catalogue(name)?.id)),
+            ResourceKind::Connector => return Ok(Resource::one(kind, find_form(name)?.id)),
             ResourceKind::Link => self.link_id(name)?,
             ResourceKind::Job => self.job_id(name)?,
         };

@@ -1,32 +1,33 @@
-//! Jobs, and their translation into a spec.
+//! Reading, saving and deleting jobs.
+
+use serde_json::Value;
 
 use super::audit::Event;
-use super::connectors::{End, driver};
+use super::binding::Authority;
 use super::rights::Operation;
 use super::runs::RunKey;
-use super::{Result, Service, find_connector, names};
+use super::{Result, Service, names};
 use crate::data::access::{Action, Resource, ResourceKind};
 use crate::data::caller::Caller;
 use crate::data::control::lock;
-use crate::data::error;
 use crate::data::fault::Code;
 use crate::data::findings::{Findings, Verdict, describe_errors};
-use crate::data::inputs::Inputs;
-use crate::data::secret::Secrets;
 use crate::data::stamp::Stamp;
-use crate::data::stored_job::{Job, JobDraft, JobEnd};
 use crate::engine::TransferSpec;
-use crate::sqoop::v2::spec_patch::{self, Patch};
-use crate::{engine, storage};
+use crate::job::{Job, LinkRef, Side};
+use crate::repository::{JobContent, StoredJob};
 
 const JOB: ResourceKind = ResourceKind::Job;
 
-pub(super) struct Translation {
-    /// `None` if there is an error among the findings.
-    pub spec: Option<TransferSpec>,
-    pub secrets: Secrets,
-    /// From, to and driver.
-    pub findings: [Findings; 3],
+/// A change of a stored job.
+pub struct JobUpdate {
+    pub content: JobContent,
+    /// Whether the sender has given the checkpoint. If not, the stored one stays.
+    pub sets_checkpoint: bool,
+    /// The time of the job's last update that the sender has seen.
+    pub read_at: Option<i64>,
+    /// For a job that is also a saved command line: the flags that say the same as the changed job.
+    pub saved_flags: Option<Value>,
 }
 
 impl Service {
@@ -35,154 +36,148 @@ impl Service {
         names::id_of("job", key, |name| self.repository.find_job_id(name))
     }
 
-    pub fn job(&self, id: i64, caller: &Caller) -> Result<Job> {
-        self.authorize(caller, Operation::Get, JOB, id).and_then(|_| self.stored_job(id))
+    pub fn job(&self, id: i64, caller: &Caller) -> Result<StoredJob> {
+        self.authorize(caller, Operation::Get, JOB, id)?;
+        self.stored_job(id)
     }
 
-    /// For a dialect to complete an update with. It takes WRITE and not READ, so it must not be shown.
-    pub fn job_to_update(&self, id: i64, caller: &Caller) -> Result<Job> {
-        self.authorize(caller, Operation::Update, JOB, id).and_then(|_| self.stored_job(id))
+    /// For a front end to complete an update with. It takes WRITE and not READ, so it must not be shown.
+    pub fn job_to_update(&self, id: i64, caller: &Caller) -> Result<StoredJob> {
+        self.authorize(caller, Operation::Update, JOB, id)?;
+        self.stored_job(id)
     }
 
-    pub fn jobs(&self, connector_id: Option<i64>, caller: &Caller) -> Result<Vec<Job>> {
-        let (rights, mut jobs) = match connector_id {
-            Some(id) => (self.rights(caller)?, self.repository.find_jobs_for_connector(id)?),
-            None => (self.rights(caller)?, self.repository.find_jobs()?),
+    pub fn jobs(&self, connector_id: Option<i64>, caller: &Caller) -> Result<Vec<StoredJob>> {
+        let rights = self.rights(caller)?;
+        let mut jobs = match connector_id {
+            Some(id) => self.repository.find_jobs_for_connector(id)?,
+            None => self.repository.find_jobs()?,
         };
         jobs.retain(|job| rights.allow(Action::Read, Resource::one(JOB, job.id), job.created.user.as_deref()));
         Ok(jobs)
     }
 
-    pub fn create_job(&self, draft: &JobDraft, caller: &Caller) -> Result<Verdict> {
-        let translation = self.check_job(draft, caller, &Event::new("create", "job", ""))?;
-        let mut created = None;
-        if translation.spec.is_some() {
-            let id = self.repository.create_job(draft, &Stamp::now(caller.name()))?;
-            self.audit.done(caller, &Event::new("create", "job", id), draft.name.as_deref().unwrap_or_default());
-            created = Some(id);
+    /// Replaces the names of a job's links by their ids, which every other method expects.
+    pub fn number_links(&self, job: &mut Job) -> Result<()> {
+        for side in Side::BOTH {
+            let endpoint = job.endpoint_mut(side);
+            if let Some(LinkRef::Name(name)) = &endpoint.link {
+                endpoint.link = Some(LinkRef::Id(self.link_id(name)?));
+            }
         }
-        Ok(Verdict { created, sections: translation.findings.into() })
+        Ok(())
+    }
+
+    /// Replaces the ids of a job's links by their names, where they have any.
+    pub fn name_links(&self, job: &mut Job) -> Result<()> {
+        for side in Side::BOTH {
+            let endpoint = job.endpoint_mut(side);
+            if let Some(id) = endpoint.link_id()
+                && let Some(name) = self.name(ResourceKind::Link, id)?
+            {
+                endpoint.link = Some(LinkRef::Name(name));
+            }
+        }
+        Ok(())
+    }
+
+    /// A job with an obstacle is refused, with no finding of the service's own.
+    pub fn create_job(&self, content: &JobContent, enabled: bool, caller: &Caller) -> Result<Verdict> {
+        let (findings, is_valid) = self.check_job(content, caller, &Event::new("create", "job", ""))?;
+        if !is_valid {
+            return Ok(Verdict { created: None, findings });
+        }
+        let id = self.repository.create_job(content, enabled, &Stamp::now(caller.name()))?;
+        self.audit.done(caller, &Event::new("create", "job", id), content.job.name.as_deref().unwrap_or_default());
+        Ok(Verdict { created: Some(id), findings })
     }
 
     /// A run that is under way goes on as it began.
-    pub fn update_job(&self, id: i64, draft: &JobDraft, caller: &Caller) -> Result<Verdict> {
+    pub fn update_job(&self, id: i64, mut update: JobUpdate, caller: &Caller) -> Result<Verdict> {
         let event = self.authorize(caller, Operation::Update, JOB, id)?;
-        let translation = self.check_job(draft, caller, &event)?;
-        if translation.spec.is_some() {
-            let _scheduling = lock(&self.scheduling);
-            self.repository.find_schedule(id)?.map(|_| self.expect_owner(id, caller, &event)).transpose()?;
-            self.runs.while_none_starts_or_ends(|| {
-                self.guard_mark(id, draft)?;
-                self.repository.update_job(id, draft, &Stamp::now(caller.name()))
-            })?;
-            self.audit.done(caller, &event, draft.name.as_deref().unwrap_or_default());
+        let (findings, is_valid) = self.check_job(&update.content, caller, &event)?;
+        if !is_valid {
+            return Ok(Verdict { created: None, findings });
         }
-        Ok(Verdict { created: None, sections: translation.findings.into() })
+        let _scheduling = lock(&self.scheduling);
+        if self.repository.find_schedule(id)?.is_some() {
+            self.expect_owner(id, caller, &event)?;
+        }
+        self.runs.while_none_starts_or_ends(|| {
+            let stored = self.stored_job(id)?;
+            self.keep_saved_job_in_step(&stored, &update)?;
+            self.carry_checkpoint_over(&stored, &mut update)?;
+            self.repository.update_job(id, &update.content, update.saved_flags.as_ref(), &Stamp::now(caller.name()))
+        })?;
+        self.audit.done(caller, &event, update.content.job.name.as_deref().unwrap_or_default());
+        Ok(Verdict { created: None, findings })
     }
 
     pub fn enable_job(&self, id: i64, enabled: bool, caller: &Caller) -> Result<()> {
         let event = self.authorize(caller, if enabled { Operation::Enable } else { Operation::Disable }, JOB, id)?;
-        self.repository.enable_job(id, enabled).inspect(|()| self.audit.done(caller, &event, ""))
+        self.repository.enable_job(id, enabled)?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
     pub fn delete_job(&self, id: i64, caller: &Caller) -> Result<()> {
         let event = self.authorize(caller, Operation::Delete, JOB, id)?;
         let _slot = self.runs.claim(RunKey::Job(id), Code::JobInUse)?;
-        self.repository.delete_job(id).inspect(|()| self.audit.done(caller, &event, ""))
+        self.repository.take_over_saved_job(id, Stamp::now(None).epoch_ms)?;
+        self.repository.delete_job(id)?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
-    pub(super) fn stored_job(&self, id: i64) -> Result<Job> {
+    /// The spec that a job would run. It shows the job's links, so the caller needs the right to read them.
+    pub fn spec_of_job(&self, content: &JobContent, caller: &Caller) -> Result<TransferSpec> {
+        self.authorize_links(&content.job, caller)?;
+        expect_no_obstacle(content)?;
+        let event = Event::new("get", "job", "");
+        let authority = Authority { caller, author: caller, event: &event, is_stored: true };
+        let (bound, spec) = self.check(&content.job, &content.checkpoint, authority)?;
+        spec.ok_or_else(|| Code::BadArgument.because(describe_errors([&bound.findings])))
+    }
+
+    pub(super) fn stored_job(&self, id: i64) -> Result<StoredJob> {
         self.repository.find_job(id)?.ok_or_else(|| Code::JobNotFound.because(format_args!("there is no job {id}")))
     }
 
-    fn check_job(&self, draft: &JobDraft, caller: &Caller, event: &Event) -> Result<Translation> {
-        for end in [&draft.from, &draft.to] {
-            self.authorize(caller, Operation::Get, ResourceKind::Link, end.link_id)?;
+    fn authorize_links(&self, job: &Job, caller: &Caller) -> Result<()> {
+        for id in link_ids(job) {
+            self.authorize(caller, Operation::Get, ResourceKind::Link, id)?;
         }
-        names::check(draft.name.as_deref(), !self.access.is_enforced)?;
-        let translation = self.translate(&draft.from, &draft.to, &draft.driver, caller)?;
-        if translation.spec.is_none() {
-            self.audit.refused(caller, event, describe_errors(&translation.findings));
-        }
-        Ok(translation)
+        Ok(())
     }
 
-    pub(super) fn translate(
-        &self,
-        from: &JobEnd,
-        to: &JobEnd,
-        driver: &Inputs,
-        caller: &Caller,
-    ) -> Result<Translation> {
-        let site = &self.site;
-        let mut hadoop = site.hadoop(caller);
-        let mut secrets = Secrets::default();
-        let mut findings: [Findings; 3] = Default::default();
-        let [from_findings, to_findings, driver_findings] = &mut findings;
-
-        let parallelism = driver::parallelism(driver, driver_findings);
-        let is_one_piece = parallelism.splits.get() == 1;
-
-        let link = self.link_with_secrets(from.link_id)?;
-        let end = End {
-            link: &link.inputs,
-            job: &from.inputs,
-            site,
-            caller,
-            is_one_piece,
-            hadoop: &mut hadoop,
-            secrets: &mut secrets,
-            findings: from_findings,
-        };
-        let source = find_connector(link.connector_id)?.source(end);
-
-        let link = self.link_with_secrets(to.link_id)?;
-        let end = End {
-            link: &link.inputs,
-            job: &to.inputs,
-            site,
-            caller,
-            is_one_piece,
-            hadoop: &mut hadoop,
-            secrets: &mut secrets,
-            findings: to_findings,
-        };
-        let sink = find_connector(link.connector_id)?.sink(end);
-
-        let driver::RunOptions { mut safeguards, executor, accept } = driver::run_options(driver, driver_findings);
-        for url in safeguards.folders_mut() {
-            match storage::resolve(url, &hadoop, &site.local_access(caller)) {
-                Ok(resolved) => *url = resolved,
-                Err(error) => driver_findings.error(driver::SAFEGUARDS.name, error),
-            }
+    /// Also tells whether the job may be saved.
+    fn check_job(&self, content: &JobContent, caller: &Caller, event: &Event) -> Result<(Findings, bool)> {
+        self.authorize_links(&content.job, caller)?;
+        names::check(content.job.name.as_deref(), !self.access.is_enforced)?;
+        if let Some(obstacle) = &content.obstacle {
+            self.audit.refused(caller, event, obstacle);
+            return Ok((Findings::default(), false));
         }
-        let spec = source.zip(sink).map(|(source, sink)| TransferSpec {
-            parallelism,
-            safeguards,
-            executor,
-            accept,
-            ..TransferSpec::new(source, sink, site.time_zone.clone(), hadoop)
-        });
-        if let Some(Err(error)) = spec.as_ref().map(engine::check_safeguards) {
-            driver_findings.error(driver::SAFEGUARDS.name, error);
+        let authority = Authority { caller, author: caller, event, is_stored: true };
+        let (mut bound, _) = self.check(&content.job, &content.checkpoint, authority)?;
+        if let Err(error) = content.checkpoint.check_fits(&content.job) {
+            bound.findings.error("checkpoint", error);
         }
-        let spec = match spec.as_ref().zip(driver.map(&driver::SPEC_PATCH)) {
-            Some((plain, patch)) => self
-                .patched(plain, patch, caller)
-                .map_err(|error| driver_findings.error(driver::SPEC_PATCH.name, error))
-                .ok(),
-            None => spec,
-        };
-        let spec = spec.filter(|_| !findings.iter().any(Findings::has_errors));
-        Ok(Translation { spec, secrets, findings })
+        let is_valid = !bound.findings.has_errors();
+        if !is_valid {
+            self.audit.refused(caller, event, describe_errors([&bound.findings]));
+        }
+        Ok((bound.findings, is_valid))
     }
+}
 
-    /// The folders that a patch names are held to the same rules as those of the inputs.
-    fn patched(&self, plain: &TransferSpec, patch: &Patch, caller: &Caller) -> error::Result<TransferSpec> {
-        let mut spec = spec_patch::apply(plain, patch)?;
-        for url in spec.urls() {
-            *url = storage::resolve(url, &plain.hadoop, &self.site.local_access(caller))?;
-        }
-        engine::check_spec(&spec).map(|()| spec)
+pub(super) fn link_ids(job: &Job) -> impl Iterator<Item = i64> {
+    Side::BOTH.into_iter().filter_map(|side| job.endpoint(side).link_id())
+}
+
+pub(super) fn expect_no_obstacle(content: &JobContent) -> Result<()> {
+    match &content.obstacle {
+        Some(obstacle) => Err(Code::BadArgument.because(obstacle)),
+        None => Ok(()),
     }
 }

@@ -1,9 +1,9 @@
 //! Links. Those that leave the service hold no password.
 
 use super::audit::Event;
-use super::connectors::HDFS;
+use super::link_kinds::hdfs::inputs::FORM as HDFS;
 use super::rights::Operation;
-use super::{Result, Service, find_connector, names};
+use super::{Result, Service, link_kind, names};
 use crate::data::access::{Action, Resource, ResourceKind};
 use crate::data::caller::Caller;
 use crate::data::fault::Code;
@@ -49,7 +49,7 @@ impl Service {
             self.audit.done(caller, &Event::new("create", "link", id), draft.name.as_deref().unwrap_or_default());
             created = Some(id);
         }
-        Ok(Verdict { created, sections: vec![findings] })
+        Ok(Verdict { created, findings })
     }
 
     /// The caller's own link to Hadoop's default file system, which is created if they have none.
@@ -66,6 +66,38 @@ impl Service {
             .ok_or_else(|| Code::LinkNotSaved.because("HDFS's default link was refused"))
     }
 
+    /// An enabled link that the caller may use, and that has these inputs.
+    pub fn find_link_like(&self, draft: &LinkDraft, caller: &Caller) -> Result<Option<i64>> {
+        let mut shown = draft.inputs.clone();
+        link_kind(draft.connector_id)?.conceal(&mut shown);
+        for known in self.links(Some(draft.connector_id), caller)? {
+            if !known.enabled || known.inputs != shown {
+                continue;
+            }
+            // Inputs with their own password must not tell whether another user's link has the same.
+            let is_own = known.created.user == caller.user;
+            if shown == draft.inputs || (is_own && self.link_with_secrets(known.id)?.inputs == draft.inputs) {
+                return Ok(Some(known.id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `title`, with a number if a link has that name.
+    pub fn free_link_name(&self, title: &str) -> Result<String> {
+        let mut name = title.to_owned();
+        let mut count = 1;
+        while self.repository.find_link_id(&name)?.is_some() {
+            count += 1;
+            name = format!("{title} {count}");
+        }
+        Ok(name)
+    }
+
+    pub fn check_name(&self, name: Option<&str>) -> Result<()> {
+        names::check(name, !self.access.is_enforced)
+    }
+
     /// Replaces all inputs, except for the passwords that the caller was never shown.
     pub fn update_link(&self, id: i64, mut draft: LinkDraft, caller: &Caller) -> Result<Verdict> {
         let mut findings = Findings::default();
@@ -75,7 +107,7 @@ impl Service {
             self.repository.update_link(id, &draft, &Stamp::now(caller.name()))?;
             self.audit.done(caller, &event, draft.name.unwrap_or_default());
         }
-        Ok(Verdict { created: None, sections: vec![findings] })
+        Ok(Verdict { created: None, findings })
     }
 
     pub(super) fn complete_update(
@@ -90,7 +122,7 @@ impl Service {
         if draft.connector_id != stored.connector_id {
             return Err(Code::BadArgument.because("a link cannot change its connector. Create another link"));
         }
-        find_connector(stored.connector_id)?.restore(&stored.inputs, &mut draft.inputs, findings);
+        link_kind(stored.connector_id)?.restore(&stored.inputs, &mut draft.inputs, findings);
         Ok(event)
     }
 
@@ -112,16 +144,16 @@ impl Service {
         event: &Event,
         findings: &mut Findings,
     ) -> Result<()> {
-        let connector = find_connector(draft.connector_id)?;
+        let connector = link_kind(draft.connector_id)?;
         if !self.rights(caller)?.allow(Action::Read, Resource::one(ResourceKind::Connector, draft.connector_id), None) {
-            return Err(self.lacks(caller, event, Action::Read, connector.catalogue().name));
+            return Err(self.lacks(caller, event, Action::Read, connector.form().name));
         }
         if connector.borrows_servers_identity(&draft.inputs) {
             self.expect_lender(caller, event)?;
         }
         names::check(draft.name.as_deref(), !self.access.is_enforced)?;
         let _turn = self.turns.take(caller)?;
-        connector.check_link(&draft.inputs, &self.site, caller, findings);
+        connector.check(&draft.inputs, &self.site, caller, findings);
         if findings.has_errors() {
             self.audit.refused(caller, event, describe_errors([&*findings]));
         }
@@ -134,6 +166,6 @@ impl Service {
 }
 
 fn concealed(mut link: Link) -> Result<Link> {
-    find_connector(link.connector_id)?.conceal(&mut link.inputs);
+    link_kind(link.connector_id)?.conceal(&mut link.inputs);
     Ok(link)
 }

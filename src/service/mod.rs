@@ -1,27 +1,28 @@
-//! Links, jobs and submissions: the rules, whichever REST dialect asks.
+//! Links, jobs and submissions: the rules, whichever API asks.
 //!
 //! Every method may block. One that takes a `caller` checks their rights, and audits what it changes.
 
 mod administration;
 mod audit;
+mod binding;
 mod browsing;
-pub mod connectors;
+mod checkpoints;
 mod execution;
 mod grants;
 mod groups;
 mod impersonation;
 mod jobs;
+pub mod link_kinds;
 mod links;
 mod log_file;
-mod marks;
 mod metrics;
 mod names;
 mod overview;
-mod pasting;
 mod queue;
 mod recovery;
 mod rights;
 mod run_log;
+mod run_store;
 mod runs;
 mod saved_jobs;
 pub mod schedule_state;
@@ -42,20 +43,21 @@ use std::sync::{Arc, Mutex};
 
 pub use self::administration::Health;
 pub use self::audit::{AuditLog, Event};
-use self::connectors::find_connector;
 use self::groups::Groups;
+pub use self::jobs::JobUpdate;
+use self::link_kinds::link_kind;
 pub use self::log_file::LogFile;
 pub use self::names::check as check_name;
 pub use self::overview::{Entry, Overview, Page, has_words};
 use self::queue::Queue;
 pub use self::run_log::RunLogLayer;
+pub use self::run_log::logged_by;
 use self::runs::Runs;
 pub use self::site::Site;
 pub use self::spec_runs::MAX_PAGE;
 pub use self::store::{check_repository, open_repository, open_repository_to_read, prepare_repository};
 pub use self::submissions::Started;
 use crate::data::access::{Resource, ResourceKind};
-use crate::data::command_line::CommandLines;
 use crate::data::fault::Fault;
 use crate::repository::{Ownership, Repository};
 use crate::settings::{AccessSettings, AllowedWebhooks, ProxyRules, Settings};
@@ -79,13 +81,12 @@ pub struct Service {
     /// Held from the reading of a schedule to its writing.
     scheduling: Mutex<()>,
     webhooks: AllowedWebhooks,
-    command_lines: CommandLines,
 }
 
 impl Service {
-    pub fn open(settings: &Settings, site: Site, command_lines: CommandLines) -> Result<Arc<Self>> {
+    pub fn open(settings: &Settings, site: Site, repository: Repository) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            repository: open_repository(&settings.repository)?,
+            repository,
             queue: Queue::new(settings.limits),
             groups: Groups::new(&site.hadoop_settings),
             site,
@@ -97,7 +98,6 @@ impl Service {
             turns: turns::Turns::default(),
             scheduling: Mutex::default(),
             webhooks: settings.webhooks.clone(),
-            command_lines,
             audit: AuditLog::open(&settings.log.audit)?,
         }))
     }

@@ -23,7 +23,7 @@ pub fn check_principal(name: &str) -> Result<()> {
 }
 
 fn unfit(name: &str, problem: &str) -> Fault {
-    Code::BadArgument.because(format_args!("{} cannot be a name: {problem}", quoted(name)))
+    Code::BadName.because(format_args!("{} cannot be a name: {problem}", quoted(name)))
 }
 
 /// As in Sqoop, a key is a name if anything has that name, and otherwise an id.

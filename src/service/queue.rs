@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::Result;
-use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::control::{Control, lock};
 use crate::data::error;
 use crate::data::fault::Code;
@@ -20,7 +19,6 @@ const MAX_WAITING_OF_A_USER: usize = 500;
 const RUN_MIB: u64 = 16;
 const CONNECTION_MIB: u64 = 8;
 const JVM_MIB: u64 = 256;
-const PARQUET_FILE_MIB: u64 = 72;
 
 #[derive(Default)]
 pub struct Demand {
@@ -174,27 +172,17 @@ fn memory_mib(spec: &TransferSpec) -> u64 {
     if spec.is_on_yarn() {
         return RUN_MIB + CONNECTION_MIB + JVM_MIB;
     }
-    let splits = spec.parallelism.splits.get();
-    let connections = spec.parallelism.connections.get();
-    let connections =
-        u64::from(if matches!(spec.source, SourceSpec::Database(_)) { connections.min(splits) } else { connections });
+    let source = spec.source.capabilities();
+    let target = spec.sink.capabilities();
+    let mut readers = spec.parallelism.connections;
+    if source.cuts_splits {
+        readers = readers.min(spec.parallelism.splits);
+    }
     // With a number of files, all of them may be open at once.
-    let open_files = spec.parallelism.files.map_or(connections, |files| files.get().into());
-    let file_mib = match &spec.sink {
-        SinkSpec::Files(sink) if sink.options.format.is_columnar() => PARQUET_FILE_MIB,
-        // Several partitions may be open.
-        SinkSpec::Hive(_) => 3 * PARQUET_FILE_MIB,
-        _ => 2,
-    };
-    let children = [
-        matches!(&spec.source, SourceSpec::Database(source) if source.database.is_bridged())
-            || matches!(&spec.sink, SinkSpec::Database(sink) if sink.database.is_bridged()),
-        matches!(spec.sink, SinkSpec::Cells(_)),
-    ];
-    RUN_MIB
-        + children.map(u64::from).iter().sum::<u64>() * JVM_MIB
-        + (connections + u64::from(spec.safeguards.writers.get() - 1)) * CONNECTION_MIB
-        + open_files * file_mib
+    let open_files = spec.parallelism.files.unwrap_or(readers);
+    let connections = readers.get() + spec.safeguards.writers.get() - 1;
+    let jvms = u64::from(source.common.needs_jvm) + u64::from(target.common.needs_jvm);
+    RUN_MIB + jvms * JVM_MIB + u64::from(connections) * CONNECTION_MIB + u64::from(open_files.get()) * target.writer_mib
 }
 
 #[cfg(test)]

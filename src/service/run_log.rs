@@ -11,6 +11,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::data::control::lock;
 use crate::data::submission::LogLine;
+use tracing_subscriber::layer::SubscriberExt;
 
 /// A run logs a few lines, and one for each column that loses information.
 const MAX_LINES: usize = 1000;
@@ -54,4 +55,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RunLogLayer {
         let level = event.metadata().level().to_string();
         lines.push(LogLine { time: format!("{:.3}", jiff::Timestamp::now()), level, message });
     }
+}
+
+/// Runs `work`, and also gives the messages that it has logged. They reach no other log.
+pub fn logged_by<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let log = Arc::<RunLog>::default();
+    let outcome = tracing::subscriber::with_default(tracing_subscriber::registry().with(RunLogLayer), || {
+        let span = tracing::info_span!("remarks");
+        log.follow(&span);
+        span.in_scope(work)
+    });
+    (outcome, log.lines().into_iter().map(|line| line.message).collect())
 }

@@ -134,28 +134,33 @@ impl Runs {
     }
 
     /// Whether all these runs ended in time.
-    pub fn wait_for(&self, runs: &[Arc<Run>], patience: Duration) -> bool {
+    pub fn wait_for(&self, runs: &[Arc<Run>], timeout: Duration) -> bool {
         let is_awaited = |run: &Arc<Run>| runs.iter().any(|awaited| Arc::ptr_eq(awaited, run));
         let any_left = |state: &mut State| state.by_key.values().any(is_awaited);
-        self.released.wait_timeout_while(lock(&self.state), patience, any_left).is_ok_and(|(_, wait)| !wait.timed_out())
+        self.released.wait_timeout_while(lock(&self.state), timeout, any_left).is_ok_and(|(_, wait)| !wait.timed_out())
     }
 }
 
 impl Slot {
     /// Frees the job in one step with `record`, so that whoever sees the outcome can start the job again.
-    pub fn release_after(self, record: impl FnOnce(&Self)) {
+    pub fn release_after<T>(&self, record: impl FnOnce() -> T) -> T {
         let _recording = lock(&self.runs.recording);
-        record(&self);
-        lock(&self.runs.state).by_key.remove(&self.key);
+        let recorded = record();
+        self.release();
+        recorded
     }
-}
 
-impl Drop for Slot {
-    fn drop(&mut self) {
+    fn release(&self) {
         let mut state = lock(&self.runs.state);
         if state.by_key.get(&self.key).is_some_and(|run| Arc::ptr_eq(run, &self.run)) {
             state.by_key.remove(&self.key);
         }
         self.runs.released.notify_all();
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.release();
     }
 }

@@ -1,74 +1,153 @@
-//! Sqoop 1's shared metastore. The server keeps these jobs, and their callers run them.
+//! Saved command lines that users share through the server, and run on their own machines.
+//!
+//! One that is a transfer is also a job of the server's, with the same checkpoint. Only one of the two runs at a time.
+
+use serde_json::Value;
 
 use super::audit::Event;
+use super::jobs::JobUpdate;
 use super::rights::Operation;
+use super::runs::{RunKey, Slot};
 use super::{Result, Service, names};
 use crate::data::access::{Action, Resource, ResourceKind};
 use crate::data::caller::Caller;
 use crate::data::error::quoted;
 use crate::data::fault::Code;
 use crate::data::stamp::Stamp;
-use crate::repository::no_saved_job;
-use crate::sqoop::v1::saved_job::{Hold, HoldStep, SavedJob};
+use crate::data::submission::Status;
+use crate::job::Job;
+use crate::repository::{HoldStep, JobContent, SavedRecord, SavedState, StoredJob, no_saved_job};
 
-/// A saved job belongs to its maker, and falls under the privileges on all jobs.
-const ALL_JOBS: Resource = Resource { kind: ResourceKind::Job, id: None };
 const NOUN: &str = "saved-job";
+
+/// A saved job belongs to its maker. It falls under the privileges on all jobs, and on the job that it also is.
+fn resource(job_id: Option<i64>) -> Resource {
+    Resource { kind: ResourceKind::Job, id: job_id }
+}
 
 impl Service {
     pub fn saved_job_names(&self, caller: &Caller) -> Result<Vec<String>> {
         let rights = self.rights(caller)?;
-        let visible = |(name, owner): (String, Option<String>)| {
-            rights.allow(Action::Read, ALL_JOBS, owner.as_deref()).then_some(name)
-        };
-        Ok(self.repository.find_saved_jobs()?.into_iter().filter_map(visible).collect())
+        let mut all = self.repository.find_saved_jobs()?;
+        all.retain(|(_, owner, job_id)| rights.allow(Action::Read, resource(*job_id), owner.as_deref()));
+        Ok(all.into_iter().map(|(name, ..)| name).collect())
     }
 
-    pub fn saved_job(&self, name: &str, caller: &Caller) -> Result<SavedJob> {
+    pub fn saved_job(&self, name: &str, caller: &Caller) -> Result<SavedRecord> {
         Ok(self.authorize_saved_job(name, Operation::Get, caller)?.0)
     }
 
-    pub fn create_saved_job(&self, name: &str, job: &SavedJob, caller: &Caller) -> Result<()> {
+    /// For a front end to complete an update of that job with.
+    pub fn saved_job_to_update(&self, job_id: i64, caller: &Caller) -> Result<Option<SavedRecord>> {
+        self.authorize(caller, Operation::Update, ResourceKind::Job, job_id)?;
+        self.repository.find_saved_job_of(job_id)
+    }
+
+    /// `as_job` is not validated: it may name what only its users' machines have. A run on the server then says so.
+    pub fn create_saved_job(
+        &self,
+        name: &str,
+        flags: Value,
+        as_job: Option<JobContent>,
+        caller: &Caller,
+    ) -> Result<()> {
         let event = Event::new("create", NOUN, name.escape_debug());
-        if !self.rights(caller)?.allow(Action::Write, ALL_JOBS, caller.name()) {
+        if !self.rights(caller)?.allow(Action::Write, resource(None), caller.name()) {
             return Err(self.lacks(caller, &event, Action::Write, "jobs"));
         }
-        names::check_principal(name).and_then(|()| refuse_secrets(job))?;
-        self.repository.create_saved_job(name, caller.name(), job).map(|()| self.audit.done(caller, &event, ""))
+        names::check_principal(name)?;
+        self.repository.create_saved_job(name, flags, as_job, &Stamp::now(caller.name()))?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
-    pub fn delete_saved_job(&self, name: &str, caller: &Caller) -> Result<SavedJob> {
-        let (job, event) = self.authorize_saved_job(name, Operation::Delete, caller)?;
+    pub fn delete_saved_job(&self, name: &str, caller: &Caller) -> Result<SavedRecord> {
+        let (record, event) = self.authorize_saved_job(name, Operation::Delete, caller)?;
+        let _slot = self.keep_server_from_running(&record, Code::JobInUse)?;
         self.repository.delete_saved_job(name, Stamp::now(None).epoch_ms)?;
         self.audit.done(caller, &event, "");
-        Ok(job)
+        Ok(record)
     }
 
-    pub fn hold_saved_job(&self, name: &str, hold: &Hold, caller: &Caller) -> Result<SavedJob> {
-        let (_, event) = self.authorize_saved_job(name, Operation::Submit, caller)?;
-        hold.job.as_ref().map(refuse_secrets).transpose()?;
-        let job = self.repository.hold_saved_job(name, hold, Stamp::now(None).epoch_ms)?;
-        if hold.step == HoldStep::Take {
+    /// Takes, keeps or releases a saved job for a run on the caller's machine, and stores `change`.
+    pub fn hold_saved_job(
+        &self,
+        name: &str,
+        holder: &str,
+        step: HoldStep,
+        change: Option<&SavedState>,
+        caller: &Caller,
+    ) -> Result<SavedRecord> {
+        let (record, event) = self.authorize_saved_job(name, Operation::Submit, caller)?;
+        let mut slot = None;
+        if step == HoldStep::Take {
+            slot = self.keep_server_from_running(&record, Code::AlreadyRunning)?;
+            self.expect_runnable_elsewhere(&record)?;
+        }
+        let held = self.repository.hold_saved_job(name, holder, step, change, Stamp::now(None).epoch_ms)?;
+        drop(slot);
+        if step == HoldStep::Take {
             self.audit.done(caller, &event, "");
         }
-        Ok(job)
+        Ok(held)
     }
 
-    fn authorize_saved_job(&self, name: &str, operation: Operation, caller: &Caller) -> Result<(SavedJob, Event)> {
+    /// Call it with the job's slot, before the server runs it.
+    pub(super) fn take_over_saved_job(&self, job_id: i64) -> Result<()> {
+        match self.repository.take_over_saved_job(job_id, Stamp::now(None).epoch_ms)? {
+            Some(saved) if saved.state.is_in_doubt => Err(Code::AlreadyRunning.because(format_args!(
+                "a run of the saved job {} from the command line was cut off in its commit. \
+                 Run it there once more with `job --exec`, which settles that run",
+                quoted(&saved.name)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses an update after which the job and its saved flags would differ.
+    pub(super) fn keep_saved_job_in_step(&self, stored: &StoredJob, update: &JobUpdate) -> Result<()> {
+        if self.repository.find_saved_job_of(stored.id)?.is_none() {
+            return Ok(());
+        }
+        let renamed = Job { name: update.content.job.name.clone(), ..stored.content.job.clone() };
+        if renamed == update.content.job {
+            return Ok(());
+        }
+        if update.saved_flags.is_none() {
+            return Err(Code::BadArgument.because("this job is a saved job too, so its flags must change with it"));
+        }
+        self.take_over_saved_job(stored.id)
+    }
+
+    fn keep_server_from_running(&self, record: &SavedRecord, if_busy: Code) -> Result<Option<Slot>> {
+        record.job_id.map(|id| self.runs.claim(RunKey::Job(id), if_busy)).transpose()
+    }
+
+    /// The checkpoint cannot be trusted while the server's last run may have committed without moving it.
+    fn expect_runnable_elsewhere(&self, record: &SavedRecord) -> Result<()> {
+        let Some(id) = record.job_id else { return Ok(()) };
+        let name = quoted(&record.name);
+        if !self.stored_job(id)?.enabled {
+            return Err(
+                Code::JobDisabled.because(format_args!("the job {name} is disabled on the server. Enable it first"))
+            );
+        }
+        let last = self.repository.find_last_submission_for_job(id)?;
+        if last.is_some_and(|last| !last.finished && !matches!(last.status, Status::Succeeded | Status::Failed)) {
+            return Err(Code::AlreadyRunning.because(format_args!(
+                "the server has not settled its last run of the job {name} yet. Try again later"
+            )));
+        }
+        Ok(())
+    }
+
+    fn authorize_saved_job(&self, name: &str, operation: Operation, caller: &Caller) -> Result<(SavedRecord, Event)> {
         names::check_principal(name)?;
-        let (job, owner) = self.repository.find_saved_job(name)?.ok_or_else(|| no_saved_job(name))?;
+        let record = self.repository.find_saved_job(name)?.ok_or_else(|| no_saved_job(name))?;
         let event = Event::new(operation.name(), NOUN, name.escape_debug());
-        if !self.rights(caller)?.allow(operation.action(), ALL_JOBS, owner.as_deref()) {
+        if !self.rights(caller)?.allow(operation.action(), resource(record.job_id), record.owner.as_deref()) {
             return Err(self.lacks(caller, &event, operation.action(), format_args!("the saved job {}", quoted(name))));
         }
-        Ok((job, event))
+        Ok((record, event))
     }
-}
-
-/// Whoever runs a job must be sent all of it, and the server sends no secret.
-fn refuse_secrets(job: &SavedJob) -> Result<()> {
-    let advice = "which a shared job cannot have. Use --password-file or --password-alias";
-    job.secret().map_or(Ok(()), |key| {
-        Err(Code::BadArgument.because(format_args!("{} holds a password, {advice}", quoted(key))))
-    })
 }

@@ -17,10 +17,10 @@ impl Service {
         self.runs.wait_for(&runs, grace)
     }
 
-    pub fn abort_runs(&self, patience: Duration) -> bool {
+    pub fn abort_runs(&self, timeout: Duration) -> bool {
         let runs = self.runs.close();
         stop_all(runs.iter());
-        self.runs.wait_for(&runs, patience)
+        self.runs.wait_for(&runs, timeout)
     }
 }
 

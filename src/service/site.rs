@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
+use crate::connectors::config::Location;
 use crate::connectors::shared::login::DatabaseSpec;
-use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::caller::Caller;
 use crate::data::context::{LocalAccess, UserContext};
 use crate::data::control::Control;
@@ -103,25 +103,6 @@ impl Site {
         HadoopSpec { conf_dir: self.hadoop_conf_dir.clone(), hive_site, user, ..HadoopSpec::default() }
     }
 
-    /// Whoever owns a job on YARN can read its credentials. `is_borrowed` tells for each end whether its link is another's.
-    pub fn choose_executor(&self, spec: &mut TransferSpec, caller: &Caller, is_borrowed: [bool; 2]) -> Result<()> {
-        let has_secret = |database: &DatabaseSpec| !database.secret_properties.is_empty();
-        let have_passwords = [
-            matches!(&spec.source, SourceSpec::Database(source) if has_secret(&source.database)),
-            matches!(&spec.sink, SinkSpec::Database(sink) if has_secret(&sink.database)),
-        ];
-        let are_on_s3 = [spec.source.title(), spec.sink.title()].map(|url| storage::bucket_of(&url).is_some());
-        let is_hers = caller.name() == Some(&spec.hadoop.user) && !self.may_share_passwords;
-        let objection = if are_on_s3.contains(&true) && spec.hadoop.secret_overrides.is_empty() {
-            Some("the server's keys for S3 stay on the server")
-        } else if is_hers && (0..2).any(|end| is_borrowed[end] && (have_passwords[end] || are_on_s3[end])) {
-            Some("you could read the password of another's link in your job, and ladle.yarn.share.passwords is off")
-        } else {
-            None
-        };
-        engine::choose_executor(spec, self.executor, objection)
-    }
-
     /// A folder of Hadoop's files decides where the server's ticket goes, so only its administrator can offer one.
     pub fn permitted_conf_dir(&self, asked: &Path) -> Option<PathBuf> {
         self.hadoop_conf_dir.iter().chain(&self.other_conf_dirs).find(|folder| *folder == asked).cloned()
@@ -196,5 +177,49 @@ impl Site {
         };
         let java = Java::new(self.driver_jars.iter().map(on_class_path).collect());
         RunContext { user, control, java, spare_connections: None }
+    }
+}
+
+/// The server, as the place where one caller's job runs.
+pub(super) struct CallersSite<'a> {
+    pub site: &'a Site,
+    pub caller: &'a Caller,
+    /// The job's, which decide what a relative path means.
+    pub hadoop: HadoopSpec,
+    /// For the source and the target: whether its password or keys belong to another user.
+    pub is_borrowed: [bool; 2],
+    /// False while a job is only checked: where it runs depends on who starts it.
+    pub chooses_executor: bool,
+}
+
+impl engine::Site for CallersSite<'_> {
+    fn locate(&self, path: &str) -> Result<String> {
+        storage::resolve(path, &self.hadoop, &self.site.local_access(self.caller))
+    }
+
+    fn default_executor(&self) -> Executor {
+        if self.chooses_executor { self.site.executor } else { Executor::Local }
+    }
+
+    /// Whoever owns a job on YARN can read its credentials.
+    fn yarn_objection(&self, spec: &TransferSpec) -> Option<&'static str> {
+        if !self.chooses_executor {
+            return None;
+        }
+        let is_on_s3 = |location| matches!(location, Location::Folder { url } if storage::bucket_of(&url).is_some());
+        let are_on_s3 = [spec.source.location(), spec.sink.location()].map(is_on_s3);
+        if are_on_s3.contains(&true) && spec.hadoop.secret_overrides.is_empty() {
+            return Some("the server's keys for S3 stay on the server");
+        }
+        let has_password = |login: Option<&DatabaseSpec>| login.is_some_and(|it| !it.secret_properties.is_empty());
+        let have_passwords = [spec.source.login(), spec.sink.login()].map(has_password);
+        let shows_anothers_secret = (0..2).any(|end| self.is_borrowed[end] && (have_passwords[end] || are_on_s3[end]));
+        let is_the_callers_job = self.caller.name() == Some(&spec.hadoop.user);
+        if shows_anothers_secret && is_the_callers_job && !self.site.may_share_passwords {
+            return Some(
+                "you could read the password of another's link in your job, and ladle.yarn.share.passwords is off",
+            );
+        }
+        None
     }
 }

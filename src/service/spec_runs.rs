@@ -3,33 +3,29 @@
 use std::sync::Arc;
 
 use super::audit::Event;
-use super::connectors::{HDFS, JDBC, cells, hive};
+use super::binding::Authority;
 use super::execution::{Launch, event_of, run_span};
 use super::queue::Demand;
 use super::rights::Operation;
 use super::runs::RunKey;
 use super::{Result, Service};
-use crate::connectors::cells::config::{CellSinkSpec, Store};
-use crate::connectors::shared::login::DatabaseSpec;
-use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::access::{Resource, ResourceKind};
 use crate::data::caller::Caller;
-use crate::data::error::quoted;
 use crate::data::fault::Code;
 use crate::data::report::Report;
 use crate::data::secret::Secrets;
 use crate::data::stamp::Stamp;
 use crate::data::submission::{LogLine, Submission};
+use crate::engine;
 use crate::engine::TransferSpec;
-use crate::{engine, storage};
 
 pub const MAX_PAGE: usize = 1000;
 
 impl Service {
     /// The run connects on its own thread, so a database that refuses it shows in its status.
-    pub fn start_spec(self: &Arc<Self>, mut spec: TransferSpec, caller: &Caller) -> Result<Submission> {
+    pub fn start_spec(self: &Arc<Self>, spec: &TransferSpec, caller: &Caller) -> Result<Submission> {
         let event = Event::new("submit", "run", "");
-        let secrets = self.confine(&mut spec, caller, &event).inspect_err(|fault| {
+        let (mut spec, secrets) = self.admit(spec, caller, &event).inspect_err(|fault| {
             if fault.code != Code::AccessDenied {
                 self.audit.refused(caller, &event, fault);
             }
@@ -50,73 +46,14 @@ impl Service {
         self.launch(Launch { spec, context, plan: None, place, slot, span }, submission, &event)
     }
 
-    /// Leaves the spec no more than a link and a job of the caller's could have, and takes its secrets out.
-    fn confine(&self, spec: &mut TransferSpec, caller: &Caller, event: &Event) -> Result<Secrets> {
-        let mut hadoop = self.site.hadoop(caller);
-        let mut secrets = Secrets::default();
-        let asked = &spec.hadoop;
-        if asked.conf_dir.is_some()
-            || !(asked.conf_files.is_empty() && asked.secret_overrides.is_empty())
-            || !["", &hadoop.user].contains(&asked.user.as_str())
-        {
-            return Err(
-                Code::BadArgument.because("the server chooses Hadoop's files and user. Give only hadoop.overrides")
-            );
-        }
-        if let Some(key) = self.site.apply_overrides(&asked.overrides, &mut hadoop, &mut secrets).first() {
-            return Err(
-                Code::BadArgument.because(format_args!("a caller may not set Hadoop's {}. Leave it out", quoted(key)))
-            );
-        }
-        let rights = self.rights(caller)?;
-        let source = match &mut spec.source {
-            #[cfg(test)]
-            SourceSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
-            SourceSpec::Database(source) => (JDBC, Some((&mut source.database, "source"))),
-            SourceSpec::Files(_) => (HDFS, None),
-            SourceSpec::Hive(_) => (&hive::CATALOGUE, None),
-        };
-        let (connector, role) = match &spec.sink {
-            #[cfg(test)]
-            SinkSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
-            SinkSpec::Database(_) => (JDBC, "target"),
-            SinkSpec::Files(_) => (HDFS, ""),
-            SinkSpec::Cells(CellSinkSpec { store: Store::Hbase { .. }, .. }) => (&cells::HBASE, ""),
-            SinkSpec::Cells(_) => (&cells::ACCUMULO, "accumulo"),
-            SinkSpec::Hive(_) => (&hive::CATALOGUE, "hive"),
-        };
-        for (connector, database) in [source, (connector, spec.sink.login_mut().zip(Some(role)))] {
-            if !rights.allow(Action::Read, Resource::one(ResourceKind::Connector, connector.id), None) {
-                return Err(self.lacks(caller, event, Action::Read, connector.name));
-            }
-            if let Some((database, role)) = database {
-                if !database.secret_properties.is_empty() {
-                    return Err(
-                        Code::BadArgument.because("give a password among the properties, and no secret_properties")
-                    );
-                }
-                let read = if connector.id == JDBC.id { DatabaseSpec::new } else { DatabaseSpec::parsed };
-                *database = read(&database.url, database.properties.clone(), role, &mut secrets);
-                if connector.id == JDBC.id {
-                    engine::check_url(database)?;
-                } else {
-                    engine::hosts_of(database)?;
-                }
-                if database.names_kerberos_identity() {
-                    self.expect_lender(caller, event)?;
-                }
-            }
-        }
-        for url in spec.urls() {
-            *url = storage::resolve(url, &hadoop, &self.site.local_access(caller))?;
-        }
-        spec.hadoop = hadoop;
-        if spec.time_zone.is_empty() {
-            spec.time_zone.clone_from(&self.site.time_zone);
-        }
-        spec.accept_as_the_site_does(&self.site.accept);
-        self.site.choose_executor(spec, caller, [false; 2])?;
-        Ok(engine::check_spec(spec).map(|()| secrets)?)
+    /// Takes the spec through the same checks as a job, and gives it back resolved and without its secrets.
+    fn admit(&self, spec: &TransferSpec, caller: &Caller, event: &Event) -> Result<(TransferSpec, Secrets)> {
+        let (job, checkpoint) = spec.to_job()?;
+        let mut bound = self.bind(&job, Authority { caller, author: caller, event, is_stored: false })?;
+        bound.expect_no_errors()?;
+        bound.job.accept_as_the_site_does(&self.site.accept);
+        let spec = engine::resolve(&bound.job, bound.table(), &checkpoint, &self.site_for(&bound, caller))?;
+        Ok((spec, bound.secrets))
     }
 
     pub fn run(&self, id: i64, caller: &Caller) -> Result<Submission> {

@@ -3,27 +3,31 @@
 use std::fs;
 
 use super::Result;
-use super::connectors::driver::DRIVER;
-use super::connectors::every_connector;
+use super::link_kinds::every_link_kind;
 use crate::data::fault::{Code, Fault};
+use crate::repository::JobTranslator;
 use crate::repository::Repository;
 use crate::settings::{RepositoryPlace, RepositorySettings};
 
 /// For this process alone.
-pub fn open_repository(settings: &RepositorySettings) -> Result<Repository> {
+pub fn open_repository(settings: &RepositorySettings, translator: &dyn JobTranslator) -> Result<Repository> {
     let open = || {
         if let RepositoryPlace::Sqlite(file) = &settings.place {
             fs::create_dir_all(file.parent().unwrap_or(file)).map_err(|cause| Code::Unexpected.because(cause))?;
         }
-        prepare_repository(Repository::open(&settings.place)?, settings)
+        prepare_repository(Repository::open(&settings.place)?, settings, translator)
     };
     open().map_err(|fault| unusable(settings, &fault))
 }
 
 /// Brings one that may be written up to date, and unlocks it.
-pub fn prepare_repository(repository: Repository, settings: &RepositorySettings) -> Result<Repository> {
+pub fn prepare_repository(
+    repository: Repository,
+    settings: &RepositorySettings,
+    translator: &dyn JobTranslator,
+) -> Result<Repository> {
     if !settings.schema_immutable {
-        repository.create_or_upgrade()?;
+        repository.create_or_upgrade(Some(translator))?;
     }
     prepare(repository, settings)?.ok_or_else(immutable)
 }
@@ -43,7 +47,7 @@ pub fn check_repository(settings: &RepositorySettings) -> Result<()> {
     if open_repository_to_read(settings)?.is_none() {
         tracing::info!("The next start will create or upgrade the tables of {}", settings.place);
         Repository::check_creatable(&settings.place).map_err(|fault| unusable(settings, &fault))?;
-        let passwords = [&settings.sealing.password, &settings.sealing.old_password];
+        let passwords = [&settings.encryption.password, &settings.encryption.old_password];
         passwords.into_iter().flatten().try_for_each(|password| crate::security::keys::reveal(password).map(drop))?;
     }
     Ok(())
@@ -53,14 +57,13 @@ fn prepare(mut repository: Repository, settings: &RepositorySettings) -> Result<
     if !repository.is_suitable_for_use()? {
         return Ok(None);
     }
-    let known: Vec<_> =
-        every_connector().map(|connector| (connector.catalogue(), settings.upgrade_connectors)).collect();
-    let is_known = |name: &String| known.iter().any(|(connector, _)| connector.name == name);
-    if let Some(name) = repository.find_connectors()?.into_iter().find(|name| !is_known(name)) {
+    let known: Vec<_> = every_link_kind().map(|kind| kind.form()).collect();
+    let is_known = |name: &String| known.iter().any(|form| form.name == name);
+    if let Some(name) = repository.find_link_kinds()?.into_iter().find(|name| !is_known(name)) {
         return Err(Code::Unexpected.because(format_args!("it needs {name}. Run the Ladle that wrote it")));
     }
-    repository.register(&[&known[..], &[(&DRIVER, settings.upgrade_driver)]].concat())?;
-    repository.unlock(&settings.sealing)?;
+    repository.register(&known, settings.upgrade_connectors)?;
+    repository.unlock(&settings.encryption)?;
     Ok(Some(repository))
 }
 

@@ -4,25 +4,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::audit::Event;
-use super::connectors::driver;
+use super::binding::Authority;
 use super::execution::{Launch, run_span};
-use super::jobs::Translation;
+use super::jobs::{expect_no_obstacle, link_ids};
+use super::link_kinds::link_kind;
 use super::queue::{Demand, LinkUse};
 use super::rights::Operation;
+use super::run_store::JobStore;
 use super::runs::{RunKey, StopRequest};
 use super::scheduler::Turn;
-use super::{Result, Service, find_connector};
-use crate::connectors::SinkSpec;
+use super::{Result, Service};
 use crate::data::access::{Action, Resource, ResourceKind};
 use crate::data::caller::Caller;
 use crate::data::fault::Code;
-use crate::data::findings::describe_errors;
 use crate::data::link::Link;
 use crate::data::schema::Column;
 use crate::data::stamp::Stamp;
-use crate::data::stored_job::Job;
 use crate::data::submission::Submission;
 use crate::engine::{self, Plan, TransferSpec};
+use crate::repository::StoredJob;
+use crate::runner;
+use std::num::NonZeroU16;
 
 /// How long a request to stop waits, so that its answer can tell the outcome.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -57,26 +59,32 @@ impl Service {
         let _turn = self.turns.take(caller)?;
         let slot = self.runs.claim(RunKey::Job(id), Code::AlreadyRunning)?;
         slot.run.starter.get_or_init(|| caller.clone());
-        self.settle_before_next_run(id, &slot)?;
+        let stored = self.stored_job(id)?;
+        let author = Caller { user: stored.updated.user.clone(), ..Caller::default() };
+        self.expect_usable(&stored, [caller, if turn.is_some() { caller } else { &author }], event)?;
+        self.take_over_saved_job(id)?;
 
-        // Only now, since settling may have moved its mark or disabled it.
-        let job = self.stored_job(id)?;
-        let author = Caller { user: job.updated.user.clone(), ..Caller::default() };
-        let links = self.usable_links(&job, [caller, if turn.is_some() { caller } else { &author }], event)?;
-        let Translation { spec, secrets, findings } = self.translate(&job.from, &job.to, &job.driver, caller)?;
-        let mut spec = spec.ok_or_else(|| Code::BadArgument.because(describe_errors(&findings)))?;
-        spec.accept_as_the_site_does(&self.site.accept);
-        self.site.choose_executor(&mut spec, caller, links.each_ref().map(|link| link.created.user != caller.user))?;
-        let links = limit_connections(&mut spec, &links)?;
-        let place =
-            self.queue.join(Demand { user: caller.user.clone(), memory_mib: self.queue.fit(&mut spec)?, links })?;
+        // Only a request has the groups that its caller's login has proved.
+        let author = if author.user == caller.user { caller } else { &author };
+        let mut bound = self.bind(&stored.content.job, Authority { caller, author, event, is_stored: true })?;
+        bound.expect_no_errors()?;
+        self.read_password_files(&mut bound, author)?;
+        bound.job.accept_as_the_site_does(&self.site.accept);
+        let store = JobStore { service: self, job_id: id, slot: &slot };
+        let mut spec = runner::prepare(&bound.job, bound.table(), &store, &self.site_for(&bound, caller))?;
+        // Settling the last run may have disabled the job.
+        expect_enabled(&self.stored_job(id)?)?;
+
+        let links = limit_connections(&mut spec, &bound.links)?;
+        let memory_mib = self.queue.fit(&mut spec)?;
+        let place = self.queue.join(Demand { user: caller.user.clone(), memory_mib, links })?;
         let span = run_span(Some(id), &slot);
-        let context = self.site.context(caller, secrets, Arc::clone(&slot.run.control));
-        let plan = (place.is_admitted() && turn.is_none())
-            .then(|| span.in_scope(|| engine::plan(&spec, &context).map_err(driver::with_advice_for_a_job)))
-            .transpose()?;
+        let context = self.site.context(caller, bound.secrets, Arc::clone(&slot.run.control));
+        let mut plan = None;
+        if place.is_admitted() && turn.is_none() {
+            plan = Some(span.in_scope(|| engine::plan(&spec, &context))?);
+        }
         let columns = plan.as_ref().map(|plan: &Plan| [plan.source_columns().to_vec(), plan.target_columns().to_vec()]);
-
         let new = Submission {
             tick: turn.map(|turn| turn.tick),
             ..Submission::booting(Some(id), &Stamp::now(caller.name()))
@@ -139,12 +147,10 @@ impl Service {
     }
 
     /// A link that was revoked stops the jobs that were made with it. Sharing a job does not take sharing its links.
-    fn usable_links(&self, job: &Job, [caller, author]: [&Caller; 2], event: &Event) -> Result<[Link; 2]> {
-        if !job.enabled {
-            return Err(Code::JobDisabled.because(format_args!("job {} is disabled. Enable it first", job.id)));
-        }
+    fn expect_usable(&self, stored: &StoredJob, [caller, author]: [&Caller; 2], event: &Event) -> Result<()> {
+        expect_enabled(stored)?;
         let rights = [self.rights(caller)?, self.rights(author)?];
-        let usable = |id| {
+        for id in link_ids(&stored.content.job) {
             let link = self.link_with_secrets(id)?;
             let resource = Resource::one(ResourceKind::Link, id);
             if !rights.iter().any(|rights| rights.allow(Action::Read, resource, link.created.user.as_deref())) {
@@ -153,9 +159,8 @@ impl Service {
             if !link.enabled {
                 return Err(Code::LinkDisabled.because(format_args!("link {id} is disabled. Enable it first")));
             }
-            Ok(link)
-        };
-        Ok([usable(job.from.link_id)?, usable(job.to.link_id)?])
+        }
+        expect_no_obstacle(&stored.content)
     }
 
     pub(super) fn with_progress(&self, mut submission: Submission) -> Submission {
@@ -168,36 +173,59 @@ impl Service {
     }
 }
 
-/// Keeps a spec within its links' limits, and says what it takes of them.
-fn limit_connections(spec: &mut TransferSpec, [from, to]: &[Link; 2]) -> Result<Vec<LinkUse>> {
-    let limit_of =
-        |link: &Link| find_connector(link.connector_id).map(|connector| connector.max_connections(&link.inputs));
-    // Several writers come with the one that commits and one that tends their table.
-    let room = limit_of(to)?.map_or(u16::MAX, |limit| limit.saturating_sub(2 + u16::from(from.id == to.id)));
-    let writers = &mut spec.safeguards.writers;
-    *writers = room.try_into().map_or(std::num::NonZeroU16::MIN, |room| (*writers).min(room));
-    let mut writers = writers.get();
-    if spec.is_on_yarn() && matches!(spec.sink, SinkSpec::Database(_)) {
-        // Each task has one that looks at the table, and one that loads.
-        let tasks = &mut spec.parallelism.connections;
-        *tasks = (room / 2).try_into().map_or(std::num::NonZeroU16::MIN, |room| (*tasks).min(room));
-        writers = tasks.get() * 2;
+fn expect_enabled(job: &StoredJob) -> Result<()> {
+    if !job.enabled {
+        return Err(Code::JobDisabled.because(format_args!("job {} is disabled. Enable it first", job.id)));
     }
-    let of_target = if writers > 1 { writers + 2 } else { 1 };
+    Ok(())
+}
+
+/// The id of a link that limits its connections, and that limit.
+fn limit_of(link: Option<&Link>) -> Result<Option<(i64, u16)>> {
+    let Some(link) = link else { return Ok(None) };
+    Ok(link_kind(link.connector_id)?.max_connections(&link.inputs).map(|limit| (link.id, limit)))
+}
+
+/// Keeps a spec within its links' limits, and says how many connections it takes of each.
+fn limit_connections(spec: &mut TransferSpec, [from, to]: &[Option<Link>; 2]) -> Result<Vec<LinkUse>> {
+    let source_limit = limit_of(from.as_ref())?;
+    let target_limit = limit_of(to.as_ref())?;
+    let is_one_link = source_limit.is_some() && source_limit == target_limit;
     let mut uses = Vec::new();
-    if let Some(limit) = limit_of(from)? {
-        // The coordinator of a run on YARN holds its snapshot on one.
-        let for_target = if from.id == to.id { of_target } else { 0 } + u16::from(spec.is_on_yarn());
-        let allowed = limit.saturating_sub(for_target).try_into().map_err(|_| {
-            Code::BadArgument.because(format_args!("link {} allows one connection, and this job needs two", from.id))
-        })?;
-        spec.parallelism.connections = spec.parallelism.connections.min(allowed);
-        uses.push(LinkUse { id: from.id, connections: spec.parallelism.connections.get() + for_target, limit });
+
+    let mut to_target = 0;
+    if let Some((id, limit)) = target_limit {
+        to_target = limit_writers(spec, limit.saturating_sub(u16::from(is_one_link)));
+        if !is_one_link {
+            uses.push(LinkUse { id, connections: to_target, limit });
+        }
     }
-    uses.extend(limit_of(to)?.filter(|_| from.id != to.id).map(|limit| LinkUse {
-        id: to.id,
-        connections: of_target,
-        limit,
-    }));
+    if let Some((id, limit)) = source_limit {
+        // The coordinator of a run on YARN holds its snapshot on a connection of its own.
+        let others = if is_one_link { to_target } else { 0 } + u16::from(spec.is_on_yarn());
+        let Some(readers) = NonZeroU16::new(limit.saturating_sub(others)) else {
+            return Err(
+                Code::BadArgument.because(format_args!("link {id} allows one connection, and this job needs two"))
+            );
+        };
+        spec.parallelism.connections = spec.parallelism.connections.min(readers);
+        uses.push(LinkUse { id, connections: spec.parallelism.connections.get() + others, limit });
+    }
     Ok(uses)
+}
+
+/// Lowers the writers until they fit, and gives the connections that the target then gets.
+fn limit_writers(spec: &mut TransferSpec, limit: u16) -> u16 {
+    // Several writers come with one connection that commits and one that tends their staging table.
+    const BESIDE_WRITERS: u16 = 2;
+    let room = limit.saturating_sub(BESIDE_WRITERS);
+    let at_least_one = |count| NonZeroU16::new(count).unwrap_or(NonZeroU16::MIN);
+    spec.safeguards.writers = spec.safeguards.writers.min(at_least_one(room));
+    let mut writers = spec.safeguards.writers.get();
+    if spec.is_on_yarn() {
+        // Each task has one connection that looks at the table, and one that loads.
+        spec.parallelism.connections = spec.parallelism.connections.min(at_least_one(room / 2));
+        writers = spec.parallelism.connections.get() * 2;
+    }
+    if writers > 1 { writers + BESIDE_WRITERS } else { 1 }
 }

@@ -27,7 +27,7 @@ pub struct TlsSettings {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct SealingSettings {
+pub struct EncryptionSettings {
     pub key_file: PathBuf,
     /// Takes the place of the file's first key.
     pub password: Option<Password>,
@@ -135,7 +135,7 @@ struct EncryptionKeys {
     old_password_command: Option<String>,
 }
 
-impl SealingSettings {
+impl EncryptionSettings {
     /// Sqoop's keys that have no effect, since encryption is always on and has one cipher.
     pub const IGNORED: [&str; 8] = [
         "enabled",

@@ -28,7 +28,7 @@ use serde::Deserialize;
 pub use self::access::{AccessSettings, ProxyRules};
 pub use self::authentication::{AuthenticationSettings, HANDLER as HANDLER_KEY, HandlerSettings};
 pub use self::command_line::CommandLineSettings;
-pub use self::encryption::{SealingSettings, TlsSettings};
+pub use self::encryption::{EncryptionSettings, TlsSettings};
 use self::file::{PropertiesFile, required};
 pub use self::folders::Environment;
 use self::folders::{Folders, Variables};
@@ -187,7 +187,7 @@ impl Settings {
 
     /// The files and folders that no job may read or write.
     pub fn private_paths(&self) -> Vec<PathBuf> {
-        let mut paths = vec![&self.repository.sealing.key_file, &self.keys_dir, &self.log_dir];
+        let mut paths = vec![&self.repository.encryption.key_file, &self.keys_dir, &self.log_dir];
         paths.extend([&self.log.main.path, &self.log.audit.path]);
         if let RepositoryPlace::Sqlite(file) = &self.repository.place {
             paths.push(file);
@@ -205,7 +205,7 @@ impl Settings {
 
     /// The files of keys and certificates that an administrator provides.
     pub fn key_files(&mut self) -> Vec<&mut PathBuf> {
-        let mut files = vec![&mut self.repository.sealing.key_file];
+        let mut files = vec![&mut self.repository.encryption.key_file];
         if let Some(login) = &mut self.authentication.login {
             files.push(&mut login.keytab);
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::encryption::SealingSettings;
+use super::encryption::EncryptionSettings;
 use super::file::PropertiesFile;
 use super::folders::Folders;
 use super::values::Password;
@@ -37,8 +37,6 @@ struct RepositoryKeys {
     schema_immutable: bool,
     #[serde(rename = "org.apache.sqoop.connector.autoupgrade", default)]
     upgrade_connectors: bool,
-    #[serde(rename = "org.apache.sqoop.driver.autoupgrade", default)]
-    upgrade_driver: bool,
 }
 
 /// The keys under [`JDBC`] that only PostgreSQL needs.
@@ -51,16 +49,15 @@ struct LoginKeys {
 #[derive(Debug, Clone, PartialEq)]
 pub struct RepositorySettings {
     pub place: RepositoryPlace,
-    pub sealing: SealingSettings,
+    pub encryption: EncryptionSettings,
     pub schema_immutable: bool,
     pub upgrade_connectors: bool,
-    pub upgrade_driver: bool,
 }
 
 impl RepositorySettings {
     /// For a tool whose very job is to bring the repository up to date.
     pub fn with_upgrades(&self) -> Self {
-        Self { schema_immutable: false, upgrade_connectors: true, upgrade_driver: true, ..self.clone() }
+        Self { schema_immutable: false, upgrade_connectors: true, ..self.clone() }
     }
 
     pub(super) fn read(file: &mut PropertiesFile, folders: &Folders) -> Result<Self> {
@@ -68,10 +65,9 @@ impl RepositorySettings {
         let url = keys.url.as_deref().unwrap_or("jdbc:sqlite:@BASEDIR@/repository.db");
         Ok(Self {
             place: RepositoryPlace::read(url, file, folders)?,
-            sealing: SealingSettings::read(file, folders)?,
+            encryption: EncryptionSettings::read(file, folders)?,
             schema_immutable: keys.schema_immutable,
             upgrade_connectors: keys.upgrade_connectors,
-            upgrade_driver: keys.upgrade_driver,
         })
     }
 }

@@ -144,8 +144,8 @@ fn an_error_names_the_line_the_key_as_spelled_and_what_it_may_be() {
         ("ladle.runs.max=0", "line 3: ladle.runs.max: \"0\" is not a whole number from 1 to 10000"),
         ("org.apache.sqoop.tls.enabled=on", "line 3: org.apache.sqoop.tls.enabled: \"on\" is neither true nor false"),
         (
-            "org.apache.sqoop.driver.autoupgrade=x",
-            "line 3: org.apache.sqoop.driver.autoupgrade: string \"x\" is not a boolean",
+            "org.apache.sqoop.connector.autoupgrade=x",
+            "line 3: org.apache.sqoop.connector.autoupgrade: string \"x\" is not a boolean",
         ),
         ("ladle.bnd=x", "line 3: ladle.bnd is not a setting of Ladle. Did you mean ladle.bind?"),
     ] {
@@ -184,7 +184,7 @@ fn the_shipped_file_shows_every_key_that_has_an_effect_and_no_other() {
         shown.contains(usual.as_str()) || shown.contains(usual.replacen(file::SQOOP, file::SECURITY, 1).as_str())
     };
     let only_accepted =
-        ["authorization.", "default.user", "sqoop.anonymous"].into_iter().chain(SealingSettings::IGNORED);
+        ["authorization.", "default.user", "sqoop.anonymous"].into_iter().chain(EncryptionSettings::IGNORED);
     let only_accepted: Vec<_> = only_accepted.collect();
     let has_effect = |key: &&String| key.starts_with("ladle.") || !only_accepted.iter().any(|part| key.contains(part));
     let missing: Vec<_> = read.iter().filter(has_effect).filter(|key| !is_shown(key)).collect();

@@ -1,4 +1,6 @@
 //! All that Ladle knows of Sqoop. Each part only translates to and from a job.
 
+pub mod remote;
+pub mod upgrade;
 pub mod v1;
 pub mod v2;

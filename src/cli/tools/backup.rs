@@ -11,9 +11,9 @@ use crate::data::error::{Error, Result};
 use crate::data::fault::Fault;
 use crate::data::submission::Status;
 use crate::repository::Repository;
-use crate::service::connectors::find_connector;
 use crate::service::prepare_repository;
 use crate::settings::{RepositoryPlace, Settings};
+use crate::sqoop::upgrade::Translator;
 
 const CAUGHT_RUNNING: &str = "the run went on when the backup was taken, so its outcome is lost. Check the target";
 
@@ -109,7 +109,7 @@ pub fn restore(settings: &Settings, path: &Path) -> Result<()> {
     } else {
         const ADVICE: &str =
             "If its tables are newer or damaged, rename their schema with ALTER SCHEMA, and restore again";
-        let live = Repository::open(place).and_then(|live| live.create_or_upgrade().map(|()| live));
+        let live = Repository::open(place).and_then(|live| live.create_or_upgrade(Some(&Translator)).map(|()| live));
         let live = live.map_err(|fault| Error::storage(fault).within(place).and(ADVICE))?;
         copy_to(&live, &former).map_err(|error| error.and(ADVICE))?;
         live.replace_rows(&restored).map(|()| true).map_err(|fault| unfit(&fault))?
@@ -120,29 +120,30 @@ pub fn restore(settings: &Settings, path: &Path) -> Result<()> {
     }
     if !held_jobs.is_empty() {
         warn!(
-            "These incremental jobs are now disabled, since a run after the backup would have moved their mark: {}. \
-             Check each mark against its target, then enable the job.",
+            "These incremental jobs are now disabled, since a run after the backup would have moved their watermark: {}. \
+             Check each watermark against its target, then enable the job.",
             held_jobs.join(", ")
         );
     }
     Ok(())
 }
 
-/// The targets have moved on since the backup, so neither a journal nor a mark in it can be trusted.
+/// The targets have moved on since the backup, so neither a journal nor a checkpoint in it can be trusted.
 fn make_usable(file: &Path, settings: &Settings) -> Result<(Repository, Vec<String>), Fault> {
     let repository = Repository::open_alone(file)?;
     repository.check_backup()?;
-    let repository = prepare_repository(repository, &settings.repository.with_upgrades())?;
+    let repository = prepare_repository(repository, &settings.repository.with_upgrades(), &Translator)?;
     repository.purge_tokens(i64::MAX)?;
     for mut submission in repository.find_unfinished_submissions()? {
         submission.finish(Status::Unknown, Some(CAUGHT_RUNNING.to_owned()));
         repository.update_submission(&submission, None, &repository.find_log(submission.id)?)?;
     }
     let mut held = Vec::new();
-    for job in repository.find_jobs()?.into_iter().filter(|job| job.enabled) {
-        if find_connector(job.from.connector_id)?.mark_input(&job.from.inputs).is_some() {
-            repository.enable_job(job.id, false)?;
-            held.push(job.name.unwrap_or_else(|| job.id.to_string()));
+    for stored in repository.find_jobs()? {
+        let job = stored.content.job;
+        if stored.enabled && job.tables.iter().any(|table| table.watermark.is_some()) {
+            repository.enable_job(stored.id, false)?;
+            held.push(job.name.unwrap_or_else(|| stored.id.to_string()));
         }
     }
     Ok((repository, held))

@@ -10,22 +10,23 @@ use clap::Subcommand;
 use jiff::SignedDuration;
 use tracing::{error, info};
 
-use crate::client::ServerUrl;
+use crate::client::Http;
 use crate::data::error::{Error, Result};
 use crate::data::stamp::Stamp;
 use crate::repository::Repository;
 use crate::security::auth::CustomHandlers;
 use crate::settings::{RepositorySettings, Settings};
+use crate::sqoop::remote::ServerUrl;
+use crate::sqoop::upgrade::Translator;
 use crate::sqoop::v2::dumps::{copy, read as load, write as dump};
+use crate::sqoop::v2::tool_names;
 use crate::{server, service};
-
-const PACKAGE: &str = "org.apache.sqoop.tools.tool.";
 
 #[derive(Debug, Subcommand)]
 pub enum Tool {
     /// Check all that the server needs to start, and name each fault
     Verify,
-    /// Create the repository's tables, or bring them and the stored inputs up to date
+    /// Create the repository's tables, or bring them and the stored jobs up to date
     Upgrade,
     /// Copy the repository to a file, even while the server runs
     Backup {
@@ -63,7 +64,7 @@ pub enum Tool {
         #[arg(long, value_name = "URL")]
         from: ServerUrl,
     },
-    /// Seal the links under a new key or password
+    /// Encrypt the links under a new key or password
     #[command(name = "repositoryencryption")]
     RepositoryEncryption(encryption::Change),
     /// Delete the submissions that ended some time ago
@@ -74,55 +75,33 @@ pub enum Tool {
     },
 }
 
-const NAMES: [&str; 9] = [
-    "Verify",
-    "Upgrade",
-    "RepositoryDump",
-    "RepositoryLoad",
-    "RepositoryCopy",
-    "RepositoryEncryption",
-    "Purge",
-    "Backup",
-    "Restore",
-];
-
-/// As in Sqoop, a tool goes by its name in any letter case, or by its class.
-pub fn name_of(typed: &str) -> Option<String> {
-    let name = typed.strip_prefix(PACKAGE).and_then(|class| class.strip_suffix("Tool")).unwrap_or(typed);
-    NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name)).map(str::to_ascii_lowercase)
-}
-
 impl Tool {
-    /// Tells whether it succeeded. Its lines on standard output are those that scripts for Sqoop look for.
+    /// Tells whether it succeeded.
     pub fn run(self, settings: Result<Settings>, file: Option<&Path>, handlers: &CustomHandlers) -> bool {
-        let class = format!("class {PACKAGE}{}Tool", self.name());
-        let is_verify = matches!(self, Self::Verify);
-        say(format_args!("Running tool: {class}"));
+        let name = self.name();
+        say(tool_names::opening_line(name));
         let outcome = settings.and_then(|settings| self.perform(settings, file, handlers));
-        let succeeded = outcome.inspect_err(|error| error!("{error}")).is_ok();
-        if is_verify {
-            say(if succeeded {
-                "Verification was successful."
-            } else {
-                "Verification has failed, for the reasons above."
-            });
+        if let Err(error) = &outcome {
+            error!("{error}");
         }
-        say(format_args!("Tool {class} has {}.", if succeeded { "finished correctly" } else { "failed" }));
-        succeeded
+        for line in tool_names::closing_lines(name, outcome.is_ok()) {
+            say(line);
+        }
+        outcome.is_ok()
     }
 
     fn name(&self) -> &'static str {
-        NAMES[match self {
-            Self::Verify => 0,
-            Self::Upgrade => 1,
-            Self::RepositoryDump { .. } => 2,
-            Self::RepositoryLoad { .. } => 3,
-            Self::RepositoryCopy { .. } => 4,
-            Self::RepositoryEncryption(_) => 5,
-            Self::Purge { .. } => 6,
-            Self::Backup { .. } => 7,
-            Self::Restore { .. } => 8,
-        }]
+        match self {
+            Self::Verify => "verify",
+            Self::Upgrade => "upgrade",
+            Self::RepositoryDump { .. } => "repositorydump",
+            Self::RepositoryLoad { .. } => "repositoryload",
+            Self::RepositoryCopy { .. } => "repositorycopy",
+            Self::RepositoryEncryption(_) => "repositoryencryption",
+            Self::Purge { .. } => "purge",
+            Self::Backup { .. } => "backup",
+            Self::Restore { .. } => "restore",
+        }
     }
 
     fn perform(self, mut settings: Settings, file: Option<&Path>, handlers: &CustomHandlers) -> Result<()> {
@@ -141,8 +120,12 @@ impl Tool {
             Self::Backup { output } => backup::write(settings, &output),
             Self::Restore { input } => backup::restore(settings, &input),
             Self::RepositoryDump { output, include_sensitive } => dump::write(settings, &output, include_sensitive),
-            Self::RepositoryLoad { input } => load::read(&input)?.add_to(settings),
-            Self::RepositoryCopy { from } => copy::read(from)?.add_to(settings),
+            Self::RepositoryLoad { input } => {
+                load::read(&input)?.add_to(settings, || open(settings, &settings.repository))
+            }
+            Self::RepositoryCopy { from } => {
+                copy::read(from, &Http)?.add_to(settings, || open(settings, &settings.repository))
+            }
             Self::RepositoryEncryption(change) => change.apply(settings),
             Self::Purge { older_than } => {
                 let age_ms = older_than.map_or(settings.purge.keep, SignedDuration::unsigned_abs).as_millis();
@@ -162,9 +145,9 @@ fn verify(settings: &Settings, file: Option<&Path>, handlers: &CustomHandlers) -
     if faults.is_empty() { Ok(()) } else { Err(Error::invalid(format!("Faults found: {}.", faults.len()))) }
 }
 
-pub fn open(settings: &Settings, repository: &RepositorySettings) -> Result<Repository> {
+fn open(settings: &Settings, repository: &RepositorySettings) -> Result<Repository> {
     expect_no_server(settings)?;
-    service::open_repository(repository).map_err(Error::storage)
+    service::open_repository(repository, &Translator).map_err(Error::storage)
 }
 
 /// PostgreSQL's lock alone would not tell just after PostgreSQL has restarted.

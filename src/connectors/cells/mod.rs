@@ -88,8 +88,8 @@ impl Sink for CellSink {
     fn check(&mut self, columns: &[Column], source: &Description) -> Result<()> {
         let row_key = self.row_key(&source.primary_key)?;
         let channel = self.open().map_err(|error| cannot_write(&self.spec, error))?;
-        let conventions = &self.environment.conventions;
-        let encoder = CellEncoder::new(columns, &row_key, &source.primary_key, &self.spec.store, conventions)?;
+        let codec_context = &self.environment.codec_context;
+        let encoder = CellEncoder::new(columns, &row_key, &source.primary_key, &self.spec.store, codec_context)?;
         self.checked = Some(Checked { channel, row_key, encoder });
         Ok(())
     }

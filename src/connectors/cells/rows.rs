@@ -14,7 +14,7 @@ use crate::data::control::lock;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType, find_column};
-use crate::formats::values::{Conventions, Spelling, render};
+use crate::formats::values::{CodecContext, Spelling, render};
 
 /// The longest that HBase takes.
 const MAX_HBASE_KEY_BYTES: usize = i16::MAX as usize;
@@ -33,7 +33,7 @@ pub struct CellEncoder {
     is_for_hbase: bool,
     /// `None` where no two rows can have one key.
     seen_keys: Option<Mutex<SeenKeys>>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl CellEncoder {
@@ -42,7 +42,7 @@ impl CellEncoder {
         key: &[String],
         primary_key: &[String],
         store: &Store,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Self> {
         let key = key.iter().map(|name| find_column(columns, name, "the import")).collect::<Result<Vec<_>>>();
         let key = key.map_err(|error| error.within("the row key"))?;
@@ -66,7 +66,14 @@ impl CellEncoder {
         let texts = key.iter().filter(|index| columns[**index].kind.is_string()).count();
         let is_unique = !primary_key.is_empty() && primary_key.iter().all(is_in_key) && texts <= 1;
         let seen_keys = if !is_unique { Some(Mutex::new(SeenKeys::new(KEYS_IN_MEMORY_BYTES))) } else { None };
-        Ok(Self { columns: columns.to_vec(), key, cells, is_for_hbase, seen_keys, conventions: conventions.clone() })
+        Ok(Self {
+            columns: columns.to_vec(),
+            key,
+            cells,
+            is_for_hbase,
+            seen_keys,
+            codec_context: codec_context.clone(),
+        })
     }
 
     pub fn qualifiers(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -110,12 +117,12 @@ impl RowEncoder for CellEncoder {
             // For Accumulo, Sqoop lets a small decimal have an exponent.
             let has_exponents =
                 !self.is_for_hbase && matches!(column.kind, ColumnType::Decimal { .. } | ColumnType::BigDecimal);
-            render(array, column, if has_exponents { Spelling::Sqoop2 } else { Spelling::Sqoop }, &self.conventions)
+            render(array, column, if has_exponents { Spelling::Sqoop2 } else { Spelling::Sqoop }, &self.codec_context)
         };
         let texts = batch.arrays.iter().zip(&self.columns).map(text).collect::<Result<Vec<_>>>()?;
         let cells = self.cells.iter().map(|index| texts[*index].clone());
         let columns: Vec<_> = [self.keys(&texts, batch.rows)?].into_iter().chain(cells).collect();
-        let mut tally = self.conventions.losses.tally(&self.columns[self.key[0]].name);
+        let mut tally = self.codec_context.losses.tally(&self.columns[self.key[0]].name);
         let is_empty = |row: &usize| columns[1..].iter().all(|column| column.is_null(*row));
         for row in (0..batch.rows).filter(is_empty) {
             tally.note(row, Loss::NO_CELLS)?;
@@ -123,7 +130,7 @@ impl RowEncoder for CellEncoder {
         if let Some(seen_keys) = &self.seen_keys {
             let are_new = lock(seen_keys).add(columns[0].iter().flatten())?;
             let repeated = are_new.iter().filter(|is_new| !**is_new).count();
-            self.conventions.losses.note_rows("the source", repeated as u64, REPEATED_KEY)?;
+            self.codec_context.losses.note_rows("the source", repeated as u64, REPEATED_KEY)?;
         }
         *encoded = Request::load(batch.rows, &columns);
         Ok(encoded.size())

@@ -11,7 +11,7 @@ use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType, column_position};
 use crate::data::target::Target;
 use crate::formats::values::cells::{Cells, Span};
-use crate::formats::values::{Conventions, Spelling, parse};
+use crate::formats::values::{CodecContext, Spelling, parse};
 
 const DROPPED_PARTITION: Loss =
     Loss::new(LossKind::DroppedColumn, "the names of the input's folders give this column, which the target lacks")
@@ -47,7 +47,7 @@ impl Union {
         file: &DataFile,
         own: Vec<Column>,
         target: Option<&Target>,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Vec<PartitionValue>> {
         let mut from_path = Vec::new();
         let mut new: Vec<_> =
@@ -61,7 +61,7 @@ impl Union {
             };
             let Some(column) = column else {
                 if !value.is_named && !target.is_some_and(|target| target.chosen) {
-                    conventions.losses.note_column(&value.column, DROPPED_PARTITION)?;
+                    codec_context.losses.note_column(&value.column, DROPPED_PARTITION)?;
                 }
                 continue;
             };
@@ -90,11 +90,11 @@ pub struct PathColumns {
 }
 
 impl PathColumns {
-    pub fn new(columns: &[Column], from_path: &[PartitionValue], conventions: &Conventions) -> Result<Self> {
+    pub fn new(columns: &[Column], from_path: &[PartitionValue], codec_context: &CodecContext) -> Result<Self> {
         let value_of = |column: &Column| {
             let found =
                 from_path.iter().find(|value| column_position(std::slice::from_ref(column), &value.column).is_some());
-            found.map(|found| parse_value(found.value.as_deref(), column, conventions)).transpose()
+            found.map(|found| parse_value(found.value.as_deref(), column, codec_context)).transpose()
         };
         Ok(Self { values: columns.iter().map(value_of).collect::<Result<_>>()? })
     }
@@ -123,16 +123,20 @@ impl PathColumns {
     }
 }
 
-fn parse_value(value: Option<&str>, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+fn parse_value(value: Option<&str>, column: &Column, codec_context: &CodecContext) -> Result<ArrayRef> {
     // Some writers have this word both for NULL and for the text.
     let is_null_word = value == Some("NULL");
     if is_null_word && column.kind.is_string() {
-        conventions.losses.note_column(&column.name, NULL_OR_TEXT)?;
+        codec_context.losses.note_column(&column.name, NULL_OR_TEXT)?;
     }
     let text = value.filter(|text| column.kind.is_string() || !(is_null_word || text.is_empty()));
     let span = text.map_or(Span::NULL, |text| Span::new(0, text.len()));
-    let parsed =
-        parse(Cells::column(text.unwrap_or_default().as_bytes(), &[span], 1, 0), column, Spelling::Exact, conventions);
+    let parsed = parse(
+        Cells::column(text.unwrap_or_default().as_bytes(), &[span], 1, 0),
+        column,
+        Spelling::Exact,
+        codec_context,
+    );
     parsed.map_err(|mut error| {
         error.take_row();
         error.within("the name of a folder above it")

@@ -26,7 +26,7 @@ use crate::data::schema::{Column, find_column};
 use crate::data::target::Target;
 use crate::formats::options::{FileFormat, TextReading};
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
-use crate::formats::values::{Conventions, Spelling, render};
+use crate::formats::values::{CodecContext, Spelling, render};
 use crate::formats::{self, Decoding, Input, lobs, verbatim};
 use crate::storage::{self, FileSystem, join, split_last};
 
@@ -118,11 +118,11 @@ impl Merger<'_> {
         to: Option<Destination>,
     ) -> Result<(Parts, Receipt)> {
         // An old row that cannot be read must not be rejected.
-        let conventions = &Conventions { rejects: Arc::default(), ..self.environment.conventions.clone() };
+        let codec_context = &CodecContext { rejects: Arc::default(), ..self.environment.codec_context.clone() };
         let (format, columns) = verbatim::view(&self.spec.options.format, self.columns);
         let new_inputs = || new.1.iter().map(|path| open(new.0.as_ref(), path, None));
         let old_inputs = old.inputs.iter().map(|input| open(old.files.as_ref(), &input.path, None));
-        let mut decoding = Decoding::new(&format, conventions)?.keeping_line_ends();
+        let mut decoding = Decoding::new(&format, codec_context)?.keeping_line_ends();
         decoding.added_columns = self.added_columns.to_vec();
         let target = columns.map(|columns| Target { columns, ..Target::default() });
         let columns = decoding.describe(new_inputs().chain(old_inputs), target.as_ref())?.to_vec();
@@ -134,7 +134,7 @@ impl Merger<'_> {
             folder,
             &spec.options,
             &new.0,
-            formats::encoding_keeping_line_ends(&spec.options, &columns, conventions)?,
+            formats::encoding_keeping_line_ends(&spec.options, &columns, codec_context)?,
         )
         .bound_for(to);
         let mut writer = parts.writer(0)?;
@@ -164,7 +164,7 @@ impl Merger<'_> {
             merge_in(&input?, &own_decoding)?;
         }
         if self.is_an_import {
-            conventions.losses.note_rows("the new rows", dropped.get(), REPEATED_KEY)?;
+            codec_context.losses.note_rows("the new rows", dropped.get(), REPEATED_KEY)?;
         }
         for file in &old.inputs {
             read_checked(old.files.as_ref(), file, None, |input| {
@@ -186,7 +186,7 @@ impl Merger<'_> {
         if !self.is_an_import {
             return Ok(());
         }
-        let losses = &self.environment.conventions.losses;
+        let losses = &self.environment.codec_context.losses;
         if !file_format::has_same_nulls(written, &self.spec.options.format) {
             losses.note_table(&input.url, OTHER_NULL)?;
         }
@@ -208,7 +208,7 @@ impl Merger<'_> {
             }
             _ => None,
         };
-        let text = render(&batch.arrays[index], &columns[index], Spelling::Exact, &self.environment.conventions)?;
+        let text = render(&batch.arrays[index], &columns[index], Spelling::Exact, &self.environment.codec_context)?;
         rewrite(&text, |row, value, out| {
             let no_key = || Error::in_value(row, &columns[index].name, "a merge key cannot be NULL");
             let value = value.filter(|value| Some(*value) != null).ok_or_else(no_key)?;

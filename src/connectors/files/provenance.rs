@@ -100,7 +100,7 @@ pub fn trace(
             let is_due = since_ms.is_none_or(|since| provenance.time_ms > since && listing.oldest_stage_ms.is_none());
             // It may have been published since the listing.
             if is_due && !files.exists(&path)? {
-                environment.conventions.losses.note_rows(files.url(&path).escape_debug(), rows, MISSING_FILE)?;
+                environment.codec_context.losses.note_rows(files.url(&path).escape_debug(), rows, MISSING_FILE)?;
             }
         }
     }

@@ -179,11 +179,11 @@ impl FileSink {
     }
 
     fn parts(&self, folder: String, columns: &[Column], destination: Option<Destination>) -> Result<Parts> {
-        let conventions = &self.environment.conventions;
+        let codec_context = &self.environment.codec_context;
         let encoding = if self.spec.merge.is_some() && matches!(self.source.location, Location::Folder { .. }) {
-            formats::encoding_keeping_line_ends(&self.spec.options, columns, conventions)?
+            formats::encoding_keeping_line_ends(&self.spec.options, columns, codec_context)?
         } else {
-            formats::encoding(&self.spec.options, columns, conventions)?
+            formats::encoding(&self.spec.options, columns, codec_context)?
         };
         let parts = Parts::new(folder, &self.spec.options, &self.files, encoding).bound_for(destination);
         Ok(parts.of_source(columns, &self.environment.context.control))
@@ -204,7 +204,7 @@ impl Sink for FileSink {
         if let Some(merge) = &self.spec.merge {
             merge::key_columns(merge, columns)?;
         }
-        formats::encoding(&self.spec.options, columns, &self.environment.conventions)?;
+        formats::encoding(&self.spec.options, columns, &self.environment.codec_context)?;
         if let Some(last) = self.manifest_to_fit()? {
             self.added_columns = manifests::added_columns(&last, columns, &source.required_columns, format)?;
         }

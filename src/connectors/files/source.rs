@@ -25,7 +25,7 @@ use crate::data::schema::{Column, ColumnType, column_position, find_name};
 use crate::data::stamp::Stamp;
 use crate::data::target::Target;
 use crate::formats::options::FileFormat;
-use crate::formats::values::{Conventions, Zone};
+use crate::formats::values::{CodecContext, Zone};
 use crate::formats::{Decoding, verbatim};
 use crate::storage::{self, FileSystem, STAGE_PREFIX, split_last};
 
@@ -152,11 +152,11 @@ impl FileSource {
     }
 
     fn decoding_of(&self, file: &DataFile) -> Result<Decoding> {
-        let mut conventions = self.environment.conventions.clone();
+        let mut codec_context = self.environment.codec_context.clone();
         if let Some(zone) = file.provenance.as_ref().and_then(|provenance| provenance.time_zone.as_ref())
             && self.table.is_some()
         {
-            conventions = Conventions { zone: Zone::named(zone)?, ..conventions };
+            codec_context = CodecContext { zone: Zone::named(zone)?, ..codec_context };
         }
         let format = self.format_of(file);
         // The user may know better, as with a header that a query has made.
@@ -166,7 +166,7 @@ impl FileSource {
         } else {
             self.spec.options.text.clone()
         };
-        let mut decoding = Decoding::new(&format, &conventions)?.of_text(&reading, is_own)?;
+        let mut decoding = Decoding::new(&format, &codec_context)?.of_text(&reading, is_own)?;
         decoding.added_columns.clone_from(&self.shared.added_columns);
         if let Some(table) = &self.table {
             let changes_rows = matches!(self.wanted.table, Some(TableLoading::Updates { .. }));
@@ -224,7 +224,7 @@ impl FileSource {
     fn unite_columns(&mut self, layout: Option<&Target>) -> Result<Vec<Column>> {
         /// How many files' columns are held at once.
         const STEP: usize = 256;
-        let conventions = self.environment.conventions.clone();
+        let codec_context = self.environment.codec_context.clone();
         let has_partitions = self.inputs.iter().any(|input| !input.file.partition.is_empty());
         let mut union = Union::default();
         let mut next = 0;
@@ -241,7 +241,7 @@ impl FileSource {
                 storage::side_by_side(&self.inputs[files.clone()], |input| self.columns_of(&input.file, layout))?;
             for (input, own) in self.inputs[files.clone()].iter_mut().zip(found) {
                 if let Some(own) = own {
-                    input.from_path = union.add(&input.file, own, layout, &conventions)?;
+                    input.from_path = union.add(&input.file, own, layout, &codec_context)?;
                 }
             }
             next = files.end;
@@ -369,7 +369,7 @@ impl Reader for FileReader {
         let FileSource { files, shared, environment, .. } = source;
         let PlannedFile { file, from_path } = &source.inputs[split];
         let folder = split_last(&file.path).unwrap_or_default().0;
-        let path_columns = PathColumns::new(&shared.columns, from_path, &environment.conventions)
+        let path_columns = PathColumns::new(&shared.columns, from_path, &environment.codec_context)
             .map_err(|error| error.within(files.url(&file.path).escape_debug()))?;
         let decoding = source.decoding_of(file)?.with_union(path_columns.others(&shared.columns));
         let format = source.format_of(file);

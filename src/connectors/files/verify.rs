@@ -15,7 +15,7 @@ use crate::data::losses::Losses;
 use crate::data::schema::Column;
 use crate::formats::checksum::{Checksum, EachRecord, each_record};
 use crate::formats::options::FileFormat;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::{Input, lobs};
 use crate::storage::{self, join};
 
@@ -37,11 +37,11 @@ impl Comparable for FileSinkSpec {
         &self,
         url: &str,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
         hadoop: &HadoopSpec,
         context: &RunContext,
     ) -> Result<Verdict> {
-        against_folder([&self.url, url], &self.options.format, columns, conventions, hadoop, context)
+        against_folder([&self.url, url], &self.options.format, columns, codec_context, hadoop, context)
     }
 }
 
@@ -60,7 +60,7 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
     for name in names {
         let manifest = manifest_folder.read(&name)?;
         let format = manifest.format.unwrap_or(FileFormat::Parquet);
-        let conventions = Conventions::new(&manifest.time_zone, Losses::scanning())?;
+        let codec_context = CodecContext::new(&manifest.time_zone, Losses::scanning())?;
         verdict.remarks.extend(
             manifest
                 .older_files
@@ -74,7 +74,7 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
             let path = join(&folder, &facts.name);
             let _ = unlisted.remove(&facts.name);
             let difference = if is_inside && files.exists(&path)? {
-                compare_file(&open(files.as_ref(), &path, None)?, facts, &format, &conventions)?
+                compare_file(&open(files.as_ref(), &path, None)?, facts, &format, &codec_context)?
             } else {
                 Some("it is missing".to_owned())
             };
@@ -92,7 +92,7 @@ fn compare_file(
     input: &Input,
     facts: &FileFacts,
     format: &FileFormat,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Result<Option<String>> {
     let mut stream = input.stream(0, input.file.best_read_bytes());
     let mut crc = crc32fast::Hasher::new();
@@ -107,7 +107,7 @@ fn compare_file(
         checksum.add([hash]);
         records += 1;
     };
-    let read = facts.checksum.map(|_| each_record(input, format, None, conventions, &mut add));
+    let read = facts.checksum.map(|_| each_record(input, format, None, codec_context, &mut add));
     Ok(match read {
         Some(Err(error)) => Some(error.to_string()),
         Some(_) if Some(checksum) != facts.checksum && records != facts.rows => {
@@ -124,7 +124,7 @@ fn against_folder(
     [found, wanted]: [&str; 2],
     format: &FileFormat,
     columns: &[Column],
-    conventions: &Conventions,
+    codec_context: &CodecContext,
     hadoop: &HadoopSpec,
     context: &RunContext,
 ) -> Result<Verdict> {
@@ -132,7 +132,7 @@ fn against_folder(
     let scan = |(files, paths): &Folder, each: EachRecord| -> Result<()> {
         for path in paths {
             context.control.check()?;
-            each_record(&open(files.as_ref(), path, None)?, format, Some(columns), conventions, each)?;
+            each_record(&open(files.as_ref(), path, None)?, format, Some(columns), codec_context, each)?;
         }
         Ok(())
     };

@@ -109,6 +109,7 @@ pub struct HiveWriteOptions {
 }
 
 impl HiveSinkSpec {
+    #[cfg(test)]
     pub fn new(table: HiveTable) -> Self {
         Self { table, overwrite: false, server: None, options: HiveWriteOptions::default() }
     }

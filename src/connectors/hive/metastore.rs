@@ -18,7 +18,7 @@ use crate::data::error::{Error, Result, on_one_line, quoted};
 use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::ColumnType;
 use crate::formats::hive::{Container, HiveColumn, Storage};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::storage;
 
 const PORT: u16 = 9083;
@@ -80,12 +80,12 @@ pub fn check_rcfile_times(
     storage: &Storage,
     columns: &[HiveColumn],
     access: &Access,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Result<()> {
     let is_timestamp = |column: &&HiveColumn| column.column().is_ok_and(|it| it.kind == ColumnType::Timestamp);
     let timestamps: Vec<_> = columns.iter().filter(is_timestamp).collect();
     let is_binary_rcfile = storage.container().is_ok_and(|container| container == Container::RcBinary);
-    if !is_binary_rcfile || timestamps.is_empty() || conventions.zone.is_utc() {
+    if !is_binary_rcfile || timestamps.is_empty() || codec_context.zone.is_utc() {
         return Ok(());
     }
     // Catalogs came with Hive 3.
@@ -93,7 +93,7 @@ pub fn check_rcfile_times(
         return Ok(());
     }
     for column in timestamps {
-        conventions.losses.note_column(&column.name, SHIFTED_BY_HIVE_2)?;
+        codec_context.losses.note_column(&column.name, SHIFTED_BY_HIVE_2)?;
     }
     Ok(())
 }

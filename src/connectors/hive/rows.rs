@@ -18,7 +18,7 @@ use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType, Typing, find_name, list};
 use crate::formats::hive::{Fitter, HiveColumn, HiveFiles, Storage};
 use crate::formats::options::TextOptions;
-use crate::formats::values::{Conventions, Spelling, render};
+use crate::formats::values::{CodecContext, Spelling, render};
 
 const DROPPED_COLUMN: Loss =
     Loss::new(LossKind::DroppedColumn, "the table lacks this column, so its values are left out")
@@ -56,9 +56,9 @@ struct TextCheck {
 }
 
 impl TextCheck {
-    fn apply(&self, batch: &Batch, conventions: &Conventions) -> Result<()> {
+    fn apply(&self, batch: &Batch, codec_context: &CodecContext) -> Result<()> {
         let array = &batch.arrays[self.index];
-        let mut tally = conventions.losses.tally(&self.name);
+        let mut tally = codec_context.losses.tally(&self.name);
         if self.shows_null && array.null_count() > 0 {
             for row in (0..batch.rows).filter(|row| array.is_null(*row)) {
                 tally.note(row, Loss::NULL_AS_TEXT)?;
@@ -83,7 +83,7 @@ impl TextCheck {
 pub struct Rows {
     values: Values,
     keys: Vec<Key>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 fn names(columns: &[HiveColumn]) -> String {
@@ -105,7 +105,7 @@ pub struct Matcher<'a> {
 impl Matcher<'_> {
     fn filling(&self, index: usize, column: &HiveColumn) -> Result<Filling> {
         let fitter =
-            Fitter::new(&self.source[index], column.hive_type()?, self.spec.typing(), &self.environment.conventions);
+            Fitter::new(&self.source[index], column.hive_type()?, self.spec.typing(), &self.environment.codec_context);
         Ok((index, fitter.replacing_line_breaks(self.spec.options.line_break_replacement.as_deref())))
     }
 
@@ -143,10 +143,11 @@ impl Matcher<'_> {
 
     /// In Hive's own spelling, or `07` and `7` would be two partitions with one value.
     fn static_value(&self, key: &HiveColumn, value: &str) -> Result<String> {
-        let conventions = &self.environment.conventions;
+        let codec_context = &self.environment.codec_context;
         let fitter =
-            Fitter::new(&Column::new(&key.name, ColumnType::Text), key.hive_type()?, Typing::Exact, conventions);
-        let texts = partition_values(&fitter, &(std::sync::Arc::new(StringArray::from(vec![value])) as _), conventions);
+            Fitter::new(&Column::new(&key.name, ColumnType::Text), key.hive_type()?, Typing::Exact, codec_context);
+        let texts =
+            partition_values(&fitter, &(std::sync::Arc::new(StringArray::from(vec![value])) as _), codec_context);
         let texts =
             texts.map_err(|error| error.with_kind(ErrorKind::Invalid).without_row().within("the partition's value"))?;
         Ok(partition_value(texts.iter().next().flatten()))
@@ -159,13 +160,17 @@ impl Matcher<'_> {
                 || keys.iter().any(|key| matches!(key, Key::Dynamic(used, _) if *used == index))
         };
         for index in (0..self.source.len()).filter(|index| !is_used(*index)) {
-            let noted = self.environment.conventions.losses.note_column(&self.source[index].name, DROPPED_COLUMN);
+            let noted = self.environment.codec_context.losses.note_column(&self.source[index].name, DROPPED_COLUMN);
             noted.map_err(|error| error.within(format_args!("its columns are {}", names(columns))))?;
         }
         for (column, _) in columns.iter().zip(&fillings).filter(|(_, filling)| filling.is_none()) {
             info!("The source has no column {}, so it is NULL.", quoted(&column.name));
         }
-        Ok(Rows { values: Values::ByName(fillings, files), keys, conventions: self.environment.conventions.clone() })
+        Ok(Rows {
+            values: Values::ByName(fillings, files),
+            keys,
+            codec_context: self.environment.codec_context.clone(),
+        })
     }
 
     /// Puts the table's own NULL in the place of Sqoop's `null`, wherever Hive would show that as a word.
@@ -241,7 +246,7 @@ impl Matcher<'_> {
         }
         if text.always_enclose {
             for column in source {
-                self.environment.conventions.losses.note_column(&column.name, ENCLOSED)?;
+                self.environment.codec_context.losses.note_column(&column.name, ENCLOSED)?;
             }
         }
         let mut checks =
@@ -272,7 +277,7 @@ impl Matcher<'_> {
         Ok(Rows {
             values: Values::SqoopText { checks, text_checks },
             keys,
-            conventions: self.environment.conventions.clone(),
+            codec_context: self.environment.codec_context.clone(),
         })
     }
 }
@@ -283,15 +288,15 @@ fn shows_any_word(fitter: &Fitter) -> bool {
     kind.is_string() || kind == ColumnType::Binary
 }
 
-fn partition_values(fitter: &Fitter, array: &ArrayRef, conventions: &Conventions) -> Result<BinaryArray> {
+fn partition_values(fitter: &Fitter, array: &ArrayRef, codec_context: &CodecContext) -> Result<BinaryArray> {
     let column = fitter.column();
     let spelling = if matches!(column.kind, ColumnType::Float32 | ColumnType::Float64) {
         Spelling::Sqoop
     } else {
         Spelling::Exact
     };
-    let texts = render(&fitter.apply(array)?, &column, spelling, conventions)?;
-    let mut tally = conventions.losses.tally(&column.name);
+    let texts = render(&fitter.apply(array)?, &column, spelling, codec_context)?;
+    let mut tally = codec_context.losses.tally(&column.name);
     let lost = texts
         .iter()
         .enumerate()
@@ -325,7 +330,7 @@ impl Rows {
                     fit(check)?;
                 }
                 for check in text_checks {
-                    check.apply(batch, &self.conventions)?;
+                    check.apply(batch, &self.codec_context)?;
                 }
                 Ok(batch.arrays.clone())
             }
@@ -341,7 +346,7 @@ impl Rows {
         }
         let texts = |key: &Key| match key {
             Key::Static(value) => Ok(BinaryArray::new_repeated(value, batch.rows)),
-            Key::Dynamic(index, fitter) => partition_values(fitter, &batch.arrays[*index], &self.conventions),
+            Key::Dynamic(index, fitter) => partition_values(fitter, &batch.arrays[*index], &self.codec_context),
         };
         let texts = self.keys.iter().map(texts).collect::<Result<Vec<_>>>()?;
         let mut groups = HashMap::<Vec<&[u8]>, Vec<u32>>::new();

@@ -129,7 +129,7 @@ impl Mechanism for Gssapi {
         match self.chosen {
             Some(Protection::Authentication) => Ok(plain),
             Some(Protection::Integrity) => self.conversation.sign(&plain),
-            _ => self.conversation.seal(&plain),
+            _ => self.conversation.encrypt(&plain),
         }
     }
 

@@ -185,18 +185,18 @@ impl HiveSink {
         let storage = table.storage();
         let columns = table.columns();
         if !environment.options.is_a_task() && spec.server.is_none() {
-            check_rcfile_times(&storage, &columns, access, &environment.conventions)?;
+            check_rcfile_times(&storage, &columns, access, &environment.codec_context)?;
         }
         let keys = matcher.keys(&table.partition_keys())?;
         let by_name = |storage: &Storage, columns, keys| {
-            let Environment { options, conventions, .. } = environment;
+            let Environment { options, codec_context, .. } = environment;
             let (files, encoding) = HiveFiles::new(
                 storage,
                 columns,
                 table.avro_schema(),
                 spec.options.compression,
                 &options.time_zone,
-                conventions,
+                codec_context,
             )?;
             matcher.by_name(columns, keys, files).map(|rows| (rows, encoding))
         };
@@ -214,7 +214,7 @@ impl HiveSink {
                 let text = matcher.with_tables_null(text, &columns, &storage)?;
                 let rows = matcher.as_sqoop_text(&text, &columns, &storage, keys)?;
                 let encoding =
-                    formats::text_for_hive(&text, spec.options.compression, source, &environment.conventions)?;
+                    formats::text_for_hive(&text, spec.options.compression, source, &environment.codec_context)?;
                 file_options.format = FileFormat::SqoopText(text);
                 (rows, encoding)
             }

@@ -19,7 +19,7 @@ use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::schema::{Column, ColumnType, find_name};
 use crate::data::target::Target;
 use crate::formats::hive::{Container, FolderReader, HiveColumn, HiveType, SITE_SETTINGS, Storage, as_delivered};
-use crate::formats::values::{Conventions, Converter};
+use crate::formats::values::{CodecContext, Converter};
 use crate::storage::{self, FileSystem, join};
 
 const DROPPED_COLUMN: Loss =
@@ -65,10 +65,10 @@ pub fn connect(spec: &HiveSourceSpec, wanted: &Wanted, environment: &Environment
         )));
     }
     let table = table.with_own_schema(&access).map_err(|error| error.within(name))?;
-    check_rcfile_times(&table.storage(), &table.columns(), &access, &environment.conventions)?;
+    check_rcfile_times(&table.storage(), &table.columns(), &access, &environment.codec_context)?;
     let mut files = Vec::new();
     let mut system = None::<Arc<dyn FileSystem>>;
-    let folders = folders(spec, &table, &mut metastore, &access, &environment.conventions);
+    let folders = folders(spec, &table, &mut metastore, &access, &environment.codec_context);
     for (location, folder) in folders.map_err(|error| error.within(name))? {
         let url = storage::resolve(&location, &access.hadoop, &access.context.local_access)?;
         let known = system
@@ -105,13 +105,13 @@ fn folders(
     table: &Table,
     metastore: &mut Metastore,
     access: &Access,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Result<Vec<(String, Folder)>> {
     let folder_of = |partition: &Partition| {
         (partition.location().to_owned(), partition.values(), partition.storage(table), partition.columns())
     };
     let mut stored: Vec<(_, _, Storage, _)> =
-        partitions(spec, table, metastore, conventions)?.iter().map(folder_of).collect();
+        partitions(spec, table, metastore, codec_context)?.iter().map(folder_of).collect();
     if table.partition_keys().is_empty() {
         stored.push((table.location().to_owned(), Vec::new(), table.storage(), table.columns()));
     }
@@ -138,7 +138,7 @@ fn partitions(
     spec: &HiveSourceSpec,
     table: &Table,
     metastore: &mut Metastore,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Result<Vec<Partition>> {
     let keys = table.partition_keys();
     let mut wanted = Vec::new();
@@ -154,7 +154,7 @@ fn partitions(
         return Ok(Vec::new());
     }
     // As Hive compares them, by the key's type: 07 is the int 7.
-    let exact = Conventions { losses: Losses::accepting(&[]), ..conventions.clone() };
+    let exact = CodecContext { losses: Losses::accepting(&[]), ..codec_context.clone() };
     let typed = |index: usize, value: &str| key_values(value, &keys[index].column().ok()?, 1, &exact).ok();
     let has_value = |name: &str, (index, wanted): (usize, &str)| {
         let Some((_, value)) = name.split('/').nth(index).and_then(|pair| pair.split_once('=')) else { return false };
@@ -172,12 +172,12 @@ fn partitions(
 }
 
 /// A partition's value for a key, in each of `rows` rows.
-fn key_values(value: &str, key: &Column, rows: usize, conventions: &Conventions) -> Result<ArrayRef> {
+fn key_values(value: &str, key: &Column, rows: usize, codec_context: &CodecContext) -> Result<ArrayRef> {
     if value == DEFAULT_PARTITION {
         return Ok(new_null_array(&key.kind.arrow(), rows));
     }
     let texts: ArrayRef = Arc::new(StringArray::new_repeated(value, rows));
-    Converter::new(&Column::new(&key.name, ColumnType::Text), key, conventions).apply(&texts)
+    Converter::new(&Column::new(&key.name, ColumnType::Text), key, codec_context).apply(&texts)
 }
 
 /// A UNION leaves its files in folders of their own.
@@ -218,7 +218,7 @@ impl Source for HiveSource {
                 None => self.chosen.push((index, column.column()?)),
                 Some((target, Some(to))) => self.chosen.push((index, delivered(column, target, to)?)),
                 Some((target, None)) if target.chosen => {}
-                Some(_) => self.environment.conventions.losses.note_column(&column.name, DROPPED_COLUMN)?,
+                Some(_) => self.environment.codec_context.losses.note_column(&column.name, DROPPED_COLUMN)?,
             }
         }
         let columns = self.chosen.iter().map(|(_, column)| column.clone()).collect();
@@ -246,16 +246,16 @@ impl Source for HiveSource {
 impl Reader for Arc<HiveSource> {
     fn read(&mut self, split: usize, deliver: Deliver) -> Result<()> {
         let File { system, path, folder, .. } = &self.files[split];
-        let Environment { context, conventions, .. } = &self.environment;
+        let Environment { context, codec_context, .. } = &self.environment;
         let width = self.columns.len() - self.key_count;
         let (in_files, keys) = self.chosen.split_at(self.chosen.partition_point(|(index, _)| *index < width));
         let input = open(system.as_ref(), path, Some(Arc::clone(&context.control)))?;
-        folder.reader.read(&input, in_files, conventions, &mut |mut batch: Batch| {
+        folder.reader.read(&input, in_files, codec_context, &mut |mut batch: Batch| {
             for (index, delivered) in keys {
                 let key = self.columns[*index].column()?;
                 let value = folder.values.get(index - width).map_or(DEFAULT_PARTITION, String::as_str);
-                let values = key_values(value, &key, batch.rows, conventions)?;
-                batch.arrays.push(as_delivered(&values, &key, delivered, conventions)?);
+                let values = key_values(value, &key, batch.rows, codec_context)?;
+                batch.arrays.push(as_delivered(&values, &key, delivered, codec_context)?);
             }
             deliver(batch)
         })

@@ -18,14 +18,14 @@ use crate::data::batch::{Batch, Origin};
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
 use crate::data::schema::Column;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 
 pub struct Encoder {
     pub columns: Vec<Column>,
     pub wires: Vec<Wire>,
     /// The columns of the update key.
     pub key: Vec<usize>,
-    pub conventions: Conventions,
+    pub codec_context: CodecContext,
 }
 
 /// Rows that follow each other, and have NULL in the same columns of the key.
@@ -40,7 +40,7 @@ impl RowEncoder for Encoder {
 
     fn encode(&self, batch: &Batch, stretches: &mut Vec<Stretch>) -> Result<usize> {
         let columns = batch.arrays.iter().zip(&self.columns).zip(&self.wires);
-        let columns = columns.map(|((array, column), wire)| values::encode(array, column, *wire, &self.conventions));
+        let columns = columns.map(|((array, column), wire)| values::encode(array, column, *wire, &self.codec_context));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let nulls_of = |row| self.key.iter().copied().filter(move |index| batch.arrays[*index].is_null(row));
         stretches.clear();
@@ -109,7 +109,7 @@ impl Loading {
     fn ask(&mut self, request: &Request) -> Result<Result<Reply, Refusal>> {
         // Their drivers mark every row of a batch as failed. With rejects, the search for the row is under way already.
         let hides_row = self.connection.is_really(Dialect::Postgres) || self.connection.is_really(Dialect::MySql);
-        if !hides_row || !self.is_undoable || self.environment.conventions.rejects.are_allowed() {
+        if !hides_row || !self.is_undoable || self.environment.codec_context.rejects.are_allowed() {
             return self.connection.channel.ask(request);
         }
         self.connection.savepoint(Savepoint::Set)?;

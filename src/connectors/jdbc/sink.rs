@@ -150,7 +150,7 @@ impl JdbcSink {
                 Work::Change(keyed) | Work::LookUp(keyed) => keyed.key.clone(),
                 Work::Run(_) => Vec::new(),
             },
-            conventions: self.environment.conventions.clone(),
+            codec_context: self.environment.codec_context.clone(),
         }
     }
 

@@ -112,7 +112,7 @@ impl Driver for JdbcDriver {
         };
         let all = connection.query(&readable.statement, 1)?;
         if connection.is_really(Dialect::Postgres) && !self.environment.options.is_a_task() {
-            check_row_security(connection, &selection, &self.environment.conventions.losses)?;
+            check_row_security(connection, &selection, &self.environment.codec_context.losses)?;
         }
         let all_columns: Vec<_> = all.iter().map(|field| self.reading(field).0).collect();
         let chosen = selection.chosen(&all_columns)?.into_iter().map(|index| &all[index]);
@@ -186,8 +186,8 @@ impl Driver for JdbcDriver {
         if !fields.iter().map(|field| self.reading(field).0.kind).eq(columns.iter().map(|column| column.kind)) {
             return Err(failed(Error::database("its columns changed as the run began. Run it again")));
         }
-        let conventions = &self.environment.conventions;
-        let decode = |index: usize, cells: Cells| values::decode(cells, &columns[index], wires[index], conventions);
+        let codec_context = &self.environment.codec_context;
+        let decode = |index: usize, cells: Cells| values::decode(cells, &columns[index], wires[index], codec_context);
         let mut batcher = Batcher::new(columns, Arc::clone(&split.place), &self.environment, deliver);
         let fetch = Connection::fetch(wires);
         connection.channel.send(&fetch);

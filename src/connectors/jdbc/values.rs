@@ -21,7 +21,7 @@ use crate::data::losses::{Loss, Tally};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::cells::Cells;
-use crate::formats::values::{Conventions, Spelling, Zone, parse, render};
+use crate::formats::values::{CodecContext, Spelling, Zone, parse, render};
 
 const DAY_SECONDS: i64 = DAY / SECOND;
 /// A driver gives an infinity as Java's first or last year, which lie past this.
@@ -75,9 +75,9 @@ fn times<T: ArrowPrimitiveType<Native = i64>>(cells: Cells, kind: ColumnType, ta
     })
 }
 
-pub fn decode(cells: Cells, column: &Column, wire: Wire, conventions: &Conventions) -> Result<ArrayRef> {
+pub fn decode(cells: Cells, column: &Column, wire: Wire, codec_context: &CodecContext) -> Result<ArrayRef> {
     let kind = column.kind;
-    let tally = &mut conventions.losses.tally(&column.name);
+    let tally = &mut codec_context.losses.tally(&column.name);
     match (wire, kind) {
         (Wire::Boolean | Wire::Long, ColumnType::Boolean) => cells.booleans(|row, cell| match number(cell) {
             flag @ (0 | 1) => Ok(flag == 1),
@@ -98,7 +98,7 @@ pub fn decode(cells: Cells, column: &Column, wire: Wire, conventions: &Conventio
         }),
         (Wire::Time, _) => times::<Time64MicrosecondType>(cells, kind, tally),
         (Wire::Timestamp | Wire::Instant, _) => times::<TimestampMicrosecondType>(cells, kind, tally),
-        _ => parse(cells, column, Spelling::Exact, conventions),
+        _ => parse(cells, column, Spelling::Exact, codec_context),
     }
 }
 
@@ -121,9 +121,9 @@ pub fn text(cell: &[u8], wire: Wire, zone: &Zone) -> String {
     }
 }
 
-pub fn encode(array: &ArrayRef, column: &Column, wire: Wire, conventions: &Conventions) -> Result<BinaryArray> {
+pub fn encode(array: &ArrayRef, column: &Column, wire: Wire, codec_context: &CodecContext) -> Result<BinaryArray> {
     let cast = |to| cast(array, &to).map_err(Error::internal);
-    let numbers = || Ok(cast(DataType::Int64)?.as_primitive::<Int64Type>().clone());
+    let numbers = || cast(DataType::Int64).map(|array| array.as_primitive::<Int64Type>().clone());
     Ok(match wire {
         Wire::Boolean | Wire::Long => fixed_width(numbers()?),
         Wire::Float | Wire::Double => fixed_width(
@@ -138,6 +138,6 @@ pub fn encode(array: &ArrayRef, column: &Column, wire: Wire, conventions: &Conve
             }
             fixed_width(micros)
         }
-        _ => render(array, column, Spelling::Exact, conventions)?,
+        _ => render(array, column, Spelling::Exact, codec_context)?,
     })
 }

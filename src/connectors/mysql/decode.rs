@@ -17,7 +17,7 @@ use crate::data::losses::{CountedLoss, Loss, LossKind, Subject, Tally};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, Day, SECOND};
 use crate::formats::values::cells::{Cells, Span};
-use crate::formats::values::{Conventions, Spelling, parse, push_float};
+use crate::formats::values::{CodecContext, Spelling, parse, push_float};
 
 /// The first bits of a row's map of NULLs are unused.
 const UNUSED_BITS: usize = 2;
@@ -54,13 +54,13 @@ pub fn scan_row(buffer: &[u8], range: Range<usize>, widths: &[u8], spans: &mut V
 
 pub struct Decoder<'a> {
     pub zero_dates: ZeroDates,
-    pub conventions: &'a Conventions,
+    pub codec_context: &'a CodecContext,
 }
 
 impl Decoder<'_> {
     pub fn decode(&self, cells: Cells, column: &Column, layout: Layout) -> Result<ArrayRef> {
         let kind = column.kind;
-        let tally = &mut self.conventions.losses.tally(&column.name);
+        let tally = &mut self.codec_context.losses.tally(&column.name);
         match kind {
             ColumnType::Boolean => cells.booleans(|row, bytes| match bytes {
                 [0] => Ok(false),
@@ -102,9 +102,9 @@ impl Decoder<'_> {
             ColumnType::Binary => Ok(Arc::new(cells.bytes())),
             ColumnType::BigDecimal => {
                 let numbers = cells.rewritten(|row, text, out| self.push_number(row, text, column, tally, out))?;
-                Cells::of_array(&numbers, |cells| parse(cells, column, Spelling::Exact, self.conventions))
+                Cells::of_array(&numbers, |cells| parse(cells, column, Spelling::Exact, self.codec_context))
             }
-            _ => parse(cells, column, Spelling::Exact, self.conventions),
+            _ => parse(cells, column, Spelling::Exact, self.codec_context),
         }
     }
 
@@ -123,7 +123,7 @@ impl Decoder<'_> {
         };
         let float = |text| str::from_utf8(text).ok().and_then(|text| text.parse::<f32>().ok());
         let dumped = &text[..space];
-        let losses = &self.conventions.losses;
+        let losses = &self.codec_context.losses;
         match float(&text[space + 1..]) {
             Some(whole) if float(dumped) != Some(whole) => {
                 if losses.is_scan() || !losses.accepts(LossKind::Rounding, Some(&column.name)) {
@@ -175,7 +175,7 @@ impl Decoder<'_> {
 
     /// The URL's `zeroDateTimeBehavior` names this loss, so no run stops at it and no scan asks to accept it.
     fn count_as_named(&self, column: &Column, loss: Loss) {
-        let losses = &self.conventions.losses;
+        let losses = &self.codec_context.losses;
         if !losses.is_scan() {
             let subject = Subject::Column(column.name.clone());
             losses.add([CountedLoss::new(subject, loss, 1)]);
@@ -227,8 +227,10 @@ mod tests {
 
     #[test]
     fn survives_fuzzing() {
-        let decoder =
-            Decoder { zero_dates: ZeroDates::Null, conventions: &Conventions::new("UTC", Losses::scanning()).unwrap() };
+        let decoder = Decoder {
+            zero_dates: ZeroDates::Null,
+            codec_context: &CodecContext::new("UTC", Losses::scanning()).unwrap(),
+        };
         for (kind, layout, value) in [
             (ColumnType::Int64, Layout::Signed(4), &[1; 4][..]),
             (ColumnType::UInt64, Layout::Bits, &[2, 1, 1]),

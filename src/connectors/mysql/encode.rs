@@ -16,7 +16,7 @@ use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::fields::{Backslashes, Punctuation, interleave, rewrite};
-use crate::formats::values::{Conventions, Spelling, render};
+use crate::formats::values::{CodecContext, Spelling, render};
 
 pub struct TextEncoder {
     columns: Vec<Column>,
@@ -27,11 +27,11 @@ pub struct TextEncoder {
     pub url_zone: Option<UrlZone>,
     /// Set where the last column is the number of each row, which no batch has.
     pub numbers: Option<Arc<Mutex<SentRows>>>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl TextEncoder {
-    pub fn new(columns: &[Column], method: Arc<Method>, conventions: &Conventions) -> Self {
+    pub fn new(columns: &[Column], method: Arc<Method>, codec_context: &CodecContext) -> Self {
         let escapes = Backslashes::new(&[(b'\\', b'\\'), (b'\t', b't'), (b'\n', b'n'), (b'\'', b'\''), (0, b'0')]);
         Self {
             columns: columns.to_vec(),
@@ -40,7 +40,7 @@ impl TextEncoder {
             session_offset: 0,
             url_zone: None,
             numbers: None,
-            conventions: conventions.clone(),
+            codec_context: codec_context.clone(),
         }
     }
 
@@ -60,7 +60,7 @@ impl TextEncoder {
             (kind, Some(zone)) => (zone.shift(array, column)?, kind),
             (kind, None) => (Arc::clone(array), kind),
         };
-        render(&array, &Column::new(&column.name, kind), Spelling::Exact, &self.conventions)
+        render(&array, &Column::new(&column.name, kind), Spelling::Exact, &self.codec_context)
     }
 
     fn fields(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {

@@ -131,7 +131,7 @@ impl Loading {
 
     /// Its second statement, if it has one, runs where the first has matched no row.
     fn send_one_row(&mut self, statements: &[&[u8]]) -> Result<()> {
-        if self.environment.conventions.losses.is_scan() {
+        if self.environment.codec_context.losses.is_scan() {
             let matches = self.client.rows(&String::from_utf8_lossy(statements[0]))?;
             self.progress.passed_over.unmatched += u64::from(matches.is_empty());
             return Ok(());
@@ -194,7 +194,7 @@ impl Loading {
             self.progress.passed_over.skipped = rows.saturating_sub(self.apply(&apply)?.affected_rows);
         }
         let Some(changes) = self.changes.take() else { return Ok(()) };
-        if self.environment.conventions.losses.is_scan() {
+        if self.environment.codec_context.losses.is_scan() {
             self.progress.passed_over.unmatched = changes.count_unmatched(&mut self.client, rows)?;
             return Ok(());
         }

@@ -111,7 +111,7 @@ impl MySqlSink {
         {
             // Some servers take no offset past 13 hours.
             Err(error) if error.kind == ErrorKind::Database => {
-                self.environment.conventions.losses.note_table(&self.target.name, CLOCK_IN_UTC)?;
+                self.environment.codec_context.losses.note_table(&self.target.name, CLOCK_IN_UTC)?;
                 self.client.rows("SET time_zone = '+00:00'").map(|_| 0)
             }
             set => set.map(|_| minutes * 60 * SECOND),
@@ -120,7 +120,7 @@ impl MySqlSink {
 
     /// Also readies the session.
     fn route(&mut self, columns: &[Column], storage: &Storage) -> Result<Route> {
-        let losses = Arc::clone(&self.environment.conventions.losses);
+        let losses = Arc::clone(&self.environment.codec_context.losses);
         if storage.engine.eq_ignore_ascii_case("BLACKHOLE") {
             losses.note_table(&self.target.name, DISCARDED_ROWS)?;
         }
@@ -129,7 +129,7 @@ impl MySqlSink {
         self.client.rows("SET sql_notes = 0")?;
         let mut url_zone = None;
         if self.has_sqoop_times {
-            url_zone = UrlZone::for_reading(&mut self.client, &self.login, &self.environment.conventions)?
+            url_zone = UrlZone::for_reading(&mut self.client, &self.login, &self.environment.codec_context)?
                 .map(UrlZone::reversed);
         }
         let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
@@ -168,7 +168,7 @@ impl MySqlSink {
             Some(Err(keyed)) => Method::update(table, keyed),
         });
         let changes = keyed.and_then(Result::ok);
-        let mut encoder = TextEncoder::new(&columns, Arc::clone(&method), &self.environment.conventions);
+        let mut encoder = TextEncoder::new(&columns, Arc::clone(&method), &self.environment.codec_context);
         encoder.session_offset = session_offset;
         encoder.url_zone = url_zone;
         encoder.numbers = changes.as_ref().map(|changes| Arc::clone(&changes.sent));
@@ -184,7 +184,7 @@ impl MySqlSink {
         let can_replay = mode == LoadMode::Insert
             && record.has_transactions
             && !record.may_keep_rows
-            && !environment.conventions.rejects.are_allowed();
+            && !environment.codec_context.rejects.are_allowed();
         let loading = Loading {
             client,
             title: target.name,

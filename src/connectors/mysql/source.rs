@@ -109,7 +109,7 @@ impl Driver for MySqlDriver {
         session::prepare_to_read(&mut client)?;
         let mut url_zone = None;
         if wanted.typing == Typing::Sqoop {
-            url_zone = UrlZone::for_reading(&mut client, &login, &environment.conventions)?;
+            url_zone = UrlZone::for_reading(&mut client, &login, &environment.codec_context)?;
         }
         Ok((Self { login, url_zone, wanted: wanted.clone(), environment: environment.clone() }, client))
     }
@@ -189,7 +189,7 @@ impl Driver for MySqlDriver {
             )));
         }
         let widths: Vec<_> = fields.iter().map(|field| width(field.layout)).collect();
-        let decoder = Decoder { zero_dates: self.login.zero_dates, conventions: &self.environment.conventions };
+        let decoder = Decoder { zero_dates: self.login.zero_dates, codec_context: &self.environment.codec_context };
         let decode = |index: usize, cells: Cells| {
             let column = &scan.columns[index];
             let array = decoder.decode(cells, column, fields[index].layout)?;

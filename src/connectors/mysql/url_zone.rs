@@ -14,7 +14,7 @@ use crate::connectors::shared::sql::{Session, text};
 use crate::data::error::Result;
 use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType};
-use crate::formats::values::{Conventions, Zone};
+use crate::formats::values::{CodecContext, Zone};
 
 const SHIFTED_TIME: Loss = Loss::new(
     LossKind::TimeZone,
@@ -26,12 +26,12 @@ const SHIFTED_TIME: Loss = Loss::new(
 pub struct UrlZone {
     from: Zone,
     to: Zone,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl UrlZone {
     /// From the URL's zone to the run's. `None` where Sqoop shifted nothing.
-    pub fn for_reading(client: &mut Client, login: &Login, conventions: &Conventions) -> Result<Option<Self>> {
+    pub fn for_reading(client: &mut Client, login: &Login, codec_context: &CodecContext) -> Result<Option<Self>> {
         let Some(name) = &login.time_zone else { return Ok(None) };
         if name.eq_ignore_ascii_case("LOCAL") {
             return Ok(None);
@@ -46,7 +46,7 @@ impl UrlZone {
             Zone::named(&name.replace(' ', "+"))
         };
         let in_url = zone.map_err(|error| error.within("the URL's serverTimezone"))?;
-        Ok(Some(Self { from: in_url, to: conventions.zone.clone(), conventions: conventions.clone() }))
+        Ok(Some(Self { from: in_url, to: codec_context.zone.clone(), codec_context: codec_context.clone() }))
     }
 
     /// The shift of a load.
@@ -67,7 +67,7 @@ impl UrlZone {
                 moved => moved,
             }
         });
-        let mut tally = self.conventions.losses.tally(&column.name);
+        let mut tally = self.codec_context.losses.tally(&column.name);
         for (row, (before, after)) in times.iter().zip(&shifted).enumerate() {
             if before != after {
                 tally.note(row, SHIFTED_TIME)?;

@@ -68,7 +68,7 @@ impl Copy {
         let Progress { sent, finished, .. } = &self.progress;
         self.failed(match self.client.failed_copy_line {
             Some(line) => sent.locate(Some(finished + line), error),
-            None if error.is_about_values && !self.environment.conventions.rejects.are_allowed() => {
+            None if error.is_about_values && !self.environment.codec_context.rejects.are_allowed() => {
                 sent.narrow_down(error)
             }
             None => error,
@@ -117,7 +117,7 @@ impl Copy {
         }
         client.rows("SET CONSTRAINTS ALL IMMEDIATE")?;
         // The server's count of the children's rows includes those that were taken back.
-        let has_rejects = environment.conventions.rejects.count() > 0;
+        let has_rejects = environment.codec_context.rejects.count() > 0;
         if passed_over.skipped > 0 && !has_rejects && self.staged.as_ref().is_none_or(StagedRows::is_an_insert) {
             let in_children = self.behaviour.rows_added_to_children(client, &self.table)?;
             passed_over.skipped = passed_over.skipped.saturating_sub(in_children);
@@ -164,7 +164,7 @@ impl Transaction<Vec<u8>> for Copy {
 
     fn prepare(&mut self) -> Result<()> {
         self.flush()?;
-        if self.environment.conventions.losses.is_scan()
+        if self.environment.codec_context.losses.is_scan()
             && let Some(staged) = &self.staged
         {
             let passed_over = staged.rehearse(&mut self.client, self.behaviour.has_row_security, &self.environment)?;

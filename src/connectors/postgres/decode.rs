@@ -15,7 +15,7 @@ use crate::data::losses::{Loss, Tally};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::cells::{Cells, Span};
-use crate::formats::values::{Conventions, Spelling, parse};
+use crate::formats::values::{CodecContext, Spelling, parse};
 
 /// The server allocates 1 KiB for each value in binary, so these cost it less as text. COPY has no way to mix the two.
 pub fn comes_as_text(kind: ColumnType) -> bool {
@@ -40,8 +40,8 @@ pub fn scan_row(buffer: &[u8], range: Range<usize>, width: usize, spans: &mut Ve
     if at == range.end { Some(()) } else { None }
 }
 
-pub fn decode(cells: Cells, column: &Column, type_id: u32, conventions: &Conventions) -> Result<ArrayRef> {
-    let mut tally = conventions.losses.tally(&column.name);
+pub fn decode(cells: Cells, column: &Column, type_id: u32, codec_context: &CodecContext) -> Result<ArrayRef> {
+    let mut tally = codec_context.losses.tally(&column.name);
     let kind = column.kind;
     match kind {
         ColumnType::Boolean => cells.booleans(|_, bytes| Ok(bytes == [1])),
@@ -54,7 +54,7 @@ pub fn decode(cells: Cells, column: &Column, type_id: u32, conventions: &Convent
             days @ (i32::MIN | i32::MAX) => Some(days),
             days => days.checked_add(EPOCH_DAYS),
         }),
-        ColumnType::Time if type_id == TIMETZ => zoned_times(cells, conventions, &mut tally),
+        ColumnType::Time if type_id == TIMETZ => zoned_times(cells, codec_context, &mut tally),
         ColumnType::Time => {
             fixed::<Time64MicrosecondType, 8>(cells, kind, &tally, |bytes| Some(i64::from_be_bytes(bytes)))
         }
@@ -65,7 +65,7 @@ pub fn decode(cells: Cells, column: &Column, type_id: u32, conventions: &Convent
             })
         }
         ColumnType::Binary => Ok(Arc::new(cells.bytes())),
-        _ => parse(cells, column, Spelling::Exact, conventions),
+        _ => parse(cells, column, Spelling::Exact, codec_context),
     }
 }
 
@@ -85,13 +85,13 @@ fn fixed<T: ArrowPrimitiveType, const BYTES: usize>(
 }
 
 /// `time with time zone` as the JDBC driver shows it: on the run's own clock.
-fn zoned_times(cells: Cells, conventions: &Conventions, tally: &mut Tally) -> Result<ArrayRef> {
+fn zoned_times(cells: Cells, codec_context: &CodecContext, tally: &mut Tally) -> Result<ArrayRef> {
     cells.primitives::<Time64MicrosecondType>(ColumnType::Time, |row, bytes| {
         let is_a_time = |micros: &&[u8; 8]| (0..=DAY).contains(&i64::from_be_bytes(**micros));
         let parts = bytes.first_chunk().filter(is_a_time).zip(bytes.last_chunk());
         let (micros, west) = parts.ok_or_else(|| tally.refuse(row, "the value is no time"))?;
         let shown = i64::from_be_bytes(*micros);
-        let local = conventions.zone.wall_clock(shown + i64::from(i32::from_be_bytes(*west)) * SECOND);
+        let local = codec_context.zone.wall_clock(shown + i64::from(i32::from_be_bytes(*west)) * SECOND);
         if local == shown {
             return Ok(Some(shown));
         }
@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn survives_fuzzing() {
-        let conventions = Conventions::new("America/Denver", Losses::scanning()).unwrap();
+        let codec_context = CodecContext::new("America/Denver", Losses::scanning()).unwrap();
         let decimal = ColumnType::Decimal { precision: 38, scale: 4 };
         for (kind, type_id, value) in [
             (decimal, 0, &b"-10002.0003"[..]),
@@ -119,7 +119,8 @@ mod tests {
             crate::fuzz::bytes(&[row], |row| {
                 let mut spans = Vec::new();
                 scan_row(row, 0..row.len(), 2, &mut spans).is_some()
-                    && decode(Cells::column(row, &spans, 2, 1), &Column::new("c", kind), type_id, &conventions).is_ok()
+                    && decode(Cells::column(row, &spans, 2, 1), &Column::new("c", kind), type_id, &codec_context)
+                        .is_ok()
             });
         }
     }

@@ -13,7 +13,7 @@ use crate::data::batch::Batch;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 use crate::formats::values::fields::{Backslashes, Punctuation, encode_each, interleave, rewrite, used_bytes};
-use crate::formats::values::{Conventions, Spelling, power_of_ten, render};
+use crate::formats::values::{CodecContext, Spelling, power_of_ten, render};
 
 const NULL: &[u8] = &(-1_i32).to_be_bytes();
 
@@ -21,16 +21,16 @@ pub struct CopyEncoder {
     columns: Vec<Column>,
     /// Set for the text form, which a table needs if it has a type that only the server can parse.
     escapes: Option<Backslashes>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl CopyEncoder {
-    pub fn new(columns: &[Column], is_binary: bool, conventions: &Conventions) -> Self {
+    pub fn new(columns: &[Column], is_binary: bool, codec_context: &CodecContext) -> Self {
         let escapes = Backslashes::new(&[(b'\\', b'\\'), (b'\t', b't'), (b'\n', b'n'), (b'\r', b'r')]);
         Self {
             columns: columns.to_vec(),
             escapes: if !is_binary { Some(escapes) } else { None },
-            conventions: conventions.clone(),
+            codec_context: codec_context.clone(),
         }
     }
 
@@ -39,7 +39,7 @@ impl CopyEncoder {
             refuse_nul(&array.as_string::<i32>().clone().into(), column)?;
         }
         match &self.escapes {
-            Some(escapes) => escapes.apply(&render(array, column, Spelling::Exact, &self.conventions)?, b"", b"\\N"),
+            Some(escapes) => escapes.apply(&render(array, column, Spelling::Exact, &self.codec_context)?, b"", b"\\N"),
             None => binary(array, column),
         }
     }

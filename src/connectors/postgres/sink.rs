@@ -197,7 +197,7 @@ impl PostgresSink {
             progress: Default::default(),
             environment: environment.clone(),
         };
-        let encoder = CopyEncoder::new(columns, is_binary, &environment.conventions);
+        let encoder = CopyEncoder::new(columns, is_binary, &environment.codec_context);
         Ok(TableLoad::boxed(encoder, copy, &environment))
     }
 }
@@ -234,7 +234,7 @@ impl Sink for PostgresSink {
         }
         if matches!(self.mode, LoadMode::Insert | LoadMode::Call) {
             let is_binary = is_binary(&self.fields_of(columns));
-            return Ok(load::only_encoding(CopyEncoder::new(columns, is_binary, &self.environment.conventions)));
+            return Ok(load::only_encoding(CopyEncoder::new(columns, is_binary, &self.environment.codec_context)));
         }
         let record = self.begin_transaction()?;
         self.into_load(columns, record, None)

@@ -74,7 +74,7 @@ impl PostgresDriver {
         let mut to_double = None;
         if field.type_id == MONEY && typing == Typing::Sqoop {
             let double = Column::new(&field.name, ColumnType::Float64);
-            to_double = Some(Converter::new(&column, &double, &self.environment.conventions));
+            to_double = Some(Converter::new(&column, &double, &self.environment.codec_context));
         }
         SelectedField { column, type_id: field.type_id, to_double }
     }
@@ -150,7 +150,7 @@ impl Driver for PostgresDriver {
     fn describe(&self, client: &mut Client, selection: Selection) -> Result<Scan<Layout>> {
         let all = client.describe(&selection.statement(NO_ROWS))?;
         if !self.environment.options.is_a_task() {
-            session::check_row_security(client, &selection, &self.environment.conventions.losses)?;
+            session::check_row_security(client, &selection, &self.environment.codec_context.losses)?;
         }
         // A query's columns are renamed by position, since their own names may repeat.
         let mut names: Vec<_> = all.iter().map(|field| double_quoted(&field.name)).collect();
@@ -252,7 +252,7 @@ impl Driver for PostgresDriver {
         let failed = |error| split.failed(error);
         let decode = |index: usize, cells: Cells| {
             let SelectedField { column, type_id, to_double } = &fields[index];
-            let array = decode(cells, column, *type_id, &self.environment.conventions)?;
+            let array = decode(cells, column, *type_id, &self.environment.codec_context)?;
             match to_double {
                 Some(converter) => converter.apply(&array),
                 None => Ok(array),

@@ -55,7 +55,7 @@ impl StagedRows {
         let mut rows = TEMPORARY_TABLE.to_owned();
         if fields.len() < MOST_COLUMNS {
             // The search for rejects asks for many small ranges of rows.
-            let index = if environment.conventions.rejects.are_allowed() { " PRIMARY KEY" } else { "" };
+            let index = if environment.codec_context.rejects.are_allowed() { " PRIMARY KEY" } else { "" };
             definitions.push(format!("{number} bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000){index}"));
         } else {
             // COPY only ever appends to a table that its own transaction has made.
@@ -140,7 +140,7 @@ impl StagedRows {
         let Action::Change(changes) = &self.action else { return Ok(PassedOver::default()) };
         self.analyze(client, changes)?;
         let survey = changes.survey(client, &self.rows)?;
-        let unmatched = changes.foresee(client, &survey, &environment.conventions.losses)?;
+        let unmatched = changes.foresee(client, &survey, &environment.codec_context.losses)?;
         let skipped = if has_row_security { changes.count_forbidden(client, &survey)? } else { 0 };
         Ok(PassedOver { unmatched, skipped })
     }
@@ -182,7 +182,7 @@ impl StagedRows {
         let mut survey = None;
         if let Action::Change(changes) = &self.action {
             let survey = survey.insert(changes.survey(client, &rows)?);
-            unmatched = changes.foresee(client, survey, &environment.conventions.losses)?;
+            unmatched = changes.foresee(client, survey, &environment.codec_context.losses)?;
             rows.clone_from(&survey.latest);
         }
         let apply = |client: &mut Client, wanted: &str| {
@@ -204,7 +204,7 @@ impl StagedRows {
         match culprits::attempt(client, &apply)? {
             Ok(skipped) => Ok(Ok(PassedOver { unmatched, skipped })),
             Err(refusal) => {
-                let may_reject = environment.conventions.rejects.are_allowed() && refusal.is_about_values;
+                let may_reject = environment.codec_context.rejects.are_allowed() && refusal.is_about_values;
                 let most = if may_reject { REJECTS_AT_ONCE } else { 1 };
                 let found = self.culprits(client, &apply, &refusal, &rows, count, most);
                 if found.is_empty() { Err(refusal) } else { Ok(Err(found)) }
@@ -246,7 +246,7 @@ impl StagedRows {
         sent: &SentRows,
         environment: &Environment,
     ) -> Result<()> {
-        let rejects = &environment.conventions.rejects;
+        let rejects = &environment.codec_context.rejects;
         if !rejects.are_allowed() || !culprit.error.is_about_values {
             return Err(culprit.into_error());
         }

@@ -68,12 +68,16 @@ impl DatabaseSpec {
     }
 
     pub fn to_endpoint(&self) -> Endpoint {
-        Endpoint {
-            url: Some(self.url.clone()),
-            properties: self.properties.clone(),
-            secret_properties: self.secret_properties.clone(),
-            ..Endpoint::default()
-        }
+        let mut endpoint = Endpoint::default();
+        self.clone().put_into(&mut endpoint);
+        endpoint
+    }
+
+    /// Makes it the address and the login of a job's end.
+    pub fn put_into(self, endpoint: &mut Endpoint) {
+        endpoint.url = Some(self.url);
+        endpoint.properties = self.properties;
+        endpoint.secret_properties = self.secret_properties;
     }
 
     /// Takes the URL and properties of `other`, and keeps the secrets that this one refers to already.

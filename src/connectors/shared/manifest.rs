@@ -86,7 +86,7 @@ impl Manifest {
             added_columns: Vec::new(),
             files,
             older_files: Vec::new(),
-            rejected_rows: environment.conventions.rejects.count(),
+            rejected_rows: environment.codec_context.rejects.count(),
         }
     }
 

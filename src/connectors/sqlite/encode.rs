@@ -14,7 +14,7 @@ use crate::data::batch::Batch;
 use crate::data::error::{Error, Result};
 use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType};
-use crate::formats::values::{Conventions, Number, Spelling, parse_decimal, render};
+use crate::formats::values::{CodecContext, Number, Spelling, parse_decimal, render};
 
 const TEXT_AS_NUMBER: Loss = Loss::new(
     LossKind::Rounding,
@@ -83,7 +83,7 @@ impl Values {
 
 pub struct ValueEncoder {
     pub columns: Vec<StoredColumn>,
-    pub conventions: Conventions,
+    pub codec_context: CodecContext,
 }
 
 impl ValueEncoder {
@@ -111,13 +111,13 @@ impl ValueEncoder {
             kind if !kind.is_temporal() && matches!(affinity, Affinity::Real | Affinity::Numeric) => {
                 self.numbers(array, stored)?
             }
-            _ => Values::Text(render(array, column, Spelling::Exact, &self.conventions)?),
+            _ => Values::Text(render(array, column, Spelling::Exact, &self.codec_context)?),
         })
     }
 
     fn numbers(&self, array: &ArrayRef, stored: &StoredColumn) -> Result<Values> {
-        let text = render(array, &stored.column, Spelling::Exact, &self.conventions)?;
-        let mut tally = self.conventions.losses.tally(&stored.column.name);
+        let text = render(array, &stored.column, Spelling::Exact, &self.codec_context)?;
+        let mut tally = self.codec_context.losses.tally(&stored.column.name);
         let must_keep_spelling = stored.column.kind.is_string() && !stored.is_for_numbers;
         let mut numbers = Vec::with_capacity(text.len());
         let mut spelled = Vec::new();

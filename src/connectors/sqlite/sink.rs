@@ -108,7 +108,7 @@ impl SqliteSink {
         };
         ValueEncoder {
             columns: columns.iter().map(stored).collect(),
-            conventions: self.environment.conventions.clone(),
+            codec_context: self.environment.codec_context.clone(),
         }
     }
 

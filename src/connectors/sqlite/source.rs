@@ -36,7 +36,7 @@ impl SqliteDriver {
                 cells.primitives::<Float64Type>(column.kind, |_, bytes| Ok(Some(f64::from_ne_bytes(eight(bytes)))))
             }
             ColumnType::Binary => Ok(Arc::new(cells.bytes())),
-            _ => parse(cells, column, Spelling::Exact, &self.environment.conventions),
+            _ => parse(cells, column, Spelling::Exact, &self.environment.codec_context),
         }
     }
 }

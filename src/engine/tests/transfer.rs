@@ -63,17 +63,17 @@ fn an_increment_journals_its_watermark_and_with_nothing_new_leaves_the_target_al
     let table = Table { watermark: Some("id".to_owned()), ..Table::named("rows") };
     let spec_after = |watermark| resolve(&job, &table, &Checkpoint::of("rows", watermark), &Here).unwrap();
     scene.spec = spec_after(None);
-    let watermark = scene.succeeds().mark;
+    let watermark = scene.succeeds().watermark;
     assert_eq!(watermark.as_deref(), Some("8"));
-    assert_eq!(lock(&scene.entry).as_ref().unwrap().mark, watermark);
+    assert_eq!(lock(&scene.entry).as_ref().unwrap().watermark, watermark);
 
     scene.spec = spec_after(watermark);
     scene.context = RunContext::of_this_process();
-    assert_eq!(scene.run().unwrap().mark, None);
+    assert_eq!(scene.run().unwrap().watermark, None);
     assert_eq!(scene.memory.calls_of(Step::Begin), 1);
 
     scene.memory.add_to_source([9]);
-    assert_eq!(scene.run().unwrap().mark.as_deref(), Some("9"));
+    assert_eq!(scene.run().unwrap().watermark.as_deref(), Some("9"));
     assert_eq!(scene.memory.target(), Vec::from_iter(1..=9));
 }
 

@@ -44,7 +44,7 @@ impl Coordinator<'_> {
         load: &mut dyn DistributedLoad,
     ) -> Result<Transferred> {
         let spec = self.spec;
-        let Environment { context, conventions, .. } = self.environment;
+        let Environment { context, codec_context, .. } = self.environment;
         let Reading { mut readers, mut plan, counted_rows, .. } = reading;
         let SharedSplits { snapshot, splits, details } = shared;
         // A reader keeps the snapshot alive for the tasks to join. Otherwise it would only hold locks.
@@ -89,9 +89,9 @@ impl Coordinator<'_> {
         context.control.set_progress(done.iter().map(|done| done.totals).sum(), u64::MAX);
         let mut attempts = Vec::new();
         for Done { attempt, losses, rejects, .. } in done {
-            conventions.losses.add(losses);
+            codec_context.losses.add(losses);
             for reject in rejects {
-                conventions.rejects.add(reject.place, Error::invalid(reject.reason), || reject.values)?;
+                codec_context.rejects.add(reject.place, Error::invalid(reject.reason), || reject.values)?;
             }
             attempts.push(attempt);
         }

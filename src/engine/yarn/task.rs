@@ -158,8 +158,8 @@ impl Task {
             task: self.number,
             attempt: Attempt { number: self.attempt, receipts, record: load.recovery_record() },
             totals: self.context.control.totals(),
-            losses: environment.conventions.losses.counted(),
-            rejects: environment.conventions.rejects.take(),
+            losses: environment.codec_context.losses.counted(),
+            rejects: environment.codec_context.rejects.take(),
             counted_rows: reading.counted_rows,
             snapshots: reading.plan.snapshots,
         })

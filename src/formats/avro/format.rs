@@ -9,7 +9,7 @@ use crate::data::schema::{Column, ColumnType, Typing};
 use crate::formats::format::Format;
 use crate::formats::input::Content;
 use crate::formats::options::{FileFormat, WriteOptions};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::values::millis::losses_as_millis;
 use crate::formats::{Encoding, Input};
 
@@ -44,9 +44,9 @@ impl Format for Avro {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        Ok(Box::new(AvroEncoding::new(options, columns, conventions)?))
+        Ok(Box::new(AvroEncoding::new(options, columns, codec_context)?))
     }
 
     fn recognise(&self, input: &Input, start: &[u8]) -> Result<Option<Content>> {
@@ -100,8 +100,8 @@ impl Format for SqoopAvro {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        Ok(Box::new(AvroEncoding::new(options, columns, conventions)?))
+        Ok(Box::new(AvroEncoding::new(options, columns, codec_context)?))
     }
 }

@@ -20,7 +20,7 @@ use crate::formats::codecs::{pack, raw_deflate};
 use crate::formats::format::unsupported_codec;
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::stored::Storing;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::values::fields::{Punctuation, encode_each, interleave, push_zigzag, rewrite};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
@@ -39,9 +39,9 @@ pub struct AvroEncoding {
 }
 
 impl AvroEncoding {
-    pub fn new(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Self> {
+    pub fn new(spec: &WriteOptions, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
         let usual = if spec.format == FileFormat::Avro { Compression::Snappy } else { Compression::None };
-        let storing = Storing::new("Avro", columns, schema::all_as_stored(columns, &spec.format), conventions)?;
+        let storing = Storing::new("Avro", columns, schema::all_as_stored(columns, &spec.format), codec_context)?;
         Self::with(
             storing,
             &schema::schema(columns, &spec.format, &spec.record),
@@ -56,9 +56,9 @@ impl AvroEncoding {
         notes: &[(&str, &str)],
         codec: Compression,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Self> {
-        Self::with(Storing::new("Avro", columns, columns.to_vec(), conventions)?, schema, notes, codec)
+        Self::with(Storing::new("Avro", columns, columns.to_vec(), codec_context)?, schema, notes, codec)
     }
 
     fn with(storing: Storing, schema: &Value, notes: &[(&str, &str)], codec: Compression) -> Result<Self> {

@@ -17,7 +17,7 @@ use crate::data::schema::{Column, ColumnType, DECIMAL_NAN, Typing};
 use crate::formats::records::Unit;
 use crate::formats::values::calendar::DAY;
 use crate::formats::values::millis::{to_julian, to_millis};
-use crate::formats::values::{Conventions, Converter};
+use crate::formats::values::{CodecContext, Converter};
 
 /// The years 1 to 9999, as days.
 const HIVES_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
@@ -28,19 +28,19 @@ pub struct Fitter {
     to: HiveType,
     converter: Converter,
     line_break_replacement: Option<String>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl Fitter {
-    pub fn new(from: &Column, to: HiveType, typing: Typing, conventions: &Conventions) -> Self {
+    pub fn new(from: &Column, to: HiveType, typing: Typing, codec_context: &CodecContext) -> Self {
         let kind = match to {
             HiveType::Count { kind, .. } if from.kind.is_temporal() => kind,
             _ => to.kind(),
         };
-        let converter = Converter::new(from, &Column::new(&from.name, kind), conventions);
+        let converter = Converter::new(from, &Column::new(&from.name, kind), codec_context);
         let converter =
             if typing == Typing::Sqoop && to.kind().is_string() { converter.like_jdbc() } else { converter };
-        Self { from: from.clone(), to, converter, line_break_replacement: None, conventions: conventions.clone() }
+        Self { from: from.clone(), to, converter, line_break_replacement: None, codec_context: codec_context.clone() }
     }
 
     pub fn replacing_line_breaks(self, replacement: Option<&str>) -> Self {
@@ -75,7 +75,7 @@ impl Fitter {
             return self.counted(&self.converter.apply(array)?, unit);
         }
         if self.from.kind.is_temporal() && self.to.kind() == ColumnType::Int64 {
-            return to_millis(array, &self.from, &self.conventions);
+            return to_millis(array, &self.from, &self.codec_context);
         }
         let mut array = self.converter.apply(array)?;
         if let Some(replacement) = &self.line_break_replacement {
@@ -107,7 +107,7 @@ impl Fitter {
     }
 
     fn counted(&self, times: &ArrayRef, unit: Unit) -> Result<ArrayRef> {
-        let mut tally = self.conventions.losses.tally(&self.from.name);
+        let mut tally = self.codec_context.losses.tally(&self.from.name);
         let micros = cast(times, &DataType::Int64).map_err(Error::internal)?;
         let count = |(row, micros): (usize, Option<i64>)| {
             let Some(micros) = micros else { return Ok(None) };
@@ -131,16 +131,16 @@ pub struct Storer {
     container: Container,
     text: Option<LazyText>,
     timestamp_formats: Option<TimestampFormats>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl Storer {
-    pub fn new(storage: &Storage, conventions: &Conventions) -> Result<Self> {
+    pub fn new(storage: &Storage, codec_context: &CodecContext) -> Result<Self> {
         Ok(Self {
             container: storage.container()?,
             text: storage.text_of_values()?,
             timestamp_formats: storage.timestamp_formats()?,
-            conventions: conventions.clone(),
+            codec_context: codec_context.clone(),
         })
     }
 
@@ -154,12 +154,12 @@ impl Storer {
     }
 
     pub fn apply(&self, array: ArrayRef, name: &str, kind: HiveType) -> Result<ArrayRef> {
-        let mut tally = self.conventions.losses.tally(name);
+        let mut tally = self.codec_context.losses.tally(name);
         match (&self.text, self.container) {
             (Some(text), _) => {
                 let column = Column::new(name, kind.kind());
                 let formats = self.timestamp_formats.as_ref();
-                Ok(Arc::new(text.encode(&array, &column, formats, self.container, &self.conventions)?))
+                Ok(Arc::new(text.encode(&array, &column, formats, self.container, &self.codec_context)?))
             }
             (_, Container::RcBinary) => Ok(Arc::new(lazy_binary::encode(&array, kind, &mut tally)?)),
             (_, Container::Avro | Container::Parquet) if kind.kind() == ColumnType::Timestamp => {
@@ -175,7 +175,7 @@ impl Storer {
 
     /// Avro and Parquet hold the instant at which the writer's clock showed the time.
     fn instant(&self, row: usize, shown: i64, tally: &mut Tally) -> Result<i64> {
-        let (instant, loss) = self.conventions.zone.instant(shown);
+        let (instant, loss) = self.codec_context.zone.instant(shown);
         if loss == Some(Loss::SKIPPED_HOUR) {
             tally.note(row, Loss::HIVE_SKIPPED_HOUR)?;
         }

@@ -19,14 +19,14 @@ use crate::formats::codecs::read_length;
 use crate::formats::input::{Content, Packing};
 use crate::formats::sequence::{SequenceReader, damaged};
 use crate::formats::values::cells::{Cells, Span};
-use crate::formats::values::{Conventions, Converter, Undecoded};
+use crate::formats::values::{CodecContext, Converter, Undecoded};
 
 /// `wanted` is not empty, since the rows are counted by their values.
 pub fn read(
     input: &Input,
     folder: &FolderReader,
     wanted: &[(usize, Column)],
-    conventions: &Conventions,
+    codec_context: &CodecContext,
     deliver: Deliver,
 ) -> Result<()> {
     let column = |(index, delivered): &(usize, Column)| {
@@ -42,7 +42,7 @@ pub fn read(
         timestamp_formats: folder.storage.timestamp_formats()?,
         wanted: wanted.iter().map(|(index, _)| *index).collect(),
         width: folder.columns.len(),
-        conventions,
+        codec_context,
         spans: Vec::new(),
         before: 0,
         deliver: RefCell::new(deliver),
@@ -70,7 +70,7 @@ struct Rows<'a> {
     timestamp_formats: Option<TimestampFormats>,
     wanted: Vec<usize>,
     width: usize,
-    conventions: &'a Conventions,
+    codec_context: &'a CodecContext,
     spans: Vec<Span>,
     before: u64,
     deliver: RefCell<Deliver<'a>>,
@@ -96,26 +96,26 @@ impl Rows<'_> {
 
     fn decode(&self, index: usize, cells: Cells) -> Result<ArrayRef> {
         let LazyColumn { stored, in_table, delivered } = &self.columns[index];
-        let conventions = self.conventions;
+        let codec_context = self.codec_context;
         let column = Column::new(&in_table.name, stored.kind());
-        let tally = conventions.losses.tally(&column.name);
+        let tally = codec_context.losses.tally(&column.name);
         let array = if column.kind == ColumnType::Timestamp {
             let times = match &self.text {
-                Some(text) => text.decode_times(cells, &column, self.timestamp_formats.as_ref(), conventions)?,
+                Some(text) => text.decode_times(cells, &column, self.timestamp_formats.as_ref(), codec_context)?,
                 None => lazy_binary::decode_times(cells, &tally)?,
             };
             if in_table.kind == ColumnType::Timestamp {
-                return times.convert(column.kind, delivered, conventions);
+                return times.convert(column.kind, delivered, codec_context);
             }
-            times.convert(column.kind, in_table, conventions)?
+            times.convert(column.kind, in_table, codec_context)?
         } else {
             let array = match &self.text {
-                Some(text) => text.decode(cells, &column, conventions)?,
+                Some(text) => text.decode(cells, &column, codec_context)?,
                 None => lazy_binary::decode(cells, *stored, &tally)?,
             };
-            Converter::new(&column, in_table, conventions).apply(&array)?
+            Converter::new(&column, in_table, codec_context).apply(&array)?
         };
-        as_delivered(&array, in_table, delivered, conventions)
+        as_delivered(&array, in_table, delivered, codec_context)
     }
 
     fn hand_on(&mut self, buffer: &[u8]) -> Result<()> {
@@ -125,7 +125,7 @@ impl Rows<'_> {
         let columns: Vec<_> = self.columns.iter().map(|column| column.delivered.clone()).collect();
         Undecoded { buffer, spans: &self.spans, columns: &columns }.deliver(
             &Origin::rows(&self.input.url, self.before),
-            self.conventions,
+            self.codec_context,
             &|index, cells| self.decode(index, cells),
             *self.deliver.borrow_mut(),
         )?;

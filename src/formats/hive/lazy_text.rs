@@ -16,7 +16,7 @@ use crate::data::schema::{Column, ColumnType};
 use crate::formats::records::Times;
 use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::fields::{ByteSet, rewrite, used_bytes};
-use crate::formats::values::{Conventions, Spelling, parse, render};
+use crate::formats::values::{CodecContext, Spelling, parse, render};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LazyText {
@@ -34,15 +34,15 @@ impl LazyText {
         column: &Column,
         timestamp_formats: Option<&TimestampFormats>,
         container: Container,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<BinaryArray> {
         let mut text: BinaryArray = match column.kind {
             ColumnType::Binary => {
                 array.as_binary::<i32>().iter().map(|bytes| bytes.map(|bytes| STANDARD.encode(bytes))).collect()
             }
             // Java reads only its own spelling of infinity.
-            ColumnType::Float32 | ColumnType::Float64 => render(array, column, Spelling::Sqoop, conventions)?,
-            _ => render(array, column, Spelling::Exact, conventions)?,
+            ColumnType::Float32 | ColumnType::Float64 => render(array, column, Spelling::Sqoop, codec_context)?,
+            _ => render(array, column, Spelling::Exact, codec_context)?,
         };
         if let Some(formats) = timestamp_formats
             && column.kind == ColumnType::Timestamp
@@ -64,7 +64,7 @@ impl LazyText {
         }
         let special = ByteSet::new(special);
         let is_plain = !special.occurs_in(used_bytes(&text));
-        let mut tally = conventions.losses.tally(&column.name);
+        let mut tally = codec_context.losses.tally(&column.name);
         rewrite(&text, |row, value, out| {
             let start = out.len();
             let mut is_cut = false;
@@ -143,7 +143,7 @@ impl LazyText {
         cells: Cells,
         column: &Column,
         formats: Option<&TimestampFormats>,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Times> {
         let mut finer = Vec::new();
         let text = Cells::of_array(&self.values(cells, column.kind)?, |cells| {
@@ -157,11 +157,11 @@ impl LazyText {
                 Ok(())
             })
         })?;
-        let times = Cells::of_array(&text, |cells| parse(cells, column, Spelling::Exact, conventions))?;
+        let times = Cells::of_array(&text, |cells| parse(cells, column, Spelling::Exact, codec_context))?;
         Ok(Times { micros: times.as_primitive::<TimestampMicrosecondType>().reinterpret_cast(), finer })
     }
 
-    pub fn decode(&self, cells: Cells, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+    pub fn decode(&self, cells: Cells, column: &Column, codec_context: &CodecContext) -> Result<ArrayRef> {
         let text = self.values(cells, column.kind)?;
         if column.kind == ColumnType::Binary {
             // Hive takes what is no Base64 for the bytes themselves.
@@ -170,7 +170,7 @@ impl LazyText {
             };
             return Ok(Arc::new(text.iter().map(|text| text.map(bytes)).collect::<BinaryArray>()));
         }
-        Cells::of_array(&text, |cells| parse(cells, column, Spelling::Exact, conventions))
+        Cells::of_array(&text, |cells| parse(cells, column, Spelling::Exact, codec_context))
     }
 }
 

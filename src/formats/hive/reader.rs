@@ -14,7 +14,7 @@ use crate::formats::input::Content;
 use crate::formats::options::FileFormat;
 use crate::formats::records::{self, Layout, RecordFile, TableRules, Wanted};
 use crate::formats::values::millis::from_millis;
-use crate::formats::values::{Conventions, Converter};
+use crate::formats::values::{CodecContext, Converter};
 
 const ORC_BY_POSITION: &str = "orc.force.positional.evolution";
 const PARQUET_BY_POSITION: &str = "parquet.column.index.access";
@@ -45,7 +45,7 @@ impl FolderReader {
         &self,
         input: &Input,
         wanted: &[(usize, Column)],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
         deliver: Deliver,
     ) -> Result<()> {
         let container = self.storage.container()?;
@@ -53,22 +53,22 @@ impl FolderReader {
             return Ok(());
         }
         if matches!(container, Container::Avro | Container::Parquet | Container::Orc) {
-            return self.read_records(input, wanted, conventions, deliver);
+            return self.read_records(input, wanted, codec_context, deliver);
         }
         if !wanted.is_empty() {
-            return lazy_rows::read(input, self, wanted, conventions, deliver);
+            return lazy_rows::read(input, self, wanted, codec_context, deliver);
         }
         // Some column must be read, for the count of rows.
         let any = self.columns.iter().enumerate().find_map(|(index, column)| Some((index, column.column().ok()?)));
         let any = any.ok_or_else(|| input.failed("all its columns are nested"))?;
-        lazy_rows::read(input, self, &[any], conventions, &mut |batch| deliver(Batch { arrays: Vec::new(), ..batch }))
+        lazy_rows::read(input, self, &[any], codec_context, &mut |batch| deliver(Batch { arrays: Vec::new(), ..batch }))
     }
 
     fn read_records(
         &self,
         input: &Input,
         wanted: &[(usize, Column)],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
         deliver: Deliver,
     ) -> Result<()> {
         let container = self.storage.container()?;
@@ -96,7 +96,7 @@ impl FolderReader {
             _ => AVRO_IS_GREGORIAN,
         });
         let rules = TableRules { is_julian_by_default: !is_gregorian };
-        records::read_columns(input, file.as_ref(), &columns, Some(rules), conventions, deliver)
+        records::read_columns(input, file.as_ref(), &columns, Some(rules), codec_context, deliver)
     }
 
     fn is_by_position(&self, input: &Input, layout: &Layout, wanted: &[(usize, Column)]) -> Result<bool> {
@@ -139,11 +139,11 @@ pub fn as_delivered(
     array: &ArrayRef,
     in_table: &Column,
     delivered: &Column,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Result<ArrayRef> {
     if in_table.kind == ColumnType::Int64 && delivered.kind.is_temporal() {
-        from_millis(array, delivered, conventions)
+        from_millis(array, delivered, codec_context)
     } else {
-        Converter::new(in_table, delivered, conventions).apply(array)
+        Converter::new(in_table, delivered, codec_context).apply(array)
     }
 }

@@ -24,7 +24,7 @@ use crate::formats::orc::OrcEncoding;
 use crate::formats::records::hives_notes;
 use crate::formats::sequence::SequenceWriter;
 use crate::formats::values::fields::{Punctuation, interleave};
-use crate::formats::values::{Conventions, Zone};
+use crate::formats::values::{CodecContext, Zone};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -48,13 +48,13 @@ impl HiveFiles {
         avro_schema: Option<&Value>,
         compression: Option<Compression>,
         time_zone: &str,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<(Self, Box<dyn Encoding>)> {
         // Java must know the zone by its name.
         let zone = &Zone::named(time_zone)?.javas_name().unwrap_or_else(|| "UTC".to_owned());
-        let conventions = &Conventions { zone: Zone::named(zone)?, ..conventions.clone() };
+        let codec_context = &CodecContext { zone: Zone::named(zone)?, ..codec_context.clone() };
         let container = storage.container()?;
-        let storer = Box::new(Storer::new(storage, conventions)?);
+        let storer = Box::new(Storer::new(storage, codec_context)?);
         let has_names = matches!(container, Container::Avro | Container::Parquet | Container::Orc);
         let typed = |(index, column): (usize, &HiveColumn)| {
             let kind = match column.hive_type() {
@@ -82,7 +82,7 @@ impl HiveFiles {
         });
         let compression = compression.or(own_codec);
         let encoding: Box<dyn Encoding> = match container {
-            Container::Orc => Box::new(OrcEncoding::new(compression, &stored, conventions)?.among(shapes(table)?)),
+            Container::Orc => Box::new(OrcEncoding::new(compression, &stored, codec_context)?.among(shapes(table)?)),
             Container::Parquet => Box::new(HiveParquet::new(&shapes(table)?, compression, zone)?),
             Container::Avro => {
                 let schema = record_of(&columns, avro.as_ref())?;
@@ -91,7 +91,7 @@ impl HiveFiles {
                     &hives_notes(zone),
                     compression.unwrap_or(Compression::Snappy),
                     &stored,
-                    conventions,
+                    codec_context,
                 )?)
             }
             _ if storage.skipped_lines() != [0, 0] => {
@@ -106,7 +106,7 @@ impl HiveFiles {
                 width: stored.len(),
             }),
         };
-        Ok((Self { storer, columns, rules, losses: Arc::clone(&conventions.losses) }, encoding))
+        Ok((Self { storer, columns, rules, losses: Arc::clone(&codec_context.losses) }, encoding))
     }
 
     /// `table` has an array in Hive's type for each column that is filled.
@@ -127,7 +127,7 @@ fn shapes(table: &[HiveColumn]) -> Result<Vec<(String, Shape)>> {
             let name = quoted(&column.name);
             let declared = quoted(&column.declared);
             Error::invalid(format!("Ladle cannot write its column {name} of the type {declared}"))
-                .hint("Give {target.server}")
+                .hint("Give {target.url}")
         };
         Ok((column.name.clone(), shape.ok_or_else(unknown)?))
     };

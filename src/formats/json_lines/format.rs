@@ -9,7 +9,7 @@ use crate::data::target::Target;
 use crate::formats::format::{Format, TextDecoder};
 use crate::formats::input::Packing;
 use crate::formats::options::{FileFormat, WriteOptions};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::{Decoding, Encoding, Input};
 
 pub struct JsonLines;
@@ -35,9 +35,9 @@ impl Format for JsonLines {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        Ok(Box::new(JsonEncoding::new(options.compression, columns, conventions)?))
+        Ok(Box::new(JsonEncoding::new(options.compression, columns, codec_context)?))
     }
 
     fn text_decoder(&self) -> Option<&'static dyn TextDecoder> {

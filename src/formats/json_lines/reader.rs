@@ -96,10 +96,10 @@ pub fn read(input: &Input, packing: Packing, decoding: &Decoding, deliver: Deliv
             Ok(()) => rows.lines.push(lines.number),
             Err(error) => {
                 let place = format!("{}, line {}", input.url, lines.number);
-                if !decoding.conventions.rejects.are_allowed() {
+                if !decoding.codec_context.rejects.are_allowed() {
                     return Err(error.within(place));
                 }
-                decoding.conventions.rejects.add(place, error, || vec![Some(kept(lines.line.trim_ascii()))])?;
+                decoding.codec_context.rejects.add(place, error, || vec![Some(kept(lines.line.trim_ascii()))])?;
                 rows.spans.truncate(rows.lines.len() * decoding.columns.len());
             }
         }
@@ -203,7 +203,7 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn add(&mut self, members: Members) -> Result<()> {
-        let Decoding { columns, conventions, ignores_other_columns, .. } = self.decoding;
+        let Decoding { columns, codec_context, ignores_other_columns, .. } = self.decoding;
         let row = self.spans.len();
         self.spans.resize(row + columns.len(), Span::NULL);
         let all = columns.len();
@@ -215,7 +215,7 @@ impl Rows<'_> {
         for (Text(name), value) in members {
             let Some(index) = position(columns, &name, next) else {
                 if !ignores_other_columns && value.get() != "null" {
-                    conventions.losses.tally(&name).note(0, DROPPED_COLUMN)?;
+                    codec_context.losses.tally(&name).note(0, DROPPED_COLUMN)?;
                 }
                 continue;
             };
@@ -250,7 +250,7 @@ impl Rows<'_> {
             }
             match self.presence.as_ref().and_then(|presence| presence.flag(index)) {
                 Some(flag) => self.spans[row + flag] = no,
-                None => conventions.losses.tally(&column.name).note(0, ABSENT_AS_NULL)?,
+                None => codec_context.losses.tally(&column.name).note(0, ABSENT_AS_NULL)?,
             }
         }
         Ok(())
@@ -260,7 +260,7 @@ impl Rows<'_> {
         if self.lines.is_empty() {
             return Ok(());
         }
-        let Decoding { columns, conventions, .. } = self.decoding;
+        let Decoding { columns, codec_context, .. } = self.decoding;
         let decode = |index: usize, cells: Cells| {
             let column = &columns[index];
             if column.kind != ColumnType::Binary {
@@ -272,7 +272,7 @@ impl Rows<'_> {
             Ok(Arc::new(bytes?))
         };
         let undecoded = Undecoded { buffer: &self.bytes, spans: &self.spans, columns };
-        undecoded.deliver(&Origin::lines(&input.url, &self.lines), conventions, &decode, deliver)?;
+        undecoded.deliver(&Origin::lines(&input.url, &self.lines), codec_context, &decode, deliver)?;
         self.lines.clear();
         self.bytes.clear();
         self.spans.clear();

@@ -13,23 +13,23 @@ use crate::data::schema::{Column, ColumnType};
 use crate::formats::checksum::Checksum;
 use crate::formats::codecs::compressor;
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
-use crate::formats::values::{Conventions, Spelling, render};
+use crate::formats::values::{CodecContext, Spelling, render};
 use crate::formats::{Encoder, Encoding, check_distinct, checksum, write_failed};
 use crate::storage::OutputFile;
 
 pub struct JsonEncoding {
     codec: Compression,
     columns: Vec<Column>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl JsonEncoding {
-    pub fn new(compression: Option<Compression>, columns: &[Column], conventions: &Conventions) -> Result<Self> {
+    pub fn new(compression: Option<Compression>, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
         check_distinct(columns.iter().map(|column| column.name.as_str()))?;
         Ok(Self {
             codec: compression.unwrap_or(Compression::None),
             columns: columns.to_vec(),
-            conventions: conventions.clone(),
+            codec_context: codec_context.clone(),
         })
     }
 
@@ -39,7 +39,7 @@ impl JsonEncoding {
         let kind = column.kind;
         let text = match kind {
             ColumnType::Binary => array.as_binary().clone(),
-            _ => render(array, column, Spelling::Exact, &self.conventions)?,
+            _ => render(array, column, Spelling::Exact, &self.codec_context)?,
         };
         let is_bare = |text: &[u8]| {
             kind == ColumnType::Boolean || (kind.is_number() && text.last().is_some_and(u8::is_ascii_digit))

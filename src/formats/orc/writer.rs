@@ -22,7 +22,7 @@ use crate::formats::codecs::{pack, raw_deflate};
 use crate::formats::format::unsupported_codec;
 use crate::formats::hive::{HiveType, Shape};
 use crate::formats::stored::{Storing, signed_type};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::values::calendar::SECOND;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
@@ -47,7 +47,7 @@ pub struct OrcEncoding {
 }
 
 impl OrcEncoding {
-    pub fn new(compression: Option<Compression>, columns: &[Column], conventions: &Conventions) -> Result<Self> {
+    pub fn new(compression: Option<Compression>, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
         let codec = match compression.unwrap_or(Compression::Snappy) {
             Compression::None => CompressionKind::None,
             Compression::Gzip | Compression::Deflate => CompressionKind::Zlib,
@@ -57,10 +57,10 @@ impl OrcEncoding {
             other => return Err(unsupported_codec(&Orc, other)),
         };
         let as_stored = |column: &Column| Column::new(&column.name, stored_type(column.kind));
-        let storing = Storing::new("ORC", columns, columns.iter().map(as_stored).collect(), conventions)?;
+        let storing = Storing::new("ORC", columns, columns.iter().map(as_stored).collect(), codec_context)?;
         let flat = |column: &Column| (column.name.clone(), Shape::Flat(HiveType::Plain(column.kind)));
         let columns = storing.columns.iter().map(flat).collect();
-        Ok(Self { storing, losses: Arc::clone(&conventions.losses), codec, columns })
+        Ok(Self { storing, losses: Arc::clone(&codec_context.losses), codec, columns })
     }
 
     /// Puts its columns among the nested ones of a table. They are the flat ones of `columns`.

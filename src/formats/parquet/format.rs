@@ -11,7 +11,7 @@ use crate::formats::avro::schema::as_stored;
 use crate::formats::format::Format;
 use crate::formats::input::Content;
 use crate::formats::options::{FileFormat, WriteOptions};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::values::millis::losses_as_millis;
 use crate::formats::{Encoding, Input};
 
@@ -50,9 +50,9 @@ impl Format for Parquet {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        Ok(Box::new(ParquetEncoding::new(options, columns, conventions)?))
+        Ok(Box::new(ParquetEncoding::new(options, columns, codec_context)?))
     }
 
     fn recognise(&self, input: &Input, start: &[u8]) -> Result<Option<Content>> {
@@ -116,8 +116,8 @@ impl Format for SqoopParquet {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        Ok(Box::new(ParquetEncoding::new(options, columns, conventions)?))
+        Ok(Box::new(ParquetEncoding::new(options, columns, codec_context)?))
     }
 }

@@ -23,7 +23,7 @@ use crate::formats::checksum::Checksum;
 use crate::formats::format::unsupported_codec;
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::stored::Storing;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -42,11 +42,11 @@ pub struct ParquetEncoding {
 }
 
 impl ParquetEncoding {
-    pub fn new(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Self> {
+    pub fn new(spec: &WriteOptions, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
         let WriteOptions { format, compression, record, .. } = spec;
         let is_sqoop = *format == FileFormat::SqoopParquet;
         let stored = if is_sqoop { all_as_stored(columns, format) } else { columns.to_vec() };
-        let storing = Storing::new("Parquet", columns, stored, conventions)?;
+        let storing = Storing::new("Parquet", columns, stored, codec_context)?;
         let fields: Vec<_> =
             storing.columns.iter().map(|column| Field::new(&column.name, column.kind.arrow(), true)).collect();
         let mut properties = properties(*compression)?.set_offset_index_disabled(true);

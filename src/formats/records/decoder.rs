@@ -18,7 +18,7 @@ use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::cells::into_text;
 use crate::formats::values::millis::{day_from_julian, from_millis};
-use crate::formats::values::{Conventions, Converter};
+use crate::formats::values::{CodecContext, Converter};
 
 const JULIAN_LEAP_DAY: &str = "the day is a 29 February that only the Julian calendar has";
 
@@ -46,7 +46,7 @@ pub struct ColumnDecoder {
     kind: ColumnType,
     converter: Converter,
     wanted: Column,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl ColumnDecoder {
@@ -55,7 +55,7 @@ impl ColumnDecoder {
         wanted: &Column,
         has_millis: bool,
         table: Option<TableRules>,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> io::Result<Self> {
         let meaning = field.meaning_for(wanted.kind);
         let mut kind = meaning.kind();
@@ -72,7 +72,7 @@ impl ColumnDecoder {
                     // Hive's timestamp is a wall clock, whatever a file holds.
                     kind = ColumnType::Timestamp;
                 }
-                Step::Timestamp(unit, clock.reader(table, &conventions.zone)?.into())
+                Step::Timestamp(unit, clock.reader(table, &codec_context.zone)?.into())
             }
             Meaning::Uuid => {
                 if wanted.kind == ColumnType::Binary {
@@ -84,18 +84,18 @@ impl ColumnDecoder {
             Meaning::Months => Step::Months,
             Meaning::DayTime => Step::DayTime,
         };
-        let converter = Converter::new(&Column::new(&wanted.name, kind), wanted, conventions);
-        Ok(Self { step, kind, converter, wanted: wanted.clone(), conventions: conventions.clone() })
+        let converter = Converter::new(&Column::new(&wanted.name, kind), wanted, codec_context);
+        Ok(Self { step, kind, converter, wanted: wanted.clone(), codec_context: codec_context.clone() })
     }
 
     pub fn apply(&self, stored: &ArrayRef) -> Result<ArrayRef> {
-        let Self { kind, wanted, conventions, .. } = self;
-        let tally = &conventions.losses.tally(&wanted.name);
+        let Self { kind, wanted, codec_context, .. } = self;
+        let tally = &codec_context.losses.tally(&wanted.name);
         let meant: ArrayRef = match &self.step {
-            Step::Millis => return from_millis(stored, wanted, conventions),
-            Step::Time(unit) => return self.times(stored, *unit, tally)?.convert(*kind, wanted, conventions),
+            Step::Millis => return from_millis(stored, wanted, codec_context),
+            Step::Time(unit) => return self.times(stored, *unit, tally)?.convert(*kind, wanted, codec_context),
             Step::Timestamp(unit, clock) => {
-                return self.timestamps(stored, *unit, clock, tally)?.convert(*kind, wanted, conventions);
+                return self.timestamps(stored, *unit, clock, tally)?.convert(*kind, wanted, codec_context);
             }
             Step::Plain => plain(stored, *kind, tally)?,
             Step::Decimal { scale } => decimals::decode(stored, *kind, *scale, tally)?,

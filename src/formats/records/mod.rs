@@ -24,7 +24,7 @@ pub use self::layout::Layout;
 pub use self::meaning::{Field, Meaning, Unit};
 pub use self::nanos::Times;
 pub use self::notes::{Notes, SPARK_TYPE, hives_notes};
-use super::values::{Conventions, Zone, shown_row};
+use super::values::{CodecContext, Zone, shown_row};
 use super::{Decoding, Input};
 use crate::data::batch::{Batch, Deliver, Origin};
 use crate::data::error::Result;
@@ -72,7 +72,7 @@ pub fn read(input: &Input, file: &dyn RecordFile, decoding: &Decoding, deliver: 
         has_millis: layout.has_millis,
     };
     let wanted: Vec<_> = positions.into_iter().zip(&decoding.columns).map(wanted).collect();
-    read_columns(input, file, &wanted, None, &decoding.conventions, deliver)
+    read_columns(input, file, &wanted, None, &decoding.codec_context, deliver)
 }
 
 pub fn read_columns(
@@ -80,7 +80,7 @@ pub fn read_columns(
     file: &dyn RecordFile,
     wanted: &[Wanted],
     table: Option<TableRules>,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
     deliver: Deliver,
 ) -> Result<()> {
     let layout = file.layout();
@@ -93,12 +93,12 @@ pub fn read_columns(
             decoders.push(None);
             continue;
         };
-        let decoder = ColumnDecoder::new(layout.field(position, input)?, column, *has_millis, table, conventions);
+        let decoder = ColumnDecoder::new(layout.field(position, input)?, column, *has_millis, table, codec_context);
         let place = projected.partition_point(|other| *other < position);
         decoders.push(Some((place, decoder.map_err(|error| input.read_failed(error))?)));
     }
     let mut rows_before = 0;
-    file.read(&projected, &conventions.zone, &mut |stored, rows| {
+    file.read(&projected, &codec_context.zone, &mut |stored, rows| {
         let origin = Origin::rows(&input.url, rows_before);
         rows_before += rows as u64;
         let mut attempt = |rows: Range<usize>, origin| {
@@ -111,25 +111,25 @@ pub fn read_columns(
         };
         let values = |row| {
             let value = |(position, array): (&usize, &ArrayRef)| {
-                shown(layout.field(*position, input).ok()?, &array.slice(row, 1), table, conventions)
+                shown(layout.field(*position, input).ok()?, &array.slice(row, 1), table, codec_context)
             };
             projected.iter().zip(&stored).map(value).collect()
         };
-        conventions.rejects.sift(0..rows, &origin, &mut attempt, &values)
+        codec_context.rejects.sift(0..rows, &origin, &mut attempt, &values)
     })
 }
 
 /// One value of a row that is set aside: as it is meant, or else as it is stored.
-fn shown(field: &Field, value: &ArrayRef, table: Option<TableRules>, conventions: &Conventions) -> Option<String> {
+fn shown(field: &Field, value: &ArrayRef, table: Option<TableRules>, codec_context: &CodecContext) -> Option<String> {
     if value.is_null(0) {
         return None;
     }
-    let uncounted = Conventions { losses: Losses::scanning(), ..conventions.clone() };
+    let uncounted = CodecContext { losses: Losses::scanning(), ..codec_context.clone() };
     let is_binary = field.meaning.kind() == ColumnType::Binary;
     let column = Column::new("", if is_binary { ColumnType::Binary } else { ColumnType::Text });
     let meant = ColumnDecoder::new(field, &column, false, table, &uncounted).ok()?.apply(value);
     match meant {
-        Ok(array) => shown_row(&[array], &[column], 0, conventions).pop().flatten(),
+        Ok(array) => shown_row(&[array], &[column], 0, codec_context).pop().flatten(),
         Err(_) => array_value_to_string(value, 0).ok().map(|text| kept(text.as_bytes())),
     }
 }

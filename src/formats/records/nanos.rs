@@ -13,7 +13,7 @@ use crate::data::error::{Error, Result};
 use crate::data::losses::{Loss, Tally};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::times::{Fraction, push_time, push_timestamp};
-use crate::formats::values::{Conventions, Converter};
+use crate::formats::values::{CodecContext, Converter};
 
 pub struct Times {
     /// Rounded down.
@@ -48,15 +48,15 @@ impl Times {
     }
 
     /// Gives times of the type `kind` the type of `wanted`. Text gets all their digits.
-    pub fn convert(&self, kind: ColumnType, wanted: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+    pub fn convert(&self, kind: ColumnType, wanted: &Column, codec_context: &CodecContext) -> Result<ArrayRef> {
         if !wanted.kind.is_string() {
-            let mut tally = conventions.losses.tally(&wanted.name);
+            let mut tally = codec_context.losses.tally(&wanted.name);
             for (row, _) in &self.finer {
                 tally.note(*row, Loss::NANOSECONDS)?;
             }
         }
         let times = cast(&self.micros, &kind.arrow()).map_err(Error::internal)?;
-        let converted = Converter::new(&Column::new(&wanted.name, kind), wanted, conventions).apply(&times)?;
+        let converted = Converter::new(&Column::new(&wanted.name, kind), wanted, codec_context).apply(&times)?;
         if self.finer.is_empty() || !wanted.kind.is_string() {
             return Ok(converted);
         }

@@ -9,7 +9,7 @@ use crate::data::schema::{Column, ColumnType, Typing};
 use crate::formats::format::Format;
 use crate::formats::input::{Content, Packing};
 use crate::formats::options::{FileFormat, WriteOptions};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::{Encoding, Input};
 
 pub struct SqoopSequence;
@@ -51,9 +51,9 @@ impl Format for SqoopSequence {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        Ok(Box::new(RowEncoding::new(options, columns, conventions)))
+        Ok(Box::new(RowEncoding::new(options, columns, codec_context)))
     }
 
     fn recognise(&self, input: &Input, start: &[u8]) -> Result<Option<Content>> {

@@ -23,7 +23,7 @@ use crate::formats::records::Times;
 use crate::formats::values::cells::{Cells, Span, into_text};
 use crate::formats::values::fields::{Punctuation, encode_each, interleave, rewrite};
 use crate::formats::values::millis::{from_millis, to_millis};
-use crate::formats::values::{Conventions, Converter, Spelling, Undecoded, render};
+use crate::formats::values::{CodecContext, Converter, Spelling, Undecoded, render};
 use crate::formats::{Decoding, Encoder, Encoding, Input, checksum, write_failed};
 use crate::storage::{OutputFile, into_io};
 
@@ -46,21 +46,21 @@ pub struct RowEncoding {
     class: String,
     codec: Compression,
     columns: Vec<Column>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl RowEncoding {
-    pub fn new(spec: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Self {
+    pub fn new(spec: &WriteOptions, columns: &[Column], codec_context: &CodecContext) -> Self {
         let class = spec.record.full_class();
         let codec = spec.compression.unwrap_or(Compression::None);
-        Self { class, codec, columns: columns.to_vec(), conventions: conventions.clone() }
+        Self { class, codec, columns: columns.to_vec(), codec_context: codec_context.clone() }
     }
 
     fn encode(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
         let class = column.jdbc().class;
-        let conventions = &self.conventions;
-        let converted = || Converter::new(column, &Column::new(&column.name, class.kind()), conventions).apply(array);
-        let text = || render(array, column, Spelling::Sqoop, conventions);
+        let codec_context = &self.codec_context;
+        let converted = || Converter::new(column, &Column::new(&column.name, class.kind()), codec_context).apply(array);
+        let text = || render(array, column, Spelling::Sqoop, codec_context);
         match class {
             JavaType::Boolean => each_of(
                 &array.as_boolean().iter().map(|value| value.map(|it| [u8::from(it)])).collect(),
@@ -71,7 +71,7 @@ impl RowEncoding {
             JavaType::Float => fixed::<Float32Type, 4>(array, |_, number| number.to_be_bytes()),
             JavaType::Double => fixed::<Float64Type, 8>(array, |_, number| number.to_be_bytes()),
             JavaType::Date | JavaType::Time => {
-                fixed::<Int64Type, 8>(&to_millis(array, column, conventions)?, |_, millis| millis.to_be_bytes())
+                fixed::<Int64Type, 8>(&to_millis(array, column, codec_context)?, |_, millis| millis.to_be_bytes())
             }
             JavaType::Timestamp => {
                 let micros = cast(array, &DataType::Int64).map_err(Error::internal)?;
@@ -79,7 +79,7 @@ impl RowEncoding {
                 let is_infinite = |micros: i64| micros == i64::MAX || micros == i64::MIN;
                 let whole =
                     micros.unary::<_, Int64Type>(|it| if is_infinite(it) { it } else { it - it.rem_euclid(1000) });
-                fixed::<Int64Type, 12>(&to_millis(&(Arc::new(whole) as _), column, conventions)?, |row, millis| {
+                fixed::<Int64Type, 12>(&to_millis(&(Arc::new(whole) as _), column, codec_context)?, |row, millis| {
                     let nanos =
                         if is_infinite(micros.value(row)) { 0 } else { micros.value(row).rem_euclid(1_000_000) * 1000 };
                     std::array::from_fn(|at| (i128::from(millis) << 32 | i128::from(nanos)).to_be_bytes()[at + 4])
@@ -222,10 +222,10 @@ pub fn read_rows(input: &Input, decoding: &Decoding, deliver: Deliver) -> Result
         if !spans.is_empty() && (!has_more || bytes.len() + spans.len() * size_of::<Span>() >= BATCH_BYTES) {
             let origin = Origin::rows(&input.url, rows_before);
             let rows = spans.len() / columns.len();
-            let decode = |index: usize, cells: Cells| decode(cells, &columns[index], &decoding.conventions);
+            let decode = |index: usize, cells: Cells| decode(cells, &columns[index], &decoding.codec_context);
             Undecoded { buffer: &bytes, spans: &spans, columns }.deliver(
                 &origin,
-                &decoding.conventions,
+                &decoding.codec_context,
                 &decode,
                 deliver,
             )?;
@@ -308,7 +308,7 @@ fn push_plain(out: &mut Vec<u8>, unscaled: &[u8], scale: i32) {
     }
 }
 
-fn decode(cells: Cells, wanted: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+fn decode(cells: Cells, wanted: &Column, codec_context: &CodecContext) -> Result<ArrayRef> {
     fn numbers<T: ArrowPrimitiveType, const BYTES: usize>(
         cells: Cells,
         kind: ColumnType,
@@ -324,22 +324,22 @@ fn decode(cells: Cells, wanted: &Column, conventions: &Conventions) -> Result<Ar
         JavaType::Long => numbers::<Int64Type, 8>(cells, stored.kind, i64::from_be_bytes),
         JavaType::Float => numbers::<Float32Type, 4>(cells, stored.kind, f32::from_be_bytes),
         JavaType::Double => numbers::<Float64Type, 8>(cells, stored.kind, f64::from_be_bytes),
-        JavaType::String | JavaType::BigDecimal => into_text(cells.bytes(), &conventions.losses.tally(&wanted.name)),
+        JavaType::String | JavaType::BigDecimal => into_text(cells.bytes(), &codec_context.losses.tally(&wanted.name)),
         JavaType::Bytes | JavaType::Blob => Ok(Arc::new(cells.bytes()) as _),
         JavaType::Date | JavaType::Time | JavaType::Timestamp => {
             stored.kind = if JavaType::holding(wanted.kind) == class { wanted.kind } else { stored.kind };
             let times = from_millis(
                 &numbers::<Int64Type, 8>(cells, ColumnType::Int64, i64::from_be_bytes)?,
                 &stored,
-                conventions,
+                codec_context,
             )?;
             if class == JavaType::Timestamp {
-                return with_nanos(&times, cells).convert(stored.kind, wanted, conventions);
+                return with_nanos(&times, cells).convert(stored.kind, wanted, codec_context);
             }
             Ok(times)
         }
     };
-    Converter::new(&stored, wanted, conventions).apply(&array?)
+    Converter::new(&stored, wanted, codec_context).apply(&array?)
 }
 
 /// A timestamp ends with its nanoseconds, of which `millis` has the first three digits.

@@ -12,7 +12,7 @@ use self::dates::Readings;
 use self::survey::Survey;
 use super::values::cells::{Cells, Span};
 use super::values::times::parse_moment;
-use super::values::{Conventions, Spelling, parse};
+use super::values::{CodecContext, Spelling, parse};
 use super::{Decoding, Input};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::Losses;
@@ -34,7 +34,7 @@ fn date_order_hint(separator: char) -> &'static str {
 
 /// Whether a value could be one of this column's, in any spelling.
 pub fn could_be(text: &[u8], column: &Column, decoding: &Decoding) -> bool {
-    let uncounted = Conventions { losses: Losses::scanning(), ..decoding.conventions.clone() };
+    let uncounted = CodecContext { losses: Losses::scanning(), ..decoding.codec_context.clone() };
     let spans = [Span::new(0, text.len())];
     if parse(Cells::column(text, &spans, 1, 0), column, Spelling::Exact, &uncounted).is_ok() {
         return true;
@@ -64,23 +64,23 @@ impl<'a> Speller<'a> {
 
     /// Only a column that fails in the usual spelling is looked at again, so a clean file pays nothing.
     pub fn parse(&self, cells: Cells, column: &Column, spelling: Spelling) -> Result<ArrayRef> {
-        let Decoding { conventions, date_pattern, reading, .. } = self.decoding;
+        let Decoding { codec_context, date_pattern, reading, .. } = self.decoding;
         let kind = column.kind;
         let is_told =
             (is_dated(kind) && date_pattern.is_some()) || (kind.is_number() && reading.decimal_separator.is_some());
         if !kind.is_temporal() && !kind.is_number() {
-            return parse(cells, column, spelling, conventions);
+            return parse(cells, column, spelling, codec_context);
         }
         let is_doubted =
             kind.is_number() && self.doubts_points && cells.iter().flatten().any(numbers::has_unclear_point);
         if !is_told && !is_doubted {
             // What a try that fails has lost must not be counted twice.
-            let trial = Conventions { losses: conventions.losses.on_trial(), ..conventions.clone() };
+            let trial = CodecContext { losses: codec_context.losses.on_trial(), ..codec_context.clone() };
             match parse(cells, column, spelling, &trial) {
                 Err(error) if error.kind == ErrorKind::Value => {}
                 Err(error) => return Err(error),
                 Ok(array) => {
-                    conventions.losses.add(trial.losses.counted());
+                    codec_context.losses.add(trial.losses.counted());
                     return Ok(array);
                 }
             }
@@ -98,7 +98,7 @@ impl<'a> Speller<'a> {
             out.extend_from_slice(usual.as_ref().map_or(bytes, String::as_bytes));
             Ok(())
         })?;
-        Cells::of_array(&respelled, |cells| parse(cells, column, spelling, conventions))
+        Cells::of_array(&respelled, |cells| parse(cells, column, spelling, codec_context))
     }
 
     fn survey(&self) -> Result<&Survey> {

@@ -12,7 +12,7 @@ use crate::data::losses::Losses;
 use crate::data::rejects::{MAX_REJECTS, Rejects};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::options::RowChoice;
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::{Decoding, Input};
 
 /// The kinds of value that a file has anywhere.
@@ -38,7 +38,7 @@ impl Survey {
         }
         // The first pass reports what is wrong with a row, and counts what is lost.
         let rejects = Arc::new(Rejects::up_to(Some(MAX_REJECTS)));
-        as_text.conventions = Conventions { losses: Losses::scanning(), rejects, ..decoding.conventions.clone() };
+        as_text.codec_context = CodecContext { losses: Losses::scanning(), rejects, ..decoding.codec_context.clone() };
         as_text.reading.empty_rows = Some(RowChoice::Skip);
         let mut survey = Self::default();
         as_text.read(&Input { progress: None, ..input.clone() }, &mut |batch| {

@@ -9,7 +9,7 @@ use crate::data::target::Target;
 use crate::formats::format::{Format, TextDecoder};
 use crate::formats::input::Packing;
 use crate::formats::options::{FileFormat, WriteOptions};
-use crate::formats::values::Conventions;
+use crate::formats::values::CodecContext;
 use crate::formats::{Decoding, Encoding, Input};
 
 pub struct SqoopText;
@@ -57,9 +57,9 @@ impl Format for SqoopText {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        text_encoding(options, columns, conventions)
+        text_encoding(options, columns, codec_context)
     }
 
     fn text_decoder(&self) -> Option<&'static dyn TextDecoder> {
@@ -108,9 +108,9 @@ impl Format for Sqoop2Text {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        text_encoding(options, columns, conventions)
+        text_encoding(options, columns, codec_context)
     }
 
     fn text_decoder(&self) -> Option<&'static dyn TextDecoder> {
@@ -149,9 +149,9 @@ impl Format for Csv {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        text_encoding(options, columns, conventions)
+        text_encoding(options, columns, codec_context)
     }
 
     fn text_decoder(&self) -> Option<&'static dyn TextDecoder> {
@@ -195,9 +195,9 @@ impl Format for PostgresText {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        text_encoding(options, columns, conventions)
+        text_encoding(options, columns, codec_context)
     }
 
     fn text_decoder(&self) -> Option<&'static dyn TextDecoder> {
@@ -245,9 +245,9 @@ impl Format for MysqlText {
         &self,
         options: &WriteOptions,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
-        text_encoding(options, columns, conventions)
+        text_encoding(options, columns, codec_context)
     }
 
     fn text_decoder(&self) -> Option<&'static dyn TextDecoder> {
@@ -263,9 +263,13 @@ impl Format for MysqlText {
     }
 }
 
-fn text_encoding(options: &WriteOptions, columns: &[Column], conventions: &Conventions) -> Result<Box<dyn Encoding>> {
+fn text_encoding(
+    options: &WriteOptions,
+    columns: &[Column],
+    codec_context: &CodecContext,
+) -> Result<Box<dyn Encoding>> {
     let dialect = Dialect::of(&options.format)?.ok_or_else(no_dialect)?;
-    Ok(Box::new(TextEncoding::new(dialect, &options.format, options.compression, columns, conventions)?))
+    Ok(Box::new(TextEncoding::new(dialect, &options.format, options.compression, columns, codec_context)?))
 }
 
 fn no_dialect() -> Error {

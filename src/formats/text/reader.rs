@@ -187,7 +187,7 @@ impl Rows<'_> {
             return Err(self.wrong_width());
         }
         for field in self.unnamed.iter().filter(|field| !fields[**field].range.is_empty()) {
-            self.decoding.conventions.losses.tally(&format!("field-{}", field + 1)).note(0, UNNAMED_COLUMN)?;
+            self.decoding.codec_context.losses.tally(&format!("field-{}", field + 1)).note(0, UNNAMED_COLUMN)?;
         }
         for (index, column) in columns.iter().enumerate() {
             let span = match self.positions[index].and_then(|position| self.text.fields.get(position)) {
@@ -207,13 +207,13 @@ impl Rows<'_> {
 
     #[cold]
     fn set_aside(&mut self, place: String, error: Error) -> Result<()> {
-        if !self.decoding.conventions.rejects.are_allowed() {
+        if !self.decoding.codec_context.rejects.are_allowed() {
             return Err(without_row(error).within(place));
         }
         self.spans.truncate(self.lines.len() * self.decoding.columns.len());
         let fields =
             || self.text.fields.iter().map(|field| Some(kept(&self.text.buffer[field.range.clone()]))).collect();
-        self.decoding.conventions.rejects.add(place, error, fields)
+        self.decoding.codec_context.rejects.add(place, error, fields)
     }
 
     /// Sqoop leaves the three commas in a reference to a large object bare.
@@ -276,14 +276,14 @@ impl Rows<'_> {
         {
             let loss =
                 if self.dialect.style == Style::Csv { NULL_OF_ANOTHER_WRITER_IN_CSV } else { NULL_OF_ANOTHER_WRITER };
-            self.decoding.conventions.losses.tally(&column.name).note(0, loss)?;
+            self.decoding.codec_context.losses.tally(&column.name).note(0, loss)?;
         }
         let range = if field.is_escaped { self.text.unescape(field) } else { field.range.clone() };
         let bytes = &self.text.buffer[range.clone()];
         let is_null = if kind.is_string() || !bytes.trim_ascii().is_empty() {
             field.is_escaped && is_sqoop && is_token(bytes)
         } else if kind == ColumnType::Binary && is_sqoop {
-            self.decoding.conventions.losses.tally(&column.name).note(0, Loss::EMPTY_BYTES)?;
+            self.decoding.codec_context.losses.tally(&column.name).note(0, Loss::EMPTY_BYTES)?;
             true
         } else {
             kind != ColumnType::Binary
@@ -292,7 +292,7 @@ impl Rows<'_> {
     }
 
     fn hand_on(&self, origin: &Origin, deliver: Deliver) -> Result<()> {
-        let Decoding { columns, conventions, .. } = self.decoding;
+        let Decoding { columns, codec_context, .. } = self.decoding;
         let decode = |index: usize, cells: Cells| -> Result<arrow_array::ArrayRef> {
             let column = &columns[index];
             match (column.kind, self.dialect.style) {
@@ -311,11 +311,11 @@ impl Rows<'_> {
                 respell_nulls(line, self.dialect.null_token(column.kind), SQOOP2_NULL.as_bytes(), out);
                 Ok(())
             });
-            into_text(lines?, &conventions.losses.tally(&column.name))
+            into_text(lines?, &codec_context.losses.tally(&column.name))
         };
         Undecoded { buffer: &self.text.buffer, spans: &self.spans, columns }.deliver(
             origin,
-            conventions,
+            codec_context,
             &decode,
             deliver,
         )

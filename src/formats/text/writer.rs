@@ -16,7 +16,7 @@ use crate::formats::codecs::{Compressor, compressor};
 use crate::formats::options::FileFormat;
 use crate::formats::sequence::LineWriter;
 use crate::formats::values::fields::{Punctuation, interleave};
-use crate::formats::values::{Conventions, render};
+use crate::formats::values::{CodecContext, render};
 use crate::formats::{Encoder, Encoding, check_distinct, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -26,7 +26,7 @@ pub struct TextEncoding {
     is_sequence: bool,
     true_and_false: Option<[String; 2]>,
     columns: Vec<Column>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl TextEncoding {
@@ -35,7 +35,7 @@ impl TextEncoding {
         format: &FileFormat,
         compression: Option<Compression>,
         columns: &[Column],
-        conventions: &Conventions,
+        codec_context: &CodecContext,
     ) -> Result<Self> {
         if dialect.has_header() {
             check_distinct(columns.iter().map(|column| column.name.as_str()))?;
@@ -50,7 +50,7 @@ impl TextEncoding {
                 None
             },
             columns: columns.to_vec(),
-            conventions: conventions.clone(),
+            codec_context: codec_context.clone(),
         })
     }
 
@@ -60,12 +60,12 @@ impl TextEncoding {
                 Ok(array.as_boolean().iter().map(|value| value.map(|value| if value { yes } else { no })).collect())
             }
             (ColumnType::Binary, _) if self.quoting.dialect.style == Style::Mysql => Ok(array.as_binary().clone()),
-            _ => render(array, column, self.quoting.dialect.spelling, &self.conventions),
+            _ => render(array, column, self.quoting.dialect.spelling, &self.codec_context),
         }
     }
 
     fn quote(&self, text: BinaryArray, column: &Column, kind: ColumnType) -> Result<BinaryArray> {
-        self.quoting.apply(text, kind, &mut self.conventions.losses.tally(&column.name))
+        self.quoting.apply(text, kind, &mut self.codec_context.losses.tally(&column.name))
     }
 }
 

@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, Int64Array};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 
-use super::Conventions;
+use super::CodecContext;
 use super::calendar::{DAY, Day};
 use crate::data::error::{Error, Result};
 use crate::data::losses::{Loss, LossKind, Tally};
@@ -68,7 +68,7 @@ fn map(array: &Int64Array, mut convert: impl FnMut(usize, i64) -> Result<i64>) -
     array.iter().enumerate().map(|(row, value)| value.map(|value| convert(row, value)).transpose()).collect()
 }
 
-pub fn to_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
+pub fn to_millis(array: &ArrayRef, column: &Column, codec_context: &CodecContext) -> Result<ArrayRef> {
     let micros = match array.as_primitive_opt::<Date32Type>() {
         Some(dates) => dates.unary(|days| match days {
             i32::MAX => i64::MAX,
@@ -78,7 +78,7 @@ pub fn to_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -
         }),
         None => cast(array, &DataType::Int64).map_err(Error::internal)?.as_primitive::<Int64Type>().clone(),
     };
-    let mut tally = conventions.losses.tally(&column.name);
+    let mut tally = codec_context.losses.tally(&column.name);
     let millis = map(&micros, |row, micros| {
         match micros {
             i64::MAX => return Ok(INFINITY),
@@ -89,7 +89,7 @@ pub fn to_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -
         let counted = to_julian(micros, row, &mut tally)?;
         let (instant, loss) = match column.kind {
             ColumnType::TimestampTz => (counted, None),
-            _ => conventions.zone.old_instant(counted),
+            _ => codec_context.zone.old_instant(counted),
         };
         if loss == Some(Loss::SKIPPED_HOUR) && column.kind != ColumnType::Date {
             tally.note(row, Loss::SKIPPED_HOUR)?;
@@ -103,8 +103,8 @@ pub fn to_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -
 }
 
 /// Reads 64-bit integers as the dates or times of `column`.
-pub fn from_millis(array: &ArrayRef, column: &Column, conventions: &Conventions) -> Result<ArrayRef> {
-    let tally = conventions.losses.tally(&column.name);
+pub fn from_millis(array: &ArrayRef, column: &Column, codec_context: &CodecContext) -> Result<ArrayRef> {
+    let tally = codec_context.losses.tally(&column.name);
     let micros = map(array.as_primitive::<Int64Type>(), |row, millis| {
         let instant = match millis {
             INFINITY => return Ok(i64::MAX),
@@ -114,7 +114,7 @@ pub fn from_millis(array: &ArrayRef, column: &Column, conventions: &Conventions)
         let is_time = column.kind == ColumnType::Time;
         let shown = instant.and_then(|instant| match column.kind {
             ColumnType::TimestampTz => from_julian(instant),
-            _ => from_julian(conventions.zone.old_wall_clock(instant)),
+            _ => from_julian(codec_context.zone.old_wall_clock(instant)),
         });
         shown.filter(|shown| !is_time || (0..=DAY).contains(shown)).ok_or_else(|| {
             tally
@@ -129,7 +129,8 @@ pub fn from_millis(array: &ArrayRef, column: &Column, conventions: &Conventions)
     for (row, micros) in micros.iter().enumerate() {
         // Midnight itself may have been skipped, and a file from another zone may be a day off.
         let is_midnight = |micros: i64| {
-            micros % DAY == 0 || conventions.zone.instant(micros - micros.rem_euclid(DAY)).1 == Some(Loss::SKIPPED_HOUR)
+            micros % DAY == 0
+                || codec_context.zone.instant(micros - micros.rem_euclid(DAY)).1 == Some(Loss::SKIPPED_HOUR)
         };
         if micros.is_some_and(|micros| micros != i64::MAX && micros != i64::MIN && !is_midnight(micros)) {
             tally.note(row, Loss::TIME_OF_DAY)?;

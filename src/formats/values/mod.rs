@@ -38,13 +38,13 @@ pub enum Spelling {
 
 /// What all codecs of a run share.
 #[derive(Clone)]
-pub struct Conventions {
+pub struct CodecContext {
     pub zone: Zone,
     pub losses: Arc<Losses>,
     pub rejects: Arc<Rejects>,
 }
 
-impl Conventions {
+impl CodecContext {
     pub fn new(time_zone: &str, losses: Arc<Losses>) -> Result<Self> {
         Ok(Self { zone: Zone::named(time_zone)?, losses, rejects: Arc::default() })
     }

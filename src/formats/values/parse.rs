@@ -13,15 +13,15 @@ use super::calendar::DAY;
 use super::cells::{Cells, into_text};
 use super::numbers::{Number, is_spelling_of, parse_decimal, power_of_ten};
 use super::times::{Clock, parse_clock, parse_moment};
-use super::{Conventions, Spelling, Zone};
+use super::{CodecContext, Spelling, Zone};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::{Loss, Tally};
 use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 
 /// Spaces around anything but text are ignored.
-pub fn parse(cells: Cells, column: &Column, spelling: Spelling, conventions: &Conventions) -> Result<ArrayRef> {
+pub fn parse(cells: Cells, column: &Column, spelling: Spelling, codec_context: &CodecContext) -> Result<ArrayRef> {
     let kind = column.kind;
-    let mut parser = Parser { kind, zone: &conventions.zone, tally: conventions.losses.tally(&column.name) };
+    let mut parser = Parser { kind, zone: &codec_context.zone, tally: codec_context.losses.tally(&column.name) };
     match kind {
         ColumnType::Boolean => cells.booleans(|row, text| parse_boolean(text).ok_or_else(|| parser.misfit(row, text))),
         ColumnType::Int16 => parser.integers::<Int16Type>(cells),

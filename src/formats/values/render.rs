@@ -12,7 +12,7 @@ use super::cells::Cells;
 use super::fields::encode_each;
 use super::numbers::{push_as_big_decimal, push_decimal, push_float, push_integer};
 use super::times::{Fraction, push_date, push_time, push_timestamp};
-use super::{Conventions, Spelling};
+use super::{CodecContext, Spelling};
 use crate::data::error::Result;
 use crate::data::java::JavaType;
 use crate::data::losses::{Loss, Tally};
@@ -20,8 +20,13 @@ use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 use crate::formats::lobs::Reference;
 
 /// NULLs stay NULL.
-pub fn render(array: &ArrayRef, column: &Column, spelling: Spelling, conventions: &Conventions) -> Result<BinaryArray> {
-    let tally = &mut conventions.losses.tally(&column.name);
+pub fn render(
+    array: &ArrayRef,
+    column: &Column,
+    spelling: Spelling,
+    codec_context: &CodecContext,
+) -> Result<BinaryArray> {
+    let tally = &mut codec_context.losses.tally(&column.name);
     let as_java = spelling != Spelling::Exact;
     match column.kind {
         ColumnType::Boolean => {
@@ -34,7 +39,7 @@ pub fn render(array: &ArrayRef, column: &Column, spelling: Spelling, conventions
         ColumnType::Float32 => each::<Float32Type>(array, |out, number| push_float(out, number, as_java)),
         ColumnType::Float64 => each::<Float64Type>(array, |out, number| push_float(out, number, as_java)),
         ColumnType::Decimal { scale: 7.., .. } | ColumnType::BigDecimal if spelling == Spelling::Sqoop2 => {
-            Cells::of_array(&render(array, column, Spelling::Sqoop, conventions)?, |cells| {
+            Cells::of_array(&render(array, column, Spelling::Sqoop, codec_context)?, |cells| {
                 cells.rewritten(|_, plain, out| {
                     push_as_big_decimal(out, plain);
                     Ok(())
@@ -69,7 +74,7 @@ pub fn render(array: &ArrayRef, column: &Column, spelling: Spelling, conventions
         }),
         ColumnType::Time => times::<Time64MicrosecondType>(array, spelling, tally),
         ColumnType::Duration => times::<DurationMicrosecondType>(array, spelling, tally),
-        ColumnType::Timestamp | ColumnType::TimestampTz => timestamps(array, column, spelling, conventions, tally),
+        ColumnType::Timestamp | ColumnType::TimestampTz => timestamps(array, column, spelling, codec_context, tally),
     }
 }
 
@@ -110,7 +115,7 @@ fn timestamps(
     array: &ArrayRef,
     column: &Column,
     spelling: Spelling,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
     tally: &mut Tally,
 ) -> Result<BinaryArray> {
     let fraction = match spelling {
@@ -120,7 +125,7 @@ fn timestamps(
     };
     let (zone, offset): (_, &[u8]) = match (column.kind, spelling) {
         (ColumnType::TimestampTz, Spelling::Exact) => (None, b"+00:00"),
-        (ColumnType::TimestampTz, _) => (Some(&conventions.zone), b""),
+        (ColumnType::TimestampTz, _) => (Some(&codec_context.zone), b""),
         _ => (None, b""),
     };
     encode_each(array.as_primitive::<TimestampMicrosecondType>(), b"", |row, micros, out| {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 
 use super::cells::{Cells, Span};
-use super::{Conventions, Spelling, render};
+use super::{CodecContext, Spelling, render};
 use crate::data::batch::{Batch, Deliver, Origin};
 use crate::data::error::Result;
 use crate::data::losses::Losses;
@@ -23,7 +23,7 @@ impl Undecoded<'_> {
     pub fn deliver(
         &self,
         origin: &Origin,
-        conventions: &Conventions,
+        codec_context: &CodecContext,
         decode: &dyn Fn(usize, Cells) -> Result<ArrayRef>,
         deliver: Deliver,
     ) -> Result<()> {
@@ -36,10 +36,10 @@ impl Undecoded<'_> {
             deliver(Batch { arrays, rows: rows.len(), origin })
         };
         let value = |row: usize, index: usize| match decode(index, cells(&(row..row + 1), index)) {
-            Ok(array) => shown_row(&[array], &self.columns[index..], 0, conventions).pop().flatten(),
+            Ok(array) => shown_row(&[array], &self.columns[index..], 0, codec_context).pop().flatten(),
             Err(_) => self.spans[row * width + index].of(self.buffer).map(kept),
         };
-        conventions.rejects.sift(0..self.spans.len() / width, origin, &mut attempt, &|row| {
+        codec_context.rejects.sift(0..self.spans.len() / width, origin, &mut attempt, &|row| {
             (0..width).map(|index| value(row, index)).collect()
         })
     }
@@ -50,9 +50,9 @@ pub fn shown_row(
     arrays: &[ArrayRef],
     columns: &[Column],
     row: usize,
-    conventions: &Conventions,
+    codec_context: &CodecContext,
 ) -> Vec<Option<String>> {
-    let uncounted = Conventions { losses: Losses::scanning(), ..conventions.clone() };
+    let uncounted = CodecContext { losses: Losses::scanning(), ..codec_context.clone() };
     let value = |(array, column): (&ArrayRef, _)| {
         render(&array.slice(row, 1), column, Spelling::Exact, &uncounted).ok()?.iter().next()?.map(kept)
     };

@@ -77,7 +77,7 @@ impl Conversation for Initiator {
         self.context.is_complete()
     }
 
-    fn seal(&mut self, plain: &[u8]) -> Result<Vec<u8>> {
+    fn encrypt(&mut self, plain: &[u8]) -> Result<Vec<u8>> {
         Ok(self.context.wrap(true, plain).map_err(|error| failed(&self.target, error))?.to_vec())
     }
 

@@ -9,7 +9,7 @@ use base64::prelude::*;
 use super::files::{KEY_BYTES, create_key_file, read_keys};
 use super::program::reveal;
 use crate::data::error::{Error, Result};
-use crate::settings::SealingSettings;
+use crate::settings::EncryptionSettings;
 
 /// Starts an encrypted value. Then come the nonce, the ciphertext and the tag, together in Base64. No JSON starts like this.
 const PREFIX_V1: &str = "sealed1:";
@@ -20,7 +20,7 @@ pub struct KeyRing(Vec<RandomizedNonceKey>);
 
 impl KeyRing {
     /// A key file is made only where nothing is encrypted yet, since a new key could decrypt nothing.
-    pub fn load(settings: &SealingSettings, salt: &[u8], may_create: bool) -> Result<Self> {
+    pub fn load(settings: &EncryptionSettings, salt: &[u8], may_create: bool) -> Result<Self> {
         let derive = |password| {
             let mut key = [0; KEY_BYTES];
             pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, PBKDF2_ROUNDS, salt, reveal(password)?.as_bytes(), &mut key);
@@ -45,19 +45,15 @@ impl KeyRing {
         keys.collect::<Result<_>>().map(Self)
     }
 
-    pub fn is_sealed(text: &str) -> bool {
-        text.starts_with(PREFIX_V1)
-    }
-
     /// The value decrypts only for the same `place`, so it cannot be moved to another.
-    pub fn seal(&self, place: &str, plain: &str) -> Result<String> {
+    pub fn encrypt(&self, place: &str, plain: &str) -> Result<String> {
         let mut bytes = plain.as_bytes().to_vec();
         let nonce = self.0[0].seal_in_place_append_tag(Aad::from(place), &mut bytes).map_err(Error::internal)?;
         Ok(format!("{PREFIX_V1}{}", BASE64_STANDARD.encode([nonce.as_ref(), &bytes[..]].concat())))
     }
 
     /// Gives the plain text, and whether its key is the one that now encrypts.
-    pub fn open(&self, place: &str, encrypted: &str) -> Option<(String, bool)> {
+    pub fn decrypt(&self, place: &str, encrypted: &str) -> Option<(String, bool)> {
         let bytes = BASE64_STANDARD.decode(encrypted.strip_prefix(PREFIX_V1)?).ok()?;
         let (nonce, ciphertext) = bytes.split_first_chunk::<NONCE_LEN>()?;
         self.0.iter().enumerate().find_map(|(index, key)| {
@@ -75,15 +71,18 @@ mod tests {
     #[test]
     fn a_value_opens_only_unchanged_in_its_place_and_with_its_key() {
         let ring = |keys: &[u8]| KeyRing::of(&keys.iter().map(|byte| [*byte; KEY_BYTES]).collect::<Vec<_>>()).unwrap();
-        let encrypted = ring(&[1]).seal("here", "hush").unwrap();
-        assert_ne!(encrypted, ring(&[1]).seal("here", "hush").unwrap());
-        assert_eq!(ring(&[1, 2]).open("here", &encrypted), Some(("hush".to_owned(), true)));
-        assert_eq!(ring(&[2, 1]).open("here", &encrypted), Some(("hush".to_owned(), false)));
-        assert_eq!(ring(&[2]).open("here", &encrypted), None);
-        assert_eq!(ring(&[1]).open("there", &encrypted), None);
+        let encrypted = ring(&[1]).encrypt("here", "hush").unwrap();
+        assert_ne!(encrypted, ring(&[1]).encrypt("here", "hush").unwrap());
+        assert_eq!(ring(&[1, 2]).decrypt("here", &encrypted), Some(("hush".to_owned(), true)));
+        assert_eq!(ring(&[2, 1]).decrypt("here", &encrypted), Some(("hush".to_owned(), false)));
+        assert_eq!(ring(&[2]).decrypt("here", &encrypted), None);
+        assert_eq!(ring(&[1]).decrypt("there", &encrypted), None);
         for at in 0..encrypted.len() {
             let other = if &encrypted[at..=at] == "A" { "B" } else { "A" };
-            assert_eq!(ring(&[1]).open("here", &format!("{}{other}{}", &encrypted[..at], &encrypted[at + 1..])), None);
+            assert_eq!(
+                ring(&[1]).decrypt("here", &format!("{}{other}{}", &encrypted[..at], &encrypted[at + 1..])),
+                None
+            );
         }
     }
 }

@@ -1,16 +1,17 @@
-//! Jobs: their definitions, their previews and their command lines.
+//! Jobs: their definitions, their checkpoints, their previews and their command lines.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checked;
-use super::link_bodies::{Checked, EndBody, JobBody, plain_name, read_values};
-use crate::data::catalogue::Section;
-use crate::data::stored_job::{JobDraft, JobEnd};
+use super::job_bodies::{JobBody, JobState};
+use super::link_bodies::{Checked, plain_name};
+use crate::job::Checkpoint;
+use crate::repository::{JobContent, StoredJob};
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
-use crate::service::connectors::catalogue_of;
-use crate::service::connectors::driver::DRIVER;
+use crate::service::JobUpdate;
+use crate::sqoop::v1::{command_line, metastore, pasting};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -37,61 +38,88 @@ pub struct CommandLine {
 }
 
 pub fn get(call: &Call) -> Result<Answer> {
-    Answer::of(&JobBody::of(call.service.job(id(call)?, &call.caller)?)?)
+    let StoredJob { id, enabled, content, created, updated, .. } = call.service.job(id(call)?, &call.caller)?;
+    let JobContent { mut job, checkpoint, obstacle, .. } = content;
+    call.service.name_links(&mut job)?;
+    let state = JobState {
+        id: Some(id),
+        enabled: Some(enabled),
+        checkpoint: Some(checkpoint),
+        obstacle,
+        owner: created.user,
+        updated: Some(updated.epoch_ms),
+    };
+    Answer::of(&JobBody { job, state })
 }
 
 pub fn create(call: &Call) -> Result<Answer> {
-    checked(call.service.create_job(&draft(call, call.body_as("job")?)?, &call.caller)?.into())
+    let (content, state) = read(call)?;
+    let verdict = call.service.create_job(&content, state.enabled != Some(false), &call.caller)?;
+    checked(Checked::of_job(verdict.created, &verdict.findings))
 }
 
 pub fn update(call: &Call) -> Result<Answer> {
     let id = id(call)?;
-    let body = call.body_as::<JobBody>("job")?;
-    let was_enabled = call.service.job_to_update(id, &call.caller)?.enabled;
-    let enabled = body.enabled;
-    let outcome = Checked::new(Some(id), &call.service.update_job(id, &draft(call, body)?, &call.caller)?.sections);
-    if outcome.id.is_some() && enabled == Some(!was_enabled) {
-        call.service.enable_job(id, !was_enabled, &call.caller)?;
+    let (mut content, state) = read(call)?;
+    let stored = call.service.job_to_update(id, &call.caller)?;
+    content.checkpoint = Checkpoint::default();
+    if stored.content.obstacle.is_none() {
+        content.spelling.clone_from(&stored.content.spelling);
     }
-    checked(outcome)
+    let saved_flags = metastore::flags_after_update(&call.service, &stored, &content, &call.caller)?;
+    let update = JobUpdate { content, sets_checkpoint: false, read_at: state.updated, saved_flags };
+    let mut findings = call.service.update_job(id, update, &call.caller)?.findings;
+    if state.checkpoint.is_some_and(|sent| sent != stored.content.checkpoint) {
+        findings.warn("checkpoint", format_args!("an update leaves it as it is. To set it, PUT jobs/{id}/checkpoint"));
+    }
+    if !findings.has_errors() && state.enabled == Some(!stored.enabled) {
+        call.service.enable_job(id, !stored.enabled, &call.caller)?;
+    }
+    checked(Checked::of_job(Some(id), &findings))
 }
 
 pub fn delete(call: &Call) -> Result<Answer> {
     call.service.delete_job(id(call)?, &call.caller).map(Answer::from)
 }
 
+pub fn checkpoint(call: &Call) -> Result<Answer> {
+    Answer::of(&call.service.job(id(call)?, &call.caller)?.content.checkpoint)
+}
+
+pub fn set_checkpoint(call: &Call) -> Result<Answer> {
+    let checkpoint = call.body_as("checkpoint")?;
+    call.service.set_checkpoint(id(call)?, &checkpoint, &call.caller)?;
+    Answer::of(&checkpoint)
+}
+
+pub fn delete_checkpoint(call: &Call) -> Result<Answer> {
+    call.service.set_checkpoint(id(call)?, &Checkpoint::default(), &call.caller).map(Answer::from)
+}
+
 pub fn preview(call: &Call) -> Result<Answer> {
-    match call.service.preview(&draft(call, call.body_as("job")?)?, &call.caller)? {
+    match call.service.preview(&read(call)?.0, &call.caller)? {
         (Some(preview), _) => Answer::of(&preview),
-        (None, findings) => checked(Checked::new(None, &findings)),
+        (None, findings) => checked(Checked::of_job(None, &findings)),
     }
 }
 
 pub fn paste(call: &Call) -> Result<Answer> {
     let Paste { line, name, password } = call.body_as("command line")?;
     let password = password.filter(|password| !password.is_empty());
-    let (id, notes) = call.service.paste_job(&line, plain_name(name), password, &call.caller)?;
+    let (id, notes) = pasting::create_job(&call.service, &line, plain_name(name), password, &call.caller)?;
     Answer::of(&PastedJob { id, notes })
 }
 
 pub fn command_line(call: &Call) -> Result<Answer> {
-    Answer::of(&CommandLine { line: call.service.command_line_of(id(call)?, &call.caller)? })
+    let content = call.service.job(id(call)?, &call.caller)?.content;
+    let spec = call.service.spec_of_job(&content, &call.caller)?;
+    Answer::of(&CommandLine { line: command_line::write(&spec, &content.job) })
 }
 
-fn draft(call: &Call, body: JobBody) -> Result<JobDraft> {
-    let end = |end: EndBody, section| -> Result<_> {
-        let connector_id = call.service.link(end.link, &call.caller)?.connector_id;
-        let inputs = read_values(end.inputs, catalogue_of(connector_id)?, section)?;
-        Ok(JobEnd { link_id: end.link, connector_id, inputs })
-    };
-    Ok(JobDraft {
-        name: plain_name(body.name),
-        enabled: body.enabled != Some(false),
-        from: end(body.from, Section::From)?,
-        to: end(body.to, Section::To)?,
-        driver: read_values(body.driver, &DRIVER, Section::Driver)?,
-        read_at: body.updated,
-    })
+fn read(call: &Call) -> Result<(JobContent, JobState)> {
+    let JobBody { mut job, state } = JobBody::parse(call.json()?)?;
+    call.service.number_links(&mut job)?;
+    Ok((JobContent { job, checkpoint: state.checkpoint.clone().unwrap_or_default(), ..JobContent::default() }, state))
 }
 
 fn id(call: &Call) -> Result<i64> {

@@ -1,65 +1,24 @@
-//! Connectors, links and jobs in `/api/v1`. The comments are the descriptions in its OpenAPI document.
+//! Links in `/api/v1`. The comments are the descriptions in its OpenAPI document.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::data::catalogue::{Config, Configurable, Input, InputKind, Section};
+use crate::data::catalogue::InputKind;
+use crate::data::catalogue::LinkForm;
 use crate::data::error::quoted;
 use crate::data::fault::Code;
-use crate::data::findings::{Findings, Severity, Verdict, describe_errors};
+use crate::data::findings::{Findings, Severity, describe_errors};
 use crate::data::inputs::{InputValue, Inputs};
 use crate::data::link::{Link, LinkDraft};
-use crate::data::stored_job::{Job, JobEnd};
-use crate::service::connectors::{catalogue_of, find_catalogue};
-use crate::sqoop::v2::wire::Result;
+use crate::server::call::Result;
+use crate::service::link_kinds::{find_form, link_kind};
 
 /// By the full name of each input.
 pub type Values = BTreeMap<String, InputValue>;
 
-#[derive(Serialize, JsonSchema)]
-pub struct Catalogue {
-    pub connectors: Vec<ConnectorForms>,
-    /// What every job has.
-    pub driver: Vec<Form>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct ConnectorForms {
-    name: &'static str,
-    link: Vec<Form>,
-    /// Empty where it cannot be read.
-    from: Vec<Form>,
-    to: Vec<Form>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Form {
-    name: &'static str,
-    label: &'static str,
-    help: &'static str,
-    inputs: Vec<FormInput>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct FormInput {
-    name: &'static str,
-    /// text, password, list (text with commas), choice, integer, time (epoch milliseconds), boolean or map.
-    kind: &'static str,
-    choices: &'static [&'static str],
-    label: &'static str,
-    help: &'static str,
-}
-
-impl From<&Configurable> for ConnectorForms {
-    fn from(connector: &Configurable) -> Self {
-        let [link, from, to] = [Section::Link, Section::From, Section::To].map(|section| forms(connector, section));
-        Self { name: connector.name, link, from, to }
-    }
-}
-
-fn kind_name(kind: InputKind) -> &'static str {
+pub fn kind_name(kind: InputKind) -> &'static str {
     match kind {
         InputKind::Text { .. } => "text",
         InputKind::Password { .. } => "password",
@@ -72,25 +31,11 @@ fn kind_name(kind: InputKind) -> &'static str {
     }
 }
 
-pub fn forms(owner: &Configurable, section: Section) -> Vec<Form> {
-    let input = |&Input { name, kind, label, help, .. }: &Input| {
-        let choices = if let InputKind::Choice(choices) = kind { choices } else { &[] };
-        FormInput { name, kind: kind_name(kind), choices, label, help }
-    };
-    let form = |&Config { name, label, help, inputs, .. }: &Config| Form {
-        name,
-        label,
-        help,
-        inputs: inputs.iter().map(input).collect(),
-    };
-    owner.configs_of(section).map(form).collect()
-}
-
-pub fn read_values(values: Values, owner: &Configurable, section: Section) -> Result<Inputs> {
+fn read_values(values: Values, owner: &LinkForm) -> Result<Inputs> {
     let mut inputs = Inputs::default();
     for (name, value) in values {
         let unknown = || Code::BadArgument.because(format_args!("{} has no input {} here", owner.name, quoted(&name)));
-        let input = owner.inputs_of(section).find(|input| input.name == name).ok_or_else(unknown)?;
+        let input = owner.inputs().find(|input| input.name == name).ok_or_else(unknown)?;
         match (input.kind, &value) {
             (InputKind::Choice(choices), InputValue::Text(text)) if !choices.contains(&text.as_str()) => {
                 return Err(Code::NotAChoice.because(format_args!("{name} must be one of {}", choices.join(", "))));
@@ -128,7 +73,7 @@ pub struct LinkBody {
     /// No reply has a password. An update without one keeps it, unless the host changes.
     #[serde(default)]
     pub inputs: Values,
-    /// Only a reply's counts.
+    /// Read-only.
     pub owner: Option<String>,
 }
 
@@ -137,7 +82,7 @@ impl LinkBody {
         Ok(Self {
             id: Some(link.id),
             name: link.name,
-            connector: catalogue_of(link.connector_id)?.name.to_owned(),
+            connector: link_kind(link.connector_id)?.form().name.to_owned(),
             enabled: Some(link.enabled),
             inputs: values(&link.inputs),
             owner: link.created.user,
@@ -145,60 +90,11 @@ impl LinkBody {
     }
 
     pub fn into_draft(self) -> Result<LinkDraft> {
-        let connector = find_catalogue(&self.connector)?;
-        let inputs = read_values(self.inputs, connector, Section::Link)?;
+        let connector = find_form(&self.connector)?;
+        let inputs = read_values(self.inputs, connector)?;
         let name = plain_name(self.name);
         let enabled = self.enabled != Some(false);
         Ok(LinkDraft { name, enabled, connector_id: connector.id, inputs })
-    }
-}
-
-/// What a reply has can be sent back as it is.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct JobBody {
-    /// Only a reply's counts.
-    pub id: Option<i64>,
-    pub name: Option<String>,
-    /// Left out, a new job is enabled and an old one stays as it is.
-    pub enabled: Option<bool>,
-    pub from: EndBody,
-    pub to: EndBody,
-    #[serde(default)]
-    pub driver: Values,
-    /// Only a reply's counts.
-    pub owner: Option<String>,
-    /// Epoch milliseconds. Sent back, it keeps an update from undoing a mark that a run has moved since.
-    pub updated: Option<i64>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct EndBody {
-    /// The link's id.
-    pub link: i64,
-    /// Only a reply's counts.
-    pub connector: Option<String>,
-    #[serde(default)]
-    pub inputs: Values,
-}
-
-impl JobBody {
-    pub fn of(job: Job) -> Result<Self> {
-        let end = |end: &JobEnd| -> Result<_> {
-            let connector = Some(catalogue_of(end.connector_id)?.name.to_owned());
-            Ok(EndBody { link: end.link_id, connector, inputs: values(&end.inputs) })
-        };
-        Ok(Self {
-            id: Some(job.id),
-            name: job.name,
-            enabled: Some(job.enabled),
-            from: end(&job.from)?,
-            to: end(&job.to)?,
-            driver: values(&job.driver),
-            owner: job.created.user,
-            updated: Some(job.updated.epoch_ms),
-        })
     }
 }
 
@@ -214,32 +110,33 @@ pub struct Checked {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Finding {
-    /// link, from, to or driver.
+    /// link or job.
     section: &'static str,
-    /// The name of an input, or of a form.
-    subject: &'static str,
+    /// A link's input or group of inputs, or a job's field.
+    subject: String,
     is_error: bool,
     message: String,
 }
 
 impl Checked {
-    pub fn new(id: Option<i64>, sections: &[Findings]) -> Self {
-        let names: &[_] = if sections.len() == 1 { &["link"] } else { &["from", "to", "driver"] };
-        let findings = names.iter().zip(sections).flat_map(|(section, findings)| {
-            findings.iter().map(|finding| Finding {
-                section,
-                subject: finding.subject,
-                is_error: finding.severity == Severity::Error,
-                message: finding.message.clone(),
-            })
-        });
-        let message = Some(describe_errors(sections)).filter(|errors| !errors.is_empty());
-        Self { id: id.filter(|_| message.is_none()), findings: findings.collect(), message }
+    pub fn of_link(id: Option<i64>, findings: &Findings) -> Self {
+        Self::new("link", id, findings)
     }
-}
 
-impl From<Verdict> for Checked {
-    fn from(verdict: Verdict) -> Self {
-        Self::new(verdict.created, &verdict.sections)
+    pub fn of_job(id: Option<i64>, findings: &Findings) -> Self {
+        Self::new("job", id, findings)
+    }
+
+    fn new(section: &'static str, id: Option<i64>, findings: &Findings) -> Self {
+        let listed = findings.iter().map(|finding| Finding {
+            section,
+            subject: finding.subject.clone(),
+            is_error: finding.severity == Severity::Error,
+            message: finding.message.clone(),
+        });
+        if findings.has_errors() {
+            return Self { id: None, findings: listed.collect(), message: Some(describe_errors([findings])) };
+        }
+        Self { id, findings: listed.collect(), message: None }
     }
 }

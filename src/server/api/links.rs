@@ -1,17 +1,14 @@
-//! Connectors and links.
+//! Links.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::link_bodies::{Catalogue, Checked, LinkBody, forms};
+use super::link_bodies::{Checked, LinkBody};
 use super::{Listing, checked};
 use crate::connectors::shared::sql::config::TableName;
-use crate::data::catalogue::Section;
 use crate::data::fault::Code;
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
-use crate::service::connectors::CONNECTORS;
-use crate::service::connectors::driver::DRIVER;
 use crate::service::{Page, has_words};
 
 #[derive(Serialize, JsonSchema)]
@@ -36,11 +33,6 @@ pub struct Column {
     kind: String,
 }
 
-pub fn catalogue(_: &Call) -> Result<Answer> {
-    let connectors = CONNECTORS.iter().map(|connector| connector.catalogue().into()).collect();
-    Answer::of(&Catalogue { connectors, driver: forms(&DRIVER, Section::Driver) })
-}
-
 pub fn list(call: &Call) -> Result<Answer> {
     let links = call.service.links(None, &call.caller)?;
     let mut links = links.into_iter().map(LinkBody::of).collect::<Result<Vec<_>>>()?;
@@ -57,7 +49,8 @@ pub fn get(call: &Call) -> Result<Answer> {
 }
 
 pub fn create(call: &Call) -> Result<Answer> {
-    checked(call.service.create_link(&call.body_as::<LinkBody>("link")?.into_draft()?, &call.caller)?.into())
+    let verdict = call.service.create_link(&call.body_as::<LinkBody>("link")?.into_draft()?, &call.caller)?;
+    checked(Checked::of_link(verdict.created, &verdict.findings))
 }
 
 pub fn update(call: &Call) -> Result<Answer> {
@@ -65,7 +58,7 @@ pub fn update(call: &Call) -> Result<Answer> {
     let body = call.body_as::<LinkBody>("link")?;
     let was_enabled = call.service.link_to_update(id, &call.caller)?.enabled;
     let enabled = body.enabled;
-    let outcome = Checked::new(Some(id), &call.service.update_link(id, body.into_draft()?, &call.caller)?.sections);
+    let outcome = Checked::of_link(Some(id), &call.service.update_link(id, body.into_draft()?, &call.caller)?.findings);
     if outcome.id.is_some() && enabled == Some(!was_enabled) {
         call.service.enable_link(id, !was_enabled, &call.caller)?;
     }
@@ -80,7 +73,7 @@ pub fn test(call: &Call) -> Result<Answer> {
     let body: LinkBody = call.body_as("link")?;
     let (findings, is_tried) = call.service.test_link(body.id, body.into_draft()?, &call.caller)?;
     let works = if findings.iter().next().is_some() { Some(false) } else { is_tried.then_some(true) };
-    Answer::of(&LinkTest { works, checked: Checked::new(None, &[findings]) })
+    Answer::of(&LinkTest { works, checked: Checked::of_link(None, &findings) })
 }
 
 pub fn tables(call: &Call) -> Result<Answer> {

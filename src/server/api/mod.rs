@@ -1,7 +1,9 @@
 //! `/api/v1`: plain JSON for what Sqoop has no route for. One table gives both its routes and its OpenAPI document.
 
+mod catalogue;
+mod job_bodies;
 mod jobs;
-pub mod link_bodies;
+mod link_bodies;
 mod links;
 mod openapi;
 mod overview;
@@ -101,7 +103,7 @@ pub fn status_of(code: Code) -> StatusCode {
         LinkNotSaved | JobNotSaved | LinkInUse | JobInUse | AlreadyRunning | NotRunning | JobDisabled
         | LinkDisabled | FolderNotEmpty | StageNotEmpty => StatusCode::CONFLICT,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        BadArgument | NoConnection | StatementFailed | FilesFailed => StatusCode::UNPROCESSABLE_ENTITY,
+        BadArgument | BadName | NoConnection | StatementFailed | FilesFailed => StatusCode::UNPROCESSABLE_ENTITY,
         Busy => StatusCode::TOO_MANY_REQUESTS,
         Unexpected => StatusCode::INTERNAL_SERVER_ERROR,
     }

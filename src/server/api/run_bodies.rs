@@ -25,7 +25,8 @@ pub struct Run {
     /// One for each column that lost information.
     pub warnings: Vec<String>,
     /// Where an incremental read ended. The next one starts after it.
-    pub mark: Option<String>,
+    #[serde(rename = "mark")]
+    pub watermark: Option<String>,
     /// Of a run on YARN, once it is submitted.
     pub application: Option<Application>,
     /// Of a run that a schedule has started, in RFC 3339.
@@ -48,7 +49,7 @@ impl From<Submission> for Run {
             totals,
             error,
             warnings,
-            mark,
+            watermark,
             application,
             tick,
             created,
@@ -71,7 +72,7 @@ impl From<Submission> for Run {
             bytes,
             error,
             warnings,
-            mark,
+            watermark,
             application,
             tick: tick.map(rfc_3339),
             user,

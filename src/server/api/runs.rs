@@ -9,7 +9,7 @@ use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
 
 pub fn start(call: &Call) -> Result<Answer> {
-    accepted(call.service.start_spec(call.body_as("spec")?, &call.caller)?)
+    accepted(call.service.start_spec(&call.body_as("spec")?, &call.caller)?)
 }
 
 pub fn start_job(call: &Call) -> Result<Answer> {

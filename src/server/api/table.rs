@@ -4,11 +4,14 @@ use actix_web::http::StatusCode;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use super::link_bodies::{Catalogue, Checked, JobBody, LinkBody};
+use super::catalogue::{self, Catalogue};
+use super::job_bodies::JobBody;
+use super::link_bodies::{Checked, LinkBody};
 use super::run_bodies::{Run, RunLog, RunPage};
 use super::{Listing, Operation, Parameter, jobs, links, openapi, overview, runs, saved_jobs, schedules, site};
 use crate::data::report::Report;
 use crate::engine::{Preview, TransferSpec};
+use crate::job::Checkpoint;
 use crate::job::schedule::Schedule;
 use crate::server::routing::{DELETE, POST, PUT};
 use crate::service::schedule_state::{ComingTicks, ScheduleState};
@@ -30,8 +33,8 @@ fn of_links() -> Vec<Operation> {
         Operation::get::<Catalogue>(
             "/connectors",
             "listConnectors",
-            links::catalogue,
-            "Describes the inputs of links and jobs",
+            catalogue::get,
+            "Describes the inputs of links, and the settings of sources and targets",
         ),
         Operation::get::<Listing<LinkBody>>(
             "/links",
@@ -66,6 +69,7 @@ fn of_links() -> Vec<Operation> {
 fn of_jobs() -> Vec<Operation> {
     let one = "/jobs/{job}";
     let schedule = "/jobs/{job}/schedule";
+    let checkpoint = "/jobs/{job}/checkpoint";
     vec![
         Operation::get::<Listing<overview::Entry>>(
             "/jobs",
@@ -89,10 +93,29 @@ fn of_jobs() -> Vec<Operation> {
             jobs::command_line,
             "Gives a command that does what a job does",
         ),
+        Operation::get::<Checkpoint>(
+            checkpoint,
+            "getCheckpoint",
+            jobs::checkpoint,
+            "Tells where a job's next run starts",
+        ),
+        Operation::get::<Checkpoint>(
+            checkpoint,
+            "setCheckpoint",
+            jobs::set_checkpoint,
+            "Sets where a job's next run starts",
+        )
+        .taking::<Checkpoint>(PUT),
+        Operation::delete(
+            checkpoint,
+            "deleteCheckpoint",
+            jobs::delete_checkpoint,
+            "Has a job's next run read all rows again",
+        ),
         Operation::get::<ScheduleState>(schedule, "getSchedule", schedules::get, "Gives a job's schedule"),
-        Operation::get::<ScheduleState>(schedule, "setSchedule", schedules::set, "Sets or replaces it")
+        Operation::get::<ScheduleState>(schedule, "setSchedule", schedules::set, "Sets or replaces a job's schedule")
             .taking::<Schedule>(PUT),
-        Operation::delete(schedule, "deleteSchedule", schedules::delete, "Removes it"),
+        Operation::delete(schedule, "deleteSchedule", schedules::delete, "Removes a job's schedule"),
         Operation::get::<ComingTicks>(
             "/ticks",
             "listTicks",

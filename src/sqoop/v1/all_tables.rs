@@ -1,48 +1,36 @@
-//! `ladle import-all-tables`. Small tables go side by side, over one connection each, and large ones in turn over all.
+//! `ladle import-all-tables`: one job, with a table for each that the database lists.
 
-use std::num::{NonZeroU16, NonZeroU64};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 
 use clap::Args;
 use tracing::{info, warn};
 
-use super::context::{GeneralOptions, Surroundings, Tool};
+use super::context::{GeneralOptions, RunMode, Tool, ToolContext};
+use super::host::{Host, Transfer};
 use super::import::{report_failure, report_rows};
-use super::options::{ColumnList, CommonOptions, DEFAULT_MAPPERS, column_list};
+use super::options::{ColumnList, CommonOptions, column_list};
 use super::output::OutputOptions;
 use super::record_class::ClassOptions;
 use super::table_choice::{self, ChosenTable};
-use crate::cli::progress::Progress;
-use crate::cli::transfer::Transfer;
 use crate::connectors::files::config::FileSinkSpec;
 use crate::connectors::hive::config::HiveSinkSpec;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows, TableName};
 use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::control::{Control, lock};
+use crate::data::control::lock;
 use crate::data::error::{Error, Result, quoted};
-use crate::data::losses::Losses;
+use crate::data::losses::{Acceptance, Losses};
 use crate::data::schema::{Column, column_position};
-use crate::engine::RunContext;
-use crate::engine::{self, Summary};
-use crate::formats::options::WriteOptions;
-use crate::job::safeguards::Safeguards;
-
-const SMALL_TABLE_BYTES: u64 = 32 << 20;
-
-/// What one thread imports its tables with.
-struct Lane {
-    /// Whether other lanes run beside it. It then has one connection, and a share of the limits.
-    is_one_of_many: bool,
-    context: RunContext,
-    progress: Progress,
-}
+use crate::engine::{self, Summary, TransferSpec};
+use crate::formats::options::{FileFormat, WriteOptions};
+use crate::job::{Checkpoint, DEFAULT_MAPPERS, Job, Settings, Table};
+use crate::runner::{self, TableRun};
 
 #[derive(Args)]
 #[command(mut_arg("class_name", |flag| flag.hide(true)), mut_arg("jar_file", |flag| flag.hide(true)), mut_arg("server", |flag| flag.hide(true)))]
 pub struct AllTablesOptions {
-    /// Leave these tables out
+    /// Do not import these tables
     #[arg(long, value_name = "A,B", value_parser = column_list, help_heading = "Rows")]
     exclude_tables: Option<ColumnList>,
     #[command(flatten)]
@@ -58,148 +46,156 @@ impl Tool for AllTablesOptions {
         &self.common.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
         if self.class.class_name.is_some() || self.common.server.is_some() || self.output.table.names_one_table() {
             return Err(Error::invalid(
-                "--class-name, --jar-file, --server, --hive-table, --hcatalog-table and --external-table-dir are for one table. Use `import` for each",
+                "--class-name, --jar-file, --server, --hive-table, --hcatalog-table and --external-table-dir are for \
+                 one table. Use `import` for each",
             ));
         }
-        let sink = self.output.sink(&self.common.connection, None, None, around)?;
-        let hive = self.output.hive_sink(&sink, around)?;
-        let database = self.common.connection.database("source", around)?;
-        around.begin()?;
-        let (small, large): (Vec<_>, Vec<_>) = self
-            .tables(&database, around)?
-            .into_iter()
-            .partition(|table| table.bytes.is_some_and(|bytes| bytes < SMALL_TABLE_BYTES));
-        let all = small.len() + large.len();
-        let left = Mutex::new(Vec::new());
-        let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
-        let first_error = OnceLock::new();
-        let around = &*around;
-        let unmapped = Mutex::new(self.class.java_types(None));
-        let import_each = |tables: &Mutex<std::vec::IntoIter<ChosenTable>>, lane: Lane| {
-            let next = || lock(tables).next();
-            while let Some(table) = next() {
-                let import = || {
-                    let imported = self.import(&table, &database, (&sink, hive.as_ref()), &lane, around);
-                    let imported = imported.map(|mapped| lock(&unmapped).retain(|column, _| !mapped.contains(column)));
-                    imported
-                        .map_err(|error| first_error.set(error.within(format_args!("table {}", quoted(&table.name)))))
-                        .ok()
-                };
-                if first_error.get().is_none().then(import).flatten().is_none() {
-                    lock(&left).push(table.name);
-                }
-            }
-        };
-        let small = Mutex::new(small.into_iter());
-        let threads = if around.is_dry { 1 } else { mappers.get() };
-        let narrow = || Lane {
-            is_one_of_many: true,
-            context: RunContext { spare_connections: Some(Arc::default()), ..around.context.clone() },
-            progress: Progress::hidden(),
-        };
-        thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| import_each(&small, narrow())))));
-        let wide = Lane { is_one_of_many: false, context: around.context.clone(), progress: around.progress.clone() };
-        import_each(&Mutex::new(large.into_iter()), wide);
-        for column in lock(&unmapped).keys().filter(|_| first_error.get().is_none()) {
-            info!("--map-column-java has no effect on {}: no table has that column.", quoted(column));
-        }
-        let left = lock(&left).join(",");
-        match first_error.into_inner() {
-            Some(error) => {
-                Err(error.and(format_args!("Each table is whole or absent. These are not imported: {left}")))
-            }
-            None if around.is_dry => Ok(()),
-            None => {
-                info!("Imported {all} tables.");
-                Ok(())
+        let files = self.output.sink(&self.common.connection, None, None, context)?;
+        let hive = self.output.hive_sink(&files, context)?;
+        let database = self.common.connection.database("source", context)?;
+        context.begin(host)?;
+        let pattern = self.pattern(&database, &files, hive.clone(), context);
+        let chosen = self.choose_tables(&database, &pattern.accept, context, host)?;
+        let job = self.job(&pattern, &chosen)?;
+
+        let sizes: HashMap<_, _> = chosen.iter().filter_map(|table| Some((table.name.clone(), table.bytes?))).collect();
+        let threads = if context.is_dry() { 1 } else { job.parallelism.splits.get() };
+        let mapped_columns = Mutex::new(BTreeSet::new());
+        let context = &*context;
+        runner::run_tables(&job, &sizes, threads, &context.run, &|turn| {
+            let table = with_own_java_types(&turn, context)?;
+            lock(&mapped_columns).extend(table.java_types.keys().cloned());
+            self.import(TableRun { table: &table, ..turn }, &files, hive.is_some(), context, host)
+        })?;
+
+        for column in pattern.java_types.keys() {
+            if !lock(&mapped_columns).contains(column) {
+                info!("--map-column-java has no effect on {}: no table has that column.", quoted(column));
             }
         }
+        if !context.is_dry() {
+            info!("Imported {} tables.", job.tables.len());
+        }
+        Ok(())
     }
 
-    fn report_failure(&self, error: &Error) {
-        report_failure(error);
+    fn report_failure(&self, message: &str) {
+        report_failure(message);
     }
 }
 
 impl AllTablesOptions {
-    fn tables(&self, database: &DatabaseSpec, around: &Surroundings) -> Result<Vec<ChosenTable>> {
-        let mut console = engine::console(database, &around.context, &engine::system_time_zone())?;
+    /// What the flags say for every table. It names none.
+    fn pattern(
+        &self,
+        database: &DatabaseSpec,
+        files: &FileSinkSpec,
+        hive: Option<HiveSinkSpec>,
+        context: &ToolContext,
+    ) -> TransferSpec {
+        let table = TableName { schema: self.common.connection.schema.clone(), name: String::new() };
+        let rows = Rows::Table { table, columns: Vec::new(), filter: None };
+        let source = SourceSpec::Database(DatabaseSourceSpec::new(database.clone(), rows));
+        let target = match hive {
+            Some(hive) => SinkSpec::Hive(hive),
+            None => SinkSpec::Files(files.clone()),
+        };
+        let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
+        TransferSpec { java_types: self.class.java_types(None), ..self.common.spec(source, target, mappers, context) }
+    }
+
+    fn choose_tables(
+        &self,
+        database: &DatabaseSpec,
+        accepted: &[Acceptance],
+        context: &ToolContext,
+        host: &dyn Host,
+    ) -> Result<Vec<ChosenTable>> {
+        let mut console = engine::console(database, &context.run, &engine::system_time_zone())?;
         let schema = self.common.connection.schema.as_deref();
-        let accepted = self.common.losses.accepted(around)?;
-        let losses = if around.scans.is_some() { Losses::scanning() } else { Losses::accepting(&accepted) };
+        let is_scan = context.mode == RunMode::Scan;
+        let losses = if is_scan { Losses::scanning() } else { Losses::accepting(accepted) };
         let exclusions = self.exclude_tables.clone().unwrap_or_default().0;
         let tables =
             table_choice::choose(console.tables(schema)?, &console.descendants(schema)?, &exclusions, &losses)?;
-        match &around.scans {
-            Some(scans) => scans.list(losses.counted(), &accepted)?,
-            None => losses.counted().iter().for_each(|loss| warn!("{loss}")),
+        if is_scan {
+            host.list_scanned(losses.counted(), accepted, context)?;
+        } else {
+            for loss in losses.counted() {
+                warn!("{}", loss.worded(&|field| context.flag_names.name(field)));
+            }
         }
         Ok(tables)
     }
 
-    /// Gives the columns that it has mapped to a Java type.
+    fn job(&self, pattern: &TransferSpec, chosen: &[ChosenTable]) -> Result<Job> {
+        let (mut job, _) = pattern.to_job()?;
+        let model = std::mem::take(&mut job.tables).remove(0);
+        let is_for_hive = matches!(pattern.sink, SinkSpec::Hive(_));
+        if !is_for_hive {
+            job.target.url = self.output.warehouse_dir().map(str::to_owned);
+        }
+        for ChosenTable { name, filter, .. } in chosen {
+            let mut table = Table { name: name.clone(), filter: filter.clone(), to: None, ..model.clone() };
+            if is_for_hive {
+                table.to = Some(self.output.table.table(Some(name))?.name);
+            } else {
+                let record = self.class.record(Some(name));
+                table.target = Settings::of(&WriteOptions { record, ..WriteOptions::of(FileFormat::default()) });
+            }
+            job.tables.push(table);
+        }
+        Ok(job)
+    }
+
     fn import(
         &self,
-        ChosenTable { name, filter, .. }: &ChosenTable,
-        database: &DatabaseSpec,
-        (sink, hive): (&FileSinkSpec, Option<&HiveSinkSpec>),
-        lane: &Lane,
-        around: &Surroundings,
-    ) -> Result<Vec<String>> {
-        let table = TableName { schema: self.common.connection.schema.clone(), name: name.to_owned() };
-        let rows = Rows::Table { table, columns: Vec::new(), filter: filter.clone() };
-        let sink = FileSinkSpec {
-            url: around.resolve(&self.output.folder_of(name)?)?,
-            options: WriteOptions { record: self.class.record(Some(name)), ..sink.options.clone() },
-            ..sink.clone()
-        };
-        let source = SourceSpec::Database(DatabaseSourceSpec::new(database.clone(), rows));
-        let target = match hive {
-            Some(hive) => SinkSpec::Hive(HiveSinkSpec { table: self.output.table.table(Some(name))?, ..hive.clone() }),
-            None => SinkSpec::Files(sink.clone()),
-        };
-        let mut spec = self.common.spec(source, target, self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS), around)?;
-        spec.java_types = self.class.java_types(None);
-        if lane.is_one_of_many {
-            spec.parallelism.connections = NonZeroU16::MIN;
-            spec.parallelism.is_automatic = false;
-            let Safeguards { max_rows_per_second, max_bytes_per_second, .. } = &mut spec.safeguards;
-            for limit in [max_rows_per_second, max_bytes_per_second].into_iter().flatten() {
-                let share = limit.get() / u64::from(spec.parallelism.splits.get());
-                *limit = NonZeroU64::new(share).unwrap_or(NonZeroU64::MIN);
-            }
-        }
-        let context = RunContext { control: Arc::default(), ..lane.context.clone() };
-        let control: Arc<Control> = Arc::clone(&context.control);
-        let _stops_too = around.context.control.on_stop(move || control.stop())?;
-        if !spec.java_types.is_empty() {
-            // A mapping is for the tables that have its column.
-            let asked = std::mem::take(&mut spec.java_types);
-            let columns = engine::columns(&spec, &context)?;
-            spec.java_types = asked.into_iter().filter(|(name, _)| column_position(&columns, name).is_some()).collect();
-        }
+        turn: TableRun,
+        files: &FileSinkSpec,
+        is_for_hive: bool,
+        context: &ToolContext,
+        host: &dyn Host,
+    ) -> Result<()> {
         // The lines of one table stay together.
-        static TURN: Mutex<()> = Mutex::new(());
+        static REPORTING: Mutex<()> = Mutex::new(());
+        let name = &turn.table.name;
         let report = |summary: &Summary, transferred: &str| {
-            let _turn = lock(&TURN);
+            let _alone = lock(&REPORTING);
             info!("Imported table {}.", name.escape_debug());
-            report_rows(summary, transferred, hive.is_some());
+            report_rows(summary, transferred, is_for_hive);
         };
+        let mut files = files.clone();
+        files.options.record = self.class.record(Some(name));
         let on_plan = |columns: &[Column]| {
-            self.class.write_beside_import(&sink, columns, self.output.input_text(&sink.options.format))
+            self.class.write_beside_import(&files, columns, self.output.input_text(&files.options.format))
         };
-        let mapped = spec.java_types.keys().cloned().collect();
-        Transfer {
-            context: &context,
-            progress: &lane.progress,
-            job: None,
+        let transfer = Transfer {
+            job: turn.job,
+            table: turn.table,
+            checkpoint: &Checkpoint::default(),
+            run: turn.context,
+            server: None,
+            saved_job: None,
+            shows_progress: turn.is_alone,
             on_plan: &on_plan,
-            ..Transfer::new(around, &report)
-        }
-        .run(spec)
-        .map(|()| mapped)
+            on_success: &report,
+        };
+        host.transfer(transfer, context)
     }
+}
+
+/// `--map-column-java` is for the tables that have the column.
+fn with_own_java_types(turn: &TableRun, context: &ToolContext) -> Result<Table> {
+    let mut table = turn.table.clone();
+    let mut asked = std::mem::take(&mut table.java_types);
+    if !asked.is_empty() {
+        let spec = engine::resolve(turn.job, &table, &Checkpoint::default(), context)?;
+        let columns = engine::columns(&spec, turn.context)?;
+        asked.retain(|name, _| column_position(&columns, name).is_some());
+        table.java_types = asked;
+    }
+    Ok(table)
 }

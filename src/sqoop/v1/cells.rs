@@ -5,12 +5,11 @@ use std::num::NonZeroU64;
 use clap::{Args, ValueEnum};
 use tracing::info;
 
-use super::context::Surroundings;
+use super::context::ToolContext;
 use super::options::{ColumnList, column_list, no_effect, not_blank};
 use crate::connectors::cells::config::{CellSinkSpec, NullCells, Store, accumulo_login};
 use crate::data::error::{Error, Result};
 
-pub const KEEP_KEY_COLUMNS: &str = "sqoop.hbase.add.row.key";
 const OTHER_TARGETS: [&str; 8] = [
     "hive_import",
     "hcatalog_table",
@@ -104,13 +103,13 @@ impl CellOptions {
         self.hbase.hbase_table.is_some() || self.accumulo.accumulo_table.is_some()
     }
 
-    pub fn sink(&self, around: &mut Surroundings) -> Result<Option<CellSinkSpec>> {
-        Ok(self.hbase.sink(around)?.or(self.accumulo.sink(around)))
+    pub fn sink(&self, context: &mut ToolContext) -> Result<Option<CellSinkSpec>> {
+        Ok(self.hbase.sink(context)?.or(self.accumulo.sink(context)))
     }
 }
 
 impl HbaseOptions {
-    fn sink(&self, around: &Surroundings) -> Result<Option<CellSinkSpec>> {
+    fn sink(&self, context: &ToolContext) -> Result<Option<CellSinkSpec>> {
         let Some((table, family)) = self.hbase_table.clone().zip(self.column_family.clone()) else {
             // Sqoop refuses these two, and passes over the others.
             if self.column_family.is_some() || self.hbase_bulkload {
@@ -134,15 +133,18 @@ impl HbaseOptions {
             Some(NullMode::Ignore) => NullCells::Ignore,
             None => NullCells::DeleteNewest,
         };
-        let store =
-            Store::Hbase { bulk_load: self.hbase_bulkload, keeps_key_columns: around.is_on(KEEP_KEY_COLUMNS), nulls };
+        let store = Store::Hbase {
+            bulk_load: self.hbase_bulkload,
+            keeps_key_columns: context.settings.keeps_key_columns,
+            nulls,
+        };
         let row_key = self.hbase_row_key.clone().unwrap_or_default().0;
         Ok(Some(CellSinkSpec { store, table, family, row_key, create_table: self.hbase_create_table }))
     }
 }
 
 impl AccumuloOptions {
-    fn sink(&self, around: &mut Surroundings) -> Option<CellSinkSpec> {
+    fn sink(&self, context: &mut ToolContext) -> Option<CellSinkSpec> {
         let login = [&self.accumulo_zookeepers, &self.accumulo_instance, &self.accumulo_user, &self.accumulo_password];
         let Some((table, family)) = self.accumulo_table.clone().zip(self.accumulo_column_family.clone()) else {
             let texts = login.into_iter().chain([&self.accumulo_column_family, &self.accumulo_visibility]);
@@ -153,7 +155,7 @@ impl AccumuloOptions {
             return None;
         };
         let store = Store::Accumulo {
-            login: accumulo_login(login.map(Option::as_deref), &mut around.context.secrets),
+            login: accumulo_login(login.map(Option::as_deref), &mut context.run.secrets),
             visibility: self.accumulo_visibility.clone(),
             batch_bytes: self.accumulo_batch_size,
             max_latency_ms: self.accumulo_max_latency,

@@ -3,7 +3,8 @@
 use clap::Args;
 
 use super::connection::ConnectionOptions;
-use super::context::{GeneralOptions, Surroundings, Tool, say};
+use super::context::{GeneralOptions, Tool, ToolContext, say};
+use super::host::Host;
 use super::import::query_rows;
 use super::options::{ColumnList, column_list, not_blank};
 use super::record_class::{ClassOptions, RecordClass};
@@ -45,23 +46,22 @@ impl Tool for CodegenOptions {
         &self.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
         if self.class.jar_file.is_some() {
             return Err(Error::invalid("--jar-file names a class that exists, and codegen makes one. Leave it out"));
         }
         let table = self.connection.table(self.table.as_deref().unwrap_or_default());
         let of_table = Rows::Table { table, columns: self.columns.clone().unwrap_or_default().0, filter: None };
         let rows = self.query.as_deref().map_or(Ok(of_table), query_rows)?;
-        let source = SourceSpec::Database(DatabaseSourceSpec::new(self.connection.database("source", around)?, rows));
+        let source = SourceSpec::Database(DatabaseSourceSpec::new(self.connection.database("source", context)?, rows));
         let sink = SinkSpec::Files(FileSinkSpec::new(String::new(), FileFormat::SqoopSequence));
-        let spec = TransferSpec::new(source, sink, engine::system_time_zone(), around.hadoop.clone());
-        around.begin()?;
-        let columns =
-            engine::columns(&TransferSpec { java_types: self.class.java_types(None), ..spec }, &around.context)?;
+        let spec = TransferSpec::new(source, sink, engine::system_time_zone(), context.hadoop.clone());
+        context.begin(host)?;
+        let columns = engine::columns(&TransferSpec { java_types: self.class.java_types(None), ..spec }, &context.run)?;
         let output = text::applied(TextOptions::default(), &self.output.settings());
         let class =
             RecordClass::new(self.class.record(self.table.as_deref()), &columns, output, &self.input.settings())?;
-        if !around.is_dry {
+        if !context.is_dry() {
             return self.class.write(&class, true);
         }
         say(format_args!("Class: {}", class.record.full_class()))?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tracing::warn;
 
-use super::context::Surroundings;
+use super::context::ToolContext;
 use super::driver::DriverOptions;
 use super::options::{key_and_value, not_blank};
 use super::{passwords, small_files};
@@ -68,17 +68,17 @@ impl ConnectionOptions {
     }
 
     /// This is where the password is asked for, so call it once the other flags have been checked.
-    pub fn database(&self, role: &str, around: &mut Surroundings) -> Result<DatabaseSpec> {
+    pub fn database(&self, role: &str, context: &mut ToolContext) -> Result<DatabaseSpec> {
         let url = self.connect.as_deref().unwrap_or_default();
-        let for_bridge = self.driver.properties(url, &around.settings)?;
+        let for_bridge = self.driver.properties(url, &context.settings)?;
         if self.driver.is_used_for(url) {
-            around.context.java.jars = self.driver.jars()?;
+            context.run.java.jars = self.driver.jars()?;
         }
         let from_file = self.connection_param_file.as_deref().map(small_files::properties).transpose();
         let from_file = from_file.map_err(|error| error.within("--connection-param-file"))?.unwrap_or_default();
-        let login = login_properties(self.username.as_deref(), self.password(around)?.as_deref());
+        let login = login_properties(self.username.as_deref(), self.password(context)?.as_deref());
         let properties = login.into_iter().chain(from_file).chain(self.connection_param.clone()).chain(for_bridge);
-        Ok(DatabaseSpec::new(url, properties, role, &mut around.context.secrets))
+        Ok(DatabaseSpec::new(url, properties, role, &mut context.run.secrets))
     }
 
     pub fn table(&self, name: &str) -> TableName {
@@ -88,12 +88,12 @@ impl ConnectionOptions {
         }
     }
 
-    fn password(&self, around: &Surroundings) -> Result<Option<String>> {
+    fn password(&self, context: &ToolContext) -> Result<Option<String>> {
         if let Some(path) = &self.password_file {
-            return passwords::from_file(path, around).map(Some).map_err(|error| error.within("--password-file"));
+            return passwords::from_file(path, context).map(Some).map_err(|error| error.within("--password-file"));
         }
         if let Some(alias) = &self.password_alias {
-            return passwords::from_alias(alias, around).map(Some).map_err(|error| error.within("--password-alias"));
+            return passwords::from_alias(alias, context).map(Some).map_err(|error| error.within("--password-alias"));
         }
         if self.prompt {
             let no_terminal = |error| Error::invalid(format!("-P needs a terminal: {error}. Use --password-file"));

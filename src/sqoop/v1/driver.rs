@@ -9,11 +9,10 @@ use tracing::info;
 use super::options::{not_blank, note_idle};
 use crate::connectors::shared::login::{for_bridge, needs_driver};
 use crate::data::error::{Error, Result, quoted};
-use crate::storage::HadoopSettings;
+use crate::settings::CommandLineSettings;
 
 /// Where Cloudera's and Hortonworks' packages have their users put drivers.
 const SITE_JARS: &str = "/var/lib/sqoop";
-pub const TERADATA_SETTINGS: &str = "teradata.db.";
 
 #[derive(Args)]
 #[command(next_help_heading = "JDBC driver")]
@@ -66,7 +65,7 @@ impl DriverOptions {
     }
 
     /// What the flags say, as the properties of a spec.
-    pub fn properties(&self, url: &str, settings: &HadoopSettings) -> Result<Vec<(String, String)>> {
+    pub fn properties(&self, url: &str, settings: &CommandLineSettings) -> Result<Vec<(String, String)>> {
         let on = |is_on: bool| is_on.then(|| "true".to_owned());
         let number = |rows: Option<i32>| Some(rows?.to_string());
         let flags = [
@@ -135,24 +134,24 @@ fn check_method(name: &str, method: &str) -> Result<()> {
 }
 
 /// The settings of the Hortonworks Connector for Teradata.
-fn teradata_properties(settings: &HadoopSettings) -> Result<Vec<(String, String)>> {
+fn teradata_properties(settings: &CommandLineSettings) -> Result<Vec<(String, String)>> {
     let mut properties = Vec::new();
-    for (key, value) in settings.all() {
-        let name = match key.strip_prefix(TERADATA_SETTINGS) {
+    for (key, value) in &settings.teradata {
+        let name = match key.strip_prefix(CommandLineSettings::TERADATA_PREFIX) {
             None => continue,
             Some("input.method" | "output.method") => {
-                check_method(&key, &value)?;
+                check_method(key, value)?;
                 continue;
             }
             Some("input.batch.size") => for_bridge::FETCH_SIZE,
             Some("output.batch.size") => for_bridge::BATCH_SIZE,
             Some("input.access.lock") => for_bridge::ACCESS_LOCK,
             Some(_) => {
-                let refusal = format!("the Teradata connector's setting {} is not supported", quoted(&key));
+                let refusal = format!("the Teradata connector's setting {} is not supported", quoted(key));
                 return Err(Error::invalid(refusal).and("Leave it out, or use the flag that does the same"));
             }
         };
-        properties.push((name.to_owned(), value));
+        properties.push((name.to_owned(), value.clone()));
     }
     Ok(properties)
 }

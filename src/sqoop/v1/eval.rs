@@ -4,7 +4,8 @@ use clap::Args;
 use tracing::info;
 
 use super::connection::ConnectionOptions;
-use super::context::{GeneralOptions, Surroundings, Tool, say};
+use super::context::{GeneralOptions, Tool, ToolContext, say};
+use super::host::Host;
 use super::options::{no_effect, not_blank};
 use crate::data::error::Result;
 use crate::engine::{self, Answer, Console, Heading};
@@ -30,10 +31,10 @@ pub struct EvalOptions {
     general: GeneralOptions,
 }
 
-fn connect(connection: &ConnectionOptions, around: &mut Surroundings) -> Result<Box<dyn Console>> {
-    let database = connection.database("source", around)?;
-    around.begin()?;
-    engine::console(&database, &around.context, &engine::system_time_zone())
+fn connect(connection: &ConnectionOptions, context: &mut ToolContext, host: &dyn Host) -> Result<Box<dyn Console>> {
+    let database = connection.database("source", context)?;
+    context.begin(host)?;
+    engine::console(&database, &context.run, &engine::system_time_zone())
 }
 
 impl<const TABLES: bool> Tool for ListOptions<TABLES> {
@@ -41,9 +42,9 @@ impl<const TABLES: bool> Tool for ListOptions<TABLES> {
         &self.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
         no_effect(&[("--schema", !TABLES && self.connection.schema.is_some())], "on a list of databases");
-        let mut console = connect(&self.connection, around)?;
+        let mut console = connect(&self.connection, context, host)?;
         let names = match TABLES {
             true => console.tables(self.connection.schema.as_deref())?.into_iter().map(|table| table.name).collect(),
             false => console.databases()?,
@@ -57,17 +58,17 @@ impl Tool for EvalOptions {
         &self.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
         no_effect(&[("--schema", self.connection.schema.is_some())], "on a statement. Name the schema in it");
-        let mut console = connect(&self.connection, around)?;
-        if around.is_dry {
+        let mut console = connect(&self.connection, context, host)?;
+        if context.is_dry() {
             let columns = console.rehearse(&self.query)?.join(", ");
             return say(format_args!("Statement: {}\nColumns: {columns}\nNothing was changed.", self.query));
         }
         let mut table = Table::default();
         console
             .evaluate(&self.query, &mut |answer| table.show(answer))
-            .map_err(|error| around.context.control.explain(error))?;
+            .map_err(|error| context.run.control.explain(error))?;
         table.end()
     }
 }

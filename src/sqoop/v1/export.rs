@@ -4,22 +4,26 @@ use clap::{Args, ValueEnum};
 use tracing::info;
 
 use super::connection::Dumper;
-use super::context::{GeneralOptions, Surroundings, Tool};
+use super::context::{GeneralOptions, Tool, ToolContext};
+use super::flag_names::FlagNames;
 use super::hive::{HcatalogOptions, SharedOptions};
-use super::options::{ColumnList, CommonOptions, DEFAULT_MAPPERS, Format, column_list, no_effect, not_blank};
+use super::host::Host;
+use super::host::Transfer;
+use super::options::exact_format;
+use super::options::{ColumnList, CommonOptions, column_list, no_effect, not_blank};
 use super::record_class::{ClassOptions, RecordClass};
 use super::safeguards::ExportSafeguardOptions;
 use super::text::{self, InputFlags, OutputFlags, Setting};
 use super::text_reading::ReadingFlags;
-use crate::cli::transfer::Transfer;
 use crate::connectors::files::config::FileSourceSpec;
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, LoadOptions, StageTable};
 use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::error::{Error, Result};
+use crate::data::error::Result;
 use crate::data::losses::{Acceptance, LossKind};
 use crate::data::schema::Column;
 use crate::engine::{Summary, TransferSpec};
 use crate::formats::options::{FileFormat, ReadOptions, TextReading, upper_case_booleans};
+use crate::job::DEFAULT_MAPPERS;
 
 pub const EXAMPLES: &str = "\
 Example:
@@ -32,8 +36,8 @@ pub struct ExportOptions {
     #[arg(long, value_name = "PATH", value_parser = not_blank, required_unless_present = "hcatalog_table", conflicts_with = "hcatalog_table")]
     export_dir: Option<String>,
     /// Needed for csv and jsonl that have no manifest [default: Sqoop's text]. Other formats and compression are recognised
-    #[arg(long, ignore_case = true)]
-    format: Option<Format>,
+    #[arg(long, value_parser = exact_format(), ignore_case = true)]
+    format: Option<FileFormat>,
     /// The table to load. It must exist
     #[arg(long, value_name = "NAME", value_parser = not_blank, required_unless_present = "call")]
     table: Option<String>,
@@ -87,21 +91,25 @@ impl Tool for ExportOptions {
         &self.common.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
-        let (spec, format) = self.spec_and_format(around)?;
-        around.begin()?;
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
+        let (spec, format) = self.spec_and_format(context)?;
+        let (job, checkpoint) = spec.to_job()?;
+        context.begin(host)?;
         let report = |summary: &Summary, transferred: &str| {
             info!(target: "mapreduce.ExportJobBase", "{transferred}");
             info!(target: "mapreduce.ExportJobBase", "Exported {} records.", summary.totals.rows);
         };
         let on_plan = |columns: &[Column]| self.class.write_beside_export(self.name(), columns, &format);
-        let transfer =
-            Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..Transfer::new(around, &report) };
-        transfer.run(spec)
+        let transfer = Transfer::of(&job, &checkpoint, context, &report);
+        host.transfer(Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..transfer }, context)
     }
 
-    fn report_failure(&self, error: &Error) {
-        tracing::error!(target: "mapreduce.ExportJobBase", "Export job failed! {error}");
+    fn flag_names(&self) -> FlagNames {
+        FlagNames::Export
+    }
+
+    fn report_failure(&self, message: &str) {
+        tracing::error!(target: "mapreduce.ExportJobBase", "Export job failed! {message}");
     }
 }
 
@@ -111,12 +119,12 @@ impl ExportOptions {
     }
 
     /// Also gives what the flags say of files, even where the rows come from Hive.
-    pub fn spec_and_format(&self, around: &mut Surroundings) -> Result<(TransferSpec, FileFormat)> {
+    pub fn spec_and_format(&self, context: &mut ToolContext) -> Result<(TransferSpec, FileFormat)> {
         let connection = &self.common.connection;
         let given_class = self.class.given()?;
         let mut text = self.reading.spec();
         let format = self.file_format(given_class.as_ref(), &mut text)?;
-        let source = match self.hcatalog.source(&self.hive, around)? {
+        let source = match self.hcatalog.source(&self.hive, context)? {
             Some(table) => {
                 let of_files = [self.output.settings(), self.input.settings()]
                     .into_iter()
@@ -128,7 +136,7 @@ impl ExportOptions {
                 SourceSpec::Hive(table)
             }
             None => SourceSpec::Files(FileSourceSpec {
-                url: self.common.resolve(self.export_dir.as_deref().unwrap_or_default(), around)?,
+                url: self.export_dir.clone().unwrap_or_default(),
                 changed_after: None,
                 options: ReadOptions {
                     format: format.clone(),
@@ -139,7 +147,7 @@ impl ExportOptions {
         };
         let sink = DatabaseSinkSpec {
             mode: self.mode(),
-            database: connection.database("sink", around)?,
+            database: connection.database("target", context)?,
             table: connection.table(self.name()),
             options: LoadOptions {
                 columns: self.columns.clone().unwrap_or_default().0,
@@ -151,7 +159,7 @@ impl ExportOptions {
             },
         };
         let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
-        let mut spec = self.common.spec(source, SinkSpec::Database(sink), mappers, around)?;
+        let mut spec = self.common.spec(source, SinkSpec::Database(sink), mappers, context);
         spec.safeguards.writers = self.safeguards.writers;
         spec.safeguards.two_phase_commit = self.safeguards.two_phase_commit;
         if self.update_key.is_some() && self.update_mode == Some(UpdateMode::Updateonly) {
@@ -166,8 +174,10 @@ impl ExportOptions {
             &[("--update-mode", self.update_mode.is_some() && self.update_key.is_none())],
             "without --update-key",
         );
+        if self.call.is_some() {
+            return LoadMode::Call;
+        }
         match (self.update_key.clone(), self.update_mode) {
-            _ if self.call.is_some() => LoadMode::Call,
             (Some(key), Some(UpdateMode::Allowinsert)) => LoadMode::Upsert { key: key.0 },
             (Some(key), _) => LoadMode::Update { key: key.0 },
             (None, _) => LoadMode::Insert,
@@ -177,9 +187,10 @@ impl ExportOptions {
     /// Sqoop's input delimiters fall back to the output ones. Its null tokens do not, except with `--direct`.
     fn file_format(&self, class: Option<&RecordClass>, reading: &mut TextReading) -> Result<FileFormat> {
         let only_inserts = self.call.is_none() && self.update_key.is_none();
-        let dumper = self.common.connection.dumper().filter(|_| self.direct && self.format.is_none() && only_inserts);
+        let may_use_dumper = self.direct && self.format.is_none() && only_inserts;
+        let dumper = if may_use_dumper { self.common.connection.dumper() } else { None };
         no_effect(&[("--direct", self.direct && dumper.is_none())], "here, where Sqoop did not use it either");
-        if self.format == Some(Format::Csv) {
+        if matches!(self.format, Some(FileFormat::Csv { .. })) {
             return text::csv_to_read(
                 self.output.settings().into_iter().chain(self.input.settings()).collect(),
                 reading,
@@ -196,6 +207,6 @@ impl ExportOptions {
         for flag in tokens.iter().map(Setting::flag) {
             info!("{flag} has no effect on an export, as in Sqoop. Use {}.", flag.replace("--", "--input-"));
         }
-        text::file_format(self.format, class.map(|class| class.input.clone()).unwrap_or_default(), &settings)
+        text::file_format(self.format.as_ref(), class.map(|class| class.input.clone()).unwrap_or_default(), &settings)
     }
 }

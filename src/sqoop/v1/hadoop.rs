@@ -6,39 +6,21 @@ use std::path::{self, PathBuf};
 use clap::Args;
 
 use super::options::{key_and_value, not_blank, note_idle};
-use super::{job, output};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
-use crate::data::losses::ACCEPT_SETTING;
 use crate::data::secret::{Secrets, is_secret_name};
 use crate::data::yarn::is_job_setting;
+use crate::settings::CommandLineSettings;
 use crate::storage::{self, HadoopSettings};
 
 /// Sqoop wants this before it splits by text. Ladle always can.
 const ALLOW_TEXT_SPLITTER: &str = "org.apache.sqoop.splitter.allow_text_splitter";
 
-/// The settings that the command line itself reads.
-const OWN_SETTINGS: [&str; 9] = [
-    ACCEPT_SETTING,
-    super::cells::KEEP_KEY_COLUMNS,
-    super::safeguards::MANIFEST_ROOT,
-    super::safeguards::MANIFEST,
-    output::LOGICAL_DECIMALS,
-    super::options::EXECUTOR,
-    job::RECORD_PASSWORD,
-    job::DEFAULT_STORE,
-    crate::cli::server::METASTORE_PORT,
-];
-
-fn is_own(key: &str) -> bool {
-    OWN_SETTINGS.contains(&key) || key.starts_with(super::driver::TERADATA_SETTINGS)
-}
-
 pub fn has_effect(key: &str) -> bool {
     // Hadoop itself puts this into every job that Sqoop saves.
     let is_for_yarn = is_job_setting(key) && key != "mapreduce.client.genericoptionsparser.used";
     let is_read = storage::is_file_system_setting(key) || is_for_yarn;
-    is_own(key)
+    CommandLineSettings::has_key(key)
         || (is_read
             && (!is_secret_name(key) || key.starts_with(storage::S3_PREFIX) || key == storage::STORE_PASSWORD_FILE))
 }
@@ -72,7 +54,9 @@ impl HadoopOptions {
             secret_overrides: BTreeMap::new(),
             user: storage::login_user(),
         };
-        for (key, value) in self.settings.iter().filter(|(key, _)| has_effect(key) && !is_own(key)) {
+        for (key, value) in
+            self.settings.iter().filter(|(key, _)| has_effect(key) && !CommandLineSettings::has_key(key))
+        {
             match key.as_str() {
                 storage::STORE_PASSWORD_FILE => drop(spec.overrides.insert(key.clone(), value.clone())),
                 _ => spec.set(key, value, secrets),

@@ -7,7 +7,9 @@ use clap::Args;
 use tracing::info;
 
 use super::connection::ConnectionOptions;
-use super::context::{GeneralOptions, Surroundings, Tool, say};
+use super::context::{GeneralOptions, Tool, ToolContext, say};
+use super::host::Host;
+use super::options::exact_format;
 use super::options::{ColumnList, column_list, no_effect, not_blank};
 use super::output::TextFlags;
 use crate::connectors::config::Config;
@@ -19,6 +21,7 @@ use crate::connectors::shared::login::{DatabaseSpec, login_properties};
 use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows};
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result};
+use crate::engine::Site;
 use crate::engine::TransferSpec;
 use crate::formats::hive::types::HiveTypes;
 use crate::formats::options::FileFormat;
@@ -153,10 +156,10 @@ impl SharedOptions {
             .collect()
     }
 
-    fn find_settings(&self, around: &mut Surroundings) {
-        around.hadoop.hive_site = storage::find_hive_site(
+    fn find_settings(&self, context: &mut ToolContext) {
+        context.hadoop.hive_site = storage::find_hive_site(
             self.hive_home.as_deref().or(self.hcatalog_home.as_ref().and_then(|home| home.parent())),
-            around.hadoop.conf_dir.as_deref(),
+            context.hadoop.conf_dir.as_deref(),
         );
     }
 }
@@ -180,13 +183,13 @@ impl HcatalogOptions {
         Ok(keys.0.into_iter().zip(values.0).map(|(name, value)| PartitionKey { name, value: Some(value) }).collect())
     }
 
-    pub fn source(&self, shared: &SharedOptions, around: &mut Surroundings) -> Result<Option<HiveSourceSpec>> {
+    pub fn source(&self, shared: &SharedOptions, context: &mut ToolContext) -> Result<Option<HiveSourceSpec>> {
         let Some(table) = self.table() else {
             no_effect(&shared.flags(), "without --hcatalog-table");
             return Ok(None);
         };
         no_effect(&shared.flags()[1..], "on an export");
-        shared.find_settings(around);
+        shared.find_settings(context);
         Ok(Some(HiveSourceSpec { table, options: HiveReadOptions { partition: self.partition(shared)? } }))
     }
 }
@@ -203,16 +206,16 @@ impl HiveOptions {
         ]
     }
 
-    fn server(&self, around: &mut Surroundings) -> Result<Option<DatabaseSpec>> {
+    fn server(&self, context: &mut ToolContext) -> Result<Option<DatabaseSpec>> {
         if let Some((principal, keytab)) = self.hs2_user.as_ref().zip(self.hs2_keytab.as_ref()) {
-            around.context.users_tickets = Some(Login::start(principal, keytab)?);
+            context.run.users_tickets = Some(Login::start(principal, keytab)?);
         }
         let login = login_properties(self.hs2_user.as_deref(), self.hs2_password.as_deref());
-        Ok(self.hs2_url.as_ref().map(|url| engine::hive_server(url, login, &mut around.context.secrets)))
+        Ok(self.hs2_url.as_ref().map(|url| engine::hive_server(url, login, &mut context.run.secrets)))
     }
 
     /// As `--hive-import` has it. Its folders are as they were typed.
-    fn sink(&self, files: &FileSinkSpec, around: &mut Surroundings) -> Result<HiveSinkSpec> {
+    fn sink(&self, files: &FileSinkSpec, context: &mut ToolContext) -> Result<HiveSinkSpec> {
         let stored_as = |format: &str| Some(format!("STORED AS {format}"));
         let (types, stanza, sqoop_text) = match &files.options.format {
             FileFormat::SqoopText(text) => (HiveTypes::Sqoop, None, Some(text.clone())),
@@ -228,7 +231,7 @@ impl HiveOptions {
                 ));
             }
         };
-        self.shared.find_settings(around);
+        self.shared.find_settings(context);
         let location = self.external_table_dir.clone();
         let column_types = self.shared.map_column_hive.clone().unwrap_or_default();
         let options = HiveWriteOptions {
@@ -243,7 +246,7 @@ impl HiveOptions {
         Ok(HiveSinkSpec {
             table: self.table(""),
             overwrite: self.hive_overwrite,
-            server: self.server(around)?,
+            server: self.server(context)?,
             options,
         })
     }
@@ -279,13 +282,13 @@ impl TableTargetOptions {
         &self,
         files: &FileSinkSpec,
         text: &TextFlags,
-        around: &mut Surroundings,
+        context: &mut ToolContext,
     ) -> Result<Option<HiveSinkSpec>> {
         if !self.is_chosen() {
             no_effect(&[&self.hive.flags()[..], &self.hive.shared.flags()].concat(), "without --hive-import");
             return Ok(None);
         }
-        let sink = self.hive.sink(files, around)?;
+        let sink = self.hive.sink(files, context)?;
         if self.hive_import {
             return Ok(Some(sink));
         }
@@ -340,8 +343,8 @@ pub struct CreateTableOptions {
     #[command(flatten)]
     connection: ConnectionOptions,
     /// Give it the database's types, and this format
-    #[arg(long, ignore_case = true, help_heading = "Hive")]
-    format: Option<super::options::Format>,
+    #[arg(long, value_parser = exact_format(), ignore_case = true, help_heading = "Hive")]
+    format: Option<FileFormat>,
     #[command(flatten)]
     text: TextFlags,
     #[command(flatten)]
@@ -353,24 +356,24 @@ impl Tool for CreateTableOptions {
         &self.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
         no_effect(&self.hive.flags()[3..4], "here, where no rows are loaded");
-        let format = super::text::file_format(self.format, self.text.hives_defaults(), &self.text.settings())?;
+        let format = super::text::file_format(self.format.as_ref(), self.text.hives_defaults(), &self.text.settings())?;
         let mut sink = HiveSinkSpec {
             table: self.hive.table(&self.table),
-            ..self.hive.sink(&FileSinkSpec::new(String::new(), format), around)?
+            ..self.hive.sink(&FileSinkSpec::new(String::new(), format), context)?
         };
         for url in sink.folders_mut() {
-            *url = around.resolve(url)?;
+            *url = context.locate(url)?;
         }
         let rows = Rows::Table { table: self.connection.table(&self.table), columns: Vec::new(), filter: None };
-        let source = SourceSpec::Database(DatabaseSourceSpec::new(self.connection.database("source", around)?, rows));
+        let source = SourceSpec::Database(DatabaseSourceSpec::new(self.connection.database("source", context)?, rows));
         let spec =
-            TransferSpec::new(source, SinkSpec::Hive(sink.clone()), engine::system_time_zone(), around.hadoop.clone());
-        around.begin()?;
-        let columns = engine::columns(&spec, &around.context)?;
-        let statement = engine::create_hive_table(&sink, &columns, &around.hadoop, &around.context, around.is_dry)?;
-        if around.is_dry {
+            TransferSpec::new(source, SinkSpec::Hive(sink.clone()), engine::system_time_zone(), context.hadoop.clone());
+        context.begin(host)?;
+        let columns = engine::columns(&spec, &context.run)?;
+        let statement = engine::create_hive_table(&sink, &columns, &context.hadoop, &context.run, context.is_dry())?;
+        if context.is_dry() {
             return say(format_args!("{}\nNothing was changed.", crate::data::error::on_one_line(&statement)));
         }
         info!(target: "hive.HiveImport", "Hive import complete.");

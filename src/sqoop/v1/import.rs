@@ -6,20 +6,21 @@ use clap::Args;
 use tracing::info;
 
 use super::cells::CellOptions;
-use super::context::{GeneralOptions, Surroundings, Tool};
+use super::context::{GeneralOptions, Tool, ToolContext};
+use super::host::Host;
+use super::host::Transfer;
 use super::increment::{self, IncrementOptions};
-use super::options::{ColumnList, CommonOptions, DEFAULT_MAPPERS, column_list, no_effect, not_blank};
+use super::options::{ColumnList, CommonOptions, column_list, no_effect, not_blank};
 use super::output::OutputOptions;
 use super::record_class::ClassOptions;
 use super::safeguards::ImportSafeguardOptions;
-use crate::cli::transfer::Transfer;
 use crate::connectors::files::config::FileSinkSpec;
 use crate::connectors::shared::sql::config::{Boundary, DatabaseSourceSpec, Rows, SplitOptions};
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result};
 use crate::data::schema::Column;
 use crate::engine::{Summary, TransferSpec};
-use crate::job::CONDITIONS;
+use crate::job::{CONDITIONS, DEFAULT_MAPPERS};
 
 pub const EXAMPLES: &str = "\
 Example:
@@ -61,13 +62,13 @@ struct RowOptions {
     /// Read a SELECT instead of a table. Its WHERE clause must hold $CONDITIONS
     #[arg(short = 'e', long, value_name = "SQL", value_parser = not_blank, conflicts_with = "table")]
     query: Option<String>,
-    /// The column by whose ranges the rows are cut into pieces
+    /// The column whose ranges make the splits
     #[arg(long, value_name = "COLUMN", value_parser = not_blank)]
     split_by: Option<String>,
-    /// Cut more pieces, so that none spans more of that column: in seconds, for a date or a time
+    /// Cut more splits, so that none spans more than N of the --split-by column. For a date or a time, N is in seconds
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     split_limit: Option<i64>,
-    /// A SELECT of the lowest and the highest value of that column. Other rows are not read
+    /// A SELECT of the lowest and the highest value of the --split-by column. Rows outside them are not read
     #[arg(long, value_name = "SQL", value_parser = not_blank)]
     boundary_query: Option<String>,
 }
@@ -77,31 +78,31 @@ impl Tool for ImportOptions {
         &self.common.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
-        let (spec, sink) = self.spec_and_files(around)?;
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
+        let (spec, files) = self.spec_and_files(context)?;
+        let (job, checkpoint) = spec.to_job()?;
+        context.begin(host)?;
         let is_for_hive = matches!(spec.sink, SinkSpec::Hive(_));
-        let increment = if let SourceSpec::Database(source) = &spec.source { source.increment.clone() } else { None };
-        around.begin()?;
-        let may_respell = increment::may_respell(&spec.source);
-        let job = around.held_job.as_ref().map(|job| job.name());
+        let increment = if let SourceSpec::Database(source) = &spec.source { source.increment.as_ref() } else { None };
+        let saved_job = context.held_job.as_ref().map(|held| held.name());
         let report = |summary: &Summary, transferred: &str| {
             // Sqoop runs no job where nothing is new.
-            if increment.is_none() || summary.mark.is_some() || summary.totals.rows > 0 {
+            if increment.is_none() || summary.watermark.is_some() || summary.totals.rows > 0 {
                 report_rows(summary, transferred, is_for_hive);
             }
-            increment
-                .iter()
-                .zip(&summary.mark)
-                .for_each(|(increment, mark)| increment::report(increment, mark, may_respell, job));
+            if let (Some(increment), Some(watermark)) = (increment, &summary.watermark) {
+                increment::report(increment, watermark, increment::may_respell(&job), saved_job);
+            }
         };
         let on_plan = |columns: &[Column]| {
-            self.class.write_beside_import(&sink, columns, self.output.input_text(&sink.options.format))
+            self.class.write_beside_import(&files, columns, self.output.input_text(&files.options.format))
         };
-        Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..Transfer::new(around, &report) }.run(spec)
+        let transfer = Transfer::of(&job, &checkpoint, context, &report);
+        host.transfer(Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..transfer }, context)
     }
 
-    fn report_failure(&self, error: &Error) {
-        report_failure(error);
+    fn report_failure(&self, message: &str) {
+        report_failure(message);
     }
 }
 
@@ -114,8 +115,8 @@ pub fn report_rows(summary: &Summary, transferred: &str, is_for_hive: bool) {
     }
 }
 
-pub fn report_failure(error: &Error) {
-    tracing::error!(target: "tool.ImportTool", "Import failed: {error}");
+pub fn report_failure(message: &str) {
+    tracing::error!(target: "tool.ImportTool", "Import failed: {message}");
 }
 
 pub fn query_rows(sql: &str) -> Result<Rows> {
@@ -134,7 +135,7 @@ impl ImportOptions {
     }
 
     /// Also gives what the flags say of files, even where the rows go elsewhere.
-    pub fn spec_and_files(&self, around: &mut Surroundings) -> Result<(TransferSpec, FileSinkSpec)> {
+    pub fn spec_and_files(&self, context: &mut ToolContext) -> Result<(TransferSpec, FileSinkSpec)> {
         let rows = self.rows()?;
         let mappers = self.mappers()?;
         let table = self.rows.table.as_deref();
@@ -145,23 +146,23 @@ impl ImportOptions {
             (None, None) => return Err(Error::invalid("--query needs --target-dir")),
         };
         let given_class = self.class.given()?;
-        let sink = self.output.sink(&self.common.connection, Some(&rows), given_class.as_ref(), around)?;
-        let mut sink = FileSinkSpec { url: self.common.resolve(&folder, around)?, ..sink };
+        let sink = self.output.sink(&self.common.connection, Some(&rows), given_class.as_ref(), context)?;
+        let mut sink = FileSinkSpec { url: folder, ..sink };
         sink.options.record = self.class.record(table);
-        let cells = self.cells.sink(around)?;
+        let cells = self.cells.sink(context)?;
         let increment = if cells.is_some() {
             self.output.note_file_flags(self.target_dir.is_some());
             self.increment.spec()
         } else {
             self.increment.apply(&mut sink)
         };
-        if increment.is_some() && around.job.is_some() && self.common.server.is_some() {
+        if increment.is_some() && context.saved_job.is_some() && self.common.server.is_some() {
             return Err(Error::invalid(
                 "a saved job cannot keep the last value of a run on --server. Make it a job of the server's",
             ));
         }
         let source = DatabaseSourceSpec {
-            database: self.common.connection.database("source", around)?,
+            database: self.common.connection.database("source", context)?,
             rows,
             split_by: self.rows.split_by.clone(),
             options: SplitOptions {
@@ -170,7 +171,7 @@ impl ImportOptions {
             },
             increment,
         };
-        let target = match self.output.hive_sink(&sink, around)? {
+        let target = match self.output.hive_sink(&sink, context)? {
             Some(_) if sink.merge.is_some() => {
                 return Err(Error::invalid("rows cannot be merged into a table of Hive's. Leave out --merge-key"));
             }
@@ -181,7 +182,7 @@ impl ImportOptions {
             }
             None => cells.map_or_else(|| SinkSpec::Files(sink.clone()), SinkSpec::Cells),
         };
-        let spec = self.common.spec(SourceSpec::Database(source), target, mappers, around)?;
+        let spec = self.common.spec(SourceSpec::Database(source), target, mappers, context);
         let safeguards = self.safeguards.on_top_of(spec.safeguards.clone());
         Ok((TransferSpec { java_types: self.class.java_types(given_class.as_ref()), safeguards, ..spec }, sink))
     }
@@ -208,11 +209,14 @@ impl ImportOptions {
     fn mappers(&self) -> Result<NonZeroU16> {
         let asked = self.common.num_mappers;
         if self.rows.query.is_none() || self.rows.split_by.is_some() {
-            Ok(asked.unwrap_or(DEFAULT_MAPPERS))
-        } else if asked.map_or(self.output.format.is_some(), |mappers| mappers == NonZeroU16::MIN) {
+            return Ok(asked.unwrap_or(DEFAULT_MAPPERS));
+        }
+        // Sqoop refuses a query that has neither flag. With --format there is no script of Sqoop's to agree with.
+        let is_one_split = asked == Some(NonZeroU16::MIN) || (asked.is_none() && self.output.format.is_some());
+        if is_one_split {
             Ok(NonZeroU16::MIN)
         } else {
-            Err(Error::invalid("--query needs --split-by to be read in pieces. Name a column, or give -m 1"))
+            Err(Error::invalid("--query needs --split-by to be read in splits. Name a column, or give -m 1"))
         }
     }
 }

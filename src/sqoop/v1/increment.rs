@@ -6,13 +6,12 @@ use jiff::tz::TimeZone;
 use tracing::{info, warn};
 
 use super::options::{ColumnList, column_list, no_effect, not_blank};
-use crate::connectors::SourceSpec;
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec, Merge};
 use crate::connectors::shared::sql::config::Increment;
 use crate::engine;
 use crate::formats::values::times::is_later;
 use crate::formats::values::{Zone, parse_decimal};
-use crate::job::IncrementMode;
+use crate::job::{IncrementMode, Job};
 
 #[derive(Args)]
 #[command(next_help_heading = "New rows only")]
@@ -26,10 +25,10 @@ pub struct IncrementOptions {
         conflicts_with = "delete_target_dir"
     )]
     incremental: Option<Mode>,
-    /// The column that tells which those are: a rising number, or a time
+    /// The watermark column, which shows the new rows: a rising number, or a time
     #[arg(long, value_name = "COLUMN", value_parser = not_blank, requires = "incremental")]
     check_column: Option<String>,
-    /// Where the run before this one ended, as it logged
+    /// The watermark's value at which the last run ended, as that run logged it
     #[arg(long, value_name = "VALUE", value_parser = not_blank)]
     last_value: Option<String>,
     /// With lastmodified, a changed row replaces the folder's row with the same values in these columns
@@ -51,7 +50,9 @@ impl IncrementOptions {
         }
         let follows_changes = self.incremental == Some(Mode::Lastmodified);
         let merges = follows_changes && sink.existing != ExistingTarget::Append;
-        sink.merge = self.merge_key.clone().filter(|_| merges).map(|key| Merge { key: key.0, onto: None });
+        if merges && let Some(key) = &self.merge_key {
+            sink.merge = Some(Merge { key: key.0.clone(), onto: None });
+        }
         no_effect(
             &[("--merge-key", self.merge_key.is_some() && !merges)],
             "unless with --incremental lastmodified and without --append",
@@ -81,37 +82,40 @@ pub fn unquoted(last_value: &str) -> String {
     last_value.trim().trim_matches('\'').to_owned()
 }
 
-/// SQLite compares times as text, so its marks must keep their spelling.
-pub fn may_respell(source: &SourceSpec) -> bool {
-    matches!(source, SourceSpec::Database(source) if !source.database.url.to_ascii_lowercase().starts_with("jdbc:sqlite:"))
+/// SQLite compares times as text, so its watermarks must keep their spelling.
+pub fn may_respell(job: &Job) -> bool {
+    job.source.url.as_ref().is_some_and(|url| !url.to_ascii_lowercase().starts_with("jdbc:sqlite:"))
 }
 
-pub fn is_behind(mark: &str, other: &str) -> bool {
+pub fn is_behind(watermark: &str, other: &str) -> bool {
     let number = |text: &str| parse_decimal(text.as_bytes(), 9).map(|(number, _)| number);
-    number(mark).zip(number(other)).map_or_else(|| is_later(other, mark), |(mark, other)| mark < other)
+    number(watermark)
+        .zip(number(other))
+        .map_or_else(|| is_later(other, watermark), |(watermark, other)| watermark < other)
 }
 
 /// A timestamp as Java spells it, and its offset.
-fn as_timestamp(mark: &str) -> Option<(String, DateTime, &str)> {
-    let (time, offset) = mark.split_at(mark.get(11..)?.find(['+', '-']).map_or(mark.len(), |at| at + 11));
+fn as_timestamp(watermark: &str) -> Option<(String, DateTime, &str)> {
+    let (time, offset) =
+        watermark.split_at(watermark.get(11..)?.find(['+', '-']).map_or(watermark.len(), |at| at + 11));
     let parsed = time.parse().ok().filter(|_| time.contains(':'))?;
     Some((if time.contains('.') { time.to_owned() } else { format!("{time}.0") }, parsed, offset))
 }
 
 /// For a saved job. It keeps an offset, so that it holds in any time zone.
-pub fn stored_form(mark: &str) -> String {
-    as_timestamp(mark).map_or_else(|| mark.to_owned(), |(time, _, offset)| time + offset)
+pub fn stored_form(watermark: &str) -> String {
+    as_timestamp(watermark).map_or_else(|| watermark.to_owned(), |(time, _, offset)| time + offset)
 }
 
 /// Sqoop logs no offset, so one is shown only in the hour that the clocks repeat.
-fn logged_form(mark: &str, zone: &TimeZone) -> String {
+fn logged_form(watermark: &str, zone: &TimeZone) -> String {
     let shown = |(time, parsed, offset): (String, _, &str)| {
         if zone.to_ambiguous_timestamp(parsed).is_ambiguous() { time + offset } else { time }
     };
-    as_timestamp(mark).map_or_else(|| mark.to_owned(), shown)
+    as_timestamp(watermark).map_or_else(|| watermark.to_owned(), shown)
 }
 
-pub fn report(increment: &Increment, mark: &str, may_respell: bool, job: Option<&str>) {
+pub fn report(increment: &Increment, watermark: &str, may_respell: bool, job: Option<&str>) {
     if let Some(job) = job {
         return info!(target: "tool.ImportTool", "Updated data for job: {job}");
     }
@@ -120,8 +124,8 @@ pub fn report(increment: &Increment, mark: &str, may_respell: bool, job: Option<
     info!(target: "tool.ImportTool", " --incremental {mode}");
     info!(target: "tool.ImportTool", "  --check-column {}", increment.column);
     let shown = match Zone::named(&engine::system_time_zone()) {
-        Ok(zone) if may_respell => logged_form(mark, zone.rules()),
-        _ => mark.to_owned(),
+        Ok(zone) if may_respell => logged_form(watermark, zone.rules()),
+        _ => watermark.to_owned(),
     };
     info!(target: "tool.ImportTool", "  --last-value {shown}");
 }
@@ -131,11 +135,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mark_is_logged_as_java_spells_it_unless_that_is_ambiguous() {
+    fn a_watermark_is_logged_as_java_spells_it_unless_that_is_ambiguous() {
         let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-        let marks = ["-7", "2020-01-02", "2020-01-02 03:04:05", "2020-01-02 03:04:05.25+01", "2020-10-25 02:30:00+02"];
+        let watermarks =
+            ["-7", "2020-01-02", "2020-01-02 03:04:05", "2020-01-02 03:04:05.25+01", "2020-10-25 02:30:00+02"];
         let wanted =
             ["-7", "2020-01-02", "2020-01-02 03:04:05.0", "2020-01-02 03:04:05.25", "2020-10-25 02:30:00.0+02"];
-        assert_eq!(marks.map(|mark| logged_form(mark, &zone)), wanted);
+        assert_eq!(watermarks.map(|watermark| logged_form(watermark, &zone)), wanted);
     }
 }

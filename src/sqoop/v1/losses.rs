@@ -2,18 +2,18 @@
 
 use clap::Args;
 
-use super::context::Surroundings;
-use crate::data::error::{Error, Result};
-use crate::data::losses::{ACCEPT_SETTING, Acceptance};
+use super::context::ToolContext;
+use crate::data::error::Result;
+use crate::data::losses::Acceptance;
 use crate::engine::TransferSpec;
 
 #[derive(Args)]
 pub struct LossOptions {
-    /// Go on where these losses would stop the run: delimiter, null, time-precision, time-zone, zero-date, boolean,
+    /// Allow these losses, which would otherwise stop the run: delimiter, null, time-precision, time-zone, zero-date, boolean,
     /// rounding, spaces, dropped-column, unmatched-rows, skipped-rows, unread-rows, unknown-table
     #[arg(long, value_name = "KIND[:COLUMN],...", value_parser = accept_list, help_heading = "Run")]
     accept: Vec<AcceptList>,
-    /// Set the site's ladle.accept aside
+    /// Ignore the losses that the site's ladle.accept allows
     #[arg(long, help_heading = "Run")]
     strict: bool,
 }
@@ -30,23 +30,12 @@ pub fn accept_list(text: &str) -> Result<AcceptList, String> {
 }
 
 impl LossOptions {
-    /// With those of the site.
-    pub fn accepted(&self, around: &Surroundings) -> Result<Vec<Acceptance>> {
-        let of_the_site = if self.strict { Vec::new() } else { accepted_by_site(around)? };
-        Ok(self.accept.iter().flat_map(|list| list.0.clone()).chain(of_the_site).collect())
-    }
-
-    pub fn apply(&self, spec: &mut TransferSpec, around: &Surroundings) -> Result<()> {
+    /// Adds what the flags accept and, unless the run is strict, what the site's settings do.
+    pub fn apply(&self, spec: &mut TransferSpec, context: &ToolContext) {
         spec.strict |= self.strict;
         spec.also_accept(self.accept.iter().flat_map(|list| list.0.clone()));
-        spec.accept_as_the_site_does(&accepted_by_site(around)?);
-        Ok(())
+        spec.accept_as_the_site_does(&context.settings.accept);
     }
-}
-
-pub fn accepted_by_site(around: &Surroundings) -> Result<Vec<Acceptance>> {
-    let setting = around.settings.get(ACCEPT_SETTING).unwrap_or_default();
-    Acceptance::list(&setting).map_err(|cause| Error::invalid(cause).within(ACCEPT_SETTING))
 }
 
 #[cfg(test)]

@@ -3,15 +3,17 @@
 use clap::Args;
 use tracing::info;
 
-use super::context::{GeneralOptions, Surroundings, Tool};
+use super::context::{GeneralOptions, Tool, ToolContext};
+use super::host::Host;
+use super::host::Transfer;
 use super::losses::LossOptions;
 use super::options::{ColumnList, column_list, not_blank};
 use super::record_class::RecordClass;
-use crate::cli::transfer::Transfer;
 use crate::connectors::files::config::{FileSinkSpec, FileSourceSpec, Merge};
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result};
 use crate::data::yarn::Executor;
+use crate::engine::Site;
 use crate::engine::{self, Summary, TransferSpec};
 use crate::formats::options::FileFormat;
 use crate::formats::verbatim;
@@ -48,12 +50,12 @@ impl Tool for MergeOptions {
         &self.general
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
-        around.begin()?;
-        let new = around.resolve(&self.new_data)?;
-        let old = around.resolve(&self.onto)?;
-        let mut sink = FileSinkSpec::new(around.resolve(&self.target_dir)?, FileFormat::SqoopText(Default::default()));
-        engine::imitate(&[&new, &old], &mut sink, &around.hadoop, &around.context)?;
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
+        context.begin(host)?;
+        let new = context.locate(&self.new_data)?;
+        let old = context.locate(&self.onto)?;
+        let mut sink = FileSinkSpec::new(context.locate(&self.target_dir)?, FileFormat::SqoopText(Default::default()));
+        engine::imitate(&[&new, &old], &mut sink, &context.hadoop, &context.run)?;
         if sink.options.format == FileFormat::JsonLines {
             return Err(Error::invalid("JSON does not tell its columns. Merge it as it is imported, with --merge-key"));
         }
@@ -76,15 +78,15 @@ impl Tool for MergeOptions {
         let mut files = FileSourceSpec::new(new, sink.options.format.clone());
         files.options.fields = fields;
         let source = SourceSpec::Files(files);
-        let mut spec =
-            TransferSpec::new(source, SinkSpec::Files(sink), engine::system_time_zone(), around.hadoop.clone());
+        let mut spec = TransferSpec::new(source, SinkSpec::Files(sink), String::new(), context.hadoop.clone());
         spec.executor = Some(Executor::Local);
-        self.losses.apply(&mut spec, around)?;
-        Transfer::new(around, &|summary: &Summary, _: &str| info!("Merged {} new records.", summary.totals.rows))
-            .run(spec)
+        self.losses.apply(&mut spec, context);
+        let (job, checkpoint) = spec.to_job()?;
+        let report = |summary: &Summary, _: &str| info!("Merged {} new records.", summary.totals.rows);
+        host.transfer(Transfer::of(&job, &checkpoint, context, &report), context)
     }
 
-    fn report_failure(&self, error: &Error) {
-        tracing::error!(target: "tool.MergeTool", "Merge failed: {error}");
+    fn report_failure(&self, message: &str) {
+        tracing::error!(target: "tool.MergeTool", "Merge failed: {message}");
     }
 }

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use crate::cli::tools;
 use crate::data::error::{Error, Result};
+use crate::sqoop::v2::tool_names;
 
 /// The commands whose arguments follow Sqoop's rules.
 pub const SQOOP_TOOLS: [&str; 12] = [
@@ -65,7 +65,7 @@ pub fn as_ladle(mut arguments: Vec<OsString>) -> Vec<OsString> {
     }
     if let [_, command, tool, ..] = &mut arguments[..]
         && command == "tool"
-        && let Some(name) = tool.to_str().and_then(tools::name_of)
+        && let Some(name) = tool.to_str().and_then(tool_names::name_of)
     {
         *tool = name.into();
     }

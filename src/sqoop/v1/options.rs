@@ -1,48 +1,41 @@
 //! The flags and the kinds of value that the transfers share.
 
 use std::num::NonZeroU16;
-use std::sync::OnceLock;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::connection::ConnectionOptions;
-use super::context::{GeneralOptions, Surroundings};
+use super::context::{GeneralOptions, ToolContext};
 use super::losses::LossOptions;
 use super::safeguards::SafeguardOptions;
-use crate::client::ServerUrl;
-use crate::connectors::config::Config;
 use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::error::{self, Error, quoted};
 use crate::data::yarn::{Executor, JOB_NAME, MAX_TASKS};
-use crate::engine;
-use crate::engine::TransferSpec;
+use crate::engine::{Site, TransferSpec};
+use crate::formats::options::FileFormat;
 use crate::job::safeguards::Safeguards;
-use crate::job::{MAX_PARALLELISM, Parallelism};
-
-pub use crate::job::DEFAULT_MAPPERS;
-
-/// The default of `--executor`.
-pub const EXECUTOR: &str = "ladle.executor";
+use crate::job::{DEFAULT_MAPPERS, MAX_PARALLELISM, Parallelism};
+use crate::sqoop::remote::ServerUrl;
 
 #[derive(Args)]
 pub struct CommonOptions {
     #[command(flatten)]
     pub connection: ConnectionOptions,
-    /// How many pieces are read at once [default: 4]
+    /// How many splits are read at once [default: 4]
     #[arg(short = 'm', long, value_name = "N", value_parser = mappers, help_heading = "Run")]
     pub num_mappers: Option<NonZeroU16>,
     #[command(flatten)]
     pub losses: LossOptions,
-    /// Have this Ladle server do the run, under your identity. Paths and the database's URL then mean what they do there
+    /// Have this Ladle server do the run, under your identity. The server resolves the paths and the database's URL
     #[arg(long, value_name = "URL", conflicts_with = "conf", help_heading = "Run")]
     pub server: Option<ServerUrl>,
-    /// Where the pieces are read: in threads here, or in tasks on YARN [default: local]
+    /// Where the splits are read: in threads on this machine, or in tasks on YARN [default: local]
     #[arg(long, value_name = "WHERE", value_parser = ["local", "yarn"], ignore_case = true, help_heading = "Run")]
     executor: Option<String>,
     /// The name of the job on YARN
     #[arg(long, value_name = "NAME", help_heading = "Run")]
     mapreduce_job_name: Option<String>,
-    /// On YARN, give each piece a task even where they cannot share a snapshot
+    /// On YARN, give each split a task even where the tasks cannot share a snapshot
     #[arg(long, help_heading = "Run")]
     no_snapshot: bool,
     /// Have the database count the rows too, and commit only if the counts agree
@@ -52,59 +45,42 @@ pub struct CommonOptions {
     safeguards: SafeguardOptions,
     #[command(flatten)]
     pub general: GeneralOptions,
-    /// `import-all-tables` makes a spec for each table.
-    #[arg(skip)]
-    yarn_flags_noted: OnceLock<()>,
 }
 
 impl CommonOptions {
-    /// The full URL of a path, unless that is for a server to find.
-    pub fn resolve(&self, path: &str, around: &Surroundings) -> error::Result<String> {
-        if self.server.is_some() { Ok(path.to_owned()) } else { around.resolve(path) }
-    }
-
-    pub fn spec(
-        &self,
-        source: SourceSpec,
-        mut sink: SinkSpec,
-        mappers: NonZeroU16,
-        around: &Surroundings,
-    ) -> error::Result<TransferSpec> {
-        let mut safeguards = self.safeguards.spec(around, self.server.is_none());
-        let hive = if let SinkSpec::Hive(hive) = &mut sink { Some(hive) } else { None };
-        if hive.as_ref().is_some_and(|hive| hive.server.is_none() && hive.options.staging.is_some()) {
+    /// Its paths are as they were typed, and it leaves the time zone to whoever runs it.
+    pub fn spec(&self, source: SourceSpec, sink: SinkSpec, mappers: NonZeroU16, context: &ToolContext) -> TransferSpec {
+        if let SinkSpec::Hive(hive) = &sink
+            && hive.server.is_none()
+            && hive.options.staging.is_some()
+        {
             tracing::info!("The rows are staged beside the table, so --target-dir and --warehouse-dir are not used.");
         }
-        for url in safeguards.folders_mut().chain(hive.into_iter().flat_map(|hive| hive.folders_mut())) {
-            *url = self.resolve(url, around)?;
-        }
-        let is_automatic = self.num_mappers.is_none() && mappers == DEFAULT_MAPPERS && self.server.is_none();
+        let is_here = self.server.is_none();
+        let is_automatic = self.num_mappers.is_none() && mappers == DEFAULT_MAPPERS && is_here;
         let mut spec = TransferSpec {
-            safeguards: Safeguards { waive_snapshot: self.no_snapshot, ..safeguards },
+            safeguards: Safeguards { waive_snapshot: self.no_snapshot, ..self.safeguards.spec(context, is_here) },
             parallelism: Parallelism { splits: mappers, connections: mappers, files: None, is_automatic },
             validate: self.validate,
-            ..TransferSpec::new(source, sink, engine::system_time_zone(), around.hadoop.clone())
+            executor: self.executor(),
+            ..TransferSpec::new(source, sink, String::new(), context.hadoop.clone())
         };
-        self.losses.apply(&mut spec, around)?;
-        spec.hadoop.overrides.extend(self.mapreduce_job_name.clone().map(|name| (JOB_NAME.to_owned(), name)));
-        let is_yarn = |name: &str| name.trim().eq_ignore_ascii_case("yarn");
-        // Left open, it is YARN where that can do the run, or the server's choice.
-        spec.executor =
-            self.executor.as_deref().map(|name| if is_yarn(name) { Executor::Yarn } else { Executor::Local });
-        match around.settings.get(EXECUTOR).filter(|_| self.server.is_none() && self.executor.is_none()) {
-            Some(name) if is_yarn(&name) => {}
-            Some(name) if !name.trim().eq_ignore_ascii_case("local") => {
-                return Err(Error::invalid(format!("{EXECUTOR} cannot be {}. Use local or yarn", quoted(name))));
-            }
-            _ if self.server.is_none() => spec.executor = spec.executor.or(Some(Executor::Local)),
-            _ => {}
+        self.losses.apply(&mut spec, context);
+        if let Some(name) = &self.mapreduce_job_name {
+            spec.hadoop.overrides.insert(JOB_NAME.to_owned(), name.clone());
         }
-        let of_yarn =
-            [("--mapreduce-job-name", self.mapreduce_job_name.is_some()), ("--no-snapshot", self.no_snapshot)];
-        if spec.executor == Some(Executor::Local) {
-            self.yarn_flags_noted.get_or_init(|| no_effect(&of_yarn, "without --executor yarn"));
+        let usual_executor = if is_here { Some(context.default_executor()) } else { None };
+        if spec.executor.or(usual_executor) == Some(Executor::Local) {
+            let of_yarn =
+                [("--mapreduce-job-name", self.mapreduce_job_name.is_some()), ("--no-snapshot", self.no_snapshot)];
+            no_effect(&of_yarn, "without --executor yarn");
         }
-        Ok(spec)
+        spec
+    }
+
+    fn executor(&self) -> Option<Executor> {
+        let is_yarn = self.executor.as_ref()?.eq_ignore_ascii_case("yarn");
+        Some(if is_yarn { Executor::Yarn } else { Executor::Local })
     }
 }
 
@@ -123,14 +99,10 @@ pub fn note_idle(flags: impl IntoIterator<Item = impl ToString>, reason: &str) {
     }
 }
 
-/// Ladle's own formats, which keep the database's types.
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Parquet,
-    Avro,
-    Orc,
-    Csv,
-    Jsonl,
+/// The value of `--format`: one of the formats that keep the database's types.
+pub fn exact_format() -> impl TypedValueParser<Value = FileFormat> {
+    PossibleValuesParser::new(FileFormat::exact_names())
+        .try_map(|name| FileFormat::named(&name).ok_or("no such format"))
 }
 
 fn mappers(text: &str) -> Result<NonZeroU16, String> {

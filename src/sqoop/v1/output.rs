@@ -5,10 +5,11 @@ use std::num::NonZeroU64;
 use clap::Args;
 
 use super::connection::{ConnectionOptions, Dumper};
-use super::context::Surroundings;
+use super::context::ToolContext;
 use super::escapes::java_literal;
 use super::hive::TableTargetOptions;
-use super::options::{Format, no_effect, not_blank, note_idle};
+use super::options::exact_format;
+use super::options::{no_effect, not_blank, note_idle};
 use super::record_class::RecordClass;
 use super::text::{self, InputFlags, OutputFlags, Setting};
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
@@ -18,7 +19,6 @@ use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
 use crate::formats::options::{FileFormat, TextOptions, WriteOptions, upper_case_booleans};
 
-pub const LOGICAL_DECIMALS: &str = "sqoop.avro.logical_types.decimal.enable";
 const INLINE_LOB_BYTES: u64 = 16 << 20;
 
 #[derive(Args)]
@@ -34,8 +34,8 @@ pub struct OutputOptions {
     #[arg(long, conflicts_with = "delete_target_dir")]
     append: bool,
     /// Write files that keep the database's types and precision
-    #[arg(long, ignore_case = true, conflicts_with_all = ["as_textfile", "as_parquetfile", "as_avrodatafile", "as_sequencefile"])]
-    pub format: Option<Format>,
+    #[arg(long, value_parser = exact_format(), ignore_case = true, conflicts_with_all = ["as_textfile", "as_parquetfile", "as_avrodatafile", "as_sequencefile"])]
+    pub format: Option<FileFormat>,
     /// Write Sqoop's delimited text, which is the default
     #[arg(long)]
     as_textfile: bool,
@@ -117,6 +117,10 @@ impl TextFlags {
 }
 
 impl OutputOptions {
+    pub fn warehouse_dir(&self) -> Option<&str> {
+        self.warehouse_dir.as_deref()
+    }
+
     pub fn folder_of(&self, table: &str) -> Result<String> {
         if table.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err(Error::invalid("the table's name cannot be a folder's. Give --target-dir"));
@@ -131,9 +135,9 @@ impl OutputOptions {
         connection: &ConnectionOptions,
         rows: Option<&Rows>,
         class: Option<&RecordClass>,
-        around: &Surroundings,
+        context: &ToolContext,
     ) -> Result<FileSinkSpec> {
-        let format = self.file_format(self.dumper(connection, rows), class, around)?;
+        let format = self.file_format(self.dumper(connection, rows), class, context)?;
         let is_psql = matches!(format, FileFormat::PostgresText { .. });
         let booleans = [
             ("--boolean-true-string", &self.boolean_true_string),
@@ -164,8 +168,8 @@ impl OutputOptions {
     }
 
     /// All but its table, where the rows go to Hive. `files` is what [`Self::sink`] has given.
-    pub fn hive_sink(&self, files: &FileSinkSpec, around: &mut Surroundings) -> Result<Option<HiveSinkSpec>> {
-        let sink = self.table.sink(files, &self.text, around)?;
+    pub fn hive_sink(&self, files: &FileSinkSpec, context: &mut ToolContext) -> Result<Option<HiveSinkSpec>> {
+        let sink = self.table.sink(files, &self.text, context)?;
         let of_folders =
             [("--delete-target-dir", self.delete_target_dir), ("--inline-lob-limit", self.inline_lob_limit.is_some())];
         no_effect(&of_folders.map(|(flag, is_given)| (flag, is_given && sink.is_some())), "on a table of Hive's");
@@ -214,7 +218,7 @@ impl OutputOptions {
         &self,
         dumper: Option<Dumper>,
         class: Option<&RecordClass>,
-        around: &Surroundings,
+        context: &ToolContext,
     ) -> Result<FileFormat> {
         let settings = self.text.settings();
         // In Sqoop's order of rank.
@@ -223,7 +227,7 @@ impl OutputOptions {
             (
                 "--as-avrodatafile",
                 self.as_avrodatafile,
-                Some(FileFormat::SqoopAvro { logical_decimals: around.is_on(LOGICAL_DECIMALS) }),
+                Some(FileFormat::SqoopAvro { logical_decimals: context.settings.logical_decimals }),
             ),
             ("--as-textfile", self.as_textfile, None),
             ("--as-sequencefile", self.as_sequencefile, Some(FileFormat::SqoopSequence)),
@@ -256,7 +260,7 @@ impl OutputOptions {
             }
             (None, None) => {
                 let usual = if self.table.is_chosen() { self.text.hives_defaults() } else { TextOptions::default() };
-                text::file_format(self.format, class.map_or(usual, |class| class.output.clone()), &settings)
+                text::file_format(self.format.as_ref(), class.map_or(usual, |class| class.output.clone()), &settings)
             }
         }
     }

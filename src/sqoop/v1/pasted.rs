@@ -1,87 +1,55 @@
-//! Reads a command line for a server. It touches none of the files that the line names: they are not the server's.
+//! Reads a command line as a user pastes it from a script.
 
 use std::collections::BTreeMap;
 
-use clap::{CommandFactory, Parser};
 use tracing::{info, warn};
 
-use super::context::{Surroundings, Tool};
+use super::portable::{self, OF_THE_MACHINE, PASSWORD_FLAGS, take_flags};
 use super::syntax::{Flag, Invocation};
-use crate::cli::{Command, CommandLine};
-use crate::data::command_line::Pasted;
+use super::tools;
 use crate::data::error::{Error, Result};
+use crate::engine::TransferSpec;
 use crate::job::CONDITIONS;
 
-const PASSWORD_FLAGS: [&str; 3] = ["P", "password-file", "password-alias"];
-/// The server has its own identity, jars and settings, and writes no record class.
-const OF_THE_MACHINE: [&str; 13] = [
-    "principal",
-    "keytab",
-    "hs2-keytab",
-    "libjars",
-    "conf",
-    "hive-home",
-    "hcatalog-home",
-    "outdir",
-    "bindir",
-    "server",
-    "dry-run",
-    "scan",
-    "verbose",
-];
+pub struct Pasted {
+    /// Its paths are as they were typed.
+    pub spec: TransferSpec,
+    /// The flags as they were typed, for the inputs of links.
+    pub flags: Vec<Flag>,
+    /// Hadoop's settings, with the secret ones.
+    pub settings: BTreeMap<String, String>,
+    /// Whether it takes its password from a file, a store or a prompt.
+    pub has_password_elsewhere: bool,
+}
 
+impl Pasted {
+    pub fn value_of(&self, flag: &str) -> Option<&str> {
+        self.flags.iter().find(|typed| typed.name == flag)?.value.as_deref()
+    }
+}
+
+/// It reads no file, and logs what has no effect.
 pub fn read(line: &str) -> Result<Pasted> {
-    let (mut invocation, zone) = invocation(line)?;
-    let has_password_elsewhere = PASSWORD_FLAGS.iter().any(|flag| invocation.has(flag));
-    for flag in invocation.flags.extract_if(.., |flag| OF_THE_MACHINE.contains(&flag.name.as_str())) {
+    let (mut invocation, time_zone) = invocation(line)?;
+    for flag in take_flags(&mut invocation, &OF_THE_MACHINE) {
         info!("--{} is left out: it has no effect on a job of the server's.", flag.name);
     }
-    invocation.flags.retain(|flag| !PASSWORD_FLAGS.contains(&flag.name.as_str()));
-    if let Some(flag) = invocation.flags.iter().find(|flag| invocation.names_a_file(flag)) {
-        return Err(Error::invalid(format!(
-            "the server cannot read the file of --{}. Put its flags on the line",
-            flag.name
-        )));
-    }
-    // Hadoop would fill it in from the server's environment.
-    if invocation
-        .flags
-        .iter()
-        .any(|Flag { name, value }| name == "D" && value.as_ref().is_some_and(|it| it.contains("${")))
-    {
-        return Err(Error::invalid("a value of -D holds ${...}. Put the value itself there"));
-    }
-    let flags: BTreeMap<_, _> =
-        invocation.flags.iter().filter_map(|flag| Some((flag.name.clone(), flag.value.clone()?))).collect();
-    for (flag, _) in flags.iter().filter(|(flag, value)| !flag.contains("password") && has_variable(value)) {
-        warn!("The value of --{flag} is kept as it was typed: no shell fills in its variables.");
+    let has_password_elsewhere = !take_flags(&mut invocation, &PASSWORD_FLAGS).is_empty();
+    let flags = invocation.flags.clone();
+    for Flag { name, value } in &flags {
+        if !name.contains("password") && value.as_deref().is_some_and(has_variable) {
+            warn!("The value of --{name} is kept as it was typed: no shell fills in its variables.");
+        }
     }
     invocation.log_remarks();
-    // So that paths stay as they are.
-    invocation.flags.push(Flag::with("server", "http://localhost"));
-    // It would be warned of, and only a link needs it.
-    invocation.flags.retain(|flag| flag.name != "password");
+    // Only a link needs it, and the import would warn of it.
+    take_flags(&mut invocation, &["password"]);
 
-    let unparsed = |error: clap::Error| {
-        let text = error.render().to_string();
-        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        Error::invalid(cause.split_whitespace().collect::<Vec<_>>().join(" "))
-    };
-    let (mut spec, around) = match CommandLine::try_parse_from(invocation.arguments()).map_err(unparsed)?.command {
-        Command::Import(import) => {
-            let mut around = Surroundings::of_flags_alone(import.general())?;
-            (import.spec_and_files(&mut around)?.0, around)
-        }
-        Command::Export(export) => {
-            let mut around = Surroundings::of_flags_alone(export.general())?;
-            (export.spec_and_format(&mut around)?.0, around)
-        }
-        _ => return Err(Error::invalid("only an import or an export can become a job")),
-    };
-    spec.time_zone = zone.unwrap_or(spec.time_zone);
+    let (mut spec, secrets) = portable::spec_of(&invocation)?;
+    spec.time_zone = time_zone.unwrap_or_default();
     let mut settings = spec.hadoop.overrides.clone();
     for (key, secret) in &spec.hadoop.secret_overrides {
-        settings.insert(key.clone(), around.context.secrets.reveal(secret)?.to_owned());
+        settings.insert(key.clone(), secrets.reveal(secret)?.to_owned());
     }
     Ok(Pasted { spec, flags, settings, has_password_elsewhere })
 }
@@ -95,18 +63,19 @@ fn invocation(line: &str) -> Result<(Invocation, Option<String>)> {
     let line = line.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\u{a0}', " ");
     // `shlex` would make an empty word of a line's continuation. Spaces after one are forgiven.
     let line = regex::Regex::new(r"(\\\\)|\\[ \t]*\n").map_err(Error::internal)?.replace_all(&line, "$1");
-    let mut words = shlex::split(&line).ok_or_else(|| Error::invalid("the line has a quote that is not closed"))?;
-    words.drain(..usize::from(words.first().is_some_and(|word| word == "$")));
-    let zone = words.first().and_then(|word| word.strip_prefix("TZ=")).map(str::to_owned);
-    words.drain(..usize::from(zone.is_some()));
-    let program = words.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned();
-    let skipped = usize::from(["sqoop", "ladle"].contains(&program.as_str()));
-    let tool =
-        if skipped == 0 { program.trim_start_matches("sqoop-") } else { words.get(1).map_or("", String::as_str) };
-    if !["import", "export"].contains(&tool) {
+    let words = shlex::split(&line).ok_or_else(|| Error::invalid("the line has a quote that is not closed"))?;
+    let mut words = words.into_iter().peekable();
+    words.next_if(|word| word == "$");
+    let time_zone = words.next_if(|word| word.starts_with("TZ=")).map(|word| word["TZ=".len()..].to_owned());
+    let path = words.next().unwrap_or_default();
+    let tool = match path.rsplit('/').next().unwrap_or_default() {
+        "sqoop" | "ladle" => words.next().unwrap_or_default(),
+        program => program.trim_start_matches("sqoop-").to_owned(),
+    };
+    if tool != "import" && tool != "export" {
         return Err(Error::invalid("the line must start with sqoop import or sqoop export"));
     }
-    Invocation::of_words(tool, &words[skipped + 1..], &CommandLine::command()).map(|invocation| (invocation, zone))
+    Ok((Invocation::of_words(&tool, &words.collect::<Vec<_>>(), &tools::command())?, time_zone))
 }
 
 #[cfg(test)]

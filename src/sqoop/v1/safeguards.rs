@@ -1,51 +1,44 @@
-//! The flags that say how a run meets faults, and how it spares the database.
+//! The flags that say how a run handles errors, and how it limits its load on the database.
 
 use std::num::{NonZeroU16, NonZeroU64};
 
 use clap::Args;
 
-use super::context::Surroundings;
-use super::names;
+use super::context::ToolContext;
 use super::options::not_blank;
 use crate::data::rejects::MAX_REJECTS;
 use crate::job::safeguards::{RejectSpec, Safeguards};
-use crate::runner::journal_files;
+use crate::runner;
 
-/// Set to false, runs write no manifest.
-pub const MANIFEST: &str = "ladle.manifest";
-pub const MANIFEST_ROOT: &str = "ladle.manifest.dir";
-
-/// The one that is set, or else, if `or_own`, the one in the user's state directory.
-pub fn manifest_root(around: &Surroundings, or_own: bool) -> Option<String> {
-    let own =
-        || journal_files::manifest_folder().filter(|_| or_own).map(|folder| format!("file://{}", folder.display()));
-    around.settings.get(MANIFEST_ROOT).filter(|root| !root.trim().is_empty()).or_else(own)
+/// The folder for manifests in the user's state directory.
+pub fn own_manifest_root() -> Option<String> {
+    runner::manifest_folder().map(|folder| format!("file://{}", folder.display()))
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Faults and limits")]
+#[command(next_help_heading = "Errors and limits")]
 pub struct SafeguardOptions {
-    /// How often to try again after a fault that may pass, with pauses of 1, 2, 4... seconds
+    /// How often to retry after a transient error, with pauses of 1, 2, 4... seconds
     #[arg(long, value_name = "N", default_value_t = Safeguards::default().retries)]
     retries: u8,
-    /// Set bad rows aside in a file in this folder, with their place and the reason, and go on
+    /// Write bad rows to a file in this folder, with their position and the reason, and continue
     #[arg(long, value_name = "DIR", value_parser = not_blank)]
     reject_dir: Option<String>,
-    /// Fail all the same if there are more of them
+    /// Fail if more than N rows are rejected
     #[arg(long, value_name = "N", default_value_t = RejectSpec::usual_limit(), requires = "reject_dir", value_parser = clap::value_parser!(u64).range(..=MAX_REJECTS))]
     max_rejects: u64,
-    /// Move no more rows in a second
+    /// Move at most N rows in a second
     #[arg(long, value_name = "N")]
     max_rows_per_second: Option<NonZeroU64>,
-    /// Move no more bytes of values in a second
+    /// Move at most N bytes of values in a second
     #[arg(long, value_name = "N")]
     max_bytes_per_second: Option<NonZeroU64>,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Faults and limits")]
+#[command(next_help_heading = "Errors and limits")]
 pub struct ImportSafeguardOptions {
-    /// Keep the finished splits if the run dies, and go on from those of one that did, under a new snapshot
+    /// Keep the finished splits of a run that fails, and skip them in the next run, which takes a new snapshot
     #[arg(long, conflicts_with_all = ["reject_dir", "validate", "direct_split_size"])]
     resume: bool,
     /// Append or merge even if the table's columns have changed since the last run
@@ -54,40 +47,41 @@ pub struct ImportSafeguardOptions {
     /// How long an incremental import waits for open transactions that may hold its rows, before it fails
     #[arg(long, value_name = "SECONDS", default_value_t = Safeguards::default().wait_for_writers_seconds, requires = "incremental")]
     wait_for_writers: u32,
-    /// Do not mind those. Their rows can then be missed for good
+    /// Do not wait for open transactions. Their rows can then be missed for good
     #[arg(long, requires = "incremental", conflicts_with = "wait_for_writers")]
     ignore_open_transactions: bool,
-    /// Start this long before the last value, to catch rows that were stamped early or committed late
+    /// Start this long before the last value, to catch rows that were committed after their timestamp
     #[arg(long, value_name = "SECONDS", default_value_t = 0, requires = "merge_key")]
     overlap: u32,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Faults and limits")]
+#[command(next_help_heading = "Errors and limits")]
 pub struct ExportSafeguardOptions {
-    /// Load over this many connections, through a table that the run makes beside the target and drops again
+    /// Load over N connections, through a staging table that the run creates and drops
     #[arg(long, value_name = "N", default_value = "1")]
     pub writers: NonZeroU16,
-    /// Let them load the target itself, each in a prepared transaction. It is faster, but the commits are moments apart
+    /// Have the writers load the target itself, each in a prepared transaction. It is faster, but the commits are moments apart
     #[arg(long, requires = "writers")]
     pub two_phase_commit: bool,
 }
 
 impl SafeguardOptions {
     /// Its folders are as they were typed.
-    pub fn spec(&self, around: &Surroundings, is_here: bool) -> Safeguards {
+    pub fn spec(&self, context: &ToolContext, is_here: bool) -> Safeguards {
         let &Self { retries, max_rows_per_second, max_bytes_per_second, max_rejects: limit, .. } = self;
         let rejects = self.reject_dir.clone().map(|url| RejectSpec { url, limit });
-        let manifest = !around.settings.get(MANIFEST).is_some_and(|value| value.trim().eq_ignore_ascii_case("false"));
+        let mut manifest_root = context.settings.manifest_root.clone();
         // Sqoop's scripts run `hadoop fs -cat DIR/*`, which fails on any folder in DIR.
-        let manifest_root =
-            manifest_root(around, is_here && names::is_sqoop_1(&std::env::args_os().collect::<Vec<_>>()));
+        if manifest_root.is_none() && is_here && context.is_sqoop {
+            manifest_root = own_manifest_root();
+        }
         Safeguards {
             retries,
             max_rows_per_second,
             max_bytes_per_second,
             rejects,
-            manifest,
+            manifest: context.settings.manifest,
             manifest_root,
             ..Safeguards::default()
         }

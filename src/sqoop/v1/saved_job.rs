@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::connectors::SinkSpec;
 use crate::data::journal::JournalEntry;
 use crate::data::secret::is_secret_name;
+use crate::repository::HoldStep;
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -55,32 +56,20 @@ impl SavedJob {
         }
     }
 
-    /// The first key whose value holds one.
+    /// The first key whose value holds a secret.
     pub fn secret(&self) -> Option<&str> {
         let mut all = self.properties.iter().chain(&self.settings);
         all.find(|(key, value)| Self::holds_secret(key, value)).map(|(key, _)| key.as_str())
     }
 }
 
-/// How long a run holds its job after it was last heard of.
-pub const HOLD_MS: i64 = 60_000;
-
 /// How a run keeps others from its job, and stores what it has done.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hold {
-    /// Any text that is this run's alone.
+    /// Any text that is unique to this run.
     pub holder: String,
     pub step: HoldStep,
-    /// Takes the place of the stored one.
+    /// Replaces the stored one. Of a saved job that is also a job, only the last value and `unsettled` may change.
     pub job: Option<SavedJob>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum HoldStep {
-    Take,
-    /// Fails if another run has taken the job since.
-    Keep,
-    Release,
 }

@@ -19,7 +19,7 @@ pub fn bytes(path: &Path) -> Result<Vec<u8>> {
     check_length(bytes.len() as u64, path.display()).map(|()| bytes)
 }
 
-pub fn check_length(length: u64, name: impl Display) -> Result<()> {
+fn check_length(length: u64, name: impl Display) -> Result<()> {
     if length > MAX_BYTES {
         Err(Error::invalid(format!("{name} is too long: the limit is {MAX_BYTES} bytes")))
     } else {
@@ -27,7 +27,7 @@ pub fn check_length(length: u64, name: impl Display) -> Result<()> {
     }
 }
 
-pub fn decode(bytes: &[u8], name: impl Display) -> Result<String> {
+fn decode(bytes: &[u8], name: impl Display) -> Result<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed {
         Err(Error::invalid(format!("{name} is not UTF-8 text. Save it as UTF-8")))

@@ -5,7 +5,6 @@ use tracing::{info, warn};
 
 use super::connection::Dumper;
 use super::escapes::{Delimiter, delimiter, java_literal};
-use super::options::Format;
 use crate::data::error::{Error, Result};
 use crate::formats::options::{FileFormat, TextOptions, TextReading};
 
@@ -186,21 +185,18 @@ pub fn applied(mut text: TextOptions, settings: &[Setting]) -> TextOptions {
 }
 
 /// The format that `--format` and the text flags ask for together.
-pub fn file_format(format: Option<Format>, defaults: TextOptions, settings: &[Setting]) -> Result<FileFormat> {
-    let fits =
-        |setting: &&Setting| matches!((format, &setting.change), (None, _) | (Some(Format::Csv), Change::Fields(_)));
-    if let Some(Setting { flag, .. }) = settings.iter().find(|setting| !fits(setting)) {
-        return Err(Error::invalid(format!("{flag} is for Sqoop's text. Leave out either it or --format")));
+pub fn file_format(format: Option<&FileFormat>, defaults: TextOptions, settings: &[Setting]) -> Result<FileFormat> {
+    let Some(format) = format else { return Ok(FileFormat::SqoopText(applied(defaults, settings))) };
+    let is_csv = matches!(format, FileFormat::Csv { .. });
+    for Setting { flag, change } in settings {
+        if !(is_csv && matches!(change, Change::Fields(_))) {
+            return Err(Error::invalid(format!("{flag} is for Sqoop's text. Leave out either it or --format")));
+        }
     }
-    let text = applied(defaults, settings);
-    Ok(match format {
-        None => FileFormat::SqoopText(text),
-        Some(Format::Csv) => FileFormat::Csv { delimiter: text.field_delimiter },
-        Some(Format::Parquet) => FileFormat::Parquet,
-        Some(Format::Avro) => FileFormat::Avro,
-        Some(Format::Orc) => FileFormat::Orc,
-        Some(Format::Jsonl) => FileFormat::JsonLines,
-    })
+    if is_csv {
+        return Ok(FileFormat::Csv { delimiter: applied(defaults, settings).field_delimiter });
+    }
+    Ok(format.clone())
 }
 
 /// The CSV of an export. Another writer's may have its own NULL, and a backslash before a quote.
@@ -222,7 +218,7 @@ pub fn csv_to_read(mut settings: Vec<Setting>, reading: &mut TextReading) -> Res
         let is_a_word = |token: &String| !token.contains(|letter: char| letter.is_ascii_digit());
         reading.null_non_string = reading.null_string.clone().filter(is_a_word);
     }
-    file_format(Some(Format::Csv), TextOptions::default(), &settings)
+    file_format(Some(&FileFormat::Csv { delimiter: ',' }), TextOptions::default(), &settings)
 }
 
 /// The text of `--direct`.

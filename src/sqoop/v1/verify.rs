@@ -4,11 +4,13 @@ use clap::Args;
 use clap::builder::Resettable;
 use tracing::{info, warn};
 
-use super::context::{GeneralOptions, Surroundings, Tool, say};
+use super::context::{GeneralOptions, Tool, ToolContext, say};
+use super::host::Host;
 use super::import::ImportOptions;
 use super::safeguards;
 use crate::data::error::{Error, Result, on_one_line};
 use crate::engine;
+use crate::engine::Site;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -32,29 +34,28 @@ impl Tool for VerifyOptions {
         self.import.general()
     }
 
-    fn run(&self, around: &mut Surroundings) -> Result<()> {
+    fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
         let (verdict, standard) = match self.import.folder_without_a_database() {
             Some(folder) => {
-                around.begin()?;
-                let root = safeguards::manifest_root(around, true).map(|root| around.resolve(&root)).transpose()?;
-                (
-                    engine::verify_by_manifests(
-                        &around.resolve(folder)?,
-                        root.as_deref(),
-                        &around.hadoop,
-                        &around.context,
-                    )?,
-                    "its manifests",
-                )
+                context.begin(host)?;
+                let folder = context.locate(folder)?;
+                let root = context.settings.manifest_root.clone().or_else(safeguards::own_manifest_root);
+                let root = root.map(|root| context.locate(&root)).transpose()?;
+                (engine::verify_by_manifests(&folder, root.as_deref(), &context.hadoop, &context.run)?, "its manifests")
             }
             None => {
-                let (spec, _) = self.import.spec_and_files(around)?;
-                around.begin()?;
-                (engine::verify_by_source(spec, &around.context)?, "the table")
+                let (job, checkpoint) = self.import.spec_and_files(context)?.0.to_job()?;
+                let spec = engine::resolve(&job, &job.tables[0], &checkpoint, context)?;
+                context.begin(host)?;
+                (engine::verify_by_source(spec, &context.run)?, "the table")
             }
         };
-        verdict.remarks.iter().for_each(|remark| warn!("{remark}."));
-        verdict.differences.iter().try_for_each(|difference| say(on_one_line(difference)))?;
+        for remark in &verdict.remarks {
+            warn!("{remark}.");
+        }
+        for difference in &verdict.differences {
+            say(on_one_line(difference))?;
+        }
         if !verdict.differences.is_empty() {
             return Err(Error::invalid(format!("the folder differs from {standard}")));
         }

@@ -1,7 +1,8 @@
-//! Kerberos, the other handlers, rights, TLS, sealing and the audit log.
+//! Kerberos, the other handlers, rights, TLS, encryption and the audit log.
 
 mod command_line;
 mod databases;
+mod encryption;
 pub mod fixture;
 mod handlers;
 mod hdfs;
@@ -10,7 +11,6 @@ mod jwt;
 mod ldap;
 mod negotiate;
 mod rights;
-mod sealing;
 mod startup;
 mod tls;
 mod tokens;

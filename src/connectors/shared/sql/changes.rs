@@ -58,14 +58,14 @@ pub struct PassedOver {
 impl PassedOver {
     /// Stops the run unless it accepts them, and then keeps them out of its count.
     pub fn report(self, title: &str, environment: &Environment) -> Result<()> {
-        let Environment { options, conventions, context, .. } = environment;
-        conventions.losses.note_rows(title, self.unmatched, UNMATCHED_ROWS)?;
-        conventions.losses.note_rows(title, self.skipped, SKIPPED_ROWS)?;
+        let Environment { options, codec_context, context, .. } = environment;
+        codec_context.losses.note_rows(title, self.unmatched, UNMATCHED_ROWS)?;
+        codec_context.losses.note_rows(title, self.skipped, SKIPPED_ROWS)?;
         let rows = self.unmatched + self.skipped;
         if options.validate && rows > 0 {
             return Err(Error::database(format!("validation failed: {title} has passed over {rows} of the rows")));
         }
-        if !conventions.losses.is_scan() {
+        if !codec_context.losses.is_scan() {
             // One row that was sent may match several that a trigger keeps as they are.
             context.control.take_back_rows(rows.min(context.control.totals().rows));
         }

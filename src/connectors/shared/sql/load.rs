@@ -64,8 +64,8 @@ pub struct TableLoad<E, T> {
 impl<E: RowEncoder + 'static, T: Transaction<E::Encoded> + 'static> TableLoad<E, T> {
     pub fn boxed(encoder: E, mut transaction: T, environment: &Environment) -> Box<dyn Load> {
         let control = Arc::clone(&environment.context.control);
-        let allows_rejects = environment.conventions.rejects.are_allowed();
-        if allows_rejects && transaction.undoable().is_none() && !environment.conventions.losses.is_scan() {
+        let allows_rejects = environment.codec_context.rejects.are_allowed();
+        if allows_rejects && transaction.undoable().is_none() && !environment.codec_context.losses.is_scan() {
             warn!("A row that the database refuses still fails this run: only a plain insert can be taken back alone.");
         }
         let is_a_branch = environment.options.safeguards.two_phase_commit;

@@ -137,7 +137,7 @@ impl<'a> Batcher<'a> {
         let origin = Origin::rows(&self.place, self.rows_before);
         Undecoded { buffer, spans: &self.spans, columns: self.columns }.deliver(
             &origin,
-            &self.environment.conventions,
+            &self.environment.codec_context,
             &decode,
             self.deliver,
         )?;

@@ -13,7 +13,7 @@ use crate::data::target::{Limit, TimeKind};
 use crate::formats::values::calendar::DAY;
 use crate::formats::values::numbers::is_spelling_of;
 use crate::formats::values::times::{parse_clock, parse_moment};
-use crate::formats::values::{Conventions, Number, Spelling, Zone, parse_decimal, render};
+use crate::formats::values::{CodecContext, Number, Spelling, Zone, parse_decimal, render};
 
 const CUT_SPACES: Loss = Loss::new(
     LossKind::Spaces,
@@ -45,15 +45,15 @@ fn loss_if(is_lost: bool, loss: Loss) -> Option<Loss> {
     if is_lost { Some(loss) } else { None }
 }
 
-pub fn check(array: &ArrayRef, column: &Column, limit: &Limit, conventions: &Conventions) -> Result<()> {
-    let mut tally = conventions.losses.tally(&column.name);
+pub fn check(array: &ArrayRef, column: &Column, limit: &Limit, codec_context: &CodecContext) -> Result<()> {
+    let mut tally = codec_context.losses.tally(&column.name);
     if *limit == Limit::NotNull {
         let first_null = array.nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
         return first_null.map_or(Ok(()), |row| Err(tally.refuse(row, Limit::NULL_REFUSAL)));
     }
     let values = match column.kind {
         ColumnType::Binary => array.as_binary().clone(),
-        _ => render(array, column, Spelling::Exact, conventions)?,
+        _ => render(array, column, Spelling::Exact, codec_context)?,
     };
     if let Limit::Characters(most) | Limit::SpacesPast(most) | Limit::Bytes(most) = limit {
         // This is all that most text columns need, and it looks at no value.
@@ -64,7 +64,7 @@ pub fn check(array: &ArrayRef, column: &Column, limit: &Limit, conventions: &Con
         }
     }
     for (row, value) in values.iter().enumerate() {
-        match value.map_or(Ok(None), |value| judge(value, limit, &conventions.zone)) {
+        match value.map_or(Ok(None), |value| judge(value, limit, &codec_context.zone)) {
             Ok(None) => {}
             Ok(Some(loss)) => tally.note(row, loss)?,
             Err(reason) => return Err(tally.refuse(row, reason)),

@@ -15,7 +15,7 @@ use arrow_schema::DataType;
 
 use super::cells::{Cells, into_text};
 use super::numbers::Number;
-use super::{Conventions, Spelling, parse, render};
+use super::{CodecContext, Spelling, parse, render};
 use crate::data::error::{Error, Result};
 use crate::data::losses::Loss;
 use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS};
@@ -38,11 +38,11 @@ pub struct Converter {
     route: Route,
     is_like_jdbc: bool,
     limits: Vec<Limit>,
-    conventions: Conventions,
+    codec_context: CodecContext,
 }
 
 impl Converter {
-    pub fn new(from: &Column, to: &Column, conventions: &Conventions) -> Self {
+    pub fn new(from: &Column, to: &Column, codec_context: &CodecContext) -> Self {
         use ColumnType::{BigDecimal, Binary, Boolean, Decimal, Float32, Float64};
         let route = match (from.kind, to.kind) {
             (from, to) if from == to || (to.is_string() && (from.is_string() || from == BigDecimal)) => Route::Same,
@@ -64,7 +64,7 @@ impl Converter {
             route,
             is_like_jdbc: false,
             limits: Vec::new(),
-            conventions: conventions.clone(),
+            codec_context: codec_context.clone(),
         }
     }
 
@@ -86,14 +86,14 @@ impl Converter {
                 // Arrow's error names no row, so the slow route finds it.
                 cast_with_options(array, &self.to.kind.arrow(), &options).or_else(|_| self.through_text(array))?
             }
-            Route::Utf8 => into_text(array.as_binary().clone(), &self.conventions.losses.tally(&self.to.name))?,
+            Route::Utf8 => into_text(array.as_binary().clone(), &self.codec_context.losses.tally(&self.to.name))?,
             Route::ThroughText => self.through_text(array)?,
         };
         if self.to.fraction_digits < FRACTION_DIGITS && self.to.kind.is_temporal() && self.to.kind != ColumnType::Date {
             self.count_cut_fractions(&converted)?;
         }
         for limit in &self.limits {
-            limits::check(&converted, &self.to, limit, &self.conventions)?;
+            limits::check(&converted, &self.to, limit, &self.codec_context)?;
         }
         Ok(converted)
     }
@@ -107,9 +107,9 @@ impl Converter {
         let mut text = if self.from.kind == ColumnType::Boolean && self.to.kind.is_number() {
             array.as_boolean().iter().map(|value| value.map(|value| if value { "1" } else { "0" })).collect()
         } else if matches!(self.from.kind, ColumnType::Float32 | ColumnType::Float64) && self.to.kind.is_integer() {
-            with_every_whole_digit(array, &render(array, &self.from, spelling, &self.conventions)?)?
+            with_every_whole_digit(array, &render(array, &self.from, spelling, &self.codec_context)?)?
         } else {
-            render(array, &self.from, spelling, &self.conventions)?
+            render(array, &self.from, spelling, &self.codec_context)?
         };
         if self.is_like_jdbc && self.to.kind.is_integer() {
             text = self.without_fractions(&text)?;
@@ -117,11 +117,11 @@ impl Converter {
         if self.to.kind == ColumnType::Binary {
             return Ok(Arc::new(text));
         }
-        Cells::of_array(&text, |cells| parse(cells, &self.to, Spelling::Exact, &self.conventions))
+        Cells::of_array(&text, |cells| parse(cells, &self.to, Spelling::Exact, &self.codec_context))
     }
 
     fn without_fractions(&self, numbers: &BinaryArray) -> Result<BinaryArray> {
-        let mut tally = self.conventions.losses.tally(&self.to.name);
+        let mut tally = self.codec_context.losses.tally(&self.to.name);
         Cells::of_array(numbers, |cells| {
             cells.rewritten(|row, text, out| {
                 let mut plain = String::from_utf8_lossy(text);
@@ -147,7 +147,7 @@ impl Converter {
     /// The database rounds or cuts them in its own way.
     fn count_cut_fractions(&self, times: &ArrayRef) -> Result<()> {
         let unit = 10_i64.pow((FRACTION_DIGITS - self.to.fraction_digits).into());
-        let mut tally = self.conventions.losses.tally(&self.to.name);
+        let mut tally = self.codec_context.losses.tally(&self.to.name);
         let micros = cast(times, &DataType::Int64).map_err(Error::internal)?;
         for (row, micros) in micros.as_primitive::<Int64Type>().iter().enumerate() {
             if micros.is_some_and(|micros| micros % unit != 0 && micros != i64::MAX && micros != i64::MIN) {

@@ -285,7 +285,7 @@ fn long_name(flag: &Arg) -> &str {
     flag.get_long().unwrap_or(flag.get_id().as_str())
 }
 
-fn dashed(name: &str) -> String {
+pub fn dashed(name: &str) -> String {
     format!("{}{name}", if name.len() == 1 { "-" } else { "--" })
 }
 
@@ -311,13 +311,11 @@ fn stray_word(word: &str, previous: Option<String>) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
-    use crate::cli::CommandLine;
+    use crate::sqoop::v1::tools;
 
     fn import(line: &str) -> Result<Invocation> {
-        Invocation::of("import", &shlex::split(line).unwrap(), &CommandLine::command())
+        Invocation::of("import", &shlex::split(line).unwrap(), &tools::command())
     }
 
     #[test]

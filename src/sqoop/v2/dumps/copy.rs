@@ -3,16 +3,16 @@
 use serde_json::Value;
 
 use super::moving_in::{Arrivals, each};
-use crate::client::{Client, Credentials, ServerUrl};
 use crate::data::error::{Error, Result};
+use crate::sqoop::remote::{Connect, ServerUrl};
 use crate::sqoop::v2::wire;
 use crate::sqoop::v2::wire::fields::Fields;
 
-pub fn read(mut server: ServerUrl) -> Result<Arrivals> {
+pub fn read(mut server: ServerUrl, network: &dyn Connect) -> Result<Arrivals> {
     if server.path.is_empty() {
         server.path = "/sqoop".to_owned();
     }
-    let mut client = Client::new(server.clone(), Credentials::new(None), None)?;
+    let mut client = network.connect(server.clone(), None, None)?;
     let connectors: Value = client.get("v1/connector/all")?;
     // A job that is made meanwhile could lack its link, so jobs come first.
     let jobs = client.get("v1/job/all")?;

@@ -6,23 +6,27 @@ use serde_json::{Value, json};
 use tracing::{info, warn};
 
 use crate::connectors::shared::login::KERBEROS_IDENTITY;
-use crate::data::archive::Archive;
-use crate::data::catalogue::{Configurable, Input, Section};
+use crate::data::catalogue::Input;
 use crate::data::error::{self, Error, quoted};
 use crate::data::fault::Code;
 use crate::data::inputs::{InputValue, Inputs};
+use crate::data::json::typed;
 use crate::data::link::Link;
 use crate::data::secret::is_secret_name;
 use crate::data::stamp::Stamp;
-use crate::data::stored_job::{Job, JobEnd};
+use crate::job::{LinkRef, Side};
+use crate::repository::{Archive, JobContent, Repository, StoredJob};
 use crate::service::check_name;
-use crate::service::connectors::driver::DRIVER;
-use crate::service::connectors::hdfs::inputs::APPEND;
-use crate::service::connectors::{HDFS, JDBC, catalogue_of, find_catalogue, find_connector, missing};
+use crate::service::link_kinds::{link_kind, missing as missing_link};
 use crate::settings::{Dialect, Settings};
+use crate::sqoop::upgrade;
+use crate::sqoop::v2::inputs::hdfs::APPEND;
+use crate::sqoop::v2::inputs::missing;
+use crate::sqoop::v2::inputs::{self, Connector, End, HDFS, JDBC, Section, SqoopJob};
 use crate::sqoop::v2::wire::fields::{self, Fields};
 use crate::sqoop::v2::wire::forms::View;
 use crate::sqoop::v2::wire::objects::{SIDES, default_append_mode};
+use crate::sqoop::v2::wire::objects::{WHOLE_JOB, WholeJob};
 use crate::sqoop::v2::wire::v1_99_3::{self, Direction};
 use crate::sqoop::v2::wire::{Result, configs};
 
@@ -79,9 +83,9 @@ impl Arrivals {
             (None, Some(connector)) => connector.required_text("name")?,
             (name, _) => name.ok_or_else(|| fields::missing("connector-name"))?,
         };
-        let (connector, inputs) = match find_catalogue(name) {
+        let (connector, inputs) = match inputs::find_connector(name) {
             Ok(connector) => (connector, read(fields, "link-config-values", connector, Section::Link)?.values),
-            Err(_) => (&missing::CATALOGUE, kept_link(fields, name)?),
+            Err(_) => (&missing::CONNECTOR, kept_link(fields, name)?),
         };
         self.push_link(fields, connector, inputs)
     }
@@ -90,39 +94,46 @@ impl Arrivals {
         self.push_link(fields, JDBC, v1_99_3::read_connection(fields, None)?)
     }
 
-    fn push_link(&mut self, fields: Fields, connector: &Configurable, inputs: Inputs) -> Result<()> {
-        if !self.are_from_ladle && find_connector(connector.id)?.borrows_servers_identity(&inputs) {
+    fn push_link(&mut self, fields: Fields, connector: &Connector, inputs: Inputs) -> Result<()> {
+        if !self.are_from_ladle && link_kind(connector.id())?.borrows_servers_identity(&inputs) {
             return Err(Code::AccessDenied
                 .because(format_args!("only Ladle's administrator may set {KERBEROS_IDENTITY}. Remove it there")));
         }
         let id = fields.required_id("id")?;
         let name = fields.name(None)?;
         let [created, updated] = stamps(fields)?;
-        let enabled = fields.boolean("enabled")?.unwrap_or(true) && connector.id != missing::CATALOGUE.id;
+        let enabled = fields.boolean("enabled")?.unwrap_or(true) && connector.id() != missing::CONNECTOR.id();
         self.links.add(id, name.as_ref(), self.archive.links.len())?;
-        self.archive.links.push(Link { id, name, enabled, connector_id: connector.id, inputs, created, updated });
+        self.archive.links.push(Link { id, name, enabled, connector_id: connector.id(), inputs, created, updated });
         Ok(())
     }
 
     pub fn add_job(&mut self, fields: Fields) -> Result<()> {
+        let names_a_link = fields.has("from-link-id") || fields.has("from-link-name");
+        if fields.has(WHOLE_JOB) && !names_a_link {
+            return self.push_job(fields, None);
+        }
         let [from, to] = SIDES.map(|(side, section)| self.read_end(fields, side, section));
-        self.push_job(fields, [from?, to?], read(fields, "driver-config-values", &DRIVER, Section::Driver)?.values)
+        let view = View::of_driver(Dialect::V1_99_7).with_aliases(&[upgrade::SAFEGUARDS, upgrade::SPEC_CHANGES]);
+        let driver = configs::read(fields, "driver-config-values", &view)?.values;
+        self.push_job(fields, Some(SqoopJob { name: None, from: from?, to: to?, driver }))
     }
 
-    fn read_end(&self, fields: Fields, side: &str, section: Section) -> Result<JobEnd> {
+    fn read_end(&self, fields: Fields, side: &str, section: Section) -> Result<End> {
         let id_key = format!("{side}-link-id");
         let key = format!("{side}-config-values");
         let place = self.links.find(fields, &id_key, &format!("{side}-link-name"))?;
         let link = &self.archive.links[place.ok_or_else(|| fields::missing(&id_key))?];
-        let mut end = JobEnd { link_id: link.id, connector_id: link.connector_id, inputs: Inputs::default() };
-        let is_kept_already = fields.text(&format!("{side}-connector-name"))? == Some(missing::CATALOGUE.name);
-        if link.connector_id == missing::CATALOGUE.id && !is_kept_already {
+        let mut end =
+            End { link_id: link.id, connector: inputs::connector(link.connector_id)?, inputs: Inputs::default() };
+        let is_kept_already = fields.text(&format!("{side}-connector-name"))? == Some(missing::CONNECTOR.name());
+        if link.connector_id == missing::CONNECTOR.id() && !is_kept_already {
             let input = if section == Section::From { &missing::FROM_INPUTS } else { &missing::TO_INPUTS };
             let values = foreign_values(fields, &key)?.into_iter().map(|(name, value, _)| (name, value));
             end.inputs.set(input, InputValue::Map(values.collect()));
             return Ok(end);
         }
-        let given = read(fields, &key, catalogue_of(link.connector_id)?, section)?;
+        let given = read(fields, &key, end.connector, section)?;
         end.inputs = given.values;
         // A Sqoop that lacks this input always appends.
         if given.mentioned.contains(APPEND.name) {
@@ -144,24 +155,36 @@ impl Arrivals {
                 id,
                 name: None,
                 enabled: true,
-                connector_id: HDFS.id,
+                connector_id: HDFS.id(),
                 inputs,
                 created,
                 updated,
             });
             id
         });
-        let (ends, driver) = v1_99_3::read_job(fields, Direction::read(fields)?, [database, files], None)?;
-        self.push_job(fields, ends, driver)
+        let job = v1_99_3::read_job(fields, Direction::read(fields)?, [database, files], None)?;
+        self.push_job(fields, Some(job))
     }
 
-    fn push_job(&mut self, fields: Fields, [from, to]: [JobEnd; 2], driver: Inputs) -> Result<()> {
+    /// Ladle's own form of the job counts where it is there, since inputs cannot say all of a job.
+    fn push_job(&mut self, fields: Fields, sqoop: Option<SqoopJob>) -> Result<()> {
+        let mut content = sqoop.clone().map(upgrade::translate).unwrap_or_default();
+        if let Some(whole) = fields.get(WHOLE_JOB) {
+            let damaged = |cause| Code::BadRequest.because(format_args!("{WHOLE_JOB} is damaged: {cause}"));
+            let WholeJob { definition, checkpoint, obstacle } = typed(whole.clone()).map_err(damaged)?;
+            content = JobContent { job: definition, checkpoint, obstacle, spelling: content.spelling };
+        }
+        if let Some(sqoop) = &sqoop {
+            for side in Side::BOTH {
+                content.job.endpoint_mut(side).link = Some(LinkRef::Id(sqoop.end(side).link_id));
+            }
+        }
+        content.job.name = fields.name(None)?;
         let id = fields.required_id("id")?;
-        let name = fields.name(None)?;
         let [created, updated] = stamps(fields)?;
         let enabled = fields.boolean("enabled")?.unwrap_or(true);
-        self.jobs.add(id, name.as_ref(), self.archive.jobs.len())?;
-        self.archive.jobs.push(Job { id, name, enabled, from, to, driver, created, updated });
+        self.jobs.add(id, content.job.name.as_ref(), self.archive.jobs.len())?;
+        self.archive.jobs.push(StoredJob { id, enabled, content, connector_ids: [None; 2], created, updated });
         Ok(())
     }
 
@@ -170,18 +193,21 @@ impl Arrivals {
     }
 
     /// Adds all, or nothing, and then lists what is left to do.
-    pub fn add_to(mut self, settings: &Settings) -> error::Result<()> {
+    pub fn add_to(
+        mut self,
+        settings: &Settings,
+        open: impl FnOnce() -> error::Result<Repository>,
+    ) -> error::Result<()> {
         self.archive.links.sort_by_key(|link| (link.id < 0, link.id));
         self.archive.jobs.sort_by_key(|job| job.id);
         let Archive { links, jobs, submissions, .. } = &self.archive;
-        for name in links.iter().map(|link| &link.name).chain(jobs.iter().map(|job| &job.name)) {
+        for name in links.iter().map(|link| &link.name).chain(jobs.iter().map(|stored| &stored.content.job.name)) {
             let checked = check_name(name.as_deref(), !settings.access.is_enforced);
             checked.map_err(|fault| Error::invalid(fault).and("Nothing was added. Rename it where it comes from"))?;
         }
         let counts = format!("Links: {}, jobs: {}, submissions: {}", links.len(), jobs.len(), submissions.len());
         let chores: Vec<_> = links.iter().filter_map(|link| Some((link.id, link.name.clone(), chore(link)?))).collect();
-        let renumbering =
-            crate::cli::tools::open(settings, &settings.repository)?.restore(self.archive).map_err(Error::invalid)?;
+        let renumbering = open()?.restore(self.archive).map_err(Error::invalid)?;
         info!("Added to {}. {counts}.", settings.repository.place);
         for (id, name, chore) in chores {
             let id = renumbering.links.get(&id).unwrap_or(&id);
@@ -202,10 +228,10 @@ impl Arrivals {
 }
 
 fn chore(link: &Link) -> Option<String> {
-    find_connector(link.connector_id).ok()?.left_to_do(&link.inputs)
+    link_kind(link.connector_id).ok()?.left_to_do(&link.inputs)
 }
 
-fn read(fields: Fields, key: &str, owner: &Configurable, section: Section) -> Result<configs::Given> {
+fn read(fields: Fields, key: &str, owner: &Connector, section: Section) -> Result<configs::Given> {
     configs::read(fields, key, &View::of(Dialect::V1_99_7, owner, section))
 }
 
@@ -223,9 +249,9 @@ fn kept_link(fields: Fields, connector: &str) -> Result<Inputs> {
         if may_be_secret { &mut secret } else { &mut open }.insert(name, value);
     }
     let mut set = |input: &Input, value| inputs.set(input, value);
-    set(&missing::ORIGINAL, InputValue::Text(connector.to_owned()));
-    set(&missing::LINK_INPUTS, InputValue::Map(open));
-    set(&missing::SECRETS, InputValue::Text(json!(secret).to_string()));
+    set(&missing_link::ORIGINAL, InputValue::Text(connector.to_owned()));
+    set(&missing_link::LINK_INPUTS, InputValue::Map(open));
+    set(&missing_link::SECRETS, InputValue::Text(json!(secret).to_string()));
     Ok(inputs)
 }
 

@@ -15,6 +15,7 @@ use crate::data::fault::Code;
 use crate::data::json::typed;
 use crate::data::submission::{Status, Submission};
 use crate::data::yarn::Application;
+use crate::repository::{SavedRecord, SavedState};
 use crate::sqoop::v2::wire;
 use crate::sqoop::v2::wire::fields::{Fields, missing, wrong_type};
 use crate::sqoop::v2::wire::submissions::SQOOP_COUNTERS;
@@ -58,6 +59,15 @@ fn read_dump(dump: &Value) -> wire::Result<Arrivals> {
     arrivals.are_from_ladle = metadata.has("ladle-format");
     each("link", list("links")?, |link| arrivals.add_link(link, &[]))?;
     each("job", list("jobs")?, |job| arrivals.add_job(job))?;
+    arrivals.archive.saved_jobs = each("saved job", list("saved-jobs")?, |saved| {
+        let state = SavedState {
+            flags: saved.get("flags").cloned().ok_or_else(|| missing("flags"))?,
+            watermark: None,
+            is_in_doubt: saved.boolean("in-doubt")?.unwrap_or(false),
+        };
+        let name = saved.required_text("name")?.to_owned();
+        Ok(SavedRecord { name, owner: saved.text("owner")?.map(str::to_owned), job_id: arrivals.job_of(saved)?, state })
+    })?;
     arrivals.archive.submissions = each("submission", list("submissions")?, |run| submission(run, &arrivals))?;
     // Sqoop lists the latest first, and ids must rise with time.
     if !arrivals.are_from_ladle {
@@ -97,7 +107,7 @@ fn submission(fields: Fields, arrivals: &Arrivals) -> wire::Result<Submission> {
         totals: rows.map(|rows| Totals { rows, bytes: counter("ladle", "BYTES_WRITTEN").unwrap_or(0) }),
         error: was_running.or(fields.text("error-summary")?).map(str::to_owned),
         warnings: warnings.filter_map(|warning| Some(warning.as_str()?.to_owned())).collect(),
-        mark: fields.text("mark")?.map(str::to_owned),
+        watermark: fields.text("mark")?.map(str::to_owned),
         application: fields
             .text("external-id")?
             .zip(fields.text("external-link")?)

@@ -9,16 +9,19 @@ use serde_json::{Value, json};
 use tracing::info;
 
 use crate::data::access::{Principal, Privilege};
-use crate::data::archive::Archive;
 use crate::data::error::{Error, Result};
-use crate::service::connectors::find_connector;
+use crate::repository::{Archive, SavedRecord, StoredJob};
+use crate::service::link_kinds::link_kind;
 use crate::service::open_repository_to_read;
 use crate::settings::{Dialect, Settings};
+use crate::sqoop::v2::inputs::SqoopJob;
+use crate::sqoop::v2::wire::fields::with_stamps;
 use crate::sqoop::v2::wire::objects::{self, Names};
+use crate::sqoop::v2::wire::objects::{WHOLE_JOB, WholeJob};
 use crate::sqoop::v2::wire::{self, submissions};
 
-/// Rises when an older Ladle could not load a dump whole. A dump without schedules has the format 1.
-pub const FORMAT: i64 = 2;
+/// Rises when an older Ladle could not load a dump whole.
+pub const FORMAT: i64 = 3;
 const DIALECT: Dialect = Dialect::V1_99_7;
 
 pub fn write(settings: &Settings, path: &Path, include_sensitive: bool) -> Result<()> {
@@ -29,7 +32,7 @@ pub fn write(settings: &Settings, path: &Path, include_sensitive: bool) -> Resul
     let repository = open_repository_to_read(&settings.repository).map_err(Error::storage)?.ok_or_else(absent)?;
     let mut archive = repository.archive().map_err(Error::storage)?;
     for link in archive.links.iter_mut().filter(|_| !include_sensitive) {
-        find_connector(link.connector_id).map_err(Error::storage)?.conceal(&mut link.inputs);
+        link_kind(link.connector_id).map_err(Error::storage)?.conceal(&mut link.inputs);
     }
     for (_, schedule) in archive.schedules.iter_mut().filter(|_| !include_sensitive) {
         *schedule = schedule.clone().without_webhooks();
@@ -57,20 +60,22 @@ fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
 /// Each object has a line to itself, so that the file can be searched and compared.
 fn write_json(file: &mut dyn Write, archive: &Archive, include_sensitive: bool) -> io::Result<()> {
     let link_names: Names = archive.links.iter().filter_map(|link| Some((link.id, link.name.clone()?))).collect();
-    let job_names: Names = archive.jobs.iter().filter_map(|job| Some((job.id, job.name.clone()?))).collect();
+    let job_names: Names =
+        archive.jobs.iter().filter_map(|job| Some((job.id, job.content.job.name.clone()?))).collect();
     let named =
         |object: wire::Result<Value>, name: &Option<String>| object.map(|object| with(object, "name", json!(name)));
     let metadata = json!({
         "version": DIALECT.version(),
         "ladle-version": env!("CARGO_PKG_VERSION"),
-        "ladle-format": if archive.schedules.is_empty() { 1 } else { FORMAT },
+        "ladle-format": FORMAT,
         "include-sensitive": include_sensitive,
     });
     write!(file, "{{\"metadata\":{metadata}")?;
     write_list(file, "links", archive.links.iter().map(|link| named(objects::link(DIALECT, link), &link.name)))?;
-    write_list(file, "jobs", archive.jobs.iter().map(|job| named(objects::job(DIALECT, job, &link_names), &job.name)))?;
+    write_list(file, "jobs", archive.jobs.iter().map(|stored| Ok(job(stored, &link_names))))?;
+    write_list(file, "saved-jobs", archive.saved_jobs.iter().map(saved_job).map(Ok))?;
     let runs = archive.submissions.iter().map(|run| {
-        with(with(submissions::write(DIALECT, run, &job_names), "mark", json!(run.mark)), "tick", json!(run.tick))
+        with(with(submissions::write(DIALECT, run, &job_names), "mark", json!(run.watermark)), "tick", json!(run.tick))
     });
     write_list(file, "submissions", runs.map(Ok))?;
     let schedules = archive.schedules.iter().map(|(job, schedule)| Ok(json!({ "job": job, "schedule": schedule })));
@@ -79,6 +84,27 @@ fn write_json(file: &mut dyn Write, archive: &Archive, include_sensitive: bool) 
     write_list(file, "roles", archive.roles.iter().map(role).map(Ok))?;
     write_list(file, "privileges", archive.privileges.iter().flatten().map(privilege).map(Ok))?;
     writeln!(file, "}}")
+}
+
+/// Sqoop's form of it, where it has one, and beside that Ladle's own.
+fn job(stored: &StoredJob, link_names: &Names) -> Value {
+    let mut object = match SqoopJob::of(stored) {
+        Some(job) => objects::job(DIALECT, stored, &job, link_names),
+        None => with_stamps(json!({ "id": stored.id, "enabled": stored.enabled }), &stored.created, &stored.updated),
+    };
+    object["name"] = json!(stored.content.job.name);
+    object[WHOLE_JOB] = json!(WholeJob::of(&stored.content));
+    object
+}
+
+fn saved_job(saved: &SavedRecord) -> Value {
+    json!({
+        "name": saved.name,
+        "owner": saved.owner,
+        "job": saved.job_id,
+        "flags": saved.state.flags,
+        "in-doubt": saved.state.is_in_doubt,
+    })
 }
 
 fn write_list(file: &mut dyn Write, key: &str, objects: impl Iterator<Item = wire::Result<Value>>) -> io::Result<()> {

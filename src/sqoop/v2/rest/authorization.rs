@@ -4,10 +4,10 @@ use std::str::FromStr;
 
 use serde_json::{Value, json};
 
+use super::call::Answer;
+use super::call::{Call, Result};
+use super::call::{DELETE, GET, POST, PUT, Route};
 use crate::data::access::{NamedPrivilege, Principal};
-use crate::server::call::{Call, Result};
-use crate::server::reply::Answer;
-use crate::server::routing::{DELETE, GET, POST, PUT, Route};
 use crate::sqoop::v2::wire::fields::{Fields, missing, wrong_type};
 
 pub static ROUTES: &[Route] = &[

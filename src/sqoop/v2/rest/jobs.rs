@@ -1,38 +1,43 @@
 //! The routes of jobs.
 
+use super::call::Answer;
+use super::call::{Call, Result};
 use super::{catalogue, links};
 use crate::data::access::ResourceKind;
-use crate::data::catalogue::Section;
 use crate::data::fault::Code;
-use crate::data::stored_job::{Job, JobDraft, JobEnd};
-use crate::server::call::{Call, Result};
-use crate::server::reply::Answer;
-use crate::service::connectors::catalogue_of;
-use crate::service::connectors::driver::DRIVER;
+use crate::data::findings::Findings;
+use crate::repository::StoredJob;
+use crate::service::JobUpdate;
 use crate::settings::Dialect;
+use crate::sqoop::v1::metastore;
+use crate::sqoop::v2::inputs::{self, End, Section, SqoopJob};
 use crate::sqoop::v2::wire::configs;
 use crate::sqoop::v2::wire::fields::Fields;
 use crate::sqoop::v2::wire::forms::View;
 use crate::sqoop::v2::wire::objects::{self, SIDES};
 
+/// Jobs that Sqoop 2 has no words for are left out.
 pub fn list(call: &Call) -> Result<Answer> {
     let jobs = call.service.jobs(catalogue::filter(call)?, &call.caller)?;
     let links = call.names(ResourceKind::Link, None)?;
-    call.list("job", jobs.iter().map(|job| objects::job(call.dialect, job, &links)))
+    let object = |stored| Some(Ok(objects::job(call.dialect, stored, &SqoopJob::of(stored)?, &links)));
+    call.list("job", jobs.iter().filter_map(object))
 }
 
 pub fn get(call: &Call) -> Result<Answer> {
-    let job = call.service.job(id(call)?, &call.caller)?;
+    let stored = call.service.job(id(call)?, &call.caller)?;
+    let job = shown(&stored)?;
     let links = call.names(ResourceKind::Link, Some(&[job.from.link_id, job.to.link_id]))?;
-    call.one("job", objects::job(call.dialect, &job, &links)?)
+    call.one("job", objects::job(call.dialect, &stored, &job, &links))
 }
 
 pub fn create(call: &Call) -> Result<Answer> {
     let body = call.json()?;
     let fields = call.unwrap(&body, "job")?;
     fields.expect_no_id(Code::JobHasId)?;
-    let (draft, views) = read(call, fields, None)?;
-    Ok(links::answer(call, &call.service.create_job(&draft, &call.caller)?, &views, draft.name))
+    let (job, views) = read(call, fields, None)?;
+    let (created, sections) = save_new(call, &job, fields)?;
+    Ok(links::answer(call, created, &sections, &views, job.name))
 }
 
 pub fn update(call: &Call) -> Result<Answer> {
@@ -40,8 +45,37 @@ pub fn update(call: &Call) -> Result<Answer> {
     let fields = call.unwrap(&body, "job")?;
     let stored = call.service.job_to_update(id(call)?, &call.caller)?;
     fields.expect_id(stored.id)?;
-    let (draft, views) = read(call, fields, Some(&stored))?;
-    Ok(links::answer(call, &call.service.update_job(stored.id, &draft, &call.caller)?, &views, None))
+    let (job, views) = read(call, fields, Some((stored.id, &shown(&stored)?)))?;
+    let sections = save_changed(call, &job, &stored, fields.integer("update-date")?)?;
+    Ok(links::answer(call, None, &sections, &views, None))
+}
+
+pub fn shown(stored: &StoredJob) -> Result<SqoopJob> {
+    SqoopJob::of(stored).ok_or_else(|| {
+        let id = stored.id;
+        Code::JobNotFound.because(format_args!("job {id} has an end without a link, so only /api/v1 can show it"))
+    })
+}
+
+/// Gives the id, unless an error is among the findings of from, to and driver.
+pub fn save_new(call: &Call, job: &SqoopJob, fields: Fields) -> Result<(Option<i64>, [Findings; 3])> {
+    let (content, mut sections) = job.to_job(None);
+    let verdict = call.service.create_job(&content, fields.boolean("enabled")?.unwrap_or(true), &call.caller)?;
+    job.place(&verdict.findings, &mut sections);
+    Ok((verdict.created, sections))
+}
+
+/// Without `read_at`, the sender counts as having read `stored`, which has filled in what the body lacks.
+pub fn save_changed(call: &Call, job: &SqoopJob, stored: &StoredJob, read_at: Option<i64>) -> Result<[Findings; 3]> {
+    let (content, mut sections) = job.to_job(Some(stored));
+    let update = JobUpdate {
+        saved_flags: metastore::flags_after_update(&call.service, stored, &content, &call.caller)?,
+        content,
+        sets_checkpoint: true,
+        read_at: read_at.or(Some(stored.updated.epoch_ms)),
+    };
+    job.place(&call.service.update_job(stored.id, update, &call.caller)?.findings, &mut sections);
+    Ok(sections)
 }
 
 pub fn delete(call: &Call) -> Result<Answer> {
@@ -60,48 +94,46 @@ pub fn id(call: &Call) -> Result<i64> {
     call.service.job_id(&call.key)
 }
 
-/// Without a date in the body, it is that of the stored job, which has filled in what the body lacks.
-fn read_at(fields: Fields, stored: Option<&Job>) -> Result<Option<i64>> {
-    Ok(fields.integer("update-date")?.or(stored.map(|job| job.updated.epoch_ms)))
-}
-
-fn read(call: &Call, fields: Fields, stored: Option<&Job>) -> Result<(JobDraft, [View; 3])> {
-    let (from, from_view) = read_end(call, fields, SIDES[0], stored.map(|job| &job.from))?;
-    let (mut to, to_view) = read_end(call, fields, SIDES[1], stored.map(|job| &job.to))?;
+fn read(call: &Call, fields: Fields, stored: Option<(i64, &SqoopJob)>) -> Result<(SqoopJob, [View; 3])> {
+    let before = stored.map(|(_, job)| job);
+    let (from, from_view) = read_end(call, fields, SIDES[0], before.map(|job| &job.from))?;
+    let (mut to, to_view) = read_end(call, fields, SIDES[1], before.map(|job| &job.to))?;
     if call.dialect == Dialect::V1_99_7 {
         objects::default_append_mode(&mut to, false);
     }
-    let view = View::of(call.dialect, &DRIVER, Section::Driver);
-    let draft = JobDraft {
-        read_at: read_at(fields, stored)?,
-        name: fields.name(stored.map(|job| (job.id, &job.name)))?,
-        enabled: fields.boolean("enabled")?.unwrap_or(true),
+    let view = View::of_driver(call.dialect);
+    let job = SqoopJob {
+        name: fields.name(stored.map(|(id, job)| (id, &job.name)))?,
         from,
         to,
-        driver: configs::read(fields, "driver-config-values", &view)?.over(stored.map(|job| &job.driver), &view),
+        driver: configs::read(fields, "driver-config-values", &view)?.over(before.map(|job| &job.driver), &view),
     };
-    Ok((draft, [from_view, to_view, view]))
+    Ok((job, [from_view, to_view, view]))
 }
 
 fn read_end(
     call: &Call,
     fields: Fields,
     (side, section): (&str, Section),
-    stored: Option<&JobEnd>,
-) -> Result<(JobEnd, View)> {
+    stored: Option<&End>,
+) -> Result<(End, View)> {
     let link_id = match fields.text(&format!("{side}-link-name"))? {
         Some(name) => call.service.link_id(name)?,
         None => fields.required_id(&format!("{side}-link-id"))?,
     };
-    let connector = catalogue_of(call.service.link(link_id, &call.caller)?.connector_id)?;
-    if let Some(other) = links::named_connector(fields, &format!("{side}-"))?.filter(|other| other.id != connector.id) {
+    let connector = inputs::connector(call.service.link(link_id, &call.caller)?.connector_id)?;
+    if let Some(other) =
+        links::named_connector(fields, &format!("{side}-"))?.filter(|other| other.id() != connector.id())
+    {
         return Err(Code::BadArgument.because(format_args!(
             "{side}-connector-id is {} ({}), but link {link_id} is of connector {}",
-            other.id, other.name, connector.id
+            other.id(),
+            other.name(),
+            connector.id()
         )));
     }
     let view = View::of(call.dialect, connector, section);
-    let stored = stored.filter(|end| end.connector_id == connector.id).map(|end| &end.inputs);
+    let stored = stored.filter(|end| end.connector.id() == connector.id()).map(|end| &end.inputs);
     let inputs = configs::read(fields, &format!("{side}-config-values"), &view)?.over(stored, &view);
-    Ok((JobEnd { link_id, connector_id: connector.id, inputs }, view))
+    Ok((End { link_id, connector, inputs }, view))
 }

@@ -2,15 +2,14 @@
 
 use serde_json::Value;
 
+use super::call::Answer;
+use super::call::{Call, Result};
 use super::catalogue;
-use crate::data::catalogue::{Configurable, Section};
 use crate::data::fault::Code;
-use crate::data::findings::Verdict;
+use crate::data::findings::Findings;
 use crate::data::link::{Link, LinkDraft};
-use crate::server::call::{Call, Result};
-use crate::server::reply::Answer;
-use crate::service::connectors::{catalogue_of, find_catalogue};
 use crate::settings::Dialect;
+use crate::sqoop::v2::inputs::{self, Connector, Section};
 use crate::sqoop::v2::wire::fields::{Fields, missing};
 use crate::sqoop::v2::wire::forms::View;
 use crate::sqoop::v2::wire::{configs, objects, verdicts};
@@ -29,7 +28,8 @@ pub fn create(call: &Call) -> Result<Answer> {
     let fields = call.unwrap(&body, "link")?;
     fields.expect_no_id(Code::LinkHasId)?;
     let (draft, view) = read(call, fields, None)?;
-    Ok(answer(call, &call.service.create_link(&draft, &call.caller)?, &[view], draft.name))
+    let verdict = call.service.create_link(&draft, &call.caller)?;
+    Ok(answer(call, verdict.created, &[verdict.findings], &[view], draft.name))
 }
 
 pub fn update(call: &Call) -> Result<Answer> {
@@ -38,7 +38,8 @@ pub fn update(call: &Call) -> Result<Answer> {
     let stored = call.service.link_to_update(id(call)?, &call.caller)?;
     fields.expect_id(stored.id)?;
     let (draft, view) = read(call, fields, Some(&stored))?;
-    Ok(answer(call, &call.service.update_link(stored.id, draft, &call.caller)?, &[view], None))
+    let verdict = call.service.update_link(stored.id, draft, &call.caller)?;
+    Ok(answer(call, None, &[verdict.findings], &[view], None))
 }
 
 pub fn delete(call: &Call) -> Result<Answer> {
@@ -58,26 +59,34 @@ pub fn id(call: &Call) -> Result<i64> {
 }
 
 /// In 1.99.7, a name tells that something was created.
-pub fn answer(call: &Call, verdict: &Verdict, views: &[View], name: Option<String>) -> Answer {
-    let mut object = verdicts::write(verdict, views);
-    if let Some(id) = verdict.created.filter(|_| call.dialect == Dialect::V1_99_7) {
+pub fn answer(
+    call: &Call,
+    created: Option<i64>,
+    sections: &[Findings],
+    views: &[View],
+    name: Option<String>,
+) -> Answer {
+    let mut object = verdicts::write(created, sections, views);
+    if let Some(id) = created
+        && call.dialect == Dialect::V1_99_7
+    {
         object["name"] = Value::from(objects::name_or_id(name.as_ref(), id));
     }
     object.into()
 }
 
 /// The connector that a body names by `PREFIXconnector-name` or `PREFIXconnector-id`.
-pub fn named_connector(fields: Fields, prefix: &str) -> Result<Option<&'static Configurable>> {
+pub fn named_connector(fields: Fields, prefix: &str) -> Result<Option<&'static Connector>> {
     match fields.text(&format!("{prefix}connector-name"))? {
-        Some(name) => find_catalogue(name).map(Some),
-        None => fields.id(&format!("{prefix}connector-id"))?.map(catalogue_of).transpose(),
+        Some(name) => inputs::find_connector(name).map(Some),
+        None => fields.id(&format!("{prefix}connector-id"))?.map(inputs::connector).transpose(),
     }
 }
 
 fn read(call: &Call, fields: Fields, stored: Option<&Link>) -> Result<(LinkDraft, View)> {
     let connector = match (named_connector(fields, "")?, stored) {
         (Some(connector), _) => connector,
-        (None, Some(stored)) => catalogue_of(stored.connector_id)?,
+        (None, Some(stored)) => inputs::connector(stored.connector_id)?,
         (None, None) if call.dialect == Dialect::V1_99_7 => return Err(missing("connector-name")),
         (None, None) => return Err(missing("connector-id")),
     };
@@ -85,7 +94,7 @@ fn read(call: &Call, fields: Fields, stored: Option<&Link>) -> Result<(LinkDraft
     let draft = LinkDraft {
         name: fields.name(stored.map(|link| (link.id, &link.name)))?,
         enabled: fields.boolean("enabled")?.unwrap_or(true),
-        connector_id: connector.id,
+        connector_id: connector.id(),
         inputs: configs::read(fields, "link-config-values", &view)?.over(stored.map(|link| &link.inputs), &view),
     };
     Ok((draft, view))

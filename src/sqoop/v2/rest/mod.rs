@@ -1,13 +1,14 @@
 //! The REST APIs of Sqoop. 1.99.5 and 1.99.7 have the same routes, and differ in their JSON.
 
-pub mod authorization;
+mod authorization;
+pub mod call;
 mod catalogue;
 mod jobs;
 mod links;
 mod submissions;
 mod v1_99_3;
 
-use crate::server::routing::{DELETE, GET, POST, PUT, Route};
+use self::call::{DELETE, GET, POST, PUT, Route};
 use crate::settings::Dialect;
 
 /// The routes that only 1.99.3 has.
@@ -16,7 +17,7 @@ pub use self::v1_99_3::OWN_ROUTES as ONLY_1_99_3;
 /// The first path that matches wins.
 pub fn routes(dialect: Dialect) -> impl Iterator<Item = &'static Route> {
     let tables = if dialect == Dialect::V1_99_3 { [v1_99_3::ROUTES, ONLY_1_99_3] } else { [SINCE_1_99_5, &[]] };
-    tables.into_iter().flatten().chain(COMMON)
+    tables.into_iter().flatten().chain(COMMON).chain(authorization::ROUTES)
 }
 
 static COMMON: &[Route] = &[

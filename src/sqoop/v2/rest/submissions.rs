@@ -1,10 +1,10 @@
 //! The routes that start, stop and watch runs.
 
+use super::call::Answer;
+use super::call::{Call, Result};
 use super::jobs;
 use crate::data::access::ResourceKind;
 use crate::data::submission::Submission;
-use crate::server::call::{Call, Result};
-use crate::server::reply::Answer;
 use crate::sqoop::v2::wire::submissions;
 
 pub fn start(call: &Call) -> Result<Answer> {

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
+use super::call::Answer;
+use super::call::{Call, Result};
+use super::call::{DELETE, GET, POST, PUT, Route};
 use super::{jobs, links, submissions};
 use crate::data::error::quoted;
 use crate::data::fault::Code;
 use crate::data::link::{Link, LinkDraft};
-use crate::data::stored_job::{Job, JobDraft};
-use crate::server::call::{Call, Result};
-use crate::server::reply::Answer;
-use crate::server::routing::{DELETE, GET, POST, PUT, Route};
-use crate::service::connectors::JDBC;
+use crate::repository::StoredJob;
+use crate::sqoop::v2::inputs::{JDBC, SqoopJob};
 use crate::sqoop::v2::wire::fields::Fields;
 use crate::sqoop::v2::wire::v1_99_3 as wire;
 use crate::sqoop::v2::wire::v1_99_3::{CONNECTOR_ID, Direction};
@@ -42,9 +42,9 @@ fn with_resources(objects: impl IntoIterator<Item = Value>) -> Result<Answer> {
 }
 
 fn connector(call: &Call) -> Result<Answer> {
-    if !["", JDBC.name, &CONNECTOR_ID.to_string()].contains(&call.key.as_str()) {
+    if !["", JDBC.name(), &CONNECTOR_ID.to_string()].contains(&call.key.as_str()) {
         let key = quoted(&call.key);
-        let name = JDBC.name;
+        let name = JDBC.name();
         return Err(
             Code::UnknownName.because(format_args!("there is no connector {key}, only {name} ({CONNECTOR_ID})"))
         );
@@ -53,7 +53,7 @@ fn connector(call: &Call) -> Result<Answer> {
 }
 
 fn list_connections(call: &Call) -> Result<Answer> {
-    with_resources(call.service.links(Some(JDBC.id), &call.caller)?.iter().map(wire::connection))
+    with_resources(call.service.links(Some(JDBC.id()), &call.caller)?.iter().map(wire::connection))
 }
 
 fn get_connection(call: &Call) -> Result<Answer> {
@@ -77,7 +77,7 @@ fn update_connection(call: &Call) -> Result<Answer> {
 }
 
 fn as_connection(link: Link) -> Result<Link> {
-    if link.connector_id == JDBC.id {
+    if link.connector_id == JDBC.id() {
         return Ok(link);
     }
     Err(Code::LinkNotFound.because(format_args!("link {} is not to a database, so 1.99.3 cannot show it", link.id)))
@@ -85,25 +85,29 @@ fn as_connection(link: Link) -> Result<Link> {
 
 fn read_connection(fields: Fields, stored: Option<&Link>) -> Result<LinkDraft> {
     // Under `/sqoop`, a caller may have the id from another dialect's list.
-    if let Some(id) = fields.id("connector-id")?.filter(|id| ![CONNECTOR_ID, JDBC.id].contains(id)) {
+    if let Some(id) = fields.id("connector-id")?.filter(|id| ![CONNECTOR_ID, JDBC.id()].contains(id)) {
         return Err(Code::UnknownName.because(format_args!("there is no connector {id}, only {CONNECTOR_ID}")));
     }
     Ok(LinkDraft {
         name: fields.name(stored.map(|link| (link.id, &link.name)))?,
         enabled: fields.boolean("enabled")?.unwrap_or(true),
-        connector_id: JDBC.id,
+        connector_id: JDBC.id(),
         inputs: wire::read_connection(fields, stored.map(|link| &link.inputs))?,
     })
 }
 
 fn list_jobs(call: &Call) -> Result<Answer> {
-    let jobs = call.service.jobs(Some(JDBC.id), &call.caller)?;
-    with_resources(jobs.iter().filter_map(|job| Some(wire::job(job, Direction::of(job)?))))
+    let jobs = call.service.jobs(Some(JDBC.id()), &call.caller)?;
+    with_resources(jobs.iter().filter_map(|stored| {
+        let (job, direction) = shown(stored).ok()?;
+        Some(wire::job(stored, &job, direction))
+    }))
 }
 
 fn get_job(call: &Call) -> Result<Answer> {
-    let job = call.service.job(jobs::id(call)?, &call.caller)?;
-    with_resources([wire::job(&job, direction_of(&job)?)])
+    let stored = call.service.job(jobs::id(call)?, &call.caller)?;
+    let (job, direction) = shown(&stored)?;
+    with_resources([wire::job(&stored, &job, direction)])
 }
 
 fn create_job(call: &Call) -> Result<Answer> {
@@ -111,8 +115,8 @@ fn create_job(call: &Call) -> Result<Answer> {
     let fields = call.unwrap(&body, "job")?;
     fields.expect_no_id(Code::JobHasId)?;
     let direction = Direction::read(fields)?;
-    let draft = read_job(call, fields, direction, None)?;
-    Ok(wire::job_verdict(&call.service.create_job(&draft, &call.caller)?, direction).into())
+    let (created, sections) = jobs::save_new(call, &read_job(call, fields, direction, None)?, fields)?;
+    Ok(wire::job_verdict(created, &sections, direction).into())
 }
 
 fn update_job(call: &Call) -> Result<Answer> {
@@ -120,35 +124,30 @@ fn update_job(call: &Call) -> Result<Answer> {
     let fields = call.unwrap(&body, "job")?;
     let stored = call.service.job_to_update(jobs::id(call)?, &call.caller)?;
     fields.expect_id(stored.id)?;
-    let direction = direction_of(&stored)?;
+    let (before, direction) = shown(&stored)?;
     if fields.get("type").is_some() && Direction::read(fields)? != direction {
         return Err(Code::BadArgument.because("a job cannot change its type. Create another job"));
     }
-    let draft = read_job(call, fields, direction, Some(&stored))?;
-    Ok(wire::job_verdict(&call.service.update_job(stored.id, &draft, &call.caller)?, direction).into())
+    let job = read_job(call, fields, direction, Some((stored.id, &before)))?;
+    Ok(wire::job_verdict(None, &jobs::save_changed(call, &job, &stored, None)?, direction).into())
 }
 
-fn direction_of(job: &Job) -> Result<Direction> {
-    Direction::of(job).ok_or_else(|| {
-        Code::JobNotFound
-            .because(format_args!("job {} is not between a database and files, so 1.99.3 cannot show it", job.id))
-    })
+fn shown(stored: &StoredJob) -> Result<(SqoopJob, Direction)> {
+    let job = jobs::shown(stored)?;
+    let Some(direction) = Direction::of(&job) else {
+        return Err(Code::JobNotFound
+            .because(format_args!("job {} is not between a database and files, so 1.99.3 cannot show it", stored.id)));
+    };
+    Ok((job, direction))
 }
 
-fn read_job(call: &Call, fields: Fields, direction: Direction, stored: Option<&Job>) -> Result<JobDraft> {
+fn read_job(call: &Call, fields: Fields, direction: Direction, stored: Option<(i64, &SqoopJob)>) -> Result<SqoopJob> {
+    let before = stored.map(|(_, job)| job);
     let database = as_connection(call.service.link(fields.required_id("connection-id")?, &call.caller)?)?.id;
-    let files = match stored {
+    let files = match before {
         Some(job) => direction.turn([job.from.link_id, job.to.link_id])[1],
         None => call.service.default_files_link(&call.caller)?,
     };
-    let ([from, to], driver) = wire::read_job(fields, direction, [database, files], stored)?;
-    let name = fields.name(stored.map(|job| (job.id, &job.name)))?;
-    Ok(JobDraft {
-        name,
-        enabled: fields.boolean("enabled")?.unwrap_or(true),
-        from,
-        to,
-        driver,
-        read_at: stored.map(|job| job.updated.epoch_ms),
-    })
+    let job = wire::read_job(fields, direction, [database, files], before)?;
+    Ok(SqoopJob { name: fields.name(stored.map(|(id, job)| (id, &job.name)))?, ..job })
 }

@@ -10,8 +10,8 @@ use super::prompts::{self, Finding, Findings};
 use super::screen::say;
 use super::session::Session;
 use super::sheet::{Section, Sheet};
+use crate::data::error::ErrorKind;
 use crate::data::error::{Error, Result};
-use crate::data::fault::Code;
 use crate::settings::Dialect;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -177,7 +177,7 @@ impl Noun {
                     say!("\nSome values cannot be used. Please correct them");
                     prompts::ask_inputs(session.console()?, &mut sheet, Some(&verdict.sections))?;
                 }
-                Err(error) if asks_again && is_about_the_name(&error) => {
+                Err(error) if asks_again && error.kind == ErrorKind::BadName => {
                     say!("Error message: {error}");
                     prompts::ask_name(session.console()?, &mut sheet)?;
                 }
@@ -207,12 +207,6 @@ impl Noun {
         };
         session.client()?.call_with_ticket(method, &path, Some(&json!({ format!("{noun}s"): [object] })))
     }
-}
-
-fn is_about_the_name(error: &Error) -> bool {
-    let message = error.to_string();
-    [Code::LinkNotSaved, Code::JobNotSaved].iter().any(|code| message.starts_with(code.name()))
-        || message.contains("cannot be a name")
 }
 
 impl Verdict {

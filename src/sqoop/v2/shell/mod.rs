@@ -24,13 +24,14 @@ use self::screen::say;
 use self::session::Session;
 use crate::data::error::{Error, Result};
 use crate::security::keys;
+use crate::sqoop::remote::Connect;
 
 const PROMPT: &str = "sqoop:000> ";
 const STARTUP_FILE: &str = ".sqoop2rc";
 
 /// On a terminal a failed command is reported and the shell goes on. Anywhere else it is the shell's own error.
-pub fn run(script: Option<&Path>) -> Result<()> {
-    let mut session = Session::from_environment()?;
+pub fn run(script: Option<&Path>, network: &'static dyn Connect) -> Result<()> {
+    let mut session = Session::from_environment(network)?;
     let console = script.is_none().then(Console::open).transpose()?;
     let is_terminal = console.as_ref().is_some_and(Console::is_terminal);
     let survive = |outcome: Result<()>| match outcome {

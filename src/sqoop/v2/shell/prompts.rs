@@ -54,7 +54,7 @@ pub fn ask_name(console: &mut Console, sheet: &mut Sheet) -> Result<()> {
 }
 
 /// A question for these would shift the answers that scripts give.
-const ONLY_BY_FLAG: [&str; 2] = ["incrementalRead.mode", "specConfig.changes"];
+const ONLY_BY_FLAG: [&str; 1] = ["incrementalRead.mode"];
 
 /// After a refusal, it asks only for what the errors are about.
 pub fn ask_inputs(console: &mut Console, sheet: &mut Sheet, refusal: Option<&[Findings]>) -> Result<()> {

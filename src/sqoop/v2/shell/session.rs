@@ -8,10 +8,10 @@ use super::console::Console;
 use super::grammar::{HOST, OPTION, PORT, STORE_GENERATOR, STORE_PASSWORD, TLS, TRUSTSTORE, URL, VALUE, WEBAPP};
 use super::parsing::Arguments;
 use super::screen::say;
-use crate::client::{Client, Credentials, ServerUrl};
 use crate::data::error::{Error, Result, quoted};
 use crate::security::keys::{self, Passwords, Store};
 use crate::settings::Password;
+use crate::sqoop::remote::{Connect, Remote, ServerUrl};
 
 /// The one dialect that shows every input, whatever `/sqoop` speaks.
 const API: &str = "/sqoop-1.99.7";
@@ -24,11 +24,12 @@ pub struct Session {
     pub poll_timeout: Duration,
     pub has_ended: bool,
     truststore: Option<(PathBuf, Passwords)>,
-    client: Option<Client>,
+    client: Option<Box<dyn Remote>>,
+    network: &'static dyn Connect,
 }
 
 impl Session {
-    pub fn from_environment() -> Result<Self> {
+    pub fn from_environment(network: &'static dyn Connect) -> Result<Self> {
         let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
         let is_encrypted = variable("SQOOP2_PROTOCOL").is_some_and(|name| !name.trim().eq_ignore_ascii_case("http"));
         let usual = ServerUrl { is_encrypted, host: "localhost".to_owned(), port: 12000, path: "/sqoop".to_owned() };
@@ -44,22 +45,23 @@ impl Session {
             has_ended: false,
             truststore: None,
             client: None,
+            network,
         })
     }
 
-    pub fn client(&mut self) -> Result<&mut Client> {
+    pub fn client(&mut self) -> Result<&mut Box<dyn Remote>> {
         let client = self.client.take().map_or_else(|| self.connect(API), Ok)?;
         Ok(self.client.insert(client))
     }
 
     /// For what Sqoop has no route for.
-    pub fn plain_client(&self) -> Result<Client> {
+    pub fn plain_client(&self) -> Result<Box<dyn Remote>> {
         self.connect("/api/v1")
     }
 
-    fn connect(&self, api: &str) -> Result<Client> {
+    fn connect(&self, api: &str) -> Result<Box<dyn Remote>> {
         let truststore = self.truststore.as_ref().map(|(file, passwords)| (file.as_path(), passwords));
-        Client::new(self.server.with_api(api), Credentials::new(None), truststore)
+        self.network.connect(self.server.with_api(api), None, truststore)
     }
 
     pub fn console(&mut self) -> Result<&mut Console> {

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use super::Result;
 use super::fields::{self, Fields, wrong_type};
 use super::forms::{Field, View};
-use crate::data::catalogue::{InputKind, Section};
+use crate::data::catalogue::InputKind;
 use crate::data::error::quoted;
 use crate::data::fault::Code;
 use crate::data::inputs::{InputValue, Inputs, split_list};
 use crate::settings::Dialect;
+use crate::sqoop::v2::inputs::Section;
 
 /// It writes a password that it is given: the service hands out links without theirs.
 pub fn write(view: &View, values: &Inputs) -> Value {
@@ -24,7 +25,7 @@ pub fn write(view: &View, values: &Inputs) -> Value {
         object
     };
     let configs = view.forms.iter().map(|form| {
-        let kind = match (form.config.section, view.dialect) {
+        let kind = match (view.section, view.dialect) {
             (Section::Link, Dialect::V1_99_3) => "CONNECTION",
             (Section::Link, _) => "LINK",
             _ => "JOB",

@@ -1,23 +1,30 @@
 //! Which inputs a dialect shows, and under which names.
 
-use crate::data::catalogue::{Config, Configurable, Input, InputKind, Section};
-use crate::service::connectors::driver::{EXTRA_JARS, SAFEGUARDS, SPEC_PATCH};
-use crate::service::connectors::hdfs::inputs as hdfs;
-use crate::service::connectors::jdbc::inputs as jdbc;
+use crate::data::catalogue::{Config, Input, InputKind};
+use crate::service::link_kinds::hdfs::inputs as hdfs_link;
+use crate::service::link_kinds::jdbc::inputs as jdbc_link;
 use crate::settings::Dialect;
+use crate::sqoop::v2::inputs::{Connector, Section, driver, hdfs, jdbc};
 
-const LADLES_OWN: [Input; 3] = [hdfs::FROM_FORMAT, hdfs::TO_FORMAT, jdbc::MAX_CONNECTIONS];
+const LADLES_OWN: [Input; 3] = [hdfs::FROM_FORMAT, hdfs::TO_FORMAT, jdbc_link::MAX_CONNECTIONS];
 /// Ladle's own that only 1.99.7 shows.
-const LADLES_LATER: [Input; 3] = [SAFEGUARDS, SPEC_PATCH, jdbc::INCREMENT_MODE];
+const LADLES_LATER: [Input; 1] = [jdbc::INCREMENT_MODE];
 /// 1.99.6 has the format of 1.99.5, so that dialect shows them.
-const SINCE_1_99_6: [Input; 4] = [jdbc::CHECK_COLUMN, jdbc::LAST_VALUE, hdfs::CONF_DIR, hdfs::APPEND];
+const SINCE_1_99_6: [Input; 4] = [jdbc::CHECK_COLUMN, jdbc::LAST_VALUE, hdfs_link::CONF_DIR, hdfs::APPEND];
 /// A type that an older client does not know would keep it from reading any connector.
-const SINCE_1_99_7: [Input; 6] =
-    [jdbc::FETCH_SIZE, jdbc::IDENTIFIER_QUOTE, hdfs::OVERRIDES, hdfs::INCREMENT, hdfs::LAST_CHANGE, EXTRA_JARS];
+const SINCE_1_99_7: [Input; 6] = [
+    jdbc_link::FETCH_SIZE,
+    jdbc_link::IDENTIFIER_QUOTE,
+    hdfs_link::OVERRIDES,
+    hdfs::INCREMENT,
+    hdfs::LAST_CHANGE,
+    driver::EXTRA_JARS,
+];
 
 /// One list of configs on the wire.
 pub struct View {
     pub dialect: Dialect,
+    pub section: Section,
     pub forms: Vec<Form>,
     /// Understood in a request, and never shown.
     pub aliases: Vec<Field>,
@@ -43,17 +50,33 @@ pub struct Field {
 
 impl View {
     /// For 1.99.5 or 1.99.7. Each understands the other's inputs.
-    pub fn of(dialect: Dialect, owner: &Configurable, section: Section) -> Self {
+    pub fn of(dialect: Dialect, connector: &Connector, section: Section) -> Self {
+        Self::of_configs(dialect, connector.configs_of(section), section)
+    }
+
+    pub fn of_driver(dialect: Dialect) -> Self {
+        Self::of_configs(dialect, driver::PART.configs, Section::Driver)
+    }
+
+    fn of_configs(dialect: Dialect, configs: &'static [Config], section: Section) -> Self {
         let other = if dialect == Dialect::V1_99_7 { Dialect::V1_99_5 } else { Dialect::V1_99_7 };
         let form = |config: &'static Config| {
             let fields = config.inputs.iter().filter_map(|input| field(dialect, input)).collect();
             Form { id: config.id, name: config.name, config, fields }
         };
+        let inputs = configs.iter().flat_map(|config| config.inputs);
         Self {
             dialect,
-            forms: owner.configs_of(section).map(form).filter(|form| !form.fields.is_empty()).collect(),
-            aliases: owner.inputs_of(section).filter_map(|input| field(other, input)).collect(),
+            section,
+            forms: configs.iter().map(form).filter(|form| !form.fields.is_empty()).collect(),
+            aliases: inputs.filter_map(|input| field(other, input)).collect(),
         }
+    }
+
+    /// Also understands these inputs in a request.
+    pub fn with_aliases(mut self, inputs: &'static [Input]) -> Self {
+        self.aliases.extend(inputs.iter().filter_map(|input| field(self.dialect, input)));
+        self
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> + Clone {
@@ -89,7 +112,7 @@ fn field(dialect: Dialect, input: &'static Input) -> Option<Field> {
     }
     Some(match input.name {
         _ if is_among(&[jdbc::TO_SQL]) => return None,
-        _ if is_among(&[jdbc::URL]) => Field { kind: InputKind::Text { size: 2000 }, ..plain },
+        _ if is_among(&[jdbc_link::URL]) => Field { kind: InputKind::Text { size: 2000 }, ..plain },
         "fromJobConfig.columns" => Field { name: "fromJobConfig.columnList", kind: InputKind::List, ..plain },
         "toJobConfig.columns" => Field { name: "toJobConfig.columnList", kind: InputKind::List, ..plain },
         _ => plain,

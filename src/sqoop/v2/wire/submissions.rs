@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::objects::{Names, name_or_id};
-use crate::connectors::shared::sql::config::Rows;
-use crate::connectors::{SinkSpec, SourceSpec};
+use crate::connectors::config::Location;
 use crate::data::schema::{Column, ColumnType};
 use crate::data::submission::Submission;
 use crate::service::Started;
@@ -15,36 +14,19 @@ use crate::settings::Dialect;
 pub const SQOOP_COUNTERS: &str = "org.apache.sqoop.submission.counter.SqoopCounters";
 /// The client needs a decimal point in every progress.
 const NO_PROGRESS: f64 = -1.0;
-const FILES_SCHEMA: &str = "HDFS file";
 
 pub fn started(dialect: Dialect, Started { submission, spec, columns }: &Started, jobs: &Names) -> Value {
     let mut object = write(dialect, submission, jobs);
     let Some([source_columns, target_columns]) = columns else { return object };
-    let source = match &spec.source {
-        #[cfg(test)]
-        SourceSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
-        SourceSpec::Files(_) => FILES_SCHEMA,
-        SourceSpec::Hive(source) => &source.table.name,
-        SourceSpec::Database(source) => match &source.rows {
-            Rows::Table { table, .. } => &table.name,
-            Rows::Query { .. } => "Query",
-        },
-    };
-    let target = match &spec.sink {
-        #[cfg(test)]
-        SinkSpec::Memory(_) => unreachable!("Sqoop has no such connector"),
-        SinkSpec::Files(_) => FILES_SCHEMA,
-        SinkSpec::Hive(sink) => &sink.table.name,
-        SinkSpec::Cells(sink) => &sink.table,
-        SinkSpec::Database(sink) => &sink.table.name,
-    };
-    let [from_key, to_key] = match (dialect, &spec.source) {
-        (Dialect::V1_99_3, SourceSpec::Database(_)) => ["schema-connector", "schema-hio"],
-        (Dialect::V1_99_3, SourceSpec::Files(_)) => ["schema-hio", "schema-connector"],
+    let source = spec.source.location();
+    let target = spec.sink.location();
+    let [from_key, to_key] = match (dialect, &source) {
+        (Dialect::V1_99_3, Location::Folder { .. }) => ["schema-hio", "schema-connector"],
+        (Dialect::V1_99_3, _) => ["schema-connector", "schema-hio"],
         _ => ["from-schema", "to-schema"],
     };
-    object[from_key] = schema(source, source_columns, submission.created.epoch_ms);
-    object[to_key] = schema(target, target_columns, submission.created.epoch_ms);
+    object[from_key] = schema(&source, source_columns, submission.created.epoch_ms);
+    object[to_key] = schema(&target, target_columns, submission.created.epoch_ms);
     object
 }
 
@@ -93,7 +75,12 @@ pub fn write(dialect: Dialect, submission: &Submission, jobs: &Names) -> Value {
 }
 
 /// The client throws on an empty or a repeated name, so such columns are left out.
-fn schema(name: &str, columns: &[Column], created: i64) -> Value {
+fn schema(location: &Location, columns: &[Column], created: i64) -> Value {
+    let name = match location {
+        Location::Folder { .. } => "HDFS file",
+        Location::Query { .. } => "Query",
+        Location::Table { name, .. } => name,
+    };
     let mut seen = HashSet::new();
     let shown = columns.iter().filter(|column| column.kind != ColumnType::Line);
     let shown = shown.filter(|column| !column.name.is_empty() && seen.insert(&column.name));

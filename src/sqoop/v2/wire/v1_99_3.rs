@@ -5,18 +5,18 @@ use serde_json::{Value, json};
 use super::fields::{Fields, with_stamps, wrong_type};
 use super::forms::{Field, Form, View};
 use super::objects::default_append_mode;
+use super::objects::with_hidden_fields;
 use super::{Result, VERSION, configs, verdicts};
-use crate::data::catalogue::{Configurable, Input, InputKind, Section};
+use crate::data::catalogue::{Input, InputKind};
 use crate::data::findings::{Findings, Verdict};
 use crate::data::inputs::{InputValue, Inputs};
 use crate::data::link::Link;
 use crate::data::stamp::Stamp;
-use crate::data::stored_job::{Job, JobEnd};
-use crate::service::connectors::driver::{DRIVER, EXTRACTORS, LOADERS};
-use crate::service::connectors::hdfs::inputs as hdfs;
-use crate::service::connectors::jdbc::inputs as jdbc;
-use crate::service::connectors::{HDFS, JDBC};
+use crate::repository::StoredJob;
+use crate::service::link_kinds::jdbc::inputs as link;
 use crate::settings::Dialect;
+use crate::sqoop::v2::inputs::driver::{EXTRACTORS, LOADERS};
+use crate::sqoop::v2::inputs::{Connector, End, HDFS, JDBC, Section, SqoopJob, driver, hdfs, jdbc};
 
 pub const CONNECTOR_ID: i64 = 1;
 
@@ -37,9 +37,9 @@ pub enum Direction {
 
 impl Direction {
     /// `None` for a job that this dialect has no words for.
-    pub fn of(job: &Job) -> Option<Self> {
-        let ends = [job.from.connector_id, job.to.connector_id];
-        [Self::Import, Self::Export].into_iter().find(|direction| direction.turn(ends) == [JDBC.id, HDFS.id])
+    pub fn of(job: &SqoopJob) -> Option<Self> {
+        let ends = [job.from.connector.id(), job.to.connector.id()];
+        [Self::Import, Self::Export].into_iter().find(|direction| direction.turn(ends) == [JDBC.id(), HDFS.id()])
     }
 
     pub fn read(job: Fields) -> Result<Self> {
@@ -62,30 +62,30 @@ impl Direction {
 fn form(
     id: i64,
     name: &'static str,
-    of: (&Configurable, Section),
+    of: (&Connector, Section),
     fields: &[(i64, &'static str, &'static Input)],
 ) -> Option<Form> {
     let fields = fields.iter().map(|&(id, name, input)| Field { id, name, kind: input.kind, input, is_native: true });
-    Some(Form { id, name, config: of.0.configs_of(of.1).next()?, fields: fields.collect() })
+    Some(Form { id, name, config: of.0.configs_of(of.1).first()?, fields: fields.collect() })
 }
 
-fn view<const N: usize>(forms: [Option<Form>; N]) -> View {
-    View { dialect: Dialect::V1_99_3, forms: forms.into_iter().flatten().collect(), aliases: Vec::new() }
+fn view<const N: usize>(section: Section, forms: [Option<Form>; N]) -> View {
+    View { dialect: Dialect::V1_99_3, section, forms: forms.into_iter().flatten().collect(), aliases: Vec::new() }
 }
 
 /// The connector's forms, and the framework's.
 fn connection_views() -> [View; 2] {
     let login = [
-        (1, "connection.jdbcDriver", &jdbc::DRIVER_CLASS),
-        (2, "connection.connectionString", &jdbc::URL),
-        (3, "connection.username", &jdbc::USER),
-        (4, "connection.password", &jdbc::PASSWORD),
-        (5, "connection.jdbcProperties", &jdbc::PROPERTIES),
+        (1, "connection.jdbcDriver", &link::DRIVER_CLASS),
+        (2, "connection.connectionString", &link::URL),
+        (3, "connection.username", &link::USER),
+        (4, "connection.password", &link::PASSWORD),
+        (5, "connection.jdbcProperties", &link::PROPERTIES),
     ];
-    let limit = [(17, "security.maxConnections", &jdbc::MAX_CONNECTIONS)];
+    let limit = [(17, "security.maxConnections", &link::MAX_CONNECTIONS)];
     [
-        view([form(1, "connection", (JDBC, Section::Link), &login)]),
-        view([form(4, "security", (JDBC, Section::Link), &limit)]),
+        view(Section::Link, [form(1, "connection", (JDBC, Section::Link), &login)]),
+        view(Section::Link, [form(4, "security", (JDBC, Section::Link), &limit)]),
     ]
 }
 
@@ -93,7 +93,7 @@ fn connection_views() -> [View; 2] {
 fn job_views(direction: Direction) -> [View; 2] {
     let throttling = |id, first| {
         let counts = [(first, "throttling.extractors", &EXTRACTORS), (first + 1, "throttling.loaders", &LOADERS)];
-        form(id, "throttling", (&DRIVER, Section::Driver), &counts)
+        form(id, "throttling", (JDBC, Section::Driver), &counts)
     };
     if direction == Direction::Export {
         let table = [
@@ -105,7 +105,10 @@ fn job_views(direction: Direction) -> [View; 2] {
             (28, "table.clearStageTable", &jdbc::CLEAR_STAGE_TABLE),
         ];
         let input = form(7, "input", (HDFS, Section::From), &[(23, "input.inputDirectory", &hdfs::INPUT_DIRECTORY)]);
-        return [view([form(3, "table", (JDBC, Section::To), &table)]), view([input, throttling(8, 24)])];
+        return [
+            view(Section::To, [form(3, "table", (JDBC, Section::To), &table)]),
+            view(Section::From, [input, throttling(8, 24)]),
+        ];
     }
     let table = [
         (6, "table.schemaName", &jdbc::FROM_SCHEMA),
@@ -123,7 +126,10 @@ fn job_views(direction: Direction) -> [View; 2] {
         (20, "output.outputDirectory", &hdfs::OUTPUT_DIRECTORY),
     ];
     let output = form(5, "output", (HDFS, Section::To), &output);
-    [view([form(2, "table", (JDBC, Section::From), &table)]), view([output, throttling(6, 21)])]
+    [
+        view(Section::From, [form(2, "table", (JDBC, Section::From), &table)]),
+        view(Section::To, [output, throttling(6, 21)]),
+    ]
 }
 
 /// The blank forms and the labels of the connector, or of the framework.
@@ -137,7 +143,7 @@ fn catalogue(part: usize) -> (Value, Value) {
 pub fn connector() -> Value {
     let (mut object, _) = catalogue(0);
     object["id"] = CONNECTOR_ID.into();
-    object["name"] = JDBC.name.into();
+    object["name"] = JDBC.name().into();
     object["class"] = JDBC.class.into();
     object["version"] = VERSION.into();
     object
@@ -162,16 +168,16 @@ pub fn connection(link: &Link) -> Value {
     complete(object, [connector, framework], &link.created, &link.updated)
 }
 
-pub fn job(job: &Job, direction: Direction) -> Value {
+pub fn job(stored: &StoredJob, job: &SqoopJob, direction: Direction) -> Value {
     let [database, files] = direction.turn([&job.from, &job.to]);
     let [connector, framework] = job_views(direction);
     let mut values = merged(&files.inputs, &job.driver);
     values.set(&STORAGE_TYPE, InputValue::Text("HDFS".to_owned()));
     let object = json!({
-        "id": job.id, "name": job.name, "enabled": job.enabled, "type": direction.name(), "connection-id": database.link_id,
+        "id": stored.id, "name": job.name, "enabled": stored.enabled, "type": direction.name(), "connection-id": database.link_id,
     });
     let forms = [configs::write(&connector, &database.inputs), configs::write(&framework, &values)];
-    complete(object, forms, &job.created, &job.updated)
+    complete(with_hidden_fields(object, stored, job), forms, &stored.created, &stored.updated)
 }
 
 /// The guide has `created` and `updated`, and the client reads the keys of later versions.
@@ -193,17 +199,12 @@ fn merged(one: &Inputs, other: &Inputs) -> Inputs {
 pub fn read_connection(fields: Fields, stored: Option<&Inputs>) -> Result<Inputs> {
     let [connector, framework] = connection_views();
     let mut inputs = configs::read(fields, "connector", &connector)?.over(stored, &connector);
-    inputs.remove(&jdbc::MAX_CONNECTIONS);
+    inputs.remove(&link::MAX_CONNECTIONS);
     Ok(merged(&inputs, &configs::read(fields, "framework", &framework)?.values))
 }
 
-/// Gives the job's FROM and TO, and the driver's inputs. `links` are the database's and the files'.
-pub fn read_job(
-    fields: Fields,
-    direction: Direction,
-    links: [i64; 2],
-    stored: Option<&Job>,
-) -> Result<([JobEnd; 2], Inputs)> {
+/// `links` are the database's and the files'. The job gets no name.
+pub fn read_job(fields: Fields, direction: Direction, links: [i64; 2], stored: Option<&SqoopJob>) -> Result<SqoopJob> {
     let [connector, framework] = job_views(direction);
     let ends = stored.map(|job| direction.turn([&job.from.inputs, &job.to.inputs]));
     let database = configs::read(fields, "connector", &connector)?.over(ends.map(|[database, _]| database), &connector);
@@ -211,30 +212,32 @@ pub fn read_job(
     let mut files = configs::read(fields, "framework", &framework)?.over(before.as_ref(), &framework);
     files.remove(&STORAGE_TYPE);
     let mut driver = Inputs::default();
-    for input in DRIVER.inputs_of(Section::Driver) {
-        files.remove(input).into_iter().for_each(|value| driver.set(input, value));
+    for input in driver::PART.configs.iter().flat_map(|config| config.inputs) {
+        if let Some(value) = files.remove(input) {
+            driver.set(input, value);
+        }
     }
     let [from, mut to] = direction.turn([
-        JobEnd { link_id: links[0], connector_id: JDBC.id, inputs: database },
-        JobEnd { link_id: links[1], connector_id: HDFS.id, inputs: files },
+        End { link_id: links[0], connector: JDBC, inputs: database },
+        End { link_id: links[1], connector: HDFS, inputs: files },
     ]);
     if stored.is_none() {
         default_append_mode(&mut to, false);
     }
-    Ok(([from, to], driver))
+    Ok(SqoopJob { name: None, from, to, driver })
 }
 
 pub fn connection_verdict(verdict: &Verdict) -> Value {
     let [connector, framework] = connection_views();
-    let findings = verdict.sections.iter().flat_map(Findings::iter);
-    let (of_limit, others) = findings.partition(|finding| finding.subject == jdbc::MAX_CONNECTIONS.name);
+    let findings = verdict.findings.iter();
+    let (of_limit, others) = findings.partition(|finding| finding.subject == link::MAX_CONNECTIONS.name);
     verdicts::write_1_99_3(verdict.created, [(others, &connector), (of_limit, &framework)])
 }
 
-pub fn job_verdict(verdict: &Verdict, direction: Direction) -> Value {
-    let section = |index: usize| verdict.sections.get(index).into_iter().flat_map(Findings::iter);
+pub fn job_verdict(created: Option<i64>, sections: &[Findings; 3], direction: Direction) -> Value {
+    let section = |index: usize| sections[index].iter();
     let [database, files] = direction.turn([section(0), section(1)]);
     let [connector, framework] = job_views(direction);
     let parts = [(database.collect(), &connector), (files.chain(section(2)).collect(), &framework)];
-    verdicts::write_1_99_3(verdict.created, parts)
+    verdicts::write_1_99_3(created, parts)
 }

@@ -3,10 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::forms::View;
-use crate::data::findings::{Finding, Findings, Severity, Verdict};
+use crate::data::findings::{Finding, Findings, Severity};
 
 /// For 1.99.5 and 1.99.7, with one view for each section.
-pub fn write(verdict: &Verdict, views: &[View]) -> Value {
+pub fn write(created: Option<i64>, sections: &[Findings], views: &[View]) -> Value {
     let section = |(findings, view): (&Findings, &View)| {
         let mut by_subject = Map::new();
         for (subject, finding) in findings.iter().map(|finding| placed(finding, view)) {
@@ -17,8 +17,8 @@ pub fn write(verdict: &Verdict, views: &[View]) -> Value {
         }
         Value::from(by_subject)
     };
-    let mut object = json!({ "validation-result": verdict.sections.iter().zip(views).map(section).collect::<Value>() });
-    if let Some(id) = verdict.created {
+    let mut object = json!({ "validation-result": sections.iter().zip(views).map(section).collect::<Value>() });
+    if let Some(id) = created {
         object["id"] = json!(id);
     }
     object
@@ -47,11 +47,12 @@ pub fn write_1_99_3(created: Option<i64>, parts: [(Vec<&Finding>, &View); 2]) ->
 }
 
 /// A client shows a finding only under a name that it knows, so one about a hidden input goes to the first form.
-fn placed(finding: &Finding, view: &View) -> (&'static str, Finding) {
-    match (view.name_of(finding.subject), view.forms.first()) {
-        (None, Some(form)) => {
-            (form.name, Finding { message: format!("{}: {}", finding.subject, finding.message), ..finding.clone() })
-        }
-        (name, _) => (name.unwrap_or(finding.subject), finding.clone()),
+fn placed(finding: &Finding, view: &View) -> (String, Finding) {
+    match (view.name_of(&finding.subject), view.forms.first()) {
+        (None, Some(form)) => (
+            form.name.to_owned(),
+            Finding { message: format!("{}: {}", finding.subject, finding.message), ..finding.clone() },
+        ),
+        (name, _) => (name.unwrap_or(&finding.subject).to_owned(), finding.clone()),
     }
 }

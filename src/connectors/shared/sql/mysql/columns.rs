@@ -145,7 +145,7 @@ impl Readable {
             if column.name() == GENERATED_KEY && column.has_attribute("AUTO_INCREMENT") {
                 readable.left_out.push(column.name().to_owned());
             } else if is_like_sqoop && is_dropped {
-                environment.conventions.losses.note_column(column.name(), INVISIBLE_COLUMN)?;
+                environment.codec_context.losses.note_column(column.name(), INVISIBLE_COLUMN)?;
                 readable.left_out.push(column.name().to_owned());
             }
         }

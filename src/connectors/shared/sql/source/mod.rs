@@ -121,7 +121,7 @@ impl<D: Driver> SqlSource<D> {
             selection,
             all_columns,
             request,
-            &self.environment.conventions.losses,
+            &self.environment.codec_context.losses,
         )?;
         self.plan.cuts = split.cuts;
         Ok(split.conditions)

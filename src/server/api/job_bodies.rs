@@ -1,0 +1,49 @@
+//! A job in `/api/v1`. The comments are the descriptions in its OpenAPI document.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::link_bodies::plain_name;
+use crate::data::fault::Code;
+use crate::data::json::typed;
+use crate::job::{Checkpoint, Job};
+use crate::server::call::Result;
+
+/// A job, with what the server keeps beside it. What a reply has can be sent back as it is.
+#[derive(Serialize, JsonSchema)]
+pub struct JobBody {
+    #[serde(flatten)]
+    pub job: Job,
+    #[serde(flatten)]
+    pub state: JobState,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct JobState {
+    /// Read-only.
+    pub id: Option<i64>,
+    /// Left out, a new job is enabled and an old one stays as it is.
+    pub enabled: Option<bool>,
+    /// Where the next run starts. It can be given for a new job. After that, only runs and its own route change it.
+    pub checkpoint: Option<Checkpoint>,
+    /// Read-only: why a job that was moved in cannot run until it is corrected and saved.
+    pub obstacle: Option<String>,
+    /// Read-only.
+    pub owner: Option<String>,
+    /// Read-only: the time of the last change, in epoch milliseconds.
+    pub updated: Option<i64>,
+}
+
+impl JobBody {
+    /// The two parts are read apart, since serde's `flatten` would lose the path of a field that is wrong.
+    pub fn parse(mut body: Value) -> Result<Self> {
+        let not_a_job = |cause| Code::BadRequest.because(format_args!("the body is not a job: {cause}"));
+        let state: JobState = typed(body.clone()).map_err(not_a_job)?;
+        if let (Value::Object(fields), Value::Object(of_state)) = (&mut body, serde_json::json!(state)) {
+            fields.retain(|name, _| !of_state.contains_key(name));
+        }
+        let job: Job = typed(body).map_err(not_a_job)?;
+        Ok(Self { job: Job { name: plain_name(job.name), ..job }, state })
+    }
+}

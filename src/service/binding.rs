@@ -1,0 +1,229 @@
+//! Makes a job runnable on this server: fills in its links, and holds the rest of it to what its user may do.
+
+use std::sync::Arc;
+
+use super::audit::Event;
+use super::link_kinds::{Binding, LINK_KINDS, link_kind};
+use super::site::CallersSite;
+use super::{Result, Service};
+use crate::data::access::{Action, Resource, ResourceKind};
+use crate::data::caller::Caller;
+use crate::data::error::{self, Error, quoted};
+use crate::data::fault::Code;
+use crate::data::findings::{Findings, describe_errors};
+use crate::data::hadoop::HadoopSpec;
+use crate::data::link::Link;
+use crate::data::secret::Secrets;
+use crate::engine::{self, TransferSpec};
+use crate::job::{Checkpoint, Job, Side, Table};
+use crate::runner::password_file;
+use crate::storage;
+
+/// The subject of a finding that is about no single field.
+const WHOLE_JOB: &str = "job";
+
+/// A job whose ends have their addresses and logins.
+pub(super) struct BoundJob {
+    pub job: Job,
+    pub secrets: Secrets,
+    /// Of the source and of the target.
+    pub links: [Option<Link>; 2],
+    /// With an error among them, the job cannot run.
+    pub findings: Findings,
+}
+
+/// On whose authority a job is bound.
+#[derive(Clone, Copy)]
+pub(super) struct Authority<'a> {
+    /// Who the run acts as.
+    pub caller: &'a Caller,
+    /// Who has chosen the job's addresses, and so whose rights and files they may use.
+    pub author: &'a Caller,
+    /// What a refusal is audited as.
+    pub event: &'a Event,
+    /// Whether the job is stored, and so may hold no secret.
+    pub is_stored: bool,
+}
+
+impl BoundJob {
+    pub fn table(&self) -> &Table {
+        &self.job.tables[0]
+    }
+
+    pub fn expect_no_errors(&self) -> Result<()> {
+        if self.findings.has_errors() {
+            return Err(Code::BadArgument.because(describe_errors([&self.findings])));
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, error: &Error, subject: &str) {
+        let field = error.hint.as_ref().and_then(|hint| hint.first_field());
+        self.findings.error(field.map_or(subject, |field| field.path), error);
+    }
+}
+
+impl Service {
+    /// It checks no right to the job's links, and connects to nothing.
+    pub(super) fn bind(&self, job: &Job, authority: Authority) -> Result<BoundJob> {
+        let mut bound = BoundJob {
+            job: job.clone(),
+            secrets: Secrets::default(),
+            links: [None, None],
+            findings: Findings::default(),
+        };
+        if job.tables.len() != 1 {
+            let count = job.tables.len();
+            bound.findings.error("tables", format_args!("a job on a server has one table, and this has {count}"));
+            return Ok(bound);
+        }
+        if let Err(error) = self.bind_hadoop(&mut bound, authority) {
+            bound.report(&error, "hadoop");
+        }
+        for (index, side) in Side::BOTH.into_iter().enumerate() {
+            let outcome = match job.endpoint(side).link_id() {
+                Some(id) => {
+                    let link = bound.links[index].insert(self.link_with_secrets(id)?).clone();
+                    self.bind_link(&link, side, &mut bound, authority.caller)?
+                }
+                None => own_address(side, &mut bound, authority),
+            };
+            if let Err(error) = outcome {
+                bound.report(&error, side.name());
+            }
+        }
+        if !bound.findings.has_errors() {
+            self.authorize_own_addresses(&bound, authority)?;
+        }
+        bound.job.time_zone.get_or_insert_with(|| self.site.time_zone.clone());
+        Ok(bound)
+    }
+
+    /// Binds a job and validates it. The spec is `None` with an error among the findings.
+    pub(super) fn check(
+        &self,
+        job: &Job,
+        checkpoint: &Checkpoint,
+        authority: Authority,
+    ) -> Result<(BoundJob, Option<TransferSpec>)> {
+        let mut bound = self.bind(job, authority)?;
+        if bound.findings.has_errors() {
+            return Ok((bound, None));
+        }
+        let site = CallersSite { chooses_executor: false, ..self.site_for(&bound, authority.caller) };
+        match engine::resolve(&bound.job, bound.table(), checkpoint, &site) {
+            Ok(spec) => Ok((bound, Some(spec))),
+            Err(error) => {
+                bound.report(&error, WHOLE_JOB);
+                Ok((bound, None))
+            }
+        }
+    }
+
+    pub(super) fn site_for<'a>(&'a self, bound: &BoundJob, caller: &'a Caller) -> CallersSite<'a> {
+        let is_anothers = |link: &Option<Link>| link.as_ref().is_some_and(|link| link.created.user != caller.user);
+        let mut is_borrowed = bound.links.each_ref().map(is_anothers);
+        for (index, side) in Side::BOTH.into_iter().enumerate() {
+            // The file is read as the job's author, who need not be the caller.
+            is_borrowed[index] |= bound.job.endpoint(side).password.is_some();
+        }
+        CallersSite { site: &self.site, caller, hadoop: bound.job.hadoop.clone(), is_borrowed, chooses_executor: true }
+    }
+
+    /// Reads the passwords that the job has in files. They are read as the job's author, who also chose where they go.
+    pub(super) fn read_password_files(&self, bound: &mut BoundJob, author: &Caller) -> error::Result<()> {
+        for side in Side::BOTH {
+            let endpoint = bound.job.endpoint_mut(side);
+            let Some(source) = &endpoint.password else { continue };
+            let context = self.site.context(author, Secrets::default(), Arc::default());
+            let password = password_file::read(&source.file, &self.site.hadoop(author), &context)
+                .map_err(|error| error.within(format_args!("the password of the {}", side.name())))?;
+            let reference = bound.secrets.keep(format!("{}.password", side.name()), password);
+            endpoint.secret_properties.insert("password".to_owned(), reference);
+        }
+        Ok(())
+    }
+
+    /// The server chooses Hadoop's files and user. A job may only override some settings.
+    fn bind_hadoop(&self, bound: &mut BoundJob, authority: Authority) -> error::Result<()> {
+        let asked = std::mem::replace(&mut bound.job.hadoop, self.site.hadoop(authority.caller));
+        let HadoopSpec { conf_dir, conf_files, hive_site, secret_overrides, user, overrides } = asked;
+        let names_files = conf_dir.is_some() || hive_site.is_some() || !conf_files.is_empty();
+        if names_files || !secret_overrides.is_empty() || !(user.is_empty() || user == bound.job.hadoop.user) {
+            return Err(
+                Error::invalid("the server chooses Hadoop's files and user").hint("Give only {hadoop.overrides}")
+            );
+        }
+        // A job that could choose S3's endpoint would get the keys of its link sent there.
+        let has_link = Side::BOTH.iter().any(|side| bound.job.endpoint(*side).link.is_some());
+        if has_link && let Some(key) = overrides.keys().find(|key| key.starts_with(storage::S3_PREFIX)) {
+            return Err(Error::invalid(format!("a job with a link takes {} from a link to its files", quoted(key))));
+        }
+        if let Some(key) = self.site.apply_overrides(&overrides, &mut bound.job.hadoop, &mut bound.secrets).first() {
+            return Err(Error::invalid(format!("a caller may not set Hadoop's {}. Leave it out", quoted(key))));
+        }
+        if authority.is_stored
+            && let Some(key) = bound.job.hadoop.secret_overrides.keys().next()
+        {
+            return Err(Error::invalid(format!("others can read a job, so keep {} in a link", quoted(key))));
+        }
+        Ok(())
+    }
+
+    fn bind_link(&self, link: &Link, side: Side, bound: &mut BoundJob, caller: &Caller) -> Result<error::Result<()>> {
+        let kind = link_kind(link.connector_id)?;
+        let endpoint = bound.job.endpoint_mut(side);
+        let names_another_kind = endpoint.kind.as_ref().is_some_and(|named| named != kind.connector());
+        if names_another_kind || !endpoint.properties.is_empty() || endpoint.password.is_some() {
+            return Ok(Err(Error::invalid(
+                "beside a link, leave out kind, properties and password: the link has them",
+            )));
+        }
+        endpoint.kind = Some(kind.connector().to_owned());
+        let BoundJob { job, secrets, findings, .. } = bound;
+        Ok(kind.bind(&link.inputs, Binding { job, side, site: &self.site, caller, secrets, findings }))
+    }
+
+    /// An end without a link may do no more than a link of its author's could.
+    fn authorize_own_addresses(&self, bound: &BoundJob, authority: Authority) -> Result<()> {
+        if bound.links.iter().all(Option::is_some) {
+            return Ok(());
+        }
+        // Validation reports an end that cannot be read.
+        let Ok(spec) = TransferSpec::of(&bound.job, bound.table(), &Checkpoint::default()) else { return Ok(()) };
+        let ends = [(spec.source.kind(), spec.source.login()), (spec.sink.kind(), spec.sink.login())];
+        let rights = self.rights(authority.author)?;
+        for ((connector, login), link) in ends.into_iter().zip(&bound.links) {
+            if link.is_some() {
+                continue;
+            }
+            let form = LINK_KINDS.iter().find(|kind| kind.stands_for(connector, login)).map(|kind| kind.form());
+            let resource = Resource { kind: ResourceKind::Connector, id: form.map(|form| form.id) };
+            if !rights.allow(Action::Read, resource, None) {
+                let name = form.map_or("all connectors", |form| form.name);
+                return Err(self.lacks(authority.author, authority.event, Action::Read, name));
+            }
+            if login.is_some_and(|login| login.names_kerberos_identity()) {
+                self.expect_lender(authority.author, authority.event)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes the secrets out of an end that has its own URL in place of a link.
+fn own_address(side: Side, bound: &mut BoundJob, authority: Authority) -> error::Result<()> {
+    if !bound.job.endpoint(side).secret_properties.is_empty() {
+        return Err(Error::invalid("give a password among the properties, and no secret_properties"));
+    }
+    engine::extract_secrets(&mut bound.job, side, &mut bound.secrets)?;
+    if authority.is_stored && !bound.job.endpoint(side).secret_properties.is_empty() {
+        let hint = if side == Side::Source {
+            "Use {source.link}, or name a file in {source.password}"
+        } else {
+            "Use {target.link}, or name a file in {target.password}"
+        };
+        return Err(Error::invalid("others can read a job, so it cannot hold a password").hint(hint));
+    }
+    Ok(())
+}

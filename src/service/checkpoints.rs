@@ -1,0 +1,133 @@
+//! A job's checkpoint: a committed run moves it, a user may set it, and no update of the job may undo or misapply it.
+
+use super::audit::Event;
+use super::binding::Authority;
+use super::jobs::JobUpdate;
+use super::rights::Operation;
+use super::runs::RunKey;
+use super::{Result, Service};
+use crate::data::access::ResourceKind;
+use crate::data::caller::Caller;
+use crate::data::error::quoted;
+use crate::data::fault::Code;
+use crate::data::stamp::Stamp;
+use crate::data::submission::Submission;
+use crate::job::{Checkpoint, Job, Side};
+use crate::repository::StoredJob;
+
+impl Service {
+    /// The next run then starts from it. An empty one makes that run read everything.
+    pub fn set_checkpoint(&self, id: i64, checkpoint: &Checkpoint, caller: &Caller) -> Result<()> {
+        let event =
+            Event { operation: "checkpoint", ..self.authorize(caller, Operation::Update, ResourceKind::Job, id)? };
+        if self.repository.find_schedule(id)?.is_some() {
+            self.expect_owner(id, caller, &event)?;
+        }
+        self.runs.while_none_starts_or_ends(|| {
+            let stored = self.stored_job(id)?;
+            let job = &stored.content.job;
+            checkpoint.check_fits(job)?;
+            let author = Caller { user: stored.updated.user.clone(), ..Caller::default() };
+            let authority = Authority { caller: &author, author: &author, event: &event, is_stored: true };
+            // Only what the new value breaks is this request's error.
+            if self.check(job, &Checkpoint::default(), authority)?.1.is_some() {
+                self.check(job, checkpoint, authority)?.0.expect_no_errors()?;
+            }
+            self.expect_no_run(id)?;
+            self.repository.set_checkpoint(id, checkpoint, Stamp::now(None).epoch_ms)
+        })?;
+        self.audit.done(caller, &event, "");
+        Ok(())
+    }
+
+    /// The checkpoint to store with a submission. `None` if that has not moved it.
+    pub(super) fn moved_checkpoint(&self, submission: &Submission) -> Result<Option<Checkpoint>> {
+        let (Some(watermark), Some(job_id)) = (&submission.watermark, submission.job_id) else { return Ok(None) };
+        let content = self.stored_job(job_id)?.content;
+        let table = content.job.tables.iter().find(|table| table.watermark.is_some());
+        Ok(table.map(|table| Checkpoint::of(&table.name, Some(watermark.clone()))))
+    }
+
+    /// Gives an update its checkpoint. It refuses one that would apply a watermark to other rows than it was made for,
+    /// or put back one that a run has moved since. Call it while no run can start or end.
+    pub(super) fn carry_checkpoint_over(&self, stored: &StoredJob, update: &mut JobUpdate) -> Result<()> {
+        let id = stored.id;
+        let old = &stored.content;
+        let new = &mut update.content;
+        if !update.sets_checkpoint {
+            new.checkpoint = kept_checkpoint(stored, &new.job)?;
+        }
+        let is_incremental = |job: &Job| job.tables.iter().any(|table| table.watermark.is_some());
+        let moves_checkpoint = new.checkpoint.watermarks.values().ne(old.checkpoint.watermarks.values());
+        if !is_incremental(&old.job) || (!moves_checkpoint && reads_the_same(&old.job, &new.job)) {
+            return Ok(());
+        }
+        self.expect_no_run(id)?;
+        // A time from before the job was made comes from a template, and tells nothing.
+        let is_stale =
+            update.read_at.is_some_and(|read_at| (stored.created.epoch_ms..stored.updated.epoch_ms).contains(&read_at));
+        if update.sets_checkpoint && moves_checkpoint && is_stale && self.has_run_since(id, update.read_at)? {
+            return Err(Code::JobInUse.because(format_args!(
+                "a run has moved the watermark since job {id} was read, and the old value would repeat its rows. \
+                 Read the job again"
+            )));
+        }
+        Ok(())
+    }
+
+    /// A run from the command line leaves no submission, so a saved job may always have had one.
+    fn has_run_since(&self, id: i64, time: Option<i64>) -> Result<bool> {
+        let last = self.repository.find_last_submission_for_job(id)?;
+        Ok(last.map(|last| last.updated.epoch_ms) > time || self.repository.find_saved_job_of(id)?.is_some())
+    }
+
+    fn expect_no_run(&self, id: i64) -> Result<()> {
+        let last = self.repository.find_last_submission_for_job(id)?;
+        if self.runs.find(RunKey::Job(id)).is_some() || last.is_some_and(|last| !last.finished) {
+            return Err(Code::JobInUse.because(format_args!(
+                "the run of job {id} will move its watermark, so neither that nor its source can change now. \
+                 Wait for the run, or stop it"
+            )));
+        }
+        self.repository.take_over_saved_job(id, Stamp::now(None).epoch_ms)?;
+        Ok(())
+    }
+}
+
+/// A watermark stays with a table whose source and watermark column stay, and goes with the column.
+fn kept_checkpoint(stored: &StoredJob, new_job: &Job) -> Result<Checkpoint> {
+    let old = &stored.content;
+    let mut kept = Checkpoint::default();
+    for (old_table, new_table) in old.job.tables.iter().zip(&new_job.tables) {
+        let Some(value) = old.checkpoint.watermark(&old_table.name) else { continue };
+        if new_table.watermark.is_none() {
+            continue;
+        }
+        let are_both_queries = old_table.query.is_some() && new_table.query.is_some();
+        let is_same_source = are_both_queries || old_table.name_at(Side::Source) == new_table.name_at(Side::Source);
+        if !is_same_source || old_table.watermark != new_table.watermark {
+            return Err(Code::JobInUse.because(format_args!(
+                "the checkpoint of job {id} is {} in {} of {}, which means nothing for another table or column. \
+                 First DELETE jobs/{id}/checkpoint. After the update, PUT the value from which to go on",
+                quoted(value),
+                quoted(old_table.watermark.as_deref().unwrap_or_default()),
+                quoted(old_table.name_at(Side::Source)),
+                id = stored.id,
+            )));
+        }
+        kept.set(&new_table.name, Some(value.to_owned()));
+    }
+    Ok(kept)
+}
+
+/// Whether a watermark that a run of one job reaches would hold for the other.
+fn reads_the_same(one: &Job, other: &Job) -> bool {
+    let reading = |job: &Job| {
+        let of_table = |table: &crate::job::Table| {
+            let name = if table.query.is_some() { None } else { Some(table.name_at(Side::Source).to_owned()) };
+            (name, table.query.clone(), table.filter.clone(), table.watermark.clone(), table.incremental)
+        };
+        job.tables.iter().map(of_table).collect::<Vec<_>>()
+    };
+    one.source == other.source && reading(one) == reading(other)
+}

@@ -1,0 +1,198 @@
+//! The repository as the runner's store: a job's slot is its lease, and a submission is the record of a run.
+
+use std::sync::{Arc, Mutex};
+
+use tracing::{error, info, warn};
+
+use super::binding::Authority;
+use super::execution::event_of;
+use super::link_kinds::link_kind;
+use super::runs::Slot;
+use super::{Result, Service};
+use crate::data::caller::Caller;
+use crate::data::control::lock;
+use crate::data::error::{self, Error};
+use crate::data::journal::JournalEntry;
+use crate::data::secret::Secrets;
+use crate::data::submission::{LogLine, Status, Submission};
+use crate::engine::{Journal, TransferSpec};
+use crate::job::Checkpoint;
+use crate::repository::StoredRun;
+use crate::runner::{Conclusion, InterruptedRun, Outcome, RunRecord, RunStore};
+
+const CUT_OFF: &str = "the server went down, or lost the target, before the run had committed. It added no rows";
+
+/// One job, whose slot its holder has claimed.
+pub(super) struct JobStore<'a> {
+    pub service: &'a Service,
+    pub job_id: i64,
+    pub slot: &'a Slot,
+}
+
+impl RunStore for JobStore<'_> {
+    /// A job has at most one, since its next run does not start before that is settled.
+    fn interrupted_runs(&self, _next: &TransferSpec) -> error::Result<Vec<InterruptedRun<'_>>> {
+        let repository = &self.service.repository;
+        let last = repository.find_last_submission_for_job(self.job_id).map_err(Error::storage)?;
+        let Some(submission) = last.filter(|submission| !submission.finished) else { return Ok(Vec::new()) };
+        let log = repository.find_log(submission.id).map_err(Error::storage)?;
+        let record =
+            SubmissionRecord { earlier_log: Some(log), ..SubmissionRecord::new(self.service, submission, self.slot) };
+        Ok(record.into_interrupted_run().map_err(Error::storage)?.into_iter().collect())
+    }
+
+    fn checkpoint(&self) -> error::Result<Checkpoint> {
+        Ok(self.service.stored_job(self.job_id).map_err(Error::storage)?.content.checkpoint)
+    }
+}
+
+pub(super) struct SubmissionRecord<'a> {
+    service: &'a Service,
+    id: i64,
+    pub submission: Mutex<Submission>,
+    slot: &'a Slot,
+    /// Set where the slot is that of the job's next run, and so has that run's log and stays claimed.
+    earlier_log: Option<Vec<LogLine>>,
+}
+
+impl<'a> SubmissionRecord<'a> {
+    /// Concluding it frees the slot.
+    pub fn new(service: &'a Service, submission: Submission, slot: &'a Slot) -> Self {
+        Self { service, id: submission.id, submission: submission.into(), slot, earlier_log: None }
+    }
+
+    /// `None` for a submission that has no spec, and so never ran. That one is concluded here.
+    pub fn into_interrupted_run(self) -> Result<Option<InterruptedRun<'a>>> {
+        let StoredRun { spec, entry, mut secrets } = self.service.repository.find_stored_run(self.id)?;
+        let Some(spec) = spec else {
+            self.conclude(&Conclusion { outcome: Outcome::RolledBack, is_settled: true })?;
+            return Ok(None);
+        };
+        let submission = {
+            let mut submission = lock(&self.submission);
+            if let Some(trace) = entry.and_then(|entry| entry.yarn) {
+                submission.application = trace.application;
+            }
+            submission.clone()
+        };
+        if let Some(job_id) = submission.job_id {
+            secrets = self.service.secrets_for_recovery(job_id, &spec, &submission)?;
+        }
+        let starter = self.slot.run.starter_of(&submission);
+        let context = self.service.site.context(&starter, secrets, Arc::clone(&self.slot.run.control));
+        Ok(Some(InterruptedRun { record: Box::new(self), spec, context, moves_checkpoint: true, shows_outcome: true }))
+    }
+
+    /// Stores the submission as it is. The job's checkpoint moves in the same transaction.
+    pub fn store(&self, submission: &Submission) -> Result<()> {
+        let log = self.earlier_log.clone().unwrap_or_else(|| self.slot.run.log.lines());
+        let checkpoint = self.service.moved_checkpoint(submission)?;
+        self.service.repository.update_submission(submission, checkpoint.as_ref(), &log)
+    }
+
+    fn apply(&self, conclusion: &Conclusion, submission: &mut Submission) -> Result<()> {
+        // A run that has seen its own end has its own error.
+        let own_error = submission.error.take();
+        match conclusion.outcome.clone() {
+            Outcome::Committed { totals, watermark } => {
+                submission.totals = Some(totals);
+                submission.watermark = watermark;
+                submission.finish(Status::Succeeded, None);
+            }
+            Outcome::RolledBack => {
+                let own_error = if submission.status == Status::Unknown { None } else { own_error };
+                submission.finish(Status::Failed, own_error.or_else(|| Some(CUT_OFF.to_owned())));
+            }
+            Outcome::Unknown { reason, watermark } => {
+                let mut error = own_error.unwrap_or_else(|| format!("the run was cut off in its commit: {reason}"));
+                if conclusion.is_settled
+                    && let (Some(job_id), Some(watermark)) = (submission.job_id, watermark)
+                {
+                    // The target will never tell, so neither the old watermark nor the new one is known to be right.
+                    self.service.repository.enable_job(job_id, false)?;
+                    error += &format!(
+                        ". The job is now disabled. If the target has the rows, set its watermark to {watermark:?}. \
+                         Then enable it"
+                    );
+                }
+                submission.finish(Status::Unknown, Some(error));
+            }
+        }
+        submission.finished = conclusion.is_settled;
+        Ok(())
+    }
+
+    fn log_outcome(&self, submission: &Submission) {
+        let service = self.service;
+        if submission.finished {
+            service.counts.add(submission);
+        }
+        let status = submission.status.name();
+        let totals = submission.totals.unwrap_or_default();
+        let starter = self.slot.run.starter_of(submission);
+        let event = event_of("finish", submission);
+        let detail = format!("submission {}, {status}", submission.id);
+        match &submission.error {
+            Some(reason) => {
+                error!("{status}: {reason}");
+                service.audit.failed(&starter, &event, detail);
+            }
+            None => {
+                info!("{status}: {} rows, {} bytes", totals.rows, totals.bytes);
+                service.audit.done(&starter, &event, format_args!("{detail}, {} rows", totals.rows));
+            }
+        }
+    }
+}
+
+impl Journal for SubmissionRecord<'_> {
+    fn record(&self, entry: &JournalEntry) -> error::Result<()> {
+        let recorded = self.service.repository.put_journal_entry(self.id, entry);
+        recorded.map_err(|fault| Error::storage(fault).within("writing the journal"))
+    }
+}
+
+impl RunRecord for SubmissionRecord<'_> {
+    fn last_entry(&self) -> error::Result<Option<JournalEntry>> {
+        Ok(self.service.repository.find_stored_run(self.id).map_err(Error::storage)?.entry)
+    }
+
+    fn conclude(&self, conclusion: &Conclusion) -> error::Result<()> {
+        let mut submission = lock(&self.submission);
+        self.apply(conclusion, &mut submission).map_err(Error::storage)?;
+        let stored = if self.earlier_log.is_some() {
+            // Its outcome is no line of the next run's log.
+            tracing::info_span!(parent: None, "recovery", job = submission.job_id, submission = self.id)
+                .in_scope(|| self.log_outcome(&submission));
+            self.store(&submission)
+        } else {
+            self.log_outcome(&submission);
+            self.slot.release_after(|| self.store(&submission))
+        };
+        stored.map_err(Error::storage)
+    }
+}
+
+impl Service {
+    /// A stored spec names its secrets and does not hold them. The job has them, if it still leads to the same target.
+    fn secrets_for_recovery(&self, job_id: i64, spec: &TransferSpec, submission: &Submission) -> Result<Secrets> {
+        let stored = self.stored_job(job_id)?;
+        let job = &stored.content.job;
+        if let Some(link_id) = job.target.link_id() {
+            let link = self.link_with_secrets(link_id)?;
+            return Ok(link_kind(link.connector_id)?.secrets_for(&link.inputs, &spec.sink));
+        }
+        let author = Caller { user: stored.updated.user.clone(), ..Caller::default() };
+        let event = event_of("recover", submission);
+        let mut bound =
+            self.bind(job, Authority { caller: &author, author: &author, event: &event, is_stored: true })?;
+        let is_same_server = spec.sink.login().is_some_and(|then| Some(&then.url) == bound.job.target.url.as_ref());
+        if !is_same_server {
+            return Ok(Secrets::default());
+        }
+        if let Err(error) = self.read_password_files(&mut bound, &author) {
+            warn!("{error}");
+        }
+        Ok(bound.secrets)
+    }
+}

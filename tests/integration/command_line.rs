@@ -133,3 +133,22 @@ fn a_run_goes_on_without_a_state_directory() {
     ladle.env("XDG_STATE_HOME", workspace.path("file")).run().succeeds().says("cannot keep a journal");
     workspace.dataset("t").has_lines(["1,0"]);
 }
+
+#[test]
+fn a_spec_is_run_with_the_hadoop_files_that_it_names() {
+    let database = Database::sqlite().with_rows(1);
+    let workspace = Workspace::new();
+    let site = "<configuration><property><name>fs.defaultFS</name><value>ftp://elsewhere</value></property></configuration>";
+    workspace.write("conf/core-site.xml", site);
+    let run = |hadoop: serde_json::Value| {
+        let rows = serde_json::json!({ "kind": "table", "table": { "name": "t" } });
+        let source = serde_json::json!({ "kind": "database", "database": { "url": database.url() }, "rows": rows });
+        let spec = serde_json::json!({ "source": source, "sink": { "kind": "files", "url": "out" }, "hadoop": hadoop });
+        workspace.write("spec.json", spec.to_string());
+        workspace.run("run spec.json")
+    };
+    run(serde_json::json!({ "conf_dir": workspace.path("conf") })).fails_with("file system \"ftp\"");
+    run(serde_json::json!({ "conf_files": [workspace.path("conf/core-site.xml")] })).fails_with("file system \"ftp\"");
+    assert!(!workspace.path("out").exists());
+    run(serde_json::json!({})).succeeds();
+}

@@ -113,8 +113,9 @@ fn alices_export_adds_each_row_once_although_a_task_is_killed_after_its_commit()
         edge.ladle("import {db} --table t -m 4 --target-dir {}").run().succeeds();
         edge.database.execute("TRUNCATE t");
         let from = (alice.link(HDFS, &[]), &[("inputDirectory", edge.folder.as_str())][..]);
-        let slowly = [("numExtractors", "2"), ("safeguardConfig.options", r#"{"max_rows_per_second": "8000"}"#)];
-        let job = alice.job(from, (alice.database_link(&edge.database), &[("tableName", "t")]), &slowly);
+        let two_tasks = [("numExtractors", "2")];
+        let job = alice.job(from, (alice.database_link(&edge.database), &[("tableName", "t")]), &two_tasks);
+        alice.amend(job, serde_json::json!({ "safeguards": { "max_rows_per_second": 8000 } }));
         alice.start_job(job).ok();
         let id = application_in(|| alice.status(job).to_string());
         wait_until("both tasks run", || yarn.tasks(&id).len() == 2);
@@ -285,8 +286,8 @@ fn an_administrator_can_let_the_password_of_anothers_link_go_to_a_job() {
 fn the_password_of_anothers_link_goes_to_no_job() {
     let (daemon, database) = (Daemon::start(), Database::postgres().with_rows(1));
     let (tables, files) = (daemon.database_link(&database), daemon.link(HDFS, &[("uri", &Hdfs::shared().url())]));
-    let on_yarn = [("safeguardConfig.options", r#"{"executor": "yarn"}"#)];
-    let job = daemon.job((tables, &[("tableName", "t")]), (files, &[("outputDirectory", "/tmp/borrowed")]), &on_yarn);
+    let job = daemon.job((tables, &[("tableName", "t")]), (files, &[("outputDirectory", "/tmp/borrowed")]), &[]);
+    daemon.amend(job, serde_json::json!({ "executor": "yarn" }));
     let reply = daemon.send_as("bob", "PUT", &format!("v1/job/{job}/start"), b"");
     assert!(reply.text.contains("ladle.yarn.share.passwords is off"), "{}", reply.text);
 }

@@ -56,7 +56,7 @@ fn lists_are_searched_and_paged_and_hold_only_what_the_caller_may_see() {
     database
         .execute("INSERT INTO t VALUES (2, 0); ALTER TABLE t RENAME TO u; CREATE VIEW t AS SELECT id, 1 / v v FROM u");
     let mut job = daemon.api("GET", "jobs/Refunds", "").ok();
-    job["from"]["inputs"]["fromJobConfig.partitionColumn"] = "id".into();
+    job["tables"]["t"]["split_by"] = "id".into();
     daemon.api_as("alice", "PUT", "jobs/Refunds", &job).ok();
     assert_says(&daemon.run_of(bad)["error"], "division by zero");
 

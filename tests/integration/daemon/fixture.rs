@@ -241,11 +241,19 @@ impl Api for Dialect<'_> {
     fn call(&self, method: &str, path: &str, body: &str) -> Reply {
         self.0.request_as("alice", method, &format!("sqoop-{}/{path}", self.1), body.as_bytes())
     }
+
+    fn call_api(&self, method: &str, path: &str, body: &str) -> Reply {
+        self.0.api(method, path, body)
+    }
 }
 
 impl Api for Daemon {
     fn call(&self, method: &str, path: &str, body: &str) -> Reply {
         self.send(method, path, body)
+    }
+
+    fn call_api(&self, method: &str, path: &str, body: &str) -> Reply {
+        self.api(method, path, body)
     }
 }
 
@@ -253,6 +261,23 @@ impl Api for Daemon {
 pub trait Api {
     /// `path` starts below `/sqoop/`.
     fn call(&self, method: &str, path: &str, body: &str) -> Reply;
+
+    /// `path` starts below `/api/v1/`.
+    fn call_api(&self, method: &str, path: &str, body: &str) -> Reply;
+
+    /// Reads a job through `/api/v1`, merges `fields` into it, and saves it.
+    #[track_caller]
+    fn try_to_amend(&self, job: i64, fields: Value) -> Reply {
+        let mut body = self.call_api("GET", &format!("jobs/{job}"), "").ok();
+        merge(&mut body, fields);
+        self.call_api("PUT", &format!("jobs/{job}"), &body.to_string())
+    }
+
+    /// Gives the job's id back.
+    #[track_caller]
+    fn amend(&self, job: i64, fields: Value) -> i64 {
+        created(&self.try_to_amend(job, fields).ok())
+    }
 
     #[track_caller]
     fn get(&self, path: &str) -> Value {
@@ -315,6 +340,18 @@ pub trait Api {
     fn run(&self, job: i64) -> u64 {
         self.start_job(job).ok();
         rows_written(&self.outcome(job))
+    }
+}
+
+/// Objects are merged, and any other value replaces the one that is there.
+pub fn merge(tree: &mut Value, changes: Value) {
+    match changes {
+        Value::Object(fields) if tree.is_object() => {
+            for (name, value) in fields {
+                merge(&mut tree[name], value);
+            }
+        }
+        value => *tree = value,
     }
 }
 
@@ -428,12 +465,11 @@ pub fn encoded(text: &str) -> String {
 
 fn configs(name: &str, values: Values) -> Value {
     let input = |&(input, value): &(&str, &str)| {
-        if input.ends_with("configOverrides") || input == "safeguardConfig.options" {
-            let full_name = if input.contains('.') { input.to_owned() } else { format!("{name}.{input}") };
+        let full_name = if input.contains('.') { input.to_owned() } else { format!("{name}.{input}") };
+        if input.ends_with("configOverrides") {
             return json!({ "name": full_name, "value": serde_json::from_str::<Value>(value).unwrap() });
         }
         let is_list = input.ends_with("columnList") || input.ends_with("extraJars");
-        let full_name = if input.contains('.') { input.to_owned() } else { format!("{name}.{input}") };
         json!({ "name": full_name, "value": if is_list { value.to_owned() } else { encoded(value) } })
     };
     json!([{ "name": name, "inputs": values.iter().map(input).collect::<Value>() }])

@@ -11,6 +11,7 @@ pub mod fixture;
 mod guide;
 mod increments;
 mod java_client;
+mod job_fields;
 mod local_roots;
 mod logs;
 mod monitoring;
@@ -21,6 +22,7 @@ mod remote;
 mod repositories;
 mod rest;
 pub mod runs;
+mod saved_jobs;
 mod schedules;
 mod secrets;
 mod signals;
@@ -44,8 +46,10 @@ mod on_postgresql {
     mod crashes;
     mod definitions;
     mod increments;
+    mod job_fields;
     mod monitoring;
     mod rest;
     mod runs;
+    mod saved_jobs;
     mod schedules;
 }

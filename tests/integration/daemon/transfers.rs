@@ -125,8 +125,12 @@ fn extractors_and_loaders_set_the_files_and_each_run_adds_its_own() {
 #[test]
 fn columns_queries_and_bounds_choose_the_rows() {
     let scene = Scene::new();
-    let driver = [("numExtractors", "2"), ("safeguardConfig.options", r#"{"accept": "unread-rows"}"#)];
-    let rows = |folder: &str, from: Values| scene.import(from, folder, &[], &driver).records;
+    let rows = |folder: &str, from: Values| {
+        let to = [("outputDirectory", folder)];
+        let job = scene.daemon.job((scene.tables, from), (scene.files, &to), &[("numExtractors", "2")]);
+        scene.daemon.run(scene.daemon.amend(job, json!({ "accept": ["unread-rows"] })));
+        scene.daemon.workspace.dataset(&format!("data/files/{folder}")).records
+    };
     assert_eq!(rows("a", &[("tableName", "t"), ("columns", "grade, id")]), ["10,1\n", "30,3\n", "NULL,2\n"]);
 
     let query =
@@ -146,8 +150,9 @@ fn the_reply_to_start_describes_both_ends() {
     let Scene { daemon, database, tables, .. } = &Scene::new();
     database.execute("CREATE SCHEMA other; CREATE TABLE other.narrow (id bigint)");
     let narrow = (*tables, &[("schemaName", "other"), ("tableName", "narrow")][..]);
-    assert!(daemon.start_job(daemon.job((*tables, TABLE), narrow, &[])).text.contains("--accept dropped-column:"));
-    let job = daemon.job((*tables, TABLE), narrow, &[("safeguardConfig.options", r#"{"accept": "dropped-column"}"#)]);
+    let job = daemon.job((*tables, TABLE), narrow, &[]);
+    assert!(daemon.start_job(job).text.contains("`accept: dropped-column:"));
+    daemon.amend(job, json!({ "accept": ["dropped-column"] }));
     let started = daemon.start_job(job).ok()["submission"].take();
     assert_eq!(started["from-schema"]["name"], "t");
     assert_eq!(
@@ -164,8 +169,9 @@ fn the_reply_to_start_describes_both_ends() {
 fn a_value_that_loses_digits_is_reported_with_the_submission() {
     let scene = Scene::new();
     scene.database.execute("CREATE TABLE times AS SELECT timestamp '2020-01-02 03:04:05.678901' AS seen");
-    let accept = [("safeguardConfig.options", r#"{"accept": "time-precision"}"#)];
-    scene.import(&[("tableName", "times")], "out", &[("outputFormat", "PARQUET_FILE")], &accept);
+    let to = [("outputFormat", "PARQUET_FILE"), ("outputDirectory", "out")];
+    let job = scene.daemon.job((scene.tables, &[("tableName", "times")]), (scene.files, &to), &[]);
+    scene.daemon.run(scene.daemon.amend(job, json!({ "accept": ["time-precision"] })));
     assert_says(&scene.daemon.status(1)["warnings"][0], "seen");
 }
 

@@ -95,21 +95,15 @@ fn a_job_of_the_daemon_has_the_same_safeguards() {
     let (daemon, database) = (Daemon::start(), Database::postgres().with_rows(0));
     daemon.workspace.write("data/files/in/rows", "1,1\n2,x\n");
     let (files, tables) = (daemon.local_link(), daemon.database_link(&database));
-    let save = |options: serde_json::Value| {
-        let mut job = job_body((files, &[("inputDirectory", "in")]), (tables, &[("tableName", "t")]), &[]);
-        job["job"]["driver-config-values"] =
-            json!([{ "name": "safeguardConfig", "inputs": [{ "name": "safeguardConfig.options", "value": options }] }]);
-        daemon.v7().save("POST", "v1/job", &job)
-    };
-    for (options, fault) in [
-        (json!({ "retrys": "1" }), "unknown field `retrys`"),
-        (json!({ "retries": "many" }), "retries: invalid type"),
-        (json!({ "rejects.url": "file:///etc" }), "ladle.local.roots"),
-        (json!({ "resume": "TRUE" }), "can be resumed"),
+    let job = daemon.job((files, &[("inputDirectory", "in")]), (tables, &[("tableName", "t")]), &[]);
+    for (safeguards, status, cause) in [
+        (json!({ "retrys": 1 }), 400, "unknown field `retrys`"),
+        (json!({ "retries": "many" }), 400, "safeguards.retries: invalid type"),
+        (json!({ "rejects": { "url": "file:///etc" } }), 422, "ladle.local.roots"),
+        (json!({ "resume": true }), 422, "can be resumed"),
     ] {
-        let findings = findings(&save(options));
-        assert!(matches!(&findings[..], [finding] if finding.contains(fault)), "{findings:?}");
+        daemon.try_to_amend(job, json!({ "safeguards": safeguards })).is_problem(status, cause);
     }
-    assert_eq!(daemon.run(created(&save(json!({ "rejects.url": "bad", "retries": " 2" })))), 1);
+    assert_eq!(daemon.run(daemon.amend(job, json!({ "safeguards": { "rejects": { "url": "bad" } } }))), 1);
     assert_eq!(json_in(&daemon.workspace, "data/files/bad")[0]["values"], json!(["2", "x"]));
 }

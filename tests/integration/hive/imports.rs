@@ -212,8 +212,8 @@ fn the_daemon_has_a_connector_for_hive() {
     assert_eq!(scene.rows("SELECT * FROM {h}"), ["1|7|a", "2|7|__HIVE_DEFAULT_PARTITION__"]);
     assert_eq!(scene.property("", "Owner").as_deref(), Some("alice"));
     let from = [("tableName", scene.name.as_str()), ("partition", "s=a")];
-    let driver = [("safeguardConfig.options", r#"{"accept": "dropped-column"}"#)];
-    assert_eq!(daemon.run(daemon.job((hive, &from), (tables, &[("tableName", "u")]), &driver)), 1);
+    let job = daemon.job((hive, &from), (tables, &[("tableName", "u")]), &[]);
+    assert_eq!(daemon.run(daemon.amend(job, serde_json::json!({ "accept": ["dropped-column"] }))), 1);
     scene.import(&format!("--server http://{} --hive-import --hive-table {{h}}_far", daemon.address)).succeeds();
     assert_eq!(scene.rows("SELECT id FROM {h}_far"), ["1", "2"]);
 }

@@ -83,7 +83,7 @@ fn a_server_stops_a_spec_and_a_job_unless_they_or_its_settings_accept() {
             daemon.run_outcome(created(&serde_json::from_str(&started.text).unwrap()))
         };
         assert_eq!(run_spec("plain", json!({}))["status"], if site.is_empty() { "FAILED" } else { "SUCCEEDED" });
-        assert_says(&run_spec("strict", json!({ "strict": true }))["error"], "time-precision:at. In a spec");
+        assert_says(&run_spec("strict", json!({ "strict": true }))["error"], "`accept: time-precision:at`");
         assert_eq!(
             run_spec("named", json!({ "strict": true, "accept": ["time-precision:at"] }))["status"],
             "SUCCEEDED"
@@ -91,17 +91,17 @@ fn a_server_stops_a_spec_and_a_job_unless_they_or_its_settings_accept() {
 
         let tables = daemon.database_link(&database);
         let files = daemon.local_link();
-        let run_job = |driver: &[(&str, &str)]| {
-            let job = daemon.job((tables, &[("tableName", "t")]), (files, &[("outputDirectory", "job")]), driver);
-            daemon.start_job(job).ok();
+        let run_job = |fields| {
+            let job = daemon.job((tables, &[("tableName", "t")]), (files, &[("outputDirectory", "job")]), &[]);
+            daemon.start_job(daemon.amend(job, fields)).ok();
             daemon.outcome(job)
         };
         if site.is_empty() {
-            assert!(run_job(&[]).to_string().contains("the key accept in safeguardConfig.options"));
+            assert!(run_job(json!({})).to_string().contains("`accept: time-precision:at`"));
         } else {
-            assert_eq!(rows_written(&run_job(&[])), 1);
+            assert_eq!(rows_written(&run_job(json!({}))), 1);
         }
-        assert_eq!(rows_written(&run_job(&[("safeguardConfig.options", r#"{"accept": "time-precision"}"#)])), 1);
+        assert_eq!(rows_written(&run_job(json!({ "accept": ["time-precision"] }))), 1);
         let pasted = daemon.paste("pasted", &database, "--table t --as-parquetfile --accept time-precision --strict");
         assert_eq!(daemon.run_of(pasted)["status"], "SUCCEEDED");
     }

@@ -63,24 +63,23 @@ fn an_altered_or_moved_value_is_noticed() {
 }
 
 #[test]
-fn a_repository_from_before_sealing_opens_whole_and_is_sealed() {
-    let (mut daemon, database) = daemon_with_a_password("migrates");
-    daemon.end_with(Signal::SIGTERM).succeeds();
-    fs::remove_file(daemon.workspace.path(KEYS)).unwrap();
-    daemon.sql(&format!(
-        "DROP TABLE role_members; DROP TABLE roles; DROP TABLE privileges; DROP TABLE tokens; DROP TABLE sealing;
-         DROP TABLE saved_jobs; DROP TABLE schedules; ALTER TABLE submissions DROP application;
-         ALTER TABLE submissions DROP tick; ALTER TABLE submissions DROP report;
-         ALTER TABLE submissions DROP mark; ALTER TABLE submissions DROP secrets; ALTER TABLE submissions DROP log;
-         DELETE FROM __diesel_schema_migrations WHERE version > '0001'; DELETE FROM link_inputs;
-         INSERT INTO link_inputs VALUES (1, 'linkConfig.connectionString', json_quote('{}')),
-           (1, 'linkConfig.username', json_quote('migrates')), (1, 'linkConfig.password', json_quote('{PASSWORD}'))",
-        database.url()
-    ));
-    daemon.restarted().run(1);
-    assert_eq!(
-        daemon.get("v1/submissions")["submissions"].as_array().unwrap().iter().map(rows_written).sum::<u64>(),
-        2
+fn an_input_that_is_not_encrypted_is_refused() {
+    let (mut daemon, _database) = daemon_with_a_password("planted");
+    // Whoever can write the repository, and has no key, must not be able to send the link's password elsewhere.
+    daemon.sql(
+        "UPDATE link_inputs SET value = json_quote('jdbc:postgresql://127.0.0.1:1/elsewhere')
+         WHERE link_id = 1 AND name = 'linkConfig.connectionString'",
     );
-    daemon.has_not_written(PASSWORD);
+    daemon.start_job(1).fails_with("CORE_0000", "has been altered");
+    daemon.end_with(Signal::SIGTERM).succeeds();
+    daemon.invocation().run().fails_with("link 1 linkConfig.connectionString");
+}
+
+#[test]
+fn a_repository_from_before_the_first_release_is_refused_and_left_as_it_is() {
+    let (mut daemon, _database) = daemon_with_a_password("outdated");
+    daemon.end_with(Signal::SIGTERM).succeeds();
+    daemon.sql("DELETE FROM __diesel_schema_migrations; INSERT INTO __diesel_schema_migrations (version) VALUES ('0001')");
+    daemon.invocation().run().fails_with("0006");
+    assert_eq!(daemon.sql("SELECT version FROM __diesel_schema_migrations"), "0001\n");
 }

@@ -151,6 +151,10 @@ impl Api for Curl {
     fn call(&self, method: &str, path: &str, body: &str) -> Reply {
         self.request(method, &format!("/sqoop/{path}"), body)
     }
+
+    fn call_api(&self, method: &str, path: &str, body: &str) -> Reply {
+        self.request(method, &format!("/api/v1/{path}"), body)
+    }
 }
 
 /// The status is 0 where curl got no reply.

@@ -48,12 +48,12 @@ fn upgrade_does_what_the_settings_forbid_the_server_and_refuses_a_newer_reposito
     daemon.tool("upgrade").fails_with("another Ladle is using it").says("UpgradeTool has failed.");
     daemon.end_with(Signal::SIGTERM).succeeds();
 
-    daemon.sql("UPDATE configurables SET version = 0 WHERE id IN (1, 3); INSERT INTO job_inputs VALUES (1, 'DRIVER', 'gone', '1')");
-    daemon.configure("org.apache.sqoop.connector.autoupgrade=true");
-    daemon.invocation().run().fails_with("org.apache.sqoop.driver.autoupgrade=true");
-    assert_eq!(daemon.sql("SELECT count(*) FROM configurables WHERE version = 0"), "2\n");
+    daemon.sql("UPDATE configurables SET version = 0 WHERE id = 1");
+    daemon.configure("");
+    daemon.invocation().run().fails_with("org.apache.sqoop.connector.autoupgrade=true");
+    assert_eq!(daemon.sql("SELECT count(*) FROM configurables WHERE version = 0"), "1\n");
     daemon.tool("upgrade").succeeds();
-    assert_eq!(daemon.sql("SELECT name FROM job_inputs WHERE section = 'DRIVER'"), "throttlingConfig.numExtractors\n");
+    assert_eq!(daemon.sql("SELECT count(*) FROM configurables WHERE version = 0"), "0\n");
 
     daemon.sql("UPDATE configurables SET version = 0 WHERE id = 1; INSERT INTO __diesel_schema_migrations (version) VALUES ('9999')");
     for line in ["upgrade", "verify", "repositorydump -o x"] {

@@ -1,4 +1,4 @@
-//! What only administrators see: the audit log, and how the server is.
+//! What only administrators see: the audit log and the server's health.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::data::caller::Caller;
 use crate::data::fault::Code;
 
 pub struct Health {
-    /// Why it cannot take work.
+    /// Why the server cannot accept work, if it cannot.
     pub obstacle: Option<&'static str>,
     pub load: Load,
     /// The server's own principal, and the time until its ticket ends.
@@ -33,7 +33,7 @@ impl Service {
         Ok(Health { obstacle: self.obstacle(), load: self.load(), ticket })
     }
 
-    /// The newest first, each as its `time` and its fields.
+    /// Audit log lines, newest first. Each is a map of its `time` and its fields.
     pub fn audit_lines(
         &self,
         search: &str,

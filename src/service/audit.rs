@@ -16,7 +16,7 @@ const MAX_FIELD_CHARS: usize = 2000;
 
 pub struct AuditLog(Mutex<LogFile>);
 
-/// What was asked for.
+/// The operation and the object that an audit line is about.
 #[derive(Clone)]
 pub struct Event {
     pub operation: &'static str,
@@ -67,10 +67,12 @@ impl AuditLog {
             ("detail", detail),
         ] {
             let _ = write!(line, "\t{name}=");
-            value.chars().take(MAX_FIELD_CHARS).for_each(|letter| match letter {
-                '"' | '\'' => line.push(letter),
-                _ => line.extend(letter.escape_debug()),
-            });
+            for letter in value.chars().take(MAX_FIELD_CHARS) {
+                match letter {
+                    '"' | '\'' => line.push(letter),
+                    _ => line.extend(letter.escape_debug()),
+                }
+            }
         }
         if let Err(cause) = lock(&self.0).write_all(format!("{line}\n").as_bytes()) {
             error!("Cannot write to the audit log: {cause}. The line was {line}");

@@ -1,4 +1,4 @@
-//! Makes a job runnable on this server: fills in its links, and holds the rest of it to what its user may do.
+//! Makes a job runnable on this server: fills in its links, and checks the rest against its user's rights.
 
 use std::sync::Arc;
 
@@ -22,13 +22,13 @@ use crate::storage;
 /// The subject of a finding that is about no single field.
 const WHOLE_JOB: &str = "job";
 
-/// A job whose ends have their addresses and logins.
+/// A job whose source and target have their addresses and logins filled in.
 pub(super) struct BoundJob {
     pub job: Job,
     pub secrets: Secrets,
-    /// Of the source and of the target.
+    /// The source's link and the target's link.
     pub links: [Option<Link>; 2],
-    /// With an error among them, the job cannot run.
+    /// The job cannot run if any finding is an error.
     pub findings: Findings,
 }
 
@@ -64,7 +64,7 @@ impl BoundJob {
 }
 
 impl Service {
-    /// It checks no right to the job's links, and connects to nothing.
+    /// Fills in a job's links. Does not check the rights to those links, and connects to nothing.
     pub(super) fn bind(&self, job: &Job, authority: Authority) -> Result<BoundJob> {
         let mut bound = BoundJob {
             job: job.clone(),
@@ -99,7 +99,7 @@ impl Service {
         Ok(bound)
     }
 
-    /// Binds a job and validates it. The spec is `None` with an error among the findings.
+    /// Binds a job and validates it. The spec is `None` if any finding is an error.
     pub(super) fn check(
         &self,
         job: &Job,
@@ -184,12 +184,12 @@ impl Service {
         Ok(kind.bind(&link.inputs, Binding { job, side, site: &self.site, caller, secrets, findings }))
     }
 
-    /// An end without a link may do no more than a link of its author's could.
+    /// A source or target without a link needs the same rights as creating such a link would.
     fn authorize_own_addresses(&self, bound: &BoundJob, authority: Authority) -> Result<()> {
         if bound.links.iter().all(Option::is_some) {
             return Ok(());
         }
-        // Validation reports an end that cannot be read.
+        // Validation reports a source or target that cannot be parsed.
         let Ok(spec) = TransferSpec::of(&bound.job, bound.table(), &Checkpoint::default()) else { return Ok(()) };
         let ends = [(spec.source.kind(), spec.source.login()), (spec.sink.kind(), spec.sink.login())];
         let rights = self.rights(authority.author)?;
@@ -211,7 +211,7 @@ impl Service {
     }
 }
 
-/// Takes the secrets out of an end that has its own URL in place of a link.
+/// Takes the secrets out of a source or target that has its own URL instead of a link.
 fn own_address(side: Side, bound: &mut BoundJob, authority: Authority) -> error::Result<()> {
     if !bound.job.endpoint(side).secret_properties.is_empty() {
         return Err(Error::invalid("give a password among the properties, and no secret_properties"));

@@ -29,10 +29,12 @@ use crate::repository::JobContent;
 const PREVIEW_ROWS: usize = 20;
 
 impl Service {
-    /// With `id`, the draft is an update of that link, and has its password. Tells whether it has tried to connect.
+    /// Tests a link, and tells whether a connection was tried. With `id`, that link's stored password is used.
     pub fn test_link(&self, id: Option<i64>, mut draft: LinkDraft, caller: &Caller) -> Result<(Findings, bool)> {
         let mut findings = Findings::default();
-        id.map(|id| self.complete_update(id, &mut draft, caller, &mut findings)).transpose()?;
+        if let Some(id) = id {
+            self.complete_update(id, &mut draft, caller, &mut findings)?;
+        }
         let event = Event::new("test", "link", id.map(|id| id.to_string()).unwrap_or_default());
         self.check_draft(&draft, caller, &event, &mut findings)?;
         let _turn = self.turns.take(caller)?;
@@ -64,7 +66,7 @@ impl Service {
         self.look(secrets, caller, |context| engine::columns(&spec, context))
     }
 
-    /// `None` with an error among the findings.
+    /// Previews a job's first rows. The preview is `None` if any finding is an error.
     pub fn preview(&self, content: &JobContent, caller: &Caller) -> Result<(Option<Preview>, Findings)> {
         for id in link_ids(&content.job) {
             self.readable_link(id, "preview", caller)?;
@@ -85,8 +87,10 @@ impl Service {
 
     fn readable_link(&self, id: i64, operation: &'static str, caller: &Caller) -> Result<Link> {
         let event = Event { operation, ..self.authorize(caller, Operation::Get, ResourceKind::Link, id)? };
-        let disabled = || Code::LinkDisabled.because(format_args!("link {id} is disabled. Enable it first"));
-        let link = Some(self.link_with_secrets(id)?).filter(|link| link.enabled).ok_or_else(disabled)?;
+        let link = self.link_with_secrets(id)?;
+        if !link.enabled {
+            return Err(Code::LinkDisabled.because(format_args!("link {id} is disabled. Enable it first")));
+        }
         self.audit.done(caller, &event, "");
         Ok(link)
     }
@@ -94,7 +98,7 @@ impl Service {
     fn database_of(&self, link_id: i64, caller: &Caller) -> Result<(DatabaseSpec, Secrets)> {
         let link = self.readable_link(link_id, "browse", caller)?;
         let mut secrets = Secrets::default();
-        let none = || Code::BadArgument.because(format_args!("link {link_id} leads to no database"));
+        let none = || Code::BadArgument.because(format_args!("link {link_id} is not a database link"));
         let database = link_kind(link.connector_id)?.database(&link.inputs, &mut secrets).ok_or_else(none)?;
         Ok((database?, secrets))
     }

@@ -16,7 +16,7 @@ use crate::job::{Checkpoint, Job, Side};
 use crate::repository::StoredJob;
 
 impl Service {
-    /// The next run then starts from it. An empty one makes that run read everything.
+    /// Sets the checkpoint that the next run starts from. An empty checkpoint makes that run read everything.
     pub fn set_checkpoint(&self, id: i64, checkpoint: &Checkpoint, caller: &Caller) -> Result<()> {
         let event =
             Event { operation: "checkpoint", ..self.authorize(caller, Operation::Update, ResourceKind::Job, id)? };
@@ -29,7 +29,7 @@ impl Service {
             checkpoint.check_fits(job)?;
             let author = Caller { user: stored.updated.user.clone(), ..Caller::default() };
             let authority = Authority { caller: &author, author: &author, event: &event, is_stored: true };
-            // Only what the new value breaks is this request's error.
+            // Report only errors that the new checkpoint causes, not those that the job already had.
             if self.check(job, &Checkpoint::default(), authority)?.1.is_some() {
                 self.check(job, checkpoint, authority)?.0.expect_no_errors()?;
             }
@@ -40,7 +40,7 @@ impl Service {
         Ok(())
     }
 
-    /// The checkpoint to store with a submission. `None` if that has not moved it.
+    /// The checkpoint to store with a submission. `None` if the run has not moved the watermark.
     pub(super) fn moved_checkpoint(&self, submission: &Submission) -> Result<Option<Checkpoint>> {
         let (Some(watermark), Some(job_id)) = (&submission.watermark, submission.job_id) else { return Ok(None) };
         let content = self.stored_job(job_id)?.content;
@@ -48,8 +48,8 @@ impl Service {
         Ok(table.map(|table| Checkpoint::of(&table.name, Some(watermark.clone()))))
     }
 
-    /// Gives an update its checkpoint. It refuses one that would apply a watermark to other rows than it was made for,
-    /// or put back one that a run has moved since. Call it while no run can start or end.
+    /// Sets the checkpoint of a job update. Refuses an update that would apply a watermark to different rows,
+    /// or undo a run's move of the watermark. Call this while no run can start or end.
     pub(super) fn carry_checkpoint_over(&self, stored: &StoredJob, update: &mut JobUpdate) -> Result<()> {
         let id = stored.id;
         let old = &stored.content;
@@ -94,7 +94,7 @@ impl Service {
     }
 }
 
-/// A watermark stays with a table whose source and watermark column stay, and goes with the column.
+/// Keeps each watermark whose table and column are unchanged. Removing the watermark column drops the watermark.
 fn kept_checkpoint(stored: &StoredJob, new_job: &Job) -> Result<Checkpoint> {
     let old = &stored.content;
     let mut kept = Checkpoint::default();

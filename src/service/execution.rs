@@ -33,7 +33,7 @@ pub(super) struct Launch {
     pub span: Span,
 }
 
-/// What is logged within it goes to the run's own log too.
+/// The tracing span of a run. Lines logged within the span also go to the run's own log.
 pub(super) fn run_span(job: Option<i64>, slot: &Slot) -> Span {
     let span = info_span!("run", job, submission = tracing::field::Empty);
     slot.run.log.follow(&span);
@@ -87,7 +87,7 @@ impl Service {
         if !ended.finished
             && let Err(fault) = self.begin_recovery_of(&ended)
         {
-            warn!("Not settled yet, and will be tried again: {fault}");
+            warn!("The run is not recovered yet. Recovery will be retried: {fault}");
         }
     }
 
@@ -138,7 +138,7 @@ fn wait_for_turn(place: &Place, slot: &Slot, context: &RunContext) -> error::Res
     context.control.check()
 }
 
-/// About the submission's job, or about the run itself where it has none.
+/// An audit event about the submission's job, or about the run itself if it has no job.
 pub(super) fn event_of(operation: &'static str, submission: &Submission) -> Event {
     match submission.job_id {
         Some(id) => Event::new(operation, "job", id),

@@ -11,13 +11,13 @@ use crate::data::caller::Caller;
 use crate::data::error::quoted;
 use crate::data::fault::Code;
 
-/// As a resource's name, every one of its kind.
+/// The resource name that means every resource of a kind.
 const ALL: &str = "all";
 /// One request changes at most this many pairs of a principal and a role or a privilege.
 const MAX_PAIRS: usize = 10_000;
 
 impl Service {
-    /// Those granted to one principal. With none: all for an administrator, and their own for anyone else.
+    /// The roles granted to a principal. Without one: all roles for an administrator, else the caller's own.
     pub fn roles(&self, of: Option<&Principal>, caller: &Caller) -> Result<Vec<String>> {
         if let Some(principal) = of {
             self.expect_insight(caller, "roles", principal)?;
@@ -46,13 +46,17 @@ impl Service {
                 return Err(Code::BadArgument.because(format_args!("the name {role} is reserved. Choose another")));
             }
         }
-        self.repository.create_roles(roles).inspect(|()| self.audit.done(caller, &event, ""))
+        self.repository.create_roles(roles)?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
     pub fn drop_role(&self, role: &str, caller: &Caller) -> Result<()> {
         let event = Event::new("delete", "role", role);
         self.expect_administrator(caller, &event, "drop a role")?;
-        self.repository.delete_role(role).inspect(|()| self.audit.done(caller, &event, ""))
+        self.repository.delete_role(role)?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
     pub fn set_members(
@@ -66,11 +70,13 @@ impl Service {
         self.expect_administrator(caller, &event, "grant or revoke a role")?;
         check_principals(principals, roles.len())?;
         self.repository.set_members(roles, principals, are_members)?;
-        principals.iter().for_each(|principal| self.audit.done(caller, &event, principal));
+        for principal in principals {
+            self.audit.done(caller, &event, principal);
+        }
         Ok(())
     }
 
-    /// Those that were granted to this very principal. Anyone sees those that they could grant.
+    /// The privileges granted directly to a principal. Callers see their own, and any that they could grant.
     pub fn privileges(
         &self,
         of: &Principal,
@@ -98,7 +104,7 @@ impl Service {
         Ok(shown)
     }
 
-    /// It takes the resource's owner, an administrator, or a holder of the grant option.
+    /// Grants or revokes privileges. The caller must own the resource, be an administrator, or hold the grant option.
     pub fn set_privileges(
         &self,
         principals: &[Principal],
@@ -127,12 +133,15 @@ impl Service {
             events
                 .push((event, format!("{}{}", action.name(), if *may_grant { " with the grant option" } else { "" })));
         }
-        match are_held {
-            true => self.repository.grant(principals, &privileges)?,
-            false => self.repository.revoke(principals, &privileges)?,
+        if are_held {
+            self.repository.grant(principals, &privileges)?;
+        } else {
+            self.repository.revoke(principals, &privileges)?;
         }
         for (event, what) in &events {
-            principals.iter().for_each(|principal| self.audit.done(caller, event, format_args!("{principal}: {what}")));
+            for principal in principals {
+                self.audit.done(caller, event, format_args!("{principal}: {what}"));
+            }
         }
         Ok(())
     }
@@ -142,7 +151,9 @@ impl Service {
         self.expect_administrator(caller, &event, "revoke all of a principal's privileges")?;
         check_principals(principals, 1)?;
         self.repository.revoke_all(principals)?;
-        principals.iter().for_each(|principal| self.audit.done(caller, &event, principal));
+        for principal in principals {
+            self.audit.done(caller, &event, principal);
+        }
         Ok(())
     }
 
@@ -150,8 +161,10 @@ impl Service {
         let unknown = |advice: &str| {
             Code::UnknownName.because(format_args!("there is no {} {}{advice}", noun(kind), quoted(name)))
         };
+        if name == ALL {
+            return Ok(Resource { kind, id: None });
+        }
         let id = match kind {
-            _ if name == ALL => return Ok(Resource { kind, id: None }),
             ResourceKind::Server if name.eq_ignore_ascii_case(&self.access.server_name) => return Ok(Resource::SERVER),
             ResourceKind::Server => return Err(unknown(&format!(". This one is {}", self.access.server_name))),
             ResourceKind::Connector => return Ok(Resource::one(kind, find_form(name)?.id)),

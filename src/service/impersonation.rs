@@ -17,7 +17,7 @@ impl Service {
         *lock(&self.proxy_rules) = rules.into();
     }
 
-    /// The groups and the tickets of the real user stay behind.
+    /// Lets `real` act as `user`. The real user's groups and Kerberos tickets are not passed on.
     pub fn impersonate(&self, real: Caller, user: &str) -> Result<Caller> {
         if real.name() == Some(user) {
             return Ok(real);

@@ -31,7 +31,7 @@ pub struct JobUpdate {
 }
 
 impl Service {
-    /// From a name or an id. The job need not exist.
+    /// Resolves a job's name or id to its id. The job need not exist.
     pub fn job_id(&self, key: &str) -> Result<i64> {
         names::id_of("job", key, |name| self.repository.find_job_id(name))
     }
@@ -41,7 +41,7 @@ impl Service {
         self.stored_job(id)
     }
 
-    /// For a front end to complete an update with. It takes WRITE and not READ, so it must not be shown.
+    /// The stored job, to fill in a partial update. Needs WRITE but not READ, so never show it to the caller.
     pub fn job_to_update(&self, id: i64, caller: &Caller) -> Result<StoredJob> {
         self.authorize(caller, Operation::Update, JOB, id)?;
         self.stored_job(id)
@@ -81,7 +81,7 @@ impl Service {
         Ok(())
     }
 
-    /// A job with an obstacle is refused, with no finding of the service's own.
+    /// Creates a job. One whose `obstacle` is set is refused without findings.
     pub fn create_job(&self, content: &JobContent, enabled: bool, caller: &Caller) -> Result<Verdict> {
         let (findings, is_valid) = self.check_job(content, caller, &Event::new("create", "job", ""))?;
         if !is_valid {
@@ -92,7 +92,7 @@ impl Service {
         Ok(Verdict { created: Some(id), findings })
     }
 
-    /// A run that is under way goes on as it began.
+    /// Updates a job. A run in progress keeps the definition that it started with.
     pub fn update_job(&self, id: i64, mut update: JobUpdate, caller: &Caller) -> Result<Verdict> {
         let event = self.authorize(caller, Operation::Update, JOB, id)?;
         let (findings, is_valid) = self.check_job(&update.content, caller, &event)?;
@@ -150,7 +150,7 @@ impl Service {
         Ok(())
     }
 
-    /// Also tells whether the job may be saved.
+    /// Validates a job. Returns the findings, and whether the job may be saved.
     fn check_job(&self, content: &JobContent, caller: &Caller, event: &Event) -> Result<(Findings, bool)> {
         self.authorize_links(&content.job, caller)?;
         names::check(content.job.name.as_deref(), !self.access.is_enforced)?;

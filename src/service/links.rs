@@ -1,4 +1,4 @@
-//! Links. Those that leave the service hold no password.
+//! Reading, saving and deleting links. No link is returned with its password.
 
 use super::audit::Event;
 use super::link_kinds::hdfs::inputs::FORM as HDFS;
@@ -15,7 +15,7 @@ use crate::data::stamp::Stamp;
 const LINK: ResourceKind = ResourceKind::Link;
 
 impl Service {
-    /// From a name or an id. The link need not exist.
+    /// Resolves a link's name or id to its id. The link need not exist.
     pub fn link_id(&self, key: &str) -> Result<i64> {
         names::id_of("link", key, |name| self.repository.find_link_id(name))
     }
@@ -25,16 +25,17 @@ impl Service {
         concealed(self.link_with_secrets(id)?)
     }
 
-    /// For a dialect to complete an update with. It takes WRITE and not READ, so it must not be shown.
+    /// The stored link, to fill in a partial update. Needs WRITE but not READ, so never show it to the caller.
     pub fn link_to_update(&self, id: i64, caller: &Caller) -> Result<Link> {
         self.authorize(caller, Operation::Update, LINK, id)?;
         concealed(self.link_with_secrets(id)?)
     }
 
     pub fn links(&self, connector_id: Option<i64>, caller: &Caller) -> Result<Vec<Link>> {
-        let (rights, mut links) = match connector_id {
-            Some(id) => (self.rights(caller)?, self.repository.find_links_for_connector(id)?),
-            None => (self.rights(caller)?, self.repository.find_links()?),
+        let rights = self.rights(caller)?;
+        let mut links = match connector_id {
+            Some(id) => self.repository.find_links_for_connector(id)?,
+            None => self.repository.find_links()?,
         };
         links.retain(|link| rights.allow(Action::Read, Resource::one(LINK, link.id), link.created.user.as_deref()));
         links.into_iter().map(concealed).collect()
@@ -128,12 +129,16 @@ impl Service {
 
     pub fn enable_link(&self, id: i64, enabled: bool, caller: &Caller) -> Result<()> {
         let event = self.authorize(caller, if enabled { Operation::Enable } else { Operation::Disable }, LINK, id)?;
-        self.repository.enable_link(id, enabled).inspect(|()| self.audit.done(caller, &event, ""))
+        self.repository.enable_link(id, enabled)?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
     pub fn delete_link(&self, id: i64, caller: &Caller) -> Result<()> {
         let event = self.authorize(caller, Operation::Delete, LINK, id)?;
-        self.repository.delete_link(id).inspect(|()| self.audit.done(caller, &event, ""))
+        self.repository.delete_link(id)?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
     /// Rights come first, since the check of the inputs connects to wherever they point.

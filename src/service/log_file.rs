@@ -9,13 +9,14 @@ use rev_lines::RawRevLines;
 
 use crate::settings::LogFileSettings;
 
-/// It is opened for each write, so logrotate may rename it too. Each write stays whole in one file.
+/// The file is reopened for each write, so logrotate may rename it too. No write is split across files.
 pub struct LogFile(LogFileSettings);
 
 impl LogFile {
     pub fn open(settings: &LogFileSettings) -> io::Result<Self> {
         let log = Self(settings.clone());
-        log.file().map(|_| log)
+        log.file()?;
+        Ok(log)
     }
 
     fn file(&self) -> io::Result<File> {
@@ -38,10 +39,13 @@ impl LogFile {
         if self.0.backups == 0 {
             return fs::remove_file(name(0));
         }
-        (0..self.0.backups).rev().try_for_each(|age| match fs::rename(name(age), name(age + 1)) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
-            renamed => renamed,
-        })
+        for age in (0..self.0.backups).rev() {
+            match fs::rename(name(age), name(age + 1)) {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+                renamed => renamed?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -57,7 +61,8 @@ impl Write for LogFile {
                 Err(_) => {}
             }
         }
-        file.write_all(line).map(|()| line.len())
+        file.write_all(line)?;
+        Ok(line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

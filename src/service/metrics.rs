@@ -17,7 +17,7 @@ const DURATION_BUCKETS_SECONDS: [f64; 10] = [1.0, 5.0, 15.0, 60.0, 300.0, 900.0,
 
 type ByState<T> = Family<[(&'static str, &'static str); 1], T>;
 
-/// Since the start of the process.
+/// Counters since the process started.
 pub struct Counts {
     runs: ByState<Counter>,
     rows: Counter,
@@ -28,19 +28,28 @@ pub struct Counts {
 
 impl Counts {
     pub fn new() -> Self {
-        let (runs, rows, bytes, refused_logins): (ByState<Counter>, _, _, _) = Default::default();
+        let runs = ByState::<Counter>::default();
         // A series that appears only with its first failure shows no increase then.
         for status in Status::ALL.into_iter().filter(|status| !status.is_running()) {
             drop(runs.get_or_create(&[("state", status.name())]));
         }
-        Self { runs, rows, bytes, refused_logins, durations: Histogram::new(DURATION_BUCKETS_SECONDS) }
+        Self {
+            runs,
+            rows: Counter::default(),
+            bytes: Counter::default(),
+            refused_logins: Counter::default(),
+            durations: Histogram::new(DURATION_BUCKETS_SECONDS),
+        }
     }
 
     pub fn add(&self, ended: &Submission) {
         self.runs.get_or_create(&[("state", ended.status.name())]).inc();
-        let totals = ended.totals.filter(|_| ended.status == Status::Succeeded).unwrap_or_default();
-        self.rows.inc_by(totals.rows);
-        self.bytes.inc_by(totals.bytes);
+        if ended.status == Status::Succeeded
+            && let Some(totals) = ended.totals
+        {
+            self.rows.inc_by(totals.rows);
+            self.bytes.inc_by(totals.bytes);
+        }
         self.durations.observe((ended.updated.epoch_ms - ended.created.epoch_ms).max(0) as f64 / 1000.0);
     }
 }
@@ -50,14 +59,17 @@ impl Service {
         Load { is_closed: self.runs.expect_open().is_err(), ..self.queue.load() }
     }
 
-    /// Why it cannot take work. Anyone may read this, so the details go to the log.
+    /// Why the server cannot accept work. Anyone may read this, so the details go to the log.
     pub fn obstacle(&self) -> Option<&'static str> {
         if self.load().is_closed {
             Some("the server is shutting down")
         } else if self.site.ticket_time_left().is_some_and(|left| left.is_zero()) {
             Some("the server has no Kerberos ticket")
+        } else if let Err(error) = self.repository.ping() {
+            warn!("{error}");
+            Some("the repository does not answer")
         } else {
-            self.repository.ping().inspect_err(|fault| warn!("{fault}")).err().map(|_| "the repository does not answer")
+            None
         }
     }
 
@@ -83,7 +95,7 @@ impl Service {
             }
             registry.register("jobs", "Saved jobs, by the state of their last submission", jobs);
         }
-        registry.register("runs_running", "Runs that go on", ConstGauge::new(load.running as i64));
+        registry.register("runs_running", "Runs in progress", ConstGauge::new(load.running as i64));
         registry.register("runs_waiting", "Runs in the queue", ConstGauge::new(load.waiting as i64));
         registry.register("runs_ended", "Runs that have ended, by their state", counts.runs.clone());
         registry.register("run_duration_seconds", "From a run's submission to its end", counts.durations.clone());

@@ -70,11 +70,11 @@ pub struct Service {
     runs: Arc<Runs>,
     queue: Arc<Queue>,
     access: AccessSettings,
-    /// They can change while the server runs, so those in `access` are only the first.
+    /// The current proxyuser rules. A reload replaces these, while `access` keeps the rules from start-up.
     proxy_rules: Mutex<Arc<ProxyRules>>,
     counts: metrics::Counts,
     groups: Groups,
-    /// False under SIMPLE.
+    /// Whether callers are authenticated. False under SIMPLE authentication.
     callers_are_proved: bool,
     audit: AuditLog,
     turns: turns::Turns,

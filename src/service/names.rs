@@ -29,6 +29,7 @@ fn unfit(name: &str, problem: &str) -> Fault {
 /// As in Sqoop, a key is a name if anything has that name, and otherwise an id.
 pub fn id_of(kind: &str, key: &str, find_name: impl FnOnce(&str) -> Result<Option<i64>>) -> Result<i64> {
     // What cannot be a name, such as text with a NUL, is not looked up.
-    let id = check_principal(key).map_or(Ok(None), |()| find_name(key))?.or_else(|| key.parse().ok());
+    let named = if check_principal(key).is_ok() { find_name(key)? } else { None };
+    let id = named.or_else(|| key.parse().ok());
     id.ok_or_else(|| Code::UnknownName.because(format_args!("there is no {kind} called {}", quoted(key))))
 }

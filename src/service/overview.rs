@@ -15,7 +15,7 @@ use crate::repository::JobLine;
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 const OVERVIEW_LINES: usize = 20;
 
-/// By a job's last run.
+/// The state of a job's last run.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
@@ -72,7 +72,7 @@ pub fn has_words<'a>(search: &str, texts: impl IntoIterator<Item = &'a Option<St
 }
 
 impl Service {
-    /// In the order of their names.
+    /// The matching jobs that the caller may see, sorted by name.
     pub fn search_jobs(
         &self,
         search: &str,

@@ -12,7 +12,7 @@ use crate::data::fault::Code;
 use crate::engine::TransferSpec;
 use crate::settings::RunLimits;
 
-/// Each that waits holds a thread.
+/// Each waiting run holds a thread.
 const MAX_WAITING_OF_A_USER: usize = 500;
 
 /// Upper bounds, from the benchmark's peaks.
@@ -70,8 +70,10 @@ impl Queue {
         loop {
             let needed = memory_mib(spec);
             let limit = self.limits.memory_mib;
+            if needed <= limit {
+                return Ok(needed);
+            }
             match (spec.parallelism.connections.get() - 1).try_into() {
-                _ if needed <= limit => return Ok(needed),
                 Ok(fewer) => spec.parallelism.connections = fewer,
                 Err(_) => {
                     return Err(Code::BadArgument.because(format_args!(
@@ -106,8 +108,12 @@ impl Queue {
     }
 
     fn admit(&self, state: &mut State) {
-        while let Some(number) = state.next_in_line(self.limits).filter(|_| !state.is_closed) {
-            state.running.extend(state.waiting.remove_entry(&number));
+        while !state.is_closed
+            && let Some(number) = state.next_in_line(self.limits)
+        {
+            if let Some(demand) = state.waiting.remove(&number) {
+                state.running.insert(number, demand);
+            }
             self.changed.notify_all();
         }
     }
@@ -121,7 +127,9 @@ impl State {
         let mut by_link = HashMap::<_, u32>::new();
         for demand in self.running.values() {
             *by_user.entry(&demand.user).or_default() += 1;
-            demand.links.iter().for_each(|link| *by_link.entry(link.id).or_default() += u32::from(link.connections));
+            for link in &demand.links {
+                *by_link.entry(link.id).or_default() += u32::from(link.connections);
+            }
         }
         let mut line: Vec<_> = self.waiting.iter().collect();
         line.sort_by_key(|(_, demand)| by_user.get(&demand.user));
@@ -134,7 +142,8 @@ impl State {
             full.is_empty()
         })?;
         let memory: u64 = self.running.values().map(|demand| demand.memory_mib).sum();
-        (self.running.len() < limits.runs && memory + next.memory_mib <= limits.memory_mib).then_some(*number)
+        let has_room = self.running.len() < limits.runs && memory + next.memory_mib <= limits.memory_mib;
+        if has_room { Some(*number) } else { None }
     }
 }
 
@@ -143,7 +152,7 @@ impl Place {
         lock(&self.queue.state).running.contains_key(&self.number)
     }
 
-    /// Until it is this run's turn, it is stopped, or the queue is closed.
+    /// Blocks until the run is admitted or stopped, or the queue is closed.
     pub fn wait(&self, control: &Arc<Control>) -> error::Result<()> {
         let queue = Arc::clone(&self.queue);
         let _wake = control.on_stop(move || {

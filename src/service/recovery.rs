@@ -1,4 +1,4 @@
-//! Settles the submissions that a crash cut off, or that could not clean up after themselves.
+//! Recovers the submissions that a crash interrupted, or that could not clean up after themselves.
 
 use std::sync::Arc;
 use std::thread;
@@ -13,16 +13,18 @@ use crate::data::submission::Submission;
 use crate::runner;
 
 impl Service {
-    /// Gives the recoveries that it has begun.
+    /// Starts recovery of every unfinished submission, and returns the recoveries that started.
     pub(super) fn begin_recovery(self: &Arc<Self>) -> Result<Vec<Arc<Run>>> {
         let mut begun = Vec::new();
         for submission in self.repository.find_unfinished_submissions()? {
-            begun.extend(self.begin_recovery_of(&submission)?);
+            if let Some(run) = self.begin_recovery_of(&submission)? {
+                begun.push(run);
+            }
         }
         Ok(begun)
     }
 
-    /// It gets its own thread, since a target that is down keeps it waiting. `None` if it needs no recovery now.
+    /// Recovers a submission on its own thread, since its target may be down. `None` if it needs no recovery now.
     pub(super) fn begin_recovery_of(self: &Arc<Self>, found: &Submission) -> Result<Option<Arc<Run>>> {
         let Ok(slot) = self.runs.claim(RunKey::of(found), Code::AlreadyRunning) else { return Ok(None) };
         // Only now is it certain that the submission is not one that was running and has just ended.
@@ -36,7 +38,7 @@ impl Service {
             let span = info_span!("recovery", job = submission.job_id, submission = submission.id);
             slot.run.log.follow(&span);
             if let Err(fault) = span.in_scope(|| service.recover(submission, &slot)) {
-                span.in_scope(|| warn!("Not settled yet, and will be tried again: {fault}"));
+                span.in_scope(|| warn!("The run is not recovered yet. Recovery will be retried: {fault}"));
             }
         };
         let thread = thread::Builder::new().name(format!("recovery-{}", found.id));

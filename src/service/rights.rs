@@ -92,9 +92,10 @@ impl Service {
     /// Where rights are not enforced, everyone is an administrator. Where they are, an anonymous caller has none.
     pub(super) fn rights(&self, caller: &Caller) -> Result<Rights> {
         let unlimited = Rights { is_administrator: true, ..Rights::default() };
-        let Some(user) = caller.name().filter(|_| self.access.is_enforced) else {
-            return Ok(if self.access.is_enforced { Rights::default() } else { unlimited });
-        };
+        if !self.access.is_enforced {
+            return Ok(unlimited);
+        }
+        let Some(user) = caller.name() else { return Ok(Rights::default()) };
         let groups = self.groups_of(user, caller);
         if self.is_named_administrator(user, &groups) {
             return Ok(unlimited);
@@ -154,9 +155,12 @@ impl Service {
         if !caller.name().is_some_and(|user| self.is_named_administrator(user, &self.groups_of(user, caller))) {
             return Err(self.deny(caller, event, format_args!("only an administrator may set {KERBEROS_IDENTITY}")));
         }
-        let no_keytab =
-            || Code::BadArgument.because(format_args!("this server has no keytab. Remove {KERBEROS_IDENTITY}"));
-        self.site.has_kerberos_login().then_some(()).ok_or_else(no_keytab)
+        if !self.site.has_kerberos_login() {
+            return Err(
+                Code::BadArgument.because(format_args!("this server has no keytab. Remove {KERBEROS_IDENTITY}"))
+            );
+        }
+        Ok(())
     }
 
     pub(super) fn lacks(&self, caller: &Caller, event: &Event, action: Action, resource: impl Display) -> Fault {

@@ -20,7 +20,7 @@ const MAX_LINES: usize = 1000;
 pub struct RunLog(Mutex<Vec<LogLine>>);
 
 impl RunLog {
-    /// From now on it gets what is logged within the span.
+    /// Adds to this log everything that is logged within the span from now on.
     pub fn follow(self: &Arc<Self>, span: &Span) {
         span.with_subscriber(|(id, subscriber)| {
             subscriber.downcast_ref::<Registry>()?.span(id)?.extensions_mut().replace(Arc::clone(self))
@@ -50,7 +50,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RunLogLayer {
         let mut message = String::new();
         event.record(&mut |_: &Field, value: &dyn Debug| write!(message, "{value:?}").unwrap_or_default());
         let mut lines = lock(&log.0);
-        // The last line tells the outcome, so it is the one before it that gives way.
+        // A full log keeps replacing its last line, so that it ends with the run's outcome.
         lines.truncate(MAX_LINES - 1);
         let level = event.metadata().level().to_string();
         lines.push(LogLine { time: format!("{:.3}", jiff::Timestamp::now()), level, message });

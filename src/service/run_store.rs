@@ -22,7 +22,7 @@ use crate::runner::{Conclusion, InterruptedRun, Outcome, RunRecord, RunStore};
 
 const CUT_OFF: &str = "the server went down, or lost the target, before the run had committed. It added no rows";
 
-/// One job, whose slot its holder has claimed.
+/// The run store of one job. The caller must hold the job's slot.
 pub(super) struct JobStore<'a> {
     pub service: &'a Service,
     pub job_id: i64,
@@ -30,7 +30,7 @@ pub(super) struct JobStore<'a> {
 }
 
 impl RunStore for JobStore<'_> {
-    /// A job has at most one, since its next run does not start before that is settled.
+    /// A job has at most one interrupted run, since its next run waits until that run is recovered.
     fn interrupted_runs(&self, _next: &TransferSpec) -> error::Result<Vec<InterruptedRun<'_>>> {
         let repository = &self.service.repository;
         let last = repository.find_last_submission_for_job(self.job_id).map_err(Error::storage)?;
@@ -51,17 +51,17 @@ pub(super) struct SubmissionRecord<'a> {
     id: i64,
     pub submission: Mutex<Submission>,
     slot: &'a Slot,
-    /// Set where the slot is that of the job's next run, and so has that run's log and stays claimed.
+    /// This run's stored log, when the job's next run recovers it. The slot is then the next run's, and stays claimed.
     earlier_log: Option<Vec<LogLine>>,
 }
 
 impl<'a> SubmissionRecord<'a> {
-    /// Concluding it frees the slot.
+    /// Concluding the record frees the slot.
     pub fn new(service: &'a Service, submission: Submission, slot: &'a Slot) -> Self {
         Self { service, id: submission.id, submission: submission.into(), slot, earlier_log: None }
     }
 
-    /// `None` for a submission that has no spec, and so never ran. That one is concluded here.
+    /// `None` for a submission without a spec, which never ran. Such a submission is marked as failed here.
     pub fn into_interrupted_run(self) -> Result<Option<InterruptedRun<'a>>> {
         let StoredRun { spec, entry, mut secrets } = self.service.repository.find_stored_run(self.id)?;
         let Some(spec) = spec else {
@@ -161,7 +161,7 @@ impl RunRecord for SubmissionRecord<'_> {
         let mut submission = lock(&self.submission);
         self.apply(conclusion, &mut submission).map_err(Error::storage)?;
         let stored = if self.earlier_log.is_some() {
-            // Its outcome is no line of the next run's log.
+            // Keep this outcome out of the next run's log.
             tracing::info_span!(parent: None, "recovery", job = submission.job_id, submission = self.id)
                 .in_scope(|| self.log_outcome(&submission));
             self.store(&submission)

@@ -14,7 +14,7 @@ use crate::data::submission::Submission;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum RunKey {
     Job(i64),
-    /// By the id of its submission.
+    /// A run without a job, by the id of its submission.
     Spec(i64),
 }
 
@@ -37,7 +37,7 @@ impl std::fmt::Display for RunKey {
 pub struct Runs {
     state: Mutex<State>,
     released: Condvar,
-    /// Held while a submission is stored and its slot does not match yet. Only claims wait for it, and no status.
+    /// Held while a submission and its slot change together. Claims wait for this lock, and status requests do not.
     recording: Mutex<()>,
 }
 
@@ -81,7 +81,7 @@ impl Run {
     }
 }
 
-/// Dropping it frees the job.
+/// The exclusive claim on a job or run. Dropping the slot frees the job.
 pub struct Slot {
     pub run: Arc<Run>,
     runs: Arc<Runs>,

@@ -1,6 +1,6 @@
 //! Saved command lines that users share through the server, and run on their own machines.
 //!
-//! One that is a transfer is also a job of the server's, with the same checkpoint. Only one of the two runs at a time.
+//! A saved transfer is also a server job, with the same checkpoint. Only one of the two runs at a time.
 
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ impl Service {
         Ok(self.authorize_saved_job(name, Operation::Get, caller)?.0)
     }
 
-    /// For a front end to complete an update of that job with.
+    /// The saved job behind a server job, to fill in a partial update.
     pub fn saved_job_to_update(&self, job_id: i64, caller: &Caller) -> Result<Option<SavedRecord>> {
         self.authorize(caller, Operation::Update, ResourceKind::Job, job_id)?;
         self.repository.find_saved_job_of(job_id)
@@ -92,12 +92,12 @@ impl Service {
         Ok(held)
     }
 
-    /// Call it with the job's slot, before the server runs it.
+    /// Takes a job over from command-line runs. Call this with the job's slot held, before the server runs the job.
     pub(super) fn take_over_saved_job(&self, job_id: i64) -> Result<()> {
         match self.repository.take_over_saved_job(job_id, Stamp::now(None).epoch_ms)? {
             Some(saved) if saved.state.is_in_doubt => Err(Code::AlreadyRunning.because(format_args!(
                 "a run of the saved job {} from the command line was cut off in its commit. \
-                 Run it there once more with `job --exec`, which settles that run",
+                 Run it there once more with `job --exec`, which recovers that run",
                 quoted(&saved.name)
             ))),
             _ => Ok(()),
@@ -135,7 +135,7 @@ impl Service {
         let last = self.repository.find_last_submission_for_job(id)?;
         if last.is_some_and(|last| !last.finished && !matches!(last.status, Status::Succeeded | Status::Failed)) {
             return Err(Code::AlreadyRunning.because(format_args!(
-                "the server has not settled its last run of the job {name} yet. Try again later"
+                "the server has not recovered its last run of the job {name} yet. Try again later"
             )));
         }
         Ok(())

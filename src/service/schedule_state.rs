@@ -10,7 +10,7 @@ use crate::job::schedule::{JobSchedule, Schedule};
 pub struct ScheduleState {
     /// Null for a job that has none. Only its owner and administrators see its webhooks.
     pub schedule: Option<Schedule>,
-    /// RFC 3339. Null while it is paused.
+    /// The time of the next run, in RFC 3339. Null while the schedule is paused.
     pub next: Option<String>,
     /// The id of the last tick's run, while that goes on or waits to be tried again.
     pub open_run: Option<i64>,
@@ -18,7 +18,8 @@ pub struct ScheduleState {
 
 impl From<Option<JobSchedule>> for ScheduleState {
     fn from(found: Option<JobSchedule>) -> Self {
-        let (next, open_run) = found.as_ref().map_or((None, None), |found| (found.next_tick, found.open_run));
+        let next = found.as_ref().and_then(|found| found.next_tick);
+        let open_run = found.as_ref().and_then(|found| found.open_run);
         Self { schedule: found.map(|found| found.schedule), next: next.map(rfc_3339), open_run }
     }
 }
@@ -27,6 +28,6 @@ impl From<Option<JobSchedule>> for ScheduleState {
 pub struct ComingTicks {
     /// The expression in English.
     pub meaning: String,
-    /// The next five, in RFC 3339.
+    /// The next five run times, in RFC 3339.
     pub ticks: Vec<String>,
 }

@@ -44,15 +44,21 @@ impl Service {
         match &open {
             Some(run) if run.status.is_running() => {}
             // A new tick takes the place of the retries.
-            Some(run) if let Some(time) = self.time_of_retry(&state, run)?.filter(|_| due.is_none()) => {
+            Some(run)
+                if let Some(time) = self.time_of_retry(&state, run)?
+                    && due.is_none() =>
+            {
                 let schedule = JobSchedule { tries: state.tries + 1, ..state };
                 return if time <= now { self.take(Turn { tick: run.tick.unwrap_or(now), schedule }) } else { Ok(()) };
             }
-            _ if state.open_run.take().is_some() => {
-                self.repository.put_schedule(&state)?;
-                open.iter().try_for_each(|run| self.call_webhook(&state, run))?;
+            _ => {
+                if state.open_run.take().is_some() {
+                    self.repository.put_schedule(&state)?;
+                    if let Some(run) = &open {
+                        self.call_webhook(&state, run)?;
+                    }
+                }
             }
-            _ => {}
         }
         let Some(tick) = due else { return Ok(()) };
         let is_skipped = tick < up_since && state.schedule.missed == Missed::Skip;
@@ -67,9 +73,15 @@ impl Service {
     /// A run is tried again only if it is known to have added no rows, and nobody has stepped in since.
     fn time_of_retry(&self, state: &JobSchedule, run: &Submission) -> Result<Option<i64>> {
         let has_failed = matches!(run.status, Status::Failed | Status::FailureOnSubmit);
-        let Some(pause) = state.schedule.pause_ms_after(state.tries).filter(|_| has_failed) else { return Ok(None) };
+        if !has_failed {
+            return Ok(None);
+        }
+        let Some(pause) = state.schedule.pause_ms_after(state.tries) else { return Ok(None) };
         let is_last = self.repository.find_last_submission_for_job(state.job_id)?.is_some_and(|last| last.id == run.id);
-        Ok((is_last && !self.repository.find_report(run.id)?.was_stopped).then_some(run.updated.epoch_ms + pause))
+        if !is_last || self.repository.find_report(run.id)?.was_stopped {
+            return Ok(None);
+        }
+        Ok(Some(run.updated.epoch_ms + pause))
     }
 
     fn take(self: &Arc<Self>, turn: Turn) -> Result<()> {

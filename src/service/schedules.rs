@@ -13,15 +13,15 @@ use crate::job::schedule::{JobSchedule, Schedule};
 const JOB: ResourceKind = ResourceKind::Job;
 
 impl Service {
-    /// Only those who may change it see its webhooks.
+    /// A job's schedule. Only the job's owner and administrators see its webhooks.
     pub fn schedule(&self, job_id: i64, caller: &Caller) -> Result<Option<JobSchedule>> {
         self.authorize(caller, Operation::Get, JOB, job_id)?;
         let sees_all = self.stands_for_owner(job_id, caller)?;
-        let shown = |found: JobSchedule| match sees_all {
-            true => found,
-            false => JobSchedule { schedule: found.schedule.without_webhooks(), ..found },
-        };
-        Ok(self.repository.find_schedule(job_id)?.map(shown))
+        let Some(mut found) = self.repository.find_schedule(job_id)? else { return Ok(None) };
+        if !sees_all {
+            found.schedule = found.schedule.without_webhooks();
+        }
+        Ok(Some(found))
     }
 
     pub fn set_schedule(&self, job_id: i64, mut schedule: Schedule, caller: &Caller) -> Result<JobSchedule> {
@@ -31,7 +31,9 @@ impl Service {
         }
         for (name, webhook) in [("on_success", &mut schedule.on_success), ("on_failure", &mut schedule.on_failure)] {
             *webhook = webhook.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(str::to_owned);
-            webhook.iter().try_for_each(|url| self.webhooks.check(url).map_err(|error| error.within(name)))?;
+            if let Some(url) = webhook {
+                self.webhooks.check(url).map_err(|error| error.within(name))?;
+            }
         }
         let _scheduling = lock(&self.scheduling);
         let old = self.repository.find_schedule(job_id)?;
@@ -54,14 +56,18 @@ impl Service {
     pub fn delete_schedule(&self, job_id: i64, caller: &Caller) -> Result<()> {
         let event = self.authorize_scheduling(job_id, "unschedule", caller)?;
         let _scheduling = lock(&self.scheduling);
-        let none = || Code::UnknownName.because(format_args!("job {job_id} has no schedule"));
-        self.repository.find_schedule(job_id)?.ok_or_else(none)?;
-        self.repository.delete_schedule(job_id).inspect(|()| self.audit.done(caller, &event, ""))
+        if self.repository.find_schedule(job_id)?.is_none() {
+            return Err(Code::UnknownName.because(format_args!("job {job_id} has no schedule")));
+        }
+        self.repository.delete_schedule(job_id)?;
+        self.audit.done(caller, &event, "");
+        Ok(())
     }
 
     fn authorize_scheduling(&self, job_id: i64, operation: &'static str, caller: &Caller) -> Result<Event> {
         let event = Event { operation, ..self.authorize(caller, Operation::Update, JOB, job_id)? };
-        self.expect_owner(job_id, caller, &event).map(|()| event)
+        self.expect_owner(job_id, caller, &event)?;
+        Ok(event)
     }
 
     /// Whoever could change a scheduled job could act as its owner.

@@ -24,7 +24,11 @@ impl Service {
     }
 }
 
-/// At once, since stopping one may wait for its database.
+/// Stops the runs in parallel, since stopping one may wait for its database.
 fn stop_all<'a>(runs: impl Iterator<Item = &'a Arc<Run>>) {
-    thread::scope(|scope| runs.for_each(|run| drop(scope.spawn(|| run.stop(StopRequest::Shutdown)))));
+    thread::scope(|scope| {
+        for run in runs {
+            scope.spawn(|| run.stop(StopRequest::Shutdown));
+        }
+    });
 }

@@ -31,7 +31,7 @@ pub struct Site {
     pub accept: Vec<Acceptance>,
     executor: Executor,
     may_share_passwords: bool,
-    /// As they stood at the start. A run reads them anew.
+    /// The Hadoop settings at start-up. Each run reads them again.
     pub hadoop_settings: HadoopSettings,
     local_roots: Vec<PathBuf>,
     hadoop_conf_dir: Option<PathBuf>,
@@ -98,7 +98,10 @@ impl Site {
 
     /// A run acts in HDFS as its caller. An anonymous one, and any where proxyuser is off, acts as the server.
     pub fn hadoop(&self, caller: &Caller) -> HadoopSpec {
-        let user = caller.name().filter(|_| self.jobs_run_as_caller).unwrap_or(&self.own_user).to_owned();
+        let user = match caller.name() {
+            Some(name) if self.jobs_run_as_caller => name.to_owned(),
+            _ => self.own_user.clone(),
+        };
         let hive_site = storage::find_hive_site(None, self.hadoop_conf_dir.as_deref());
         HadoopSpec { conf_dir: self.hadoop_conf_dir.clone(), hive_site, user, ..HadoopSpec::default() }
     }
@@ -156,16 +159,20 @@ impl Site {
             }
             let user = caller.name()?;
             let own: PathBuf = root.iter().map(|name| if name == USER_FOLDER { user.as_ref() } else { name }).collect();
-            fs::create_dir_all(&own).ok().map(|()| own)
+            fs::create_dir_all(&own).ok()?;
+            Some(own)
         };
         LocalAccess::Under(self.local_roots.iter().filter_map(for_caller).collect())
     }
 
     pub fn context(&self, caller: &Caller, secrets: Secrets, control: Arc<Control>) -> RunContext {
         let on_class_path = |path: &PathBuf| if path.is_dir() { path.join("*") } else { path.clone() };
-        let for_caller = |url: &String| match url.contains(USER_FOLDER) {
-            true => caller.name().map(|user| url.replace(USER_FOLDER, user)),
-            false => Some(url.clone()),
+        let for_caller = |url: &String| {
+            if url.contains(USER_FOLDER) {
+                caller.name().map(|user| url.replace(USER_FOLDER, user))
+            } else {
+                Some(url.clone())
+            }
         };
         let user = UserContext {
             lent_buckets: self.lent_buckets.iter().filter_map(for_caller).collect(),
@@ -184,7 +191,7 @@ impl Site {
 pub(super) struct CallersSite<'a> {
     pub site: &'a Site,
     pub caller: &'a Caller,
-    /// The job's, which decide what a relative path means.
+    /// The job's Hadoop settings, which decide what a relative path means.
     pub hadoop: HadoopSpec,
     /// For the source and the target: whether its password or keys belong to another user.
     pub is_borrowed: [bool; 2],
@@ -217,7 +224,7 @@ impl engine::Site for CallersSite<'_> {
         let is_the_callers_job = self.caller.name() == Some(&spec.hadoop.user);
         if shows_anothers_secret && is_the_callers_job && !self.site.may_share_passwords {
             return Some(
-                "you could read the password of another's link in your job, and ladle.yarn.share.passwords is off",
+                "you could read the password of another user's link in your job, and ladle.yarn.share.passwords is off",
             );
         }
         None

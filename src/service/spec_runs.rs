@@ -64,12 +64,16 @@ impl Service {
     pub fn spec_of_run(&self, id: i64, caller: &Caller) -> Result<Option<TransferSpec>> {
         let (submission, _) = self.authorize_run(id, Operation::Status, caller)?;
         // A job's spec shows its links, which need not be shared with it.
-        Ok(self.repository.find_stored_run(id)?.spec.filter(|_| submission.job_id.is_none()))
+        let stored = self.repository.find_stored_run(id)?;
+        if submission.job_id.is_some() {
+            return Ok(None);
+        }
+        Ok(stored.spec)
     }
 
     pub fn log_of_run(&self, id: i64, caller: &Caller) -> Result<Vec<LogLine>> {
         let (submission, _) = self.authorize_run(id, Operation::Status, caller)?;
-        match self.runs.find(RunKey::of(&submission)).filter(|_| submission.status.is_running()) {
+        match self.run_in_progress(&submission) {
             Some(run) => Ok(run.log.lines()),
             None => self.repository.find_log(id),
         }
@@ -78,7 +82,7 @@ impl Service {
     /// Only its starter and administrators see the values of rejected rows: sharing a job does not share its data.
     pub fn report_of_run(&self, id: i64, caller: &Caller) -> Result<Report> {
         let (submission, _) = self.authorize_run(id, Operation::Status, caller)?;
-        let mut report = match self.runs.find(RunKey::of(&submission)).filter(|_| submission.status.is_running()) {
+        let mut report = match self.run_in_progress(&submission) {
             Some(run) => run.control.recorder.report(),
             None => self.repository.find_report(id)?,
         };
@@ -121,7 +125,8 @@ impl Service {
         let found = self.repository.find_submission(id)?;
         let submission = found.ok_or_else(|| Code::UnknownName.because(format_args!("there is no run {id}")))?;
         if let Some(job) = submission.job_id {
-            return self.authorize(caller, operation, ResourceKind::Job, job).map(|event| (submission, event));
+            let event = self.authorize(caller, operation, ResourceKind::Job, job)?;
+            return Ok((submission, event));
         }
         let event = event_of(operation.name(), &submission);
         let all_jobs = Resource { kind: ResourceKind::Job, id: None };

@@ -9,7 +9,7 @@ use crate::repository::JobTranslator;
 use crate::repository::Repository;
 use crate::settings::{RepositoryPlace, RepositorySettings};
 
-/// For this process alone.
+/// Opens the repository for writing, locked against other processes.
 pub fn open_repository(settings: &RepositorySettings, translator: &dyn JobTranslator) -> Result<Repository> {
     let open = || {
         if let RepositoryPlace::Sqlite(file) = &settings.place {
@@ -20,7 +20,7 @@ pub fn open_repository(settings: &RepositorySettings, translator: &dyn JobTransl
     open().map_err(|fault| unusable(settings, &fault))
 }
 
-/// Brings one that may be written up to date, and unlocks it.
+/// Upgrades a writable repository if that is allowed, and loads its encryption keys.
 pub fn prepare_repository(
     repository: Repository,
     settings: &RepositorySettings,
@@ -42,13 +42,15 @@ pub fn open_repository_to_read(settings: &RepositorySettings) -> Result<Option<R
     repository.map_err(|fault| unusable(settings, &fault))
 }
 
-/// Whether a start could use it, as far as can be told without changing it.
+/// Checks that the server could start with this repository, without changing it.
 pub fn check_repository(settings: &RepositorySettings) -> Result<()> {
     if open_repository_to_read(settings)?.is_none() {
         tracing::info!("The next start will create or upgrade the tables of {}", settings.place);
         Repository::check_creatable(&settings.place).map_err(|fault| unusable(settings, &fault))?;
         let passwords = [&settings.encryption.password, &settings.encryption.old_password];
-        passwords.into_iter().flatten().try_for_each(|password| crate::security::keys::reveal(password).map(drop))?;
+        for password in passwords.into_iter().flatten() {
+            crate::security::keys::reveal(password)?;
+        }
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use super::link_kinds::link_kind;
 use super::queue::{Demand, LinkUse};
 use super::rights::Operation;
 use super::run_store::JobStore;
-use super::runs::{RunKey, StopRequest};
+use super::runs::{Run, RunKey, StopRequest};
 use super::scheduler::Turn;
 use super::{Result, Service};
 use crate::data::access::{Action, Resource, ResourceKind};
@@ -32,7 +32,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Started {
     pub submission: Submission,
     pub spec: TransferSpec,
-    /// Those of the source and of the target. A run that waits its turn does not know them yet.
+    /// The source's columns and the target's columns. `None` for a queued run, which has not connected yet.
     pub columns: Option<[Vec<Column>; 2]>,
 }
 
@@ -112,14 +112,15 @@ impl Service {
 
     /// The job's last submission, if it has one.
     pub fn job_status(&self, id: i64, caller: &Caller) -> Result<Option<Submission>> {
-        self.authorize(caller, Operation::Status, ResourceKind::Job, id).and_then(|_| self.last_submission(id))
+        self.authorize(caller, Operation::Status, ResourceKind::Job, id)?;
+        self.last_submission(id)
     }
 
     fn last_submission(&self, job_id: i64) -> Result<Option<Submission>> {
         Ok(self.repository.find_last_submission_for_job(job_id)?.map(|submission| self.with_progress(submission)))
     }
 
-    /// Those of jobs. The latest update comes first.
+    /// The submissions of one job or of all jobs, most recently updated first.
     pub fn submissions(&self, job_id: Option<i64>, caller: &Caller) -> Result<Vec<Submission>> {
         let is_visible = self.visibility(job_id, caller)?;
         let found = self.repository.find_submissions(job_id)?.into_iter();
@@ -132,10 +133,12 @@ impl Service {
         job_id: Option<i64>,
         caller: &Caller,
     ) -> Result<impl Fn(&Submission) -> bool + use<>> {
-        job_id.map(|id| self.authorize(caller, Operation::Status, ResourceKind::Job, id)).transpose()?;
+        if let Some(id) = job_id {
+            self.authorize(caller, Operation::Status, ResourceKind::Job, id)?;
+        }
         let rights = self.rights(caller)?;
         let needs_owners = job_id.is_none() && !rights.is_administrator;
-        let owners = needs_owners.then(|| self.repository.find_ownerships(ResourceKind::Job)).transpose()?;
+        let owners = if needs_owners { Some(self.repository.find_ownerships(ResourceKind::Job)?) } else { None };
         Ok(move |submission: &Submission| {
             let Some(owners) = &owners else { return true };
             let owner = match submission.job_id {
@@ -163,8 +166,13 @@ impl Service {
         expect_no_obstacle(&stored.content)
     }
 
+    /// The live state of a submission that is still running.
+    pub(super) fn run_in_progress(&self, submission: &Submission) -> Option<Arc<Run>> {
+        if submission.status.is_running() { self.runs.find(RunKey::of(submission)) } else { None }
+    }
+
     pub(super) fn with_progress(&self, mut submission: Submission) -> Submission {
-        if let Some(run) = submission.status.is_running().then(|| self.runs.find(RunKey::of(&submission))).flatten() {
+        if let Some(run) = self.run_in_progress(&submission) {
             submission.progress = run.control.fraction_done();
             submission.totals = Some(run.control.totals());
             submission.application = run.control.yarn_trace().and_then(|trace| trace.application);

@@ -30,15 +30,19 @@ impl Service {
         let limit_ms = now + MAX_LIFE_MS;
         let acting_user = if real_user == owner { "" } else { &real_user };
         let mut identifier = vec![0];
-        [&owner, &renewer, acting_user].iter().for_each(|text| push_field(&mut identifier, text.as_bytes()));
+        for text in [&owner, &renewer, acting_user] {
+            push_field(&mut identifier, text.as_bytes());
+        }
         // Hadoop's caches tell tokens apart by a sequence number, and the last number names a master key.
         let sequence = i64::from(u32::from_be_bytes(random_bytes()?) >> 1);
-        [now, limit_ms, sequence, 0]
-            .into_iter()
-            .for_each(|number| push_number(&mut identifier, number.cast_unsigned()));
+        for number in [now, limit_ms, sequence, 0] {
+            push_number(&mut identifier, number.cast_unsigned());
+        }
         let password = random_bytes::<32>()?;
         let mut bytes = Vec::new();
-        [&identifier[..], &password, KIND.as_bytes(), b""].iter().for_each(|field| push_field(&mut bytes, field));
+        for field in [&identifier[..], &password, KIND.as_bytes(), b""] {
+            push_field(&mut bytes, field);
+        }
 
         let token = Token {
             digest: digest_of(&identifier, &password),

@@ -13,7 +13,7 @@ const MAX_FOR_A_USER: usize = 64;
 #[derive(Default)]
 pub struct Turns(Mutex<HashMap<Option<String>, usize>>);
 
-/// Dropping it ends the turn.
+/// One request that waits for another host. Dropping the turn ends it.
 pub struct Turn<'a> {
     turns: &'a Turns,
     user: Option<String>,
@@ -36,7 +36,9 @@ impl Turns {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         lock(&self.turns.0).retain(|user, count| {
-            *count -= usize::from(*user == self.user);
+            if *user == self.user {
+                *count -= 1;
+            }
             *count > 0
         });
     }

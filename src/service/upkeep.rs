@@ -1,4 +1,4 @@
-//! What the service does unasked: recovery, schedules, and purging old submissions and tokens.
+//! Background work: recovery, schedules, and purging old submissions and tokens.
 
 use std::sync::Arc;
 use std::thread;

@@ -16,7 +16,7 @@ use crate::job::schedule::JobSchedule;
 use crate::security::keys;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Before each try.
+/// The pause before each attempt to call a webhook.
 const PAUSES_IN_SECONDS: [u64; 4] = [0, 1, 10, 60];
 
 impl Service {
@@ -42,7 +42,7 @@ impl Service {
             "warnings": run.warnings,
             "error": run.error,
         });
-        // The list may have shrunk since the schedule was saved.
+        // The list of allowed webhooks may have shrunk since the schedule was saved.
         let allowed = self.webhooks.check(&url);
         let call = move || {
             if let Err(error) = allowed.and_then(|()| post_patiently(&url, &body.to_string())) {
@@ -59,15 +59,15 @@ fn post_patiently(url: &str, body: &str) -> error::Result<()> {
     let authorities = if url.starts_with("https:") { keys::trusted_certificates(None)? } else { Vec::new() };
     let config = ureq::Agent::config_builder().tls_config(keys::trusting(&authorities)).timeout_global(Some(TIMEOUT));
     let agent = config.max_redirects(0).http_status_as_error(false).proxy(None).build().new_agent();
-    let mut fault = String::new();
+    let mut last_error = String::new();
     for seconds in PAUSES_IN_SECONDS {
         thread::sleep(Duration::from_secs(seconds));
-        fault = match agent.post(url).content_type("application/json").send(body).map(|reply| reply.status()) {
+        last_error = match agent.post(url).content_type("application/json").send(body).map(|reply| reply.status()) {
             Ok(status) if status.is_success() => return Ok(()),
             Ok(status) if status.is_server_error() || status == 429 => format!("its server answers {status}"),
             Ok(status) => return Err(Error::connection(format!("its server answers {status}"))),
             Err(cause) => cause.to_string().replace(url, "its URL"),
         };
     }
-    Err(Error::connection(fault))
+    Err(Error::connection(last_error))
 }

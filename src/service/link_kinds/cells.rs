@@ -22,7 +22,7 @@ pub const INSTANCE: Input = input(148, "linkConfig.instance", TEXT, "Instance", 
 pub const USER: Input =
     input(149, "linkConfig.username", TEXT, "Username", "Under Kerberos, it is whoever starts the job");
 pub const PASSWORD: Input =
-    input(150, "linkConfig.password", InputKind::Password { size: 255 }, "Password", "That user's");
+    input(150, "linkConfig.password", InputKind::Password { size: 255 }, "Password", "The Accumulo user's password");
 
 pub static HBASE: LinkForm = LinkForm { id: 11, name: "hbase-connector", version: 1, configs: &[] };
 
@@ -54,7 +54,7 @@ impl LinkKind for Hbase {
         kind == self.connector() && login.is_none()
     }
 
-    /// It has no inputs.
+    /// An HBase link has no inputs to check.
     fn check(&self, _: &Inputs, _: &Site, _: &Caller, _: &mut Findings) {}
 
     fn bind(&self, _: &Inputs, end: Binding) -> Result<()> {

@@ -24,10 +24,10 @@ const fn text(id: i64, name: &'static str, label: &'static str, help: &'static s
 pub const SERVER: Input =
     text(110, "linkConfig.server", "HiveServer2", "A jdbc:hive2:// URL, if that server is to insert the rows");
 pub const USER: Input =
-    text(111, "linkConfig.username", "Username", "For that server. The default is whoever starts the job");
+    text(111, "linkConfig.username", "Username", "The HiveServer2 user. The default is whoever starts the job");
 pub const PASSWORD: Input = Input {
     kind: InputKind::Password { size: 255 },
-    ..text(112, "linkConfig.password", "Password", "For that server")
+    ..text(112, "linkConfig.password", "Password", "The HiveServer2 password")
 };
 
 pub static FORM: LinkForm = LinkForm {
@@ -71,7 +71,7 @@ impl LinkKind for Hive {
         let login = || engine::check_hive_login(server.as_ref(), &site.hadoop(caller), &context);
         match engine::with_deadline(&context.control, super::LOGIN_TIMEOUT, login) {
             Err(error) if error.kind == ErrorKind::Invalid => findings.error("linkConfig", error),
-            // It may be up by the time a job runs.
+            // Hive may be up by the time a job runs.
             Err(error) => findings.warn("linkConfig", error),
             Ok(()) => {}
         }

@@ -1,4 +1,4 @@
-//! `missing-connector` keeps a moved-in link whose own connector Ladle lacks, so that nothing of it is lost.
+//! `missing-connector` keeps a link migrated from Sqoop whose connector Ladle lacks, so that no input is lost.
 
 use super::{Binding, LinkKind};
 use crate::data::caller::Caller;

@@ -21,7 +21,7 @@ use crate::data::inputs::Inputs;
 use crate::data::secret::Secrets;
 use crate::job::{Job, Side};
 
-/// Those that a user can create.
+/// The kinds of link that a user can create.
 pub static LINK_KINDS: &[&dyn LinkKind] = &[&hdfs::Hdfs, &jdbc::Jdbc, &hive::Hive, &cells::Hbase, &cells::Accumulo];
 
 pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -29,10 +29,10 @@ pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 pub trait LinkKind: Sync {
     fn form(&self) -> &'static LinkForm;
 
-    /// The `kind` of the job's end that such a link makes.
+    /// The `kind` that such a link gives a job's source or target.
     fn connector(&self) -> &'static str;
 
-    /// Whether an end of this `kind` and with this login is one that such a link could lead to.
+    /// Whether such a link could lead to a source or target of this `kind`, with this login.
     fn stands_for(&self, kind: &str, _login: Option<&DatabaseSpec>) -> bool {
         kind == self.connector()
     }
@@ -63,7 +63,7 @@ pub trait LinkKind: Sync {
         None
     }
 
-    /// What keeps a link that has been moved in from working, as the rest of a sentence about it. It connects to nothing.
+    /// Why a migrated link does not work yet, worded to follow the link's name. Connects to nothing.
     fn left_to_do(&self, _link: &Inputs) -> Option<String> {
         None
     }
@@ -87,7 +87,7 @@ pub struct Binding<'a> {
     pub site: &'a Site,
     pub caller: &'a Caller,
     pub secrets: &'a mut Secrets,
-    /// For warnings.
+    /// Collects the warnings of binding.
     pub findings: &'a mut Findings,
 }
 
@@ -122,7 +122,7 @@ fn keep_password(stored: &Inputs, update: &mut Inputs, password: &Input, address
     }
 }
 
-/// Also the one that no user can create.
+/// Every kind of link, including `missing-connector`, which no user can create.
 pub fn every_link_kind() -> impl Iterator<Item = &'static dyn LinkKind> {
     LINK_KINDS.iter().copied().chain([&missing::Missing as _])
 }
@@ -131,7 +131,7 @@ pub fn link_kind(id: i64) -> Result<&'static dyn LinkKind> {
     every_link_kind().find(|kind| kind.form().id == id).ok_or_else(|| unknown(&id.to_string()))
 }
 
-/// By its connector's name or id.
+/// Finds a link form by its connector's name or id.
 pub fn find_form(key: &str) -> Result<&'static LinkForm> {
     let mut all = every_link_kind().map(|kind| kind.form());
     all.find(|form| form.name == key || key.parse() == Ok(form.id)).ok_or_else(|| unknown(key))

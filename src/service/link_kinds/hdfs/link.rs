@@ -27,7 +27,7 @@ pub fn split_uri(uri: &str) -> Option<(String, &str)> {
     }
 }
 
-/// Those of S3 hold only for the link's own bucket, since the job's other link may have its own.
+/// The link's Hadoop settings. S3 settings are scoped to its bucket, since the job's other link may have its own.
 pub fn overrides(link: &Inputs) -> BTreeMap<String, String> {
     let uri = link.text(&URI).and_then(split_uri).map(|(name, _)| name).unwrap_or_default();
     let scoped = |(key, value): (&String, &String)| {
@@ -53,7 +53,8 @@ pub fn configure(
 ) {
     // `hdfs:///` leaves the choice of the cluster to Hadoop's files.
     let file_system = link.text(&URI).and_then(split_uri).map(|(name, _)| name).filter(|name| !name.ends_with("://"));
-    if let Some(folder) = link.text(&CONF_DIR).filter(|_| file_system.as_deref() != Some("file:///")) {
+    let is_local_disk = file_system.as_deref() == Some("file:///");
+    if !is_local_disk && let Some(folder) = link.text(&CONF_DIR) {
         let subject = subject.unwrap_or(CONF_DIR.name);
         let unlisted = format!("{} is not in ladle.hdfs.conf.dirs, which the administrator sets", quoted(folder));
         match site.permitted_conf_dir(Path::new(folder)) {
@@ -61,7 +62,7 @@ pub fn configure(
             None if file_system.is_some() => {
                 findings.warn(subject, format_args!("{unlisted}. The server's own is used"))
             }
-            // The server's own could name another cluster.
+            // The server's own configuration folder could name another cluster.
             None => findings.error(subject, format_args!("{unlisted}. Unset it, or give the link a URI")),
         }
     }
@@ -71,7 +72,9 @@ pub fn configure(
             format_args!("{} has no effect: only the server may set it", quoted(key)),
         );
     }
-    hadoop.overrides.extend(file_system.map(|name| ("fs.defaultFS".to_owned(), name)));
+    if let Some(name) = file_system {
+        hadoop.overrides.insert("fs.defaultFS".to_owned(), name);
+    }
 }
 
 /// Sqoop's rule for a setting whose value is never shown.
@@ -82,7 +85,11 @@ fn is_sensitive(key: &str) -> bool {
 /// Replaces the value of each sensitive setting.
 pub fn rewrite_sensitive(link: &mut Inputs, rewrite: impl Fn(&str, &str) -> String) {
     if let Some(mut settings) = link.map(&OVERRIDES).cloned() {
-        settings.iter_mut().filter(|(key, _)| is_sensitive(key)).for_each(|(key, value)| *value = rewrite(key, value));
+        for (key, value) in &mut settings {
+            if is_sensitive(key) {
+                *value = rewrite(key, value);
+            }
+        }
         link.set(&OVERRIDES, InputValue::Map(settings));
     }
 }

@@ -53,7 +53,9 @@ impl LinkKind for Hdfs {
         }
         let context = site.context(caller, secrets, std::sync::Arc::default());
         let status = storage::connect("/", &hadoop, &context).and_then(|(files, root)| files.status(&root));
-        status.map_err(|error| findings.warn("linkConfig", error)).ok();
+        if let Err(error) = status {
+            findings.warn("linkConfig", error);
+        }
         true
     }
 
@@ -97,13 +99,15 @@ impl LinkKind for Hdfs {
         }
         let kept = |key: &str| stored.map(&OVERRIDES)?.get(key).cloned();
         link::rewrite_sensitive(update, |key, value| {
-            kept(key).filter(|_| value.is_empty()).unwrap_or_else(|| value.to_owned())
+            if value.is_empty() { kept(key).unwrap_or_default() } else { value.to_owned() }
         });
     }
 
     fn secrets_for(&self, link: &Inputs, _sink: &SinkSpec) -> Secrets {
         let mut secrets = Secrets::default();
-        link::overrides(link).iter().for_each(|(key, value)| HadoopSpec::default().set(key, value, &mut secrets));
+        for (key, value) in &link::overrides(link) {
+            HadoopSpec::default().set(key, value, &mut secrets);
+        }
         secrets
     }
 }

@@ -1,4 +1,4 @@
-//! `generic-jdbc-connector`: a link to any database, through a connector of Ladle's own or a JDBC driver.
+//! `generic-jdbc-connector`: a link to any database, through a native connector or a JDBC driver.
 
 pub mod inputs;
 mod passwords;
@@ -40,15 +40,18 @@ impl LinkKind for Jdbc {
         } else if let Err(error) = passwords::check_url(link) {
             findings.error(URL.name, error);
         }
-        for input in [&FETCH_SIZE, &MAX_CONNECTIONS]
-            .into_iter()
-            .filter(|input| link.integer(input).is_some_and(i64::is_negative))
-        {
-            findings.error(input.name, "it cannot be below 0");
+        for input in [&FETCH_SIZE, &MAX_CONNECTIONS] {
+            if link.integer(input).is_some_and(i64::is_negative) {
+                findings.error(input.name, "it cannot be below 0");
+            }
         }
-        let fetch_size = (!database(link, SOURCE_ROLE, &mut Secrets::default()).is_bridged()).then_some(&FETCH_SIZE);
-        for input in fetch_size.into_iter().chain([&IDENTIFIER_QUOTE]).filter(|input| link.get(input).is_some()) {
-            tracing::info!("{} is kept. {}", input.name, input.help);
+        let uses_jdbc_driver = database(link, SOURCE_ROLE, &mut Secrets::default()).is_bridged();
+        let unused_inputs: &[_] =
+            if uses_jdbc_driver { &[&IDENTIFIER_QUOTE] } else { &[&FETCH_SIZE, &IDENTIFIER_QUOTE] };
+        for input in unused_inputs {
+            if link.get(input).is_some() {
+                tracing::info!("{} is kept. {}", input.name, input.help);
+            }
         }
         passwords::refuse_masks(link, findings);
         if findings.has_errors() {
@@ -73,7 +76,10 @@ impl LinkKind for Jdbc {
     }
 
     fn database(&self, link: &Inputs, secrets: &mut Secrets) -> Option<error::Result<DatabaseSpec>> {
-        Some(passwords::check_url(link).map(|()| database(link, SOURCE_ROLE, secrets)))
+        if let Err(error) = passwords::check_url(link) {
+            return Some(Err(error));
+        }
+        Some(Ok(database(link, SOURCE_ROLE, secrets)))
     }
 
     fn borrows_servers_identity(&self, link: &Inputs) -> bool {
@@ -98,8 +104,10 @@ impl LinkKind for Jdbc {
             let password = if passwords::is_lacking(link) { ", and its password again if it has one" } else { "" };
             return Some(format!("needs its JDBC driver's jar in ladle.jdbc.jars{password}"));
         }
-        passwords::is_lacking(link)
-            .then(|| "needs its password again, if it has one. Enter it with `update link`".to_owned())
+        if passwords::is_lacking(link) {
+            return Some("needs its password again, if it has one. Enter it with `update link`".to_owned());
+        }
+        None
     }
 
     fn conceal(&self, link: &mut Inputs) {

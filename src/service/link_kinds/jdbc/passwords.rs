@@ -25,7 +25,7 @@ enum Place {
 pub fn conceal(link: &mut Inputs) {
     link.remove(&PASSWORD);
     rewrite_embedded(link, |_, _| MASK.to_owned());
-    // Only a link that was moved in can have such a URL, as Oracle's `thin:USER/PASSWORD@HOST` is.
+    // Only a link migrated from Sqoop can have such a URL, for example Oracle's `thin:USER/PASSWORD@HOST`.
     let may_hide_one =
         |url: &&str| has_misplaced(url) || ((url.contains('@') || needs_driver(url)) && check_url(link).is_err());
     if let Some(url) = link.text(&URL).filter(may_hide_one) {
@@ -37,7 +37,7 @@ pub fn conceal(link: &mut Inputs) {
 /// A stored password goes only to the server that it was given for.
 pub fn restore(stored: &Inputs, update: &mut Inputs, findings: &mut Findings) {
     let server = |link| database(link, SOURCE_ROLE, &mut Secrets::default());
-    let omitted = stored.get(&PASSWORD).filter(|_| update.get(&PASSWORD).is_none());
+    let omitted = if update.get(&PASSWORD).is_none() { stored.get(&PASSWORD) } else { None };
     if !is_same_server(&server(stored), &server(update)) {
         if omitted.is_some() {
             findings.warn(PASSWORD.name, "the host has changed, so the stored password is dropped. Give it again");
@@ -83,7 +83,7 @@ pub fn check_url(link: &Inputs) -> Result<()> {
 /// A password in a place where no driver looks would be taken for part of a name, and shown as such.
 fn has_misplaced(url: &str) -> bool {
     let masked = rewrite_url(url, &mut |_, _| MASK.to_owned());
-    let mut pairs = masked.split([';', '&', '?', '(', ',']).filter_map(|piece| piece.split_once('='));
+    let mut pairs = masked.split([';', '&', '?', '(', ',']).filter_map(|part| part.split_once('='));
     let login_is_cut =
         masked.split_once('?').and_then(|(_, query)| query.split('=').next()).is_some_and(|name| name.contains('@'));
     login_is_cut || pairs.any(|(name, value)| is_secret_name(name) && value != MASK)

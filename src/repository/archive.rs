@@ -34,11 +34,11 @@ pub struct Archive {
     pub links: Vec<Link>,
     pub jobs: Vec<StoredJob>,
     pub saved_jobs: Vec<SavedRecord>,
-    /// The oldest comes first.
+    /// The submissions of jobs, oldest first.
     pub submissions: Vec<Submission>,
-    /// Each with its job's id.
+    /// Each schedule with its job's id.
     pub schedules: Vec<(i64, Schedule)>,
-    /// Each with its members.
+    /// Each role with its members.
     pub roles: Vec<(String, Vec<Principal>)>,
     /// `None` where the archive's origin knows of no privileges.
     pub privileges: Option<Vec<(Principal, Privilege)>>,
@@ -119,15 +119,19 @@ impl Repository {
             }
             for (role, members) in &archive.roles {
                 diesel::insert_into(roles::table).values(roles::name.eq(role)).execute(database)?;
-                members.iter().try_for_each(|member| insert_member(database, role, member))?;
+                for member in members {
+                    insert_member(database, role, member)?;
+                }
             }
-            archive.privileges.map(|privileges| restore_privileges(database, privileges, &ids)).transpose()?;
-            // Last, since no rollback undoes it. SQLite keeps its own count up.
+            if let Some(privileges) = archive.privileges {
+                restore_privileges(database, privileges, &ids)?;
+            }
+            // Set PostgreSQL's sequences last, since a rollback does not undo `setval`. SQLite raises its own counters.
             if let Database::Postgres(postgres) = database {
                 for (table, highest) in [("links", ids.links.values().max()), ("jobs", ids.jobs.values().max())] {
-                    highest
-                        .map(|id| postgres.batch_execute(&format!("SELECT setval('{table}_id_seq', {id})")))
-                        .transpose()?;
+                    if let Some(id) = highest {
+                        postgres.batch_execute(&format!("SELECT setval('{table}_id_seq', {id})"))?;
+                    }
                 }
             }
             Ok(ids)

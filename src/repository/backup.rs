@@ -32,7 +32,7 @@ impl Repository {
         File::open(file).and_then(|file| file.sync_all()).map_err(failed)
     }
 
-    /// For a file that no other process knows of. It has no lock file and no write-ahead log beside it.
+    /// Opens a SQLite file that no other process knows of, without a lock file or a write-ahead log.
     pub fn open_alone(file: &Path) -> Result<Self> {
         let place = RepositoryPlace::Sqlite(file.to_owned());
         let writer = Some(super::connection::connect(&place)?.into());
@@ -73,18 +73,21 @@ impl Repository {
         self.write(|to| other.read(|from| raise_counters(from, to)))
     }
 
-    /// In one transaction. Delegation tokens are left out: one that was cancelled must not come back.
+    /// Replaces all rows in one transaction. Delegation tokens are not copied: a cancelled one must not come back.
     pub fn replace_rows(&self, source: &Self) -> Result<()> {
         self.write(|to| {
             for table in EMPTIED_IN_THIS_ORDER {
                 to.batch_execute(&format!("DELETE FROM {table}"))?;
             }
-            source.read(|from| copy_tables(from, to).and_then(|()| raise_counters(from, to)))
+            source.read(|from| {
+                copy_tables(from, to)?;
+                raise_counters(from, to)
+            })
         })
     }
 }
 
-/// The tables that these own go with them.
+/// Deletes cascade from these tables to their child tables.
 const EMPTIED_IN_THIS_ORDER: [&str; 9] =
     ["submissions", "jobs", "links", "configurables", "roles", "privileges", "tokens", "sealing", "saved_jobs"];
 

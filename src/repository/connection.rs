@@ -78,7 +78,7 @@ impl Database {
             && (matches!(self, Self::Sqlite(_)) || self.batch_execute("SELECT").is_ok())
     }
 
-    /// The highest that has ever been given out.
+    /// The highest id that the table has ever given out.
     pub fn highest_id(&mut self, table: &str) -> Result<i64> {
         let highest = match self {
             Self::Sqlite(_) => format!("coalesce((SELECT seq FROM sqlite_sequence WHERE name = '{table}'), 0)"),
@@ -94,7 +94,10 @@ impl Database {
             Self::Postgres(_) => Transactions::begin_transaction(self)?,
         }
         match work(self) {
-            Ok(outcome) => Ok(Transactions::commit_transaction(self).map(|()| outcome)?),
+            Ok(outcome) => {
+                Transactions::commit_transaction(self)?;
+                Ok(outcome)
+            }
             Err(fault) => {
                 let _ = Transactions::rollback_transaction(self);
                 Err(fault)
@@ -110,7 +113,8 @@ pub fn lock_beside(file: &Path) -> Result<Flock<File>> {
 
 pub fn owners_file(path: &Path) -> Result<File> {
     let file = File::options().append(true).create(true).mode(OWNER_ONLY).open(path).map_err(failed)?;
-    file.set_permissions(Permissions::from_mode(OWNER_ONLY)).map(|()| file).map_err(failed)
+    file.set_permissions(Permissions::from_mode(OWNER_ONLY)).map_err(failed)?;
+    Ok(file)
 }
 
 fn in_use() -> Fault {

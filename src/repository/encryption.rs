@@ -11,8 +11,8 @@ use crate::security::keys::{KeyRing, random_bytes};
 use crate::settings::EncryptionSettings;
 
 impl Repository {
-    /// Loads the keys, and checks that they open everything. Links can be used only after this.
-    /// Where it may write, it encrypts under the current key whatever is not.
+    /// Loads the keys, and checks that they decrypt every value. Links can be used only after this.
+    /// A writable repository also re-encrypts every value that is not under the current key.
     pub fn unlock(&mut self, settings: &EncryptionSettings) -> Result<()> {
         let unlock = |database: &mut Database| {
             let salt: Vec<u8> = sealing::table.select(sealing::salt).first(database)?;
@@ -93,7 +93,7 @@ impl EncryptedValue {
         self.input.as_ref().map_or_else(|| run_place(self.id), |name| input_place(self.id, name))
     }
 
-    /// Also tells whether it is encrypted under the current key.
+    /// Decrypts the value, and tells whether it was encrypted under the current key.
     fn open(&self, ring: &KeyRing) -> Result<(String, bool)> {
         open(ring, &self.place(), &self.text)
     }
@@ -111,7 +111,7 @@ impl EncryptedValue {
     }
 }
 
-/// A encrypted value is bound to these words, so they can never change.
+/// An encrypted value is bound to this text, so the text can never change.
 pub(super) fn input_place(link: i64, name: &str) -> String {
     format!("link {link} {name}")
 }

@@ -21,7 +21,7 @@ pub struct JobContent {
     pub checkpoint: Checkpoint,
     /// The job as a front end was last given it, so that its clients read back what they wrote. It never affects a run.
     pub spelling: Option<Value>,
-    /// Why a job that was moved in from elsewhere cannot run until it is saved again.
+    /// Why a migrated job cannot run until it is saved again.
     pub obstacle: Option<String>,
 }
 
@@ -30,7 +30,7 @@ pub struct StoredJob {
     pub id: i64,
     pub enabled: bool,
     pub content: JobContent,
-    /// Of the source's link and of the target's link.
+    /// The connectors of the source's link and the target's link.
     pub connector_ids: [Option<i64>; 2],
     pub created: Stamp,
     pub updated: Stamp,
@@ -148,7 +148,7 @@ impl Repository {
         self.write(|database| expect_one(id, update.execute(database)?))
     }
 
-    /// Its submissions, its schedule and its saved job go with it.
+    /// Deletes a job with its submissions, its schedule and its saved job.
     pub fn delete_job(&self, id: i64) -> Result<()> {
         self.write(|database| delete_job(database, id))
     }

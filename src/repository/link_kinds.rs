@@ -10,7 +10,7 @@ use crate::data::catalogue::LinkForm;
 use crate::data::fault::Code;
 
 impl Repository {
-    /// Records all these kinds, or none. Where it may not write, it only checks that this would work.
+    /// Records all these kinds of link, or none. A read-only repository only checks that this would work.
     pub fn register(&self, forms: &[&LinkForm], may_upgrade: bool) -> Result<()> {
         let register =
             |database: &mut Database| forms.iter().try_for_each(|form| self.register_one(database, form, may_upgrade));

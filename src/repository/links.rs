@@ -66,8 +66,12 @@ impl Repository {
         );
         diesel::insert_into(links::table).values(row).execute(database).map_err(|error| not_saved(error, draft))?;
         // There is one writer, and ids only rise.
-        let id = id.map_or_else(|| links::table.select(links::id).order(links::id.desc()).first(database), Ok)?;
-        self.replace_link_inputs(database, id, &draft.inputs).map(|()| id)
+        let id = match id {
+            Some(id) => id,
+            None => links::table.select(links::id).order(links::id.desc()).first(database)?,
+        };
+        self.replace_link_inputs(database, id, &draft.inputs)?;
+        Ok(id)
     }
 
     /// Replaces the name and all inputs.

@@ -44,7 +44,8 @@ impl Repository {
             return read();
         }
         if let (read_at, answers) = &*lock(&memo.0)
-            && let Some(answer) = answers.get(&key).filter(|_| *read_at == commits)
+            && *read_at == commits
+            && let Some(answer) = answers.get(&key)
         {
             return Ok(answer.clone());
         }
@@ -54,7 +55,9 @@ impl Repository {
             *read_at = commits.max(*read_at);
             *answers = BTreeMap::new();
         }
-        answers.extend((*read_at == commits).then(|| (key, answer.clone())));
+        if *read_at == commits {
+            answers.insert(key, answer.clone());
+        }
         Ok(answer)
     }
 }

@@ -51,7 +51,7 @@ type Result<T> = std::result::Result<T, Fault>;
 
 /// How many ids one `IN` list holds, well below SQLite's limit on parameters.
 const IDS_PER_QUERY: usize = 1000;
-/// With several, neither a write's sync nor one long list holds up the other reads.
+/// Connections for reading. With several, neither a write's sync nor one long list holds up the other reads.
 const READERS: usize = 4;
 
 pub struct Repository {
@@ -74,10 +74,18 @@ impl Repository {
         Ok(Self { writer: Some(Mutex::new(writer)), _sole_use: sole_use, ..Self::open_to_read(place) })
     }
 
-    /// This is safe beside a running server.
+    /// Opens the repository read-only, which is safe beside a running server.
     pub fn open_to_read(place: &RepositoryPlace) -> Self {
-        let (readers, next_reader, commits, memos) = Default::default();
-        Self { place: place.clone(), writer: None, readers, next_reader, commits, memos, ring: None, _sole_use: None }
+        Self {
+            place: place.clone(),
+            writer: None,
+            readers: Default::default(),
+            next_reader: AtomicUsize::new(0),
+            commits: AtomicU64::new(0),
+            memos: memo::Memos::default(),
+            ring: None,
+            _sole_use: None,
+        }
     }
 
     pub fn is_writable(&self) -> bool {
@@ -96,14 +104,23 @@ impl Repository {
     fn read<T>(&self, work: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
         let free = self.readers.iter().find_map(|reader| reader.try_lock().ok());
         let mut reader = free.unwrap_or_else(|| lock(&self.readers[self.next_reader.fetch_add(1, Relaxed) % READERS]));
-        let alive = reader.take().and_then(|mut database| database.is_alive().then_some(database));
-        reader.insert(alive.map_or_else(|| connection::connect(&self.place), Ok)?).transaction(work)
+        let mut open = reader.take();
+        let is_alive = open.as_mut().is_some_and(Database::is_alive);
+        let database = match open {
+            Some(database) if is_alive => database,
+            _ => connection::connect(&self.place)?,
+        };
+        reader.insert(database).transaction(work)
     }
 
     /// Remembered answers hold until the commit, since readers see nothing of it before.
     fn write<T>(&self, work: impl FnOnce(&mut Database) -> Result<T>) -> Result<T> {
         let mut database = self.writer()?;
-        let outcome = database.write(|database| work(database).inspect(|_| _ = self.commits.fetch_or(1, SeqCst)));
+        let outcome = database.write(|database| {
+            let done = work(database)?;
+            self.commits.fetch_or(1, SeqCst);
+            Ok(done)
+        });
         // Work that failed began no commit.
         if self.commits.load(SeqCst) % 2 == 1 {
             self.commits.fetch_add(1, SeqCst);
@@ -124,7 +141,7 @@ impl Repository {
                 // Its lock has gone with the connection.
                 RepositoryPlace::Postgres { .. } => connection::connect_as_sole_writer(&self.place)?.0,
             };
-            // Another may have written meanwhile.
+            // Another process may have written meanwhile.
             self.commits.fetch_add(2, SeqCst);
         }
         Ok(database)

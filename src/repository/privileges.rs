@@ -43,7 +43,7 @@ impl Repository {
         self.remembered(&self.memos.ownerships, resource, || self.read(read))
     }
 
-    /// Those of all links, or else of all jobs.
+    /// The names and owners of all links, or of all jobs.
     pub fn find_ownerships(&self, kind: ResourceKind) -> Result<HashMap<i64, Ownership>> {
         let found: Vec<(i64, Ownership)> = self.read(|database| match kind {
             ResourceKind::Link => {
@@ -113,7 +113,9 @@ impl Repository {
         self.write(|database| {
             for principal in principals {
                 expect_principal(database, principal)?;
-                privileges.iter().try_for_each(|privilege| change(database, principal, privilege).map(drop))?;
+                for privilege in privileges {
+                    change(database, principal, privilege)?;
+                }
             }
             Ok(())
         })

@@ -25,10 +25,10 @@ diesel::table! {
 #[derive(Default)]
 pub struct ReleasedJob {
     pub name: Option<String>,
-    /// Of the source and of the target.
+    /// The source's link and the target's link.
     pub link_ids: [i64; 2],
     pub connector_ids: [i64; 2],
-    /// Of the source, of the target, and of the job as a whole.
+    /// The inputs of the source, of the target, and of the job as a whole.
     pub inputs: [Inputs; 3],
 }
 
@@ -44,7 +44,7 @@ pub trait JobTranslator {
 pub(super) struct ReleasedJobs(BTreeMap<i64, ReleasedJob>);
 
 impl ReleasedJobs {
-    /// Call it before the migration, which drops the inputs.
+    /// Reads the jobs' inputs. Call this before the migration, which drops them.
     pub(super) fn read(database: &mut Database) -> Result<Self> {
         let links = (jobs::from_link_id.assume_not_null(), jobs::to_link_id.assume_not_null());
         let connectors = (jobs::from_connector_id.assume_not_null(), jobs::to_connector_id.assume_not_null());
@@ -62,10 +62,14 @@ impl ReleasedJobs {
         Ok(Self(all))
     }
 
-    /// Call it after the migration, in the same transaction.
+    /// Writes the translated jobs. Call this after the migration, in the same transaction.
     pub(super) fn write(self, database: &mut Database, translator: Option<&dyn JobTranslator>) -> Result<()> {
         let Some(translator) = translator else {
-            return if self.0.is_empty() { Ok(()) } else { Err(failed("it is a server's. Run `ladle tool upgrade`")) };
+            return if self.0.is_empty() {
+                Ok(())
+            } else {
+                Err(failed("it is a server's repository, from an older Ladle. Run `ladle tool upgrade`"))
+            };
         };
         for (id, released) in self.0 {
             let columns = ContentColumns::new(database, &translator.job(released))?;

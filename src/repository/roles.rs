@@ -32,7 +32,7 @@ impl Repository {
         })
     }
 
-    /// Its members, its own memberships and its privileges go with it.
+    /// Deletes a role with its members, its own memberships and its privileges.
     pub fn delete_role(&self, name: &str) -> Result<()> {
         let role = Principal::new(PrincipalKind::Role, name);
         self.write(|database| {
@@ -47,13 +47,16 @@ impl Repository {
         self.read(|database| Ok(roles::table.select(roles::name).order(roles::name).load(database)?))
     }
 
-    /// Those that were granted to this very principal.
+    /// The roles granted directly to a principal.
     pub fn find_roles_of(&self, principal: &Principal) -> Result<Vec<String>> {
         self.read(|database| roles_of(database, principal))
     }
 
     pub fn find_members(&self, role: &str) -> Result<Vec<Principal>> {
-        self.read(|database| expect_role(database, role).and_then(|()| members_of(database, role)))
+        self.read(|database| {
+            expect_role(database, role)?;
+            members_of(database, role)
+        })
     }
 
     /// These principals, and every role that they have, directly or through another role.
@@ -75,13 +78,16 @@ impl Repository {
 
     pub fn set_members(&self, roles: &[String], principals: &[Principal], are_members: bool) -> Result<()> {
         self.write(|database| {
-            principals.iter().try_for_each(|principal| expect_principal(database, principal))?;
+            for principal in principals {
+                expect_principal(database, principal)?;
+            }
             for role in roles {
                 expect_role(database, role)?;
                 for principal in principals {
-                    match are_members {
-                        true => insert_member(database, role, principal)?,
-                        false => delete_member(database, role, principal)?,
+                    if are_members {
+                        insert_member(database, role, principal)?;
+                    } else {
+                        delete_member(database, role, principal)?;
                     }
                 }
             }

@@ -43,7 +43,7 @@ pub struct SavedState {
 pub struct SavedRecord {
     pub name: String,
     pub owner: Option<String>,
-    /// The job that it also is.
+    /// The server job that mirrors this saved job.
     pub job_id: Option<i64>,
     pub state: SavedState,
 }
@@ -117,7 +117,7 @@ impl Repository {
         self.read(|database| SavedRow::of_job(database, job_id)?.map(|row| row.into_record(database)).transpose())
     }
 
-    /// With `as_job`, it becomes a job too.
+    /// Stores a saved job. With `as_job`, also creates the server job that mirrors it.
     pub fn create_saved_job(&self, name: &str, flags: Value, as_job: Option<JobContent>, stamp: &Stamp) -> Result<()> {
         self.write(|database| {
             let job_id = match as_job {
@@ -129,7 +129,7 @@ impl Repository {
         })
     }
 
-    /// The job that it also is goes with it.
+    /// Deletes a saved job, and the server job that mirrors it.
     pub fn delete_saved_job(&self, name: &str, now_ms: i64) -> Result<()> {
         self.write(|database| {
             let row = SavedRow::find(database, name)?;

@@ -21,7 +21,7 @@ use crate::job::schedule::JobSchedule;
 pub struct StoredRun {
     /// `None` for a run that was loaded from a dump.
     pub spec: Option<TransferSpec>,
-    /// Those of an unfinished run that has no job to get them from.
+    /// The secrets of an unfinished run that has no job to get them from.
     pub secrets: Secrets,
     /// `None` if the run had not touched the target.
     pub entry: Option<JournalEntry>,
@@ -88,7 +88,7 @@ impl SubmissionRow {
 }
 
 impl Repository {
-    /// Gives it its id. `schedule` is stored with it, as its open run.
+    /// Stores a new submission and assigns its id. `schedule` is stored too, with this submission as its open run.
     pub fn create_submission(
         &self,
         mut submission: Submission,
@@ -157,19 +157,19 @@ impl Repository {
         self.write(|database| Ok(diesel::delete(old).execute(database)?))
     }
 
-    /// The latest 1000 of those that go on, or have changed since a time.
+    /// The latest 1000 runs without a job that are unfinished, or have changed since a time.
     pub fn find_runs_without_job(&self, since_epoch_ms: i64) -> Result<Vec<Submission>> {
         let is_news = submissions::updated_at.gt(since_epoch_ms).or(diesel::dsl::not(submissions::finished));
         self.load(of(None).filter(submissions::job_id.is_null().and(is_news)).order(submissions::id.desc()).limit(1000))
     }
 
-    /// Those of one job, or of all jobs. The latest update comes first.
+    /// The submissions of one job or of all jobs, most recently updated first.
     pub fn find_submissions(&self, job_id: Option<i64>) -> Result<Vec<Submission>> {
         let of_jobs = of(job_id).filter(submissions::job_id.is_not_null());
         self.load(of_jobs.order((submissions::updated_at.desc(), submissions::id.desc())))
     }
 
-    /// Goes by id, which a clock that was set back cannot upset. The newest comes first.
+    /// A page of submissions, newest first. Pages go by id, which setting the clock back cannot upset.
     pub fn find_submissions_before(&self, id: i64, count: usize, job_id: Option<i64>) -> Result<Vec<Submission>> {
         self.load(of(job_id).filter(submissions::id.lt(id)).order(submissions::id.desc()).limit(count as i64))
     }
@@ -238,7 +238,7 @@ impl Repository {
 
 type Query = submissions::BoxedQuery<'static, Backend>;
 
-/// Those of one job, or all.
+/// A query for the submissions of one job, or for all submissions.
 fn of(job_id: Option<i64>) -> Query {
     match job_id {
         Some(id) => submissions::table.filter(submissions::job_id.eq(id)).into_boxed(),

@@ -23,7 +23,7 @@ struct TokenRow {
 }
 
 impl Repository {
-    /// The owner's expired tokens go.
+    /// Stores a token, and deletes its owner's expired tokens.
     pub fn create_token(&self, token: Token, now_ms: i64) -> Result<()> {
         let Token { digest, owner, real_user, groups, renewer, is_proved, expires_ms, limit_ms } = token;
         let row = TokenRow {

@@ -40,7 +40,7 @@ impl KeptFiles {
     }
 }
 
-/// Call it before any thread is started. The settings then name only files that can still be read.
+/// Switches to `ladle.user`. Call this before any thread starts. The settings then name only files that user can read.
 pub fn assume(settings: &mut Settings) -> Result<KeptFiles> {
     umask(Mode::from_bits_truncate(settings.process.umask));
     let Some(name) = settings.user.clone() else { return Ok(KeptFiles::default()) };
@@ -60,7 +60,7 @@ pub fn assume(settings: &mut Settings) -> Result<KeptFiles> {
     }
     let files: BTreeSet<_> =
         settings.key_files().into_iter().filter(|file| !file.starts_with(&data_dir)).map(|file| file.clone()).collect();
-    // One that cannot be read even now fails later, where the message can say what it is for.
+    // A file that even root cannot read fails later, where the message can say what the file is for.
     let contents: Vec<_> = files.into_iter().filter_map(|file| Some((keys::read_file(&file).ok()?, file))).collect();
     become_user(&user).map_err(|cause| Error::invalid(format!("cannot become the user {name}: {cause}")))?;
 

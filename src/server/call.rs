@@ -22,7 +22,7 @@ pub struct Call {
     pub caller: Caller,
     /// The `{key}` of the route's pattern, decoded.
     pub key: String,
-    /// Those of the query that have a value.
+    /// The query parameters that have a value.
     pub parameters: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
@@ -32,7 +32,7 @@ impl Call {
         self.parameters.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// Whatever the Content-Type says, since `curl -d` labels JSON as a form.
+    /// The body as JSON, whatever the Content-Type says, since `curl -d` labels JSON as a form.
     pub fn json(&self) -> Result<Value> {
         parse_body(&self.body, "Send UTF-8")
     }

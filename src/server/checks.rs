@@ -10,7 +10,7 @@ use crate::security::kerberos::NameRules;
 use crate::service::{self, AuditLog, Site};
 use crate::settings::Settings;
 
-/// All that would keep the server from starting. It is safe beside a running one.
+/// Every error that would keep the server from starting. Safe to call beside a running server.
 pub fn faults(mut settings: Settings, settings_file: Option<&Path>, custom: &CustomHandlers) -> Vec<Error> {
     let is_running = PidFile::holder(&settings);
     let port_error = if let Ok(Some(_)) = is_running { None } else { listeners::bind(&settings).err() };

@@ -52,7 +52,9 @@ pub struct Launch<'a> {
 /// Serves until SIGTERM or SIGINT. An error is one from before the log was open: later ones are logged.
 pub fn run(mut launch: Launch) -> Result<ExitCode> {
     Signals::hold_hangup();
-    launch.detach.then(setsid).transpose().map_err(Error::internal)?;
+    if launch.detach {
+        setsid().map_err(Error::internal)?;
+    }
     let listeners = listeners::bind(&launch.settings);
     let kept_files = account::assume(&mut launch.settings)?;
     folders::create(&launch.settings.log_dir, "ladle.log.dir")?;
@@ -75,7 +77,7 @@ pub fn log_unused_keys(settings: &Settings) {
     }
 }
 
-/// A port that is taken is told of last, since it is most often taken by a Ladle on the same repository.
+/// A port in use is reported last, since the usual cause is another Ladle on the same repository.
 fn start(launch: Launch, listeners: Result<Vec<TcpListener>>, kept_files: KeptFiles, log: &Arc<Log>) -> Result<()> {
     let Launch { settings, settings_file, read_again, handlers, detach } = launch;
     log_unused_keys(&settings);
@@ -89,11 +91,18 @@ fn start(launch: Launch, listeners: Result<Vec<TcpListener>>, kept_files: KeptFi
     let pid_file = std::mem::ManuallyDrop::new(PidFile::lock(&settings)?);
     let on_listening = || {
         pid_file.announce()?;
-        let close_stderr = || File::options().write(true).open("/dev/null").and_then(|null| Ok(dup2_stderr(null)?));
-        detach.then(close_stderr).transpose().map(drop).map_err(Error::internal)
+        if detach {
+            close_stderr().map_err(Error::internal)?;
+        }
+        Ok(())
     };
     let running = Reloader { read: read_again, kept_files, settings, log: Arc::clone(log), tls, service };
     actix_web::rt::System::new().block_on(serve(Arc::new(running), listeners?, handler, on_listening))
+}
+
+fn close_stderr() -> std::io::Result<()> {
+    let null = File::options().write(true).open("/dev/null")?;
+    Ok(dup2_stderr(null)?)
 }
 
 async fn serve(
@@ -122,14 +131,17 @@ async fn serve(
     };
     let ended = tokio::select! {
         () = signals.reload_until_exit(reload) => Ok(()),
-        ended = &mut serving => Err(Error::internal(format!("the HTTP server ended unasked: {ended:?}"))),
+        ended = &mut serving => Err(Error::internal(format!("the HTTP server ended unexpectedly: {ended:?}"))),
     };
     systemd::stopping(stop_timeout(settings));
     let stopped = end_runs(service, settings.process.grace, &mut signals).await;
     if ended.is_ok() {
         handle.stop(true).await;
     }
-    ended.and(stopped).inspect(|()| info!("Stopped"))
+    ended?;
+    stopped?;
+    info!("Stopped");
+    Ok(())
 }
 
 fn http_server(
@@ -191,7 +203,7 @@ fn announce(address: SocketAddr, settings: &Settings) -> String {
 
 /// Each further signal ends one of the two waits. Requests are answered all the while, so clients see the outcomes.
 async fn end_runs(service: &Arc<Service>, grace: Duration, signals: &mut Signals) -> Result<()> {
-    info!("Shutting down. Runs that go on have {} seconds to end", grace.as_secs());
+    info!("Shutting down. Runs in progress have {} seconds to end", grace.as_secs());
     let waiting = Arc::clone(service);
     let aborting = Arc::clone(service);
     if signals.unless_exit(on_own_thread(move || waiting.wind_down(grace))).await.flatten() == Some(true) {
@@ -199,6 +211,8 @@ async fn end_runs(service: &Arc<Service>, grace: Duration, signals: &mut Signals
     }
     info!("Stopping the runs that are left");
     let all_ended = signals.unless_exit(on_own_thread(move || aborting.abort_runs(ABORT_TIMEOUT))).await.flatten();
-    let left = || Error::new(ErrorKind::Stopped, "some runs had not ended. The next start will settle them");
-    all_ended.filter(|all_ended| *all_ended).map(drop).ok_or_else(left)
+    if all_ended != Some(true) {
+        return Err(Error::new(ErrorKind::Stopped, "some runs had not ended. The next start will recover them"));
+    }
+    Ok(())
 }

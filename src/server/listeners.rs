@@ -30,5 +30,6 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     socket.bind(&address.into())?;
-    socket.listen(BACKLOG).map(|()| socket.into())
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
 }

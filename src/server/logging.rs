@@ -27,7 +27,7 @@ use crate::storage::hear_libraries;
 const BUFFERED_LINES: usize = 4096;
 const OWN_TARGET: &str = env!("CARGO_CRATE_NAME");
 
-/// Dropping it writes out the lines that still wait.
+/// The open log. Dropping this value writes out the buffered lines.
 pub struct Log {
     level: Arc<Mutex<LevelFilter>>,
     _writers: [WorkerGuard; 2],
@@ -80,7 +80,7 @@ struct Line {
     message: String,
 }
 
-/// Kept in the span of a run.
+/// The job and submission ids that label a run's log lines. Stored in the run's span.
 #[derive(Default)]
 struct RunLabel {
     ids: Vec<(&'static str, i64)>,

@@ -14,10 +14,10 @@ use crate::service::Service;
 
 const METRICS: &str = "/metrics";
 
-/// Each with what it answers.
+/// Each monitoring path, with a description of its reply.
 pub const ROUTES: [(&str, &str); 3] = [
     ("/health", "200 while the server answers at all"),
-    ("/ready", "200 if it can take work, and else 503 with the reason"),
+    ("/ready", "200 if the server can accept work, otherwise 503 with the reason"),
     (METRICS, "Metrics for Prometheus"),
 ];
 
@@ -27,7 +27,7 @@ pub struct Monitoring {
 }
 
 impl Monitoring {
-    /// Whether anyone may GET it.
+    /// Whether this path can be read without logging in.
     pub fn is_open(&self, path: &str) -> bool {
         ROUTES.iter().any(|(own, _)| *own == path) && (path != METRICS || !self.metrics_need_login)
     }
@@ -60,7 +60,8 @@ async fn metrics(service: web::Data<Service>, monitoring: web::Data<Monitoring>)
             let help = "Until the first certificate of the server's chain ends";
             registry.register("certificate_left_seconds", help, ConstGauge::new(seconds));
         }
-        encode(&mut text, &registry).map(|()| text).map_err(|cause| Code::Unexpected.because(cause))
+        encode(&mut text, &registry).map_err(|cause| Code::Unexpected.because(cause))?;
+        Ok(text)
     };
     let text = web::block(gather).await?.inspect_err(|fault| error!("Cannot write the metrics: {fault}"));
     let text = text.map_err(|_| actix_web::error::ErrorInternalServerError("see the server's log"))?;

@@ -24,7 +24,8 @@ impl PidFile {
                 settings.data_dir.display()
             )));
         }
-        file.set_len(0).map(|()| Self(file)).map_err(|cause| unusable(settings, cause))
+        file.set_len(0).map_err(|cause| unusable(settings, cause))?;
+        Ok(Self(file))
     }
 
     /// The id is written only once the server listens.

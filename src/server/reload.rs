@@ -28,7 +28,7 @@ pub fn last_reload(settings: &Settings) -> Option<Outcome> {
 pub struct Reloader {
     pub read: ReadSettings,
     pub kept_files: KeptFiles,
-    /// As they were at the start.
+    /// The settings as they were at start-up.
     pub settings: Settings,
     pub log: Arc<Log>,
     pub tls: Option<Arc<Tls>>,
@@ -36,7 +36,7 @@ pub struct Reloader {
 }
 
 impl Reloader {
-    /// It may block, on a command that prints a password.
+    /// Reloads the settings. May block on a command that prints a password.
     pub fn reload(&self, status: &str) {
         systemd::reloading();
         let applied = self.apply();

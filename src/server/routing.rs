@@ -22,7 +22,7 @@ use crate::sqoop::v2::rest::call as sqoop;
 const MAX_BODY_BYTES: usize = 1024 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// It runs on a thread that may block.
+/// The handler of an `/api/v1` route. Runs on a thread that may block.
 pub type Action = fn(&Call) -> Result<Answer>;
 
 pub const GET: Method = Method::GET;
@@ -55,10 +55,14 @@ fn table(default: Dialect) -> Vec<Mount> {
     };
     let own_bases = Dialect::ALL.map(|dialect| (format!("/sqoop-{}", dialect.version()), dialect));
     for (base, dialect) in [("/sqoop".to_owned(), default)].into_iter().chain(own_bases) {
-        dialects::routes(dialect).for_each(|route| mount(&base, dialect, route));
+        for route in dialects::routes(dialect) {
+            mount(&base, dialect, route);
+        }
     }
     if default != Dialect::V1_99_3 {
-        dialects::ONLY_1_99_3.iter().for_each(|route| mount("/sqoop", Dialect::V1_99_3, route));
+        for route in dialects::ONLY_1_99_3 {
+            mount("/sqoop", Dialect::V1_99_3, route);
+        }
     }
     for same_path in api::operations().chunk_by(|one, other| one.path == other.path) {
         let actions = same_path
@@ -124,7 +128,9 @@ async fn handle(
         (ReplyStyle::Sqoop(_), _) => StatusCode::INTERNAL_SERVER_ERROR,
     };
     let mut response = failure(mount.style, status, &request, &fault);
-    if let Some(allowed) = methods(&mount).join(", ").parse().ok().filter(|_| fault.code == Code::WrongMethod) {
+    if fault.code == Code::WrongMethod
+        && let Ok(allowed) = methods(&mount).join(", ").parse()
+    {
         response.headers_mut().insert(header::ALLOW, allowed);
     }
     response

@@ -49,7 +49,7 @@ pub fn reads_standard_error() -> bool {
     own.is_ok_and(|own| std::env::var("JOURNAL_STREAM") == Ok(own))
 }
 
-/// As syslog numbers it.
+/// The syslog priority of a log level.
 pub fn priority(level: Level) -> u8 {
     match level {
         Level::ERROR => 3,

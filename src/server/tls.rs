@@ -87,7 +87,7 @@ impl Tls {
         Ok(())
     }
 
-    /// Until the first certificate of the chain ends. It is negative after that.
+    /// Seconds until the first certificate of the chain expires. Negative once it has expired.
     pub fn seconds_left(&self) -> Option<i64> {
         let end = |der: &CertificateDer| {
             Some(x509_parser::parse_x509_certificate(der).ok()?.1.validity().not_after.timestamp())

@@ -10,7 +10,7 @@ use crate::data::json::typed;
 use crate::job::{Checkpoint, Job};
 use crate::server::call::Result;
 
-/// A job, with what the server keeps beside it. What a reply has can be sent back as it is.
+/// A job and its state on the server. A job from a reply can be sent back unchanged.
 #[derive(Serialize, JsonSchema)]
 pub struct JobBody {
     #[serde(flatten)]
@@ -21,15 +21,15 @@ pub struct JobBody {
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct JobState {
-    /// Read-only.
+    /// The job's id. Read-only.
     pub id: Option<i64>,
-    /// Left out, a new job is enabled and an old one stays as it is.
+    /// Whether the job can be started. If omitted, a new job is enabled and an existing job keeps its setting.
     pub enabled: Option<bool>,
-    /// Where the next run starts. It can be given for a new job. After that, only runs and its own route change it.
+    /// Where the next run starts. Can be set for a new job. After that, only runs and /jobs/{job}/checkpoint change it.
     pub checkpoint: Option<Checkpoint>,
-    /// Read-only: why a job that was moved in cannot run until it is corrected and saved.
+    /// Why a migrated job cannot run until it is corrected and saved. Read-only.
     pub obstacle: Option<String>,
-    /// Read-only.
+    /// The user who created the job. Read-only.
     pub owner: Option<String>,
     /// Read-only: the time of the last change, in epoch milliseconds.
     pub updated: Option<i64>,

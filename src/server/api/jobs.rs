@@ -18,22 +18,22 @@ use crate::sqoop::v1::{command_line, metastore, pasting};
 pub struct Paste {
     /// `sqoop import ...` or `sqoop export ...`, quoted as for a shell.
     line: String,
-    /// For the job.
+    /// The name of the new job.
     name: Option<String>,
-    /// The database's, where the line has it in a file or asks for it.
+    /// The database password, if the command line reads it from a file or prompts for it.
     password: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct PastedJob {
     id: i64,
-    /// The links that were created for it, and the flags that have no effect.
+    /// Notes on the links that were created for the job, and on flags that have no effect.
     notes: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct CommandLine {
-    /// For a shell. It asks for the passwords.
+    /// The command, quoted for a shell. Running the command prompts for any passwords.
     line: String,
 }
 

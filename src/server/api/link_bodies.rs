@@ -15,7 +15,7 @@ use crate::data::link::{Link, LinkDraft};
 use crate::server::call::Result;
 use crate::service::link_kinds::{find_form, link_kind};
 
-/// By the full name of each input.
+/// The values of a link's inputs, by each input's full name.
 pub type Values = BTreeMap<String, InputValue>;
 
 pub fn kind_name(kind: InputKind) -> &'static str {
@@ -59,21 +59,21 @@ pub fn plain_name(name: Option<String>) -> Option<String> {
     name.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty())
 }
 
-/// What a reply has can be sent back as it is.
+/// A link. A link from a reply can be sent back unchanged.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LinkBody {
-    /// The server chooses it. A test takes the stored password of the link with this id.
+    /// The link's id, assigned by the server. A link test uses the stored password of the link with this id.
     pub id: Option<i64>,
     pub name: Option<String>,
     /// The connector's name.
     pub connector: String,
-    /// Left out, a new link is enabled and an old one stays as it is.
+    /// Whether jobs can use the link. If omitted, a new link is enabled and an existing link keeps its setting.
     pub enabled: Option<bool>,
-    /// No reply has a password. An update without one keeps it, unless the host changes.
+    /// The link's inputs. Replies never include passwords. An update that omits one keeps it, unless the host changes.
     #[serde(default)]
     pub inputs: Values,
-    /// Read-only.
+    /// The user who created the link. Read-only.
     pub owner: Option<String>,
 }
 
@@ -98,10 +98,10 @@ impl LinkBody {
     }
 }
 
-/// The answer to saving or testing. With an error among its findings, nothing is saved and the status is 422.
+/// The result of saving or testing a link or a job. If any finding is an error, saving fails with status 422.
 #[derive(Serialize, JsonSchema)]
 pub struct Checked {
-    /// Of what was saved.
+    /// The id of the saved link or job.
     pub id: Option<i64>,
     pub findings: Vec<Finding>,
     /// The errors, on one line.
@@ -110,7 +110,7 @@ pub struct Checked {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Finding {
-    /// link or job.
+    /// What the finding is about: link or job.
     section: &'static str,
     /// A link's input or group of inputs, or a job's field.
     subject: String,

@@ -13,7 +13,7 @@ use crate::service::{Page, has_words};
 
 #[derive(Serialize, JsonSchema)]
 pub struct LinkTest {
-    /// Whether it has connected, and found nothing wrong. Null where only a run can tell.
+    /// Whether the test connected and found nothing wrong. Null if only a run can tell.
     works: Option<bool>,
     #[serde(flatten)]
     checked: Checked,
@@ -22,7 +22,7 @@ pub struct LinkTest {
 #[derive(Serialize, JsonSchema)]
 pub struct Table {
     name: String,
-    /// An estimate, where the database has one.
+    /// The table's estimated size, if the database has an estimate.
     bytes: Option<u64>,
 }
 

@@ -77,7 +77,7 @@ impl Operation {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Listing<T> {
-    /// On all pages together.
+    /// The number of items on all pages together.
     total: usize,
     items: Vec<T>,
 }

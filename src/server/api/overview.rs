@@ -13,9 +13,9 @@ use crate::service::{self, Page};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Entry {
-    /// Null for a run of a spec.
+    /// The job. Null for a run that was started from a spec.
     job: Option<JobLine>,
-    /// The job's last one, if it has any.
+    /// The latest run. Null for a job that has never run.
     run: Option<Run>,
 }
 
@@ -25,24 +25,24 @@ struct JobLine {
     name: Option<String>,
     owner: Option<String>,
     enabled: bool,
-    /// The table or the folder. Null for a query.
+    /// The source table or folder. Null for a query.
     source: Option<String>,
     target: Option<String>,
-    /// Its schedule's next tick, in RFC 3339.
+    /// The time of the next scheduled run, in RFC 3339.
     next: Option<String>,
 }
 
-/// Each list has the latest 20.
+/// Jobs and runs by state. Each list holds at most 20 entries.
 #[derive(Serialize, JsonSchema)]
 pub struct Overview {
-    /// How many the caller may see.
+    /// The number of jobs that the caller may see.
     jobs: usize,
-    /// A job stays here until it runs again, and a run of a spec for a day.
+    /// Failures. A job is listed until it runs again, and a run without a job for one day.
     failed: Listing<Entry>,
     running: Listing<Entry>,
-    /// Within the last day.
+    /// The runs that succeeded within the last day.
     succeeded: Listing<Entry>,
-    /// By their next ticks.
+    /// Scheduled jobs, sorted by the time of their next run.
     upcoming: Listing<Entry>,
 }
 

@@ -11,31 +11,31 @@ use crate::data::yarn::Application;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub id: i64,
-    /// The id of its job, if it has one.
+    /// The id of the run's job. Null for a run that was started from a spec.
     pub job: Option<i64>,
     pub status: Status,
-    /// From 0 to 1 while it runs, where the size of the source is known.
+    /// The fraction done, from 0 to 1. Set only during the run, and only if the size of the source is known.
     pub progress: Option<f64>,
-    /// So far while it runs, and in all once it has succeeded.
+    /// The rows transferred so far, or in total once the run has succeeded.
     pub rows: u64,
     /// The bytes that were handed to the target.
     pub bytes: u64,
-    /// Why it failed.
+    /// Why the run failed.
     pub error: Option<String>,
-    /// One for each column that lost information.
+    /// One warning for each column that lost information.
     pub warnings: Vec<String>,
-    /// Where an incremental read ended. The next one starts after it.
+    /// The watermark that an incremental run reached. The next run starts after this value.
     #[serde(rename = "mark")]
     pub watermark: Option<String>,
-    /// Of a run on YARN, once it is submitted.
+    /// The YARN application of a run on YARN, once the application is submitted.
     pub application: Option<Application>,
-    /// Of a run that a schedule has started, in RFC 3339.
+    /// The scheduled time of a run that a schedule started, in RFC 3339.
     pub tick: Option<String>,
-    /// Who started it.
+    /// The user who started the run.
     pub user: Option<String>,
-    /// RFC 3339.
+    /// When the run started, in RFC 3339.
     pub started: String,
-    /// RFC 3339. It is null until the run has ended.
+    /// When the run ended, in RFC 3339. Null until then.
     pub ended: Option<String>,
 }
 
@@ -59,7 +59,7 @@ impl From<Submission> for Run {
         let time = |stamp: &Stamp| rfc_3339(stamp.epoch_ms);
         let totals = totals.unwrap_or_default();
         let started = time(&created);
-        let ended = (!status.is_running()).then(|| time(&updated));
+        let ended = if status.is_running() { None } else { Some(time(&updated)) };
         let rows = totals.rows;
         let bytes = totals.bytes;
         let user = created.user;
@@ -84,9 +84,9 @@ impl From<Submission> for Run {
 
 #[derive(Serialize, JsonSchema)]
 pub struct RunPage {
-    /// The newest comes first.
+    /// The runs, newest first.
     pub runs: Vec<Run>,
-    /// The `before` of the next page. It is null on the last one.
+    /// Pass this as `before` to get the next page. Null on the last page.
     pub next: Option<i64>,
 }
 

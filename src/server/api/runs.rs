@@ -28,7 +28,7 @@ pub fn list(call: &Call) -> Result<Answer> {
     let mut found = call.service.runs_before(before, limit + 1, job_id, &call.caller)?;
     let has_more = found.len() > limit;
     found.truncate(limit);
-    let next = found.last().filter(|_| has_more).map(|oldest| oldest.id);
+    let next = if has_more { found.last().map(|oldest| oldest.id) } else { None };
     Answer::of(&RunPage { runs: found.into_iter().map(Run::from).collect(), next })
 }
 

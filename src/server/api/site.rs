@@ -9,24 +9,24 @@ use crate::service::Health;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Session {
-    /// Null for an anonymous caller.
+    /// The caller's user name. Null for an anonymous caller.
     user: Option<String>,
     is_administrator: bool,
-    /// The server's.
+    /// The server's time zone.
     time_zone: String,
     version: &'static str,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct ServerState {
-    /// Why it cannot take work.
+    /// Why the server cannot accept work. Null if the server is ready.
     obstacle: Option<&'static str>,
     running: usize,
     waiting: usize,
-    /// Its own, where it has a keytab.
+    /// The server's Kerberos principal. Null if the server has no keytab.
     principal: Option<String>,
     ticket_seconds_left: Option<u64>,
-    /// Null without TLS, and negative once the certificate has ended.
+    /// Seconds until the TLS certificate expires. Negative once it has expired, and null without TLS.
     certificate_seconds_left: Option<i64>,
 }
 

@@ -17,17 +17,17 @@ use crate::server::routing::{DELETE, POST, PUT};
 use crate::service::schedule_state::{ComingTicks, ScheduleState};
 use crate::sqoop::v1::saved_job::{Hold, SavedJob};
 
-const SEARCH: Parameter = ("search", "string", "Only those that hold each of these words");
-const SKIP: Parameter = ("skip", "integer", "How many to leave out at the start");
-const LIMIT: Parameter = ("limit", "integer", "How many a page holds: 1 to 1000, by default 100");
+const SEARCH: Parameter = ("search", "string", "Return only the items that contain all of these words");
+const SKIP: Parameter = ("skip", "integer", "The number of items to skip");
+const LIMIT: Parameter = ("limit", "integer", "The number of items per page: 1 to 1000, by default 100");
 
-/// Those of one path stand together.
+/// All operations. Routing needs the operations of one path to be next to each other.
 pub fn operations() -> Vec<Operation> {
     [of_runs, of_links, of_jobs, of_the_site].into_iter().flat_map(|operations| operations()).collect()
 }
 
 fn of_links() -> Vec<Operation> {
-    const SCHEMA: Parameter = ("schema", "string", "Left out, it is the login's own");
+    const SCHEMA: Parameter = ("schema", "string", "The database schema. Defaults to the schema of the link's login");
     let one = "/links/{link}";
     vec![
         Operation::get::<Catalogue>(
@@ -44,25 +44,30 @@ fn of_links() -> Vec<Operation> {
         )
         .with(&[SEARCH, SKIP, LIMIT]),
         Operation::get::<Checked>("/links", "createLink", links::create, "Saves a new link").taking::<LinkBody>(POST),
-        Operation::get::<LinkBody>(one, "getLink", links::get, "Gives the link with this name or id"),
+        Operation::get::<LinkBody>(one, "getLink", links::get, "Returns a link, by name or id"),
         Operation::get::<Checked>(one, "updateLink", links::update, "Replaces a link").taking::<LinkBody>(PUT),
         Operation::delete(one, "deleteLink", links::delete, "Deletes a link that no job uses"),
         Operation::get::<Vec<links::Table>>(
             "/links/{link}/tables",
             "listTables",
             links::tables,
-            "Names a database's tables",
+            "Lists the tables of a link's database",
         )
         .with(&[SCHEMA]),
         Operation::get::<Vec<links::Column>>(
             "/links/{link}/columns",
             "listColumns",
             links::columns,
-            "Describes a table",
+            "Lists a table's columns and their types",
         )
-        .with(&[SCHEMA, ("table", "string", "Its name")]),
-        Operation::get::<links::LinkTest>("/link-tests", "testLink", links::test, "Tries a link without saving it")
-            .taking::<LinkBody>(POST),
+        .with(&[SCHEMA, ("table", "string", "The table's name")]),
+        Operation::get::<links::LinkTest>(
+            "/link-tests",
+            "testLink",
+            links::test,
+            "Tests a link's connection without saving the link",
+        )
+        .taking::<LinkBody>(POST),
     ]
 }
 
@@ -81,38 +86,38 @@ fn of_jobs() -> Vec<Operation> {
             SEARCH,
             SKIP,
             LIMIT,
-            ("state", "string", "Of the last run: failed, running, succeeded or never_run"),
+            ("state", "string", "Filter by the state of the last run: failed, running, succeeded or never_run"),
         ]),
         Operation::get::<Checked>("/jobs", "createJob", jobs::create, "Saves a new job").taking::<JobBody>(POST),
-        Operation::get::<JobBody>(one, "getJob", jobs::get, "Gives the job with this name or id"),
+        Operation::get::<JobBody>(one, "getJob", jobs::get, "Returns a job, by name or id"),
         Operation::get::<Checked>(one, "updateJob", jobs::update, "Replaces a job").taking::<JobBody>(PUT),
         Operation::delete(one, "deleteJob", jobs::delete, "Deletes a job, with its runs and its schedule"),
         Operation::get::<jobs::CommandLine>(
             "/jobs/{job}/command-line",
             "getCommandLine",
             jobs::command_line,
-            "Gives a command that does what a job does",
+            "Returns a job as an equivalent command line",
         ),
         Operation::get::<Checkpoint>(
             checkpoint,
             "getCheckpoint",
             jobs::checkpoint,
-            "Tells where a job's next run starts",
+            "Returns a job's checkpoint: the watermark that its next run starts from",
         ),
         Operation::get::<Checkpoint>(
             checkpoint,
             "setCheckpoint",
             jobs::set_checkpoint,
-            "Sets where a job's next run starts",
+            "Sets a job's checkpoint: the watermark that its next run starts from",
         )
         .taking::<Checkpoint>(PUT),
         Operation::delete(
             checkpoint,
             "deleteCheckpoint",
             jobs::delete_checkpoint,
-            "Has a job's next run read all rows again",
+            "Clears a job's checkpoint, so that its next run reads all rows again",
         ),
-        Operation::get::<ScheduleState>(schedule, "getSchedule", schedules::get, "Gives a job's schedule"),
+        Operation::get::<ScheduleState>(schedule, "getSchedule", schedules::get, "Returns a job's schedule"),
         Operation::get::<ScheduleState>(schedule, "setSchedule", schedules::set, "Sets or replaces a job's schedule")
             .taking::<Schedule>(PUT),
         Operation::delete(schedule, "deleteSchedule", schedules::delete, "Removes a job's schedule"),
@@ -120,16 +125,24 @@ fn of_jobs() -> Vec<Operation> {
             "/ticks",
             "listTicks",
             schedules::ticks,
-            "Tells when a cron expression comes next",
+            "Lists the next five run times of a cron expression",
         )
-        .with(&[("cron", "string", "The expression"), ("time_zone", "string", "Left out, it is the server's")]),
-        Operation::get::<Preview>("/previews", "previewJob", jobs::preview, "Gives a job's plan and its first 20 rows")
-            .taking::<JobBody>(POST),
+        .with(&[
+            ("cron", "string", "The cron expression"),
+            ("time_zone", "string", "The cron expression's time zone. Defaults to the server's time zone"),
+        ]),
+        Operation::get::<Preview>(
+            "/previews",
+            "previewJob",
+            jobs::preview,
+            "Returns a job's plan and its first 20 rows, without saving the job",
+        )
+        .taking::<JobBody>(POST),
         Operation::get::<jobs::PastedJob>(
             "/pasted-jobs",
             "pasteJob",
             jobs::paste,
-            "Makes a job and its links from a command line",
+            "Creates a job and its links from a Sqoop command line",
         )
         .taking::<jobs::Paste>(POST),
     ]
@@ -141,59 +154,78 @@ fn of_the_site() -> Vec<Operation> {
             "/overview",
             "getOverview",
             overview::get,
-            "Tells what has failed, runs and comes next",
+            "Lists failed, running, recently succeeded and upcoming jobs",
         ),
-        Operation::get::<site::Session>("/session", "getSession", site::session, "Tells who the caller is"),
+        Operation::get::<site::Session>(
+            "/session",
+            "getSession",
+            site::session,
+            "Returns the caller's identity, and the server's version and time zone",
+        ),
         Operation::get::<site::ServerState>(
             "/server",
             "getServer",
             site::server,
-            "Tells an administrator the state of the ticket and the certificate",
+            "Returns the server's load, and when its Kerberos ticket and TLS certificate expire (administrators only)",
         ),
         Operation::get::<Vec<std::collections::BTreeMap<String, String>>>(
             "/audit",
             "getAudit",
             site::audit,
-            "Gives an administrator the audit log, the newest line first",
+            "Returns the audit log, newest line first (administrators only)",
         )
         .with(&[SEARCH, SKIP, LIMIT]),
-        Operation::get::<Value>("/openapi.json", "getOpenApi", openapi::document, "Gives this document"),
+        Operation::get::<Value>(
+            "/openapi.json",
+            "getOpenApi",
+            openapi::document,
+            "Returns the OpenAPI document of this API",
+        ),
     ]
 }
 
 fn of_runs() -> Vec<Operation> {
-    let start = Operation::get::<Run>("/runs", "startRun", runs::start, "Starts a run of a spec");
+    let start = Operation::get::<Run>(
+        "/runs",
+        "startRun",
+        runs::start,
+        "Starts a one-off run from a transfer spec, without saving a job",
+    );
     let list = Operation::get::<RunPage>("/runs", "listRuns", runs::list, "Lists the runs that the caller may see");
-    let log = Operation::get::<RunLog>("/runs/{run}/log", "getLog", runs::log, "Gives what a run has logged so far");
+    let log = Operation::get::<RunLog>("/runs/{run}/log", "getLog", runs::log, "Returns a run's log so far");
     let saved = |id, action, summary| Operation::get::<SavedJob>("/saved-jobs/{name}", id, action, summary);
-    let hold = saved("holdSavedJob", saved_jobs::hold, "Takes, keeps or releases a saved job for one run");
+    let hold = saved(
+        "holdSavedJob",
+        saved_jobs::hold,
+        "Takes, renews or releases a command-line run's lease on a Sqoop 1 saved job",
+    );
     let paging = &[
-        ("limit", "integer", "How many runs a page holds: 1 to 1000, by default 100"),
-        ("before", "integer", "The `next` of the page before"),
+        ("limit", "integer", "The number of runs per page: 1 to 1000, by default 100"),
+        ("before", "integer", "The `next` value of the previous page"),
         ("job", "string", "Only the runs of the job with this name or id"),
     ];
     vec![
         Operation { body: Some(SchemaGenerator::subschema_for::<TransferSpec>), ..start.post(StatusCode::ACCEPTED) },
         Operation { parameters: paging, ..list },
-        Operation::get::<Run>("/runs/{run}", "getRun", runs::get, "Tells how far a run is, or how it ended"),
-        Operation { parameters: &[("skip", "integer", "How many lines to leave out at the start")], ..log },
+        Operation::get::<Run>("/runs/{run}", "getRun", runs::get, "Returns a run's progress or outcome"),
+        Operation { parameters: &[("skip", "integer", "The number of log lines to skip")], ..log },
         Operation::get::<Report>(
             "/runs/{run}/report",
             "getReport",
             runs::report,
-            "Gives a run's splits, pace, rejected rows and manifest",
+            "Returns a run's splits, throughput, rejected rows and manifest",
         ),
         Operation::get::<TransferSpec>(
             "/runs/{run}/spec",
             "getSpec",
             runs::spec,
-            "Gives the spec of a run that has no job",
+            "Returns the transfer spec of a run that has no job",
         ),
         Operation::get::<Run>(
             "/runs/{run}/stop",
             "stopRun",
             runs::stop,
-            "Stops a run, and waits up to 10 seconds for its end",
+            "Stops a run, and waits up to 10 seconds for the run to end",
         )
         .post(StatusCode::OK),
         Operation::get::<Run>(
@@ -203,15 +235,20 @@ fn of_runs() -> Vec<Operation> {
             "Starts a run of the job with this name or id",
         )
         .post(StatusCode::ACCEPTED),
-        Operation::get::<Vec<String>>("/saved-jobs", "listSavedJobs", saved_jobs::list, "Names Sqoop 1's saved jobs"),
-        saved("getSavedJob", saved_jobs::get, "Gives a saved job"),
+        Operation::get::<Vec<String>>(
+            "/saved-jobs",
+            "listSavedJobs",
+            saved_jobs::list,
+            "Lists the names of the Sqoop 1 saved jobs",
+        ),
+        saved("getSavedJob", saved_jobs::get, "Returns a Sqoop 1 saved job"),
         Operation {
             body: Some(SchemaGenerator::subschema_for::<SavedJob>),
-            ..saved("saveJob", saved_jobs::create, "Saves a new job").post(StatusCode::OK)
+            ..saved("saveJob", saved_jobs::create, "Creates a Sqoop 1 saved job").post(StatusCode::OK)
         },
         Operation {
             method: DELETE,
-            ..saved("deleteSavedJob", saved_jobs::delete, "Deletes a saved job that is not running")
+            ..saved("deleteSavedJob", saved_jobs::delete, "Deletes a Sqoop 1 saved job that is not running")
         },
         Operation {
             path: "/saved-jobs/{name}/hold",

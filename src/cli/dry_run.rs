@@ -24,7 +24,7 @@ pub fn describe(spec: &TransferSpec, context: &RunContext, names: FlagNames) -> 
     print(&lines)
 }
 
-/// Its paths and its database mean something only on the server.
+/// A dry run for `--server`. Nothing is planned, since the spec's paths and database mean something only there.
 pub fn describe_remote(spec: &TransferSpec) -> Result<()> {
     if let SourceSpec::Database(source) = &spec.source {
         engine::check_url(&source.database)?;

@@ -14,7 +14,9 @@ const SETTINGS: &str = include_str!("../../conf/sqoop.properties");
 pub fn write(mut ladle: Command, folder: &Path) -> Result<()> {
     let mut write = || {
         let [man, completions, reference] = ["man", "completions", "reference"].map(|name| folder.join(name));
-        [&man, &completions, &reference].into_iter().try_for_each(fs::create_dir_all)?;
+        for subfolder in [&man, &completions, &reference] {
+            fs::create_dir_all(subfolder)?;
+        }
         clap_mangen::generate_to(ladle.clone(), man)?;
         for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
             clap_complete::generate_to(shell, &mut ladle.clone(), "ladle", &completions)?;
@@ -26,10 +28,11 @@ pub fn write(mut ladle: Command, folder: &Path) -> Result<()> {
             ("settings", "Settings", settings()),
             ("routes", "Routes", server::route_reference()),
         ];
-        pages.into_iter().try_for_each(|(name, title, text)| {
+        for (name, title, text) in pages {
             let page = format!("<!-- Written by `make reference`. -->\n# {title}\n\n{}\n", text.trim());
-            fs::write(reference.join(name).with_extension("md"), page)
-        })
+            fs::write(reference.join(name).with_extension("md"), page)?;
+        }
+        Ok(())
     };
     write().map_err(|cause: std::io::Error| Error::storage(cause).within(folder.display()))
 }
@@ -47,14 +50,19 @@ fn flags(command: &Command) -> String {
 }
 
 fn flag_row(flag: &Arg) -> String {
-    let short = flag.get_short().filter(|_| flag.get_long().is_some()).map(|short| format!("-{short}, "));
+    let short = match (flag.get_short(), flag.get_long()) {
+        (Some(short), Some(_)) => format!("-{short}, "),
+        _ => String::new(),
+    };
     let mut meaning = flag.get_long_help().or(flag.get_help()).unwrap_or_default().to_string();
     if flag.get_action().takes_values() {
         let choices: Vec<_> = flag.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
-        meaning.extend((!choices.is_empty()).then(|| format!(" [one of: {}]", choices.join(", "))));
+        if !choices.is_empty() {
+            meaning += &format!(" [one of: {}]", choices.join(", "));
+        }
         meaning.extend(flag.get_default_values().iter().map(|value| format!(" [default: {}]", value.display())));
     }
-    format!("| `{}{}` | {} |\n", short.unwrap_or_default(), cell(&flag.to_string()), cell(&meaning))
+    format!("| `{short}{}` | {} |\n", cell(&flag.to_string()), cell(&meaning))
 }
 
 /// In the shipped file, `##` opens a section, `# ` explains the keys below it, and `#KEY=VALUE` shows a key.

@@ -50,7 +50,7 @@ struct CommandLine {
 enum Command {
     #[command(flatten)]
     Sqoop(SqoopTool),
-    /// Run any transfer from its spec, also one from a database to another
+    /// Run any transfer from a JSON spec, including one from a database to another database
     Run(Box<run_spec::RunOptions>),
     /// Run the daemon on port 16000, to share saved jobs
     Metastore(Box<server::MetastoreOptions>),
@@ -58,7 +58,7 @@ enum Command {
     Server(ServerOptions),
     /// Manage a server's links and jobs, at a prompt or from a script
     Shell {
-        /// A file of commands. The first that fails ends it
+        /// A file of shell commands to run. The script stops at the first command that fails
         script: Option<PathBuf>,
     },
     /// Check the server's settings, or maintain its repository
@@ -73,7 +73,7 @@ enum Command {
     /// Write the man pages, the shell completions and the manual's references into a folder
     #[command(hide = true)]
     Generate { folder: PathBuf },
-    /// Be the mapper of a run on YARN
+    /// Run as a map task of a transfer on YARN
     #[command(hide = true)]
     Task,
 }

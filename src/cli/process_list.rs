@@ -40,15 +40,19 @@ fn masked(arguments: &[OsString]) -> Vec<u8> {
             }
         };
         if holds_secret(&flag, value) {
-            bytes.iter_mut().skip(word.len() - value.len()).for_each(|byte| *byte = b'x');
+            for byte in bytes.iter_mut().skip(word.len() - value.len()) {
+                *byte = b'x';
+            }
         }
         bytes
     }))
 }
 
 fn holds_secret(flag: &str, value: &str) -> bool {
+    if flag.ends_with("password") {
+        return true;
+    }
     match flag {
-        _ if flag.ends_with("password") => true,
         "connect" | "hs2-url" => value.contains('@') || is_secret_name(value),
         "connection-param" | "D" | "F" | "T" => is_secret_name(value.split('=').next().unwrap_or_default()),
         _ => false,

@@ -79,7 +79,7 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// Until the run has ended.
+    /// Shows the run's log and progress until the run has ended.
     fn follow(&mut self, show: impl Fn((Totals, Option<f64>))) -> Result<Run> {
         let mut pause = FIRST_PAUSE;
         let mut lines_shown = 0;

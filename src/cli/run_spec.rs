@@ -22,7 +22,7 @@ use crate::storage;
 
 #[derive(Args)]
 pub struct RunOptions {
-    /// A spec in JSON, as /api/v1/runs takes it, or - for the standard input. Each of its secret_properties is asked for
+    /// A JSON transfer spec, as /api/v1/runs takes it, or - for standard input. Ladle prompts for each of its secret_properties
     #[arg(value_name = "FILE")]
     spec: PathBuf,
     #[command(flatten)]

@@ -42,7 +42,8 @@ impl Scans {
         Ok(())
     }
 
-    /// The line holds what the site accepts already, so that it can replace the site's.
+    /// Prints the setting that allows the losses found. It includes the losses that the site already accepts,
+    /// so that it can replace the site's setting.
     pub fn conclude(&self, is_complete: bool, of_the_site: &[Acceptance]) -> Result<()> {
         let Some(mut needed) = lock(&self.needed).take() else { return Ok(()) };
         if needed.is_empty() && !is_complete {

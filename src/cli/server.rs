@@ -1,4 +1,4 @@
-//! `ladle server`, and `ladle metastore`, which is the same server on the port of Sqoop 1's.
+//! `ladle server`, and `ladle metastore`, which is the same server on the port of Sqoop 1's metastore.
 
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -34,7 +34,7 @@ pub struct ServerOptions {
 enum ServerCommand {
     /// Serve in the foreground, until SIGTERM or Ctrl-C
     Run {
-        /// How `start` runs it: in a session of its own, and closing standard error once it listens
+        /// Used by `server start`: run in a new session, and close standard error once the server listens
         #[arg(long, hide = true)]
         detach: bool,
     },
@@ -42,9 +42,9 @@ enum ServerCommand {
     Start,
     /// Stop the server, and return once it has ended
     Stop,
-    /// Have the server read its log level, certificates and proxy rules again
+    /// Reload the running server's log level, certificates and proxyuser rules
     Reload,
-    /// Tell whether the server runs. The exit code is 0 if it does, and 3 if not
+    /// Show whether the server is running. The exit code is 0 if running, and 3 if not
     Status,
     /// List the method and path of every route that the server has
     Routes,
@@ -73,7 +73,7 @@ pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &Custom
 
 #[derive(Args)]
 pub struct MetastoreOptions {
-    /// Stop it
+    /// Stop the running metastore
     #[arg(long)]
     shutdown: bool,
     #[command(flatten)]
@@ -110,7 +110,8 @@ pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &
 }
 
 fn say(text: &str) -> Result<ExitCode> {
-    io::stdout().write_all(text.as_bytes()).map(|()| ExitCode::SUCCESS).map_err(Error::storage)
+    io::stdout().write_all(text.as_bytes()).map_err(Error::storage)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn start(settings: &Settings, file: Option<&Path>) -> Result<ExitCode> {
@@ -124,12 +125,15 @@ fn start(settings: &Settings, file: Option<&Path>) -> Result<ExitCode> {
     let mut child =
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().map_err(failed)?;
     let mut said = Vec::new();
-    child.stderr.take().map(|mut pipe| pipe.read_to_end(&mut said)).transpose().map_err(failed)?;
+    if let Some(mut pipe) = child.stderr.take() {
+        pipe.read_to_end(&mut said).map_err(failed)?;
+    }
     if PidFile::announces(settings, child.id()) {
         let log = &settings.log.main.path;
         return say(&format!("The server runs as process {}. Its log is {}.\n", child.id(), log.display()));
     }
-    let _ = (io::stderr().write_all(&said), child.wait());
+    let _ = io::stderr().write_all(&said);
+    let _ = child.wait();
     Err(Error::invalid("the server did not start"))
 }
 

@@ -15,7 +15,7 @@ const MAX_SETTINGS_BYTES: u64 = 1024 * 1024;
 
 #[derive(Debug, Args)]
 pub struct SettingsFile {
-    /// The settings [default: $SQOOP_CONF_DIR/sqoop.properties, then /etc/ladle/sqoop.properties, if there]
+    /// The server's settings file [default: $SQOOP_CONF_DIR/sqoop.properties, then /etc/ladle/sqoop.properties, if present]
     #[arg(long, value_name = "FILE", global = true)]
     config: Option<PathBuf>,
 }
@@ -33,7 +33,7 @@ impl SettingsFile {
         self.read_by(Settings::parse)
     }
 
-    /// A slip in the file must not keep anyone from stopping the server.
+    /// A mistake in the settings file must not keep anyone from stopping the server.
     pub fn read_or_place(&self) -> Result<Settings> {
         self.read().or_else(|_| self.read_by(Settings::parse_place))
     }

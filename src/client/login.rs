@@ -1,4 +1,4 @@
-//! What the client shows to say who it is.
+//! The credentials that the client sends to a server.
 
 use std::env;
 use std::sync::Arc;

@@ -32,10 +32,12 @@ impl Client {
     /// Without a file of authorities, it trusts those of `LADLE_TRUSTSTORE`, or else the system's.
     fn new(base: ServerUrl, credentials: Credentials, truststore: Option<(&Path, &Passwords)>) -> Result<Self> {
         let from_environment = std::env::var_os("LADLE_TRUSTSTORE").filter(|file| !file.is_empty());
-        let trusted = match truststore {
-            _ if !base.is_encrypted => Vec::new(),
-            Some((file, passwords)) => keys::Store::read(file, passwords)?.certificates,
-            None => keys::trusted_certificates(from_environment.as_deref().map(Path::new))?,
+        let trusted = if !base.is_encrypted {
+            Vec::new()
+        } else if let Some((file, passwords)) = truststore {
+            keys::Store::read(file, passwords)?.certificates
+        } else {
+            keys::trusted_certificates(from_environment.as_deref().map(Path::new))?
         };
         let config = ureq::Agent::config_builder()
             .tls_config(keys::trusting(&trusted))

@@ -15,7 +15,8 @@ use crate::service::prepare_repository;
 use crate::settings::{RepositoryPlace, Settings};
 use crate::sqoop::upgrade::Translator;
 
-const CAUGHT_RUNNING: &str = "the run went on when the backup was taken, so its outcome is lost. Check the target";
+const CAUGHT_RUNNING: &str =
+    "the run was in progress when the backup was taken, so its outcome is lost. Check the target";
 
 /// A file that is deleted, unless it has been renamed.
 struct Draft(PathBuf);
@@ -65,7 +66,7 @@ fn may_replace(path: &Path, settings: &Settings) -> bool {
         && !settings.private_paths().iter().filter(|own| **own != settings.log_dir).any(is_near)
 }
 
-/// A repository that was set aside after a crash still has commits in its write-ahead log.
+/// A repository file that was renamed after a crash still has commits in its write-ahead log.
 fn copy_with_log(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     for suffix in ["", "-wal"] {
@@ -101,18 +102,23 @@ pub fn restore(settings: &Settings, path: &Path) -> Result<()> {
 
     let former = file.with_added_extension(jiff::Timestamp::now().strftime("before-%Y%m%dT%H%M%S%.3fZ").to_string());
     let had_one = if matches!(place, RepositoryPlace::Sqlite(_)) {
-        // What is replaced may be missing, or a ruin.
-        let _ = file.exists().then(|| restored.avoid_ids_of(&Repository::open_to_read(place)));
+        // The repository that is replaced may be missing or damaged.
+        if file.exists() {
+            let _ = restored.avoid_ids_of(&Repository::open_to_read(place));
+        }
         drop(restored);
         let had_one = Repository::set_aside(&file, &former).map_err(Error::storage)?;
-        draft.publish(&file).map(|()| had_one).map_err(|cause| unfit(&cause))?
+        draft.publish(&file).map_err(|cause| unfit(&cause))?;
+        had_one
     } else {
         const ADVICE: &str =
             "If its tables are newer or damaged, rename their schema with ALTER SCHEMA, and restore again";
-        let live = Repository::open(place).and_then(|live| live.create_or_upgrade(Some(&Translator)).map(|()| live));
-        let live = live.map_err(|fault| Error::storage(fault).within(place).and(ADVICE))?;
+        let unusable = |cause| Error::storage(cause).within(place).and(ADVICE);
+        let live = Repository::open(place).map_err(unusable)?;
+        live.create_or_upgrade(Some(&Translator)).map_err(unusable)?;
         copy_to(&live, &former).map_err(|error| error.and(ADVICE))?;
-        live.replace_rows(&restored).map(|()| true).map_err(|fault| unfit(&fault))?
+        live.replace_rows(&restored).map_err(|cause| unfit(&cause))?;
+        true
     };
     info!("Restored {place} from {}.", path.display());
     if had_one {

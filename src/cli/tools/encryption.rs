@@ -16,7 +16,7 @@ pub struct Change {
     /// The old password, as a key of org.apache.sqoop.security.repo_encryption with its value, or `useConf`
     #[arg(short = 'F', value_name = "KEY=VALUE")]
     from: Vec<String>,
-    /// The new password, in the same form [default: a new key in the key file]
+    /// The new password, as a key of org.apache.sqoop.security.repo_encryption with its value, or `useConf` [default: a new key in the key file]
     #[arg(short = 'T', value_name = "KEY=VALUE")]
     to: Vec<String>,
 }

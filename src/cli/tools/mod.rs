@@ -24,7 +24,7 @@ use crate::{server, service};
 
 #[derive(Debug, Subcommand)]
 pub enum Tool {
-    /// Check all that the server needs to start, and name each fault
+    /// Check everything that the server needs to start, and report each error
     Verify,
     /// Create the repository's tables, or bring them and the stored jobs up to date
     Upgrade,
@@ -34,9 +34,9 @@ pub enum Tool {
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
-    /// Put a backup in the place of the repository, and keep what that held in the data directory
+    /// Replace the repository with a backup, and keep the old contents in the data directory
     Restore {
-        /// The backup
+        /// The backup file to restore
         #[arg(short, long, value_name = "FILE")]
         input: PathBuf,
     },
@@ -46,21 +46,21 @@ pub enum Tool {
         /// The file to write, which only its owner can read
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
-        /// Write the passwords too
+        /// Include passwords and webhook URLs in the dump
         #[arg(long)]
         include_sensitive: bool,
     },
-    /// Add all of a dump to the repository, or nothing. Ladle, Sqoop 1.99.6 or 1.99.7 may have made it
+    /// Load a dump from Ladle, Sqoop 1.99.6 or Sqoop 1.99.7 into the repository, completely or not at all
     #[command(name = "repositoryload")]
     RepositoryLoad {
-        /// The dump
+        /// The dump file to load
         #[arg(short, long, value_name = "FILE")]
         input: PathBuf,
     },
     /// Add the links and jobs of a running Sqoop 2 server to the repository, without their passwords
     #[command(name = "repositorycopy")]
     RepositoryCopy {
-        /// Such as http://HOST:12000/sqoop
+        /// The Sqoop 2 server's URL, such as http://HOST:12000/sqoop
         #[arg(long, value_name = "URL")]
         from: ServerUrl,
     },
@@ -69,14 +69,14 @@ pub enum Tool {
     RepositoryEncryption(encryption::Change),
     /// Delete the submissions that ended some time ago
     Purge {
-        /// Such as 30d or 12h [default: org.apache.sqoop.submission.purge.threshold]
+        /// Delete submissions older than this, such as 30d or 12h [default: org.apache.sqoop.submission.purge.threshold]
         #[arg(long, value_name = "AGE", value_parser = age)]
         older_than: Option<SignedDuration>,
     },
 }
 
 impl Tool {
-    /// Tells whether it succeeded.
+    /// Runs the tool, and tells whether it succeeded.
     pub fn run(self, settings: Result<Settings>, file: Option<&Path>, handlers: &CustomHandlers) -> bool {
         let name = self.name();
         say(tool_names::opening_line(name));
@@ -108,14 +108,18 @@ impl Tool {
         // `verify` tries the port first.
         if !matches!(self, Self::Verify) {
             server::assume_account(&mut settings)?;
-            settings.user.iter().for_each(|user| info!("Files are read and written as the user {user}."));
+            if let Some(user) = &settings.user {
+                info!("Files are read and written as the user {user}.");
+            }
         }
         let settings = &settings;
         match self {
             Self::Verify => verify(settings, file, handlers),
             Self::Upgrade => {
                 let allowed = settings.repository.with_upgrades();
-                open(settings, &allowed).map(|_| info!("The repository {} is up to date.", allowed.place))
+                open(settings, &allowed)?;
+                info!("The repository {} is up to date.", allowed.place);
+                Ok(())
             }
             Self::Backup { output } => backup::write(settings, &output),
             Self::Restore { input } => backup::restore(settings, &input),
@@ -140,9 +144,11 @@ impl Tool {
 
 fn verify(settings: &Settings, file: Option<&Path>, handlers: &CustomHandlers) -> Result<()> {
     server::log_unused_keys(settings);
-    let faults = server::faults(settings.clone(), file, handlers);
-    faults.iter().for_each(|fault| error!("{fault}"));
-    if faults.is_empty() { Ok(()) } else { Err(Error::invalid(format!("Faults found: {}.", faults.len()))) }
+    let errors = server::faults(settings.clone(), file, handlers);
+    for error in &errors {
+        error!("{error}");
+    }
+    if errors.is_empty() { Ok(()) } else { Err(Error::invalid(format!("Errors found: {}.", errors.len()))) }
 }
 
 fn open(settings: &Settings, repository: &RepositorySettings) -> Result<Repository> {

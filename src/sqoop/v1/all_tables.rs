@@ -88,7 +88,7 @@ impl Tool for AllTablesOptions {
 }
 
 impl AllTablesOptions {
-    /// What the flags say for every table. It names none.
+    /// The spec that the flags give for every table, with the table's name left empty.
     fn pattern(
         &self,
         database: &DatabaseSpec,

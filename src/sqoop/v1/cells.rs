@@ -32,23 +32,23 @@ pub struct CellOptions {
 #[derive(Args)]
 #[command(next_help_heading = "HBase")]
 struct HbaseOptions {
-    /// Write to this table of HBase, in place of files
+    /// Import into this HBase table instead of files
     #[arg(long, value_name = "NAME", value_parser = not_blank, requires = "column_family")]
     #[arg(conflicts_with_all = OTHER_TARGETS, conflicts_with = "accumulo_table")]
     hbase_table: Option<String>,
-    /// The family of every cell
+    /// The HBase column family to write to
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     column_family: Option<String>,
-    /// The row key. Several values are joined by _ [default: --split-by, or else the primary key]
+    /// The columns of the HBase row key, joined by _ [default: --split-by, or else the primary key]
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     hbase_row_key: Option<ColumnList>,
-    /// Create the table and the family, where they are missing
+    /// Create the HBase table and column family if they are missing
     #[arg(long)]
     hbase_create_table: bool,
-    /// Write HFiles, and have HBase adopt them at the end. NULL then deletes no cell
+    /// Write HFiles, and bulk-load them into HBase at the end. A NULL then deletes no cell
     #[arg(long)]
     hbase_bulkload: bool,
-    /// Whether NULL leaves a cell, or deletes all its versions [default: it deletes the newest]
+    /// Whether a NULL leaves the HBase cell unchanged, or deletes all its versions [default: delete the newest version]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     hbase_null_incremental_mode: Option<NullMode>,
 }
@@ -62,38 +62,38 @@ enum NullMode {
 #[derive(Args)]
 #[command(next_help_heading = "Accumulo")]
 struct AccumuloOptions {
-    /// Write to this table of Accumulo, in place of files
+    /// Import into this Accumulo table instead of files
     #[arg(long, value_name = "NAME", value_parser = not_blank, requires = "accumulo_column_family")]
     #[arg(conflicts_with_all = OTHER_TARGETS)]
     accumulo_table: Option<String>,
-    /// The family of every cell
+    /// The Accumulo column family to write to
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     accumulo_column_family: Option<String>,
-    /// The row key. Several values are joined by _ [default: --split-by, or else the primary key]
+    /// The columns of the Accumulo row key, joined by _ [default: --split-by, or else the primary key]
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     accumulo_row_key: Option<ColumnList>,
-    /// The visibility of every cell
+    /// The Accumulo visibility expression of every cell
     #[arg(long, value_name = "EXPRESSION")]
     accumulo_visibility: Option<String>,
-    /// Create the table, if it is missing
+    /// Create the Accumulo table if it is missing
     #[arg(long)]
     accumulo_create_table: bool,
-    /// How much the writer holds before it sends [default: 10240000]
+    /// How many bytes the Accumulo writer buffers before sending [default: 10240000]
     #[arg(long, value_name = "BYTES")]
     accumulo_batch_size: Option<NonZeroU64>,
-    /// How long it holds a row [default: 5000]
+    /// How many milliseconds the Accumulo writer may buffer a row [default: 5000]
     #[arg(long, value_name = "MS")]
     accumulo_max_latency: Option<u64>,
-    /// [default: that of accumulo-client.properties, as for the next three]
+    /// Accumulo's ZooKeeper servers [default: from accumulo-client.properties]
     #[arg(long, value_name = "HOST:PORT,...", value_parser = not_blank)]
     accumulo_zookeepers: Option<String>,
-    /// The instance's name
+    /// The Accumulo instance name [default: from accumulo-client.properties]
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     accumulo_instance: Option<String>,
-    /// Who to log in as. Under Kerberos, your ticket decides
+    /// The Accumulo user. Under Kerberos, your ticket decides [default: from accumulo-client.properties]
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     accumulo_user: Option<String>,
-    /// That user's password. An options file keeps it out of the shell's history
+    /// The Accumulo password. Use --options-file to keep it out of the shell's history [default: from accumulo-client.properties]
     #[arg(long, value_name = "PASSWORD")]
     accumulo_password: Option<String>,
 }

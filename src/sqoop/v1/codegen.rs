@@ -20,13 +20,13 @@ use crate::formats::options::{FileFormat, TextOptions};
 #[derive(Args)]
 #[command(next_help_heading = "Rows", mut_arg("jar_file", |flag| flag.hide(true)))]
 pub struct CodegenOptions {
-    /// The table whose rows the class holds
+    /// The table to generate a record class for
     #[arg(long, value_name = "NAME", value_parser = not_blank, required_unless_present = "query")]
     table: Option<String>,
-    /// Only these of its columns, in this order
+    /// Include only these columns of the table, in this order
     #[arg(long, value_name = "A,B", value_parser = column_list, requires = "table")]
     columns: Option<ColumnList>,
-    /// A SELECT instead of a table. Its WHERE clause must hold $CONDITIONS
+    /// Generate the class for a SELECT instead of a table. The WHERE clause must contain $CONDITIONS
     #[arg(short = 'e', long, value_name = "SQL", value_parser = not_blank, conflicts_with = "table")]
     query: Option<String>,
     #[command(flatten)]
@@ -65,7 +65,9 @@ impl Tool for CodegenOptions {
             return self.class.write(&class, true);
         }
         say(format_args!("Class: {}", class.record.full_class()))?;
-        class.fields.iter().try_for_each(|field| say(format_args!("  {}: {}", field.name, field.class.class())))?;
+        for field in &class.fields {
+            say(format_args!("  {}: {}", field.name, field.class.class()))?;
+        }
         say("Nothing was changed.")
     }
 }

@@ -16,28 +16,28 @@ use crate::data::error::{Error, Result};
 #[derive(Args)]
 #[command(next_help_heading = "Database")]
 pub struct ConnectionOptions {
-    /// jdbc:postgresql://HOST/DATABASE, jdbc:mysql://HOST/DATABASE, jdbc:mariadb://HOST/DATABASE, jdbc:sqlite:FILE, or the URL of any JDBC driver
+    /// The JDBC URL: jdbc:postgresql://HOST/DATABASE, jdbc:mysql://HOST/DATABASE, jdbc:mariadb://HOST/DATABASE, jdbc:sqlite:FILE, or the URL of any JDBC driver
     #[arg(long, value_name = "URL", value_parser = not_blank, required = true)]
     connect: Option<String>,
-    /// Who to log in as
+    /// The database user
     #[arg(long, value_name = "NAME")]
     username: Option<String>,
-    /// Read the password from a file: a path, or a file:// or hdfs:// URL
+    /// Read the database password from a file: a path, or a file:// or hdfs:// URL
     #[arg(long, value_name = "FILE", value_parser = not_blank, group = "secret")]
     password_file: Option<String>,
-    /// Take the password from the stores that -D hadoop.security.credential.provider.path names
+    /// Read the database password by this alias from the credential stores in -D hadoop.security.credential.provider.path
     #[arg(long, value_name = "ALIAS", value_parser = not_blank, group = "secret")]
     password_alias: Option<String>,
-    /// Ask for the password on the terminal
+    /// Prompt for the database password on the terminal
     #[arg(id = "P", short = 'P', group = "secret")]
     prompt: bool,
-    /// The password itself, which stays in the shell's history
+    /// The database password. A password given this way stays in the shell's history
     #[arg(long, group = "secret")]
     password: Option<String>,
     /// A properties file of the driver's settings, such as sslmode
     #[arg(long, value_name = "FILE")]
     connection_param_file: Option<PathBuf>,
-    /// How a job of Sqoop's keeps that file's lines
+    /// One line of --connection-param-file, as a Sqoop saved job stores it
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, hide = true)]
     connection_param: Vec<(String, String)>,
     /// The table's schema. Sqoop's `-- --schema NAME` works too
@@ -82,10 +82,13 @@ impl ConnectionOptions {
     }
 
     pub fn table(&self, name: &str) -> TableName {
-        match name.split_once('.').filter(|_| self.driver.driver.is_some() && self.schema.is_none()) {
-            Some((schema, name)) => TableName { schema: Some(schema.to_owned()), name: name.to_owned() },
-            None => TableName { schema: self.schema.clone(), name: name.to_owned() },
+        if self.driver.driver.is_some()
+            && self.schema.is_none()
+            && let Some((schema, name)) = name.split_once('.')
+        {
+            return TableName { schema: Some(schema.to_owned()), name: name.to_owned() };
         }
+        TableName { schema: self.schema.clone(), name: name.to_owned() }
     }
 
     fn password(&self, context: &ToolContext) -> Result<Option<String>> {

@@ -30,7 +30,7 @@ pub trait Tool {
     /// Changes nothing before it has called [`ToolContext::begin`].
     fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()>;
 
-    /// How its errors and warnings name the fields of a job.
+    /// How the tool's errors and warnings name the fields of a job.
     fn flag_names(&self) -> FlagNames {
         FlagNames::Import
     }
@@ -53,7 +53,7 @@ pub struct GeneralOptions {
     /// With --dry-run, read every row and print each loss that would stop the run. LADLE_DRY_RUN=scan does both
     #[arg(long, help_heading = "Run")]
     scan: bool,
-    /// Read more arguments from a file, one on each line
+    /// Read more arguments from a file, one argument per line
     #[arg(long, value_name = "FILE", help_heading = "Run")]
     options_file: Option<String>,
     /// Read more flags from a properties file that has the keys of a saved job
@@ -169,7 +169,7 @@ impl ToolContext {
         self.mode != RunMode::Real
     }
 
-    /// Call it once nothing more will be asked on the terminal, and before anything is changed.
+    /// Starts the run. Call this after the last prompt on the terminal, and before anything is changed.
     pub fn begin(&mut self, host: &dyn Host) -> Result<()> {
         host.stop_on_signal(&self.run.control)?;
         if let Some(job) = self.saved_job.take()

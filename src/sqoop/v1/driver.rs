@@ -17,23 +17,23 @@ const SITE_JARS: &str = "/var/lib/sqoop";
 #[derive(Args)]
 #[command(next_help_heading = "JDBC driver")]
 pub struct DriverOptions {
-    /// The driver's class, where its jar does not announce it. As in Sqoop, it lets --table be SCHEMA.TABLE
+    /// The JDBC driver's class, if its jar does not declare one. As in Sqoop, this flag lets --table be SCHEMA.TABLE
     #[arg(long, value_name = "CLASS", value_parser = not_blank)]
     pub driver: Option<String>,
     /// Jars to load beside those in $SQOOP_HOME/lib, /var/lib/sqoop and HADOOP_CLASSPATH
     #[arg(long, value_name = "A,B")]
     libjars: Option<String>,
-    /// Use a driver even for PostgreSQL, MySQL or SQLite. It is slower
+    /// Use a JDBC driver even for PostgreSQL, MySQL or SQLite, although the native connectors are faster
     #[arg(long)]
     bridge: bool,
-    /// Whose SQL to write [default: what the driver says that it speaks to]
+    /// The SQL dialect to use [default: the database that the JDBC driver reports]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     #[arg(value_parser = ["standard", "oracle", "sqlserver", "db2", "teradata", "postgresql", "mysql"])]
     dialect: Option<String>,
-    /// How many rows the driver fetches at once [default: 1000]
+    /// How many rows the JDBC driver fetches at once [default: 1000]
     #[arg(long, value_name = "ROWS", allow_negative_numbers = true)]
     fetch_size: Option<i32>,
-    /// How many rows the driver sends at once [default: 1000]
+    /// How many rows the JDBC driver sends at once [default: 1000]
     #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(i32).range(1..))]
     batch_size: Option<i32>,
     /// Read uncommitted rows too, with no snapshot, over all connections
@@ -51,10 +51,10 @@ pub struct DriverOptions {
     /// Teradata: read with LOCKING ROW FOR ACCESS
     #[arg(long)]
     access_lock: bool,
-    /// Teradata: split.by.value, or split.by.hash, .partition or .amp, which act as it does
+    /// Teradata: how to split an import. split.by.hash, split.by.partition and split.by.amp all act as split.by.value
     #[arg(long, value_name = "METHOD")]
     input_method: Option<String>,
-    /// Teradata: batch.insert
+    /// Teradata: how to load an export. Only batch.insert is supported
     #[arg(long, value_name = "METHOD")]
     output_method: Option<String>,
 }
@@ -66,7 +66,7 @@ impl DriverOptions {
 
     /// What the flags say, as the properties of a spec.
     pub fn properties(&self, url: &str, settings: &CommandLineSettings) -> Result<Vec<(String, String)>> {
-        let on = |is_on: bool| is_on.then(|| "true".to_owned());
+        let on = |is_on: bool| if is_on { Some("true".to_owned()) } else { None };
         let number = |rows: Option<i32>| Some(rows?.to_string());
         let flags = [
             ("--dialect", for_bridge::DIALECT, self.dialect.clone()),
@@ -91,7 +91,11 @@ impl DriverOptions {
             );
             return Ok(Vec::new());
         }
-        methods.into_iter().try_for_each(|(flag, method)| method.iter().try_for_each(|it| check_method(flag, it)))?;
+        for (flag, method) in methods {
+            if let Some(method) = method {
+                check_method(flag, method)?;
+            }
+        }
         let own = [(for_bridge::DRIVER, self.driver.clone()), (for_bridge::IS_FORCED, on(self.bridge))];
         let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
         Ok(teradata_properties(settings)?.into_iter().chain(given.map(|(_, property)| property)).chain(own).collect())
@@ -102,7 +106,7 @@ impl DriverOptions {
         let jar = |name: &str| {
             let found = path::absolute(name.strip_prefix("file:").unwrap_or(name)).ok();
             let is_there = |jar: &PathBuf| jar.exists() || (jar.ends_with("*") && jar.with_file_name("").is_dir());
-            let absent = || Error::invalid(format!("-libjars: {} is no file on this machine", quoted(name)));
+            let absent = || Error::invalid(format!("-libjars: {} is not a file on this machine", quoted(name)));
             found.filter(is_there).ok_or_else(absent)
         };
         let named = self.libjars.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());

@@ -35,12 +35,13 @@ pub fn java_literal(text: &str) -> Result<String, Infallible> {
     let mut literal = String::new();
     while let Some(character) = characters.next() {
         let mut after = characters.clone();
-        match (character == '\\').then(|| java_escape(&mut after)).flatten() {
-            Some(escaped) => {
-                literal.push(escaped);
-                characters = after;
-            }
-            None => literal.push(character),
+        if character == '\\'
+            && let Some(escaped) = java_escape(&mut after)
+        {
+            literal.push(escaped);
+            characters = after;
+        } else {
+            literal.push(character);
         }
     }
     Ok(literal)

@@ -22,7 +22,7 @@ pub struct ListOptions<const TABLES: bool> {
 
 #[derive(Args)]
 pub struct EvalOptions {
-    /// The statement. What it changes is committed
+    /// The SQL statement to run. Its changes are committed
     #[arg(short = 'e', long, value_name = "SQL", value_parser = not_blank)]
     query: String,
     #[command(flatten)]
@@ -45,9 +45,10 @@ impl<const TABLES: bool> Tool for ListOptions<TABLES> {
     fn run(&self, context: &mut ToolContext, host: &dyn Host) -> Result<()> {
         no_effect(&[("--schema", !TABLES && self.connection.schema.is_some())], "on a list of databases");
         let mut console = connect(&self.connection, context, host)?;
-        let names = match TABLES {
-            true => console.tables(self.connection.schema.as_deref())?.into_iter().map(|table| table.name).collect(),
-            false => console.databases()?,
+        let names = if TABLES {
+            console.tables(self.connection.schema.as_deref())?.into_iter().map(|table| table.name).collect()
+        } else {
+            console.databases()?
         };
         names.iter().try_for_each(say)
     }
@@ -90,7 +91,11 @@ impl Table {
                 self.rule()
             }
             Answer::Row(row) => self.row(row.iter().map(|value| value.as_deref().unwrap_or("(null)"))),
-            Answer::Changed(rows) => self.end().map(|()| info!(target: "tool.EvalSqlTool", "{rows} row(s) updated.")),
+            Answer::Changed(rows) => {
+                self.end()?;
+                info!(target: "tool.EvalSqlTool", "{rows} row(s) updated.");
+                Ok(())
+            }
         }
     }
 

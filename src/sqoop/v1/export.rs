@@ -35,31 +35,31 @@ pub struct ExportOptions {
     /// The file, folder or pattern to read: a path, or a file:// or hdfs:// URL
     #[arg(long, value_name = "PATH", value_parser = not_blank, required_unless_present = "hcatalog_table", conflicts_with = "hcatalog_table")]
     export_dir: Option<String>,
-    /// Needed for csv and jsonl that have no manifest [default: Sqoop's text]. Other formats and compression are recognised
+    /// The files' format. Needed only for csv and jsonl without a manifest: other formats and compression are detected [default: Sqoop's text]
     #[arg(long, value_parser = exact_format(), ignore_case = true)]
     format: Option<FileFormat>,
-    /// The table to load. It must exist
+    /// The existing database table to load
     #[arg(long, value_name = "NAME", value_parser = not_blank, required_unless_present = "call")]
     table: Option<String>,
-    /// Call this procedure or function for each row instead
+    /// Call this stored procedure or function for each row, instead of loading a table
     #[arg(long, value_name = "NAME", value_parser = not_blank, conflicts_with_all = ["table", "update_key", "staging_table"])]
     call: Option<String>,
     /// Fill only these columns. The fields of Sqoop's text come in this order
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     columns: Option<ColumnList>,
-    /// Change the rows that have the same values in these columns
+    /// Update existing rows, matched on these columns, instead of inserting
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     update_key: Option<ColumnList>,
-    /// Pass over a row that matches none, or insert it. Without this flag, such a row stops the run
+    /// With --update-key, skip (updateonly) or insert (allowinsert) a row that matches no existing row. By default such a row fails the run
     #[arg(long, value_name = "MODE", ignore_case = true)]
     update_mode: Option<UpdateMode>,
-    /// Fail unless this table is empty. Rows need not pass through it: an export commits all or none
+    /// Fail unless this staging table is empty. Rows need not pass through a staging table: an export commits all rows or none
     #[arg(long, value_name = "NAME", value_parser = not_blank, conflicts_with = "update_key")]
     staging_table: Option<String>,
-    /// Empty it instead, in the same transaction
+    /// Empty the --staging-table in the export's transaction, instead of failing if it has rows
     #[arg(long, requires = "staging_table")]
     clear_staging_table: bool,
-    /// Read text as COPY's CSV or mysqlimport read it. It is no faster
+    /// Parse text as PostgreSQL's COPY CSV or mysqlimport would. This flag does not make the export faster
     #[arg(long)]
     direct: bool,
     #[command(flatten)]

@@ -31,10 +31,10 @@ pub struct HadoopOptions {
     /// The file system of paths without a scheme, such as hdfs://namenode:8020, or `local`
     #[arg(long, value_name = "URL", value_parser = not_blank)]
     fs: Option<String>,
-    /// Read a Hadoop XML file on top of those in HADOOP_CONF_DIR
+    /// Read a Hadoop XML file, whose settings override the files in HADOOP_CONF_DIR
     #[arg(long, value_name = "FILE")]
     conf: Vec<PathBuf>,
-    /// Set one property of Hadoop's or Sqoop's
+    /// Set a Hadoop or Sqoop property
     #[arg(id = "D", short = 'D', value_name = "KEY=VALUE", value_parser = key_and_value)]
     settings: Vec<(String, String)>,
 }
@@ -57,15 +57,16 @@ impl HadoopOptions {
         for (key, value) in
             self.settings.iter().filter(|(key, _)| has_effect(key) && !CommandLineSettings::has_key(key))
         {
-            match key.as_str() {
-                storage::STORE_PASSWORD_FILE => drop(spec.overrides.insert(key.clone(), value.clone())),
-                _ => spec.set(key, value, secrets),
+            if key == storage::STORE_PASSWORD_FILE {
+                spec.overrides.insert(key.clone(), value.clone());
+            } else {
+                spec.set(key, value, secrets);
             }
         }
         Ok(spec)
     }
 
-    /// Hadoop's with `sqoop-site.xml` on top, and every `-D`.
+    /// Hadoop's settings, overridden by `sqoop-site.xml` and then by every `-D`.
     pub fn settings(&self, hadoop: &HadoopSpec) -> Result<HadoopSettings> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let folders = [

@@ -28,23 +28,23 @@ use crate::formats::options::FileFormat;
 use crate::security::kerberos::Login;
 use crate::{engine, storage};
 
-/// Those of every tool that names a table of Hive's.
+/// The flags of every tool that names a Hive table.
 #[derive(Args)]
 #[command(next_help_heading = "Hive")]
 pub struct SharedOptions {
-    /// Read hive-site.xml in this folder's conf, unless HIVE_CONF_DIR is set
+    /// Read hive-site.xml from DIR/conf, unless HIVE_CONF_DIR is set
     #[arg(long, value_name = "DIR")]
     hive_home: Option<PathBuf>,
-    /// Or in that of the folder above this one
+    /// Read hive-site.xml from DIR/../conf, unless HIVE_CONF_DIR or --hive-home is set
     #[arg(long, value_name = "DIR")]
     hcatalog_home: Option<PathBuf>,
-    /// The table's partition key
+    /// The Hive table's partition key
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     hive_partition_key: Option<String>,
-    /// Its value for all rows. Without it, an import takes each row's from the column of that name
+    /// The value of --hive-partition-key for all rows. By default, an import takes each row's value from the column of that name
     #[arg(long, value_name = "TEXT", requires = "hive_partition_key")]
     hive_partition_value: Option<String>,
-    /// The types of columns of a new table, in Hive's words
+    /// Override the Hive types of columns in a new Hive table
     #[arg(long, value_name = "A=TYPE,B=TYPE", value_parser = column_types)]
     map_column_hive: Option<BTreeMap<String, String>>,
 }
@@ -52,31 +52,31 @@ pub struct SharedOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Hive")]
 pub struct HiveOptions {
-    /// The table, also as DATABASE.TABLE [default: the source's name]
+    /// The Hive table, as TABLE or DATABASE.TABLE [default: the source table's name]
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     hive_table: Option<String>,
-    /// Its database [default: default]
+    /// The Hive database [default: default]
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     hive_database: Option<String>,
-    /// Replace the rows of the table, or of the partitions that get new ones
+    /// Replace the rows of the Hive table, or of each partition that gets new rows
     #[arg(long)]
     hive_overwrite: bool,
-    /// Fail if the table exists
+    /// Fail if the Hive table already exists
     #[arg(long)]
     create_hive_table: bool,
-    /// Make a new table an external one, in this folder
+    /// Create a new Hive table as an external table in this folder
     #[arg(long, value_name = "DIR", value_parser = not_blank)]
     external_table_dir: Option<String>,
-    /// Have this HiveServer2 create the table and insert the rows, as a transactional table needs
+    /// Create the Hive table and insert the rows through this HiveServer2. Transactional tables need this flag
     #[arg(long, value_name = "URL", value_parser = not_blank)]
     hs2_url: Option<String>,
-    /// Who logs in to it
+    /// The HiveServer2 user
     #[arg(long, value_name = "NAME", requires = "hs2_url")]
     hs2_user: Option<String>,
-    /// Their password
+    /// The HiveServer2 password
     #[arg(long, value_name = "TEXT", requires = "hs2_url")]
     hs2_password: Option<String>,
-    /// Or their keytab, with which the run then logs in to all of Hive
+    /// The keytab of --hs2-user, instead of a password. The run then uses this login for all of Hive
     #[arg(long, value_name = "FILE", requires = "hs2_user", conflicts_with = "keytab")]
     hs2_keytab: Option<PathBuf>,
     #[command(flatten)]
@@ -86,37 +86,37 @@ pub struct HiveOptions {
 #[derive(Args)]
 #[command(next_help_heading = "HCatalog")]
 pub struct HcatalogOptions {
-    /// A table of Hive's, in whatever format it has. Columns are matched by name
+    /// The Hive table to import into or export from, in any storage format. Columns are matched by name
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     pub hcatalog_table: Option<String>,
-    /// Its database [default: default]
+    /// The Hive database of --hcatalog-table [default: default]
     #[arg(long, value_name = "NAME", value_parser = not_blank, requires = "hcatalog_table")]
     hcatalog_database: Option<String>,
-    /// The partition keys that have one value for all rows
+    /// The static partition keys of --hcatalog-table, each with one value for all rows
     #[arg(long, value_name = "A,B", value_parser = column_list, requires_all = ["hcatalog_table", "hcatalog_partition_values"])]
     hcatalog_partition_keys: Option<ColumnList>,
-    /// Those values
+    /// The values of --hcatalog-partition-keys, in the same order
     #[arg(long, value_name = "X,Y", value_parser = column_list, requires = "hcatalog_partition_keys")]
     hcatalog_partition_values: Option<ColumnList>,
 }
 
-/// Those of an import.
+/// The flags that send an import to a Hive table.
 #[derive(Args)]
 #[command(next_help_heading = "HCatalog")]
 pub struct TableTargetOptions {
-    /// Load a table of Hive's in place of a folder, and create it if need be
+    /// Import into a Hive table instead of a folder, and create the table if it is missing
     #[arg(long, conflicts_with = "hcatalog_table", help_heading = "Hive")]
     hive_import: bool,
-    /// Create the table, and fail if it exists
+    /// Create the --hcatalog-table, and fail if it already exists
     #[arg(long, requires = "hcatalog_table")]
     create_hcatalog_table: bool,
-    /// Create it in the place of the one that exists, once all rows are written
+    /// Replace an existing --hcatalog-table with a new table, once all rows are written
     #[arg(long, requires = "hcatalog_table", conflicts_with = "create_hcatalog_table")]
     drop_and_create_hcatalog_table: bool,
-    /// Make it an external one
+    /// Create the --hcatalog-table as an external table
     #[arg(long, requires = "hcatalog_table")]
     hcatalog_external_table: bool,
-    /// How it is stored [default: stored as rcfile]
+    /// The storage clause of a new --hcatalog-table [default: stored as rcfile]
     #[arg(long, value_name = "HQL", value_parser = not_blank, requires = "hcatalog_table")]
     hcatalog_storage_stanza: Option<String>,
     #[command(flatten)]
@@ -214,7 +214,7 @@ impl HiveOptions {
         Ok(self.hs2_url.as_ref().map(|url| engine::hive_server(url, login, &mut context.run.secrets)))
     }
 
-    /// As `--hive-import` has it. Its folders are as they were typed.
+    /// The Hive target as `--hive-import` defines it. Its folders are not resolved yet.
     fn sink(&self, files: &FileSinkSpec, context: &mut ToolContext) -> Result<HiveSinkSpec> {
         let stored_as = |format: &str| Some(format!("STORED AS {format}"));
         let (types, stanza, sqoop_text) = match &files.options.format {
@@ -226,9 +226,7 @@ impl HiveOptions {
             FileFormat::Avro => (HiveTypes::Exact, stored_as("AVRO"), None),
             FileFormat::Orc => (HiveTypes::Exact, stored_as("ORC"), None),
             _ => {
-                return Err(Error::invalid(
-                    "a table of Hive's cannot have this format. Use --format parquet, orc or avro",
-                ));
+                return Err(Error::invalid("a Hive table cannot have this format. Use --format parquet, orc or avro"));
             }
         };
         self.shared.find_settings(context);
@@ -277,7 +275,7 @@ impl TableTargetOptions {
         if table.name.is_empty() { Err(Error::invalid("--query needs --hive-table")) } else { Ok(table) }
     }
 
-    /// All but its table. `files` is what the other flags ask for.
+    /// The Hive target, except for its table name. `files` is what the file flags ask for.
     pub fn sink(
         &self,
         files: &FileSinkSpec,
@@ -335,14 +333,14 @@ impl TableTargetOptions {
 
 #[derive(Args)]
 pub struct CreateTableOptions {
-    /// The table whose columns the new one gets
+    /// The database table whose columns the new Hive table gets
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     table: String,
     #[command(flatten)]
     hive: HiveOptions,
     #[command(flatten)]
     connection: ConnectionOptions,
-    /// Give it the database's types, and this format
+    /// Create the Hive table in this format, with types that match the database's types
     #[arg(long, value_parser = exact_format(), ignore_case = true, help_heading = "Hive")]
     format: Option<FileFormat>,
     #[command(flatten)]

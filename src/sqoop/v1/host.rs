@@ -33,7 +33,7 @@ pub trait Host: Sync {
 pub struct Transfer<'a> {
     pub job: &'a Job,
     pub table: &'a Table,
-    /// As the flags give it. A saved job may have a later one.
+    /// The checkpoint that the flags give. A saved job may have a later checkpoint.
     pub checkpoint: &'a Checkpoint,
     pub run: &'a RunContext,
     /// The server that is to do the run, if this machine is not.

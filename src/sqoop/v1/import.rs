@@ -1,4 +1,4 @@
-//! `ladle import`: from a database to files, or to a table of Hive, HBase or Accumulo.
+//! `ladle import`: from a database to files, or to a Hive, HBase or Accumulo table.
 
 use std::num::{NonZeroU16, NonZeroU64};
 
@@ -59,16 +59,16 @@ struct RowOptions {
     /// Read only the rows that meet this SQL condition
     #[arg(long = "where", value_name = "SQL")]
     filter: Option<String>,
-    /// Read a SELECT instead of a table. Its WHERE clause must hold $CONDITIONS
+    /// Import a SELECT instead of a table. The WHERE clause must contain $CONDITIONS
     #[arg(short = 'e', long, value_name = "SQL", value_parser = not_blank, conflicts_with = "table")]
     query: Option<String>,
     /// The column whose ranges make the splits
     #[arg(long, value_name = "COLUMN", value_parser = not_blank)]
     split_by: Option<String>,
-    /// Cut more splits, so that none spans more than N of the --split-by column. For a date or a time, N is in seconds
+    /// Add splits until none spans more than N of the --split-by column. For a date or a time, N is in seconds
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     split_limit: Option<i64>,
-    /// A SELECT of the lowest and the highest value of the --split-by column. Rows outside them are not read
+    /// A SELECT of the lowest and the highest value of the --split-by column. Rows outside that range are not read
     #[arg(long, value_name = "SQL", value_parser = not_blank)]
     boundary_query: Option<String>,
 }
@@ -131,7 +131,7 @@ pub fn query_rows(sql: &str) -> Result<Rows> {
 
 impl ImportOptions {
     pub fn folder_without_a_database(&self) -> Option<&str> {
-        self.target_dir.as_deref().filter(|_| !self.common.connection.is_given())
+        if self.common.connection.is_given() { None } else { self.target_dir.as_deref() }
     }
 
     /// Also gives what the flags say of files, even where the rows go elsewhere.
@@ -158,7 +158,7 @@ impl ImportOptions {
         };
         if increment.is_some() && context.saved_job.is_some() && self.common.server.is_some() {
             return Err(Error::invalid(
-                "a saved job cannot keep the last value of a run on --server. Make it a job of the server's",
+                "a saved job cannot keep the last value of a run on --server. Create a server job instead",
             ));
         }
         let source = DatabaseSourceSpec {
@@ -173,7 +173,7 @@ impl ImportOptions {
         };
         let target = match self.output.hive_sink(&sink, context)? {
             Some(_) if sink.merge.is_some() => {
-                return Err(Error::invalid("rows cannot be merged into a table of Hive's. Leave out --merge-key"));
+                return Err(Error::invalid("rows cannot be merged into a Hive table. Leave out --merge-key"));
             }
             Some(mut hive) => {
                 hive.table = self.output.table.table(table)?;
@@ -211,7 +211,7 @@ impl ImportOptions {
         if self.rows.query.is_none() || self.rows.split_by.is_some() {
             return Ok(asked.unwrap_or(DEFAULT_MAPPERS));
         }
-        // Sqoop refuses a query that has neither flag. With --format there is no script of Sqoop's to agree with.
+        // Sqoop refuses a query with neither --split-by nor -m 1. A command with --format cannot be a Sqoop script.
         let is_one_split = asked == Some(NonZeroU16::MIN) || (asked.is_none() && self.output.format.is_some());
         if is_one_split {
             Ok(NonZeroU16::MIN)

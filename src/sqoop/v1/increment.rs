@@ -16,7 +16,7 @@ use crate::job::{IncrementMode, Job};
 #[derive(Args)]
 #[command(next_help_heading = "New rows only")]
 pub struct IncrementOptions {
-    /// Read only the rows that were added, or those that were changed
+    /// Import only the rows that were added (append) or changed (lastmodified) since the last run
     #[arg(
         long,
         value_name = "MODE",
@@ -28,10 +28,10 @@ pub struct IncrementOptions {
     /// The watermark column, which shows the new rows: a rising number, or a time
     #[arg(long, value_name = "COLUMN", value_parser = not_blank, requires = "incremental")]
     check_column: Option<String>,
-    /// The watermark's value at which the last run ended, as that run logged it
+    /// The watermark to start from, as the previous incremental import logged it
     #[arg(long, value_name = "VALUE", value_parser = not_blank)]
     last_value: Option<String>,
-    /// With lastmodified, a changed row replaces the folder's row with the same values in these columns
+    /// With --incremental lastmodified, a changed row replaces the row in the target folder that has the same values in these columns
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     merge_key: Option<ColumnList>,
 }
@@ -98,11 +98,14 @@ pub fn is_behind(watermark: &str, other: &str) -> bool {
 fn as_timestamp(watermark: &str) -> Option<(String, DateTime, &str)> {
     let (time, offset) =
         watermark.split_at(watermark.get(11..)?.find(['+', '-']).map_or(watermark.len(), |at| at + 11));
-    let parsed = time.parse().ok().filter(|_| time.contains(':'))?;
+    if !time.contains(':') {
+        return None;
+    }
+    let parsed = time.parse().ok()?;
     Some((if time.contains('.') { time.to_owned() } else { format!("{time}.0") }, parsed, offset))
 }
 
-/// For a saved job. It keeps an offset, so that it holds in any time zone.
+/// A watermark as a saved job stores it. The UTC offset is kept, so that the value holds in any time zone.
 pub fn stored_form(watermark: &str) -> String {
     as_timestamp(watermark).map_or_else(|| watermark.to_owned(), |(time, _, offset)| time + offset)
 }

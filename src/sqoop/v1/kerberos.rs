@@ -17,10 +17,10 @@ use crate::storage::HadoopSettings;
 #[derive(Args)]
 #[command(next_help_heading = "Kerberos")]
 pub struct KerberosOptions {
-    /// Log in as this principal, in place of using the tickets that kinit left
+    /// Log in as this Kerberos principal, instead of using the tickets from kinit
     #[arg(long, value_name = "NAME", value_parser = not_blank, requires = "keytab")]
     principal: Option<String>,
-    /// The keytab of --principal. The run logs in again before its ticket ends
+    /// The keytab of --principal. The run logs in again before its ticket expires
     #[arg(long, value_name = "FILE", requires = "principal")]
     keytab: Option<PathBuf>,
 }

@@ -13,7 +13,7 @@ pub struct LossOptions {
     /// rounding, spaces, dropped-column, unmatched-rows, skipped-rows, unread-rows, unknown-table
     #[arg(long, value_name = "KIND[:COLUMN],...", value_parser = accept_list, help_heading = "Run")]
     accept: Vec<AcceptList>,
-    /// Ignore the losses that the site's ladle.accept allows
+    /// Ignore the site's ladle.accept setting, so that only --accept allows losses
     #[arg(long, help_heading = "Run")]
     strict: bool,
 }

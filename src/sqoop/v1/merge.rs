@@ -30,13 +30,13 @@ pub struct MergeOptions {
     /// The folder to write, which must not exist
     #[arg(long, value_name = "DIR", value_parser = not_blank)]
     target_dir: String,
-    /// The columns that tell which rows are the same
+    /// The key columns. A newer row replaces the older row with the same key
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     merge_key: ColumnList,
-    /// The jar that `codegen` or an import wrote, be it Ladle's or Sqoop's. Text and SequenceFiles need it
+    /// The record class jar that `codegen` or an import wrote, in Ladle or Sqoop. Required for text and SequenceFiles
     #[arg(long, value_name = "FILE", requires = "class_name")]
     jar_file: Option<std::path::PathBuf>,
-    /// The record class in it
+    /// The name of the record class in --jar-file
     #[arg(long, value_name = "CLASS", value_parser = not_blank)]
     class_name: Option<String>,
     #[command(flatten)]

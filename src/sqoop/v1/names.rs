@@ -58,7 +58,9 @@ pub fn is_sqoop_1(arguments: &[OsString]) -> bool {
 /// Gives the arguments as if the program had been called `ladle`.
 pub fn as_ladle(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let name = of_program(&arguments).to_owned();
-    if let Some((_, command)) = name.split_once('-').filter(|_| all().contains(&name)) {
+    if all().contains(&name)
+        && let Some((_, command)) = name.split_once('-')
+    {
         arguments.splice(..1, ["ladle", command].map(OsString::from));
     } else if name == "sqoop.sh" && arguments.get(1).is_some_and(|word| word == "client") {
         arguments[1] = "shell".into();

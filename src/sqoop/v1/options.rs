@@ -26,7 +26,7 @@ pub struct CommonOptions {
     pub num_mappers: Option<NonZeroU16>,
     #[command(flatten)]
     pub losses: LossOptions,
-    /// Have this Ladle server do the run, under your identity. The server resolves the paths and the database's URL
+    /// Run the transfer on this Ladle server, under your identity. The server resolves the paths and the database's URL
     #[arg(long, value_name = "URL", conflicts_with = "conf", help_heading = "Run")]
     pub server: Option<ServerUrl>,
     /// Where the splits are read: in threads on this machine, or in tasks on YARN [default: local]
@@ -48,7 +48,7 @@ pub struct CommonOptions {
 }
 
 impl CommonOptions {
-    /// Its paths are as they were typed, and it leaves the time zone to whoever runs it.
+    /// The spec that the flags describe. Its paths are not resolved yet, and its time zone is left to whoever runs it.
     pub fn spec(&self, source: SourceSpec, sink: SinkSpec, mappers: NonZeroU16, context: &ToolContext) -> TransferSpec {
         if let SinkSpec::Hive(hive) = &sink
             && hive.server.is_none()

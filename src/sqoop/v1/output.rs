@@ -24,13 +24,13 @@ const INLINE_LOB_BYTES: u64 = 16 << 20;
 #[derive(Args)]
 #[command(next_help_heading = "Files")]
 pub struct OutputOptions {
-    /// Write to a folder inside this one, named after the table
+    /// The parent folder of the import. The files go into a subfolder named after the table
     #[arg(long, value_name = "DIR", value_parser = not_blank)]
     warehouse_dir: Option<String>,
-    /// Replace the folder, once all rows are written
+    /// Replace the target folder, once all rows are written
     #[arg(long)]
     delete_target_dir: bool,
-    /// Add files to the folder
+    /// Add files to an existing target folder
     #[arg(long, conflicts_with = "delete_target_dir")]
     append: bool,
     /// Write files that keep the database's types and precision
@@ -51,13 +51,13 @@ pub struct OutputOptions {
     /// Compress with gzip, or Avro with deflate
     #[arg(short = 'z', long)]
     compress: bool,
-    /// gzip, snappy, lz4, zstd, deflate, bzip2, lzo or none, as far as the format has it. Hadoop's class names work too
+    /// The compression codec: gzip, snappy, lz4, zstd, deflate, bzip2, lzo or none, if the format supports it. Hadoop's class names work too
     #[arg(long, value_name = "CODEC", value_parser = str::parse::<Compression>)]
     compression_codec: Option<Compression>,
-    /// In Sqoop's formats, put a longer BLOB into a file under _lob [default: 16777216]
+    /// In Sqoop's formats, write a BLOB larger than this to a separate file under _lob [default: 16777216]
     #[arg(long, value_name = "BYTES")]
     inline_lob_limit: Option<u64>,
-    /// Write text as psql or mysqldump gave it. It is no faster
+    /// Write text as psql or mysqldump would. This flag does not make the import faster
     #[arg(long)]
     direct: bool,
     /// With --direct, start a new file after about this many bytes
@@ -66,7 +66,7 @@ pub struct OutputOptions {
     /// What --direct writes for true, from PostgreSQL [default: TRUE]
     #[arg(long, value_name = "TEXT")]
     boolean_true_string: Option<String>,
-    /// And for false [default: FALSE]
+    /// What --direct writes for false, from PostgreSQL [default: FALSE]
     #[arg(long, value_name = "TEXT")]
     boolean_false_string: Option<String>,
     #[command(flatten)]
@@ -85,7 +85,7 @@ pub struct TextFlags {
     /// Remove line feeds, carriage returns and \001 from text values
     #[arg(long, help_heading = "Sqoop's text")]
     hive_drop_import_delims: bool,
-    /// Replace them instead
+    /// Replace line feeds, carriage returns and \001 in text values with this text
     #[arg(long, value_name = "TEXT", value_parser = java_literal, help_heading = "Sqoop's text")]
     #[arg(conflicts_with = "hive_drop_import_delims")]
     hive_delims_replacement: Option<String>,
@@ -93,18 +93,18 @@ pub struct TextFlags {
 
 impl TextFlags {
     fn for_hive(&self) -> Option<Setting> {
-        let dropped = self.hive_drop_import_delims.then(|| Setting::hive_replacement("--hive-drop-import-delims", ""));
-        dropped.or(self
-            .hive_delims_replacement
-            .as_ref()
-            .map(|text| Setting::hive_replacement("--hive-delims-replacement", text)))
+        if self.hive_drop_import_delims {
+            return Some(Setting::hive_replacement("--hive-drop-import-delims", ""));
+        }
+        let replacement = self.hive_delims_replacement.as_ref()?;
+        Some(Setting::hive_replacement("--hive-delims-replacement", replacement))
     }
 
     pub fn settings(&self) -> Vec<Setting> {
         self.output.settings().into_iter().chain(self.for_hive()).collect()
     }
 
-    /// Those that are given, but for Hive's two.
+    /// The text flags that are given, except --hive-drop-import-delims and --hive-delims-replacement.
     pub fn flags(&self) -> Vec<(&'static str, bool)> {
         self.output.settings().iter().map(|setting| (setting.flag(), true)).collect()
     }
@@ -129,7 +129,7 @@ impl OutputOptions {
         Ok(self.warehouse_dir.as_ref().map_or_else(|| table.to_owned(), inside))
     }
 
-    /// All but its URL and its record's name. `rows` is `None` for whole tables.
+    /// The file target, except for its URL and its record's name. `rows` is `None` for whole tables.
     pub fn sink(
         &self,
         connection: &ConnectionOptions,
@@ -149,11 +149,14 @@ impl OutputOptions {
             &[("--inline-lob-limit", self.inline_lob_limit.is_some() && !format.has_lob_references())],
             "in this format",
         );
-        let existing = match (self.delete_target_dir, self.append) {
-            (true, _) => ExistingTarget::Replace,
-            (_, true) => ExistingTarget::Append,
-            _ if is_psql => ExistingTarget::RefuseFiles,
-            _ => ExistingTarget::Refuse,
+        let existing = if self.delete_target_dir {
+            ExistingTarget::Replace
+        } else if self.append {
+            ExistingTarget::Append
+        } else if is_psql {
+            ExistingTarget::RefuseFiles
+        } else {
+            ExistingTarget::Refuse
         };
         let mut options = WriteOptions::of(format);
         options.compression = self.compression_codec;
@@ -167,18 +170,18 @@ impl OutputOptions {
         Ok(FileSinkSpec { url: String::new(), existing, merge: None, options })
     }
 
-    /// All but its table, where the rows go to Hive. `files` is what [`Self::sink`] has given.
+    /// The Hive target, except for its table name, if the rows go to Hive. `files` comes from [`Self::sink`].
     pub fn hive_sink(&self, files: &FileSinkSpec, context: &mut ToolContext) -> Result<Option<HiveSinkSpec>> {
         let sink = self.table.sink(files, &self.text, context)?;
         let of_folders =
             [("--delete-target-dir", self.delete_target_dir), ("--inline-lob-limit", self.inline_lob_limit.is_some())];
-        no_effect(&of_folders.map(|(flag, is_given)| (flag, is_given && sink.is_some())), "on a table of Hive's");
+        no_effect(&of_folders.map(|(flag, is_given)| (flag, is_given && sink.is_some())), "on a Hive table");
         let Some(mut sink) = sink else { return Ok(None) };
         sink.options.staging.clone_from(&self.warehouse_dir);
         Ok(Some(sink))
     }
 
-    /// For rows that become cells.
+    /// Logs the file flags that have no effect on an import into HBase or Accumulo.
     pub fn note_file_flags(&self, has_target_dir: bool) {
         let mut flags = vec![
             ("--target-dir", has_target_dir),
@@ -191,7 +194,7 @@ impl OutputOptions {
             ("--direct", self.direct),
         ];
         flags.extend(self.text.settings().iter().map(|setting| (setting.flag(), true)));
-        no_effect(&flags, "on a table of HBase or Accumulo");
+        no_effect(&flags, "on an HBase or Accumulo table");
     }
 
     /// How the record class is to parse, if that differs from what is written.
@@ -201,15 +204,16 @@ impl OutputOptions {
     }
 
     fn dumper(&self, connection: &ConnectionOptions, rows: Option<&Rows>) -> Option<Dumper> {
-        let dumper = connection.dumper().filter(|dumper| match rows {
-            _ if !self.direct || self.format.is_some() || self.table.is_chosen() => false,
+        let may_use_dumper = self.direct && self.format.is_none() && !self.table.is_chosen();
+        let dumper = if may_use_dumper { connection.dumper() } else { None };
+        let dumper = dumper.filter(|dumper| match rows {
             Some(Rows::Query { .. }) => false,
             Some(Rows::Table { columns, .. }) => columns.is_empty() || *dumper == Dumper::Psql,
             None => true,
         });
         no_effect(
             &[("--direct", self.direct && dumper.is_none())],
-            if self.table.is_chosen() { "on a table of Hive's" } else { "here, where Sqoop ran no dump either" },
+            if self.table.is_chosen() { "on a Hive table" } else { "here, where Sqoop ran no dump either" },
         );
         dumper
     }

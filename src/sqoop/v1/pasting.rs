@@ -1,4 +1,4 @@
-//! Makes a server's job from a pasted command line. Its logins and its file system become links.
+//! Makes a server job from a pasted command line. The command's logins and file system become links.
 
 use std::collections::BTreeMap;
 

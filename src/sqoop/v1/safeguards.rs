@@ -27,10 +27,10 @@ pub struct SafeguardOptions {
     /// Fail if more than N rows are rejected
     #[arg(long, value_name = "N", default_value_t = RejectSpec::usual_limit(), requires = "reject_dir", value_parser = clap::value_parser!(u64).range(..=MAX_REJECTS))]
     max_rejects: u64,
-    /// Move at most N rows in a second
+    /// Transfer at most N rows per second
     #[arg(long, value_name = "N")]
     max_rows_per_second: Option<NonZeroU64>,
-    /// Move at most N bytes of values in a second
+    /// Transfer at most N bytes of values per second
     #[arg(long, value_name = "N")]
     max_bytes_per_second: Option<NonZeroU64>,
 }
@@ -47,10 +47,10 @@ pub struct ImportSafeguardOptions {
     /// How long an incremental import waits for open transactions that may hold its rows, before it fails
     #[arg(long, value_name = "SECONDS", default_value_t = Safeguards::default().wait_for_writers_seconds, requires = "incremental")]
     wait_for_writers: u32,
-    /// Do not wait for open transactions. Their rows can then be missed for good
+    /// Start an incremental import without waiting for open transactions, whose rows may then be missed permanently
     #[arg(long, requires = "incremental", conflicts_with = "wait_for_writers")]
     ignore_open_transactions: bool,
-    /// Start this long before the last value, to catch rows that were committed after their timestamp
+    /// Start this many seconds before the watermark, to catch rows that were committed after their timestamp
     #[arg(long, value_name = "SECONDS", default_value_t = 0, requires = "merge_key")]
     overlap: u32,
 }
@@ -61,13 +61,13 @@ pub struct ExportSafeguardOptions {
     /// Load over N connections, through a staging table that the run creates and drops
     #[arg(long, value_name = "N", default_value = "1")]
     pub writers: NonZeroU16,
-    /// Have the writers load the target itself, each in a prepared transaction. It is faster, but the commits are moments apart
+    /// With --writers, load the target table directly, in one prepared transaction per writer. Faster, but the commits are moments apart
     #[arg(long, requires = "writers")]
     pub two_phase_commit: bool,
 }
 
 impl SafeguardOptions {
-    /// Its folders are as they were typed.
+    /// The safeguards that the flags ask for. Their folders are not resolved yet.
     pub fn spec(&self, context: &ToolContext, is_here: bool) -> Safeguards {
         let &Self { retries, max_rows_per_second, max_bytes_per_second, max_rejects: limit, .. } = self;
         let rejects = self.reject_dir.clone().map(|url| RejectSpec { url, limit });

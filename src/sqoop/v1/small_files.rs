@@ -16,7 +16,8 @@ pub fn bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     read.map_err(|error| Error::storage(format!("cannot read {}: {error}", path.display())))?;
-    check_length(bytes.len() as u64, path.display()).map(|()| bytes)
+    check_length(bytes.len() as u64, path.display())?;
+    Ok(bytes)
 }
 
 fn check_length(length: u64, name: impl Display) -> Result<()> {
@@ -46,5 +47,6 @@ pub fn properties(path: &Path) -> Result<Properties> {
     let read = PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8).read_into(|key, value| {
         properties.insert(key, value.trim_end_matches([' ', '\u{a0}']).to_owned());
     });
-    read.map(|()| properties).map_err(|error| Error::invalid(error).within(path.display()))
+    read.map_err(|error| Error::invalid(error).within(path.display()))?;
+    Ok(properties)
 }

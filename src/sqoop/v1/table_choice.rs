@@ -16,7 +16,7 @@ const UNKNOWN_TABLE: Loss = Loss::new(
 
 pub struct ChosenTable {
     pub name: String,
-    /// An estimate, where the database has one.
+    /// The table's estimated size, if the database has an estimate.
     pub bytes: Option<u64>,
     /// Leaves out the rows that belong to other tables.
     pub filter: Option<String>,

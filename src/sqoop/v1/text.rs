@@ -11,28 +11,28 @@ use crate::formats::options::{FileFormat, TextOptions, TextReading};
 #[derive(Args)]
 #[command(next_help_heading = "Sqoop's text")]
 pub struct OutputFlags {
-    /// What separates fields, also in --format csv [default: ,]
+    /// The field delimiter, also for --format csv [default: ,]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     fields_terminated_by: Option<Delimiter>,
-    /// What ends a record [default: \n]
+    /// The record delimiter [default: \n]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     lines_terminated_by: Option<Delimiter>,
-    /// What stands around every field
+    /// The quote character around every field
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     enclosed_by: Option<Delimiter>,
-    /// What stands around a field that holds a delimiter
+    /// The quote character around a field that contains a delimiter
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     optionally_enclosed_by: Option<Delimiter>,
-    /// What makes the next character plain data
+    /// The escape character, which makes the next character plain data
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     escaped_by: Option<Delimiter>,
-    /// Comma and line feed, escaped by \ and optionally enclosed by '
+    /// Use MySQL's delimiters: comma and line feed, escaped by \ and optionally enclosed by '
     #[arg(long)]
     mysql_delimiters: bool,
     /// What an import writes for NULL in a text column [default: null]
     #[arg(long, value_name = "TEXT", value_parser = java_literal)]
     null_string: Option<String>,
-    /// What an import writes for NULL in any other column [default: null]
+    /// What an import writes for NULL in a non-text column [default: null]
     #[arg(long, value_name = "TEXT", value_parser = java_literal)]
     null_non_string: Option<String>,
 }
@@ -40,25 +40,25 @@ pub struct OutputFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Sqoop's text")]
 pub struct InputFlags {
-    /// In an export, overrides --fields-terminated-by
+    /// The field delimiter of the files to export. Overrides --fields-terminated-by
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     input_fields_terminated_by: Option<Delimiter>,
-    /// In an export, overrides --lines-terminated-by
+    /// The record delimiter of the files to export. Overrides --lines-terminated-by
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     input_lines_terminated_by: Option<Delimiter>,
-    /// In an export, overrides --enclosed-by
+    /// The quote character around every field of the files to export. Overrides --enclosed-by
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     input_enclosed_by: Option<Delimiter>,
-    /// In an export, overrides --optionally-enclosed-by
+    /// The quote character around some fields of the files to export. Overrides --optionally-enclosed-by
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     input_optionally_enclosed_by: Option<Delimiter>,
-    /// In an export, overrides --escaped-by
+    /// The escape character of the files to export. Overrides --escaped-by
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     input_escaped_by: Option<Delimiter>,
     /// What an export reads as NULL in a text column [default: null, or in CSV an empty field]
     #[arg(long, value_name = "TEXT", value_parser = java_literal)]
     input_null_string: Option<String>,
-    /// What an export reads as NULL in any other column [default: null]
+    /// What an export reads as NULL in a non-text column [default: null]
     #[arg(long, value_name = "TEXT", value_parser = java_literal)]
     input_null_non_string: Option<String>,
 }
@@ -204,12 +204,15 @@ pub fn csv_to_read(mut settings: Vec<Setting>, reading: &mut TextReading) -> Res
     // CSV has this encloser anyway.
     settings
         .retain(|setting| !matches!(setting.change, Change::Encloser { encloser, .. } if encloser.character == '"'));
-    let is_mark = |setting: &mut Setting| setting.is_null_token() || matches!(setting.change, Change::Escape(_));
-    for setting in settings.extract_if(.., is_mark) {
+    let is_null_or_escape =
+        |setting: &mut Setting| setting.is_null_token() || matches!(setting.change, Change::Escape(_));
+    for setting in settings.extract_if(.., is_null_or_escape) {
         match &setting.change {
             Change::NullString(token) => reading.null_string = Some(token.clone()),
             Change::NullNonString(token) => reading.null_non_string = Some(token.clone()),
-            Change::Escape(escape) => reading.escape = Some(setting.character(*escape)).filter(|mark| *mark != '\0'),
+            Change::Escape(escape) => {
+                reading.escape = Some(setting.character(*escape)).filter(|escape| *escape != '\0')
+            }
             _ => {}
         }
     }

@@ -11,19 +11,19 @@ pub struct ReadingFlags {
     /// The files' character encoding, such as windows-1252 [default: UTF-8]
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     encoding: Option<String>,
-    /// Java's pattern for dates that have more than one reading, such as dd/MM/yyyy
+    /// The Java date pattern for ambiguous dates, such as dd/MM/yyyy
     #[arg(long, value_name = "PATTERN", value_parser = not_blank)]
     date_format: Option<String>,
-    /// A point or a comma, for numbers such as 1,234 that have more than one reading
+    /// The decimal separator, a point or a comma, for ambiguous numbers such as 1,234
     #[arg(long, value_name = "CHAR")]
     decimal_separator: Option<char>,
-    /// Pass over this many lines at the top of each file. The header of CSV comes after them
+    /// Skip N lines at the top of each file. A CSV header comes after the skipped lines
     #[arg(long, value_name = "N")]
     skip_lines: Option<u32>,
-    /// What to do with a row of CSV that has only separators, where the table could hold it
+    /// Whether to skip or load a CSV row that has only separators, if the table could hold such a row
     #[arg(long, value_name = "ACTION", ignore_case = true)]
     empty_rows: Option<Action>,
-    /// What to do with a row that spells the names of the columns, apart from the header of CSV
+    /// Whether to skip or load a row that repeats the column names, other than the CSV header
     #[arg(long, value_name = "ACTION", ignore_case = true)]
     header_rows: Option<Action>,
 }
@@ -56,7 +56,7 @@ impl ReadingFlags {
         }
     }
 
-    /// Each, and whether it is given.
+    /// Each flag's name, and whether the flag is given.
     pub fn flags(&self) -> [(&'static str, bool); 6] {
         [
             ("--encoding", self.encoding.is_some()),

@@ -34,7 +34,7 @@ pub struct HeldJob {
     lease: Arc<Lease>,
     saved: Mutex<SavedJob>,
     _lock: Option<File>,
-    /// Renewals end when it is dropped.
+    /// Dropping this sender ends the thread that renews the lease.
     _renewing: mpsc::Sender<()>,
 }
 

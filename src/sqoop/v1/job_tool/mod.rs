@@ -46,7 +46,7 @@ pub struct JobOptions {
     /// Remove a saved job
     #[arg(long, value_name = "JOB", value_parser = job_name, group = "action")]
     delete: Option<String>,
-    /// Print the names of all jobs
+    /// Print the names of all saved jobs
     #[arg(long, group = "action")]
     list: bool,
     /// Copy the jobs of Sqoop's metastore, with their last values [default: ~/.sqoop/metastore.db]
@@ -193,7 +193,9 @@ fn forget_password(name: &str, job: &mut SavedJob) {
 
 fn show(name: &str, job: &SavedJob) -> Result<()> {
     say(format_args!("Job: {name}\nTool: {}\nOptions:\n{}", job.tool, "-".repeat(28)))?;
-    job.properties.iter().chain(&job.settings).try_for_each(|(key, value)| {
-        say(on_one_line(&format!("{key} = {}", if SavedJob::holds_secret(key, value) { "(hidden)" } else { value })))
-    })
+    for (key, value) in job.properties.iter().chain(&job.settings) {
+        let shown = if SavedJob::holds_secret(key, value) { "(hidden)" } else { value };
+        say(on_one_line(&format!("{key} = {shown}")))?;
+    }
+    Ok(())
 }

@@ -34,7 +34,7 @@ pub enum Store {
 }
 
 impl Store {
-    /// Without a URL, it is the user's own file.
+    /// Opens the store at `url`, or without a URL the user's own file.
     pub fn open(url: Option<&str>, context: &ToolContext, network: &dyn Connect) -> Result<Self> {
         let Some(url) = url else {
             let chosen = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());

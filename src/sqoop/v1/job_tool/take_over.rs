@@ -84,10 +84,12 @@ fn jobs(values: Values) -> BTreeMap<String, SavedJob> {
 
 /// `path` is the folder, one of the files, or their common start.
 fn read(path: &Path) -> Result<Values> {
-    let stem = match path.extension() {
-        _ if path.is_dir() => path.join("metastore.db"),
-        Some(extension) if extension == "script" || extension == "log" => path.with_extension(""),
-        _ => path.to_owned(),
+    let stem = if path.is_dir() {
+        path.join("metastore.db")
+    } else if path.extension().is_some_and(|extension| extension == "script" || extension == "log") {
+        path.with_extension("")
+    } else {
+        path.to_owned()
     };
     let mut values = Values::new();
     let files = ["script", "log"].map(|extension| stem.with_added_extension(extension));
@@ -114,20 +116,27 @@ fn replay(text: &str, values: &mut Values) -> Result<(), usize> {
         let mut done = Vec::new();
         if is_insert || statement.starts_with(&format!("DELETE FROM {JOBS_TABLE} ")) {
             let [job, key, value @ .., class] = &literals(statement).ok_or(number)?[..] else { return Err(number) };
-            let change = ([job, class, key].map(String::clone), value.first().filter(|_| is_insert).cloned());
+            let new_value = if is_insert { value.first().cloned() } else { None };
+            let change = ([job, class, key].map(String::clone), new_value);
             open.get_mut(connection).unwrap_or(&mut done).push(change);
         }
         match statement.trim() {
             "SET AUTOCOMMIT FALSE" => drop(open.entry(connection).or_default()),
             "SET AUTOCOMMIT TRUE" => done = open.remove(connection).unwrap_or_default(),
             "COMMIT" => done = open.get_mut(connection).map(std::mem::take).unwrap_or_default(),
-            "ROLLBACK" => open.get_mut(connection).into_iter().for_each(Vec::clear),
+            "ROLLBACK" => {
+                if let Some(uncommitted) = open.get_mut(connection) {
+                    uncommitted.clear();
+                }
+            }
             "DISCONNECT" => drop(open.remove(connection)),
             _ => {}
         }
         for (key, value) in done {
-            values.remove(&key);
-            values.extend(value.map(|value| (key, value)));
+            match value {
+                Some(value) => values.insert(key, value),
+                None => values.remove(&key),
+            };
         }
     }
     Ok(())

@@ -34,16 +34,17 @@ const HADOOP: [(&str, &str); 5] = [
     ("mapreduce.lib.db.DBWritable", "interface DBWritable {}"),
 ];
 
-/// Its name is like those of Sqoop's, which scripts pick out of the log.
+/// Creates a folder named like Sqoop's compile folders, since scripts pick that name out of the log.
 pub fn temporary_folder() -> Result<PathBuf> {
     let folder = std::env::temp_dir().join(format!(
         "sqoop-{}/compile/{}",
         login_user().replace('/', "_"),
         uuid::Uuid::new_v4().simple()
     ));
-    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-    made.map(|()| folder.clone())
-        .map_err(|error| Error::storage(format!("cannot make {}: {error}. Give --bindir", folder.display())))
+    if let Err(error) = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder) {
+        return Err(Error::storage(format!("cannot make {}: {error}. Give --bindir", folder.display())));
+    }
+    Ok(folder)
 }
 
 /// Gives each class file with its path.
@@ -112,7 +113,7 @@ pub fn pack(class: &RecordClass, code: Vec<(String, Vec<u8>)>) -> zip::result::Z
 }
 
 impl RecordClass {
-    /// No code in it is run.
+    /// Reads a record class's description from a jar, without running any of the jar's code.
     pub fn from_jar(path: &Path, name: &str) -> Result<Self> {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::invalid(format!("cannot read the class {} in {}: {cause}", quoted(name), path.display()))

@@ -21,11 +21,11 @@ pub fn of(class: &RecordClass) -> String {
         "input" => format(&class.input),
         _ => class.fields.iter().enumerate().map(|(index, field)| accessors(&name, index, field)).collect(),
     };
-    // Every other piece is a key, so what is filled in is never searched for more.
+    // Every other part is a key, so what is filled in is never searched for more.
     TEMPLATE
         .split('§')
         .enumerate()
-        .map(|(index, piece)| if index % 2 == 0 { piece.to_owned() } else { value(piece) })
+        .map(|(index, part)| if index % 2 == 0 { part.to_owned() } else { value(part) })
         .collect()
 }
 

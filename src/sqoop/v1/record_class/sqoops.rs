@@ -21,8 +21,11 @@ pub fn describe(name: &str, bytes: &[u8]) -> Result<RecordClass, String> {
         Ok(RecordField { name: field.name.to_string(), class: class.parse()? })
     };
     let fields = columns.map(field).collect::<Result<Vec<_>, String>>()?;
-    let not_sqoops = || "it is no record class of Sqoop's".to_owned();
-    let mut output = delimiters(&class, "__outputDelimiters").filter(|_| !fields.is_empty()).ok_or_else(not_sqoops)?;
+    let not_sqoops = || "it is not a Sqoop record class".to_owned();
+    if fields.is_empty() {
+        return Err(not_sqoops());
+    }
+    let mut output = delimiters(&class, "__outputDelimiters").ok_or_else(not_sqoops)?;
     let mut input = delimiters(&class, "__inputDelimiters").ok_or_else(not_sqoops)?;
     // For each field in turn: `field == null ? "token" : ...`, and `text.equals("token")`.
     let written = code(&class, "toString0")

@@ -44,7 +44,7 @@ const ALTERNATIVES: [&str; 6] = [
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Flag {
-    /// The long one, if it has two.
+    /// The flag's long name, if it has a short name too.
     pub name: String,
     pub value: Option<String>,
 }
@@ -107,7 +107,7 @@ impl Invocation {
         Ok(invocation)
     }
 
-    /// It reads no file.
+    /// Parses a tool's words without reading any file.
     pub fn of_words(name: &str, words: &[String], program: &Command) -> Result<Self> {
         unavailable::check_tool(name)?;
         let mut program = program.clone();
@@ -123,7 +123,10 @@ impl Invocation {
                 SQOOP_TOOLS.join(", ")
             ))
         };
-        let tool = program.find_subcommand(name).filter(|_| SQOOP_TOOLS.contains(&name)).ok_or_else(unknown)?.clone();
+        if !SQOOP_TOOLS.contains(&name) {
+            return Err(unknown());
+        }
+        let tool = program.find_subcommand(name).ok_or_else(unknown)?.clone();
         let mut invocation =
             Self { tool, flags: Vec::new(), inner: Vec::new(), warnings: Vec::new(), idle_flags: Vec::new() };
         invocation.add_words(words, false)?;
@@ -155,7 +158,9 @@ impl Invocation {
     pub fn fall_back_on(&mut self, job: &SavedJob) -> Result<()> {
         let typed = std::mem::take(&mut self.flags);
         let (flags, for_connector) = properties::to_flags(job)?;
-        flags.into_iter().try_for_each(|flag| self.add(&flag.name, flag.value.as_deref()))?;
+        for flag in flags {
+            self.add(&flag.name, flag.value.as_deref())?;
+        }
         self.add_words(&for_connector, true)?;
         let are_rivals = |one: &str, other: &str| {
             one == other
@@ -172,7 +177,7 @@ impl Invocation {
         Ok(())
     }
 
-    /// For clap.
+    /// The arguments in the spelling that clap parses.
     pub fn arguments(&self) -> Vec<String> {
         let word = |Flag { name, value }: &Flag| {
             value.as_ref().map_or_else(|| dashed(name), |value| format!("{}={value}", dashed(name)))
@@ -234,7 +239,10 @@ impl Invocation {
         let Some(known) = find_flag(&self.tool, name) else {
             match Needless::find(name) {
                 Some(needless) => self.idle_flags.push(needless.remark(name, value.unwrap_or_default())?),
-                None => unavailable::check_flag(name).map(|()| self.flags.push(Flag::switch(name)))?,
+                None => {
+                    unavailable::check_flag(name)?;
+                    self.flags.push(Flag::switch(name));
+                }
             }
             return Ok(());
         };

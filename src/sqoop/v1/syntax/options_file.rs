@@ -30,22 +30,22 @@ fn arguments(text: &str) -> Result<Vec<String>> {
     let mut arguments = Vec::new();
     let mut begun = String::new();
     for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim)) {
-        let fault = |reason: &str| Error::invalid(format!("line {number}: {reason}"));
+        let error = |reason: &str| Error::invalid(format!("line {number}: {reason}"));
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
         if let Some(start) = line.strip_suffix('\\') {
             if begun.is_empty() && start.starts_with(['"', '\'']) {
-                return Err(fault("an argument in quotes cannot go on to the next line. Leave the quotes out"));
+                return Err(error("an argument in quotes cannot go on to the next line. Leave the quotes out"));
             }
             begun += start;
             continue;
         }
         let whole = std::mem::take(&mut begun) + line;
         if whole == FLAG {
-            return Err(fault("an options file cannot name another"));
+            return Err(error("an options file cannot name another"));
         }
-        arguments.push(unquoted(&whole).ok_or_else(|| fault("a quote is opened and not closed"))?.to_owned());
+        arguments.push(unquoted(&whole).ok_or_else(|| error("a quote is opened and not closed"))?.to_owned());
     }
     if begun.is_empty() {
         Ok(arguments)

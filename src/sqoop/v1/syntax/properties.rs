@@ -92,7 +92,8 @@ pub fn to_job(tool: &str, flags: &[Flag]) -> SavedJob {
         ("optionally-enclosed-by", "'"),
         ("escaped-by", r"\"),
     ];
-    let (mut flags, count) = (flags.to_vec(), flags.len());
+    let count = flags.len();
+    let mut flags = flags.to_vec();
     flags.retain(|flag| flag.name != "mysql-delimiters");
     if flags.len() < count {
         flags.retain(|flag| !DELIMITERS.iter().any(|row| row.1 == flag.name));
@@ -108,27 +109,31 @@ pub fn to_job(tool: &str, flags: &[Flag]) -> SavedJob {
         let code = DELIMITERS.iter().find(|row| row.1 == unsided).zip(delimiter(text).ok());
         // Under Sqoop's key, these would mean that the flag was not given.
         let code = code.filter(|((.., usual), code)| ![0, *usual].contains(&u32::from(code.character)));
-        if let Some((key, value)) = text.split_once('=').filter(|_| name == "D") {
+        if name == "D"
+            && let Some((key, value)) = text.split_once('=')
+        {
             job.settings.insert(key.to_owned(), value.to_owned());
         } else if let Some((key, choice, ..)) = CHOICES.iter().find(is_choice) {
             properties.insert((*key).to_owned(), (*choice).to_owned());
         } else if let Some(((end, ..), code)) = code {
             let key = format!("codegen.{side}.delimiters.{end}");
-            properties.extend((unsided == "enclosed-by").then(|| (format!("{key}.required"), "true".to_owned())));
+            if unsided == "enclosed-by" {
+                properties.insert(format!("{key}.required"), "true".to_owned());
+            }
             properties.insert(key, u32::from(code.character).to_string());
         } else if let Some(row) = rows(VALUES).chain(rows(SWITCHES)).find(|row| row[0] == name) {
             properties.insert(row[1].to_owned(), text.to_owned());
         } else {
             // A value's key ends in a number, since its flag may be repeated. A switch has none.
-            let taken = (0..).map(|count| {
-                format!("{OWN}{name}{}", if value.is_some() { format!(".{count}") } else { String::new() })
-            });
-            properties.extend(
-                taken
-                    .into_iter()
-                    .find(|key| value.is_none() || !properties.contains_key(key))
-                    .map(|key| (key, text.to_owned())),
-            );
+            let mut key = format!("{OWN}{name}");
+            if value.is_some() {
+                let mut number = 0;
+                while properties.contains_key(&format!("{key}.{number}")) {
+                    number += 1;
+                }
+                key = format!("{key}.{number}");
+            }
+            properties.insert(key, text.to_owned());
         }
     }
     job
@@ -149,17 +154,27 @@ pub fn to_flags(job: &SavedJob) -> Result<(Vec<Flag>, Vec<String>)> {
             || (key == "db.require.password" && properties.keys().any(|key| key.starts_with("db.password")))
             || (key == LAST_VALUE && value == "null");
         if is_passed_over {
-        } else if let Some(row) = rows(VALUES).find(|row| row[1] == key) {
-            flags.extend((row.get(2) != Some(&value.as_str())).then(|| Flag::with(row[0], value)));
+            continue;
+        }
+        if let Some(row) = rows(VALUES).find(|row| row[1] == key) {
+            let is_default = row.get(2) == Some(&value.as_str());
+            if !is_default {
+                flags.push(Flag::with(row[0], value));
+            }
         } else if let Some(row) = rows(SWITCHES).find(|row| row[1] == key) {
-            flags.extend(is_on(key).then(|| Flag::switch(row[0])));
+            if is_on(key) {
+                flags.push(Flag::switch(row[0]));
+            }
         } else if let Some((.., flag, value)) =
             CHOICES.iter().find(|row| row.0 == key && row.1.eq_ignore_ascii_case(value))
         {
-            flags
-                .extend((!flag.is_empty()).then(|| Flag { name: (*flag).to_owned(), value: value.map(str::to_owned) }));
+            if !flag.is_empty() {
+                flags.push(Flag { name: (*flag).to_owned(), value: value.map(str::to_owned) });
+            }
         } else if let Some(flag) = delimiter_flag(key, value, properties) {
-            flags.extend(flag);
+            if let Some(flag) = flag {
+                flags.push(flag);
+            }
         } else if let Some(column) = key.strip_prefix(JAVA_TYPES) {
             java_types.push(form_urlencoded::Serializer::new(String::new()).append_pair(column, value).finish());
         } else if let Some(column) = key.strip_prefix(HIVE_TYPES) {
@@ -175,8 +190,12 @@ pub fn to_flags(job: &SavedJob) -> Result<(Vec<Flag>, Vec<String>)> {
             flags.push(setting((key, value)));
         }
     }
-    flags.extend((!java_types.is_empty()).then(|| Flag::with("map-column-java", java_types.join(","))));
-    flags.extend((!hive_types.is_empty()).then(|| Flag::with("map-column-hive", hive_types.join(","))));
+    if !java_types.is_empty() {
+        flags.push(Flag::with("map-column-java", java_types.join(",")));
+    }
+    if !hive_types.is_empty() {
+        flags.push(Flag::with("map-column-hive", hive_types.join(",")));
+    }
     flags.extend(job.settings.iter().map(setting));
     Ok((flags, (0..).map_while(|index| properties.get(&format!("{CONNECTOR_ARGUMENTS}{index}")).cloned()).collect()))
 }

@@ -50,8 +50,13 @@ struct Index {
 
 impl Index {
     fn add(&mut self, id: i64, name: Option<&String>, place: usize) -> Result<()> {
-        self.by_name.extend(name.map(|name| (name.clone(), place)));
-        self.by_id.insert(id, place).map_or(Ok(()), |_| Err(Code::BadRequest.because("another has the same id")))
+        if let Some(name) = name {
+            self.by_name.insert(name.clone(), place);
+        }
+        if self.by_id.insert(id, place).is_some() {
+            return Err(Code::BadRequest.because("another has the same id"));
+        }
+        Ok(())
     }
 
     fn find(&self, fields: Fields, id_key: &str, name_key: &str) -> Result<Option<usize>> {
@@ -246,7 +251,11 @@ fn kept_link(fields: Fields, connector: &str) -> Result<Inputs> {
     for (name, value, is_sensitive) in foreign_values(fields, "link-config-values")? {
         // Oracle's URL may start with `user/password@`.
         let may_be_secret = is_sensitive || is_secret_name(&name) || is_secret_name(&value) || value.contains('@');
-        if may_be_secret { &mut secret } else { &mut open }.insert(name, value);
+        if may_be_secret {
+            secret.insert(name, value);
+        } else {
+            open.insert(name, value);
+        }
     }
     let mut set = |input: &Input, value| inputs.set(input, value);
     set(&missing_link::ORIGINAL, InputValue::Text(connector.to_owned()));

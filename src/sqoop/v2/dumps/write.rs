@@ -31,11 +31,13 @@ pub fn write(settings: &Settings, path: &Path, include_sensitive: bool) -> Resul
     };
     let repository = open_repository_to_read(&settings.repository).map_err(Error::storage)?.ok_or_else(absent)?;
     let mut archive = repository.archive().map_err(Error::storage)?;
-    for link in archive.links.iter_mut().filter(|_| !include_sensitive) {
-        link_kind(link.connector_id).map_err(Error::storage)?.conceal(&mut link.inputs);
-    }
-    for (_, schedule) in archive.schedules.iter_mut().filter(|_| !include_sensitive) {
-        *schedule = schedule.clone().without_webhooks();
+    if !include_sensitive {
+        for link in &mut archive.links {
+            link_kind(link.connector_id).map_err(Error::storage)?.conceal(&mut link.inputs);
+        }
+        for (_, schedule) in &mut archive.schedules {
+            *schedule = schedule.clone().without_webhooks();
+        }
     }
     replace(path, |file| write_json(file, &archive, include_sensitive))
         .map_err(|cause| Error::storage(format!("cannot write {}: {cause}", path.display())))?;
@@ -86,7 +88,7 @@ fn write_json(file: &mut dyn Write, archive: &Archive, include_sensitive: bool) 
     writeln!(file, "}}")
 }
 
-/// Sqoop's form of it, where it has one, and beside that Ladle's own.
+/// A job in Sqoop's form, if it has one, and beside that in Ladle's own form.
 fn job(stored: &StoredJob, link_names: &Names) -> Value {
     let mut object = match SqoopJob::of(stored) {
         Some(job) => objects::job(DIALECT, stored, &job, link_names),

@@ -16,7 +16,7 @@ use crate::sqoop::v2::wire::objects::Names;
 
 pub type Result<T> = std::result::Result<T, Fault>;
 
-/// It runs on a thread that may block.
+/// The handler of a Sqoop 2 route. Runs on a thread that may block.
 pub type Action = fn(&Call) -> Result<Answer>;
 /// Paths that mean the same, each with at most one `{key}`, and what each HTTP method does there.
 pub type Route = (&'static [&'static str], &'static [(&'static str, Action)]);
@@ -32,7 +32,7 @@ pub struct Call {
     pub dialect: Dialect,
     /// The `{key}` of the route's pattern, decoded.
     pub key: String,
-    /// Those of the query that have a value.
+    /// The query parameters that have a value.
     pub parameters: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
@@ -42,19 +42,19 @@ impl Call {
         self.parameters.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// Whatever the Content-Type says, since Sqoop's client labels its JSON as a form.
+    /// The body as JSON, whatever the Content-Type says, since Sqoop's client labels its JSON as a form.
     pub fn json(&self) -> Result<Value> {
         parse_body(&self.body, "Send UTF-8 or, from Sqoop's 1.99.5 client, keep names to ASCII")
     }
 
     /// The one object in a body such as `{"link": {...}}`.
     pub fn unwrap<'a>(&self, body: &'a Value, noun: &str) -> Result<Fields<'a>> {
-        let (object, shape) = match self.list_key(noun) {
-            _ if self.dialect == Dialect::V1_99_5 => (body.get(noun), format!("{{\"{noun}\": {{...}}}}")),
-            key => {
-                let list = body.get(&key).and_then(Value::as_array).filter(|list| list.len() == 1);
-                (list.and_then(|list| list.first()), format!("{{\"{key}\": [{{...}}]}}, with one {noun}"))
-            }
+        let (object, shape) = if self.dialect == Dialect::V1_99_5 {
+            (body.get(noun), format!("{{\"{noun}\": {{...}}}}"))
+        } else {
+            let key = self.list_key(noun);
+            let list = body.get(&key).and_then(Value::as_array).filter(|list| list.len() == 1);
+            (list.and_then(|list| list.first()), format!("{{\"{key}\": [{{...}}]}}, with one {noun}"))
         };
         let fields = object.and_then(|object| Fields::of_body(object).ok());
         fields.ok_or_else(|| Code::MissingKey.because(format_args!("the body must be {shape}")))
@@ -78,8 +78,10 @@ impl Call {
     /// The names of these links or jobs, or of all. Only 1.99.7 needs any.
     pub fn names(&self, kind: ResourceKind, ids: Option<&[i64]>) -> Result<Names> {
         let named = |id: &i64| self.service.name(kind, *id).map(|name| Some((*id, name?))).transpose();
+        if self.dialect != Dialect::V1_99_7 {
+            return Ok(Names::new());
+        }
         match ids {
-            _ if self.dialect != Dialect::V1_99_7 => Ok(Names::new()),
             Some(ids) => ids.iter().filter_map(named).collect(),
             None => self.service.names(kind),
         }

@@ -53,7 +53,8 @@ pub fn update(call: &Call) -> Result<Answer> {
 pub fn shown(stored: &StoredJob) -> Result<SqoopJob> {
     SqoopJob::of(stored).ok_or_else(|| {
         let id = stored.id;
-        Code::JobNotFound.because(format_args!("job {id} has an end without a link, so only /api/v1 can show it"))
+        Code::JobNotFound
+            .because(format_args!("job {id} has a source or target without a link, so only /api/v1 can show it"))
     })
 }
 

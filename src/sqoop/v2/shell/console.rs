@@ -38,9 +38,12 @@ impl Console {
         let config =
             config.completion_type(CompletionType::List).color_mode(ColorMode::Forced).bracketed_paste(false).build();
         let mut editor = Editor::with_config(config).map_err(unreadable)?;
-        let history_file = env::home_dir().filter(|_| io::stdin().is_terminal()).map(|home| home.join(HISTORY_FILE));
+        let history_file =
+            if io::stdin().is_terminal() { env::home_dir().map(|home| home.join(HISTORY_FILE)) } else { None };
         // A history that cannot be read or written costs the user only that.
-        history_file.iter().for_each(|file| drop(editor.load_history(file)));
+        if let Some(file) = &history_file {
+            let _ = editor.load_history(file);
+        }
         Ok(Self { editor, history_file })
     }
 
@@ -61,8 +64,11 @@ impl Console {
             Err(ReadlineError::Interrupted) => String::new(),
             line => line.map_err(unreadable)?,
         };
-        if words::without_secrets(&line) == line && self.editor.add_history_entry(&line).is_ok() {
-            self.history_file.iter().for_each(|file| drop(self.editor.append_history(file)));
+        if words::without_secrets(&line) == line
+            && self.editor.add_history_entry(&line).is_ok()
+            && let Some(file) = &self.history_file
+        {
+            let _ = self.editor.append_history(file);
         }
         Ok(Some(line))
     }
@@ -73,13 +79,12 @@ impl Console {
 
     pub fn ask_password(&mut self, prompt: &str) -> Result<String> {
         // On a terminal that edits nothing, it is the terminal itself that would show the password.
-        let modes = tcgetattr(io::stdin()).ok().filter(|_| !self.can_edit());
+        let modes = if self.can_edit() { None } else { tcgetattr(io::stdin()).ok() };
         let set_echo = |is_on| {
-            modes.iter().cloned().try_for_each(|mut modes| {
-                modes.local_flags.set(LocalFlags::ECHO, is_on);
-                modes.local_flags.set(LocalFlags::ECHONL, !is_on);
-                tcsetattr(io::stdin(), SetArg::TCSANOW, &modes).map_err(Error::internal)
-            })
+            let Some(mut modes) = modes.clone() else { return Ok(()) };
+            modes.local_flags.set(LocalFlags::ECHO, is_on);
+            modes.local_flags.set(LocalFlags::ECHONL, !is_on);
+            tcsetattr(io::stdin(), SetArg::TCSANOW, &modes).map_err(Error::internal)
         };
         set_echo(false)?;
         let password = self.read(Assistant::Password, prompt, "").map_err(unreadable);
@@ -109,7 +114,12 @@ impl Console {
 
     pub fn clear_history(&mut self) -> Result<()> {
         self.editor.clear_history().map_err(Error::storage)?;
-        self.history_file.iter().filter(|file| file.exists()).try_for_each(std::fs::remove_file).map_err(Error::storage)
+        if let Some(file) = &self.history_file
+            && file.exists()
+        {
+            std::fs::remove_file(file).map_err(Error::storage)?;
+        }
+        Ok(())
     }
 }
 
@@ -133,9 +143,12 @@ impl rustyline::completion::Completer for Assistant {
 
     fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
         let start = line[..cursor].rfind(' ').map_or(0, |space| space + 1);
+        if *self != Self::Command {
+            return Ok((start, Vec::new()));
+        }
         let fitting =
             parsing::next_words(&line[..start]).into_iter().filter(|word| word.starts_with(&line[start..cursor]));
-        Ok((start, fitting.filter(|_| *self == Self::Command).map(|word| word + " ").collect()))
+        Ok((start, fitting.map(|word| word + " ").collect()))
     }
 }
 

@@ -83,7 +83,7 @@ impl Noun {
         if self == Self::Link { &LINK } else { &JOB }
     }
 
-    /// The path of the one that the flags name.
+    /// The URL path of the link or job that the flags name.
     pub fn path(self, given: &Arguments) -> Result<String> {
         let key = given.either(self.flag(), &NAME)?.ok_or_else(|| NAME.missing())?;
         Ok(format!("v1/{}/{}", self.word(), in_path(key)?))
@@ -184,7 +184,9 @@ impl Noun {
                 outcome => break outcome?,
             }
         };
-        verdict.findings().for_each(|(subject, finding)| say!("{subject}: {}", finding.line()));
+        for (subject, finding) in verdict.findings() {
+            say!("{subject}: {}", finding.line());
+        }
         match (verdict.status(), verdict.id.zip(verdict.name.as_ref())) {
             ("ERROR", _) => return Err(Error::invalid(format!("the {noun} was not saved, for the errors above"))),
             (status, None) => say!("{noun} was successfully updated with status {status}"),

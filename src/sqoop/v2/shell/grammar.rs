@@ -45,7 +45,7 @@ pub const ALL: Flag = flag("a/all", "", "Show all, in full");
 pub const HOST: Flag = flag("h/host", "HOST", "The server's host name");
 pub const PORT: Flag = flag("p/port", "PORT", "The server's port");
 pub const WEBAPP: Flag = flag("w/webapp", "PATH", "The path of the API");
-pub const URL: Flag = flag("u/url", "URL", "All of these in one");
+pub const URL: Flag = flag("u/url", "URL", "The server's whole URL, instead of its host, port and path");
 pub const TLS: Flag = flag("tls", "true|false", "Whether the server has TLS");
 pub const SHOW_HOST: Flag = flag("h/host", "", HOST.help);
 pub const SHOW_PORT: Flag = flag("p/port", "", PORT.help);
@@ -53,16 +53,18 @@ pub const SHOW_WEBAPP: Flag = flag("w/webapp", "", WEBAPP.help);
 pub const OPTION: Flag = flag("n/name", "NAME", "verbose or poll-timeout");
 pub const VALUE: Flag = flag("v/value", "VALUE", "true or false, or milliseconds between two lines of progress");
 pub const TRUSTSTORE: Flag = flag("truststore", "FILE", "The authorities to trust: PEM, JKS or PKCS #12");
-pub const STORE_PASSWORD: Flag = flag("truststore-password", "TEXT", "Its password");
-pub const STORE_GENERATOR: Flag = flag("truststore-password-generator", "COMMAND", "What prints its password");
+pub const STORE_PASSWORD: Flag = flag("truststore-password", "TEXT", "The truststore's password");
+pub const STORE_GENERATOR: Flag =
+    flag("truststore-password-generator", "COMMAND", "A command that prints the truststore's password");
 pub const SERVER: Flag = flag("s/server", "", "The server's version");
 pub const CLIENT: Flag = flag("c/client", "", "The shell's version");
 pub const API: Flag = flag("p/api", "", "The versions of the API");
 pub const CONNECTOR: Flag = flag("c/cid/connector", "KEY", "A connector, by name or id");
-pub const DIRECTION: Flag = flag("d/direction", "FROM|TO", "Only those that can read, or write");
+pub const DIRECTION: Flag =
+    flag("d/direction", "FROM|TO", "Show only the connectors that can read (FROM) or write (TO)");
 pub const LINK: Flag = flag("l/lid", "KEY", "A link, by name or id");
 pub const JOB: Flag = flag("j/jid/job", "KEY", "A job, by name or id");
-pub const NAME: Flag = flag("n/name", "NAME", "Its name");
+pub const NAME: Flag = flag("n/name", "NAME", "The name of the link, job or connector");
 pub const NEW_NAME: Flag =
     flag("n/name", "NAME", "The new name. Where no other flag names the old, give this one twice");
 pub const FROM: Flag = flag("f/from", "KEY", "The link to read through");
@@ -70,7 +72,7 @@ pub const TO: Flag = flag("t/to", "KEY", "The link to write through");
 /// Stands for every flag that names an input.
 pub const INPUT: Flag =
     flag("SECTION-CONFIG-INPUT", "VALUE", "An input, such as --link-linkConfig-uri or --to-toJobConfig-nullValue");
-pub const DETAIL: Flag = flag("d/detail", "", "Show each in full");
+pub const DETAIL: Flag = flag("d/detail", "", "Show each submission in full");
 pub const SYNCHRONOUS: Flag = flag("s/synchronous", "", "Wait for the run, and fail if it does");
 pub const ROLE: Flag = flag("r/role", "NAME", "A role");
 pub const PRINCIPAL: Flag = flag("principal", "NAME", "A user, a group or a role");
@@ -78,15 +80,18 @@ pub const PRINCIPAL_TYPE: Flag = flag("principal-type", "TYPE", "user, group or 
 pub const RESOURCE: Flag = flag("resource", "NAME", "What the privilege is on, or all");
 pub const RESOURCE_TYPE: Flag = flag("resource-type", "TYPE", "server, connector, link or job");
 pub const ACTION: Flag = flag("a/action", "ACTION", "read, write or all");
-pub const WITH_GRANT: Flag = flag("g/with-grant", "", "The holder may pass it on");
+pub const WITH_GRANT: Flag = flag("g/with-grant", "", "Let the holder grant the privilege to others");
 pub const CRON: Flag = flag("cron", "EXPRESSION", "MINUTE HOUR DAY MONTH WEEKDAY, in quotes");
-pub const TIME_ZONE: Flag = flag("time-zone", "ZONE", "Such as Europe/Paris. The default is the server's");
-pub const PAUSED: Flag = flag("paused", "true|false", "Whether it starts no run for now");
-pub const MISSED: Flag = flag("missed", "run-once|skip", "For the ticks that came while the server was down");
+pub const TIME_ZONE: Flag =
+    flag("time-zone", "ZONE", "The schedule's time zone, such as Europe/Paris. The default is the server's");
+pub const PAUSED: Flag = flag("paused", "true|false", "Whether the schedule is paused");
+pub const MISSED: Flag =
+    flag("missed", "run-once|skip", "What to do about runs that were due while the server was down");
 pub const RETRIES: Flag = flag("retries", "N", "How often a run that has failed is tried again");
 pub const RETRY_SECONDS: Flag = flag("retry-seconds", "N", "The pause before the first retry, which then doubles");
-pub const ON_SUCCESS: Flag = flag("on-success", "URL", "A webhook. An empty one removes it");
-pub const ON_FAILURE: Flag = flag("on-failure", "URL", "A webhook for when the last try has failed");
+pub const ON_SUCCESS: Flag =
+    flag("on-success", "URL", "A webhook to call after a successful run. An empty URL removes the webhook");
+pub const ON_FAILURE: Flag = flag("on-failure", "URL", "A webhook to call when the last retry has failed");
 
 const SCHEDULE: &[Flag] = &[JOB, NAME, CRON, TIME_ZONE, PAUSED, MISSED, RETRIES, RETRY_SECONDS, ON_SUCCESS, ON_FAILURE];
 const MEMBER: &[Flag] = &[ROLE, PRINCIPAL, PRINCIPAL_TYPE];

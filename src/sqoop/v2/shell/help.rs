@@ -9,9 +9,9 @@ use crate::data::error::Result;
 pub fn print(_: &mut Session, given: &Arguments) -> Result<()> {
     let Some(name) = given.words.first() else {
         say!("Available commands:");
-        COMMANDS
-            .iter()
-            .for_each(|command| say!("  {:8} ({:4}) {}", command.names[0], command.names[1], command.summary));
+        for command in COMMANDS {
+            say!("  {:8} ({:4}) {}", command.names[0], command.names[1], command.summary);
+        }
         return Ok(());
     };
     let command = find_command(name)?;

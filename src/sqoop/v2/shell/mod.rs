@@ -32,7 +32,7 @@ const STARTUP_FILE: &str = ".sqoop2rc";
 /// On a terminal a failed command is reported and the shell goes on. Anywhere else it is the shell's own error.
 pub fn run(script: Option<&Path>, network: &'static dyn Connect) -> Result<()> {
     let mut session = Session::from_environment(network)?;
-    let console = script.is_none().then(Console::open).transpose()?;
+    let console = if script.is_none() { Some(Console::open()?) } else { None };
     let is_terminal = console.as_ref().is_some_and(Console::is_terminal);
     let survive = |outcome: Result<()>| match outcome {
         Err(error) if is_terminal => {
@@ -66,9 +66,10 @@ fn run_script(session: &mut Session, file: &Path) -> Result<()> {
             break;
         }
         say!("{PROMPT}{}", words::without_secrets(line));
-        let outcome = match is_malformed && line.contains(char::REPLACEMENT_CHARACTER) {
-            true => Err(Error::invalid("it is not UTF-8. Save the file as UTF-8")),
-            false => execute(session, line),
+        let outcome = if is_malformed && line.contains(char::REPLACEMENT_CHARACTER) {
+            Err(Error::invalid("it is not UTF-8. Save the file as UTF-8"))
+        } else {
+            execute(session, line)
         };
         outcome.map_err(|error| error.within(format_args!("{}, line {number}", file.display())))?;
         say!("===> OK");

@@ -97,11 +97,15 @@ pub fn parse(words: &[&str]) -> Result<(&'static Function, Arguments)> {
         };
         let takes_value = !flag.value.is_empty();
         let value = attached.or_else(|| words.next_if(|(next, _)| takes_value && !is_flag(next)).map(|(next, _)| next));
+        if *flag == INPUT {
+            arguments.inputs.push((name.to_owned(), value.map(str::to_owned)));
+            continue;
+        }
+        let max_count = if *flag == NEW_NAME { 2 } else { 1 };
+        if arguments.values(flag).count() >= max_count {
+            return Err(Error::invalid(format!("{} is given too often", flag.long())));
+        }
         match value {
-            _ if *flag == INPUT => arguments.inputs.push((name.to_owned(), value.map(str::to_owned))),
-            _ if arguments.values(flag).count() > usize::from(*flag == NEW_NAME) => {
-                return Err(Error::invalid(format!("{} is given too often", flag.long())));
-            }
             Some(_) if !takes_value => return Err(Error::invalid(format!("{} takes no value", flag.long()))),
             None if takes_value && *flag != TLS => {
                 return Err(Error::invalid(format!("{} needs a value", flag.long())));

@@ -74,9 +74,13 @@ pub fn ask_inputs(console: &mut Console, sheet: &mut Sheet, refusal: Option<&[Fi
                 {
                     if place == 0 {
                         say!("\n{}{}", section.text(&config.name, "label"), if later { " (optional)" } else { "" });
-                        about(&config.name).for_each(|finding| say!("{}", finding.line()));
+                        for finding in about(&config.name) {
+                            say!("{}", finding.line());
+                        }
                     }
-                    about(&input.name).for_each(|finding| say!("{}", finding.line()));
+                    for finding in about(&input.name) {
+                        say!("{}", finding.line());
+                    }
                     ask_input(console, section, input)?;
                 }
             }
@@ -90,7 +94,9 @@ fn ask_input(console: &mut Console, section: &Section, input: &mut Input) -> Res
     let mut label = section.text(&input.name, "label");
     if input.kind == "ENUM" {
         say!("{label}:");
-        input.choices().iter().enumerate().for_each(|(number, choice)| say!("  {number} : {choice}"));
+        for (number, choice) in input.choices().iter().enumerate() {
+            say!("  {number} : {choice}");
+        }
         label = "Choose".to_owned();
     } else if input.kind == "MAP" {
         say!("{label}:");
@@ -99,17 +105,19 @@ fn ask_input(console: &mut Console, section: &Section, input: &mut Input) -> Res
         let answer = match input.kind.as_str() {
             "MAP" => {
                 say!("There are currently {} values in the map:", input.entries().len());
-                input.entries().iter().for_each(|entry| say!("{entry}"));
+                for entry in input.entries() {
+                    say!("{entry}");
+                }
                 console.ask("entry# ", "")?
             }
             _ if input.sensitive => console.ask_password(&format!("{label}: "))?,
             _ => ask(console, &label, &input.shown())?,
         };
+        if answer == "?" && !input.sensitive {
+            say!("{}", section.text(&input.name, "help"));
+            continue;
+        }
         let outcome = match input.kind.as_str() {
-            _ if answer == "?" && !input.sensitive => {
-                say!("{}", section.text(&input.name, "help"));
-                continue;
-            }
             "MAP" if !answer.trim().is_empty() => input.put(&answer).map(|()| false),
             // An empty password leaves the one that there is.
             kind if kind == "MAP" || (input.sensitive && answer.is_empty()) => Ok(true),

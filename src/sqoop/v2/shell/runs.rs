@@ -68,12 +68,14 @@ pub fn start(session: &mut Session, given: &Arguments) -> Result<()> {
             printed = Instant::now();
         }
     }
-    match run.status == Status::Succeeded.name() {
-        true => Ok(()),
-        false => {
-            Err(Error::invalid(format!("the run ended as {}: {}", run.status, run.error_summary.unwrap_or_default())))
-        }
+    if run.status != Status::Succeeded.name() {
+        return Err(Error::invalid(format!(
+            "the run ended as {}: {}",
+            run.status,
+            run.error_summary.unwrap_or_default()
+        )));
     }
+    Ok(())
 }
 
 pub fn stop(session: &mut Session, given: &Arguments) -> Result<()> {
@@ -92,7 +94,9 @@ pub fn show(session: &mut Session, given: &Arguments) -> Result<()> {
     let query = given.value(&JOB).map(|key| format!("?jname={}", encode(key))).unwrap_or_default();
     let runs: Vec<Submission> = session.list(&format!("v1/submissions{query}"))?;
     if given.has(&DETAIL) {
-        runs.iter().for_each(|run| run.print_in_full(session));
+        for run in &runs {
+            run.print_in_full(session);
+        }
         return Ok(());
     }
     let row = |run: Submission| {
@@ -110,32 +114,45 @@ impl Submission {
 
     fn print_in_full(&self, session: &Session) {
         say!("Submission details\nJob ID: {}\nJob Name: {}\nServer URL: {}/", self.job, self.job_name, session.server);
-        let details = [
+        let mut details = vec![
             ("Created by", self.creation_user.clone()),
             ("Creation date", self.creation_date.map(time)),
             ("Lastly updated by", self.last_update_user.clone()),
             ("External ID", self.external_id.clone()),
-            ("Source Connector schema", self.from_schema.as_ref().filter(|_| session.is_verbose).map(Value::to_string)),
-            ("Target Connector schema", self.to_schema.as_ref().filter(|_| session.is_verbose).map(Value::to_string)),
         ];
-        details.iter().for_each(|(title, value)| value.iter().for_each(|value| say!("{title}: {value}")));
+        if session.is_verbose {
+            details.push(("Source Connector schema", self.from_schema.as_ref().map(Value::to_string)));
+            details.push(("Target Connector schema", self.to_schema.as_ref().map(Value::to_string)));
+        }
+        for (title, value) in details {
+            if let Some(value) = value {
+                say!("{title}: {value}");
+            }
+        }
         self.print_state();
     }
 
     fn print_state(&self) {
-        let when = time(self.last_update_date.filter(|_| !self.is_running()).unwrap_or(Stamp::now(None).epoch_ms));
+        let ended = if self.is_running() { None } else { self.last_update_date };
+        let when = time(ended.unwrap_or(Stamp::now(None).epoch_ms));
         match (self.is_running(), self.progress >= 0.0) {
             (true, true) => return say!("{when}: {}  - {:.2} %", self.status, self.progress * 100.0),
             (true, false) => return say!("{when}: {}  - Progress is not available", self.status),
             (false, _) => say!("{when}: {} ", self.status),
         }
-        self.error_summary.iter().for_each(|error| say!("Exception: {error}"));
-        self.warnings.iter().for_each(|warning| say!("Warning message: {warning}"));
+        if let Some(error) = &self.error_summary {
+            say!("Exception: {error}");
+        }
+        for warning in &self.warnings {
+            say!("Warning message: {warning}");
+        }
         if self.status == Status::Succeeded.name() {
             say!("Counters:");
             for (group, counters) in &self.counters {
                 say!("\t{group}");
-                counters.iter().for_each(|(name, count)| say!("\t\t{name}: {count}"));
+                for (name, count) in counters {
+                    say!("\t\t{name}: {count}");
+                }
             }
             say!("Job executed successfully");
         }

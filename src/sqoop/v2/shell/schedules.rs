@@ -67,6 +67,8 @@ fn print(state: &ScheduleState) {
     say!("Missed ticks: {}", json!(schedule.missed).as_str().unwrap_or_default().replace('_', "-"));
     say!("Retries: {}, the first after {} seconds", schedule.retries, schedule.retry_seconds);
     for (outcome, webhook) in [("success", &schedule.on_success), ("failure", &schedule.on_failure)] {
-        webhook.iter().for_each(|_| say!("A webhook is called on {outcome}"));
+        if webhook.is_some() {
+            say!("A webhook is called on {outcome}");
+        }
     }
 }

@@ -125,7 +125,7 @@ pub fn set_option(session: &mut Session, given: &Arguments) -> Result<()> {
         say!("Verbose option was changed to {}", session.is_verbose);
     } else {
         let millis =
-            value.parse().map_err(|_| Error::invalid(format!("{} is no number of milliseconds", quoted(value))))?;
+            value.parse().map_err(|_| Error::invalid(format!("{} is not a number of milliseconds", quoted(value))))?;
         session.poll_timeout = Duration::from_millis(millis);
         say!("Poll timeout option has been changed to {millis}");
     }
@@ -154,14 +154,21 @@ fn is_verbose(name: &str) -> Result<bool> {
 
 pub fn exit(session: &mut Session, given: &Arguments) -> Result<()> {
     session.has_ended = given.words.is_empty();
-    session.has_ended.then_some(()).ok_or_else(|| Error::invalid("exit takes no argument"))
+    if !session.has_ended {
+        return Err(Error::invalid("exit takes no argument"));
+    }
+    Ok(())
 }
 
 pub fn history(session: &mut Session, given: &Arguments) -> Result<()> {
     let console = session.console()?;
     let words = given.words.iter().map(String::as_str).collect::<Vec<_>>();
     match words[..] {
-        [] | ["show"] => console.history().iter().enumerate().for_each(|(number, line)| say!("{number:4}  {line}")),
+        [] | ["show"] => {
+            for (number, line) in console.history().iter().enumerate() {
+                say!("{number:4}  {line}");
+            }
+        }
         ["clear"] => console.clear_history()?,
         ["flush"] => say!("Each command is saved as it is typed"),
         ["recall", number] => {

@@ -37,7 +37,9 @@ impl Sheet {
     pub fn body(&self) -> Value {
         let mut body = self.fixed.clone();
         body["name"] = json!(self.name);
-        self.sections.iter().for_each(|section| body[format!("{}-config-values", section.side)] = json!(section.list));
+        for section in &self.sections {
+            body[format!("{}-config-values", section.side)] = json!(section.list);
+        }
         body
     }
 
@@ -51,9 +53,11 @@ impl Sheet {
 
     /// As in Sqoop, an input that has no flag is cleared, but not one that the script's own Sqoop lacked.
     pub fn fill_from_flags(&mut self, flags: &[(String, Option<String>)], written_for: Dialect) -> Result<()> {
-        self.inputs()
-            .filter(|(_, input)| is_native(written_for, &input.name))
-            .for_each(|(_, input)| input.value = None);
+        for (_, input) in self.inputs() {
+            if is_native(written_for, &input.name) {
+                input.value = None;
+            }
+        }
         let known = self.inputs().map(|(flag, _)| format!("--{flag}")).collect::<Vec<_>>().join(", ");
         for (flag, value) in flags {
             // 1.99.5 has `columns`, with commas, for the list of 1.99.7.
@@ -106,7 +110,7 @@ impl Input {
         entries.map(|(key, value)| format!("{key} = {}", value.as_str().unwrap_or_default())).collect()
     }
 
-    /// Empty text clears it.
+    /// Sets the input from typed text. Empty text clears the input.
     pub fn set(&mut self, text: &str) -> Result<()> {
         let trimmed = text.trim();
         let unfit = |wanted: &str| Error::invalid(format!("{} is not {wanted}", quoted(text)));
@@ -145,7 +149,10 @@ impl Input {
             None => map.shift_remove(entry.trim()).is_some(),
         };
         self.value = Some(map.into());
-        is_understood.then_some(()).ok_or_else(|| Error::invalid("write KEY=VALUE, or a key alone to remove its entry"))
+        if !is_understood {
+            return Err(Error::invalid("write KEY=VALUE, or a key alone to remove its entry"));
+        }
+        Ok(())
     }
 }
 

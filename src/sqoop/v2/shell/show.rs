@@ -26,7 +26,11 @@ pub fn server(session: &mut Session, given: &Arguments) -> Result<()> {
         (&SHOW_PORT, "port", server.port.to_string()),
         (&SHOW_WEBAPP, "webapp", server.path.trim_start_matches('/').to_owned()),
     ];
-    parts.iter().filter(|(flag, ..)| wants(given, flag)).for_each(|(_, name, value)| say!("Server {name}: {value}"));
+    for (flag, name, value) in parts {
+        if wants(given, flag) {
+            say!("Server {name}: {value}");
+        }
+    }
     Ok(())
 }
 
@@ -48,7 +52,7 @@ pub fn version(session: &mut Session, given: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Those that the flags ask for, and whether to show them in full.
+/// The connectors, links or jobs that the flags ask for, and whether to show them in full.
 fn chosen<T: DeserializeOwned>(
     session: &mut Session,
     given: &Arguments,
@@ -110,13 +114,21 @@ fn describe(title: &str, section: &Section) {
     };
     for (config, number) in section.list.configs.iter().zip(1..) {
         say!("    {title} config {number}:");
-        texts(&config.name).iter().for_each(|line| say!("      {line}"));
+        for line in texts(&config.name) {
+            say!("      {line}");
+        }
         for (input, number) in config.inputs.iter().zip(1..) {
             say!("      Input {number}:");
-            texts(&input.name).iter().for_each(|line| say!("        {line}"));
+            for line in texts(&input.name) {
+                say!("        {line}");
+            }
             say!("        Type: {}\n        Sensitive: {}", input.kind, input.sensitive);
-            input.size.iter().for_each(|size| say!("        Size: {size}"));
-            input.values.iter().for_each(|choices| say!("        Possible values: {choices}"));
+            if let Some(size) = input.size {
+                say!("        Size: {size}");
+            }
+            if let Some(choices) = &input.values {
+                say!("        Possible values: {choices}");
+            }
         }
     }
 }
@@ -180,7 +192,9 @@ fn print_values(section: &Section) {
         say!("  {}", section.text(&config.name, "label"));
         for input in &config.inputs {
             say!("    {}: {}", section.text(&input.name, "label"), input.shown());
-            input.entries().iter().for_each(|entry| say!("      {entry}"));
+            for entry in input.entries() {
+                say!("      {entry}");
+            }
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::data::inputs::{InputValue, Inputs, split_list};
 use crate::settings::Dialect;
 use crate::sqoop::v2::inputs::Section;
 
-/// It writes a password that it is given: the service hands out links without theirs.
+/// Writes a list of configs, including any password in `values`. The service hands out links without passwords.
 pub fn write(view: &View, values: &Inputs) -> Value {
     let has_validators = view.dialect == Dialect::V1_99_7;
     let with_validators = |mut object: Value| {
@@ -102,7 +102,9 @@ pub fn read(parent: Fields, key: &str, view: &View) -> Result<Given> {
     for input in inputs_under(parent, key)? {
         let field = find_field(input, key, view);
         let value = input.get("value");
-        given.mentioned.extend(field.iter().map(|field| field.input.name));
+        if let Ok(field) = &field {
+            given.mentioned.insert(field.input.name);
+        }
         let Some(value) = value else { continue };
         let field = field?;
         if given.values.get(field.input).is_some() {
@@ -175,9 +177,12 @@ pub fn encode_list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
 /// As strict as Java's URLDecoder: a stray `%` shows that the text was not encoded, so its `+` would be misread.
 pub fn decode(name: &str, text: &str) -> Result<String> {
     let is_escape = |rest: &str| rest.as_bytes().get(..2).is_some_and(|pair| pair.iter().all(u8::is_ascii_hexdigit));
+    let malformed = || wrong_type(name, "form-encoded UTF-8, with %25 for % and %2B for +");
+    if !text.split('%').skip(1).all(is_escape) {
+        return Err(malformed());
+    }
     let spaced = text.replace('+', " ");
-    let decoded = percent_decode_str(&spaced).decode_utf8().ok().filter(|_| text.split('%').skip(1).all(is_escape));
-    decoded.map(String::from).ok_or_else(|| wrong_type(name, "form-encoded UTF-8, with %25 for % and %2B for +"))
+    percent_decode_str(&spaced).decode_utf8().map(String::from).map_err(|_| malformed())
 }
 
 /// Gives the items with commas between them, and quotes around one that holds a comma.

@@ -7,7 +7,7 @@ use crate::settings::Dialect;
 use crate::sqoop::v2::inputs::{Connector, Section, driver, hdfs, jdbc};
 
 const LADLES_OWN: [Input; 3] = [hdfs::FROM_FORMAT, hdfs::TO_FORMAT, jdbc_link::MAX_CONNECTIONS];
-/// Ladle's own that only 1.99.7 shows.
+/// Ladle's own inputs that only 1.99.7 shows.
 const LADLES_LATER: [Input; 1] = [jdbc::INCREMENT_MODE];
 /// 1.99.6 has the format of 1.99.5, so that dialect shows them.
 const SINCE_1_99_6: [Input; 4] = [jdbc::CHECK_COLUMN, jdbc::LAST_VALUE, hdfs_link::CONF_DIR, hdfs::APPEND];
@@ -99,8 +99,11 @@ impl View {
 
 /// Whether the Sqoop of a dialect had the input of this name.
 pub fn is_native(dialect: Dialect, name: &str) -> bool {
-    let later = SINCE_1_99_6.iter().chain(&SINCE_1_99_7).filter(|_| dialect != Dialect::V1_99_7);
-    !later.chain(&LADLES_OWN).chain(&LADLES_LATER).any(|input| input.name == name)
+    let is_among = |inputs: &[Input]| inputs.iter().any(|input| input.name == name);
+    if is_among(&LADLES_OWN) || is_among(&LADLES_LATER) {
+        return false;
+    }
+    dialect == Dialect::V1_99_7 || !(is_among(&SINCE_1_99_6) || is_among(&SINCE_1_99_7))
 }
 
 fn field(dialect: Dialect, input: &'static Input) -> Option<Field> {
@@ -108,11 +111,16 @@ fn field(dialect: Dialect, input: &'static Input) -> Option<Field> {
     let plain =
         Field { id: input.id, name: input.name, kind: input.kind, input, is_native: is_native(dialect, input.name) };
     if dialect != Dialect::V1_99_7 {
-        return (!is_among(&SINCE_1_99_7) && !is_among(&LADLES_LATER)).then_some(plain);
+        let is_hidden = is_among(&SINCE_1_99_7) || is_among(&LADLES_LATER);
+        return if is_hidden { None } else { Some(plain) };
+    }
+    if is_among(&[jdbc::TO_SQL]) {
+        return None;
+    }
+    if is_among(&[jdbc_link::URL]) {
+        return Some(Field { kind: InputKind::Text { size: 2000 }, ..plain });
     }
     Some(match input.name {
-        _ if is_among(&[jdbc::TO_SQL]) => return None,
-        _ if is_among(&[jdbc_link::URL]) => Field { kind: InputKind::Text { size: 2000 }, ..plain },
         "fromJobConfig.columns" => Field { name: "fromJobConfig.columnList", kind: InputKind::List, ..plain },
         "toJobConfig.columns" => Field { name: "toJobConfig.columnList", kind: InputKind::List, ..plain },
         _ => plain,

@@ -192,7 +192,9 @@ fn complete(mut object: Value, [connector, framework]: [Value; 2], created: &Sta
 
 fn merged(one: &Inputs, other: &Inputs) -> Inputs {
     let mut both = one.clone();
-    other.iter().for_each(|(name, value)| both.set_by_name(name.to_owned(), value.clone()));
+    for (name, value) in other.iter() {
+        both.set_by_name(name.to_owned(), value.clone());
+    }
     both
 }
 

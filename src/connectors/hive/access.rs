@@ -22,17 +22,17 @@ impl Access {
         Ok(Self { settings, hadoop: hadoop.clone(), context: context.clone() })
     }
 
-    /// For what must be done even after a stop.
+    /// A copy that ignores a stop request, for work that must finish even after a stop.
     pub fn unstoppable(&self) -> Self {
         Self { context: self.context.with_new_control(), ..self.clone() }
     }
 
-    /// A location of the Metastore's, spelled as a run's other URLs are. One that Ladle cannot reach stays as it is.
+    /// A Metastore location, spelled like a run's other URLs. A location that Ladle cannot reach is left unchanged.
     pub fn full_url(&self, location: &str) -> String {
         storage::resolve(location, &self.hadoop, &self.context.local_access).unwrap_or_else(|_| location.to_owned())
     }
 
-    /// Since Hive 3, each key of the Metastore's has a second name.
+    /// The value of a setting that has several names. Since Hive 3, each Metastore key has a second name.
     pub fn setting(&self, keys: &[&str]) -> Option<String> {
         keys.iter().filter_map(|key| self.settings.get(key)).find(|value| !value.is_empty())
     }
@@ -41,7 +41,7 @@ impl Access {
         self.setting(keys).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
-    /// Whether the ticket is another's than the user's, who must then be acted for.
+    /// Whether the Kerberos ticket belongs to someone other than the run's user, who must then be impersonated.
     pub fn is_proxy(&self) -> bool {
         match &self.context.hdfs_login {
             HdfsLogin::Keytab { user, .. } => *user != self.hadoop.user,

@@ -22,7 +22,7 @@ const UNKNOWN_METHOD: i64 = 1;
 pub struct Channel {
     socket: Socket,
     sasl: Option<Box<dyn Mechanism>>,
-    /// Of the last frame.
+    /// The unread bytes of the last frame.
     unread: VecDeque<u8>,
 }
 

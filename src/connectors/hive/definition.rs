@@ -54,7 +54,7 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
     let kind = match mapped {
         Some((_, declared)) => HiveType::parse(declared).ok_or_else(|| {
             Error::invalid(format!(
-                "column {} cannot be mapped to {}. Use a plain type of Hive's",
+                "column {} cannot be mapped to {}. Use a plain Hive type",
                 quoted(&column.name),
                 quoted(declared)
             ))
@@ -121,7 +121,7 @@ pub fn table_name(spec: &HiveSinkSpec) -> String {
     format!("{}.{}", quoted_name(&spec.table.database), quoted_name(&spec.table.name))
 }
 
-/// For a HiveServer2.
+/// The table's CREATE TABLE statement, for a HiveServer2 to run.
 pub fn statement(spec: &HiveSinkSpec, table: &Definition) -> Result<String> {
     let keys = if !table.partition_keys.is_empty() {
         Some(format!(" PARTITIONED BY ({})", column_list(&table.partition_keys)))

@@ -15,7 +15,7 @@ use crate::data::error::{ErrorKind, Result};
 use crate::formats::hive::HiveColumn;
 use crate::storage::{FileSystem, join};
 
-/// Folders in the stage, which keep the server's answer for recovery.
+/// Marker folders in the staging folder, which record HiveServer2's answer for recovery.
 const INSERTED: &str = "inserted";
 const REFUSED: &str = "refused";
 

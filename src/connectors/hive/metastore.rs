@@ -203,7 +203,7 @@ impl Metastore {
         table.with_own_schema(access).map(Some).map_err(|error| error.within(name))
     }
 
-    /// Hive 2 and 3 both answer with 3.0.
+    /// Whether the Metastore is Hive 4. Hive 2 and 3 both report version 3.0.
     pub fn is_hive_4(&mut self) -> Result<bool> {
         let reply = self.channel.call("getVersion", &Struct::new())?.unwrap_or_default();
         let major = reply.text(0).split('.').next().and_then(|major| major.parse::<u32>().ok());
@@ -229,7 +229,7 @@ impl Metastore {
         Ok(())
     }
 
-    /// Such as `day=2024-01-31/shop=7`.
+    /// The names of a table's partitions, such as `day=2024-01-31/shop=7`.
     pub fn partition_names(&mut self, name: &HiveTable) -> Result<Vec<String>> {
         let reply = self.call("get_partition_names", about(name).with(3, -1_i16))?;
         Ok(reply.list(0).iter().map(|name| name.text().to_owned()).collect())
@@ -261,7 +261,7 @@ impl Metastore {
         Ok(())
     }
 
-    /// The partition's folder stays.
+    /// Drops a partition from the Metastore, and keeps the partition's folder.
     pub fn drop_partition(&mut self, name: &HiveTable, values: &[String]) -> Result<()> {
         self.call("drop_partition", about(name).with(3, values).with(4, false))?;
         Ok(())

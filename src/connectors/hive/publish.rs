@@ -24,11 +24,11 @@ pub struct RecoveryRecord {
     /// The URL of the folder that the stage is in.
     pub place: String,
     pub stage: Stage,
-    /// Where the run makes the table.
+    /// The table's definition, if the run creates the table.
     pub definition: Option<Definition>,
-    /// The table alone, if it has no partitions.
+    /// The partitions that were loaded. An unpartitioned table counts as one partition.
     pub partitions: Vec<Loaded>,
-    /// Where a HiveServer2 inserts the rows.
+    /// Whether a HiveServer2 inserts the rows.
     pub is_by_server: bool,
 }
 
@@ -78,7 +78,7 @@ impl Publisher<'_> {
         url.strip_prefix(&root).map(str::to_owned).ok_or_else(elsewhere)
     }
 
-    /// Does nothing if this run has made the table already.
+    /// Creates the table, unless this run has already created it.
     fn create_table(&self, metastore: &mut Metastore, definition: &Definition, record: &RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         if let Some(found) = metastore.table(name)? {
@@ -95,7 +95,7 @@ impl Publisher<'_> {
         metastore.create_table(Table::new(name, &definition, &self.access.hadoop.user))
     }
 
-    /// Makes the table and its partitions, and plans the renames. It can be repeated.
+    /// Creates the table and its partitions, and plans the renames. Safe to repeat.
     pub fn prepare(&self, record: &mut RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         let metastore = &mut Metastore::connect(self.access)?;
@@ -200,7 +200,7 @@ impl Publisher<'_> {
         Ok(())
     }
 
-    /// Removes the run's tags, and gives the planner its estimates. It can be repeated.
+    /// Removes the run's tags, and gives Hive's planner its estimates. Safe to repeat.
     pub fn conclude(&self, record: &RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         let metastore = &mut Metastore::connect(self.access)?;

@@ -47,7 +47,7 @@ enum Values {
 struct TextCheck {
     index: usize,
     name: String,
-    /// Whether its NULL is spelled in a way that Hive takes for text.
+    /// Whether the column's NULL is spelled in a way that Hive takes for text.
     shows_null: bool,
     /// Hive's NULL, where a value could be spelled like it unnoticed.
     hives_null: Option<String>,
@@ -117,7 +117,7 @@ impl Matcher<'_> {
             .transpose()
     }
 
-    /// For each of the table's partition keys.
+    /// Where each of the table's partition keys gets its value.
     pub fn keys(&self, keys: &[HiveColumn]) -> Result<Vec<Key>> {
         let mut values = vec![None; keys.len()];
         for given in &self.spec.options.partition {
@@ -141,7 +141,7 @@ impl Matcher<'_> {
         keys.iter().zip(values).map(key).collect()
     }
 
-    /// In Hive's own spelling, or `07` and `7` would be two partitions with one value.
+    /// A static partition value in Hive's own spelling. Otherwise `07` and `7` would be two partitions with one value.
     fn static_value(&self, key: &HiveColumn, value: &str) -> Result<String> {
         let codec_context = &self.environment.codec_context;
         let fitter =
@@ -313,7 +313,7 @@ fn partition_value(text: Option<&[u8]>) -> String {
 }
 
 impl Rows {
-    /// The one partition that all rows go to, if there is only one. A table without keys is such a one.
+    /// The partition that all rows go to, if there is only one. An unpartitioned table counts as one partition.
     pub fn static_partition(&self) -> Option<Vec<String>> {
         self.keys.iter().map(|key| if let Key::Static(value) = key { Some(value.clone()) } else { None }).collect()
     }

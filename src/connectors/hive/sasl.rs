@@ -3,7 +3,7 @@
 use crate::data::error::{Error, Result, quoted};
 use crate::data::tickets::Conversation;
 
-/// Its number is its bit in GSSAPI's offer.
+/// A SASL protection level. Each variant's number is its bit in GSSAPI's offer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Protection {
     Authentication = 1,
@@ -14,7 +14,7 @@ pub enum Protection {
 impl Protection {
     pub const ALL: [Self; 3] = [Self::Privacy, Self::Integrity, Self::Authentication];
 
-    /// In SASL's words, and in Hadoop's.
+    /// The protection level's name in SASL, and its name in Hadoop.
     pub fn names(self) -> [&'static str; 2] {
         match self {
             Self::Authentication => ["auth", "authentication"],
@@ -32,7 +32,7 @@ pub struct Allowed {
 }
 
 impl Allowed {
-    /// Without a value, it is the strongest that the server offers.
+    /// The levels that a setting allows. Without a value, the strongest level that the server offers is used.
     pub fn by(setting: &'static str, value: Option<&str>) -> Result<Self> {
         let level = |word: &str| {
             let found = Protection::ALL
@@ -62,7 +62,7 @@ impl Allowed {
 
 pub trait Mechanism: Send {
     fn name(&self) -> &'static str;
-    /// `None` asks for the first words.
+    /// Answers a SASL challenge. `None` asks for the initial response.
     fn respond(&mut self, challenge: Option<&[u8]>) -> Result<Vec<u8>>;
     fn is_complete(&self) -> bool;
 

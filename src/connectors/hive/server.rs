@@ -20,7 +20,7 @@ use crate::data::secret::Secrets;
 pub const USUAL_URL: &str = "ladle.hs2.url";
 const PORT: u16 = 10_000;
 const TIMEOUT: Duration = Duration::from_secs(600);
-/// The eighth, which every Hive since 1.2 has.
+/// Version 8 of the HiveServer2 protocol, counted from 0. Every Hive since 1.2 supports it.
 const PROTOCOL: i32 = 7;
 const SETTING: &str = "set:hiveconf:";
 const PROXY_USER: &str = "hive.server2.proxy.user";

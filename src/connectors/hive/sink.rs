@@ -162,7 +162,7 @@ struct Shared {
 
 struct HiveSink {
     spec: HiveSinkSpec,
-    /// `None` where the run makes it.
+    /// The existing table. `None` if the run creates the table.
     table: Option<Table>,
     database_location: String,
     /// In a task on YARN: the folder in which this attempt stages its files.

@@ -26,7 +26,7 @@ const DROPPED_COLUMN: Loss =
     Loss::new(LossKind::DroppedColumn, "the target lacks this column of the Hive table, so its values are left out")
         .hint("Add it, or choose the others with {target.columns}");
 
-/// A table without partitions is one too.
+/// The folder of one partition, or of a whole unpartitioned table.
 struct Folder {
     values: Vec<String>,
     reader: FolderReader,
@@ -40,7 +40,7 @@ struct File {
 }
 
 struct HiveSource {
-    /// Its columns, and then its partition keys.
+    /// The table's columns, followed by its partition keys.
     columns: Vec<HiveColumn>,
     key_count: usize,
     /// The full URL of the table's folder.

@@ -14,12 +14,12 @@ use crate::storage;
 pub type Properties = BTreeMap<String, String>;
 
 const MAX_SCHEMA_BYTES: u64 = 16 << 20;
-/// Stands for NULL, and for an empty string.
+/// The partition value that Hive uses for NULL and for an empty string.
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Table {
-    /// As the Metastore has it, and takes it back.
+    /// The Thrift record, as the Metastore returns and accepts it.
     pub record: Struct,
     /// The schema that an Avro table names, once it has been read.
     avro_schema: Option<serde_json::Value>,
@@ -188,7 +188,7 @@ impl Table {
         self.properties().contains_key("spark.sql.sources.schema.numBuckets")
     }
 
-    /// Why its files alone are not its rows, if that is so.
+    /// Why the table's rows cannot be read from its files alone, if they cannot.
     pub fn needs_hive_to_read(&self) -> Option<&'static str> {
         let storage = self.storage();
         if storage.is_on("transactional") {
@@ -200,7 +200,7 @@ impl Table {
         None
     }
 
-    /// Why files cannot just be added to it, if that is so.
+    /// Why the table cannot be loaded by adding files, if it cannot.
     pub fn needs_hive_to_write(&self) -> Option<&'static str> {
         if let Some(reason) = self.needs_hive_to_read() {
             return Some(reason);
@@ -215,7 +215,7 @@ impl Table {
         None
     }
 
-    /// The Metastore chooses its folder.
+    /// A new partition without a location, so that the Metastore chooses the folder.
     pub fn new_partition(&self, values: &[String], properties: &Properties) -> Partition {
         let partition = Struct::new().with(1, values).with(2, self.record.text(2)).with(3, self.record.text(1));
         Partition(partition.with(6, self.record.part(7).clone().without(2)).with(7, properties))

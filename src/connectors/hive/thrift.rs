@@ -25,13 +25,13 @@ pub enum Value {
     Fixed(u8, Vec<u8>),
     Text(Vec<u8>),
     Struct(Struct),
-    /// With the codes of its keys and values.
+    /// A map, with the type codes of its keys and values.
     Map([u8; 2], Vec<(Value, Value)>),
-    /// With its own code and that of its items.
+    /// A list or set, with its own type code and the type code of its items.
     List([u8; 2], Vec<Value>),
 }
 
-/// By the numbers of its fields. One that is missing, or of another type, reads as empty.
+/// A Thrift struct, by field number. A field that is missing, or of another type, reads as empty.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Struct(BTreeMap<i16, Value>);
 

@@ -14,11 +14,11 @@ pub struct ListedColumn {
     pub is_nullable: bool,
     /// Whether the database fills it, by a default or by counting.
     pub is_filled: bool,
-    /// It takes no value.
+    /// Whether the database computes the column, which then takes no value.
     pub is_computed: bool,
 }
 
-/// As it was typed, and as databases fold a name without quotes. The schema may be empty.
+/// A table's name as typed, and as databases fold an unquoted name. The schema may be empty.
 fn spellings(schema: &str, name: &str) -> Vec<(String, String)> {
     let cases = |text: &str| [text.to_owned(), text.to_uppercase(), text.to_lowercase()];
     let mut all = Vec::new();
@@ -91,7 +91,7 @@ impl Connection {
         Ok(rows.iter().map(|row| text(row, 2).to_owned()).collect())
     }
 
-    /// With the parameters that take a value.
+    /// Finds a stored procedure, with the parameters that take a value.
     pub fn procedure(&mut self, wanted: &TableName) -> Result<(Table, Vec<Field>)> {
         let labels = [
             "PROCEDURE_SCHEM",

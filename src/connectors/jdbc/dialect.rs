@@ -20,7 +20,7 @@ pub enum Dialect {
 
 use Dialect::*;
 
-/// As a user names them, and as a part of the product's name.
+/// Each dialect by the name that a user types, or by a part of the database product's name.
 pub const NAMES: [(&str, Dialect); 11] = [
     ("standard", Standard),
     ("oracle", Oracle),

@@ -11,7 +11,7 @@ pub fn text(dialect: Dialect, text: &str) -> String {
     match dialect {
         SqlServer if !text.is_ascii() => format!("N{quoted}"),
         Postgres => postgres_protocol::escape::escape_literal(text),
-        // Whether a backslash escapes is a setting of the server's.
+        // Whether a backslash escapes is a server setting.
         MySql if text.contains('\\') => {
             format!("_utf8mb4 x'{}'", text.bytes().map(|byte| format!("{byte:02x}")).collect::<String>())
         }

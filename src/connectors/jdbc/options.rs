@@ -9,11 +9,11 @@ use crate::connectors::shared::net::url::Properties;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hint::Hint;
 
-/// For both reading and loading. It is Sqoop's fetch size.
+/// The default batch size for reading and for loading, which equals Sqoop's fetch size.
 pub const DEFAULT_ROWS: i32 = 1000;
 
 pub struct Options {
-    /// As it was typed.
+    /// The JDBC URL as the user typed it.
     pub url: String,
     pub for_driver: BTreeMap<String, String>,
     pub driver: Option<String>,

@@ -11,7 +11,7 @@ use crate::data::error::{Error, ErrorKind, Result};
 pub enum Consistency {
     /// Any connection gets it by this statement.
     Shared { name: String, join: String, isolation: Option<Isolation> },
-    /// Only the connection that took it has it.
+    /// Only the connection that took the snapshot can read from it.
     Own,
     /// Each split is read at its own moment.
     None(Isolation),

@@ -6,7 +6,7 @@ use crate::connectors::shared::sql::changes::Keyed;
 /// `Loader.java` has the same names.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Action {
-    /// It takes each row that no other step has a match for.
+    /// Inserts each row that no other step has matched.
     Insert,
     Update,
     /// A query that gives a row if the table has the key.

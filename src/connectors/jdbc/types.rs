@@ -45,7 +45,7 @@ const SQL_SERVER_DATETIMEOFFSET: i16 = -155;
 pub struct Field {
     pub name: String,
     pub sql_type: i16,
-    /// In lower case.
+    /// The database's name for the type, in lower case.
     type_name: String,
     precision: i64,
     scale: i64,
@@ -53,7 +53,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// From its label, type, type name, precision, scale and width.
+    /// Describes a column from its label, type, type name, precision, scale and width.
     pub fn new(cells: &[Option<String>]) -> Self {
         let text = |index: usize| cells.get(index).and_then(Option::as_deref).unwrap_or_default();
         Self {

@@ -26,7 +26,7 @@ use crate::formats::values::{CodecContext, Spelling, Zone, parse, render};
 const DAY_SECONDS: i64 = DAY / SECOND;
 /// A driver gives an infinity as Java's first or last year, which lie past this.
 const ENDLESS_SECONDS: u64 = 999_999_000 * 365 * DAY_SECONDS as u64;
-/// In the place of the nanoseconds, it marks MySQL's `0000-00-00`.
+/// In place of the nanoseconds, this value stands for MySQL's `0000-00-00`.
 const ZERO_DATE: u32 = u32::MAX;
 
 pub fn is_zero_date(cell: &[u8], wire: Wire) -> bool {

@@ -101,7 +101,7 @@ impl Changes {
         Ok(if self.keyed.inserts_the_rest { 0 } else { rows.saturating_sub(matched.affected_rows) })
     }
 
-    /// For a scan. It only reads the target, and so locks none of its rows.
+    /// Counts the unmatched rows for a scan. Only reads the target, and so locks none of its rows.
     pub fn count_unmatched(&self, client: &mut Client, rows: u64) -> Result<u64> {
         let matched = format!(
             "(SELECT DISTINCT s.{} FROM {LOADED} AS s JOIN {} AS t ON {}) AS matched",

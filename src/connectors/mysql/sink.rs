@@ -118,7 +118,7 @@ impl MySqlSink {
         }
     }
 
-    /// Also readies the session.
+    /// Chooses how the rows are loaded, and prepares the session for that.
     fn route(&mut self, columns: &[Column], storage: &Storage) -> Result<Route> {
         let losses = Arc::clone(&self.environment.codec_context.losses);
         if storage.engine.eq_ignore_ascii_case("BLACKHOLE") {
@@ -235,7 +235,7 @@ fn version_numbers(version: &str) -> Vec<u32> {
     version.split(['.', '-']).map_while(|number| number.parse().ok()).collect()
 }
 
-/// With the name and the type of each parameter.
+/// Finds a stored procedure, with the name and the type of each parameter.
 fn find_procedure(client: &mut Client, wanted: &TableName) -> Result<(Table, Vec<Row>)> {
     let (schema, name) = wanted.qualified();
     let parameters = client.rows(&format!(

@@ -138,7 +138,7 @@ impl Field {
         }
     }
 
-    /// From the server's text to the JDBC driver's.
+    /// Rewrites a value from the MySQL server's text to the JDBC driver's text.
     pub fn respell_as_driver(&self, text: &mut String) {
         if self.kind.is_temporal() && text.trim_end_matches('0').ends_with('.') {
             text.truncate(text.trim_end_matches('0').len() - 1);

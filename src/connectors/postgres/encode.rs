@@ -76,7 +76,7 @@ fn refuse_nul(text: &BinaryArray, column: &Column) -> Result<()> {
     }
 }
 
-/// Each value with its length in front.
+/// Encodes a column in PostgreSQL's binary format, each value with its length in front.
 fn binary(array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
     let with_lengths = |values: &BinaryArray| {
         rewrite(values, |_, value, out| {

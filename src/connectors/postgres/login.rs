@@ -20,7 +20,7 @@ pub struct Login {
     pub hosts: Vec<Host>,
     pub user: String,
     pub password: Option<String>,
-    /// For the startup message.
+    /// The parameters of PostgreSQL's startup message.
     pub parameters: Vec<(&'static str, String)>,
     pub tls: Option<Tls>,
     pub kerberos: Kerberos,

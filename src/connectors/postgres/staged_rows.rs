@@ -18,7 +18,7 @@ use crate::data::rejects::kept;
 pub const TEMPORARY_TABLE: &str = "pg_temp.ladle_load";
 /// A table can have no more, so a temporary one of this width has no room for the rows' numbers.
 const MOST_COLUMNS: usize = 1600;
-/// With the default of 4 MB, each step of an update goes through files.
+/// Raises the memory for joins. With the default of 4 MB, each step of an update spills to files.
 const ROOM_FOR_JOINS: &str =
     "SELECT set_config('work_mem', '64MB', true) WHERE pg_size_bytes(current_setting('work_mem')) < 64 << 20";
 const REJECTS_AT_ONCE: usize = 10_000;

@@ -31,7 +31,7 @@ pub struct SqliteSink {
     connection: Connection,
     table: Table,
     target: Target,
-    /// By the name of their column.
+    /// The type affinity of each column, by column name.
     affinities: HashMap<String, Affinity>,
     is_view: bool,
     /// Whether the run reads from the same file.
@@ -204,7 +204,7 @@ struct Inserting {
 struct Prepared<'a> {
     find: Option<Statement<'a>>,
     update: Option<Statement<'a>>,
-    /// By the columns that they leave out.
+    /// The prepared INSERT statements, by the columns that each leaves out.
     inserts: HashMap<Vec<usize>, Statement<'a>>,
 }
 

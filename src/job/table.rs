@@ -15,6 +15,7 @@ pub const MODIFICATION_TIME: &str = "modification_time";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "JobTable")]
 pub struct Table {
     /// Its key in `tables`.
     #[serde(skip)]

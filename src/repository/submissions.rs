@@ -184,8 +184,9 @@ impl Repository {
         self.remembered(&self.memos.submissions, id, || Ok(self.load(of(None).filter(submissions::id.eq(id)))?.pop()))
     }
 
-    pub fn find_unfinished_submissions(&self) -> Result<Vec<Submission>> {
-        self.load(of(None).filter(diesel::dsl::not(submissions::finished)))
+    /// Of one job or of all jobs.
+    pub fn find_unfinished_submissions(&self, job_id: Option<i64>) -> Result<Vec<Submission>> {
+        self.load(of(job_id).filter(diesel::dsl::not(submissions::finished)))
     }
 
     /// `None` counts the jobs that have no submission.

@@ -15,7 +15,7 @@ use crate::data::hadoop::HadoopSpec;
 use crate::data::link::Link;
 use crate::data::secret::Secrets;
 use crate::engine::{self, TransferSpec};
-use crate::job::{Checkpoint, Job, Side, Table};
+use crate::job::{Checkpoint, Endpoint, Job, Side, Table};
 use crate::runner::password_file;
 use crate::storage;
 
@@ -133,14 +133,24 @@ impl Service {
     /// Reads the passwords that the job has in files. They are read as the job's author, who also chose where they go.
     pub(super) fn read_password_files(&self, bound: &mut BoundJob, author: &Caller) -> error::Result<()> {
         for side in Side::BOTH {
-            let endpoint = bound.job.endpoint_mut(side);
-            let Some(source) = &endpoint.password else { continue };
-            let context = self.site.context(author, Secrets::default(), Arc::default());
-            let password = password_file::read(&source.file, &self.site.hadoop(author), &context)
-                .map_err(|error| error.within(format_args!("the password of the {}", side.name())))?;
-            let reference = bound.secrets.keep(format!("{}.password", side.name()), password);
-            endpoint.secret_properties.insert("password".to_owned(), reference);
+            self.read_password_file(bound.job.endpoint_mut(side), side, author, &mut bound.secrets)?;
         }
+        Ok(())
+    }
+
+    pub(super) fn read_password_file(
+        &self,
+        endpoint: &mut Endpoint,
+        side: Side,
+        author: &Caller,
+        secrets: &mut Secrets,
+    ) -> error::Result<()> {
+        let Some(source) = &endpoint.password else { return Ok(()) };
+        let context = self.site.context(author, Secrets::default(), Arc::default());
+        let password = password_file::read(&source.file, &self.site.hadoop(author), &context)
+            .map_err(|error| error.within(format_args!("the password of the {}", side.name())))?;
+        let reference = secrets.keep(format!("{}.password", side.name()), password);
+        endpoint.secret_properties.insert("password".to_owned(), reference);
         Ok(())
     }
 

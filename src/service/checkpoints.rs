@@ -12,7 +12,7 @@ use crate::data::error::quoted;
 use crate::data::fault::Code;
 use crate::data::stamp::Stamp;
 use crate::data::submission::Submission;
-use crate::job::{Checkpoint, Job, Side};
+use crate::job::{Checkpoint, Endpoint, Job, Side};
 use crate::repository::StoredJob;
 
 impl Service {
@@ -27,10 +27,9 @@ impl Service {
             let stored = self.stored_job(id)?;
             let job = &stored.content.job;
             checkpoint.check_fits(job)?;
-            let author = Caller { user: stored.updated.user.clone(), ..Caller::default() };
-            let authority = Authority { caller: &author, author: &author, event: &event, is_stored: true };
-            // Report only errors that the new checkpoint causes, not those that the job already had.
-            if self.check(job, &Checkpoint::default(), authority)?.1.is_some() {
+            let authority = Authority { caller, author: caller, event: &event, is_stored: true };
+            // Only what the new value breaks is this request's error.
+            if matches!(self.check(job, &Checkpoint::default(), authority), Ok((_, Some(_)))) {
                 self.check(job, checkpoint, authority)?.0.expect_no_errors()?;
             }
             self.expect_no_run(id)?;
@@ -43,6 +42,10 @@ impl Service {
     /// The checkpoint to store with a submission. `None` if the run has not moved the watermark.
     pub(super) fn moved_checkpoint(&self, submission: &Submission) -> Result<Option<Checkpoint>> {
         let (Some(watermark), Some(job_id)) = (&submission.watermark, submission.job_id) else { return Ok(None) };
+        // A run moves it once. Recovery may conclude that run again, after a later one or a user has moved it further.
+        if self.repository.find_submission(submission.id)?.is_some_and(|stored| stored.watermark.is_some()) {
+            return Ok(None);
+        }
         let content = self.stored_job(job_id)?.content;
         let table = content.job.tables.iter().find(|table| table.watermark.is_some());
         Ok(table.map(|table| Checkpoint::of(&table.name, Some(watermark.clone()))))
@@ -82,8 +85,8 @@ impl Service {
     }
 
     fn expect_no_run(&self, id: i64) -> Result<()> {
-        let last = self.repository.find_last_submission_for_job(id)?;
-        if self.runs.find(RunKey::Job(id)).is_some() || last.is_some_and(|last| !last.finished) {
+        let has_unfinished_run = !self.repository.find_unfinished_submissions(Some(id))?.is_empty();
+        if self.runs.find(RunKey::Job(id)).is_some() || has_unfinished_run {
             return Err(Code::JobInUse.because(format_args!(
                 "the run of job {id} will move its watermark, so neither that nor its source can change now. \
                  Wait for the run, or stop it"
@@ -105,9 +108,12 @@ fn kept_checkpoint(stored: &StoredJob, new_job: &Job) -> Result<Checkpoint> {
         }
         let are_both_queries = old_table.query.is_some() && new_table.query.is_some();
         let is_same_source = are_both_queries || old_table.name_at(Side::Source) == new_table.name_at(Side::Source);
-        if !is_same_source || old_table.watermark != new_table.watermark {
+        if !is_same_source
+            || !is_same_server(&old.job.source, &new_job.source)
+            || old_table.watermark != new_table.watermark
+        {
             return Err(Code::JobInUse.because(format_args!(
-                "the checkpoint of job {id} is {} in {} of {}, which means nothing for another table or column. \
+                "the checkpoint of job {id} is {} in {} of {}, which means nothing for another source, table or column. \
                  First DELETE jobs/{id}/checkpoint. After the update, PUT the value from which to go on",
                 quoted(value),
                 quoted(old_table.watermark.as_deref().unwrap_or_default()),
@@ -118,6 +124,11 @@ fn kept_checkpoint(stored: &StoredJob, new_job: &Job) -> Result<Checkpoint> {
         kept.set(&new_table.name, Some(value.to_owned()));
     }
     Ok(kept)
+}
+
+/// The login and the connector's settings may differ.
+fn is_same_server(one: &Endpoint, other: &Endpoint) -> bool {
+    one.link == other.link && one.url == other.url && one.schema == other.schema
 }
 
 /// Whether a watermark that a run of one job reaches would hold for the other.

@@ -6,7 +6,7 @@ use super::audit::Event;
 use super::binding::Authority;
 use super::rights::Operation;
 use super::runs::RunKey;
-use super::{Result, Service, names};
+use super::{Result, Service, names, who};
 use crate::data::access::{Action, Resource, ResourceKind};
 use crate::data::caller::Caller;
 use crate::data::control::lock;
@@ -105,9 +105,10 @@ impl Service {
         }
         self.runs.while_none_starts_or_ends(|| {
             let stored = self.stored_job(id)?;
+            let author = self.author_after_update(&stored, &update.content.job, caller, &event)?;
             self.keep_saved_job_in_step(&stored, &update)?;
             self.carry_checkpoint_over(&stored, &mut update)?;
-            self.repository.update_job(id, &update.content, update.saved_flags.as_ref(), &Stamp::now(caller.name()))
+            self.repository.update_job(id, &update.content, update.saved_flags.as_ref(), &Stamp::now(author.as_deref()))
         })?;
         self.audit.done(caller, &event, update.content.job.name.as_deref().unwrap_or_default());
         Ok(Verdict { created: None, findings })
@@ -141,6 +142,32 @@ impl Service {
 
     pub(super) fn stored_job(&self, id: i64) -> Result<StoredJob> {
         self.repository.find_job(id)?.ok_or_else(|| Code::JobNotFound.because(format_args!("there is no job {id}")))
+    }
+
+    /// A password file is read as its job's author. So nobody may become the author of a file that another user has
+    /// named: that user could have named one which only the new author can read.
+    fn author_after_update(
+        &self,
+        stored: &StoredJob,
+        job: &Job,
+        caller: &Caller,
+        event: &Event,
+    ) -> Result<Option<String>> {
+        let old = &stored.content.job;
+        let keeps_file = |side: &Side| {
+            job.endpoint(*side).password.is_some() && job.endpoint(*side).password == old.endpoint(*side).password
+        };
+        let Some(side) = Side::BOTH.into_iter().find(keeps_file) else { return Ok(caller.user.clone()) };
+        let is_only_renamed = *job == Job { name: job.name.clone(), ..old.clone() };
+        if is_only_renamed || caller.user == stored.updated.user || !self.access.is_enforced {
+            return Ok(stored.updated.user.clone());
+        }
+        let reason = format!(
+            "the file in {}.password is read as {}, who has named it. To change this job, name a file of your own",
+            side.name(),
+            who(stored.updated.user.as_deref())
+        );
+        Err(self.deny(caller, event, &reason))
     }
 
     fn authorize_links(&self, job: &Job, caller: &Caller) -> Result<()> {

@@ -16,7 +16,7 @@ impl Service {
     /// Starts recovery of every unfinished submission, and returns the recoveries that started.
     pub(super) fn begin_recovery(self: &Arc<Self>) -> Result<Vec<Arc<Run>>> {
         let mut begun = Vec::new();
-        for submission in self.repository.find_unfinished_submissions()? {
+        for submission in self.repository.find_unfinished_submissions(None)? {
             if let Some(run) = self.begin_recovery_of(&submission)? {
                 begun.push(run);
             }

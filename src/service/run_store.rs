@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 
 use tracing::{error, info, warn};
 
-use super::binding::Authority;
 use super::execution::event_of;
 use super::link_kinds::link_kind;
 use super::runs::Slot;
@@ -16,7 +15,7 @@ use crate::data::journal::JournalEntry;
 use crate::data::secret::Secrets;
 use crate::data::submission::{LogLine, Status, Submission};
 use crate::engine::{Journal, TransferSpec};
-use crate::job::Checkpoint;
+use crate::job::{Checkpoint, Side};
 use crate::repository::StoredRun;
 use crate::runner::{Conclusion, InterruptedRun, Outcome, RunRecord, RunStore};
 
@@ -30,15 +29,19 @@ pub(super) struct JobStore<'a> {
 }
 
 impl RunStore for JobStore<'_> {
-    /// A job has at most one interrupted run, since its next run waits until that run is recovered.
     fn interrupted_runs(&self, _next: &TransferSpec) -> error::Result<Vec<InterruptedRun<'_>>> {
         let repository = &self.service.repository;
-        let last = repository.find_last_submission_for_job(self.job_id).map_err(Error::storage)?;
-        let Some(submission) = last.filter(|submission| !submission.finished) else { return Ok(Vec::new()) };
-        let log = repository.find_log(submission.id).map_err(Error::storage)?;
-        let record =
-            SubmissionRecord { earlier_log: Some(log), ..SubmissionRecord::new(self.service, submission, self.slot) };
-        Ok(record.into_interrupted_run().map_err(Error::storage)?.into_iter().collect())
+        let mut runs = Vec::new();
+        // It need not be the last one, since a schedule records each start that was refused.
+        for submission in repository.find_unfinished_submissions(Some(self.job_id)).map_err(Error::storage)? {
+            let log = repository.find_log(submission.id).map_err(Error::storage)?;
+            let record = SubmissionRecord {
+                earlier_log: Some(log),
+                ..SubmissionRecord::new(self.service, submission, self.slot)
+            };
+            runs.extend(record.into_interrupted_run().map_err(Error::storage)?);
+        }
+        Ok(runs)
     }
 
     fn checkpoint(&self) -> error::Result<Checkpoint> {
@@ -76,7 +79,7 @@ impl<'a> SubmissionRecord<'a> {
             submission.clone()
         };
         if let Some(job_id) = submission.job_id {
-            secrets = self.service.secrets_for_recovery(job_id, &spec, &submission)?;
+            secrets = self.service.secrets_for_recovery(job_id, &spec)?;
         }
         let starter = self.slot.run.starter_of(&submission);
         let context = self.service.site.context(&starter, secrets, Arc::clone(&self.slot.run.control));
@@ -164,7 +167,7 @@ impl RunRecord for SubmissionRecord<'_> {
             // Keep this outcome out of the next run's log.
             tracing::info_span!(parent: None, "recovery", job = submission.job_id, submission = self.id)
                 .in_scope(|| self.log_outcome(&submission));
-            self.store(&submission)
+            self.service.runs.while_none_starts_or_ends(|| self.store(&submission))
         } else {
             self.log_outcome(&submission);
             self.slot.release_after(|| self.store(&submission))
@@ -175,24 +178,21 @@ impl RunRecord for SubmissionRecord<'_> {
 
 impl Service {
     /// A stored spec names its secrets and does not hold them. The job has them, if it still leads to the same target.
-    fn secrets_for_recovery(&self, job_id: i64, spec: &TransferSpec, submission: &Submission) -> Result<Secrets> {
+    fn secrets_for_recovery(&self, job_id: i64, spec: &TransferSpec) -> Result<Secrets> {
         let stored = self.stored_job(job_id)?;
         let job = &stored.content.job;
         if let Some(link_id) = job.target.link_id() {
             let link = self.link_with_secrets(link_id)?;
             return Ok(link_kind(link.connector_id)?.secrets_for(&link.inputs, &spec.sink));
         }
-        let author = Caller { user: stored.updated.user.clone(), ..Caller::default() };
-        let event = event_of("recover", submission);
-        let mut bound =
-            self.bind(job, Authority { caller: &author, author: &author, event: &event, is_stored: true })?;
-        let is_same_server = spec.sink.login().is_some_and(|then| Some(&then.url) == bound.job.target.url.as_ref());
-        if !is_same_server {
-            return Ok(Secrets::default());
+        let is_same_server = spec.sink.login().is_some_and(|then| Some(&then.url) == job.target.url.as_ref());
+        let mut secrets = Secrets::default();
+        if is_same_server {
+            let author = Caller { user: stored.updated.user.clone(), ..Caller::default() };
+            if let Err(error) = self.read_password_file(&mut job.target.clone(), Side::Target, &author, &mut secrets) {
+                warn!("{error}");
+            }
         }
-        if let Err(error) = self.read_password_files(&mut bound, &author) {
-            warn!("{error}");
-        }
-        Ok(bound.secrets)
+        Ok(secrets)
     }
 }

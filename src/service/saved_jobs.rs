@@ -84,7 +84,10 @@ impl Service {
             slot = self.keep_server_from_running(&record, Code::AlreadyRunning)?;
             self.expect_runnable_elsewhere(&record)?;
         }
-        let held = self.repository.hold_saved_job(name, holder, step, change, Stamp::now(None).epoch_ms)?;
+        // An update of the job writes back the checkpoint that it has read, so the two must not interleave.
+        let held = self.runs.while_none_starts_or_ends(|| {
+            self.repository.hold_saved_job(name, holder, step, change, Stamp::now(None).epoch_ms)
+        })?;
         drop(slot);
         if step == HoldStep::Take {
             self.audit.done(caller, &event, "");
@@ -132,8 +135,8 @@ impl Service {
                 Code::JobDisabled.because(format_args!("the job {name} is disabled on the server. Enable it first"))
             );
         }
-        let last = self.repository.find_last_submission_for_job(id)?;
-        if last.is_some_and(|last| !last.finished && !matches!(last.status, Status::Succeeded | Status::Failed)) {
+        let unfinished = self.repository.find_unfinished_submissions(Some(id))?;
+        if unfinished.iter().any(|run| !matches!(run.status, Status::Succeeded | Status::Failed)) {
             return Err(Code::AlreadyRunning.because(format_args!(
                 "the server has not recovered its last run of the job {name} yet. Try again later"
             )));

@@ -138,7 +138,8 @@ fn a_run_goes_on_without_a_state_directory() {
 fn a_spec_is_run_with_the_hadoop_files_that_it_names() {
     let database = Database::sqlite().with_rows(1);
     let workspace = Workspace::new();
-    let site = "<configuration><property><name>fs.defaultFS</name><value>ftp://elsewhere</value></property></configuration>";
+    let site =
+        "<configuration><property><name>fs.defaultFS</name><value>ftp://elsewhere</value></property></configuration>";
     workspace.write("conf/core-site.xml", site);
     let run = |hadoop: serde_json::Value| {
         let rows = serde_json::json!({ "kind": "table", "table": { "name": "t" } });

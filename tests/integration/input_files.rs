@@ -93,7 +93,7 @@ fn a_csv_header_is_matched_by_name() {
 #[test]
 fn text_that_would_be_misread_is_refused() {
     let target = Target::new();
-    target.assert_refuses(&file(TEXT.replace(',', "\t")), "", "--fields-terminated-by");
+    target.assert_refuses(&file(TEXT.replace(',', "\t")), "", "--input-fields-terminated-by");
     target.assert_refuses(&file(CSV), "", "line 1");
     target.assert_refuses(&file(CSV.replace("añ", "\"añ")), "--format csv", "line 2");
     target.assert_refuses(&file(CSV.replace("2020-02-29", "01/02/2020")), "--format csv", "01/02/2020");

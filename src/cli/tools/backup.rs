@@ -140,7 +140,7 @@ fn make_usable(file: &Path, settings: &Settings) -> Result<(Repository, Vec<Stri
     repository.check_backup()?;
     let repository = prepare_repository(repository, &settings.repository.with_upgrades(), &Translator)?;
     repository.purge_tokens(i64::MAX)?;
-    for mut submission in repository.find_unfinished_submissions()? {
+    for mut submission in repository.find_unfinished_submissions(None)? {
         submission.finish(Status::Unknown, Some(CAUGHT_RUNNING.to_owned()));
         repository.update_submission(&submission, None, &repository.find_log(submission.id)?)?;
     }

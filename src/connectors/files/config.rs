@@ -172,7 +172,7 @@ impl Config for FileSinkSpec {
 
     fn from_job(end: &End) -> Result<Self> {
         let options: WriteOptions = end.settings()?;
-        options.check_codec()?;
+        options.check_codec().map_err(|error| error.hint("Change {target.compression}"))?;
         let existing = match end.mode {
             Some(Mode::Replace) => ExistingTarget::Replace,
             Some(Mode::Append) => ExistingTarget::Append,

@@ -39,7 +39,7 @@ const BY_TOOL: [(&str, &str, &str); 6] = [
 ];
 
 /// The end of a field's path, and its flag.
-const SPELLED_OTHERWISE: [(&str, &str); 33] = [
+const SPELLED_OTHERWISE: [(&str, &str); 34] = [
     ("hadoop.overrides", "-D"),
     ("java_types", "--map-column-java"),
     ("parallelism", "-m"),
@@ -57,6 +57,7 @@ const SPELLED_OTHERWISE: [(&str, &str); 33] = [
     ("source.fields", "--jar-file"),
     ("source.format.delimiter", "--input-fields-terminated-by"),
     ("target.bulk_load", "--hbase-bulkload"),
+    ("target.compression", "--compression-codec"),
     ("target.create_table", "--hbase-create-table or --accumulo-create-table"),
     ("target.family", "--column-family"),
     ("target.new_table.column_types", "--map-column-hive"),

@@ -78,7 +78,7 @@ fn a_commit_in_doubt_holds_the_job_back_until_the_database_answers() {
     assert_eq!(daemon.outcome(job)["status"], "UNKNOWN");
     crash_and_restart(&mut daemon);
     assert_eq!(daemon.outcome(job)["status"], "UNKNOWN");
-    daemon.start_job(job).fails_with("DRIVER_0002", "not known yet whether the last run of job 1 committed");
+    daemon.start_job(job).fails_with("DRIVER_0002", "not known yet whether an earlier run committed");
 
     trap.relay.set_down(false);
     assert_eq!(daemon.run(job), 3);

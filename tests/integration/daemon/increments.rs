@@ -65,7 +65,7 @@ fn a_run_that_is_stopped_or_killed_leaves_the_last_value() {
 
     // As if the server had died between the commit and its own record of it.
     daemon.sql(
-        "DELETE FROM submissions WHERE id = 4; UPDATE job_inputs SET value = '\"2\"' WHERE name LIKE '%lastValue';
+        "DELETE FROM submissions WHERE id = 4; UPDATE jobs SET checkpoint = '{\"watermarks\": {\"t\": \"2\"}}';
          UPDATE submissions SET status = 'RUNNING', finished = false, mark = NULL WHERE id = 3",
     );
     assert_eq!(rows_written(&daemon.restarted().outcome(job)), 7);
@@ -74,7 +74,7 @@ fn a_run_that_is_stopped_or_killed_leaves_the_last_value() {
 }
 
 #[test]
-fn no_update_takes_back_a_mark_by_mistake_or_gives_it_to_another_table() {
+fn no_update_takes_back_a_watermark_by_mistake_or_gives_it_to_another_table() {
     let (daemon, database) = (BACKEND.start(""), Database::postgres().with_rows(9));
     let gate = Gate::close(&database, 5);
     database.execute("CREATE VIEW gated AS SELECT * FROM t WHERE gate(id)");
@@ -87,11 +87,11 @@ fn no_update_takes_back_a_mark_by_mistake_or_gives_it_to_another_table() {
     let read_before = daemon.get("v1/job/1");
     daemon.start_job(job).ok();
     gate.await_query();
-    daemon.call("PUT", "v1/job/1", &body("t").to_string()).fails_with("JDBCREPO_0022", "cannot change now");
+    daemon.call("PUT", "v1/job/1", &body("t").to_string()).fails_with("JDBCREPO_0022", "Wait for the run");
     daemon.save("PUT", "v1/job/1", &read_before);
     drop(gate);
     assert_eq!(rows_written(&daemon.outcome(job)), 9);
-    daemon.call("PUT", "v1/job/1", &read_before.to_string()).fails_with("JDBCREPO_0022", "Read it again");
+    daemon.call("PUT", "v1/job/1", &read_before.to_string()).fails_with("JDBCREPO_0022", "Read the job again");
     daemon.save("PUT", "v1/job/1", &daemon.get("v1/job/1"));
     assert_eq!(daemon.run(job), 0);
     daemon.save("PUT", "v1/job/1", &body("t"));
@@ -154,7 +154,7 @@ fn a_job_whose_last_commit_can_never_be_known_is_disabled() {
     let job = daemon.job((daemon.database_link(&database), &from), (1, &[("tableName", "copy")]), &[]);
     daemon.run(job);
     daemon.sql(r#"UPDATE submissions SET status = 'RUNNING', finished = false, mark = NULL, journal = replace(journal, '"committed"', '"writing"')"#);
-    assert_says(&daemon.restarted().outcome(job)["error-summary"], "make its mark \"3\"");
+    assert_says(&daemon.restarted().outcome(job)["error-summary"], "set its watermark to \"3\"");
     daemon.start_job(job).fails_with("DRIVER_0009", "disabled");
 }
 
@@ -197,7 +197,7 @@ fn a_folder_with_files_needs_append_mode() {
         )
     });
     daemon.run(refusing);
-    daemon.start_job(refusing).fails_with("GENERIC_HDFS_CONNECTOR_0007", "appendMode");
+    daemon.start_job(refusing).fails_with("GENERIC_HDFS_CONNECTOR_0007", "`mode: append`");
     daemon.run(adding);
     daemon.workspace.dataset("data/files/out").has_lines(["1", "1"]);
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::BACKEND;
 use super::fixture::*;
-use crate::support::Database;
+use crate::support::{Database, Workspace};
 
 /// The table `t` has the rows (1, 1) to (3, 3).
 struct Scene {
@@ -120,7 +120,8 @@ fn an_increment_into_a_replaced_folder_is_refused_from_every_front_end() {
     daemon.workspace.write("spec.json", spec.to_string());
     daemon.workspace.run("run spec.json").fails_with(REFUSAL);
 
-    let flags = format!("import {} --table t --incremental append --check-column id --delete-target-dir", database.login());
+    let flags =
+        format!("import {} --table t --incremental append --check-column id --delete-target-dir", database.login());
     let line = json!({ "line": format!("sqoop {flags}") });
     daemon.api_as("alice", "POST", "pasted-jobs", &line).is_problem(422, "--delete-target-dir");
     daemon.workspace.run(&flags).fails_with("--delete-target-dir");
@@ -141,6 +142,8 @@ fn only_runs_and_its_own_route_move_the_checkpoint() {
     scene.leaves(job, ["1,1", "2,2", "3,3", "4,4"]);
 
     daemon.try_to_amend(job, json!({ "tables": { "t": { "watermark": "v" } } })).is_problem(409, "checkpoint");
+    let other_database = json!({ "source": { "link": daemon.database_link(&scene.database) } });
+    daemon.try_to_amend(job, other_database).is_problem(409, "checkpoint");
     let path = format!("jobs/{job}/checkpoint");
     daemon.api_as("alice", "PUT", &path, &json!({ "watermarks": { "u": "1" } })).is_problem(422, "no table \"u\"");
     daemon.api_as("alice", "PUT", &path, &json!({ "watermarks": { "t": "3" } })).ok();
@@ -178,6 +181,18 @@ fn a_client_of_sqoop_2_keeps_the_fields_that_it_cannot_see() {
     wanted["tables"]["t"]["split_by"] = "v".into();
     assert_eq!(definition(), wanted);
     scene.leaves(job, ["2,2", "3,3"]);
+
+    set_input(&mut sqoops["job"]["to-config-values"], "toJobConfig.outputDirectory", "precious");
+    let verdict = daemon.save("PUT", &path, &sqoops);
+    assert!(findings(&verdict).concat().contains("would delete what the new target holds"), "{verdict}");
+    assert_eq!(definition(), wanted);
+}
+
+#[test]
+fn a_checkpoint_that_is_no_number_stops_the_run() {
+    let database = Database::sqlite().with_rows(2);
+    let flags = "--table t --incremental append --check-column id --last-value abc";
+    Workspace::new().import(&database, flags).fails_with("\"abc\" is not a number");
 }
 
 #[test]
@@ -190,7 +205,11 @@ fn a_mistake_is_named_by_its_field() {
         (json!({ "tables": { "u": {} } }), 422, "has one table"),
         (json!({ "target": { "formt": 1 } }), 422, "unknown field `formt`"),
         (json!({ "source": { "url": "jdbc:postgresql://127.0.0.1:1/other" } }), 422, "Leave out `source.url`"),
-        (json!({ "source": { "link": null, "url": "jdbc:postgresql://db/a?password=x" } }), 422, "cannot hold a password"),
+        (
+            json!({ "source": { "link": null, "url": "jdbc:postgresql://db/a?password=x" } }),
+            422,
+            "cannot hold a password",
+        ),
     ] {
         scene.try_import(fields).is_problem(status, cause);
     }

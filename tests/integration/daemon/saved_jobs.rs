@@ -30,7 +30,8 @@ impl Site {
     fn save(&self, flags: &str) {
         let login = format!("--connect {} --username ladle", self.database.url());
         let rows = "--table t --incremental append --check-column id";
-        self.job(&format!("--create nightly -- import {login} {rows} --target-dir {} {flags}", self.url("t"))).succeeds();
+        self.job(&format!("--create nightly -- import {login} {rows} --target-dir {} {flags}", self.url("t")))
+            .succeeds();
     }
 
     fn save_with_password_file(&self, flags: &str) {
@@ -109,7 +110,9 @@ fn a_change_of_the_job_changes_its_flags_or_is_refused() {
     let mut flags = site.daemon.api("GET", "saved-jobs/nightly", "").ok();
     flags["properties"]["db.table"] = "other".into();
     let hold = json!({ "holder": "me", "step": "take", "job": flags });
-    site.daemon.api_as("alice", "POST", "saved-jobs/nightly/hold", &hold).is_problem(422, "only a saved job's last value");
+    site.daemon
+        .api_as("alice", "POST", "saved-jobs/nightly/hold", &hold)
+        .is_problem(422, "only a saved job's last value");
 }
 
 #[test]
@@ -132,4 +135,23 @@ fn its_password_file_is_read_only_where_its_author_may_read() {
     site.save(&format!("--password-file file://{}", site.daemon.workspace.path("outside").display()));
     let refused = site.daemon.api("POST", "jobs/nightly/runs", "");
     assert!(refused.status >= 400 && refused.text.contains("ladle.local.roots"), "{}", refused.text);
+}
+
+#[test]
+fn nobody_becomes_the_reader_of_a_file_that_another_user_has_named() {
+    let daemon = BACKEND.start("ladle.authorization.enabled=true\nladle.administrators.users=root");
+    let job = json!({
+        "source": { "url": "jdbc:postgresql://127.0.0.1:1/shop", "password": { "file": "of-root" } },
+        "target": { "kind": "files" },
+        "tables": { "t": {} },
+    });
+    daemon.api_as("alice", "POST", "jobs", &job).ok();
+    let amend_as_root = |fields| {
+        let mut body = daemon.api("GET", "jobs/1", "").ok();
+        merge(&mut body, fields);
+        daemon.api_as("root", "PUT", "jobs/1", &body)
+    };
+    amend_as_root(json!({ "name": "renamed" })).ok();
+    assert_eq!(daemon.sql("SELECT updated_by FROM jobs"), "alice\n");
+    amend_as_root(json!({ "validate": true })).is_problem(403, "name a file of your own");
 }

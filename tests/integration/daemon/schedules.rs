@@ -180,7 +180,7 @@ fn a_run_has_the_rights_that_the_owner_has_at_its_tick() {
     let (link, mut job) =
         (created(&site.daemon.api_as("bob", "POST", "links", &of_bob).ok()), site.daemon.api("GET", "jobs/1", "").ok());
     grant("grant", "bob", "alice", "LINK", link);
-    job["to"]["link"] = link.into();
+    job["target"]["link"] = link.into();
     site.daemon.api_as("alice", "PUT", "jobs/1", &job).ok();
     site.schedule(json!({ "cron": "@hourly" }));
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::json_in;
-use crate::daemon::fixture::{Api, Daemon, created, findings, job_body};
+use crate::daemon::fixture::{Api, Daemon};
 use crate::support::{Database, Workspace};
 
 /// Each line or row, with the reason.

@@ -108,7 +108,6 @@ fn a_disabled_job_and_a_job_without_its_connector_do_not_start() {
 
 /// The release ran such a job, and each run deleted the rows of all runs before it.
 #[test]
-#[ignore = "the server still runs this job"]
 fn an_incremental_job_that_replaces_its_folder_is_refused() {
     let site = Site::start(BACKEND);
     site.shop(jobs::NEW_EVENTS);

@@ -216,6 +216,8 @@ fn postgres_settings(database: &Database) -> String {
 /// A link or a job, with each list of configs cut down to the inputs that have a value, as in `replies.json`.
 fn summary(entity: &Value) -> Map<String, Value> {
     let mut summary = entity.as_object().unwrap().clone();
+    // The release had no such key, and Sqoop's clients pass over it.
+    summary.remove("ladle-job");
     for value in summary.values_mut() {
         let Some(configs) = value.get("configs").unwrap_or(value).as_array() else { continue };
         let mut inputs = Map::new();

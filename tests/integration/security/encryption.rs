@@ -79,7 +79,9 @@ fn an_input_that_is_not_encrypted_is_refused() {
 fn a_repository_from_before_the_first_release_is_refused_and_left_as_it_is() {
     let (mut daemon, _database) = daemon_with_a_password("outdated");
     daemon.end_with(Signal::SIGTERM).succeeds();
-    daemon.sql("DELETE FROM __diesel_schema_migrations; INSERT INTO __diesel_schema_migrations (version) VALUES ('0001')");
-    daemon.invocation().run().fails_with("0006");
+    daemon.sql(
+        "DELETE FROM __diesel_schema_migrations; INSERT INTO __diesel_schema_migrations (version) VALUES ('0001')",
+    );
+    daemon.invocation().run().fails_with("older than any release");
     assert_eq!(daemon.sql("SELECT version FROM __diesel_schema_migrations"), "0001\n");
 }

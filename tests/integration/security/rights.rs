@@ -15,6 +15,10 @@ impl Api for User<'_> {
     fn call(&self, method: &str, path: &str, body: &str) -> Reply {
         self.0.send_as(self.1, method, path, body.as_bytes())
     }
+
+    fn call_api(&self, method: &str, path: &str, body: &str) -> Reply {
+        self.0.request_as(self.1, method, &format!("api/v1/{path}"), body.as_bytes())
+    }
 }
 
 fn principals(principal: &str) -> Value {

@@ -10,18 +10,8 @@ use super::fixture::*;
 use crate::daemon::runs::{HELD_ROWS, HeldJob};
 use crate::support::{Database, Invocation};
 
-const TABLES: [&str; 10] = [
-    "configurables",
-    "links",
-    "link_inputs",
-    "jobs",
-    "job_inputs",
-    "roles",
-    "role_members",
-    "privileges",
-    "saved_jobs",
-    "schedules",
-];
+const TABLES: [&str; 9] =
+    ["configurables", "links", "link_inputs", "jobs", "roles", "role_members", "privileges", "saved_jobs", "schedules"];
 
 fn contents(daemon: &Daemon) -> [BTreeSet<String>; TABLES.len()] {
     TABLES.map(|table| daemon.sql(&format!("SELECT * FROM {table}")).lines().map(str::to_owned).collect())
@@ -79,7 +69,7 @@ fn a_restored_incremental_job_does_not_repeat_rows_unasked() {
     daemon.tool("backup -o saved.db").succeeds();
     daemon.run(job);
     daemon.end_with(Signal::SIGTERM).succeeds();
-    daemon.tool("restore -i saved.db").succeeds().says("moved their mark: nightly.");
+    daemon.tool("restore -i saved.db").succeeds().says("moved their watermark: nightly.");
     daemon.restarted().start_job(job).fails_with("DRIVER_0009", "disabled");
 }
 

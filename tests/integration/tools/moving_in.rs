@@ -44,7 +44,7 @@ fn the_recorded_dumps_load_with_their_ids_and_their_jobs_run() {
             daemon.workspace.dataset("recorded/text").records
         );
         assert_loaded_as_by_sqoop(&database);
-        daemon.start_job(3).fails_with("GENERIC_HDFS_CONNECTOR_0007", "appendMode");
+        daemon.start_job(3).fails_with("GENERIC_HDFS_CONNECTOR_0007", "`mode: append`");
     }
 }
 

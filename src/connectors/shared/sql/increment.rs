@@ -61,6 +61,14 @@ pub fn narrow(
         IncrementMode::LastModified => (">=", "<"),
     };
     if let Some(after) = after {
+        // SQLite would find no number above such a text, and MySQL would take it for 0.
+        if column.kind.is_integer() && after.trim().parse::<f64>().is_err() {
+            return Err(Error::invalid(format!(
+                "the last value {} is not a number, and the column {} holds numbers. Correct it",
+                quoted(after),
+                quoted(name)
+            )));
+        }
         let lower = column.literal(session, &earlier(after, safeguards.overlap_seconds)?);
         selection.narrow(&format!("{key} {from} {lower}"));
         info!("Lower bound value: {}", on_one_line(&lower));

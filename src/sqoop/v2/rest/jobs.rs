@@ -6,6 +6,7 @@ use super::{catalogue, links};
 use crate::data::access::ResourceKind;
 use crate::data::fault::Code;
 use crate::data::findings::Findings;
+use crate::job::{Job, Mode, Side};
 use crate::repository::StoredJob;
 use crate::service::JobUpdate;
 use crate::settings::Dialect;
@@ -69,6 +70,15 @@ pub fn save_new(call: &Call, job: &SqoopJob, fields: Fields) -> Result<(Option<i
 /// Without `read_at`, the sender counts as having read `stored`, which has filled in what the body lacks.
 pub fn save_changed(call: &Call, job: &SqoopJob, stored: &StoredJob, read_at: Option<i64>) -> Result<[Findings; 3]> {
     let (content, mut sections) = job.to_job(Some(stored));
+    if replaces_another_target_unseen(job, &stored.content.job, &content.job) {
+        let [_, to, _] = &mut sections;
+        to.error(
+            "toJobConfig",
+            "this job has the mode replace, which these inputs cannot show, so it would delete what the new target \
+             holds. Change its target in the console or through /api/v1, or create a new job",
+        );
+        return Ok(sections);
+    }
     let update = JobUpdate {
         saved_flags: metastore::flags_after_update(&call.service, stored, &content, &call.caller)?,
         content,
@@ -77,6 +87,16 @@ pub fn save_changed(call: &Call, job: &SqoopJob, stored: &StoredJob, read_at: Op
     };
     job.place(&call.service.update_job(stored.id, update, &call.caller)?.findings, &mut sections);
     Ok(sections)
+}
+
+/// The sender sees "Append mode: No", which in Sqoop means that a folder with files is left alone.
+fn replaces_another_target_unseen(inputs: &SqoopJob, before: &Job, after: &Job) -> bool {
+    let replaces = |job: &Job| job.tables.iter().any(|table| job.mode_of(table) == Some(Mode::Replace));
+    let target = |job: &Job| {
+        let folders: Vec<_> = job.tables.iter().map(|table| job.target.folder(table.name_at(Side::Target))).collect();
+        (job.target.link.clone(), folders)
+    };
+    replaces(after) && target(before) != target(after) && !replaces(&inputs.to_job(None).0.job)
 }
 
 pub fn delete(call: &Call) -> Result<Answer> {

@@ -8,11 +8,25 @@ use super::fault::{Code, Fault};
 pub fn typed<T: serde::de::DeserializeOwned>(tree: Value) -> std::result::Result<T, String> {
     serde_path_to_error::deserialize(tree).map_err(|error| {
         let cause = error.inner().to_string();
-        match cause.rsplit_once(", expected ").filter(|_| cause.starts_with("invalid ")) {
-            Some((_, expected)) => format!("at {}, a value is not {expected}", error.path()),
-            None => format!("at {}, {cause}", error.path()),
+        if cause.starts_with("invalid ")
+            && let Some((_, expected)) = cause.rsplit_once(", expected ")
+        {
+            return format!("at {}, a value is not {}", error.path(), in_plain_words(expected));
         }
+        format!("at {}, {cause}", error.path())
     })
+}
+
+/// serde names the numbers by their types in Rust.
+fn in_plain_words(expected: &str) -> &str {
+    match expected {
+        "u8" => "a whole number from 0 to 255",
+        "a nonzero u16" => "a whole number from 1 to 65535",
+        "u16" | "u32" | "u64" | "usize" => "a whole number of 0 or more",
+        "a nonzero u32" | "a nonzero u64" => "a whole number of 1 or more",
+        "i32" | "i64" => "a whole number",
+        other => other,
+    }
 }
 
 /// Parses the body of a request. `advice` ends the error for one that is not UTF-8.

@@ -104,6 +104,7 @@ fn an_increment_into_a_replaced_folder_is_refused_from_every_front_end() {
 
     let mut sqoops = daemon.get(&format!("v1/job/{replacing}"));
     set_input(&mut sqoops["job"]["from-config-values"], "incrementalRead.checkColumn", "id");
+    set_input(&mut sqoops["job"]["from-config-values"], "incrementalRead.lastValue", "0");
     let verdict = daemon.save("PUT", &format!("v1/job/{replacing}"), &sqoops);
     assert!(findings(&verdict).concat().contains(REFUSAL), "{verdict}");
 

@@ -98,7 +98,7 @@ fn a_job_of_the_daemon_has_the_same_safeguards() {
     let job = daemon.job((files, &[("inputDirectory", "in")]), (tables, &[("tableName", "t")]), &[]);
     for (safeguards, status, cause) in [
         (json!({ "retrys": 1 }), 400, "unknown field `retrys`"),
-        (json!({ "retries": "many" }), 400, "safeguards.retries: invalid type"),
+        (json!({ "retries": "many" }), 400, "at safeguards.retries, a value is not a whole number from 0 to 255"),
         (json!({ "rejects": { "url": "file:///etc" } }), 422, "ladle.local.roots"),
         (json!({ "resume": true }), 422, "can be resumed"),
     ] {

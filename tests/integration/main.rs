@@ -18,6 +18,7 @@ mod hdfs;
 mod hive;
 mod input_files;
 mod input_folders;
+mod layout;
 mod loads;
 mod losses;
 mod manual;

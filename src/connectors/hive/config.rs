@@ -150,6 +150,11 @@ impl HiveTable {
         Self::new(end.endpoint.schema.as_deref(), end.name())
     }
 
+    /// A job takes what stands before the first dot for the database, so a name with a dot needs that in front.
+    fn name_in_job(&self) -> String {
+        if self.name.contains('.') { format!("{}.{}", self.database, self.name) } else { self.name.clone() }
+    }
+
     fn location(&self) -> Location {
         Location::Table { server: SITES_HIVE.to_owned(), schema: Some(self.database.clone()), name: self.name.clone() }
     }
@@ -177,7 +182,7 @@ impl Config for HiveSourceSpec {
     }
 
     fn to_job(&self, table: &mut Table) -> Endpoint {
-        table.from = Some(self.table.name.clone());
+        table.from = Some(self.table.name_in_job());
         self.table.endpoint(None, Settings::of(&self.options))
     }
 
@@ -222,7 +227,7 @@ impl Config for HiveSinkSpec {
     }
 
     fn to_job(&self, table: &mut Table) -> Endpoint {
-        table.to = Some(self.table.name.clone());
+        table.to = Some(self.table.name_in_job());
         table.mode = Some(if self.overwrite { Mode::Replace } else { Mode::Append });
         self.table.endpoint(self.server.as_ref(), Settings::of(&self.options))
     }

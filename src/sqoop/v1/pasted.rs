@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use regex::{Captures, Regex};
 use tracing::{info, warn};
 
 use super::portable::{self, OF_THE_MACHINE, PASSWORD_FLAGS, take_flags};
@@ -60,9 +61,7 @@ fn has_variable(value: &str) -> bool {
 
 /// From `sqoop TOOL ...`, `sqoop-TOOL ...`, `ladle TOOL ...` or `TOOL ...`, with or without a prompt and `TZ=` before it.
 fn invocation(line: &str) -> Result<(Invocation, Option<String>)> {
-    let line = line.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\u{a0}', " ");
-    // `shlex` would make an empty word of a line's continuation. Spaces after one are forgiven.
-    let line = regex::Regex::new(r"(\\\\)|\\[ \t]*\n").map_err(Error::internal)?.replace_all(&line, "$1");
+    let line = tidied(line.trim_start_matches('\u{feff}'))?;
     let words = shlex::split(&line).ok_or_else(|| Error::invalid("the line has a quote that is not closed"))?;
     let mut words = words.into_iter().peekable();
     words.next_if(|word| word == "$");
@@ -76,6 +75,34 @@ fn invocation(line: &str) -> Result<(Invocation, Option<String>)> {
         return Err(Error::invalid("the line must start with sqoop import or sqoop export"));
     }
     Ok((Invocation::of_words(&tool, &words.collect::<Vec<_>>(), &tools::command())?, time_zone))
+}
+
+/// Undoes what web pages and Windows do to the spaces and line ends between words. Quoted text stays as it is.
+///
+/// It also joins continued lines, of which `shlex` would make an empty word. Spaces after the backslash are forgiven.
+fn tidied(line: &str) -> Result<String> {
+    const CONTINUATION: &str = r"\\[\x20\t\xa0]*\r?\n";
+    let pattern = format!(
+        r#"(?sx)
+        (?<gap> (?: ^ | \r\n | \s ) (?: {CONTINUATION} )* \# [^\n]* | \r\n | \xa0 )
+        | (?<continuation> {CONTINUATION} )
+        | (?<double_quoted> " (?: \\. | [^"\\] )* " )
+        | '[^']*' | \\."#
+    );
+    let pieces = Regex::new(&pattern).map_err(Error::internal)?;
+    let in_double_quotes = Regex::new(&format!(r"(\\\\)|{CONTINUATION}")).map_err(Error::internal)?;
+    let tidy = |piece: &Captures| {
+        if piece.name("gap").is_some() {
+            " ".to_owned()
+        } else if piece.name("continuation").is_some() {
+            String::new()
+        } else if piece.name("double_quoted").is_some() {
+            in_double_quotes.replace_all(&piece[0], "$1").into_owned()
+        } else {
+            piece[0].to_owned()
+        }
+    };
+    Ok(pieces.replace_all(line, tidy).into_owned())
 }
 
 #[cfg(test)]
@@ -92,6 +119,18 @@ mod tests {
             format!("# nightly\r\nladle\u{a0}import \\ \r\n  {FLAGS} \\\r\n -P --keytab /nowhere --principal a"),
         ] {
             assert_eq!(read(&line).unwrap().spec, plain);
+        }
+    }
+
+    #[test]
+    fn quoted_text_is_read_as_a_shell_reads_it() {
+        for (typed, wanted) in [
+            ("'a\u{a0}b\r\nc \\\n # d'", "a\u{a0}b\r\nc \\\n # d"),
+            ("\"it's\u{a0}\\\r\na\\\\\nb\"", "it's\u{a0}a\\\nb"),
+            ("it\\'s#1\u{a0}# it's", "it's#1"),
+        ] {
+            let pasted = read(&format!("\r\n# Ann's\r\n# job\r\nsqoop import {FLAGS} --where {typed}")).unwrap();
+            assert_eq!(pasted.value_of("where"), Some(wanted));
         }
     }
 

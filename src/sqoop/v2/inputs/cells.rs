@@ -2,11 +2,12 @@
 
 use std::num::NonZeroU64;
 
+use super::names::{column_list, columns, quoted, unquoted};
 use super::{Connector, Editor, Lens, Part, choose, chosen};
 use crate::connectors::cells::config::{CellSettings, NullCells};
 use crate::data::catalogue::{Config, Input, InputKind};
 use crate::data::findings::Findings;
-use crate::data::inputs::{InputValue, Inputs, split_list};
+use crate::data::inputs::{InputValue, Inputs};
 use crate::job::Side::Target;
 use crate::service::link_kinds;
 
@@ -156,22 +157,19 @@ impl Place {
             }
         }
         let (Some(table), Some(family)) = (inputs.text(&self.table), inputs.text(&self.family)) else { return };
-        editor.set_name(Target, table);
+        editor.set_name(Target, &unquoted(table));
         editor.change_settings(Target, |settings: &mut CellSettings| {
-            family.clone_into(&mut settings.family);
-            let row_key = split_list(inputs.text(&self.row_key).unwrap_or_default());
-            settings.row_key = row_key.into_iter().map(str::to_owned).collect();
+            settings.family = unquoted(family);
+            settings.row_key = columns(inputs, &self.row_key);
             settings.create_table = inputs.boolean(&self.create) == Some(true);
         });
     }
 
     fn write(&self, editor: &Editor, inputs: &mut Inputs) {
         let settings: CellSettings = editor.settings(Target);
-        inputs.set_text(&self.table, editor.name(Target));
-        inputs.set_text(&self.family, Some(settings.family));
-        if !settings.row_key.is_empty() {
-            inputs.set_text(&self.row_key, Some(settings.row_key.join(",")));
-        }
+        inputs.set_text(&self.table, editor.name(Target).as_deref().map(quoted));
+        inputs.set_text(&self.family, Some(quoted(&settings.family)));
+        inputs.set_text(&self.row_key, column_list(&settings.row_key));
         inputs.set_switch(&self.create, settings.create_table);
     }
 }

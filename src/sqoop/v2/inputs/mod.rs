@@ -10,6 +10,7 @@ pub mod hdfs;
 mod hive;
 pub mod jdbc;
 pub mod missing;
+mod names;
 
 use serde::{Deserialize, Serialize};
 

@@ -145,8 +145,12 @@ fn read_input_format(inputs: &Inputs, editor: &mut Editor, findings: &mut Findin
     editor.change_settings(Source, |options: &mut ReadOptions| {
         let format = match inputs.text(&FROM_FORMAT) {
             Some(choice) => exact_format(choice, &options.format),
-            None if choices_for(&options.format) == (None, None) => options.format.clone(),
-            None => sqoop_text(),
+            None => match &options.format {
+                FileFormat::Sqoop2Csv { .. } | FileFormat::Parquet | FileFormat::Csv { .. } => sqoop_text(),
+                FileFormat::Sqoop2Sequence { .. } => FileFormat::Sqoop2Sequence { null_token: SQOOP2_NULL.to_owned() },
+                // No input of the source shows it, so its client cannot have meant to change it.
+                hidden => hidden.clone(),
+            },
         };
         options.format = with_null_token(format, [&FROM_OVERRIDE_NULL, &FROM_NULL], inputs, findings);
     });

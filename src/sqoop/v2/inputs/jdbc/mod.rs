@@ -3,11 +3,11 @@
 mod catalogue;
 
 pub use self::catalogue::*;
+use super::names::{column_list, columns, quoted, unquoted};
 use super::{Connector, Editor, Lens, Part};
 use crate::connectors::shared::sql::config::{Boundary, LoadOptions, SplitOptions, StageTable, TableName};
-use crate::data::catalogue::Input;
 use crate::data::findings::Findings;
-use crate::data::inputs::{Inputs, split_list};
+use crate::data::inputs::Inputs;
 use crate::job::Side::{Source, Target};
 use crate::job::{CONDITIONS, IncrementMode, Mode};
 use crate::service::link_kinds;
@@ -173,9 +173,14 @@ fn refuse_statement(inputs: &Inputs, _: &mut Editor, findings: &mut Findings) {
 fn read_target(inputs: &Inputs, editor: &mut Editor, findings: &mut Findings) {
     let schema = inputs.text(&TO_SCHEMA).map(unquoted);
     let is_cleared = inputs.boolean(&CLEAR_STAGE_TABLE) == Some(true);
+    // No input shows the staging table's schema. It follows the target's, unless the job has given it another.
+    let stage_schema = match editor.settings::<LoadOptions>(Target).stage {
+        Some(stage) if stage.table.schema != editor.job.target.schema => stage.table.schema,
+        _ => schema.clone(),
+    };
     let stage = inputs
         .text(&STAGE_TABLE)
-        .map(|name| StageTable { table: TableName { schema: schema.clone(), name: unquoted(name) }, is_cleared });
+        .map(|name| StageTable { table: TableName { schema: stage_schema, name: unquoted(name) }, is_cleared });
     if is_cleared && stage.is_none() {
         findings.error("toJobConfig", "shouldClearStageTable needs a stageTableName. Unset it");
     }
@@ -202,32 +207,4 @@ fn read_target_columns(inputs: &Inputs, editor: &mut Editor, _: &mut Findings) {
 
 fn write_target_columns(editor: &Editor, inputs: &mut Inputs) {
     inputs.set_text(&TO_COLUMNS, column_list(&editor.settings::<LoadOptions>(Target).columns));
-}
-
-fn columns(inputs: &Inputs, input: &Input) -> Vec<String> {
-    match inputs.text(input) {
-        None | Some("*") => Vec::new(),
-        Some(list) => split_list(list).into_iter().map(unquoted).collect(),
-    }
-}
-
-fn column_list(columns: &[String]) -> Option<String> {
-    if columns.is_empty() { None } else { Some(columns.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(",")) }
-}
-
-/// Sqoop 1.99.5 pastes names into SQL as they are, so its users put quotes around the odd ones.
-fn unquoted(name: &str) -> String {
-    let inside = |quote| name.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
-    inside('"').or_else(|| inside('`')).unwrap_or(name).to_owned()
-}
-
-/// Puts quotes around a name that would otherwise be read back as another.
-fn quoted(name: &str) -> String {
-    if name.contains('"') {
-        format!("`{name}`")
-    } else if name.contains([',', '`', '*']) || name.trim() != name {
-        format!("\"{name}\"")
-    } else {
-        name.to_owned()
-    }
 }

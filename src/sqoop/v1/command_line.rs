@@ -4,44 +4,34 @@ use serde_json::{Value, json};
 
 use super::portable::{self, PASSWORD_FLAGS, quietly, take_flags};
 use super::syntax::{Flag, Invocation, dashed};
-use super::{tools, write_flags};
+use super::tools;
+use super::write_flags::{self, NO_LOB_LIMIT, USUAL_STANZA};
+use crate::connectors::SinkSpec;
+use crate::connectors::files::config::FileSinkSpec;
+use crate::connectors::hive::config::HiveSinkSpec;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::secret::Secrets;
 use crate::engine::TransferSpec;
-use crate::job::Job;
+use crate::job::{Job, Side};
 
-/// What may differ without changing a row: the names of files, and what only spells out a default.
-const HARMLESS: [&str; 6] = [
-    "sink.naming",
-    "sink.record",
-    "sink.inline_lob_limit",
-    "sink.staging",
-    "source.increment.refuses_text",
-    "time_zone",
-];
+/// What may differ without changing a row: the names of files, a check, and the zone that `TZ` gives.
+const HARMLESS: [&str; 3] = ["target.naming", "refuse_text_watermark", "time_zone"];
 
 /// `spec` is what `job` resolves to. The command asks for each password that the job has in no file.
 pub fn write(spec: &TransferSpec, job: &Job) -> String {
     let Ok((tool, flags)) = flags_of(spec, job) else { return as_a_run(spec, job) };
-    let mut words = Vec::new();
-    for Flag { name, value } in &flags {
-        match value.as_deref().map(shlex::try_quote) {
-            None => words.push(dashed(name)),
-            Some(Ok(value)) => words.push(format!("{} {value}", dashed(name))),
-            Some(Err(_)) => return as_a_run(spec, job),
-        }
-    }
+    let line_of = |flag| shlex::try_join(words_of(flag).iter().map(String::as_str));
+    let Ok(lines) = flags.iter().map(line_of).collect::<Result<Vec<_>, _>>() else { return as_a_run(spec, job) };
     let zone = shlex::try_quote(&spec.time_zone).unwrap_or_default();
-    format!("TZ={zone} ladle {tool} {}", words.join(" \\\n  "))
+    format!("TZ={zone} ladle {tool} {}", lines.join(" \\\n  "))
 }
 
 /// The tool and the flags that do what `spec` does. The error names a field that no flag can set so.
 pub fn flags_of(spec: &TransferSpec, job: &Job) -> Result<(&'static str, Vec<Flag>)> {
     let (tool, flags) = write_flags::nearest(spec, job)?;
     // Reading them back proves that they say the same, whichever fields are added later.
-    let words: Vec<_> =
-        flags.iter().flat_map(|flag| [Some(dashed(&flag.name)), flag.value.clone()]).flatten().collect();
+    let words: Vec<_> = flags.iter().flat_map(words_of).collect();
     let mut invocation = Invocation::of_words(tool, &words, &tools::command())?;
     take_flags(&mut invocation, &PASSWORD_FLAGS);
     let (read_back, _) = quietly(|| portable::spec_of(&invocation))?;
@@ -51,15 +41,43 @@ pub fn flags_of(spec: &TransferSpec, job: &Job) -> Result<(&'static str, Vec<Fla
     }
 }
 
-/// The spec without its passwords and its machine, and with one spelling for settings that mean the same.
-fn comparable(spec: &TransferSpec) -> Result<Value> {
-    let (job, checkpoint) = spec.to_job()?;
-    let mut spec = TransferSpec::of(&job, &job.tables[0], &checkpoint)?;
-    spec.hadoop = HadoopSpec { overrides: spec.hadoop.overrides, ..HadoopSpec::default() };
-    for login in spec.source.login_mut().into_iter().chain(spec.sink.login_mut()) {
-        login.secret_properties.clear();
+fn words_of(Flag { name, value }: &Flag) -> Vec<String> {
+    match value {
+        None => vec![dashed(name)],
+        // As a word of its own, it could be taken for a flag.
+        Some(value) if value.starts_with('-') => vec![format!("{}={value}", dashed(name))],
+        Some(value) => vec![dashed(name), value.clone()],
     }
-    Ok(json!(spec))
+}
+
+/// The fields of the spec's job and of its table, without passwords and the machine's own settings.
+/// Settings that mean the same have one spelling.
+fn comparable(spec: &TransferSpec) -> Result<Value> {
+    let mut spec = spec.clone();
+    spec.hadoop = HadoopSpec { overrides: spec.hadoop.overrides, ..HadoopSpec::default() };
+    spec.also_accept([]);
+    match &mut spec.sink {
+        SinkSpec::Files(FileSinkSpec { options, .. }) => {
+            let limit = options.inline_lob_limit.unwrap_or(NO_LOB_LIMIT);
+            options.inline_lob_limit = options.format.has_lob_references().then_some(limit);
+            options.record.table = None;
+        }
+        SinkSpec::Hive(HiveSinkSpec { options, .. }) if options.sqoop_text.is_none() => {
+            options.new_table.stanza.get_or_insert_with(|| USUAL_STANZA.to_owned());
+        }
+        _ => {}
+    }
+    let (mut job, checkpoint) = spec.to_job()?;
+    let mut table = job.tables.remove(0);
+    for side in Side::BOTH {
+        table.set_name_at(side, Some(table.name_at(side).to_owned()));
+    }
+    let mut fields = json!(job);
+    for (name, value) in json!(table).as_object().into_iter().flatten() {
+        fields[name] = value.clone();
+    }
+    fields["checkpoint"] = json!(checkpoint.watermark(&table.name));
+    Ok(fields)
 }
 
 fn first_difference(path: &str, one: &Value, other: &Value) -> Option<String> {

@@ -19,7 +19,7 @@ use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
 use crate::formats::options::{FileFormat, TextOptions, WriteOptions, upper_case_booleans};
 
-const INLINE_LOB_BYTES: u64 = 16 << 20;
+pub const INLINE_LOB_BYTES: u64 = 16 << 20;
 
 #[derive(Args)]
 #[command(next_help_heading = "Files")]

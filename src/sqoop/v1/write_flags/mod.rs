@@ -1,17 +1,17 @@
 //! The flags that come nearest to a spec. They may say something else, so `command_line` reads them back.
 
+mod files;
+mod stores;
+
+pub use self::files::NO_LOB_LIMIT;
+pub use self::stores::USUAL_STANZA;
 use super::syntax::Flag;
-use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
-use crate::connectors::hive::config::{Creation, HiveSinkSpec};
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec, LoadMode, Rows, TableName};
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result};
-use crate::data::schema::Typing;
 use crate::data::yarn::Executor;
 use crate::engine::TransferSpec;
-use crate::formats::hive::types::HiveTypes;
-use crate::formats::options::{FileFormat, TextOptions};
 use crate::job::safeguards::Safeguards;
 use crate::job::{DEFAULT_MAPPERS, Endpoint, IncrementMode, Job};
 
@@ -22,31 +22,25 @@ pub fn nearest(spec: &TransferSpec, job: &Job) -> Result<(&'static str, Vec<Flag
         return Err(Error::invalid("its flags cannot hold the secrets of hadoop.overrides"));
     }
     for (key, value) in &spec.hadoop.overrides {
-        flags.value("D", Some(format!("{key}={value}")));
+        flags.setting(key, value);
     }
     let tool = match (&spec.source, &spec.sink) {
-        (SourceSpec::Database(source), SinkSpec::Files(sink)) => {
+        (SourceSpec::Database(source), sink) => {
             flags.login(&source.database, &job.source)?;
             flags.rows(source);
-            flags.folder(sink);
+            flags.import_target(sink, &job.target)?;
             "import"
         }
-        (SourceSpec::Database(source), SinkSpec::Hive(sink)) => {
-            flags.login(&source.database, &job.source)?;
-            flags.rows(source);
-            flags.hive_table(sink);
-            "import"
-        }
-        (SourceSpec::Files(source), SinkSpec::Database(sink)) => {
+        (source, SinkSpec::Database(sink)) => {
             flags.login(&sink.database, &job.target)?;
             flags.load(sink);
-            flags.value("export-dir", Some(&source.url));
-            flags.format(&source.options.format, "input-");
+            flags.export_source(source)?;
             "export"
         }
-        _ => return Err(Error::invalid("its flags cannot be written for this source and target")),
+        _ => return Err(no_such_tool()),
     };
-    flags.list("map-column-java", spec.java_types.iter().map(|(column, class)| format!("{column}={class:?}")));
+    let java_types = spec.java_types.iter().map(|(column, class)| format!("{}={class:?}", percent_encoded(column)));
+    flags.list("map-column-java", java_types);
     flags.unless_usual("num-mappers", spec.parallelism.splits, DEFAULT_MAPPERS);
     flags.list("accept", &spec.accept);
     flags.switch("strict", spec.strict);
@@ -54,6 +48,18 @@ pub fn nearest(spec: &TransferSpec, job: &Job) -> Result<(&'static str, Vec<Flag
     flags.value("executor", spec.executor.map(|executor| if executor == Executor::Yarn { "yarn" } else { "local" }));
     flags.safeguards(&spec.safeguards);
     Ok((tool, flags.0))
+}
+
+fn no_such_tool() -> Error {
+    Error::invalid("its flags cannot be written for this source and target")
+}
+
+/// Hides the signs that divide the value of `--map-column-java` or `--map-column-hive`, or that are decoded in it.
+fn percent_encoded(text: &str) -> String {
+    let encoded = |letter: char| {
+        if "%,=&+".contains(letter) { format!("%{:02X}", u32::from(letter)) } else { letter.to_string() }
+    };
+    text.chars().map(encoded).collect()
 }
 
 #[derive(Default)]
@@ -81,6 +87,33 @@ impl Flags {
     fn list(&mut self, flag: &str, items: impl IntoIterator<Item = impl ToString>) {
         let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
         self.unless_usual(flag, items.join(","), String::new());
+    }
+
+    fn setting(&mut self, key: &str, value: &str) {
+        self.value("D", Some(format!("{key}={value}")));
+    }
+
+    fn import_target(&mut self, sink: &SinkSpec, endpoint: &Endpoint) -> Result<()> {
+        match sink {
+            SinkSpec::Files(sink) => self.folder_to_write(sink),
+            SinkSpec::Hive(sink) => self.hive_table_to_write(sink),
+            SinkSpec::Cells(sink) => self.cells(sink),
+            _ => return Err(no_such_tool()),
+        }
+        // The flags for it take only the password itself.
+        if endpoint.password.is_some() || sink.login().is_some_and(|login| !login.secret_properties.is_empty()) {
+            return Err(Error::invalid("its flags cannot say this target.password"));
+        }
+        Ok(())
+    }
+
+    fn export_source(&mut self, source: &SourceSpec) -> Result<()> {
+        match source {
+            SourceSpec::Files(source) => self.folder_to_read(source),
+            SourceSpec::Hive(source) => self.hcatalog_table(&source.table, &source.options.partition),
+            _ => return Err(no_such_tool()),
+        }
+        Ok(())
     }
 
     fn table(&mut self, table: &TableName) {
@@ -124,34 +157,6 @@ impl Flags {
         }
     }
 
-    fn folder(&mut self, sink: &FileSinkSpec) {
-        self.value("target-dir", Some(&sink.url));
-        self.format(&sink.options.format, "");
-        self.value("compression-codec", sink.options.compression.map(|codec| codec.name()));
-        self.switch("append", sink.existing == ExistingTarget::Append);
-        self.switch("delete-target-dir", sink.existing == ExistingTarget::Replace);
-        if let Some(merge) = &sink.merge {
-            self.list("merge-key", &merge.key);
-        }
-    }
-
-    fn hive_table(&mut self, sink: &HiveSinkSpec) {
-        self.switch("hive-import", true);
-        self.value("hive-table", Some(format!("{}.{}", sink.table.database, sink.table.name)));
-        self.switch("hive-overwrite", sink.overwrite);
-        self.switch("create-hive-table", sink.options.creation == Creation::Always);
-        if sink.options.new_table.types == HiveTypes::Exact {
-            self.format(&FileFormat::Parquet, "");
-        }
-        if let Some(text) = &sink.options.sqoop_text {
-            self.text(text, &TextOptions { field_delimiter: '\u{1}', ..TextOptions::default() }, "");
-        }
-        for key in &sink.options.partition {
-            self.value("hive-partition-key", Some(&key.name));
-            self.value("hive-partition-value", key.value.as_ref());
-        }
-    }
-
     fn load(&mut self, sink: &DatabaseSinkSpec) {
         if sink.mode == LoadMode::Call {
             self.value("schema", sink.table.schema.as_ref());
@@ -169,37 +174,6 @@ impl Flags {
         if let Some(stage) = &sink.options.stage {
             self.value("staging-table", Some(&stage.table.name));
             self.switch("clear-staging-table", stage.is_cleared);
-        }
-    }
-
-    /// `prefix` is `input-` for the text that an export reads.
-    fn format(&mut self, format: &FileFormat, prefix: &str) {
-        match format {
-            FileFormat::SqoopText(text) => self.text(text, &TextOptions::default(), prefix),
-            FileFormat::SqoopParquet => self.switch("as-parquetfile", true),
-            FileFormat::SqoopAvro { .. } => self.switch("as-avrodatafile", true),
-            FileFormat::SqoopSequence => self.switch("as-sequencefile", true),
-            other if other.typing() == Typing::Exact => self.value("format", Some(other.name())),
-            _ => {}
-        }
-        if let FileFormat::Csv { delimiter } = format {
-            self.unless_usual(&format!("{prefix}fields-terminated-by"), spelled(*delimiter), spelled(','));
-        }
-    }
-
-    fn text(&mut self, text: &TextOptions, usual: &TextOptions, prefix: &str) {
-        let flag = |name: &str| format!("{prefix}{name}");
-        let literal = |token: &str| token.replace('\\', r"\\");
-        let encloser = if text.always_enclose { "enclosed-by" } else { "optionally-enclosed-by" };
-        self.unless_usual(&flag("fields-terminated-by"), spelled(text.field_delimiter), spelled(usual.field_delimiter));
-        self.unless_usual(&flag("lines-terminated-by"), spelled(text.record_delimiter), spelled('\n'));
-        self.value(&flag(encloser), text.encloser.map(spelled));
-        self.value(&flag("escaped-by"), text.escape.map(spelled));
-        self.unless_usual(&flag("null-string"), literal(&text.null_string), literal(&usual.null_string));
-        self.unless_usual(&flag("null-non-string"), literal(&text.null_non_string), literal(&usual.null_non_string));
-        match text.hive_delimiter_replacement.as_deref() {
-            Some("") => self.switch("hive-drop-import-delims", true),
-            replacement => self.value("hive-delims-replacement", replacement.map(literal)),
         }
     }
 
@@ -221,17 +195,10 @@ impl Flags {
         self.unless_usual("writers", safeguards.writers, usual.writers);
         self.switch("two-phase-commit", safeguards.two_phase_commit);
         if !safeguards.manifest {
-            self.value("D", Some("ladle.manifest=false"));
+            self.setting("ladle.manifest", "false");
         }
-        self.value("D", safeguards.manifest_root.as_ref().map(|root| format!("ladle.manifest.dir={root}")));
-    }
-}
-
-/// A delimiter as Sqoop's flags take it.
-fn spelled(letter: char) -> String {
-    match letter {
-        '\t' => r"\t".to_owned(),
-        letter if letter.is_control() => format!(r"\0{:02o}", u32::from(letter)),
-        letter => letter.to_string(),
+        if let Some(root) = &safeguards.manifest_root {
+            self.setting("ladle.manifest.dir", root);
+        }
     }
 }

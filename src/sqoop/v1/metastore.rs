@@ -89,7 +89,7 @@ pub fn flags_after_update(
 }
 
 /// `None` for a tool that moves no rows, and for flags that cannot be read.
-pub(super) fn as_job(saved: &SavedJob) -> Option<JobContent> {
+pub(in crate::sqoop) fn as_job(saved: &SavedJob) -> Option<JobContent> {
     let mut invocation = invocation_of(saved).ok()?;
     take_flags(&mut invocation, &OF_THE_MACHINE);
     let password_flag = take_flags(&mut invocation, &PASSWORD_FLAGS).pop();
@@ -122,7 +122,7 @@ pub(super) fn as_job(saved: &SavedJob) -> Option<JobContent> {
 }
 
 /// The saved job with the flags of `job`. It keeps its state, and the flags that only its users' machines need.
-pub(super) fn with_flags_of(saved: &SavedJob, job: &Job) -> error::Result<SavedJob> {
+pub(in crate::sqoop) fn with_flags_of(saved: &SavedJob, job: &Job) -> error::Result<SavedJob> {
     let [table] = &job.tables[..] else { return Err(Error::invalid("its flags name exactly one table")) };
     if Side::BOTH.iter().any(|side| job.endpoint(*side).link.is_some()) {
         return Err(Error::invalid("its flags cannot name a link"));

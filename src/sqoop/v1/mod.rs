@@ -25,7 +25,7 @@ pub mod names;
 mod options;
 mod output;
 mod passwords;
-mod pasted;
+pub(super) mod pasted;
 pub mod pasting;
 mod portable;
 mod record_class;

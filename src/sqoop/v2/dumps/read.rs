@@ -41,7 +41,7 @@ fn read_json(path: &Path) -> Result<Value> {
     serde_json::from_str(&text).map_err(|cause| Error::invalid(format!("it is not valid JSON: {cause}")))
 }
 
-fn read_dump(dump: &Value) -> wire::Result<Arrivals> {
+pub(in crate::sqoop) fn read_dump(dump: &Value) -> wire::Result<Arrivals> {
     let not_a_dump =
         |_| Code::BadRequest.because("it is not a dump of repositorydump: it lacks metadata, links or jobs");
     let root = Fields::of_body(dump).map_err(not_a_dump)?;

@@ -60,7 +60,7 @@ fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
 }
 
 /// Each object has a line to itself, so that the file can be searched and compared.
-fn write_json(file: &mut dyn Write, archive: &Archive, include_sensitive: bool) -> io::Result<()> {
+pub(in crate::sqoop) fn write_json(file: &mut dyn Write, archive: &Archive, include_sensitive: bool) -> io::Result<()> {
     let link_names: Names = archive.links.iter().filter_map(|link| Some((link.id, link.name.clone()?))).collect();
     let job_names: Names =
         archive.jobs.iter().filter_map(|job| Some((job.id, job.content.job.name.clone()?))).collect();

@@ -203,7 +203,10 @@ impl Site {
                     }
                 }
                 // What a patch has set, the inputs now show.
-                if recorded.to_string().contains("specConfig.changes") {
+                if recorded["name"]
+                    .as_str()
+                    .is_some_and(|name| name.starts_with("patch-") || name.starts_with("pasted-"))
+                {
                     for (part, inputs) in &mut found {
                         if let Some(inputs) = inputs.as_object_mut() {
                             inputs.retain(|name, _| wanted[part].get(name).is_some());

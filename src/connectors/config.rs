@@ -129,6 +129,11 @@ pub trait SourceConfig: Config {
 }
 
 pub trait SinkConfig: Config {
+    /// The modes that every target of this kind has, whatever its settings.
+    fn modes() -> &'static [Mode]
+    where
+        Self: Sized;
+
     fn capabilities(&self) -> TargetCapabilities;
 
     /// Says what a run does to the target, for a plan.

@@ -10,11 +10,20 @@ use super::shared::login::{DatabaseSpec, kind_of_url};
 use super::shared::sql::{self, Database};
 use super::{Console, RunContext, cells, files, hive, hosts_of, jdbc, mysql, postgres, sqlite};
 use crate::data::error::{Error, Result, quoted};
-use crate::job::{Endpoint, Table};
+use crate::job::{Endpoint, Mode, Table};
 
 /// Declares the enum of one side's connectors. Each line has the variant, its `kind`, its resolved settings, and the
 /// settings that a job's endpoint can have. Without a `kind`, the first connector that claims the URL gets it.
 macro_rules! connectors {
+    (@own SourceConfig $($unused:tt)+) => {};
+    (@own SinkConfig $name:ident { $($(#[$only:meta])* $kind:literal, $spec:ty;)+ }) => {
+        impl $name {
+            /// For each kind, the modes that a job can write it in.
+            pub fn modes_by_kind() -> Vec<(&'static str, &'static [Mode])> {
+                vec![$($(#[$only])* ($kind, <$spec>::modes()),)+]
+            }
+        }
+    };
     ($(#[$doc:meta])* $name:ident: $config:ident { $($(#[$only:meta])* $variant:ident = $kind:literal, $spec:ty, $settings:ty;)+ }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +75,8 @@ macro_rules! connectors {
                 vec![$($(#[$only])* ($kind, generator.subschema_for::<$settings>()),)+]
             }
         }
+
+        connectors!(@own $config $name { $($(#[$only])* $kind, $spec;)+ });
 
         impl Deref for $name {
             type Target = dyn $config;

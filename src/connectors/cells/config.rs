@@ -210,6 +210,10 @@ impl Config for CellSinkSpec {
 }
 
 impl SinkConfig for CellSinkSpec {
+    fn modes() -> &'static [Mode] {
+        &[Mode::Append]
+    }
+
     fn capabilities(&self) -> TargetCapabilities {
         let common = Capabilities {
             noun: "a table of HBase or Accumulo",
@@ -220,7 +224,7 @@ impl SinkConfig for CellSinkSpec {
         };
         TargetCapabilities {
             common,
-            modes: &[Mode::Append],
+            modes: Self::modes(),
             default_mode: Some(Mode::Append),
             writer_mib: 2,
             ..TargetCapabilities::default()

@@ -219,6 +219,10 @@ impl Config for FileSinkSpec {
 }
 
 impl SinkConfig for FileSinkSpec {
+    fn modes() -> &'static [Mode] {
+        &[Mode::Create, Mode::Fill, Mode::Replace, Mode::Append, Mode::Merge]
+    }
+
     fn capabilities(&self) -> TargetCapabilities {
         let mut common = folder_capabilities(&self.url);
         let limits_file_size = self.options.max_file_bytes.is_some();
@@ -227,7 +231,7 @@ impl SinkConfig for FileSinkSpec {
         }
         TargetCapabilities {
             common,
-            modes: &[Mode::Create, Mode::Fill, Mode::Replace, Mode::Append, Mode::Merge],
+            modes: Self::modes(),
             default_mode: Some(Mode::Fill),
             can_resume: !limits_file_size,
             checks_rows_on_yarn: true,

@@ -261,10 +261,14 @@ impl Config for HiveSinkSpec {
 }
 
 impl SinkConfig for HiveSinkSpec {
+    fn modes() -> &'static [Mode] {
+        &[Mode::Append, Mode::Replace]
+    }
+
     fn capabilities(&self) -> TargetCapabilities {
         TargetCapabilities {
             common: Capabilities { takes_login: self.server.is_some(), ..hive_capabilities() },
-            modes: &[Mode::Append, Mode::Replace],
+            modes: Self::modes(),
             replaces_partitions: true,
             checks_rows_on_yarn: true,
             duplicates_repeated_rows: !self.overwrite && self.options.creation != Creation::Replace,

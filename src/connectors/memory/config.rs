@@ -97,10 +97,14 @@ impl SourceConfig for MemorySpec {
 }
 
 impl SinkConfig for MemorySpec {
+    fn modes() -> &'static [Mode] {
+        &[Mode::Append]
+    }
+
     fn capabilities(&self) -> TargetCapabilities {
         TargetCapabilities {
             common: capabilities(),
-            modes: &[Mode::Append],
+            modes: Self::modes(),
             default_mode: Some(Mode::Append),
             duplicates_repeated_rows: true,
             writer_mib: 1,

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::link_bodies::kind_name;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::catalogue::{Config, Input, InputKind};
+use crate::job::Mode;
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
 use crate::service::link_kinds::link_kind;
@@ -23,6 +24,15 @@ pub struct Catalogue {
     sources: BTreeMap<&'static str, Schema>,
     /// By kind: the JSON Schema of the settings that a job's target can have.
     targets: BTreeMap<&'static str, Schema>,
+    /// By kind: the modes that a job's target has.
+    modes: BTreeMap<&'static str, Vec<TargetMode>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TargetMode {
+    name: Mode,
+    /// Whether a table in this mode must give `key`.
+    needs_key: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -73,7 +83,12 @@ pub fn get(_: &Call) -> Result<Answer> {
         driver: forms(driver::PART.configs),
         sources: SourceSpec::settings_schemas(&mut generator).into_iter().collect(),
         targets: SinkSpec::settings_schemas(&mut generator).into_iter().collect(),
+        modes: SinkSpec::modes_by_kind().into_iter().map(|(kind, modes)| (kind, target_modes(modes))).collect(),
     })
+}
+
+fn target_modes(modes: &[Mode]) -> Vec<TargetMode> {
+    modes.iter().map(|&mode| TargetMode { name: mode, needs_key: mode.needs_key() }).collect()
 }
 
 fn forms(configs: &[Config]) -> Vec<Form> {

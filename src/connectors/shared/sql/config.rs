@@ -339,6 +339,10 @@ impl Config for DatabaseSinkSpec {
 }
 
 impl SinkConfig for DatabaseSinkSpec {
+    fn modes() -> &'static [Mode] {
+        &[Mode::Append, Mode::Upsert, Mode::Update, Mode::Call]
+    }
+
     fn capabilities(&self) -> TargetCapabilities {
         let mut common = database_capabilities(&self.database);
         if self.database.is_bridged() {
@@ -349,7 +353,7 @@ impl SinkConfig for DatabaseSinkSpec {
         }
         TargetCapabilities {
             common,
-            modes: &[Mode::Append, Mode::Upsert, Mode::Update, Mode::Call],
+            modes: Self::modes(),
             has_two_phase_commit: self.mode == LoadMode::Insert && self.options.stage.is_none(),
             duplicates_repeated_rows: matches!(self.mode, LoadMode::Insert | LoadMode::Call),
             writer_mib: 2,

@@ -1,5 +1,6 @@
 //! The web console, in a real browser.
 
+mod editing;
 mod pages;
 mod signing_in;
 mod working;

@@ -24,7 +24,7 @@ fn a_user_with_a_ticket_makes_and_runs_a_job_that_another_cannot_see() {
     alice.fill("name", "disk").press("Save").shows("The link is saved");
 
     alice.press("Browse").press(TABLE).shows("note").press("Import this table");
-    alice.fill("toJobConfig.outputDirectory", "out").fill("throttlingConfig.numExtractors", "1");
+    alice.fill("to", "out").fill("parallelism.splits", "1");
     alice.press("Preview").shows(VALUE).shows("The plan").press("Save").shows("The job is saved").shows(TABLE);
     database.execute(&format!(
         r#"ALTER TABLE "{TABLE}" RENAME TO rows; INSERT INTO rows VALUES (0, 'held');

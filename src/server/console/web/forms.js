@@ -1,15 +1,12 @@
-// Forms, and those that are made from a connector's own inputs.
+// Forms, and those that are made from the inputs of a link.
 
 import { Problem } from "./api.js";
 import { fill, h } from "./dom.js";
-import { attempt, facts, notice, row, soft, stack } from "./parts.js";
-import { moment, sentence } from "./words.js";
+import { attempt, notice, row, soft, stack } from "./parts.js";
+import { sentence } from "./words.js";
 
 /** These come first, in this order. The others are folded away until they have a value or a finding. */
-const USUAL = [
-  "connectionString", "server", "zookeepers", "instance", "username", "password", "uri",
-  "schemaName", "tableName", "columnFamily", "inputDirectory", "outputDirectory", "format", "numExtractors",
-];
+const USUAL = ["connectionString", "server", "zookeepers", "instance", "username", "password", "uri"];
 
 let lastId = 0;
 
@@ -81,7 +78,7 @@ function editor(described, value) {
     time: { type: "datetime-local", step: "0.001", title: "In UTC" },
   };
   const control = options.length ? select(name, [["", "Not set"], ...options], shown)
-    : name.endsWith(".sql") || shown.includes("\n") ? h("textarea", { name, rows: 3 }, shown) : input(name, shown, looks[kind]);
+    : shown.includes("\n") ? h("textarea", { name, rows: 3 }, shown) : input(name, shown, looks[kind]);
   /** @type {Record<string, (text: string) => Value>} */
   const parsers = { boolean: (text) => text === "true", integer: Number, time: (text) => Date.parse(`${text}Z`) };
   // An input that is empty on purpose, such as the word for NULL, stays so.
@@ -89,11 +86,10 @@ function editor(described, value) {
   return { control, read };
 }
 
-/** The inputs of a link, of one end of a job, or of the driver. */
+/** The inputs of a link. */
 export class Inputs {
-  /** @param {string} section As findings name it. @param {Form[]} forms @param {Values} values */
-  constructor(section, forms, values) {
-    this.section = section;
+  /** @param {Form[]} forms @param {Values} values */
+  constructor(forms, values) {
     const rank = (/** @type {Input} */ { name }) => USUAL.indexOf(name.split(".")[1] ?? "");
     this.fields = forms.flatMap((form) => form.inputs).map((described) => {
       const { control, read } = editor(described, values[described.name]);
@@ -110,12 +106,6 @@ export class Inputs {
     this.element = stack(this.general, shown.map((it) => it.element), this.fold);
   }
 
-  /** @param {string} name The part after the dot. */
-  control(name) {
-    const found = this.fields.find((it) => it.name.endsWith(`.${name}`))?.control;
-    return found instanceof HTMLInputElement ? found : undefined;
-  }
-
   /** @returns {Values} */
   read() {
     return Object.fromEntries(this.fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
@@ -123,34 +113,33 @@ export class Inputs {
 
   /** Puts each finding beside its input. @param {Finding[]} findings */
   show(findings) {
-    const own = findings.filter(({ section }) => section === this.section);
     for (const { name, control, finding } of this.fields) {
-      const found = own.filter(({ subject }) => subject === name);
+      const found = findings.filter(({ subject }) => subject === name);
       fill(finding, found.map((it) => h("span", it.is_error ? "bad" : "warn", sentence(it.message))));
       control.ariaInvalid = found.some((it) => it.is_error) ? "true" : null;
       this.fold.open ||= found.length > 0 && this.fold.contains(control);
     }
-    const general = own.filter(({ subject }) => !this.fields.some(({ name }) => name === subject));
+    const general = findings.filter(({ subject }) => !this.fields.some(({ name }) => name === subject));
     fill(this.general, general.map((it) => notice(it.is_error ? "bad" : "warn", sentence(it.message))));
   }
 }
 
 /**
- * Shows the findings of an answer, or of a refusal, in the forms that they are about.
+ * Shows the findings of an answer, or of a refusal, in the form that they are about.
  * @template T
- * @param {Inputs[]} sections @param {Promise<T & { findings?: Finding[] }>} asked
+ * @param {{ show: (findings: Finding[]) => void }} inputs @param {Promise<T & { findings?: Finding[] }>} asked
  */
-export async function checking(sections, asked) {
-  const show = (/** @type {Finding[]} */ findings = []) => sections.forEach((section) => section.show(findings));
+export async function checking(inputs, asked) {
+  inputs.show([]);
   try {
     const answer = await asked;
-    show(answer.findings);
+    inputs.show(answer.findings ?? []);
     return answer;
   } catch (problem) {
     if (!(problem instanceof Problem && problem.findings.length)) {
       throw problem;
     }
-    show(problem.findings);
+    inputs.show(problem.findings);
     /** @type {HTMLElement | null} */ (document.querySelector("[aria-invalid]"))?.focus();
     throw new Error("Some inputs need a change. Each is marked above", { cause: problem });
   }
@@ -158,18 +147,3 @@ export async function checking(sections, asked) {
 
 /** @param {string} done @param {Finding[]} warnings */
 export const saved = (done, warnings) => [notice("good", done), warnings.map((it) => notice("warn", sentence(it.message)))];
-
-/** The inputs that have a value, to be read. @param {Form[]} forms @param {Values} values @param {[string, Child][]} first */
-export function summary(forms, values, first = []) {
-  const shown = (/** @type {Input} */ { kind }, /** @type {Value | undefined} */ value) => {
-    if (typeof value === "object") {
-      return h("code", {}, Object.entries(value).map((entry) => entry.join(" = ")).join("\n"));
-    } else if (typeof value === "boolean") {
-      return value ? "Yes" : "No";
-    }
-    return value !== undefined && (kind === "time" ? moment(new Date(value).toISOString()) : String(value));
-  };
-  /** @type {[string, Child][]} */
-  const pairs = forms.flatMap((form) => form.inputs).map((it) => [it.label, shown(it, values[it.name])]);
-  return facts([...first, ...pairs]);
-}

@@ -5,6 +5,16 @@ type Value = string | number | boolean | Record<string, string>;
 type Values = Record<string, Value>;
 type Status = "BOOTING" | "RUNNING" | "SUCCEEDED" | "FAILED" | "FAILURE_ON_SUBMIT" | "UNKNOWN";
 
+/** An object whose fields a JSON Schema describes, or such a schema. */
+type Json = Record<string, any>;
+
+/** What a form needs to know of a JSON Schema. A variant is one of several objects, told apart by their `kind`. */
+interface Shape {
+  type: "text" | "character" | "number" | "boolean" | "choice" | "list" | "map" | "object" | "variant" | "any";
+  help: string; isOptional: boolean; fallback?: any; minimum?: number; maximum?: number;
+  choices: { value: string; help: string; shape?: Shape }[]; fields: Record<string, Shape>; required: string[]; item?: Shape;
+}
+
 interface Session { user: string | null; is_administrator: boolean; time_zone: string; version: string }
 /** What a page gets. `key` is the id in its address, and `signal` tells that the user has left it. */
 interface Visit { key: string; query: URLSearchParams; session: Session; signal: AbortSignal }
@@ -12,16 +22,20 @@ interface Listing<T> { total: number; items: T[] }
 
 interface Input { name: string; kind: string; choices: string[]; label: string; help: string }
 interface Form { name: string; label: string; help: string; inputs: Input[] }
-interface Connector { name: string; link: Form[]; from: Form[]; to: Form[] }
-interface Catalogue { connectors: Connector[]; driver: Form[] }
+interface Connector { name: string; kind: string; link: Form[] }
+interface Catalogue {
+  connectors: Connector[]; sources: Record<string, Json>; targets: Record<string, Json>;
+  modes: Record<string, { name: string; needs_key: boolean }[]>;
+}
 interface Finding { section: string; subject: string; is_error: boolean; message: string }
 interface Checked { id: number; findings: Finding[]; works?: boolean | null }
 
 interface Link { id: number; name: string | null; connector: string; enabled: boolean; inputs: Values; owner: string | null }
-interface End { link: number; connector: string; inputs: Values }
-interface Job {
-  id: number; name: string | null; enabled: boolean; from: End; to: End; driver: Values; owner: string | null;
-  updated: number;
+type Side = "source" | "target";
+interface Checkpoint { watermarks: Record<string, string> }
+interface Job extends Json {
+  id: number; name: string | null; enabled: boolean; source: Json; target: Json; tables: Record<string, Json | null>;
+  checkpoint: Checkpoint; obstacle: string | null; owner: string | null;
 }
 interface JobLine {
   id: number; name: string | null; owner: string | null; enabled: boolean; source: string | null;

@@ -62,6 +62,9 @@ export const nameOf = (noun, { id, name }) => name ?? `${noun} ${id}`;
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 
+/** @param {string} name Of a field, such as `split_by`. */
+export const labelOf = (name) => (name === "url" ? "URL" : name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " "));
+
 /** @type {Record<string, string>} */
 const CONNECTORS = {
   "generic-jdbc-connector": "Database",

@@ -1,55 +1,12 @@
 // Makes, clones or changes a job: in a form, or from a pasted command.
 
-import { all, get, send, withQuery } from "../api.js";
+import { all, get, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { Inputs, checking, field, form, input, saved, select } from "../forms.js";
+import { checking, field, form, input, saved } from "../forms.js";
+import { JobEditor } from "../job-editor.js";
+import { loadModel } from "../job-model.js";
 import { action, card, cell, empty, go, heading, link, notice, soft, stack, table } from "../parts.js";
-import { DATABASE, counted, kindOf, nameOf, sentence } from "../words.js";
-
-/** For a new job. @type {Record<string, Values>} */
-const GOOD_TARGETS = { "hdfs-connector": { "toJobConfig.format": "PARQUET" } };
-
-/** A choice of link, and the inputs of its connector. */
-class EndEditor {
-  /** @param {"from" | "to"} side @param {Link[]} links @param {Catalogue} catalogue @param {Partial<End>} given */
-  constructor(side, links, catalogue, given) {
-    const formsOf = (/** @type {Link | undefined} */ chosen) => catalogue.connectors.find((it) => it.name === chosen?.connector)?.[side] ?? [];
-    const offered = links.filter((it) => formsOf(it).length);
-    const usual = offered.find((it) => (it.connector === DATABASE) === (side === "from"));
-    this.choice = select(side, offered.map((it) => [String(it.id), `${nameOf("Link", it)} (${kindOf(it.connector)})`]), given.link ?? usual?.id);
-    const chosen = () => offered.find((it) => String(it.id) === this.choice.value);
-    const start = () => (side === "to" && GOOD_TARGETS[chosen()?.connector ?? ""]) || {};
-    this.inputs = new Inputs(side, formsOf(chosen()), given.inputs ?? start());
-    this.tables = h("datalist", { id: `${side}-tables` });
-    const holder = stack(this.inputs.element);
-    let connector = chosen()?.connector;
-    this.choice.addEventListener("change", () => {
-      if (connector !== chosen()?.connector) {
-        connector = chosen()?.connector;
-        this.inputs = new Inputs(side, formsOf(chosen()), start());
-        fill(holder, this.inputs.element);
-      }
-    });
-    holder.addEventListener("focusin", ({ target }) => target === this.inputs.control("tableName") && connector === DATABASE && this.offerTables());
-    const lacks = given.link !== undefined && !offered.some((it) => it.id === given.link);
-    this.element = card(side === "from" ? "From" : "To",
-      lacks && notice("warn", `You may not use link ${given.link}. Saving puts the one below in its place.`),
-      field("Link", this.choice), holder, this.tables);
-  }
-
-  /** A failure shows in the preview, so here it only leaves the list empty. */
-  async offerTables() {
-    this.inputs.control("tableName")?.setAttribute("list", this.tables.id);
-    const path = withQuery(`links/${this.choice.value}/tables`, { schema: this.inputs.control("schemaName")?.value });
-    /** @type {Table[]} */
-    const tables = await send("GET", path).catch(() => []);
-    fill(this.tables, tables.map(({ name }) => h("option", { value: name })));
-  }
-
-  read() {
-    return { link: Number(this.choice.value), inputs: this.inputs.read() };
-  }
-}
+import { counted, nameOf, sentence } from "../words.js";
 
 /** @param {Preview} preview */
 function previewCards({ source, target, columns, splits, heading: names, rows }) {
@@ -68,42 +25,54 @@ function previewCards({ source, target, columns, splits, heading: names, rows })
   ];
 }
 
+/**
+ * A job between the usual links. For a table from the table browser it replaces, so that no second run doubles the rows.
+ * @param {URLSearchParams} query @param {Link[]} links @param {import("../job-model.js").Model} model
+ */
+function newJob(query, links, model) {
+  const first = (/** @type {Side} */ side, /** @type {string} */ usual) => {
+    const offered = model.linksFor(side, links);
+    return (offered.find((it) => model.kindOfLink(it) === usual) ?? offered[0])?.id;
+  };
+  const name = query.get("table");
+  return {
+    name,
+    source: { link: Number(query.get("link")) || first("source", "database"), schema: query.get("schema") ?? undefined },
+    target: { link: first("target", "files") },
+    tables: name ? { [name]: { mode: "replace" } } : {},
+  };
+}
+
 /** @param {Visit} visit */
 export async function jobFormPage({ key, query }) {
-  const model = key || query.get("clone");
-  /** @type {[Link[], Catalogue, Job | null]} */
-  const [links, catalogue, old] = await Promise.all([all("links"), get("connectors"), model ? get(`jobs/${Number(model)}`) : null]);
-  if (!links.length) {
+  const original = key || query.get("clone");
+  /** @type {[Link[], import("../job-model.js").Model, Job | null]} */
+  const [links, model, old] = await Promise.all([all("links"), loadModel(), original ? get(`jobs/${Number(original)}`) : null]);
+  if (!old && !links.length) {
     const starts = [link("/links/new", "Create a link", "button primary"), link("/jobs/paste", "Paste a Sqoop command", "button")];
     return [heading("New job"), card(null, empty("A job needs links", "Create one for the database, and one for the files.", starts))];
   }
-  const chosen = [["fromJobConfig.schemaName", query.get("schema")], ["fromJobConfig.tableName", query.get("table")]];
-  const browsed = { link: Number(query.get("link")) || undefined, inputs: Object.fromEntries(chosen.filter(([, value]) => value)) };
-  const from = new EndEditor("from", links, catalogue, old?.from ?? browsed);
-  const to = new EndEditor("to", links, catalogue, old?.to ?? {});
-  const driver = new Inputs("driver", catalogue.driver, old?.driver ?? {});
-  const name = input("name", old ? (key ? old.name : `${nameOf("Job", old)} copy`) : query.get("table"));
-  const ask = (/** @type {string} */ method, /** @type {string} */ path) => {
-    const job = { name: name.value, from: from.read(), to: to.read(), driver: driver.read(), updated: key ? old?.updated : null };
-    return checking([from.inputs, to.inputs, driver], send(method, path, job));
-  };
+  const start = old && !key ? { ...old, name: `${nameOf("Job", old)} copy` } : old ?? newJob(query, links, model);
+  const editor = new JobEditor(model, links, start, !key);
+  const ask = (/** @type {string} */ method, /** @type {string} */ path, /** @type {Json} */ job) => checking(editor, send(method, path, job));
   const save = async () => {
     /** @type {Checked} */
-    const { id, findings } = await (key ? ask("PUT", `jobs/${key}`) : ask("POST", "jobs"));
+    const { id, findings } = await (key ? ask("PUT", `jobs/${key}`, { ...editor.read(), checkpoint: undefined }) : ask("POST", "jobs", editor.read()));
     go(`/jobs/${id}`, saved("The job is saved.", findings));
   };
   const previewed = stack();
   const preview = async () => {
     fill(previewed);
-    fill(previewed, previewCards(await ask("POST", "previews")));
+    fill(previewed, previewCards(await ask("POST", "previews", editor.read())));
     previewed.scrollIntoView({ block: "start" });
   };
-  const content = [
-    h("div", "columns", from.element, to.element),
-    h("div", "columns", card("Job", field("Name", name, "Scripts can start the job by this name.")), card("How it runs", driver.element)),
-  ];
   const more = (/** @type {Element} */ outlet) => [action("Preview", outlet, preview), link(key ? `/jobs/${key}` : "/jobs", "Cancel", "button")];
-  return [heading(key && old ? `Edit ${nameOf("Job", old)}` : "New job"), form("Save", save, content, more), previewed];
+  return [
+    heading(key && old ? `Edit ${nameOf("Job", old)}` : "New job"),
+    old?.obstacle && notice("warn", sentence(`This needs a correction: ${old.obstacle}`)),
+    form("Save", save, editor.element, more),
+    previewed,
+  ];
 }
 
 export async function pastePage() {

@@ -1,13 +1,15 @@
 // One job: what it does, when it runs, and how its runs went.
 
-import { get, send } from "../api.js";
+import { all, get, send } from "../api.js";
 import { barChart } from "../charts.js";
 import { fill, h } from "../dom.js";
-import { summary } from "../forms.js";
+import { STATE, linkOf, loadModel, placeLabel, sideOfField, tableOf } from "../job-model.js";
 import {
   action, badge, card, confirmDeletion, dialog, empty, facts, go, heading, link, live, notice, soft, stack, status, table, titled, when,
 } from "../parts.js";
-import { count, counted, duration, elapsed, kindOf, moment, nameOf, roughly, sentence } from "../words.js";
+import { escaped, isDefault } from "../shapes.js";
+import { count, counted, duration, elapsed, kindOf, labelOf, moment, nameOf, roughly, sentence } from "../words.js";
+import { checkpointCard } from "./checkpoint.js";
 
 const CHARTED_RUNS = 60;
 
@@ -53,11 +55,65 @@ function scheduleCard(id, { schedule, next }) {
   ]) : h("p", "soft", "It runs only when someone starts it."));
 }
 
-/** @param {string} title @param {End} end @param {Form[]} forms */
-async function endCard(title, end, forms) {
-  // A job can be shared without its links.
-  const name = await get(`links/${end.link}`).then((found) => link(`/links/${end.link}`, nameOf("Link", found)), () => `Link ${end.link}`);
-  return card(title, summary(forms, end.inputs, [["Link", [name, soft(` (${kindOf(end.connector)})`)]]]));
+/**
+ * The fields that differ from their defaults, with those of an inner object after its own name.
+ * @param {Shape | undefined} shape @param {Json} values @param {string} [prefix]
+ * @returns {[string, Child][]}
+ */
+function settings(shape, values, prefix = "") {
+  return Object.entries(values).flatMap(([name, value]) => {
+    const own = shape?.fields[name];
+    const label = prefix ? `${prefix}: ${name.replaceAll("_", " ")}` : labelOf(name);
+    if (isDefault(own, value)) {
+      return [];
+    } else if (own?.type === "variant" && value.kind) {
+      const { kind, ...rest } = value;
+      return [[label, kind], ...settings(own.choices.find((it) => it.value === kind)?.shape, rest, label)];
+    } else if (own?.type === "object") {
+      const inner = settings(own, value, label);
+      return inner.length || !own.isOptional ? inner : [[label, "Yes"]];
+    }
+    return [[label, inWords(value)]];
+  });
+}
+
+/** @param {unknown} value @returns {string} */
+function inWords(value) {
+  if (Array.isArray(value)) {
+    return value.map(inWords).join(value.some((item) => typeof item === "object") ? "\n" : ", ");
+  } else if (value && typeof value === "object") {
+    return Object.entries(value).map(([name, inner]) => `${name} = ${inWords(inner)}`).join(", ");
+  } else if (typeof value === "boolean") {
+    return value ? "Yes" : "No";
+  }
+  return typeof value === "string" && value.length <= 1 ? escaped(value) : String(value);
+}
+
+/** @param {Job} job @param {Side} side @param {import("../job-model.js").Model} model @param {Link[]} links */
+function endCard(job, side, model, links) {
+  const { link: reference, ...endpoint } = job[side];
+  const [name, table] = tableOf(job);
+  const found = linkOf(job[side], links);
+  const kind = model.kindOf(job[side], found);
+  const mode = table.mode ?? job.mode;
+  const ofTable = Object.entries(table).filter(([field]) => sideOfField(field) === side && !["from", "to", "mode", side].includes(field));
+  const { format, ...ofConnector } = { ...endpoint, ...table[side] };
+  const shape = model.endShape(side, kind);
+  return card(side === "source" ? "From" : "To", facts([
+    ["Link", found ? [link(`/links/${found.id}`, nameOf("Link", found)), soft(` (${kindOf(found.connector)})`)] : reference && String(reference)],
+    [placeLabel(kind), side === "source" ? !table.query && (table.from ?? name) : table.to ?? name],
+    ["Mode", side === "target" && mode && model.modeInWords(mode)],
+    ...settings(model.table, Object.fromEntries(ofTable)),
+    ["Format", side === "target" && isDefault(shape.fields.format, format) && shape.fields.format?.fallback?.kind],
+    ...settings(shape, { format, ...ofConnector }),
+  ]));
+}
+
+/** @param {Job} job @param {Shape} shape */
+function runningCard(job, shape) {
+  const shownElsewhere = [...STATE, "name", "source", "target", "tables", "mode"];
+  const pairs = settings(shape, Object.fromEntries(Object.entries(job).filter(([name]) => !shownElsewhere.includes(name))));
+  return pairs.length > 0 && card("How it runs", facts(pairs));
 }
 
 /** @param {number} id */
@@ -70,21 +126,20 @@ async function showCommandLine(id) {
     const isCopied = await navigator.clipboard?.writeText(line).then(() => true, () => false);
     fill(outlet, isCopied ? notice("good", "Copied.") : notice("busy", "It is selected. Press Ctrl-C to copy it."));
   };
-  const advice = h("p", "soft", "It asks for the passwords. It does not move this job's last value.");
+  const advice = h("p", "soft", "It asks for the passwords. It does not move this job's checkpoint.");
   dialog("As a command line", [text, advice, outlet], () => action("Copy", outlet, copy, "primary"));
 }
 
 /** @param {Visit} visit */
 export async function jobPage({ key, signal }) {
-  /** @type {[Job, Catalogue]} */
-  const [job, catalogue] = await Promise.all([get(`jobs/${key}`), get("connectors")]);
+  /** @type {[Job, import("../job-model.js").Model, Link[]]} */
+  const [job, model, links] = await Promise.all([get(`jobs/${key}`), loadModel(), all("links")]);
   const [address, name, outlet] = [`jobs/${job.id}`, nameOf("Job", job), stack()];
-  const formsOf = (/** @type {"from" | "to"} */ side) => catalogue.connectors.find((it) => it.name === job[side].connector)?.[side] ?? [];
-  const ends = await Promise.all([endCard("From", job.from, formsOf("from")), endCard("To", job.to, formsOf("to"))]);
+  const ends = [endCard(job, "source", model, links), endCard(job, "target", model, links)];
   const start = async () => go(`/runs/${(await send("POST", `${address}/runs`)).id}`);
   const toggle = async () => {
     const current = await get(address);
-    await send("PUT", address, { ...current, enabled: !job.enabled });
+    await send("PUT", address, { ...current, checkpoint: undefined, enabled: !job.enabled });
     go(`/${address}`);
   };
   const remove = () => confirmDeletion(`Delete ${name}?`, "Its runs and its schedule go with it. The data that it has moved stays.",
@@ -99,12 +154,15 @@ export async function jobPage({ key, signal }) {
         link(`/${address}/edit`, "Edit", "button"),
         link(`/jobs/new?clone=${job.id}`, "Clone", "button"),
         action("Command line", outlet, () => showCommandLine(job.id)),
-        action(job.enabled ? "Disable" : "Enable", outlet, toggle),
+        // Enabling saves the job, which would clear its obstacle with nothing corrected.
+        !job.obstacle && action(job.enabled ? "Disable" : "Enable", outlet, toggle),
         action("Delete", outlet, remove, "danger")),
       history(runs),
       runList(runs),
+      await checkpointCard(job, outlet),
       scheduleCard(job.id, schedule),
     ], running ? 1000 : 5000];
   });
-  return [outlet, changing, h("div", "columns", ends), Object.keys(job.driver).length > 0 && card("How it runs", summary(catalogue.driver, job.driver))];
+  const obstacle = job.obstacle && notice("bad", sentence(`This job cannot run until it is edited and saved: ${job.obstacle}`));
+  return [outlet, obstacle, changing, h("div", "columns", ends), runningCard(job, model.job)];
 }

@@ -39,7 +39,7 @@ export async function linkFormPage({ key }) {
   const name = input("name", old?.name, { autofocus: !old });
   const kind = select("connector", connectors.map((it) => [it.name, kindOf(it.name)]), old?.connector ?? DATABASE);
   const enabled = select("enabled", [["true", "Enabled"], ["false", "Disabled: its jobs do not start"]], old?.enabled);
-  const inputsOfKind = () => new Inputs("link", connectors.find((it) => it.name === kind.value)?.link ?? [], old?.inputs ?? {});
+  const inputsOfKind = () => new Inputs(connectors.find((it) => it.name === kind.value)?.link ?? [], old?.inputs ?? {});
   let inputs = inputsOfKind();
   const holder = stack(inputs.element);
   kind.addEventListener("change", () => fill(holder, (inputs = inputsOfKind()).element));
@@ -47,7 +47,7 @@ export async function linkFormPage({ key }) {
   /** @param {string} method @param {string} path @returns {Promise<Checked>} */
   const ask = (method, path) => {
     const body = { id: old?.id, name: name.value, connector: old?.connector ?? kind.value, enabled: enabled.value === "true", inputs: inputs.read() };
-    return checking([inputs], send(method, path, body));
+    return checking(inputs, send(method, path, body));
   };
   const save = async () => go("/links", saved("The link is saved.", (await (old ? ask("PUT", `links/${key}`) : ask("POST", "links"))).findings));
   const test = async (/** @type {Element} */ outlet) => {

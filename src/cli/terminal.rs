@@ -12,7 +12,8 @@ use crate::client::Http;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
 use crate::data::losses::{Acceptance, CountedLoss};
-use crate::engine::{self, Summary, TransferSpec};
+use crate::data::yarn::Executor;
+use crate::engine::{self, Site, Summary, TransferSpec};
 use crate::runner::{self, ForegroundStore, JournalFiles};
 use crate::sqoop::remote::{Connect, ServerUrl};
 use crate::sqoop::v1::context::{RunMode, ToolContext};
@@ -55,9 +56,11 @@ impl Terminal {
         Ok(())
     }
 
-    /// The server resolves and validates the spec, since its paths mean something only there.
+    /// The spec is sent with its paths as they were typed, since they mean something only on the server.
     fn run_on(&self, server: &ServerUrl, transfer: &Transfer, context: &ToolContext) -> Result<()> {
         let started = Instant::now();
+        // The server validates it too, but could not name the flags.
+        engine::resolve(transfer.job, transfer.table, transfer.checkpoint, &AnyServer)?;
         let mut spec = TransferSpec::of(transfer.job, transfer.table, transfer.checkpoint)?;
         if spec.time_zone.is_empty() {
             spec.time_zone = engine::system_time_zone();
@@ -111,6 +114,19 @@ impl Host for Terminal {
 
     fn conclude_scans(&self, are_complete: bool, context: &ToolContext) -> Result<()> {
         self.scans.conclude(are_complete, &context.settings.accept)
+    }
+}
+
+/// A site of which nothing is known.
+struct AnyServer;
+
+impl Site for AnyServer {
+    fn locate(&self, path: &str) -> Result<String> {
+        Ok(path.to_owned())
+    }
+
+    fn default_executor(&self) -> Executor {
+        Executor::Local
     }
 }
 

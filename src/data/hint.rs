@@ -30,6 +30,7 @@ pub type Wording<'a> = &'a dyn Fn(Field) -> String;
 impl Display for Field<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.value {
+            Some(value) if self.path == "accept" => write!(f, "`accept: [{value}]`"),
             Some(value) => write!(f, "`{}: {value}`", self.path),
             None => write!(f, "`{}`", self.path),
         }
@@ -95,7 +96,7 @@ mod tests {
     #[test]
     fn a_users_value_is_not_taken_for_a_placeholder() {
         let hint = Hint::with_value("Give {accept=}, {mode=append} or {where}", "null:{key}");
-        assert_eq!(hint.to_string(), "Give `accept: null:{key}`, `mode: append` or `where`");
+        assert_eq!(hint.to_string(), "Give `accept: [null:{key}]`, `mode: append` or `where`");
         assert_eq!(hint.worded(&|field| format!("--{}", field.path)), "Give --accept, --mode or --where");
     }
 }

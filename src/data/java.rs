@@ -139,10 +139,11 @@ impl RecordField {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RecordName {
-    /// `None` for a query.
+    /// The table that the class is named after. Leave it out for a query.
     pub table: Option<String>,
+    /// The Java package of the record class.
     pub package: Option<String>,
-    /// Without its package. By default it is made from the table's name.
+    /// The name of the record class, without its package. By default it is made from the table's name.
     pub class: Option<String>,
 }
 

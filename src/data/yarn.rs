@@ -33,8 +33,9 @@ pub fn is_job_setting(key: &str) -> bool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Executor {
-    /// Threads of the process that has the spec.
+    /// Threads of the process that runs the job.
     Local,
+    /// Tasks of a job on YARN.
     Yarn,
 }
 

@@ -11,6 +11,7 @@ mod retry;
 mod run;
 mod scan;
 mod spec;
+mod spec_fields;
 mod stopwatch;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ pub use self::resolve::{Site, extract_secrets, resolve};
 pub use self::run::Summary;
 pub use self::scan::{Scan, scan};
 pub use self::spec::{SPEC_VERSION, TransferSpec};
+pub use self::spec_fields::spec_field;
 pub use self::verify::{verify_by_manifests, verify_by_source};
 pub use self::yarn::run_task;
 pub use crate::bridge::Java;

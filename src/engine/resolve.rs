@@ -36,7 +36,7 @@ pub fn resolve(job: &Job, table: &Table, checkpoint: &Checkpoint, site: &dyn Sit
     if spec.time_zone.is_empty() {
         spec.time_zone = system_time_zone();
     }
-    Zone::named(&spec.time_zone)?;
+    Zone::named(&spec.time_zone).map_err(|error| error.hint("Correct {time_zone}"))?;
 
     let source = spec.source.capabilities();
     let target = spec.sink.capabilities();

@@ -33,7 +33,7 @@ macro_rules! formats {
 formats! {
     /// Sqoop 1's delimited text.
     SqoopText(TextOptions) => super::text::SqoopText,
-    /// Sqoop 2's text. Its NULL is [`SQOOP2_NULL`] unless a job overrides it.
+    /// Sqoop 2's text. It writes NULL as the word NULL, unless a job names another.
     Sqoop2Csv { #[serde(default = "sqoop2_null")] null_token: String } => super::text::SQOOP2_CSV,
     /// The lines of Sqoop 2's text, as the keys of a SequenceFile.
     Sqoop2Sequence { #[serde(default = "sqoop2_null")] null_token: String } => super::text::SQOOP2_SEQUENCE,

@@ -114,7 +114,7 @@ fn kept_checkpoint(stored: &StoredJob, new_job: &Job) -> Result<Checkpoint> {
         {
             return Err(Code::JobInUse.because(format_args!(
                 "the checkpoint of job {id} is {} in {} of {}, which means nothing for another source, table or column. \
-                 First DELETE jobs/{id}/checkpoint. After the update, PUT the value from which to go on",
+                 Reset it first (DELETE jobs/{id}/checkpoint), and after the update set the value from which to go on",
                 quoted(value),
                 quoted(old_table.watermark.as_deref().unwrap_or_default()),
                 quoted(old_table.name_at(Side::Source)),

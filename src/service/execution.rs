@@ -12,6 +12,7 @@ use super::runs::{Slot, StopRequest};
 use super::{Result, Service, who};
 use crate::data::control::lock;
 use crate::data::error::{self, ErrorKind};
+use crate::data::hint::Field;
 use crate::data::report::Report;
 use crate::data::report::ReportedError;
 use crate::data::stamp::rfc_3339;
@@ -104,9 +105,11 @@ impl Service {
         if let Err(fault) = self.repository.put_report(submission.id, &report) {
             warn!("The run has no report: {fault}");
         }
+        let has_job = submission.job_id.is_some();
+        let wording = |field: Field| if has_job { field.to_string() } else { engine::spec_field(field) };
         let error = match result {
             Ok(summary) => {
-                submission.warnings = summary.worded_warnings(&|field| field.to_string());
+                submission.warnings = summary.worded_warnings(&wording);
                 for warning in &submission.warnings {
                     warn!("{warning}");
                 }
@@ -120,7 +123,7 @@ impl Service {
                 format!("{error} by {}", who(caller.as_deref()))
             }
             (ErrorKind::Stopped, Some(StopRequest::Shutdown)) => format!("{error} because the server was shut down"),
-            _ => error.to_string(),
+            _ => error.worded(&wording),
         });
     }
 }

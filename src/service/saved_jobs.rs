@@ -98,7 +98,8 @@ impl Service {
     /// Takes a job over from command-line runs. Call this with the job's slot held, before the server runs the job.
     pub(super) fn take_over_saved_job(&self, job_id: i64) -> Result<()> {
         match self.repository.take_over_saved_job(job_id, Stamp::now(None).epoch_ms)? {
-            Some(saved) if saved.state.is_in_doubt => Err(Code::AlreadyRunning.because(format_args!(
+            // Not `AlreadyRunning`, for which a schedule would skip its tick and show no failure.
+            Some(saved) if saved.state.is_in_doubt => Err(Code::JobInUse.because(format_args!(
                 "a run of the saved job {} from the command line was cut off in its commit. \
                  Run it there once more with `job --exec`, which recovers that run",
                 quoted(&saved.name)

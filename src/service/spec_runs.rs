@@ -11,6 +11,7 @@ use super::runs::RunKey;
 use super::{Result, Service};
 use crate::data::access::{Resource, ResourceKind};
 use crate::data::caller::Caller;
+use crate::data::error::Error;
 use crate::data::fault::Code;
 use crate::data::report::Report;
 use crate::data::secret::Secrets;
@@ -52,7 +53,8 @@ impl Service {
         let mut bound = self.bind(&job, Authority { caller, author: caller, event, is_stored: false })?;
         bound.expect_no_errors()?;
         bound.job.accept_as_the_site_does(&self.site.accept);
-        let spec = engine::resolve(&bound.job, bound.table(), &checkpoint, &self.site_for(&bound, caller))?;
+        let spec = engine::resolve(&bound.job, bound.table(), &checkpoint, &self.site_for(&bound, caller))
+            .map_err(|error| Error::new(error.kind, error.worded(&engine::spec_field)))?;
         Ok((spec, bound.secrets))
     }
 

@@ -27,7 +27,7 @@ pub struct JobState {
     pub enabled: Option<bool>,
     /// Where the next run starts. Can be set for a new job. After that, only runs and /jobs/{job}/checkpoint change it.
     pub checkpoint: Option<Checkpoint>,
-    /// Why a migrated job cannot run until it is corrected and saved. Read-only.
+    /// Why a job that was moved in cannot run. An update clears it by changing the job, or by leaving this field out.
     pub obstacle: Option<String>,
     /// The user who created the job. Read-only.
     pub owner: Option<String>,

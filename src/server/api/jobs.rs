@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::checked;
 use super::job_bodies::{JobBody, JobState};
 use super::link_bodies::{Checked, plain_name};
+use crate::data::findings::Findings;
 use crate::job::Checkpoint;
 use crate::repository::{JobContent, StoredJob};
 use crate::server::call::{Call, Result};
@@ -63,12 +64,18 @@ pub fn update(call: &Call) -> Result<Answer> {
     let (mut content, state) = read(call)?;
     let stored = call.service.job_to_update(id, &call.caller)?;
     content.checkpoint = Checkpoint::default();
-    if stored.content.obstacle.is_none() {
-        content.spelling.clone_from(&stored.content.spelling);
+    let is_sent_back = content.job == stored.content.job && state.obstacle == stored.content.obstacle;
+    let mut findings = Findings::default();
+    if is_sent_back && stored.content.obstacle.is_some() {
+        findings.warn("obstacle", "it stays until the job is corrected, or is sent without it");
+    } else {
+        if stored.content.obstacle.is_none() {
+            content.spelling.clone_from(&stored.content.spelling);
+        }
+        let saved_flags = metastore::flags_after_update(&call.service, &stored, &content, &call.caller)?;
+        let update = JobUpdate { content, sets_checkpoint: false, read_at: state.updated, saved_flags };
+        findings = call.service.update_job(id, update, &call.caller)?.findings;
     }
-    let saved_flags = metastore::flags_after_update(&call.service, &stored, &content, &call.caller)?;
-    let update = JobUpdate { content, sets_checkpoint: false, read_at: state.updated, saved_flags };
-    let mut findings = call.service.update_job(id, update, &call.caller)?.findings;
     if state.checkpoint.is_some_and(|sent| sent != stored.content.checkpoint) {
         findings.warn("checkpoint", format_args!("an update leaves it as it is. To set it, PUT jobs/{id}/checkpoint"));
     }

@@ -1,6 +1,6 @@
 //! `ladle import-all-tables`: one job, with a table for each that the database lists.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
 
 use clap::Args;
@@ -24,7 +24,7 @@ use crate::data::losses::{Acceptance, Losses};
 use crate::data::schema::{Column, column_position};
 use crate::engine::{self, Summary, TransferSpec};
 use crate::formats::options::{FileFormat, WriteOptions};
-use crate::job::{Checkpoint, DEFAULT_MAPPERS, Job, Settings, Table};
+use crate::job::{Checkpoint, DEFAULT_MAPPERS, Job, Settings, Side, Table};
 use crate::runner::{self, TableRun};
 
 #[derive(Args)]
@@ -148,6 +148,9 @@ impl AllTablesOptions {
             }
             job.tables.push(table);
         }
+        if !is_for_hive {
+            check_folders(&job)?;
+        }
         Ok(job)
     }
 
@@ -185,6 +188,26 @@ impl AllTablesOptions {
         };
         host.transfer(transfer, context)
     }
+}
+
+/// Each table needs a folder of its own. Replacing one that holds another's would delete that table's rows.
+fn check_folders(job: &Job) -> Result<()> {
+    let names: HashSet<_> = job.tables.iter().map(|table| table.name.as_str()).collect();
+    for table in &job.tables {
+        let name = &table.name;
+        let outer = name.match_indices('/').map(|(end, _)| &name[..end]).find(|start| names.contains(start));
+        let cause = match outer {
+            Some(outer) => format!("the folder of table {} would lie inside that of {}", quoted(name), quoted(outer)),
+            None if table.folder_at(Side::Target, &job.target).is_none() => {
+                format!("the name of table {} cannot be a folder's", quoted(name))
+            }
+            None => continue,
+        };
+        return Err(
+            Error::invalid(cause).and("Leave it out with --exclude-tables, and use `import --target-dir` for it")
+        );
+    }
+    Ok(())
 }
 
 /// `--map-column-java` is for the tables that have the column.

@@ -4,12 +4,13 @@
 
 use crate::data::error::Error;
 use crate::data::hint::Field;
+use crate::engine;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FlagNames {
     Import,
     Export,
-    /// For `ladle run`, whose file has fields. Its only flag for one of them is `--accept`.
+    /// For `ladle run`, whose spec has fields. Its only flag for one of them is `--accept`.
     OnlyAccept,
 }
 
@@ -94,7 +95,7 @@ impl FlagNames {
 
     pub fn name(self, field: Field) -> String {
         if self == Self::OnlyAccept && field.path != "accept" {
-            return field.to_string();
+            return engine::spec_field(field);
         }
         let Some(value) = field.value else { return self.flag(field.path) };
         match WITH_VALUE.iter().find(|(path, fixed, _)| *path == field.path && *fixed == value) {

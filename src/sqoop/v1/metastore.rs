@@ -78,12 +78,17 @@ pub fn flags_after_update(
     if *job == (Job { name: job.name.clone(), ..stored.content.job.clone() }) {
         return Ok(None);
     }
-    let saved = with_flags_of(&saved_job_of(record)?, job).map_err(|error| {
-        Code::BadArgument.because(format_args!(
-            "this job is also a saved job of Sqoop 1, and {}. Create a separate job for that",
-            error.message()
-        ))
-    })?;
+    let saved = match with_flags_of(&saved_job_of(record)?, job) {
+        Ok(saved) => saved,
+        Err(error) => {
+            // What is wrong with the job itself comes first.
+            service.spec_of_job(content, caller)?;
+            return Err(Code::BadArgument.because(format_args!(
+                "this job is also a saved job of Sqoop 1, and {}. Create a separate job for that",
+                error.message()
+            )));
+        }
+    };
     refuse_secrets(&saved)?;
     Ok(Some(json!(saved)))
 }

@@ -190,6 +190,44 @@ fn a_client_of_sqoop_2_keeps_the_fields_that_it_cannot_see() {
 }
 
 #[test]
+fn the_shell_updates_and_clones_a_job_with_the_fields_that_it_cannot_see() {
+    let scene = Scene::new();
+    let daemon = &scene.daemon;
+    let table = json!({ "where": "id > 1", "mode": "merge", "key": ["id"] });
+    scene.try_import(json!({ "name": "merging", "tables": { "t": table }, "safeguards": { "retries": 2 } })).ok();
+    let script = format!(
+        "set server --url http://{}/sqoop
+         update job -n merging --from-fromJobConfig-tableName t --to-toJobConfig-outputDirectory t
+         clone job -n merging --name copy --from-fromJobConfig-tableName t --to-toJobConfig-outputDirectory other",
+        daemon.address
+    );
+    daemon.workspace.write("script", script);
+    daemon.workspace.run("shell script").succeeds();
+    for name in ["merging", "copy"] {
+        let job = daemon.api("GET", &format!("jobs/{name}"), "").ok();
+        for field in ["where", "mode", "key"] {
+            assert_eq!(job["tables"]["t"][field], table[field], "{job}");
+        }
+        assert_eq!(job["safeguards"]["retries"], 2);
+    }
+}
+
+#[test]
+fn the_advice_for_a_spec_names_the_fields_of_a_spec() {
+    let database = Database::sqlite().with_rows(1);
+    let workspace = Workspace::new();
+    workspace.write("out/old", "");
+    let rows = json!({ "kind": "table", "table": { "name": "t" } });
+    let source = json!({ "kind": "database", "database": { "url": database.url() }, "rows": rows });
+    let mut spec = json!({ "source": source, "sink": { "kind": "files", "url": "out" } });
+    workspace.write("spec.json", spec.to_string());
+    workspace.run("run spec.json").fails_with("`sink.existing: replace`");
+    spec["sink"]["existing"] = "replace".into();
+    workspace.write("spec.json", spec.to_string());
+    workspace.run("run spec.json").succeeds();
+}
+
+#[test]
 fn a_checkpoint_that_is_no_number_stops_the_run() {
     let database = Database::sqlite().with_rows(2);
     let flags = "--table t --incremental append --check-column id --last-value abc";

@@ -72,6 +72,7 @@ fn a_schedule_and_the_command_line_go_on_from_one_last_value() {
     assert_eq!(site.daemon.api("GET", "jobs/nightly/checkpoint", "").ok()["watermarks"]["t"], "4");
     assert_eq!(site.ids(), ["1", "2", "3", "4"]);
 
+    site.job("--exec nightly -- --table other").fails_with("--table cannot differ");
     site.job("--delete nightly").succeeds();
     assert_eq!(site.daemon.api("GET", "jobs", "").ok()["total"], 0);
 }
@@ -120,6 +121,7 @@ fn one_that_asks_for_its_password_runs_on_the_server_once_it_has_a_file() {
     let site = Site::new();
     site.save("-P");
     assert_says(&site.daemon.api("GET", "jobs/nightly", "").ok()["obstacle"], "source.password");
+    site.daemon.amend(1, json!({}));
     site.daemon.api("POST", "jobs/nightly/runs", "").is_problem(422, "source.password");
 
     site.daemon.amend(1, json!({ "source": { "password": { "file": site.url("password") } } }));
@@ -154,4 +156,17 @@ fn nobody_becomes_the_reader_of_a_file_that_another_user_has_named() {
     amend_as_root(json!({ "name": "renamed" })).ok();
     assert_eq!(daemon.sql("SELECT updated_by FROM jobs"), "alice\n");
     amend_as_root(json!({ "validate": true })).is_problem(403, "name a file of your own");
+}
+
+#[test]
+fn a_schedule_shows_a_failure_while_a_run_from_the_command_line_is_in_doubt() {
+    let site = Site::new();
+    site.save_with_password_file("");
+    site.daemon.sql("UPDATE saved_jobs SET in_doubt = true");
+    let schedule = json!({ "cron": "0 2 * * *", "time_zone": "UTC" });
+    site.daemon.api_as("alice", "PUT", "jobs/nightly/schedule", &schedule).ok();
+    site.clock.set("2030-01-01 02:00:01");
+    wait_until("the schedule has recorded a run", || site.daemon.api("GET", "runs/1", "").status == 200);
+    assert_says(&site.daemon.run_outcome(1)["error"], "job --exec");
+    assert!(!site.daemon.workspace.path("data/files/t").exists());
 }

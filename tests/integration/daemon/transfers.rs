@@ -151,7 +151,7 @@ fn the_reply_to_start_describes_both_ends() {
     database.execute("CREATE SCHEMA other; CREATE TABLE other.narrow (id bigint)");
     let narrow = (*tables, &[("schemaName", "other"), ("tableName", "narrow")][..]);
     let job = daemon.job((*tables, TABLE), narrow, &[]);
-    assert!(daemon.start_job(job).text.contains("`accept: dropped-column:"));
+    assert!(daemon.start_job(job).text.contains("`accept: [dropped-column:"));
     daemon.amend(job, json!({ "accept": ["dropped-column"] }));
     let started = daemon.start_job(job).ok()["submission"].take();
     assert_eq!(started["from-schema"]["name"], "t");

@@ -83,7 +83,7 @@ fn a_server_stops_a_spec_and_a_job_unless_they_or_its_settings_accept() {
             daemon.run_outcome(created(&serde_json::from_str(&started.text).unwrap()))
         };
         assert_eq!(run_spec("plain", json!({}))["status"], if site.is_empty() { "FAILED" } else { "SUCCEEDED" });
-        assert_says(&run_spec("strict", json!({ "strict": true }))["error"], "`accept: time-precision:at`");
+        assert_says(&run_spec("strict", json!({ "strict": true }))["error"], "`accept: [time-precision:at]`");
         assert_eq!(
             run_spec("named", json!({ "strict": true, "accept": ["time-precision:at"] }))["status"],
             "SUCCEEDED"
@@ -97,7 +97,7 @@ fn a_server_stops_a_spec_and_a_job_unless_they_or_its_settings_accept() {
             daemon.outcome(job)
         };
         if site.is_empty() {
-            assert!(run_job(json!({})).to_string().contains("`accept: time-precision:at`"));
+            assert!(run_job(json!({})).to_string().contains("`accept: [time-precision:at]`"));
         } else {
             assert_eq!(rows_written(&run_job(json!({}))), 1);
         }

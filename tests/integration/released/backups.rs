@@ -29,6 +29,9 @@ fn restores_the_backup(backend: Backend) {
         assert_eq!(site.daemon.at("1.99.5").get(&path)["job"]["enabled"], false, "{job}");
         site.daemon.at("1.99.5").put(&format!("{path}/enable")).ok();
     }
+    site.saved_job("--exec new-events").fails_with("is disabled on the server");
+    let saved = site.daemon.api("GET", "jobs/new-events", "").ok();
+    site.daemon.at("1.99.5").put(&format!("v1/job/{}/enable", saved["id"])).ok();
     site.shows_what_the_release_showed(|_, key| key.starts_with("update"));
     jobs::schedules_are_kept(&site);
     jobs::rights_are_kept(&site);

@@ -62,3 +62,16 @@ fn eval_commits_and_prints_any_number_of_rows() {
         eval("SELECT nothing_here FROM t").fails_with("nothing_here");
     }
 }
+
+#[test]
+fn tables_that_cannot_have_a_folder_of_their_own_stop_it_before_any_is_imported() {
+    for (name, cause) in [("t/u", "would lie inside that of \"t\""), ("../up", "cannot be a folder's")] {
+        let database = Database::sqlite().with_rows(1);
+        database.execute(&format!("CREATE TABLE \"{name}\"(id int)"));
+        let workspace = Workspace::new();
+        let line = format!("import-all-tables {} --warehouse-dir w --delete-target-dir", database.login());
+        workspace.run(&line).fails_with(cause).says("--exclude-tables");
+        assert!(!workspace.path("w").exists());
+        workspace.run(&format!("{line} --exclude-tables {name}")).succeeds();
+    }
+}

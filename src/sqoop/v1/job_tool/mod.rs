@@ -95,6 +95,7 @@ impl JobOptions {
             let job = store.find(name)?;
             let mut tool = invocation_of(&job.tool, &invocation.inner)?;
             let follows_last_value = !tool.has("last-value");
+            check_same_watermark(&job, &tool)?;
             pass_on(passed_on, &mut tool);
             tool.fall_back_on(&job).map_err(|error| error.within(format_args!("job {}", quoted(name))))?;
             let job = JobToRun { store, name: name.clone(), follows_last_value };
@@ -153,6 +154,30 @@ impl JobOptions {
         }
         store.create(name, &job)
     }
+}
+
+/// A run moves its job's last value, which would then skip rows of the job's own table.
+fn check_same_watermark(job: &SavedJob, typed: &Invocation) -> Result<()> {
+    let mut saved = invocation_of(&job.tool, &[])?;
+    saved.fall_back_on(job)?;
+    if !saved.has("incremental") {
+        return Ok(());
+    }
+    for flag in &typed.flags {
+        let is_another = match flag.name.as_str() {
+            "table" | "schema" | "check-column" => !saved.flags.contains(flag),
+            "query" => !saved.has("query"),
+            _ => false,
+        };
+        if is_another {
+            return Err(Error::invalid(format!(
+                "the job's last value is for its own table and check column, so --{} cannot differ in one run. \
+                 Use `import`, or save another job",
+                flag.name
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn delete(name: &str, store: &Store, is_dry: bool) -> Result<()> {

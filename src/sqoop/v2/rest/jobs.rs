@@ -6,7 +6,10 @@ use super::{catalogue, links};
 use crate::data::access::ResourceKind;
 use crate::data::fault::Code;
 use crate::data::findings::Findings;
-use crate::job::{Job, Mode, Side};
+use crate::data::json::typed;
+use crate::data::stamp::Stamp;
+use crate::job::{Job, LinkRef, Mode, Side};
+use crate::repository::JobContent;
 use crate::repository::StoredJob;
 use crate::service::JobUpdate;
 use crate::settings::Dialect;
@@ -15,7 +18,7 @@ use crate::sqoop::v2::inputs::{self, End, Section, SqoopJob};
 use crate::sqoop::v2::wire::configs;
 use crate::sqoop::v2::wire::fields::Fields;
 use crate::sqoop::v2::wire::forms::View;
-use crate::sqoop::v2::wire::objects::{self, SIDES};
+use crate::sqoop::v2::wire::objects::{self, SIDES, WHOLE_JOB, WholeJob};
 
 /// Jobs that Sqoop 2 has no words for are left out.
 pub fn list(call: &Call) -> Result<Answer> {
@@ -61,7 +64,13 @@ pub fn shown(stored: &StoredJob) -> Result<SqoopJob> {
 
 /// Gives the id, unless an error is among the findings of from, to and driver.
 pub fn save_new(call: &Call, job: &SqoopJob, fields: Fields) -> Result<(Option<i64>, [Findings; 3])> {
-    let (content, mut sections) = job.to_job(None);
+    let original = original_of(job, fields)?;
+    let (content, mut sections) = job.to_job(original.as_ref());
+    if let Some(original) = &original
+        && !check_unseen_replace(job, &original.content.job, &content.job, &mut sections)
+    {
+        return Ok((None, sections));
+    }
     let verdict = call.service.create_job(&content, fields.boolean("enabled")?.unwrap_or(true), &call.caller)?;
     job.place(&verdict.findings, &mut sections);
     Ok((verdict.created, sections))
@@ -70,13 +79,7 @@ pub fn save_new(call: &Call, job: &SqoopJob, fields: Fields) -> Result<(Option<i
 /// Without `read_at`, the sender counts as having read `stored`, which has filled in what the body lacks.
 pub fn save_changed(call: &Call, job: &SqoopJob, stored: &StoredJob, read_at: Option<i64>) -> Result<[Findings; 3]> {
     let (content, mut sections) = job.to_job(Some(stored));
-    if replaces_another_target_unseen(job, &stored.content.job, &content.job) {
-        let [_, to, _] = &mut sections;
-        to.error(
-            "toJobConfig",
-            "this job has the mode replace, which these inputs cannot show, so it would delete what the new target \
-             holds. Change its target in the console or through /api/v1, or create a new job",
-        );
+    if !check_unseen_replace(job, &stored.content.job, &content.job, &mut sections) {
         return Ok(sections);
     }
     let update = JobUpdate {
@@ -89,14 +92,41 @@ pub fn save_changed(call: &Call, job: &SqoopJob, stored: &StoredJob, read_at: Op
     Ok(sections)
 }
 
-/// The sender sees "Append mode: No", which in Sqoop means that a folder with files is left alone.
-fn replaces_another_target_unseen(inputs: &SqoopJob, before: &Job, after: &Job) -> bool {
+/// The job that a new one is a clone of, if the body still has the fields that its inputs cannot say.
+fn original_of(job: &SqoopJob, fields: Fields) -> Result<Option<StoredJob>> {
+    let Some(whole) = fields.get(WHOLE_JOB) else { return Ok(None) };
+    let damaged = |cause| Code::BadRequest.because(format_args!("{WHOLE_JOB} is damaged: {cause}"));
+    let WholeJob { mut definition, checkpoint, obstacle } = typed(whole.clone()).map_err(damaged)?;
+    for side in Side::BOTH {
+        definition.endpoint_mut(side).link.get_or_insert(LinkRef::Id(job.end(side).link_id));
+    }
+    Ok(Some(StoredJob {
+        id: 0,
+        enabled: true,
+        content: JobContent { job: definition, checkpoint, obstacle, spelling: None },
+        connector_ids: Side::BOTH.map(|side| Some(job.end(side).connector.id())),
+        created: Stamp::now(None),
+        updated: Stamp::now(None),
+    }))
+}
+
+/// Refuses to point the mode replace at another target where the inputs do not show that mode. Their sender sees
+/// "Append mode: No", which in Sqoop means that a folder with files is left alone.
+fn check_unseen_replace(inputs: &SqoopJob, before: &Job, after: &Job, [_, to, _]: &mut [Findings; 3]) -> bool {
     let replaces = |job: &Job| job.tables.iter().any(|table| job.mode_of(table) == Some(Mode::Replace));
     let target = |job: &Job| {
         let folders: Vec<_> = job.tables.iter().map(|table| job.target.folder(table.name_at(Side::Target))).collect();
         (job.target.link.clone(), folders)
     };
-    replaces(after) && target(before) != target(after) && !replaces(&inputs.to_job(None).0.job)
+    if !replaces(after) || target(before) == target(after) || replaces(&inputs.to_job(None).0.job) {
+        return true;
+    }
+    to.error(
+        "toJobConfig",
+        "this job has the mode replace, which these inputs cannot show, so it would delete what the new target holds. \
+         Change its target in the console or through /api/v1, or create a new job",
+    );
+    false
 }
 
 pub fn delete(call: &Call) -> Result<Answer> {

@@ -13,6 +13,7 @@ use super::sheet::{Section, Sheet};
 use crate::data::error::ErrorKind;
 use crate::data::error::{Error, Result};
 use crate::settings::Dialect;
+use crate::sqoop::v2::wire::objects::WHOLE_JOB;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Noun {
@@ -139,7 +140,10 @@ impl Noun {
                 resources: session.driver()?.all_config_resources,
             },
         ];
-        let fixed = json!({ "from-link-id": job.from_link_id, "to-link-id": job.to_link_id });
+        let mut fixed = json!({ "from-link-id": job.from_link_id, "to-link-id": job.to_link_id });
+        if let Some(whole) = job.ladle_job {
+            fixed[WHOLE_JOB] = whole;
+        }
         Ok((job.head, Sheet { name: None, fixed, sections }))
     }
 

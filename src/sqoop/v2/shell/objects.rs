@@ -71,6 +71,8 @@ pub struct Job {
     pub to_connector_name: String,
     pub to_config_values: Configs,
     pub driver_config_values: Configs,
+    /// The fields that no input shows.
+    pub ladle_job: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -114,7 +114,7 @@ pub fn job(dialect: Dialect, stored: &StoredJob, job: &SqoopJob, links: &Names) 
     with_stamps(with_hidden_fields(object, stored, job), &stored.created, &stored.updated)
 }
 
-/// Adds the whole job where its inputs do not say all of it, so that a copy of the repository loses nothing.
+/// Adds the whole job where its inputs do not say all of it, so that a clone or a copy of the repository loses nothing.
 pub fn with_hidden_fields(mut object: Value, stored: &StoredJob, job: &SqoopJob) -> Value {
     if job.to_job(None).0.job != stored.content.job {
         object[WHOLE_JOB] = json!(WholeJob::of(&stored.content));

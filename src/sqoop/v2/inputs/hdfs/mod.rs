@@ -111,9 +111,9 @@ fn read_append_mode(inputs: &Inputs, editor: &mut Editor, _: &mut Findings) {
     editor.set_mode(if appends { Mode::Append } else { Mode::Fill });
 }
 
-/// True only for a job that keeps what its folder holds.
+/// False for the modes that Sqoop lacks. A copy of the inputs alone then fails at a folder with files, and repeats no row.
 fn write_append_mode(editor: &Editor, inputs: &mut Inputs) {
-    inputs.set(&APPEND, InputValue::Boolean(matches!(editor.mode(), Some(Mode::Append | Mode::Merge))));
+    inputs.set(&APPEND, InputValue::Boolean(editor.mode() == Some(Mode::Append)));
 }
 
 fn sqoop_text() -> FileFormat {

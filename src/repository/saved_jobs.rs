@@ -49,6 +49,13 @@ pub struct SavedRecord {
 }
 
 #[derive(Queryable)]
+pub struct ListedSavedJob {
+    pub name: String,
+    pub owner: Option<String>,
+    pub job_id: Option<i64>,
+}
+
+#[derive(Queryable)]
 struct SavedRow {
     name: String,
     owner: Option<String>,
@@ -100,8 +107,7 @@ impl Repository {
         Ok(repository)
     }
 
-    /// Each name with its owner and its job's id.
-    pub fn find_saved_jobs(&self) -> Result<Vec<(String, Option<String>, Option<i64>)>> {
+    pub fn find_saved_jobs(&self) -> Result<Vec<ListedSavedJob>> {
         let columns = (saved_jobs::name, saved_jobs::owner, saved_jobs::job_id);
         self.read(|database| Ok(saved_jobs::table.select(columns).order(saved_jobs::name).load(database)?))
     }

@@ -29,8 +29,8 @@ impl Service {
     pub fn saved_job_names(&self, caller: &Caller) -> Result<Vec<String>> {
         let rights = self.rights(caller)?;
         let mut all = self.repository.find_saved_jobs()?;
-        all.retain(|(_, owner, job_id)| rights.allow(Action::Read, resource(*job_id), owner.as_deref()));
-        Ok(all.into_iter().map(|(name, ..)| name).collect())
+        all.retain(|saved| rights.allow(Action::Read, resource(saved.job_id), saved.owner.as_deref()));
+        Ok(all.into_iter().map(|saved| saved.name).collect())
     }
 
     pub fn saved_job(&self, name: &str, caller: &Caller) -> Result<SavedRecord> {

@@ -67,7 +67,7 @@ fn times<T: ArrowPrimitiveType<Native = i64>>(cells: Cells, kind: ColumnType, ta
             return tally.note(row, Loss::ZERO_DATE).map(|()| None);
         } else if seconds.unsigned_abs() > ENDLESS_SECONDS {
             return Ok(Some(seconds.saturating_mul(SECOND)));
-        } else if nanos % 1000 != 0 {
+        } else if !nanos.is_multiple_of(1000) {
             tally.note(row, Loss::NANOSECONDS)?;
         }
         let micros = seconds.checked_mul(SECOND).and_then(|micros| micros.checked_add((nanos / 1000).into()));

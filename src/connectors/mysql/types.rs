@@ -207,8 +207,6 @@ pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (C
     (column, matches!(base, "bit" | "year"))
 }
 
-/// A declared type without its length and its attributes.
-
 /// Whether UTF-8 is stored as it comes. A type such as `uuid` or `json` would take bytes for its own form.
 pub fn stores_utf8(declared: &str, collation: &str) -> bool {
     let base = base_type(declared).to_ascii_lowercase();

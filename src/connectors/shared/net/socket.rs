@@ -315,7 +315,7 @@ impl Socket {
     /// Frees the room of all that was taken.
     pub fn release(&mut self) {
         self.buffer.copy_within(self.position..self.end, 0);
-        self.end = self.end - self.position;
+        self.end -= self.position;
         self.position = 0;
     }
 }

@@ -61,7 +61,7 @@ impl Store {
         match self {
             Self::Own(file) if !file.exists() => Ok(Vec::new()),
             Self::Own(file) => {
-                Ok(with_repository(file, Repository::find_saved_jobs)?.into_iter().map(|(name, ..)| name).collect())
+                Ok(with_repository(file, Repository::find_saved_jobs)?.into_iter().map(|saved| saved.name).collect())
             }
             Self::Shared(client) => lock(client).get("saved-jobs"),
         }

@@ -100,7 +100,11 @@ struct AccumuloOptions {
 
 impl CellOptions {
     pub fn is_chosen(&self) -> bool {
-        self.hbase.hbase_table.is_some() || self.accumulo.accumulo_table.is_some()
+        self.hbase.hbase_table.is_some() || self.is_for_accumulo()
+    }
+
+    pub fn is_for_accumulo(&self) -> bool {
+        self.accumulo.accumulo_table.is_some()
     }
 
     pub fn sink(&self, context: &mut ToolContext) -> Result<Option<CellSinkSpec>> {

@@ -9,6 +9,8 @@ use crate::engine;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FlagNames {
     Import,
+    /// Accumulo has flags of its own for what it shares with HBase.
+    ImportToAccumulo,
     Export,
     /// For `ladle run`, whose spec has fields. Its only flag for one of them is `--accept`.
     OnlyAccept,
@@ -59,12 +61,12 @@ const SPELLED_OTHERWISE: [(&str, &str); 34] = [
     ("source.format.delimiter", "--input-fields-terminated-by"),
     ("target.bulk_load", "--hbase-bulkload"),
     ("target.compression", "--compression-codec"),
-    ("target.create_table", "--hbase-create-table or --accumulo-create-table"),
+    ("target.create_table", "--hbase-create-table"),
     ("target.family", "--column-family"),
     ("target.new_table.column_types", "--map-column-hive"),
     ("target.nulls", "--hbase-null-incremental-mode"),
     ("target.partition", "--hive-partition-value"),
-    ("target.row_key", "--hbase-row-key or --accumulo-row-key"),
+    ("target.row_key", "--hbase-row-key"),
     ("target.stage.is_cleared", "--clear-staging-table"),
     ("target.staging", "--target-dir"),
     ("encloser", "--enclosed-by"),
@@ -75,6 +77,12 @@ const SPELLED_OTHERWISE: [(&str, &str); 34] = [
     ("null_string", "--null-string"),
     ("record_delimiter", "--lines-terminated-by"),
     ("source.kind", "--hcatalog-table"),
+];
+
+const OF_ACCUMULO: [(&str, &str); 3] = [
+    ("target.create_table", "--accumulo-create-table"),
+    ("target.family", "--accumulo-column-family"),
+    ("target.row_key", "--accumulo-row-key"),
 ];
 
 /// The flags for Sqoop's text, which start with `--input-` where it is read.
@@ -108,6 +116,11 @@ impl FlagNames {
         if let Some((_, of_import, of_export)) = BY_TOOL.iter().find(|(field, ..)| *field == path) {
             return if self == Self::Export { *of_export } else { *of_import }.to_owned();
         }
+        if self == Self::ImportToAccumulo
+            && let Some((_, flag)) = OF_ACCUMULO.iter().find(|(field, _)| *field == path)
+        {
+            return (*flag).to_owned();
+        }
         let last_part = path.rsplit('.').next().unwrap_or(path);
         match SPELLED_OTHERWISE.iter().find(|(end, _)| *end == path || *end == last_part) {
             Some((_, flag)) if path.starts_with("source.") && OF_TEXT.contains(flag) => {
@@ -121,14 +134,12 @@ impl FlagNames {
 
 /// The value as it must be typed. Sqoop reads a backslash in it as an escape, so that is doubled.
 fn for_a_shell(value: &str) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || "-_.,:/=%".contains(letter);
-    let is_an_escape = value.len() > 1 && value.starts_with('\\') && value != r"\N";
-    if value.chars().all(is_plain) {
-        value.to_owned()
-    } else if is_an_escape {
-        format!("'{value}'")
-    } else {
-        format!("'{}'", value.replace('\\', r"\\").replace('\'', r"'\''"))
+    if value.chars().all(|letter| letter.is_alphanumeric() || "-_.,:/=%".contains(letter)) {
+        return value.to_owned();
+    }
+    match value.parse::<char>() {
+        Ok(delimiter) if delimiter.is_control() => format!(r"'\0{:02o}'", u32::from(delimiter)),
+        _ => format!("'{}'", value.replace('\\', r"\\").replace('\'', r"'\''")),
     }
 }
 
@@ -171,7 +182,7 @@ mod tests {
                 template.captures_iter(text).flat_map(|hint| placeholder.captures_iter(hint.get(1).unwrap().as_str()))
             {
                 let field = Field { path: &found[1], value: found.get(2).map(|value| value.as_str()) };
-                for names in [FlagNames::Import, FlagNames::Export] {
+                for names in [FlagNames::Import, FlagNames::ImportToAccumulo, FlagNames::Export] {
                     let words = names.name(field);
                     for flag in words.split(' ').filter_map(|word| word.strip_prefix("--")) {
                         assert!(flags.contains(&flag), "{field} is named {words}");
@@ -188,6 +199,7 @@ mod tests {
         let name = |path, value| FlagNames::Export.name(Field { path, value: Some(value) });
         assert_eq!(name("source.format.null_string", r"\N"), r"--input-null-string '\\N'");
         assert_eq!(name("source.text.date_format", "dd MM yyyy"), "--date-format 'dd MM yyyy'");
+        assert_eq!(name("target.sqoop_text.field_delimiter", "\u{1}"), r"--fields-terminated-by '\001'");
         assert_eq!(name("accept", "null:city"), "--accept null:city");
     }
 }

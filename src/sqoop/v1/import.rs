@@ -7,6 +7,7 @@ use tracing::info;
 
 use super::cells::CellOptions;
 use super::context::{GeneralOptions, Tool, ToolContext};
+use super::flag_names::FlagNames;
 use super::host::Host;
 use super::host::Transfer;
 use super::increment::{self, IncrementOptions};
@@ -99,6 +100,10 @@ impl Tool for ImportOptions {
         };
         let transfer = Transfer::of(&job, &checkpoint, context, &report);
         host.transfer(Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..transfer }, context)
+    }
+
+    fn flag_names(&self) -> FlagNames {
+        if self.cells.is_for_accumulo() { FlagNames::ImportToAccumulo } else { FlagNames::Import }
     }
 
     fn report_failure(&self, message: &str) {

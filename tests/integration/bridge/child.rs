@@ -29,7 +29,7 @@ fn what_is_missing_is_named_with_where_it_belongs() {
     workspace.run(line).fails_with(advice).never_says("hush");
     ladle(&workspace, line).run().fails_with("no jar has a driver for this URL").says(advice).never_says("hush");
     ladle(&workspace, &format!("{line} --driver java.io.File")).run().fails_with("java.io.File is no JDBC driver");
-    ladle(&workspace, &format!("{line} -libjars gone.jar")).run().fails_with(r#"-libjars: "gone.jar" is no file"#);
+    ladle(&workspace, &format!("{line} -libjars gone.jar")).run().fails_with(r#"-libjars: "gone.jar" is not a file"#);
     ladle(&workspace, line).env("JAVA_HOME", "/nowhere").run().fails_with("Install Java 8 or later");
     ladle(&workspace, line)
         .env("LADLE_BRIDGE_JAR", "gone.jar")

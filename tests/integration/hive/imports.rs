@@ -91,7 +91,7 @@ fn hive_reads_null_as_null_and_no_text_as_null() {
 #[ignore = "run by `make test-stores`"]
 fn a_text_table_with_another_layout_is_left_alone() {
     for (table, cause) in [
-        ("(id int, s string) ROW FORMAT DELIMITED FIELDS TERMINATED BY ','", r"Give --fields-terminated-by '\054'"),
+        ("(id int, s string) ROW FORMAT DELIMITED FIELDS TERMINATED BY ','", "Give --fields-terminated-by ,"),
         (r"(id int, s string) ROW FORMAT DELIMITED FIELDS TERMINATED BY '\001' ESCAPED BY '\\'", "--escaped-by"),
         ("(s string, id int)", "Give --columns in its order"),
         ("(id int)", "its columns are id, and the source's id, s"),

@@ -62,7 +62,6 @@ fn the_five_minute_demo_works_as_it_is_typed() {
         ("Output directory: ", "/user/alice/projects/typed"),
         ("Extractors: ", "2"),
         ("Loaders: ", "2"),
-        ("entry# ", ""),
         ("Check column: ", ""),
         ("Last value: ", ""),
         ("Override null value: ", ""),

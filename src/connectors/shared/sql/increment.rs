@@ -64,7 +64,7 @@ pub fn narrow(
         // SQLite would find no number above such a text, and MySQL would take it for 0.
         if column.kind.is_integer() && after.trim().parse::<f64>().is_err() {
             return Err(Error::invalid(format!(
-                "the last value {} is not a number, and the column {} holds numbers. Correct it",
+                "the last value {} is not a number, and the column {} holds numbers. Check the last value",
                 quoted(after),
                 quoted(name)
             )));

@@ -41,6 +41,11 @@ pub trait Reader: Send {
         false
     }
 
+    /// Called after its last split. It fails if what it has read turns out not to be from the run's snapshot.
+    fn confirm_snapshot(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Called once all splits of the run are read, and before the commit. It may keep its connection for another run.
     fn retire(self: Box<Self>) {}
 }

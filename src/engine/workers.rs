@@ -137,7 +137,7 @@ impl<'a> Transfer<'a> {
         loop {
             let split = self.next_split.fetch_add(1, Relaxed);
             if split >= self.splits {
-                return Ok(());
+                return reader.confirm_snapshot();
             }
             self.control.check()?;
             if self.load.finished_parts().iter().any(|receipt| receipt.part == split) {

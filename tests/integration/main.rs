@@ -10,6 +10,7 @@ mod column_types;
 mod command_line;
 mod console;
 mod daemon;
+mod ddl;
 mod delimiters;
 mod exports;
 mod faults;

@@ -5,12 +5,15 @@ use tracing::{info, warn};
 use super::connection::{Connection, Isolation};
 use super::dialect::Dialect;
 use crate::connectors::Joining;
+use crate::connectors::shared::sql::postgres::snapshot::{Snapshot, TASK_LOCK_WAIT_SECONDS};
 use crate::connectors::shared::sql::{Session, text};
 use crate::data::error::{Error, ErrorKind, Result};
 
 pub enum Consistency {
-    /// Any connection gets it by this statement.
-    Shared { name: String, join: String, isolation: Option<Isolation> },
+    /// PostgreSQL's, which any connection gets by the statement `join`.
+    Exported { name: String, join: String, snapshot: Snapshot },
+    /// Oracle's, which any connection gets by the statement `join`.
+    Flashback { name: String, join: String },
     /// Only the connection that took the snapshot can read from it.
     Own,
     /// Each split is read at its own moment.
@@ -18,21 +21,31 @@ pub enum Consistency {
 }
 
 impl Consistency {
-    /// `given` is what [`Self::joining`] has told in another process.
-    pub fn take(connection: &mut Connection, given: Option<&str>) -> Result<Self> {
-        if let Some(join) = given {
-            let isolation =
-                if connection.dialect == Dialect::Postgres { Some(Isolation::RepeatableRead) } else { None };
-            let shared = Self::Shared { name: String::new(), join: join.to_owned(), isolation };
-            shared.join(connection)?;
-            return Ok(shared);
-        }
+    /// Joins the snapshot of another process, from what [`Self::joining`] and [`Self::details`] have told there.
+    pub fn of_coordinator(
+        connection: &mut Connection,
+        join: &str,
+        details: &serde_json::Value,
+        statements: Vec<String>,
+    ) -> Result<Self> {
+        let join = join.to_owned();
+        let shared = if connection.dialect == Dialect::Postgres {
+            Self::Exported { name: String::new(), join, snapshot: Snapshot::of_coordinator(details, statements)? }
+        } else {
+            Self::Flashback { name: String::new(), join }
+        };
+        shared.join(connection, TASK_LOCK_WAIT_SECONDS)?;
+        Ok(shared)
+    }
+
+    /// `tables` and `statements` are as for [`Snapshot::take`].
+    pub fn take(connection: &mut Connection, tables: Option<Vec<String>>, statements: Vec<String>) -> Result<Self> {
         if connection.options.relaxed_isolation {
             connection.begin_transaction(Isolation::ReadUncommitted)?;
             return Ok(Self::None(Isolation::ReadUncommitted));
         }
         let isolation = match connection.dialect {
-            Dialect::Postgres => return Self::exported(connection),
+            Dialect::Postgres => return Self::exported(connection, tables, statements),
             Dialect::Oracle => match unless_refused(Self::flashback(connection))? {
                 Ok(snapshot) => return Ok(snapshot),
                 Err(error) => {
@@ -55,16 +68,18 @@ impl Consistency {
         Ok(if connection.begin(isolation)? { Self::Own } else { Self::None(Isolation::Unchanged) })
     }
 
-    fn exported(connection: &mut Connection) -> Result<Self> {
+    fn exported(connection: &mut Connection, tables: Option<Vec<String>>, statements: Vec<String>) -> Result<Self> {
         // Some of PostgreSQL's kin lack the function, and a failure would end the transaction.
         let has_function = connection.has_rows("pg_catalog.pg_proc WHERE proname = 'pg_export_snapshot'")?;
         connection.begin(Isolation::RepeatableRead)?;
         if !has_function {
             return Ok(Self::Own);
         }
+        // The driver starts each transaction by itself.
+        let snapshot = Snapshot::take(connection, &[], tables, statements)?;
         let name = connection.first_row("SELECT pg_export_snapshot()")?.pop().flatten().unwrap_or_default();
         let join = format!("SET TRANSACTION SNAPSHOT {}", connection.quote_text(&name));
-        Ok(Self::Shared { name, join, isolation: Some(Isolation::RepeatableRead) })
+        Ok(Self::Exported { name, join, snapshot })
     }
 
     /// It holds for the whole session, so a user's own query needs no `AS OF`.
@@ -73,25 +88,40 @@ impl Consistency {
         let number: u64 = text(&row, 0).parse().map_err(|_| Error::database("it gives no change number"))?;
         let join = format!("CALL DBMS_FLASHBACK.ENABLE_AT_SYSTEM_CHANGE_NUMBER({number})");
         connection.execute(&join, 0)?;
-        Ok(Self::Shared { name: format!("SCN {number}"), join, isolation: None })
+        Ok(Self::Flashback { name: format!("SCN {number}"), join })
     }
 
     pub fn joining(&self) -> Joining {
         match self {
-            Self::Shared { join, .. } => Joining::Joinable(join.clone()),
+            Self::Exported { join, .. } | Self::Flashback { join, .. } => Joining::Joinable(join.clone()),
             Self::Own => Joining::Fixed,
             Self::None(_) => Joining::Absent,
         }
     }
 
-    pub fn join(&self, connection: &mut Connection) -> Result<()> {
+    pub fn details(&self) -> serde_json::Value {
         match self {
-            Self::Shared { join, isolation, .. } => {
-                if let Some(isolation) = isolation {
-                    connection.begin_transaction(*isolation)?;
-                }
-                connection.execute(join, 0)?;
+            Self::Exported { snapshot, .. } => serde_json::json!(snapshot),
+            _ => serde_json::Value::Null,
+        }
+    }
+
+    /// Fails if DDL has changed what the connection has read.
+    pub fn confirm(&self, connection: &mut Connection) -> Result<()> {
+        match self {
+            Self::Exported { snapshot, .. } => snapshot.confirm(connection),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn join(&self, connection: &mut Connection, lock_wait_seconds: u32) -> Result<()> {
+        match self {
+            Self::Exported { join, snapshot, .. } => {
+                connection.begin_transaction(Isolation::RepeatableRead)?;
+                connection.run(join)?;
+                snapshot.join(connection, lock_wait_seconds)?;
             }
+            Self::Flashback { join, .. } => connection.run(join)?,
             Self::None(isolation) => connection.begin_transaction(*isolation)?,
             Self::Own => return Err(Error::internal("this snapshot cannot be joined")),
         }
@@ -101,7 +131,7 @@ impl Consistency {
     /// The snapshot's name in a manifest.
     pub fn name(&self, product: &str) -> String {
         match self {
-            Self::Shared { name, .. } => format!("{product} {name}"),
+            Self::Exported { name, .. } | Self::Flashback { name, .. } => format!("{product} {name}"),
             Self::Own => format!("one transaction of {product}"),
             Self::None(_) => "none".to_owned(),
         }

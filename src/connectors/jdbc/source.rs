@@ -13,10 +13,11 @@ use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
 use crate::connectors::shared::sql::mysql::columns::Readable;
 use crate::connectors::shared::sql::postgres::facts::TableFacts;
 use crate::connectors::shared::sql::postgres::session::check_row_security;
-use crate::connectors::shared::sql::selection::{Batcher, NO_ROWS, Selection};
+use crate::connectors::shared::sql::postgres::snapshot::READER_LOCK_WAIT_SECONDS;
+use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
 use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape};
 use crate::connectors::shared::sql::{Session, Table};
-use crate::connectors::{Environment, Wanted};
+use crate::connectors::{Environment, Joining, SharedSplits, Wanted};
 use crate::data::batch::{Deliver, Origin};
 use crate::data::error::{Error, Result};
 use crate::data::java::JavaType;
@@ -77,7 +78,7 @@ impl JdbcDriver {
 
     fn join(&self) -> Result<Connection> {
         let mut connection = Connection::for_run(&self.database, &self.environment)?;
-        self.consistency.join(&mut connection)?;
+        self.consistency.join(&mut connection, READER_LOCK_WAIT_SECONDS)?;
         Ok(connection)
     }
 }
@@ -142,9 +143,28 @@ impl Driver for JdbcDriver {
         Ok(connection.key_columns(table)?.into_iter().next())
     }
 
-    fn begin(&mut self, connection: &mut Connection, _scans: &[&Scan<Layout>], joined: Option<&str>) -> Result<()> {
-        self.consistency = Consistency::take(connection, joined)?;
+    fn begin(
+        &mut self,
+        connection: &mut Connection,
+        scans: &[&Scan<Layout>],
+        shared: Option<&SharedSplits>,
+    ) -> Result<()> {
+        let statements = scans.iter().map(|scan| scan.statement(ALL_ROWS)).collect();
+        if let Some(SharedSplits { snapshot: Joining::Joinable(join), details, .. }) = shared {
+            self.consistency = Consistency::of_coordinator(connection, join, details, statements)?;
+        } else {
+            let tables = scans.iter().map(|scan| scan.layout.facts.name_to_lock(&scan.selection)).collect();
+            self.consistency = Consistency::take(connection, tables, statements)?;
+        }
         Ok(())
+    }
+
+    fn details(&self) -> serde_json::Value {
+        self.consistency.details()
+    }
+
+    fn confirm_snapshot(&self, connection: &mut Connection) -> Result<()> {
+        self.consistency.confirm(connection)
     }
 
     fn physical_splits(&self, scan: &Scan<Layout>, wanted: usize) -> Option<Vec<String>> {

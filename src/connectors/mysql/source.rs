@@ -17,7 +17,7 @@ use crate::connectors::shared::sql::mysql::session;
 use crate::connectors::shared::sql::selection::{Batcher, NO_ROWS, Selection};
 use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape};
 use crate::connectors::shared::sql::{Session, Table, text};
-use crate::connectors::{Environment, Joining, Wanted};
+use crate::connectors::{Environment, Joining, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result};
 use crate::data::schema::Typing;
@@ -157,7 +157,7 @@ impl Driver for MySqlDriver {
 
     /// The snapshot has to wait until the number of readers is known. The splits are open at both ends, so cuts that
     /// are older than the snapshot miss no row.
-    fn begin(&mut self, _client: &mut Client, _scans: &[&Scan<Layout>], _joined: Option<&str>) -> Result<()> {
+    fn begin(&mut self, _client: &mut Client, _scans: &[&Scan<Layout>], _shared: Option<&SharedSplits>) -> Result<()> {
         Ok(())
     }
 

@@ -326,6 +326,10 @@ impl Session for Client {
         Ok(rows)
     }
 
+    fn rows_of_all(&mut self, statements: &[String]) -> Result<Vec<Row>> {
+        self.rows(&statements.join("; "))
+    }
+
     fn quote_name(&self, name: &str) -> String {
         double_quoted(name)
     }

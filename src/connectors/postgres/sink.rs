@@ -12,7 +12,6 @@ use super::insertion::Insertion;
 use super::login::Login;
 use super::recovery::RecoveryRecord;
 use super::routine::Routine;
-use super::source::NO_IDLE_TIMEOUT;
 use super::staged_rows::{Action, StagedRows, TEMPORARY_TABLE};
 use super::types::{BOOL, Field, MONEY};
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
@@ -20,6 +19,7 @@ use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTa
 use crate::connectors::shared::sql::load::{self, TableLoad};
 use crate::connectors::shared::sql::postgres::attributes;
 use crate::connectors::shared::sql::postgres::limits::TypeLimits;
+use crate::connectors::shared::sql::postgres::session::NO_IDLE_TIMEOUT;
 use crate::connectors::shared::sql::target::{self, TargetColumn};
 use crate::connectors::shared::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink};

@@ -11,10 +11,11 @@ use super::types::{Field, MONEY};
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::postgres::facts::TableFacts;
 use crate::connectors::shared::sql::postgres::session;
+use crate::connectors::shared::sql::postgres::snapshot::{self, READER_LOCK_WAIT_SECONDS, TASK_LOCK_WAIT_SECONDS};
 use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
 use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape};
 use crate::connectors::shared::sql::{Session, Table, double_quoted, text};
-use crate::connectors::{Environment, Joining, Role, RunContext, Wanted};
+use crate::connectors::{Environment, Joining, Role, RunContext, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
@@ -23,9 +24,6 @@ use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
-/// A connection sits idle in its transaction while others finish, or while the target is slow.
-pub const NO_IDLE_TIMEOUT: &str = "SELECT set_config('idle_in_transaction_session_timeout', '0', true) \
-    WHERE current_setting('server_version_num')::int >= 90600";
 const ENDS_WITH_ITS_CLIENT: &str = "SELECT set_config('client_connection_check_interval', '1000', false) \
     WHERE current_setting('server_version_num')::int >= 140000";
 
@@ -33,9 +31,7 @@ pub struct PostgresDriver {
     login: Login,
     wanted: Wanted,
     environment: Environment,
-    /// The statements that lock all tables of the snapshot. Planning a query takes its locks, until the transaction ends.
-    take_locks: String,
-    snapshot_name: String,
+    snapshot: snapshot::Snapshot,
     /// Each connection exports the one snapshot, so it can be joined while any of them lives.
     exports: Mutex<Vec<String>>,
 }
@@ -111,15 +107,13 @@ impl PostgresDriver {
         let mut joined = Err(Error::internal("no snapshot was exported"));
         for export in &exports {
             let name = client.quote_text(export);
-            joined = client.run(&format!("ROLLBACK; {BEGIN}; SET TRANSACTION SNAPSHOT {name}; {NO_IDLE_TIMEOUT}"));
+            joined = client.run(&format!("ROLLBACK; {BEGIN}; SET TRANSACTION SNAPSHOT {name}"));
             if joined.is_ok() {
                 break;
             }
         }
         joined?;
-        // Behind a waiting ALTER, which waits for the first connection, this one would wait for ever.
-        client
-            .run(&format!("SET LOCAL lock_timeout = '2s'; {}; SET LOCAL lock_timeout TO DEFAULT", self.take_locks))?;
+        self.snapshot.join(&mut client, READER_LOCK_WAIT_SECONDS)?;
         self.export_snapshot(&mut client)?;
         Ok(client)
     }
@@ -134,15 +128,14 @@ impl Driver for PostgresDriver {
             login: Login::new(database, &environment.context)?,
             wanted: wanted.clone(),
             environment: environment.clone(),
-            take_locks: String::new(),
-            snapshot_name: String::new(),
+            snapshot: snapshot::Snapshot::default(),
             exports: Mutex::default(),
         };
         let mut client = driver.new_client()?;
         driver.login.hosts = vec![client.socket.host.clone()];
         if environment.options.is_a_task() {
             // Behind an ALTER that waits for the coordinator, a task would wait for ever.
-            client.run("SET lock_timeout = '60s'")?;
+            client.run(&format!("SET lock_timeout = '{TASK_LOCK_WAIT_SECONDS}s'"))?;
         }
         Ok((driver, client))
     }
@@ -185,25 +178,16 @@ impl Driver for PostgresDriver {
         Ok(TableShape { estimated_rows: Some(*estimated_rows), bytes: *bytes, needs_one_statement: false })
     }
 
-    fn begin(&mut self, client: &mut Client, scans: &[&Scan<Layout>], joined: Option<&str>) -> Result<()> {
-        let mut start = String::new();
-        if let Some(name) = joined {
-            start = format!("SET TRANSACTION SNAPSHOT {};", client.quote_text(name));
+    fn begin(&mut self, client: &mut Client, scans: &[&Scan<Layout>], shared: Option<&SharedSplits>) -> Result<()> {
+        let statements = scans.iter().map(|scan| scan.statement(ALL_ROWS)).collect();
+        if let Some(SharedSplits { snapshot: Joining::Joinable(name), details, .. }) = shared {
+            self.snapshot = snapshot::Snapshot::of_coordinator(details, statements)?;
+            client.run(&format!("{BEGIN}; SET TRANSACTION SNAPSHOT {}", client.quote_text(name)))?;
+            self.snapshot.join(client, TASK_LOCK_WAIT_SECONDS)?;
         } else {
-            // The locks come before the snapshot: to an older snapshot, a table that was rewritten looks empty.
-            for scan in scans.iter().filter(|scan| scan.layout.facts.is_lockable) {
-                if let Some(table) = scan.selection.table() {
-                    start += &format!("LOCK TABLE {} IN ACCESS SHARE MODE;", table.sql);
-                }
-            }
+            let tables = scans.iter().map(|scan| scan.layout.facts.name_to_lock(&scan.selection)).collect();
+            self.snapshot = snapshot::Snapshot::take(client, &[BEGIN], tables, statements)?;
         }
-        let plans: Vec<_> = scans.iter().map(|scan| format!("EXPLAIN {}", scan.statement(ALL_ROWS))).collect();
-        self.take_locks = plans.join("; ");
-        let mut answers = client.rows(&format!(
-            "{BEGIN}; {start} {NO_IDLE_TIMEOUT}; {}; SELECT txid_current_snapshot()",
-            self.take_locks
-        ))?;
-        self.snapshot_name = format!("PostgreSQL {}", text(&answers.pop().unwrap_or_default(), 0));
         for Scan { selection, all_columns, .. } in scans {
             if self.columns_of(&client.describe(&selection.statement(NO_ROWS))?) != *all_columns {
                 let title = selection.title();
@@ -243,7 +227,7 @@ impl Driver for PostgresDriver {
             }
         }
         let joining = lock(&self.exports).first().cloned().map_or(Joining::Fixed, Joining::Joinable);
-        Ok(Snapshot { name: self.snapshot_name.clone(), joining, connections })
+        Ok(Snapshot { name: format!("PostgreSQL {}", self.snapshot.transactions()), joining, connections })
     }
 
     fn read(&self, client: &mut Client, scan: &Scan<Layout>, split: &Split, deliver: Deliver) -> Result<()> {
@@ -280,6 +264,14 @@ impl Driver for PostgresDriver {
             )));
         }
         Ok(())
+    }
+
+    fn details(&self) -> serde_json::Value {
+        serde_json::json!(self.snapshot)
+    }
+
+    fn confirm_snapshot(&self, client: &mut Client) -> Result<()> {
+        self.snapshot.confirm(client)
     }
 
     fn rejoin(&self) -> Option<Client> {

@@ -14,7 +14,7 @@ use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, Selection};
 use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape};
 use crate::connectors::shared::sql::{Session, Table, double_quoted};
-use crate::connectors::{Console, Environment, Joining, Wanted};
+use crate::connectors::{Console, Environment, Joining, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType};
@@ -110,7 +110,12 @@ impl Driver for SqliteDriver {
         Ok(connection.primary_key(table)?.into_iter().next())
     }
 
-    fn begin(&mut self, connection: &mut Connection, _scans: &[&Scan<()>], _joined: Option<&str>) -> Result<()> {
+    fn begin(
+        &mut self,
+        connection: &mut Connection,
+        _scans: &[&Scan<()>],
+        _shared: Option<&SharedSplits>,
+    ) -> Result<()> {
         begin_once(connection)
     }
 

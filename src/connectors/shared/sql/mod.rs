@@ -106,6 +106,15 @@ pub trait Session {
         Ok(kind.is_number() && kind != ColumnType::Float32)
     }
 
+    /// Runs statements in turn, in one request where the connection can, and gives all their rows.
+    fn rows_of_all(&mut self, statements: &[String]) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for statement in statements {
+            rows.extend(self.rows(statement)?);
+        }
+        Ok(rows)
+    }
+
     /// Runs a statement for its effect.
     fn run(&mut self, sql: &str) -> Result<()> {
         self.rows(sql)?;

@@ -1,5 +1,6 @@
 //! What the catalogue says about a table that is to be read, together with its partitions and children.
 
+use crate::connectors::shared::sql::selection::Selection;
 use crate::connectors::shared::sql::{Row, Session, Table, splits, text};
 use crate::data::error::Result;
 
@@ -43,7 +44,7 @@ impl Relation {
 
 #[derive(Default)]
 pub struct TableFacts {
-    pub is_lockable: bool,
+    is_lockable: bool,
     /// The size of a table that can be read by ranges of pages. One range applies to each partition or child alike.
     pages: Option<u64>,
     pub estimated_rows: u64,
@@ -73,6 +74,11 @@ impl TableFacts {
             bytes: parts().map(|part| part.bytes).sum(),
             key: own.key.clone(),
         })
+    }
+
+    /// The quoted name of the table, if it is a plain or partitioned one that this user may lock.
+    pub fn name_to_lock(&self, selection: &Selection) -> Option<String> {
+        if self.is_lockable { Some(selection.table()?.sql.clone()) } else { None }
     }
 
     /// The conditions of up to `wanted` splits that each read their own pages. They hold only within one snapshot.

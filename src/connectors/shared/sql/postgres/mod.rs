@@ -5,4 +5,5 @@ pub mod errors;
 pub mod facts;
 pub mod limits;
 pub mod session;
+pub mod snapshot;
 pub mod type_ids;

@@ -8,6 +8,9 @@ use crate::data::losses::{Loss, LossKind, Losses};
 /// A database or a role may set each of these, and they decide how values are spelled and read.
 pub const SETTINGS: &str =
     "SET extra_float_digits = 3; SET IntervalStyle = postgres; SET bytea_output = hex; SET array_nulls = on";
+/// A connection sits idle in its transaction while others finish, or while the target is slow.
+pub const NO_IDLE_TIMEOUT: &str = "SELECT set_config('idle_in_transaction_session_timeout', '0', true) \
+    WHERE current_setting('server_version_num')::int >= 90600";
 pub const INSUFFICIENT_PRIVILEGE: &[u8; 5] = b"42501";
 const HIDDEN_ROWS: Loss = Loss::new(
     LossKind::UnreadRows,

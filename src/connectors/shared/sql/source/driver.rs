@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::Table;
 use crate::connectors::shared::sql::selection::Selection;
-use crate::connectors::{Console, Environment, Joining, Wanted};
+use crate::connectors::{Console, Environment, Joining, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result};
 use crate::data::schema::Column;
@@ -44,12 +44,12 @@ pub trait Driver: Sized + Send + Sync + 'static {
 
     /// Takes the snapshot on the first connection, if that can be done before the number of readers is known.
     ///
-    /// `joined` is the name of another process's snapshot, which is then taken in place of a new one.
+    /// A task on YARN gets `shared` from its coordinator. If that snapshot is joinable, it takes no new one.
     fn begin(
         &mut self,
         connection: &mut Self::Connection,
         scans: &[&Scan<Self::Layout>],
-        joined: Option<&str>,
+        shared: Option<&SharedSplits>,
     ) -> Result<()>;
 
     /// The conditions of up to `wanted` splits that follow the table's storage, if that is better than a key.
@@ -87,6 +87,16 @@ pub trait Driver: Sized + Send + Sync + 'static {
         split: &Split,
         deliver: Deliver,
     ) -> Result<()>;
+
+    /// What tasks on YARN must know to read from this snapshot. They get it as the `details` in `begin`.
+    fn details(&self) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+
+    /// Fails if DDL has changed what a connection has read, in a way that locks could not prevent.
+    fn confirm_snapshot(&self, _connection: &mut Self::Connection) -> Result<()> {
+        Ok(())
+    }
 
     /// A new connection in the same snapshot, to replace a broken one. `None` if the snapshot cannot be joined.
     fn rejoin(&self) -> Option<Self::Connection> {

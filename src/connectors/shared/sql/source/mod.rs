@@ -170,11 +170,8 @@ impl<D: Driver> Source for SqlSource<D> {
             context.control.expect_work(if self.spec.increment.is_some() { 0 } else { rows });
         }
         let parallelism = parallelism::suited_to(shape.bytes, &self.wanted, &options);
-        let joined = match self.assignment.as_ref().map(|assignment| &assignment.shared.snapshot) {
-            Some(Joining::Joinable(name)) => Some(name.as_str()),
-            _ => None,
-        };
-        self.driver.begin(&mut self.connection, &[&self.scan], joined)?;
+        let shared = self.assignment.as_ref().map(|assignment| &assignment.shared);
+        self.driver.begin(&mut self.connection, &[&self.scan], shared)?;
         let conditions = self.cut(&shape, parallelism.splits.get().into())?;
 
         let Self { mut driver, connection, scan, spec, mut plan, .. } = *self;
@@ -197,8 +194,7 @@ impl<D: Driver> Source for SqlSource<D> {
         // An increment without a watermark has no rows, and a task would look for new ones by itself.
         let mut shared = None;
         if spec.increment.is_none() || plan.watermark.is_some() {
-            shared =
-                Some(SharedSplits { snapshot: snapshot.joining, splits: conditions, details: serde_json::Value::Null });
+            shared = Some(SharedSplits { snapshot: snapshot.joining, splits: conditions, details: driver.details() });
         }
         let table = Arc::new(OpenTable { driver, scan, statements: statements.clone() });
         let reader = |connection| Box::new(SqlReader { connection, table: Arc::clone(&table) }) as Box<dyn Reader>;
@@ -226,6 +222,10 @@ impl<D: Driver> Reader for SqlReader<D> {
         let split =
             Split { statement: statements[split].clone(), place: scan.selection.place(split, statements.len()) };
         driver.read(&mut self.connection, scan, &split, deliver)
+    }
+
+    fn confirm_snapshot(&mut self) -> Result<()> {
+        self.table.driver.confirm_snapshot(&mut self.connection)
     }
 
     fn rejoin(&mut self) -> bool {

@@ -1,0 +1,136 @@
+//! An import reads one state of its tables while others truncate, rewrite, rename or attach them.
+
+use crate::bridge;
+use crate::support::{Database, Gate, Running, Workspace, wait_until};
+
+const ROWS: usize = 1000;
+const RELOAD: &str = r"TRUNCATE t \; INSERT INTO t SELECT generate_series(1, 1000), 0";
+const REWRITE: &str = "ALTER TABLE t ALTER v TYPE int USING v + 0";
+const SWAP: &str = r"LOCK t \; CREATE TABLE n AS TABLE t \; DROP TABLE t \; ALTER TABLE n RENAME TO t";
+const QUERY: &str = "--query 'SELECT * FROM t WHERE $CONDITIONS' -m 1";
+
+type Start = fn(&Workspace, &Database, &str) -> Running;
+
+fn natively(workspace: &Workspace, database: &Database, flags: &str) -> Running {
+    workspace.ladle(&format!("import {} --target-dir out {flags}", database.login())).spawn()
+}
+
+fn bridged(workspace: &Workspace, database: &Database, flags: &str) -> Running {
+    bridge::ladle(workspace, &format!("import {} --target-dir out {flags}", bridge::login(database))).spawn()
+}
+
+fn lines(rows: usize) -> impl Iterator<Item = String> {
+    (1..=rows).map(|id| format!("{id},0"))
+}
+
+fn waits_for_a_table(database: &Database) -> bool {
+    let waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
+    !database.rows(waiting).is_empty()
+}
+
+/// Each of the import's transactions has to wait for `change`, which starts again in the request that commits it.
+#[track_caller]
+fn assert_whole_under(change: &str, start: Start, flags: &str) {
+    let database = Database::postgres().with_rows(ROWS);
+    let workspace = Workspace::new();
+    if change != SWAP {
+        database.execute("CREATE VIEW seen AS TABLE t");
+    }
+    if change == REWRITE {
+        database.execute("CREATE OR REPLACE VIEW seen AS SELECT id, 0 AS v FROM t");
+    }
+    let mut changer = database.session();
+    changer.execute(&format!(r"BEGIN \; {change}"));
+    let mut run = start(&workspace, &database, flags);
+    loop {
+        wait_until("the import waits or has ended", || run.has_ended() || waits_for_a_table(&database));
+        if run.has_ended() {
+            break;
+        }
+        changer.execute(&format!(r"COMMIT \; BEGIN \; {change}"));
+    }
+    run.wait().succeeds().never_says("Starting again");
+    workspace.dataset("out").has_lines(lines(ROWS));
+}
+
+#[test]
+fn a_view_or_a_query_is_whole_while_its_table_is_reloaded() {
+    assert_whole_under(RELOAD, natively, "--table seen -m 1 --validate");
+    assert_whole_under(RELOAD, natively, QUERY);
+    assert_whole_under(REWRITE, natively, "--table seen -m 1");
+    assert_whole_under(SWAP, natively, QUERY);
+}
+
+#[test]
+fn through_a_driver_a_table_is_whole_while_it_is_reloaded() {
+    assert_whole_under(RELOAD, bridged, "--table t -m 1");
+    assert_whole_under(RELOAD, bridged, QUERY);
+}
+
+#[test]
+fn a_user_who_may_read_only_the_view_gets_its_rows() {
+    let database = Database::postgres();
+    let workspace = Workspace::new();
+    let user = format!("{}_viewer", database.name());
+    database.execute(&format!(
+        "CREATE SCHEMA private; CREATE TABLE private.t AS SELECT 1 AS id, 0 AS v; CREATE VIEW seen AS TABLE private.t;
+         CREATE MATERIALIZED VIEW kept AS TABLE seen; CREATE TABLE part AS TABLE seen;
+         CREATE USER {user} PASSWORD 'ladle'; GRANT SELECT ON seen, kept TO {user}; GRANT SELECT (id, v) ON part TO {user}"
+    ));
+    let login = database.login().replace("--username ladle", &format!("--username {user}"));
+    for table in ["seen", "kept", "part"] {
+        workspace.run(&format!("import {login} --table {table} --split-by id -m 2")).succeeds();
+        workspace.dataset(table).has_lines(lines(1));
+    }
+}
+
+#[test]
+fn a_table_that_only_a_function_reads_is_not_taken_for_empty() {
+    let database = Database::postgres().with_rows(ROWS);
+    let workspace = Workspace::new();
+    let gate = Gate::close(&database, 1);
+    database.execute(
+        "CREATE FUNCTION all_rows() RETURNS SETOF t LANGUAGE plpgsql AS 'BEGIN PERFORM gate(1); RETURN QUERY TABLE t; END'",
+    );
+    let run = natively(&workspace, &database, &QUERY.replace("FROM t", "FROM all_rows()"));
+    gate.await_query();
+    database.execute(RELOAD);
+    drop(gate);
+    run.wait().succeeds().says("public.t was truncated");
+    workspace.dataset("out").has_lines(lines(ROWS));
+}
+
+/// The first of ten splits has begun when a partition of `attached_rows` is attached.
+fn assert_no_half_partition(start: Start, table: &str, attached_rows: usize) {
+    let database = Database::postgres();
+    let workspace = Workspace::new();
+    database.execute(&format!(
+        "CREATE TABLE t(id int, v int) PARTITION BY LIST (v); CREATE TABLE old PARTITION OF t FOR VALUES IN (0);
+         CREATE VIEW seen AS TABLE t; CREATE TABLE new(LIKE t);
+         INSERT INTO old SELECT generate_series(1, {ROWS}), 0; INSERT INTO new SELECT generate_series(1, {attached_rows}), 1"
+    ));
+    let gate = Gate::close(&database, 1);
+    let flags = format!(
+        "--table {table} --where 'gate(id)' --split-by id --boundary-query 'SELECT 1, {ROWS}' --accept unread-rows \
+         --split-limit 100 -m 1"
+    );
+    let run = start(&workspace, &database, &flags);
+    gate.await_query();
+    database.execute("ALTER TABLE t ATTACH PARTITION new FOR VALUES IN (1)");
+    drop(gate);
+    let outcome = run.wait();
+    assert_eq!(outcome.succeeds().output().contains("public.new was attached"), attached_rows > 0, "{outcome}");
+    workspace.dataset("out").has_lines(lines(ROWS).chain((1..=attached_rows).map(|id| format!("{id},1"))));
+}
+
+#[test]
+fn a_partition_that_is_attached_meanwhile_is_not_read_by_half() {
+    assert_no_half_partition(natively, "t", ROWS);
+    assert_no_half_partition(natively, "seen", ROWS);
+    assert_no_half_partition(natively, "t", 0);
+}
+
+#[test]
+fn through_a_driver_no_partition_is_read_by_half() {
+    assert_no_half_partition(bridged, "t", ROWS);
+}

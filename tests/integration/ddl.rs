@@ -1,7 +1,11 @@
 //! An import reads one state of its tables while others truncate, rewrite, rename or attach them.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
+
 use crate::bridge;
-use crate::support::{Database, Gate, Running, Workspace, wait_until};
+use crate::support::{Database, Gate, Relay, Running, Workspace, wait_until};
 
 const ROWS: usize = 1000;
 const RELOAD: &str = r"TRUNCATE t \; INSERT INTO t SELECT generate_series(1, 1000), 0";
@@ -133,4 +137,84 @@ fn a_partition_that_is_attached_meanwhile_is_not_read_by_half() {
 #[test]
 fn through_a_driver_no_partition_is_read_by_half() {
     assert_no_half_partition(bridged, "t", ROWS);
+}
+
+/// Holds the first request that has some text, until it is told to go on.
+struct Pause {
+    relay: Relay,
+    has_begun: Arc<AtomicBool>,
+    has_ended: Arc<AtomicBool>,
+}
+
+impl Pause {
+    fn before(text: &'static str, database: &Database) -> Self {
+        let has_begun = Arc::new(AtomicBool::new(false));
+        let has_ended = Arc::new(AtomicBool::new(false));
+        let begins = Arc::clone(&has_begun);
+        let ends = Arc::clone(&has_ended);
+        let relay = Relay::start(database.port(), move |chunk| {
+            if chunk.is_request && chunk.has(text) && !begins.swap(true, SeqCst) {
+                wait_until("the pause ends", || ends.load(SeqCst));
+            }
+            true
+        });
+        Self { relay, has_begun, has_ended }
+    }
+
+    /// Starts an import, and returns once the pause holds it.
+    fn import(&self, workspace: &Workspace, database: &Database, flags: &str) -> Running {
+        let login = format!("--connect '{}' --username ladle --password ladle", self.relay.url(database));
+        let run = workspace.ladle(&format!("import {login} --table t {flags}")).spawn();
+        wait_until("the import reaches the pause", || self.has_begun.load(SeqCst));
+        run
+    }
+
+    fn end(&self) {
+        self.has_ended.store(true, SeqCst);
+    }
+}
+
+const RENAME: &str =
+    "CREATE TABLE n LIKE t; INSERT INTO n SELECT seq, 0 FROM seq_1_to_1000; RENAME TABLE t TO x, n TO t";
+
+fn waits_for_metadata(database: &Database) -> bool {
+    let waiting = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND state LIKE '%metadata lock'";
+    !database.rows(waiting).is_empty()
+}
+
+#[test]
+fn no_reader_of_mariadb_waits_behind_a_rename_that_waits_for_another() {
+    // While the snapshots are taken, and when only one of two splits has begun.
+    for (text, has_readers) in [("START TRANSACTION", false), (" IS NULL", true)] {
+        let database = Database::mariadb().with_rows(ROWS);
+        let workspace = Workspace::new();
+        let gate = Gate::close(&database, ROWS);
+        let pause = Pause::before(text, &database);
+        let flags = format!("--where 'gate(id)' --boundary-query 'SELECT 1, {ROWS}' --accept unread-rows -m 2");
+        let run = pause.import(&workspace, &database, &flags);
+        if has_readers {
+            gate.await_query();
+        }
+        thread::scope(|scope| {
+            let rename = scope.spawn(|| database.execute(&format!("SET lock_wait_timeout = 60; {RENAME}")));
+            wait_until("the rename waits or is done", || rename.is_finished() || waits_for_metadata(&database));
+            pause.end();
+            drop(gate);
+            run.wait().succeeds().never_says("GRANT");
+        });
+        workspace.dataset("t").has_lines(lines(ROWS));
+    }
+}
+
+#[test]
+fn a_table_of_mariadb_that_is_loaded_and_renamed_into_place_is_whole() {
+    let database = Database::mariadb().with_rows(ROWS);
+    let workspace = Workspace::new();
+    database.execute("CREATE TABLE n LIKE t");
+    let pause = Pause::before("UTC_TIMESTAMP(6)", &database);
+    let run = pause.import(&workspace, &database, "-m 1");
+    database.execute("INSERT INTO n SELECT * FROM t; RENAME TABLE t TO x, n TO t");
+    pause.end();
+    run.wait().succeeds();
+    workspace.dataset("t").has_lines(lines(ROWS));
 }

@@ -23,6 +23,7 @@ mod layout;
 mod loads;
 mod losses;
 mod manual;
+mod one_server;
 mod packages;
 mod parquet_pages;
 mod record_files;

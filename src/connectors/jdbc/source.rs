@@ -12,7 +12,7 @@ use super::values;
 use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
 use crate::connectors::shared::sql::mysql::columns::Readable;
 use crate::connectors::shared::sql::postgres::facts::TableFacts;
-use crate::connectors::shared::sql::postgres::session::check_row_security;
+use crate::connectors::shared::sql::postgres::session::{check_row_security, free_connections};
 use crate::connectors::shared::sql::postgres::snapshot::READER_LOCK_WAIT_SECONDS;
 use crate::connectors::shared::sql::selection::{ALL_ROWS, Batcher, NO_ROWS, Selection};
 use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape};
@@ -169,6 +169,10 @@ impl Driver for JdbcDriver {
 
     fn physical_splits(&self, scan: &Scan<Layout>, wanted: usize) -> Option<Vec<String>> {
         scan.layout.facts.page_ranges(wanted)
+    }
+
+    fn free_connections(&self, connection: &mut Connection) -> Result<Option<usize>> {
+        if matches!(self.consistency, Consistency::Exported { .. }) { free_connections(connection) } else { Ok(None) }
     }
 
     fn open_readers(

@@ -13,6 +13,7 @@ mod packets;
 mod partial_rows;
 mod recovery;
 mod replay;
+mod server;
 mod sink;
 mod source;
 mod statements;

@@ -281,7 +281,9 @@ impl Sink for MySqlSink {
             if xa.is_none() || may_keep_rows {
                 return Err(two_phase::refusal(lack));
             }
-            self.client.rows(&format!("SET innodb_lock_wait_timeout = {}", two_phase::LOCK_WAIT_SECONDS))?;
+            // A writer can also wait behind DDL, which waits for another writer.
+            let seconds = two_phase::LOCK_WAIT_SECONDS;
+            self.client.run(&format!("SET innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}"))?;
         } else if xa.is_none() {
             self.client.rows("START TRANSACTION")?;
         }

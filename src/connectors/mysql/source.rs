@@ -8,26 +8,34 @@ use super::client::Client;
 use super::decode::{Decoder, scan_row, width};
 use super::login::Login;
 use super::packets::is_end;
+use super::server;
 use super::table_engine::Storage;
 use super::types::Field;
 use super::url_zone::UrlZone;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::mysql::columns::Readable;
-use crate::connectors::shared::sql::mysql::session;
+use crate::connectors::shared::sql::mysql::{errors, session};
+use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::selection::{Batcher, NO_ROWS, Selection};
 use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape};
 use crate::connectors::shared::sql::{Session, Table, text};
-use crate::connectors::{Environment, Joining, SharedSplits, Wanted};
+use crate::connectors::{Environment, Joining, Role, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::schema::Typing;
 use crate::formats::values::cells::Cells;
 
 /// Writers queue behind a lock that is being waited for, so the wait is short.
 const LOCK_WAIT_SECONDS: u32 = 2;
+/// A reader that waits behind DDL, which waits for another reader, would hold up the table's users with it.
+/// MySQL's shortest wait is a second.
+const NO_LOCK_WAIT: &str = "SET lock_wait_timeout = 1 /*M!100300 , lock_wait_timeout = 0 */";
+const REPEATABLE_READ: &str = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
 
 pub struct MySqlDriver {
     login: Login,
+    /// Named only once a second connection needs it.
+    server: OneServer,
     url_zone: Option<UrlZone>,
     wanted: Wanted,
     environment: Environment,
@@ -40,9 +48,13 @@ pub struct Layout {
     is_innodb: bool,
 }
 
-fn begin_snapshot(client: &mut Client) -> Result<()> {
-    client.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
-    client.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+/// Takes the metadata locks that keep DDL from the tables until the transaction ends, and ends [`NO_LOCK_WAIT`].
+fn hold_tables(client: &mut Client, scans: &[&Scan<Layout>]) -> Result<()> {
+    let reads: Vec<_> = scans
+        .iter()
+        .map(|scan| format!("@ladle_held = (SELECT 1 FROM {})", scan.selection.relation(NO_ROWS)))
+        .collect();
+    client.run(&format!("SET {}, lock_wait_timeout = DEFAULT", reads.join(", ")))
 }
 
 /// The table whose lock stops all changes to a scan's rows. `None` for a view, a query, or a filter with a subquery.
@@ -53,47 +65,86 @@ fn table_to_lock(scan: &Scan<Layout>) -> Option<&Table> {
 }
 
 impl MySqlDriver {
+    /// Another connection to the server of the first.
     fn new_client(&self) -> Result<Client> {
-        Client::connect(&self.login, &self.environment.context.control)
+        self.server.connect(|| {
+            let mut client = Client::connect(&self.login, &self.environment.context.control)?;
+            let name = server::name(&mut client)?;
+            Ok((client, name))
+        })
     }
 
-    /// Opens `count` connections whose snapshots are all alike, since no write can commit between them.
-    fn snapshots_under_lock(&self, tables: &[&Table], count: usize) -> Result<Vec<Client>> {
-        let mut clients = (0..count).map(|_| self.new_client()).collect::<Result<Vec<_>>>()?;
-        for client in &mut clients {
-            session::prepare_to_read(client)?;
-        }
+    fn new_reader(&self) -> Result<Client> {
+        let mut client = self.new_client()?;
+        session::prepare_to_read(&mut client)?;
+        client.run(REPEATABLE_READ)?;
+        Ok(client)
+    }
+
+    /// Gives `first` and up to `wanted - 1` more connections snapshots that are all alike, since no write can commit
+    /// between them.
+    fn snapshots_under_lock(
+        &mut self,
+        first: &mut Client,
+        scans: &[&Scan<Layout>],
+        tables: &[&Table],
+        wanted: usize,
+    ) -> Result<Vec<Client>> {
+        self.server = OneServer::named(&server::name(first)?);
         let mut locker = self.new_client()?;
-        locker.run(&format!(
-            "SET lock_wait_timeout = {LOCK_WAIT_SECONDS}, innodb_lock_wait_timeout = {LOCK_WAIT_SECONDS}, autocommit = 0"
-        ))?;
+        let mut others = vec![self.new_reader()?];
+        while others.len() + 1 < wanted {
+            match self.new_reader() {
+                Ok(client) => others.push(client),
+                Err(error) => {
+                    self.environment.context.control.check()?;
+                    warn!("Reading over {} of {wanted} connections, since {error}", others.len() + 1);
+                    break;
+                }
+            }
+        }
+        for client in others.iter_mut().chain([&mut *first]) {
+            client.run(NO_LOCK_WAIT)?;
+        }
         // The server ends an idle session, so the lock cannot outlast a client that stalls.
-        locker.run(&format!("SET wait_timeout = {LOCK_WAIT_SECONDS}"))?;
+        locker.run(&format!(
+            "SET lock_wait_timeout = {LOCK_WAIT_SECONDS}, innodb_lock_wait_timeout = {LOCK_WAIT_SECONDS}, \
+             wait_timeout = {LOCK_WAIT_SECONDS}, autocommit = 0"
+        ))?;
         let locks: Vec<_> = tables.iter().map(|table| format!("{} READ", table.sql)).collect();
         locker.run(&format!("LOCK TABLES {}", locks.join(", ")))?;
-        for client in &mut clients {
-            begin_snapshot(client)?;
+        for client in others.iter_mut().chain([first]) {
+            client.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")?;
+            hold_tables(client, scans)?;
         }
         // This fails if the server has ended the session, and with it the lock, before the last snapshot was taken.
         locker.run("UNLOCK TABLES")?;
-        Ok(clients)
+        Ok(others)
     }
 
-    fn connections(&self, mut first: Client, scans: &[&Scan<Layout>], wanted: usize) -> Result<Vec<Client>> {
+    fn connections(&mut self, mut first: Client, scans: &[&Scan<Layout>], wanted: usize) -> Result<Vec<Client>> {
+        first.run(REPEATABLE_READ)?;
         let tables: Option<Vec<_>> = scans.iter().map(|scan| table_to_lock(scan)).collect();
         if wanted > 1
             && let Some(tables) = tables
         {
-            let several = self.snapshots_under_lock(&tables, wanted);
+            let others = self.snapshots_under_lock(&mut first, scans, &tables, wanted);
             self.environment.context.control.check()?;
-            match several {
-                Ok(clients) => return Ok(clients),
-                Err(error) => warn!(
+            match others {
+                Ok(others) => return Ok(std::iter::once(first).chain(others).collect()),
+                Err(error) if errors::is_denied(&error) => warn!(
                     "Reading over one connection: more need a brief LOCK TABLES to share a snapshot (GRANT LOCK TABLES), but {error}"
                 ),
+                Err(error) if errors::is_lock_timeout(&error) => warn!(
+                    "Reading over one connection: more need a brief LOCK TABLES to share a snapshot, but a transaction or DDL is in the way."
+                ),
+                Err(error) => warn!("Reading over one connection, since {error}"),
             }
+            first.run("SET lock_wait_timeout = DEFAULT")?;
         }
-        begin_snapshot(&mut first)?;
+        // The first read takes the snapshot, once it holds its tables. An earlier one could miss the rows of a table
+        // that is renamed into their place.
+        first.run("START TRANSACTION READ ONLY")?;
         Ok(vec![first])
     }
 }
@@ -111,7 +162,8 @@ impl Driver for MySqlDriver {
         if wanted.typing == Typing::Sqoop {
             url_zone = UrlZone::for_reading(&mut client, &login, &environment.codec_context)?;
         }
-        Ok((Self { login, url_zone, wanted: wanted.clone(), environment: environment.clone() }, client))
+        let server = OneServer::default();
+        Ok((Self { login, server, url_zone, wanted: wanted.clone(), environment: environment.clone() }, client))
     }
 
     fn describe(&self, client: &mut Client, selection: Selection) -> Result<Scan<Layout>> {
@@ -157,8 +209,30 @@ impl Driver for MySqlDriver {
 
     /// The snapshot has to wait until the number of readers is known. The splits are open at both ends, so cuts that
     /// are older than the snapshot miss no row.
-    fn begin(&mut self, _client: &mut Client, _scans: &[&Scan<Layout>], _shared: Option<&SharedSplits>) -> Result<()> {
+    fn begin(&mut self, client: &mut Client, _scans: &[&Scan<Layout>], shared: Option<&SharedSplits>) -> Result<()> {
+        if self.environment.options.role == Role::Coordinator {
+            self.server = OneServer::named(&server::name(client)?);
+        }
+        // Another server may lack rows below the coordinator's watermark.
+        if let Some(name) = shared.and_then(|shared| shared.details.as_str())
+            && server::name(client)? != name
+        {
+            self.server = OneServer::named(name);
+            *client = self.new_reader()?;
+        }
         Ok(())
+    }
+
+    fn details(&self) -> serde_json::Value {
+        serde_json::json!(self.server.name())
+    }
+
+    fn free_connections(&self, client: &mut Client) -> Result<Option<usize>> {
+        match server::free_connections(client) {
+            // Some of MySQL's kin lack these variables.
+            Err(error) if error.kind == ErrorKind::Database => Ok(None),
+            free => free,
+        }
     }
 
     fn default_split_key(&self, client: &mut Client, scan: &Scan<Layout>, table: &Table) -> Result<Option<String>> {

@@ -205,6 +205,10 @@ impl Driver for PostgresDriver {
         Ok(scan.layout.facts.key.clone())
     }
 
+    fn free_connections(&self, client: &mut Client) -> Result<Option<usize>> {
+        session::free_connections(client)
+    }
+
     fn open_readers(
         &mut self,
         mut first: Client,

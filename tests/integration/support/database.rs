@@ -51,6 +51,11 @@ impl OwnServer {
         Database::create(self.engine())
     }
 
+    /// An empty database with the name of one on another server.
+    pub fn namesake_of(&self, other: &Database) -> Database {
+        Database::named(self.engine(), other.name.clone())
+    }
+
     pub fn crash_and_restart(&self) {
         self.service.get(&[]).crash_and_restart(if self.is_postgres { "postgres" } else { "mariadbd" });
         wait_until("the database is back", || self.engine().rows(self.engine().catalogue(), "SELECT 1").is_ok());
@@ -99,7 +104,10 @@ impl Database {
 
     fn create(engine: Engine) -> Self {
         static CREATED: AtomicUsize = AtomicUsize::new(0);
-        let name = format!("test_{}", CREATED.fetch_add(1, Ordering::Relaxed));
+        Self::named(engine, format!("test_{}", CREATED.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    fn named(engine: Engine, name: String) -> Self {
         engine.rows(engine.catalogue(), &format!("CREATE DATABASE {name}")).unwrap();
         Self { engine, name }
     }

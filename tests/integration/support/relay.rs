@@ -38,6 +38,14 @@ struct Shared {
 impl Relay {
     /// A chunk that may not pass is dropped.
     pub fn start(server_port: u16, may_pass: impl Fn(&Chunk) -> bool + Send + Sync + 'static) -> Self {
+        Self::routing(move || server_port, may_pass)
+    }
+
+    /// `route` gives the server's port for each new connection.
+    pub fn routing(
+        mut route: impl FnMut() -> u16 + Send + 'static,
+        may_pass: impl Fn(&Chunk) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let (is_down, has_ended, links) = Default::default();
         let shared = Arc::new(Shared { may_pass: Box::new(may_pass), links, is_down, has_ended });
@@ -45,7 +53,7 @@ impl Relay {
         thread::spawn(move || {
             let clients = listener.incoming().flatten().take_while(|_| !shared.has_ended.load(SeqCst));
             for client in clients.filter(|_| !shared.is_down.load(SeqCst)) {
-                let Ok(server) = TcpStream::connect((Ipv4Addr::LOCALHOST, server_port)) else { continue };
+                let Ok(server) = TcpStream::connect((Ipv4Addr::LOCALHOST, route())) else { continue };
                 let link = Arc::new(Link { client, server, is_stalled: false.into() });
                 shared.links.lock().unwrap().push(Arc::clone(&link));
                 for is_request in [true, false] {

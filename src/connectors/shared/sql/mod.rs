@@ -11,6 +11,7 @@ pub mod increment;
 pub mod late_rows;
 pub mod load;
 pub mod mysql;
+pub mod one_server;
 pub mod postgres;
 pub mod selection;
 pub mod sent_rows;

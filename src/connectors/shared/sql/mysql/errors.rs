@@ -16,6 +16,11 @@ pub fn classify(error: Error, state: &[u8], number: u16) -> Error {
     error
 }
 
+/// Whether the user lacks a privilege on a database or a table.
+pub fn is_denied(error: &Error) -> bool {
+    matches!(error.cause, Some(Cause::Server { number: 1044 | 1142, .. }))
+}
+
 pub fn is_lock_timeout(error: &Error) -> bool {
     matches!(error.cause, Some(Cause::Server { number: LOCK_WAIT_TIMEOUT, .. }))
 }

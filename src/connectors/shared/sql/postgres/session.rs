@@ -1,7 +1,7 @@
 //! Keeps a session's settings, and the policies that apply to it, from changing what a run moves.
 
 use crate::connectors::shared::sql::selection::{NO_ROWS, Selection};
-use crate::connectors::shared::sql::{Session, Table};
+use crate::connectors::shared::sql::{Session, Table, text};
 use crate::data::error::{Cause, Result};
 use crate::data::losses::{Loss, LossKind, Losses};
 
@@ -43,4 +43,14 @@ const LOCK_CLASS: i32 = 0x6c61_646c;
 pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
     let id = format!("{}::regclass::oid::int4", session.quote_text(&table.sql));
     session.run(&format!("SELECT pg_advisory_xact_lock({LOCK_CLASS}, {id})::text"))
+}
+
+/// How many more connections the server takes from ordinary users.
+pub fn free_connections(session: &mut dyn Session) -> Result<Option<usize>> {
+    let row = session.first_row(
+        "SELECT greatest(0, current_setting('max_connections')::int
+           - current_setting('superuser_reserved_connections')::int - count(*))
+         FROM pg_catalog.pg_stat_activity WHERE datid IS NOT NULL",
+    )?;
+    Ok(text(&row, 0).parse().ok())
 }

@@ -13,7 +13,7 @@ use crate::data::schema::Column;
 /// One run's access to one server. It holds the login and the snapshot, which any number of tables can share.
 ///
 /// The source calls `connect`, then `describe` and `inspect` for each table, then `begin` for all tables together. It
-/// then cuts the splits, and calls `open_readers`. All connections go to the host that the first one has reached.
+/// then cuts the splits, and calls `open_readers`. All connections go to the server that the first one has reached.
 pub trait Driver: Sized + Send + Sync + 'static {
     type Connection: Console + Send + 'static;
     /// What the driver keeps about one table, such as how to decode each column.
@@ -66,6 +66,11 @@ pub trait Driver: Sized + Send + Sync + 'static {
         scan: &Scan<Self::Layout>,
         table: &Table,
     ) -> Result<Option<String>>;
+
+    /// How many more connections the server would take. `None` if that is not known.
+    fn free_connections(&self, _connection: &mut Self::Connection) -> Result<Option<usize>> {
+        Ok(None)
+    }
 
     /// Gives between one and `wanted` connections that all see the same state of every table in `scans`.
     ///

@@ -18,6 +18,7 @@ use crate::connectors::{
 use crate::data::batch::Deliver;
 use crate::data::error::Result;
 use crate::data::target::Target;
+use crate::job::DEFAULT_MAPPERS;
 
 pub fn connect<D: Driver>(
     spec: &DatabaseSourceSpec,
@@ -127,6 +128,23 @@ impl<D: Driver> SqlSource<D> {
         Ok(split.conditions)
     }
 
+    /// Lowers the number of readers, so that they take at most half of the server's free connections.
+    fn leave_connections_free(&mut self, wanted: usize) -> Result<usize> {
+        // So few are not worth the question.
+        if wanted <= usize::from(DEFAULT_MAPPERS.get()) {
+            return Ok(wanted);
+        }
+        let Some(free) = self.driver.free_connections(&mut self.connection)? else { return Ok(wanted) };
+        // The first connection is open already.
+        let most = 1 + free / 2;
+        if wanted > most {
+            info!(
+                "Reading over {most} of {wanted} connections, to leave half of the server's {free} free ones to others."
+            );
+        }
+        Ok(wanted.min(most))
+    }
+
     /// Whether nothing asks for ranges of a key. A resumed run does: between two snapshots, an update moves a row.
     fn may_split_physically(&self) -> bool {
         let spec = &self.spec;
@@ -174,10 +192,10 @@ impl<D: Driver> Source for SqlSource<D> {
         self.driver.begin(&mut self.connection, &[&self.scan], shared)?;
         let conditions = self.cut(&shape, parallelism.splits.get().into())?;
 
-        let Self { mut driver, connection, scan, spec, mut plan, .. } = *self;
         let count = conditions.len();
-        let mut snapshot =
-            driver.open_readers(connection, &[&scan], options.readers_under(&parallelism, count), count)?;
+        let readers = self.leave_connections_free(options.readers_under(&parallelism, count))?;
+        let Self { mut driver, connection, scan, spec, mut plan, .. } = *self;
+        let mut snapshot = driver.open_readers(connection, &[&scan], readers, count)?;
         let consistency = if snapshot.joining == Joining::Absent { "" } else { " from one snapshot" };
         info!(
             "Reading {}{consistency}: splits {count}, connections {}",

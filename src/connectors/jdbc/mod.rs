@@ -19,6 +19,7 @@ use connection::Connection;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::shared::sql::one_server::OneServer;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -51,6 +52,7 @@ impl Database for Jdbc {
         spec: &DatabaseSinkSpec,
         _source: &SourceProfile,
         environment: &Environment,
+        _server: &OneServer,
     ) -> Result<Box<dyn Sink>> {
         Ok(Box::new(sink::JdbcSink::new(spec, environment)?))
     }

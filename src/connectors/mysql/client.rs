@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::Column as Definition;
+use tracing::info;
 
 use super::handshake::log_in;
 use super::login::Login;
@@ -81,6 +82,13 @@ impl Client {
             client.rows(&format!("SET {variables}")).map_err(|error| error.within("the URL's sessionVariables"))?;
         }
         client.run(SETTINGS)?;
+        let host = &client.packets.socket.host;
+        if login.hosts.first() != Some(host) {
+            info!("Connected to {host}, since the hosts before it in the URL are not available.");
+            if !login.writes_to_any_host {
+                client.run("SET SESSION TRANSACTION READ ONLY")?;
+            }
+        }
         Ok(client)
     }
 

@@ -7,6 +7,7 @@ use super::client::{Client, Outcome};
 use super::recovery::{MAY_KEEP_ROWS, RecoveryRecord, xa_name};
 use super::replay::Replay;
 use super::statements::{Method, STATEMENT_END};
+use super::xa_counts::XaCounts;
 use crate::connectors::Adoption;
 use crate::connectors::Environment;
 use crate::connectors::shared::sql::changes::{Growth, PassedOver};
@@ -15,7 +16,7 @@ use crate::connectors::shared::sql::culprits::{self, Apply};
 use crate::connectors::shared::sql::load::Transaction;
 use crate::connectors::shared::sql::selection::ALL_ROWS;
 use crate::connectors::shared::sql::sent_rows::SentRows;
-use crate::connectors::shared::sql::{Session, Table, one_line, text};
+use crate::connectors::shared::sql::{Session, Table, lost_server, one_line, text};
 use crate::data::batch::Batch;
 use crate::data::control::lock;
 use crate::data::error::{Error, ErrorKind, Result};
@@ -284,6 +285,10 @@ impl Transaction<Vec<u8>> for Loading {
             growth.check(&mut self.client, self.progress.finished_rows)?;
         }
         self.progress.passed_over.report(&self.title, &self.environment)?;
+        if self.record.xa.is_some() {
+            self.record.counts = XaCounts::read(&mut self.client)?;
+            self.record.prepared_at = Some(lost_server::now());
+        }
         // A prepared transaction outlives its connection, so a stop must leave that for the rollback.
         self.client.packets.socket.ignore_stop();
         self.environment.context.control.check()?;

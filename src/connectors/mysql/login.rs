@@ -22,6 +22,8 @@ pub enum ZeroDates {
 #[derive(Clone)]
 pub struct Login {
     pub hosts: Vec<Host>,
+    /// Otherwise all hosts but the first are secondaries, which are only read.
+    pub writes_to_any_host: bool,
     pub database: String,
     pub user: String,
     pub password: String,
@@ -55,6 +57,7 @@ impl Login {
             [("convertToNull", ZeroDates::Null), ("exception", ZeroDates::Refuse), ("round", ZeroDates::Round)];
         let login = Self {
             hosts,
+            writes_to_any_host: properties.flag(&["failOverReadOnly"])? == Some(false) || lists_primaries(&spec.url),
             database,
             user: properties.take(&["user"]).unwrap_or_default(),
             password: properties.take(&["password"]).unwrap_or_default(),
@@ -72,6 +75,12 @@ impl Login {
         properties.report_unused();
         Ok(login)
     }
+}
+
+/// Whether the URL has a mode in which the drivers take every host for a primary.
+fn lists_primaries(url: &str) -> bool {
+    let mode = url.split(':').nth(2).unwrap_or_default().to_ascii_lowercase();
+    ["loadbalance", "load-balance", "sequential", "failover"].contains(&mode.as_str())
 }
 
 fn tls(properties: &mut Properties, is_mariadb_url: bool, access: &LocalAccess) -> Result<Option<Tls>> {

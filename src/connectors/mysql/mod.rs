@@ -20,12 +20,14 @@ mod statements;
 mod table_engine;
 mod types;
 mod url_zone;
+mod xa_counts;
 
 use client::Client;
 use login::Login;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::shared::sql::one_server::OneServer;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -58,8 +60,13 @@ impl Database for MySql {
         spec: &DatabaseSinkSpec,
         source: &SourceProfile,
         environment: &Environment,
+        server: &OneServer,
     ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::MySqlSink::new(spec, source, environment)?))
+        Ok(Box::new(sink::MySqlSink::new(spec, source, environment, server)?))
+    }
+
+    fn load_console(&self, spec: &DatabaseSpec, context: &RunContext, server: &OneServer) -> Result<Box<dyn Console>> {
+        Ok(Box::new(server::connect_to_load(&Login::new(spec, context)?, &context.control, server)?))
     }
 
     fn plain_table_statement(&self) -> Option<&'static str> {

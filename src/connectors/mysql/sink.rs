@@ -13,6 +13,7 @@ use super::login::Login;
 use super::partial_rows::PartialRows;
 use super::recovery::{RecoveryRecord, xa_name};
 use super::replay::Replay;
+use super::server;
 use super::statements::{ColumnNeeds, Method};
 use super::table_engine::Storage;
 use super::types::{stores_utf8, target_column};
@@ -22,6 +23,7 @@ use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTa
 use crate::connectors::shared::sql::load::{self, TableLoad};
 use crate::connectors::shared::sql::mysql::columns::Declaration;
 use crate::connectors::shared::sql::mysql::session;
+use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text, two_phase};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink, SourceProfile};
@@ -64,9 +66,14 @@ struct Route {
 }
 
 impl MySqlSink {
-    pub fn new(spec: &DatabaseSinkSpec, source: &SourceProfile, environment: &Environment) -> Result<Self> {
+    pub fn new(
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+        server: &OneServer,
+    ) -> Result<Self> {
         let login = Login::new(&spec.database, &environment.context)?;
-        let mut client = Client::connect(&login, &environment.context.control)?;
+        let mut client = server::connect_to_load(&login, &environment.context.control, server)?;
         let (table, declarations) = if spec.mode == LoadMode::Call {
             let (procedure, parameters) = find_procedure(&mut client, &spec.table)?;
             (procedure, parameters.into_iter().map(Declaration).collect())
@@ -289,11 +296,10 @@ impl Sink for MySqlSink {
         }
         stage_table::clear(&mut self.client, self.stage.as_ref())?;
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
-        Ok(self.into_load(
-            route,
-            RecoveryRecord { xa, has_transactions: storage.has_transactions, may_keep_rows },
-            growth,
-        ))
+        let server = if xa.is_some() { Some(server::lasting_name(&mut self.client)?) } else { None };
+        let has_transactions = storage.has_transactions;
+        let record = RecoveryRecord { xa, has_transactions, may_keep_rows, server, ..RecoveryRecord::default() };
+        Ok(self.into_load(route, record, growth))
     }
 
     /// The rows of an update go to the temporary table, and no further.
@@ -303,6 +309,6 @@ impl Sink for MySqlSink {
         if !matches!(self.mode, LoadMode::Update { .. }) {
             return Ok(load::only_encoding(route.encoder));
         }
-        Ok(self.into_load(route, RecoveryRecord { xa: None, has_transactions: true, may_keep_rows: false }, None))
+        Ok(self.into_load(route, RecoveryRecord { has_transactions: true, ..RecoveryRecord::default() }, None))
     }
 }

@@ -95,7 +95,8 @@ impl Client {
         if let Some(wants_standby) = login.wants_standby
             && (text(&client.first_row("SELECT pg_is_in_recovery()")?, 0) == "t") != wants_standby
         {
-            return Err(Error::connection(format!("{} is not of the URL's targetServerType", client.socket.host)));
+            let role = if wants_standby { "secondary" } else { "primary" };
+            return Err(Error::connection(format!("{} is not of the targetServerType {role}", client.socket.host)));
         }
         Ok(client)
     }

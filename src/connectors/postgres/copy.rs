@@ -6,14 +6,16 @@ use super::behaviour::Behaviour;
 use super::client::Client;
 use super::login::Login;
 use super::recovery::{RecoveryRecord, prepared_name};
+use super::server;
 use super::staged_rows::StagedRows;
 use super::types::{COPY_HEADER, COPY_TRAILER};
 use crate::connectors::Adoption;
 use crate::connectors::Environment;
 use crate::connectors::shared::sql::changes::{Growth, PassedOver};
 use crate::connectors::shared::sql::load::Transaction;
+use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::sent_rows::SentRows;
-use crate::connectors::shared::sql::{Session, Table};
+use crate::connectors::shared::sql::{Session, Table, lost_server};
 use crate::data::batch::Batch;
 use crate::data::error::{Cause, Error, Result};
 
@@ -24,6 +26,7 @@ const NO_SUCH_OBJECT: &[u8; 5] = b"42704";
 pub struct Copy {
     pub client: Client,
     pub login: Login,
+    pub server: OneServer,
     pub statement: String,
     pub table: Table,
     pub behaviour: Behaviour,
@@ -52,8 +55,8 @@ impl Copy {
     fn secure_transaction_number(&self) {
         let flush = format!("BEGIN; {DURABLE_COMMIT}; CREATE TEMPORARY TABLE ladle_flush() ON COMMIT DROP; COMMIT");
         // A user who may not make temporary tables goes on without this.
-        let _ =
-            Client::connect(&self.login, &self.environment.context.control).and_then(|mut client| client.run(&flush));
+        let _ = server::connect(&self.server, || Client::connect(&self.login, &self.environment.context.control))
+            .and_then(|mut client| client.run(&flush));
     }
 
     fn failed(&self, error: Error) -> Error {
@@ -175,6 +178,7 @@ impl Transaction<Vec<u8>> for Copy {
             growth.check(&mut self.client, self.progress.finished)?;
         }
         passed_over.report(&self.title, &self.environment)?;
+        self.record.prepared_at = Some(lost_server::now());
         let Some(id) = self.record.prepared_as else {
             self.secure_transaction_number();
             return Ok(());

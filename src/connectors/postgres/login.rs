@@ -79,6 +79,15 @@ impl Login {
         properties.report_unused();
         Ok(login)
     }
+
+    /// Of several hosts, a load takes the first that is a primary.
+    pub fn for_load(spec: &DatabaseSpec, context: &RunContext) -> Result<Self> {
+        let mut login = Self::new(spec, context)?;
+        if login.hosts.len() > 1 {
+            login.wants_standby.get_or_insert(false);
+        }
+        Ok(login)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -14,6 +14,7 @@ mod login;
 mod orphans;
 mod recovery;
 mod routine;
+mod server;
 mod sink;
 mod source;
 mod staged_rows;
@@ -24,6 +25,7 @@ use login::Login;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::shared::sql::one_server::OneServer;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -56,8 +58,14 @@ impl Database for Postgres {
         spec: &DatabaseSinkSpec,
         _source: &SourceProfile,
         environment: &Environment,
+        server: &OneServer,
     ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::PostgresSink::new(spec, environment)?))
+        Ok(Box::new(sink::PostgresSink::new(spec, environment, server)?))
+    }
+
+    fn load_console(&self, spec: &DatabaseSpec, context: &RunContext, server: &OneServer) -> Result<Box<dyn Console>> {
+        let login = Login::for_load(spec, context)?;
+        Ok(Box::new(server::connect(server, || Client::in_zone(&login, &context.control, "UTC"))?))
     }
 
     fn plain_table_statement(&self) -> Option<&'static str> {

@@ -12,11 +12,13 @@ use super::insertion::Insertion;
 use super::login::Login;
 use super::recovery::RecoveryRecord;
 use super::routine::Routine;
+use super::server;
 use super::staged_rows::{Action, StagedRows, TEMPORARY_TABLE};
 use super::types::{BOOL, Field, MONEY};
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable};
 use crate::connectors::shared::sql::load::{self, TableLoad};
+use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::postgres::attributes;
 use crate::connectors::shared::sql::postgres::limits::TypeLimits;
 use crate::connectors::shared::sql::postgres::session::NO_IDLE_TIMEOUT;
@@ -31,6 +33,7 @@ use crate::data::target::Target;
 pub struct PostgresSink {
     client: Client,
     login: Login,
+    server: OneServer,
     table: Table,
     fields: Vec<Field>,
     behaviour: Behaviour,
@@ -42,9 +45,11 @@ pub struct PostgresSink {
 }
 
 impl PostgresSink {
-    pub fn new(spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
-        let mut login = Login::new(&spec.database, &environment.context)?;
-        let mut client = Client::in_zone(&login, &environment.context.control, &environment.options.time_zone)?;
+    pub fn new(spec: &DatabaseSinkSpec, environment: &Environment, server: &OneServer) -> Result<Self> {
+        let mut login = Login::for_load(&spec.database, &environment.context)?;
+        let mut client = server::connect(server, || {
+            Client::in_zone(&login, &environment.context.control, &environment.options.time_zone)
+        })?;
         login.hosts = vec![client.socket.host.clone()];
         let routine = if spec.mode == LoadMode::Call { Some(Routine::find(&mut client, &spec.table)?) } else { None };
         let (table, fields) = match &routine {
@@ -70,6 +75,7 @@ impl PostgresSink {
         Ok(Self {
             client,
             login,
+            server: server.clone(),
             table,
             fields,
             behaviour,
@@ -148,6 +154,9 @@ impl PostgresSink {
             LoadMode::Upsert { .. } => "ISOLATION LEVEL READ COMMITTED",
             _ => "",
         };
+        // Some hosted servers refuse these questions, which inside the transaction would end it.
+        let server = server::lasting_name(&mut self.client).ok();
+        let timeline = server::timeline(&mut self.client).ok();
         self.client.rows(&format!("BEGIN {isolation}; {NO_IDLE_TIMEOUT}"))?;
         self.client.rows(DURABLE_COMMIT)?;
         let id = self.client.first_row("SELECT txid_current(), pg_backend_pid()")?;
@@ -155,6 +164,9 @@ impl PostgresSink {
             transaction: text(&id, 0).parse().map_err(Error::internal)?,
             process: text(&id, 1).parse().ok(),
             prepared_as: if self.environment.options.safeguards.two_phase_commit { Some(Uuid::new_v4()) } else { None },
+            server,
+            timeline,
+            prepared_at: None,
         })
     }
 
@@ -171,7 +183,7 @@ impl PostgresSink {
         if record.prepared_as.is_some() {
             self.begin_branch(action.is_none())?;
         }
-        let Self { mut client, login, table, behaviour, target, environment, .. } = self;
+        let Self { mut client, login, server, table, behaviour, target, environment, .. } = self;
         let staged = match action {
             Some(action) => Some(StagedRows::new(&mut client, action, insertion, &table, &fields, &environment)?),
             None => None,
@@ -186,6 +198,7 @@ impl PostgresSink {
         let copy = Copy {
             client,
             login,
+            server,
             statement,
             table,
             behaviour,

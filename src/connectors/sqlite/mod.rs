@@ -14,6 +14,7 @@ use rusqlite::OpenFlags;
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::Session;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::shared::sql::one_server::OneServer;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -49,6 +50,7 @@ impl Database for Sqlite {
         spec: &DatabaseSinkSpec,
         source: &SourceProfile,
         environment: &Environment,
+        _server: &OneServer,
     ) -> Result<Box<dyn Sink>> {
         Ok(Box::new(sink::SqliteSink::new(spec, source, environment)?))
     }

@@ -35,6 +35,8 @@ pub fn export(site: &mut Site) -> Result<(), String> {
         if !is_committed {
             let again = site.run(&line);
             is_committed = again.code == Some(0) || again.output().contains("it committed its");
+            // MariaDB's proof of a commit does not outlast a crash. The rows are compared all the same.
+            is_committed |= database.is_mariadb() && again.output().contains("may have committed");
             assert!(is_committed, "{faulty}\n{again}");
         }
         compare(rows(), all)

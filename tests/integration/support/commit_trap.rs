@@ -23,9 +23,15 @@ pub struct CommitTrap {
 
 impl CommitTrap {
     pub fn start(database: &Database, lose: Lose) -> Self {
+        let port = database.port();
+        Self::routing(move || port, lose)
+    }
+
+    /// `route` gives the server's port for each new connection.
+    pub fn routing(route: impl FnMut() -> u16 + Send + 'static, lose: Lose) -> Self {
         let (committing, is_frozen) = (OnceLock::<Arc<Link>>::new(), Arc::new(AtomicBool::new(false)));
         let freezes = Arc::clone(&is_frozen);
-        let relay = Relay::start(database.port(), move |chunk| {
+        let relay = Relay::routing(route, move |chunk| {
             let is_lost = match chunk.is_commit() && committing.set(Arc::clone(chunk.link)).is_ok() {
                 true => lose == Lose::Commit,
                 false => !chunk.is_request && committing.get().is_some_and(|link| Arc::ptr_eq(link, chunk.link)),

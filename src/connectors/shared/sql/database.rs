@@ -1,6 +1,7 @@
 //! What a kind of SQL database provides.
 
 use super::config::{DatabaseSinkSpec, DatabaseSourceSpec};
+use super::one_server::OneServer;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{
     Assignment, Console, Environment, Recovered, RunContext, Sink, Source, SourceProfile, UnfinishedLoad, Wanted,
@@ -30,8 +31,20 @@ pub trait Database: Sync {
     ) -> Result<Box<dyn Source>>;
 
     /// A sink that loads the table over one connection, in one transaction.
-    fn sink(&self, spec: &DatabaseSinkSpec, source: &SourceProfile, environment: &Environment)
-    -> Result<Box<dyn Sink>>;
+    ///
+    /// A database that several connections can load at once keeps them all on `server`.
+    fn sink(
+        &self,
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+        server: &OneServer,
+    ) -> Result<Box<dyn Sink>>;
+
+    /// A console on the server that [`Self::sink`] would load.
+    fn load_console(&self, spec: &DatabaseSpec, context: &RunContext, _server: &OneServer) -> Result<Box<dyn Console>> {
+        self.console(spec, context, "UTC")
+    }
 
     /// The words that create a staging table, whose rows need not survive a crash.
     ///

@@ -10,6 +10,7 @@ pub mod errors;
 pub mod increment;
 pub mod late_rows;
 pub mod load;
+pub mod lost_server;
 pub mod mysql;
 pub mod one_server;
 pub mod postgres;

@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::attempts::{self, AttemptLoad, Numbering};
 use super::config::{DatabaseSinkSpec, LoadMode, TableName};
+use super::one_server::OneServer;
 use super::sent_rows::{ROW_NUMBER, SentRows};
 use super::two_phase::TwoPhaseSink;
 use super::{Database, Table, changes};
@@ -28,6 +29,8 @@ use crate::data::target::Target;
 
 /// The key of the staging table's name in a recovery record, beside the keys of the target's own load.
 const STAGE_KEY: &str = "stage";
+/// The same for the name of the staging table's server.
+const STAGE_SERVER_KEY: &str = "stage_server";
 /// InnoDB's limit is the lowest.
 const MOST_COLUMNS: usize = 1017;
 
@@ -78,6 +81,7 @@ pub struct Connector {
     pub database: &'static dyn Database,
     spec: DatabaseSinkSpec,
     source: SourceProfile,
+    server: OneServer,
     pub environment: Environment,
 }
 
@@ -88,15 +92,21 @@ impl Connector {
         source: &SourceProfile,
         environment: &Environment,
     ) -> Self {
-        Self { database, spec: spec.clone(), source: source.clone(), environment: environment.clone() }
+        Self {
+            database,
+            spec: spec.clone(),
+            source: source.clone(),
+            server: OneServer::default(),
+            environment: environment.clone(),
+        }
     }
 
     pub fn sink(&self) -> Result<Box<dyn Sink>> {
-        self.database.sink(&self.spec, &self.source, &self.environment)
+        self.database.sink(&self.spec, &self.source, &self.environment, &self.server)
     }
 
     fn console(&self) -> Result<Box<dyn Console>> {
-        self.database.console(&self.spec.database, &self.environment.context, "UTC")
+        self.database.load_console(&self.spec.database, &self.environment.context, &self.server)
     }
 
     /// Its transaction needs no recovery, since the staging table is dropped whatever becomes of the run.
@@ -104,16 +114,25 @@ impl Connector {
         let mut spec = DatabaseSinkSpec { table: stage, ..self.spec.clone() };
         spec.options.columns.clear();
         spec.options.stage = None;
-        let sink = self.database.sink(&spec, &self.source, &self.environment)?;
+        let sink = self.database.sink(&spec, &self.source, &self.environment, &self.server)?;
         sink.begin(&LoadStart { columns, plan: &ReadPlan::default(), is_journalled: false })
     }
+}
+
+fn with_stage(mut record: Value, stage: &Table, server: &OneServer) -> Value {
+    record[STAGE_KEY] = serde_json::json!([stage.schema, stage.name]);
+    record[STAGE_SERVER_KEY] = serde_json::json!(server.name());
+    record
 }
 
 /// Drops the staging table that a recovery record names, if it names one. It also works after a stop.
 pub fn drop_stage(database: &dyn Database, spec: &DatabaseSpec, context: &RunContext, record: &Value) -> Result<()> {
     let Ok([schema, name]) = <[String; 2]>::deserialize(&record[STAGE_KEY]) else { return Ok(()) };
     let drop_table = || -> Result<()> {
-        let mut console = database.console(spec, &context.with_new_control(), "UTC")?;
+        let connect = |server: OneServer| database.load_console(spec, &context.with_new_control(), &server);
+        let own_server = record[STAGE_SERVER_KEY].as_str().map(OneServer::named).unwrap_or_default();
+        // A server that has taken over from that one has the table too.
+        let mut console = connect(own_server).or_else(|_| connect(OneServer::default()))?;
         let stage = Table::new(console.as_ref(), &schema, &name);
         console.end_users_of(&stage)?;
         console.run(&format!("DROP TABLE IF EXISTS {}", stage.sql))
@@ -174,8 +193,7 @@ impl Sink for StagedSink {
             target.sql
         );
         let main = sink.begin(start)?;
-        let mut record = main.recovery_record();
-        record[STAGE_KEY] = serde_json::json!([stage.schema, stage.name]);
+        let record = with_stage(main.recovery_record(), &stage, &connector.server);
         Ok(Box::new(StagedLoad {
             main: Some(main),
             writers: OnceLock::new(),
@@ -285,7 +303,9 @@ impl Load for StagedLoad {
         let adoption = self.main.as_mut().and_then(|main| main.adoption());
         let adoption = adoption.ok_or_else(|| Error::internal("this target takes no rows from a table"))?;
         adoption.adopt(&self.rows, &self.names, sent);
-        self.main()?.prepare(receipts).map_err(|error| self.locate(error))
+        self.main()?.prepare(receipts).map_err(|error| self.locate(error))?;
+        self.record = with_stage(self.main()?.recovery_record(), &self.stage, &self.connector.server);
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {

@@ -125,6 +125,9 @@ pub fn recover(
     let settle =
         |record| database.recover(spec, context, &UnfinishedLoad { record, settle: &|_| Ok(()), ..*unfinished });
     let mut outcomes = branches.iter().map(settle).collect::<Result<Vec<_>>>()?;
+    if let Some(unknown) = outcomes.iter().find(|outcome| matches!(outcome, Recovered::Unknown(_))) {
+        return Ok(unknown.clone());
+    }
     outcomes.dedup();
     match &outcomes[..] {
         [Recovered::Committed(_)] => unfinished.settle_as_committed(),

@@ -40,3 +40,4 @@ mod support;
 mod target_folders;
 mod tls;
 mod tools;
+mod watermarks;

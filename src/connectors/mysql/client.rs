@@ -297,6 +297,22 @@ impl Session for Client {
         ))
     }
 
+    fn last_number(&mut self, table: &Table, column: &str) -> Result<Option<i128>> {
+        // MySQL 8 would answer from a cache that can be a day old.
+        self.run("SET @ladle_unused = 0 /*!80003 , information_schema_stats_expiry = 0 */")?;
+        let place = format!(
+            "table_schema = {} AND table_name = {}",
+            self.quote_text(&table.schema),
+            self.quote_text(&table.name)
+        );
+        let row = self.first_row(&format!(
+            "SELECT auto_increment - 1 FROM information_schema.tables WHERE {place} AND EXISTS (SELECT 1 \
+             FROM information_schema.columns WHERE {place} AND column_name = {} AND extra LIKE '%auto_increment%')",
+            self.quote_text(column)
+        ))?;
+        Ok(text(&row, 0).parse().ok())
+    }
+
     /// InnoDB's guess at a wide range can be off by half, so it only shows skew.
     fn estimate(&mut self, select: &str) -> Result<Option<(u64, bool)>> {
         let mut column = None;

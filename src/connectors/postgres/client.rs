@@ -375,6 +375,17 @@ impl Session for Client {
         ))
     }
 
+    fn last_number(&mut self, table: &Table, column: &str) -> Result<Option<i128>> {
+        let mut found = self.first_row(&format!(
+            "SELECT name FROM pg_get_serial_sequence({}, {}) name WHERE has_sequence_privilege(name, 'SELECT')",
+            self.quote_text(&table.sql),
+            self.quote_text(column)
+        ))?;
+        let Some(sequence) = found.pop().flatten() else { return Ok(None) };
+        let row = self.first_row(&format!("SELECT last_value::numeric - (NOT is_called)::int FROM {sequence}"))?;
+        Ok(text(&row, 0).parse().ok())
+    }
+
     fn estimate(&mut self, select: &str) -> Result<Option<(u64, bool)>> {
         let plan: serde_json::Value =
             serde_json::from_str(text(&self.first_row(&format!("EXPLAIN (FORMAT JSON) {select}"))?, 0))

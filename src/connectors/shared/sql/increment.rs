@@ -11,11 +11,18 @@ use super::splits::{Key, KeyType};
 use super::{Session, text};
 use crate::connectors::{Environment, RowOrder, Wanted};
 use crate::data::error::{Error, Result, on_one_line, quoted};
+use crate::data::losses::{Loss, LossKind};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
 use crate::formats::values::parse_decimal;
 use crate::formats::values::times::{Fraction, is_later, parse_moment, push_timestamp};
 use crate::job::IncrementMode;
+
+const GONE_BACKWARDS: Loss = Loss::new(
+    LossKind::UnreadRows,
+    "the watermark has gone backwards, as after a reset of its sequence, so new rows up to the last value are not read. \
+     Import everything again, or lower the last value to just below the first new row",
+);
 
 #[derive(Default)]
 pub struct Narrowed {
@@ -60,6 +67,7 @@ pub fn narrow(
         IncrementMode::LastModified if may_repeat_the_day => (">=", "<="),
         IncrementMode::LastModified => (">=", "<"),
     };
+    let whole = selection.clone();
     if let Some(after) = after {
         // SQLite would find no number above such a text, and MySQL would take it for 0.
         if column.kind.is_integer() && after.trim().parse::<f64>().is_err() {
@@ -78,6 +86,15 @@ pub fn narrow(
         (None, IncrementMode::Append) => column.highest_value(session, selection, minds_others)?,
         (None, IncrementMode::LastModified) => column.present_time(session, increment, minds_others)?,
     };
+    if bound.is_none()
+        && let Some(after) = after
+        && let Some(reached) = column.reached_below(session, whole, columns, after)?
+    {
+        let title = selection.title();
+        let finding =
+            format!("{title} has reached {reached} in {}, but the last value is {}", quoted(name), on_one_line(after));
+        environment.codec_context.losses.note_table(finding, GONE_BACKWARDS)?;
+    }
     if let Some(bound) = &bound {
         if *refuses_text && !column.is_ordered_by_value(bound) {
             let advice = "in whose order 10 comes before 9. Check a number or a time";
@@ -196,6 +213,38 @@ impl WatermarkColumn {
         let mut highest =
             session.first_row(&sql).map_err(|error| error.within("cannot find the new rows. Check the last value"))?;
         Ok(highest.pop().flatten())
+    }
+
+    /// The number that the column has reached, if that is below the checkpoint `after`.
+    ///
+    /// A time is not checked: a script often starts from one that no row has.
+    fn reached_below(
+        &self,
+        session: &mut dyn Session,
+        mut whole: Selection,
+        columns: &[Column],
+        after: &str,
+    ) -> Result<Option<String>> {
+        if !self.holds_numbers {
+            return Ok(None);
+        }
+        // The row with the highest number need not meet the filter any more.
+        if let Selection::Table { filter, .. } = &mut whole {
+            *filter = None;
+        }
+        let Key { inner, outer } = &self.key;
+        if session.has_rows(&whole.relation(&format!("{inner} >= {}", self.literal(session, after))))? {
+            return Ok(None);
+        }
+        // Where rows were only deleted, the sequence is still ahead.
+        if let Some(table) = whole.table()
+            && let Some(column) = columns.iter().find(|column| session.quote_name(&column.name) == *inner)
+            && let Some((checkpoint, _)) = parse_decimal(after.trim().as_bytes(), 0)
+            && let Some(last) = session.last_number(table, &column.name)?
+        {
+            return Ok(if last < checkpoint { Some(last.to_string()) } else { None });
+        }
+        Ok(session.first_row(&format!("SELECT MAX({outer}) FROM {}", whole.relation(ALL_ROWS)))?.pop().flatten())
     }
 
     /// The bound of a last-modified read. `None` if the checkpoint is later than that.

@@ -70,6 +70,11 @@ pub trait Session {
     /// Each column's name, and as 1 or 0 whether it can be NULL and whether the database fills it.
     fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>>;
 
+    /// The last number that a column's sequence has given out. `None` if it has none that this user can see.
+    fn last_number(&mut self, _table: &Table, _column: &str) -> Result<Option<i128>> {
+        Ok(None)
+    }
+
     /// A value that is no number, for comparing with a column of this type.
     fn literal(&self, _kind: ColumnType, value: &str) -> String {
         self.quote_text(value)

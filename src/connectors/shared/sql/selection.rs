@@ -17,6 +17,7 @@ use crate::job::CONDITIONS;
 pub const ALL_ROWS: &str = "1 = 1";
 pub const NO_ROWS: &str = "1 = 0";
 
+#[derive(Clone)]
 pub enum Selection {
     Table { table: Table, columns: Vec<String>, filter: Option<String> },
     Query(String),

@@ -14,7 +14,7 @@ pub struct Safeguards {
     pub retries: u8,
     /// Keep the finished splits of an import that fails, and skip them in the next run, which takes a new snapshot.
     pub resume: bool,
-    /// On YARN, give each split its own task even where the tasks cannot share a snapshot.
+    /// Read splits in parallel even where they cannot share a snapshot: on YARN, or through a JDBC driver that has none.
     pub waive_snapshot: bool,
     /// How long an incremental run waits for open transactions that may still add rows below its watermark.
     pub wait_for_writers_seconds: u32,

@@ -138,7 +138,7 @@ impl Consistency {
     }
 
     /// Logs what this kind of snapshot means for a run of several splits.
-    pub fn explain(&self, connection: &Connection) {
+    pub fn explain(&self, connection: &Connection, is_waived: bool) {
         let advice = match connection.dialect {
             Dialect::SqlServer => "ALLOW_SNAPSHOT_ISOLATION on the database gives one",
             _ => "Read it while nobody writes, or as one split",
@@ -148,6 +148,9 @@ impl Consistency {
                 info!(
                     "This snapshot belongs to one connection. With relaxed isolation, several connections read without a snapshot."
                 )
+            }
+            Self::None(Isolation::Unchanged) if !is_waived => {
+                warn!("The splits share no snapshot, so each shows its rows as they are when it is read. {advice}.")
             }
             Self::None(Isolation::Unchanged) => warn!(
                 "The splits share no snapshot, so a row whose split key changes meanwhile can be missed or repeated. {advice}."

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
-use super::connection::{Connection, failure};
+use super::connection::{Connection, Isolation, failure};
 use super::dialect::Dialect;
 use super::snapshot::Consistency;
 use super::types::{Field, Wire};
@@ -167,6 +167,11 @@ impl Driver for JdbcDriver {
         self.consistency.confirm(connection)
     }
 
+    fn lacks_snapshot(&self) -> bool {
+        matches!(self.consistency, Consistency::None(Isolation::Unchanged))
+            && !self.environment.options.safeguards.waive_snapshot
+    }
+
     fn physical_splits(&self, scan: &Scan<Layout>, wanted: usize) -> Option<Vec<String>> {
         scan.layout.facts.page_ranges(wanted)
     }
@@ -183,7 +188,7 @@ impl Driver for JdbcDriver {
         splits: usize,
     ) -> Result<Snapshot<Connection>> {
         if splits > 1 {
-            self.consistency.explain(&first);
+            self.consistency.explain(&first, self.environment.options.safeguards.waive_snapshot);
         }
         let name = self.consistency.name(&first.product);
         let wanted = if matches!(self.consistency, Consistency::Own) { 1 } else { wanted };

@@ -9,6 +9,7 @@ use super::connection::ConnectionOptions;
 use super::context::{GeneralOptions, ToolContext};
 use super::losses::LossOptions;
 use super::safeguards::SafeguardOptions;
+use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::yarn::{Executor, JOB_NAME, MAX_TASKS};
 use crate::engine::{Site, TransferSpec};
@@ -35,7 +36,7 @@ pub struct CommonOptions {
     /// The name of the job on YARN
     #[arg(long, value_name = "NAME", help_heading = "Run")]
     mapreduce_job_name: Option<String>,
-    /// On YARN, give each split a task even where the tasks cannot share a snapshot
+    /// Read splits in parallel even where they cannot share a snapshot: on YARN, or through a JDBC driver that has none
     #[arg(long, help_heading = "Run")]
     no_snapshot: bool,
     /// Have the database count the rows too, and commit only if the counts agree
@@ -71,8 +72,11 @@ impl CommonOptions {
         }
         let usual_executor = if is_here { Some(context.default_executor()) } else { None };
         if spec.executor.or(usual_executor) == Some(Executor::Local) {
-            let of_yarn =
-                [("--mapreduce-job-name", self.mapreduce_job_name.is_some()), ("--no-snapshot", self.no_snapshot)];
+            let needs_no_waiver = !spec.source.login().is_some_and(DatabaseSpec::is_bridged);
+            let of_yarn = [
+                ("--mapreduce-job-name", self.mapreduce_job_name.is_some()),
+                ("--no-snapshot", self.no_snapshot && needs_no_waiver),
+            ];
             no_effect(&of_yarn, "without --executor yarn");
         }
         spec

@@ -18,7 +18,8 @@ fn does_all_the_work(url: &str, dialect: &str) {
     assert_eq!(read.replace(" 00:00:00", "").trim_end(), "1|1.25|a'\né|1500-01-02|2024-03-10 02:30:00.123456|0.1");
     run("export", "--table u --export-dir typed --strict --validate").succeeds();
 
-    let query = r#"--query 'SELECT id, name, "Unit Price", seen FROM t WHERE id > 1 AND $CONDITIONS' -m 3"#;
+    let query =
+        r#"--query 'SELECT id, name, "Unit Price", seen FROM t WHERE id > 1 AND $CONDITIONS' -m 3 --no-snapshot"#;
     for key in ["name", "seen"] {
         run("import", &format!("{query} --split-by {key} --target-dir {key}")).succeeds().never_says("splits 1");
         let lines =
@@ -68,6 +69,22 @@ fn h2_as_sql_server() {
 #[test]
 fn h2_as_db2() {
     does_all_the_work("jdbc:h2:{};MODE=DB2", "--dialect db2");
+}
+
+#[test]
+fn without_a_snapshot_only_a_primary_key_or_a_waiver_gives_several_splits() {
+    let script = "CREATE TABLE t(id INT PRIMARY KEY, v INT);; INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 4)";
+    let database = Embedded::new("jdbc:hsqldb:file:{}", "", script);
+    for (flags, reading) in [
+        ("--table t --split-by v --split-limit 1", "splits 1, connections 1"),
+        ("--query 'SELECT * FROM t WHERE $CONDITIONS' --split-by id", "splits 1, connections 1"),
+        ("--table t --split-by id", "splits 2, connections 2"),
+        ("--table t --split-by v --no-snapshot", "splits 2, connections 2"),
+    ] {
+        let run = database.run("import", &format!("{flags} -m 2 --delete-target-dir --target-dir out"));
+        run.succeeds().says(reading).never_says("no effect");
+        database.workspace.dataset("out").has_lines(["1,1", "2,2", "3,3", "4,4"]);
+    }
 }
 
 #[test]

@@ -52,6 +52,11 @@ pub trait Driver: Sized + Send + Sync + 'static {
         shared: Option<&SharedSplits>,
     ) -> Result<()>;
 
+    /// Whether, after `begin`, each statement still sees its own state of the tables, and the user has not asked for that.
+    fn lacks_snapshot(&self) -> bool {
+        false
+    }
+
     /// The conditions of up to `wanted` splits that follow the table's storage, if that is better than a key.
     ///
     /// They need to hold only within this snapshot.

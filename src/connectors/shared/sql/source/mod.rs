@@ -11,7 +11,7 @@ pub use self::driver::{Driver, Scan, Snapshot, Split, TableShape};
 use super::config::DatabaseSourceSpec;
 use super::increment::{self, Narrowed};
 use super::selection::{ALL_ROWS, Selection};
-use super::{changes, splits};
+use super::{Session, changes, splits};
 use crate::connectors::{
     Assignment, Console, Description, Environment, Joining, ReadPlan, Reader, Reading, SharedSplits, Source, Wanted,
 };
@@ -88,6 +88,15 @@ impl<D: Driver> SqlSource<D> {
         if let Some(assignment) = &self.assignment {
             return Ok(assignment.shared.splits.clone());
         }
+        let is_divided = wanted > 1 || self.spec.options.split_limit.is_some();
+        if is_divided && self.rows_could_change_splits()? {
+            info!(
+                "The rows are read as one split: there is no snapshot, so a row whose split column changes could be missed or repeated. \
+                 To read in parallel, split a table by its primary key, or waive the snapshot."
+            );
+            wanted = 1;
+            self.spec.options.split_limit = None;
+        }
         if shape.needs_one_statement {
             wanted = 1;
             if self.spec.options.split_limit.take().is_some() {
@@ -126,6 +135,21 @@ impl<D: Driver> SqlSource<D> {
         )?;
         self.plan.cuts = split.cuts;
         Ok(split.conditions)
+    }
+
+    /// Without a snapshot, an update can move a row between two splits, even if one connection reads both.
+    ///
+    /// It cannot if the split column is part of the primary key: with another key, it is another row.
+    fn rows_could_change_splits(&mut self) -> Result<bool> {
+        if !self.driver.lacks_snapshot() {
+            return Ok(false);
+        }
+        let Some(split_by) = &self.spec.split_by else { return Ok(false) };
+        let Scan { selection, all_columns, .. } = &self.scan;
+        let Some(table) = selection.table() else { return Ok(true) };
+        let key = splits::Key::new(&self.connection, selection, all_columns, split_by)?;
+        let primary_key = self.connection.primary_key(table)?;
+        Ok(!primary_key.iter().any(|column| self.connection.quote_name(column) == key.inner))
     }
 
     /// Lowers the number of readers, so that they take at most half of the server's free connections.

@@ -227,6 +227,14 @@ impl FileSystem for Hdfs {
     fn url(&self, path: &str) -> String {
         format!("{}{path}", self.root)
     }
+
+    fn touch(&self, path: &str) -> Result<()> {
+        /// The NameNode reads this as -1, which leaves the time of access as it is.
+        const UNCHANGED: u64 = u64::MAX;
+        // HDFS takes the time from the caller.
+        let now = jiff::Timestamp::now().as_millisecond().cast_unsigned();
+        self.call("touch", path, move |client, path| client.set_times(path, now, UNCHANGED))
+    }
 }
 
 struct HdfsInput(Arc<FileReader>, Timeout);

@@ -1,14 +1,17 @@
 //! The local disk.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
 
-use super::{Entry, FileSystem, InputFile, OutputFile, permitted_path};
+use super::{Entry, FileSystem, Hold, InputFile, OutputFile, permitted_path};
 use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result};
 
@@ -44,13 +47,20 @@ impl FileSystem for LocalDisk {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Entry>> {
-        let describe = |found: io::Result<fs::DirEntry>| {
-            let path = found?.path();
-            // A dangling link is listed, and fails when it is opened.
-            Ok(entry(&path, &fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path))?))
+        let list = || -> io::Result<Vec<Entry>> {
+            let mut entries = Vec::new();
+            for found in fs::read_dir(folder)? {
+                let path = found?.path();
+                // A dangling link is listed, and fails when it is opened.
+                match fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path)) {
+                    // Another process has moved it since its name was read.
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    metadata => entries.push(entry(&path, &metadata?)),
+                }
+            }
+            Ok(entries)
         };
-        let entries = fs::read_dir(folder).and_then(|entries| entries.map(describe).collect());
-        entries.map_err(|error| self.failed("list", folder, error))
+        list().map_err(|error| self.failed("list", folder, error))
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn InputFile>> {
@@ -101,12 +111,56 @@ impl FileSystem for LocalDisk {
     fn url(&self, path: &str) -> String {
         format!("file://{path}")
     }
+
+    fn touch(&self, path: &str) -> Result<()> {
+        // An NFS server takes "now" from its own clock.
+        utimensat(AT_FDCWD, path, &TimeSpec::UTIME_NOW, &TimeSpec::UTIME_NOW, UtimensatFlags::NoFollowSymlink)
+            .map_err(|error| self.failed("touch", path, error.into()))
+    }
+
+    fn hold(&self, path: &str) -> Result<Hold> {
+        let file = File::create_new(path).map_err(|error| self.failed("create", path, error))?;
+        // Where there are no locks, `is_held` cannot tell either.
+        let _ = file.lock();
+        Ok(Box::new(file))
+    }
+
+    fn is_held(&self, path: &str) -> Option<bool> {
+        // Opening a pipe would block.
+        if !fs::symlink_metadata(path).ok()?.is_file() {
+            return None;
+        }
+        let file = File::open(path).ok()?;
+        match file.try_lock_shared() {
+            Err(TryLockError::WouldBlock) => Some(true),
+            Ok(()) if is_on_this_machine(&file) => Some(false),
+            _ => None,
+        }
+    }
+
+    fn is_link(&self, path: &str) -> bool {
+        Path::new(path).is_symlink()
+    }
+}
+
+/// Whether every process that can reach the file shares this kernel's locks. A network mount may keep locks to itself.
+#[cfg(target_os = "linux")]
+fn is_on_this_machine(file: &File) -> bool {
+    /// The magic numbers of ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and overlayfs.
+    const LOCAL_TYPES: [u32; 7] =
+        [0xEF53, 0x5846_5342, 0x9123_683E, 0x2FC1_2FC1, 0xF2F5_2010, 0x0102_1994, 0x794C_7630];
+    nix::sys::statfs::fstatfs(file).is_ok_and(|found| LOCAL_TYPES.contains(&(found.filesystem_type().0 as u32)))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_on_this_machine(_file: &File) -> bool {
+    false
 }
 
 fn rename_without_replacing(from: &str, to: &str) -> io::Result<()> {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
-        use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+        use nix::fcntl::{RenameFlags, renameat2};
         match renameat2(AT_FDCWD, from, AT_FDCWD, to, RenameFlags::RENAME_NOREPLACE) {
             // NFS lacks the flag.
             Err(nix::Error::EINVAL | nix::Error::ENOSYS) => {}

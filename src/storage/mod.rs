@@ -37,7 +37,7 @@ use crate::data::context::{LocalAccess, UserContext};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 
-/// Starts the name of a folder in which a run stages its files.
+/// Starts the name of a folder in which a run stages its files, and of the run's markers beside it.
 pub const STAGE_PREFIX: &str = ".ladle-";
 
 /// An error says whether it is transient. One of an open file travels in an `io::Error`: see [`from_io`].
@@ -62,6 +62,24 @@ pub trait FileSystem: Send + Sync {
     fn sync_folder(&self, path: &str) -> Result<()>;
     /// The path's full URL.
     fn url(&self, path: &str) -> String;
+    /// Sets the time of an empty file to now, by the file system's clock if it can. Fails where the file is gone.
+    fn touch(&self, path: &str) -> Result<()>;
+
+    /// Creates an empty file, which counts as held until the result is dropped or the process ends.
+    fn hold(&self, path: &str) -> Result<Hold> {
+        self.write(path, b"")?;
+        Ok(Box::new(()))
+    }
+
+    /// Whether a process holds the file. `None` where the file system cannot tell.
+    fn is_held(&self, _path: &str) -> Option<bool> {
+        None
+    }
+
+    /// Whether a symbolic link is at the path.
+    fn is_link(&self, _path: &str) -> bool {
+        false
+    }
 
     /// A file that can only be renamed, in the end to `destination`. S3 then need not copy it.
     fn create_for(&self, path: &str, _destination: &str) -> Result<Box<dyn OutputFile>> {
@@ -101,6 +119,9 @@ pub trait FileSystem: Send + Sync {
         Ok(path)
     }
 }
+
+/// See [`FileSystem::hold`].
+pub type Hold = Box<dyn Send + Sync>;
 
 #[derive(Debug, Clone)]
 pub struct Entry {

@@ -8,6 +8,7 @@ mod cells;
 mod cluster;
 mod column_types;
 mod command_line;
+mod competing_runs;
 mod console;
 mod daemon;
 mod ddl;

@@ -5,10 +5,11 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::provenance::Provenance;
+use crate::connectors::shared::folders::lock::list_whole;
+use crate::connectors::shared::folders::markers::{Kind, Marker};
 use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
-
+use crate::data::control::Control;
 use crate::data::error::{Error, Result};
-
 use crate::formats::options::FileFormat;
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
@@ -72,13 +73,14 @@ pub enum Partitions {
     Refuse,
 }
 
-pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -> Result<Listing> {
+pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions, control: &Control) -> Result<Listing> {
     let mut searched = Vec::new();
     let (mut pending, named_depth) = match files.status(path)? {
         Some(entry) => (vec![(path.to_owned(), entry)], path.split('/').count()),
-        None => {
-            (expand(files, path, &mut searched)?, path.split('/').take_while(|name| !name.contains(WILDCARDS)).count())
-        }
+        None => (
+            expand(files, path, &mut searched, control)?,
+            path.split('/').take_while(|name| !name.contains(WILDCARDS)).count(),
+        ),
     };
     if pending.is_empty() {
         return Err(Error::storage(format!("{} does not exist. Check the path", files.url(path).escape_debug())));
@@ -103,10 +105,10 @@ pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -
             });
             continue;
         }
-        let entries = files.list(&path)?;
+        let entries = list_whole(files, &path, control)?;
         check_entries(files, &path, &entries)?;
-        let stages = entries.iter().filter(|entry| entry.name.starts_with(STAGE_PREFIX));
-        listing.oldest_stage_ms = stages.map(|stage| stage.changed_ms).chain(listing.oldest_stage_ms).min();
+        listing.oldest_stage_ms =
+            oldest_stage_ms(files, &path, &entries).into_iter().chain(listing.oldest_stage_ms).min();
         for entry in entries {
             let is_partition = entry.is_folder && !entry.name.starts_with('.') && key_and_value(&entry.name).is_some();
             if entry.is_hidden() && !is_partition {
@@ -125,6 +127,16 @@ pub fn list_inputs(files: &dyn FileSystem, path: &str, partitions: Partitions) -
     }
     listing.inputs.sort_by(|one, other| one.path.cmp(&other.path));
     Ok(listing)
+}
+
+/// Leaves out the stage of a run that is known to be dead, since its files will never be published.
+fn oldest_stage_ms(files: &dyn FileSystem, folder: &str, entries: &[Entry]) -> Option<i64> {
+    let mut dead = Marker::all(folder, entries);
+    dead.retain(|marker| marker.kind == Kind::Running && !marker.stage.is_resumable());
+    dead.retain(|marker| files.is_held(&marker.path()) == Some(false));
+    let is_dead = |stage: &Entry| dead.iter().any(|marker| marker.stage.folder == join(folder, &stage.name));
+    let stages = entries.iter().filter(|entry| entry.is_folder && entry.name.starts_with(STAGE_PREFIX));
+    stages.filter(|stage| !is_dead(stage)).map(|stage| stage.changed_ms).min()
 }
 
 fn key_and_value(name: &str) -> Option<(&str, &str)> {
@@ -146,7 +158,12 @@ fn partition_of(path: &str, named_depth: usize) -> Vec<PartitionValue> {
 }
 
 /// What a path with `*`, `?`, `[ab]` or `{a,b}` in it matches. `searched` gets the folders of its last name.
-fn expand(files: &dyn FileSystem, pattern: &str, searched: &mut Vec<(String, Choice)>) -> Result<Vec<(String, Entry)>> {
+fn expand(
+    files: &dyn FileSystem,
+    pattern: &str,
+    searched: &mut Vec<(String, Choice)>,
+    control: &Control,
+) -> Result<Vec<(String, Entry)>> {
     let last_name = if pattern.contains(WILDCARDS) { storage::split_last(pattern) } else { None };
     let Some((folder, name)) = last_name else {
         return Ok(files.status(pattern)?.map(|entry| (pattern.to_owned(), entry)).into_iter().collect());
@@ -155,8 +172,9 @@ fn expand(files: &dyn FileSystem, pattern: &str, searched: &mut Vec<(String, Cho
         .map_err(|error| Error::invalid(format!("the path is no valid pattern: {error}")).with_source(error))?;
     let glob = glob.compile_matcher();
     let mut matches = Vec::new();
-    for (folder, _) in expand(files, folder, &mut Vec::new())?.into_iter().filter(|(_, entry)| entry.is_folder) {
-        let entries = files.list(&folder)?;
+    for (folder, _) in expand(files, folder, &mut Vec::new(), control)?.into_iter().filter(|(_, entry)| entry.is_folder)
+    {
+        let entries = list_whole(files, &folder, control)?;
         let is_match = |entry: &&Entry| entry.name == name || (!entry.is_hidden() && glob.is_match(&entry.name));
         let found: Vec<_> = entries.iter().filter(is_match).cloned().collect();
         check_entries(files, &folder, &found)?;

@@ -51,7 +51,7 @@ pub type Folder = (Arc<dyn FileSystem>, Vec<String>);
 /// The data files at a URL, the newest first by their own times.
 pub fn folder_at(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<Folder> {
     let (files, path) = storage::connect(url, hadoop, context)?;
-    let mut inputs = list_inputs(files.as_ref(), &path, Partitions::Refuse)?.inputs;
+    let mut inputs = list_inputs(files.as_ref(), &path, Partitions::Refuse, &context.control)?.inputs;
     inputs.sort_by_key(|input| input.changed_ms);
     Ok((files, inputs.into_iter().rev().map(|input| input.path).collect()))
 }
@@ -59,21 +59,20 @@ pub fn folder_at(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result
 /// The files that new rows are merged onto, the newest first.
 pub struct OldFiles {
     files: Arc<dyn FileSystem>,
-    inputs: Vec<DataFile>,
+    pub inputs: Vec<DataFile>,
 }
 
 impl OldFiles {
     pub fn at(url: &str, environment: &Environment) -> Result<Self> {
         let (files, path) = storage::connect(url, &environment.options.hadoop, &environment.context)?;
-        let mut listing = list_inputs(files.as_ref(), &path, Partitions::Refuse)?;
-        let history = provenance::trace(&mut listing, &files, None, environment)?;
+        let (mut listing, history) = provenance::list(&files, &path, Partitions::Refuse, None, environment)?;
         provenance::sort_by_age(&mut listing.inputs, &history);
         listing.inputs.reverse();
         Ok(Self { files, inputs: listing.inputs })
     }
 
-    pub fn into_folder(self) -> Folder {
-        (self.files, self.inputs.into_iter().map(|input| input.path).collect())
+    pub fn folder(&self) -> Folder {
+        (Arc::clone(&self.files), self.inputs.iter().map(|input| input.path.clone()).collect())
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
-use super::listing::{Choice, DataFile, Listing};
+use super::listing::{Choice, DataFile, Listing, Partitions, list_inputs};
 use super::manifests::ManifestFolder;
 use crate::connectors::Environment;
 use crate::connectors::shared::folders::stage::SUCCESS_MARKER;
@@ -60,13 +60,33 @@ pub struct History {
     pub older_files: BTreeSet<String>,
 }
 
-/// Gives each listed file its provenance, and notes the files that are gone since `since_ms`.
-pub fn trace(
+/// Lists the files at `path` with their provenance, and notes the files that are gone since `since_ms`.
+pub fn list(
+    files: &Arc<dyn FileSystem>,
+    path: &str,
+    partitions: Partitions,
+    since_ms: Option<i64>,
+    environment: &Environment,
+) -> Result<(Listing, History)> {
+    const TRIES: usize = 10;
+    for _ in 0..TRIES {
+        let mut listing = list_inputs(files.as_ref(), path, partitions, &environment.context.control)?;
+        if let Some(history) = trace(&mut listing, files, since_ms, environment)? {
+            return Ok((listing, history));
+        }
+    }
+    let url = files.url(path);
+    Err(Error::storage(format!("other runs kept changing {} while it was listed", url.escape_debug())).transient())
+}
+
+/// `None` if a run has committed since the listing, which then does not fit the manifests.
+fn trace(
     listing: &mut Listing,
     files: &Arc<dyn FileSystem>,
     since_ms: Option<i64>,
     environment: &Environment,
-) -> Result<History> {
+) -> Result<Option<History>> {
+    let mut missing = Vec::new();
     let mut folders: BTreeMap<String, (Option<&Choice>, Vec<&mut DataFile>)> =
         listing.folders.iter().map(|(folder, choice)| (folder.clone(), (Some(choice), Vec::new()))).collect();
     for input in &mut listing.inputs {
@@ -98,13 +118,19 @@ pub fn trace(
         for (path, (provenance, rows)) in listed.into_iter().filter(|(path, _)| is_asked_for(path)) {
             // A run that is publishing has its manifest in place before its files, and the next increment gets those.
             let is_due = since_ms.is_none_or(|since| provenance.time_ms > since && listing.oldest_stage_ms.is_none());
-            // It may have been published since the listing.
-            if is_due && !files.exists(&path)? {
-                environment.codec_context.losses.note_rows(files.url(&path).escape_debug(), rows, MISSING_FILE)?;
+            if !is_due {
+                continue;
             }
+            if files.exists(&path)? {
+                return Ok(None);
+            }
+            missing.push((path, rows));
         }
     }
-    Ok(history)
+    for (path, rows) in missing {
+        environment.codec_context.losses.note_rows(files.url(&path).escape_debug(), rows, MISSING_FILE)?;
+    }
+    Ok(Some(history))
 }
 
 /// By their paths, each with its rows.

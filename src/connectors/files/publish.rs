@@ -1,12 +1,15 @@
 //! Which renames bring a run's files from its stage into the target.
 
+use std::collections::{HashMap, HashSet};
+
+use super::listing::DataFile;
 use super::manifests::{self, ManifestFolder};
 use crate::connectors::shared::folders::parts::Parts;
-use crate::connectors::shared::folders::stage::{Move, SUCCESS_MARKER, Stage};
+use crate::connectors::shared::folders::stage::{Identity, Move, SUCCESS_MARKER, Stage};
 use crate::connectors::shared::manifest::Manifest;
 use crate::data::error::{Error, Result};
 use crate::formats::lobs;
-use crate::storage::{FileSystem, STAGE_PREFIX, join, split_last};
+use crate::storage::{Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
 pub struct Publication<'a> {
     pub files: &'a dyn FileSystem,
@@ -14,8 +17,8 @@ pub struct Publication<'a> {
     pub target: &'a str,
     pub target_exists: bool,
     pub replaces: bool,
-    /// The paths in the target whose rows are in the new files.
-    pub merged: Option<Vec<String>>,
+    /// The files in the target whose rows are in the new files.
+    pub merged: Option<Vec<DataFile>>,
     /// `None` where no manifest is kept.
     pub manifest_folder: Option<&'a ManifestFolder>,
 }
@@ -27,13 +30,16 @@ impl Publication<'_> {
         let files = self.files;
         let staged = |name: &str| join(&self.parts.folder, name);
         let present = if self.target_exists { files.list(self.target)? } else { Vec::new() };
-        let present = present.into_iter().map(|entry| entry.name).filter(|name| !name.starts_with(STAGE_PREFIX));
-        let (mut retired, mut kept): (Vec<_>, Vec<_>) = present.partition(|name| self.retires(name));
+        let present = by_name(present);
+        let merged = self.merged_names(&present)?;
+        let mut names: Vec<_> = present.keys().filter(|name| !name.starts_with(STAGE_PREFIX)).cloned().collect();
+        names.sort();
+        let (mut retired, mut kept): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| self.retires(name, &merged));
         // A shell's `rm *` leaves the manifests of the files that it removes.
         if kept.iter().all(|name| name.starts_with(['_', '.'])) {
             retired.extend(kept.extract_if(.., |name| name == manifests::FOLDER));
         }
-        let is_kept = |name: &str| kept.iter().any(|kept| kept == name);
+        let is_kept = |name: &str| kept.binary_search_by(|kept| kept.as_str().cmp(name)).is_ok();
 
         let first_number = kept.iter().filter_map(|name| part_number(name)).max().map(|highest| highest + 1);
         let mut data = Vec::new();
@@ -90,24 +96,53 @@ impl Publication<'_> {
             }
             stage.arm(files)?;
         } else if !self.target_exists {
-            stage.publish = vec![Move { from: self.parts.folder.clone(), to: self.target.to_owned() }];
+            stage.publish = vec![Move::new(self.parts.folder.clone(), self.target.to_owned())];
             files.make_folder(split_last(self.target).unwrap_or_default().0)?;
             return Ok(false);
         }
         let retire = |(index, name): (usize, &String)| Move {
             from: join(self.target, name),
             to: join(&stage.folder, &index.to_string()),
+            identity: present.get(name).and_then(Identity::of),
         };
         stage.retire = retired.iter().enumerate().map(retire).collect();
-        stage.publish = moves.iter().map(|(from, to)| Move { from: staged(from), to: join(self.target, to) }).collect();
+        // Only a rename can be undone, and undoing it takes proof that the file is this run's.
+        let written = by_name(if files.has_renames() { files.list(&self.parts.folder)? } else { Vec::new() });
+        let publish = |(from, to): &(String, String)| Move {
+            from: staged(from),
+            to: join(self.target, to),
+            identity: written.get(from).and_then(Identity::of),
+        };
+        stage.publish = moves.iter().map(publish).collect();
         Ok(keeps_data)
     }
 
-    fn retires(&self, name: &str) -> bool {
-        // Hadoop keeps a local file's checksum beside it. A file that came during a merge stays.
-        let is_outdated = [SUCCESS_MARKER, manifests::FOLDER].contains(&name) || name.ends_with(".crc");
-        self.merged.as_ref().map_or(self.replaces, |merged| is_outdated || merged.contains(&join(self.target, name)))
+    /// Fails unless each merged file is still in the target. The lock keeps other runs out, but not other programs.
+    fn merged_names(&self, present: &HashMap<String, Entry>) -> Result<HashSet<&str>> {
+        let mut names = HashSet::new();
+        for file in self.merged.iter().flatten() {
+            let name = split_last(&file.path).unwrap_or_default().1;
+            if !present.get(name).is_some_and(|now| now.length == file.length && now.changed_ms == file.changed_ms) {
+                let url = self.files.url(&file.path);
+                let reason = format!("{} was changed or removed during the merge", url.escape_debug());
+                return Err(Error::storage(reason).transient());
+            }
+            names.insert(name);
+        }
+        Ok(names)
     }
+
+    fn retires(&self, name: &str, merged: &HashSet<&str>) -> bool {
+        if self.merged.is_none() {
+            return self.replaces;
+        }
+        // Hadoop keeps a local file's checksum beside it. A file that came during a merge stays.
+        [SUCCESS_MARKER, manifests::FOLDER].contains(&name) || name.ends_with(".crc") || merged.contains(name)
+    }
+}
+
+fn by_name(entries: Vec<Entry>) -> HashMap<String, Entry> {
+    entries.into_iter().map(|entry| (entry.name.clone(), entry)).collect()
 }
 
 /// The number in a name such as `part-m-00007.gz`.

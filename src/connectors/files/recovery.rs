@@ -1,9 +1,15 @@
 //! Settles a load into a folder that was cut short.
 
+use std::sync::Arc;
+
 use super::config::FileSinkSpec;
-use super::resume;
-use crate::connectors::shared::folders::stage::Stage;
+use crate::connectors::shared::folders::lock;
+use crate::connectors::shared::folders::markers::Kind;
+use crate::connectors::shared::folders::record::Record;
+use crate::connectors::shared::folders::stage::{Identity, Stage};
+use crate::connectors::shared::folders::staged_run::{remove_leftovers, settle_own};
 use crate::connectors::{Recovered, RunContext, RunOptions, UnfinishedLoad};
+use crate::data::control::Control;
 use crate::data::error::Result;
 use crate::data::journal::Phase;
 use crate::storage::{self, FileSystem};
@@ -15,47 +21,61 @@ pub fn recover(
     context: &RunContext,
 ) -> Result<Recovered> {
     let (files, _) = storage::connect(&spec.url, &options.hadoop, context)?;
-    let files = files.as_ref();
     let stage: Stage = unfinished.record()?;
 
     let mut phase = unfinished.phase;
     if phase == Phase::Committing {
-        if has_lost_evidence(files, &stage)? {
-            return Ok(Recovered::Unknown(format!("{} has been removed", files.url(&stage.folder))));
-        }
-        phase = finish_or_undo(files, &stage)?;
+        let has_committed = if stage.run.is_empty() {
+            settle_by_journal(&files, &stage, &context.control)?
+        } else {
+            settle_by_record(&files, &stage, &context.control)?
+        };
+        let Some(has_committed) = has_committed else {
+            if !stage.run.is_empty() {
+                remove_leftovers(&files, &stage, false)?;
+            }
+            let url = files.url(&stage.folder);
+            return Ok(Recovered::Unknown(format!("{url} has been removed, or a later run has written the folder")));
+        };
+        phase = if has_committed { Phase::Committed } else { Phase::Writing };
         (unfinished.settle)(phase)?;
     }
-    if phase == Phase::Committed {
-        files.remove(&stage.folder)?;
-        return Ok(Recovered::Committed(unfinished.totals));
-    }
-    let will_be_resumed = options.safeguards.resume && resume::is_resumable(&stage);
-    if !will_be_resumed {
-        files.remove(&stage.folder)?;
-    }
-    Ok(Recovered::RolledBack)
+    let has_committed = phase == Phase::Committed;
+    remove_leftovers(&files, &stage, options.safeguards.resume && !has_committed)?;
+    Ok(if has_committed { Recovered::Committed(unfinished.totals) } else { Recovered::RolledBack })
 }
 
-/// Whether someone has removed the staged files, which alone could show how far the commit came.
-fn has_lost_evidence(files: &dyn FileSystem, stage: &Stage) -> Result<bool> {
-    if !files.has_renames() {
-        return stage.has_lost_files(files);
+/// Whether the run has committed. `None` if nothing can tell.
+fn settle_by_record(files: &Arc<dyn FileSystem>, stage: &Stage, control: &Control) -> Result<Option<bool>> {
+    if let Some(outcome) = settle_own(files, stage, control)? {
+        return Ok(Some(outcome == Kind::Committed));
     }
-    let last_published = stage.publish.last().map_or("", |last| last.to.as_str());
-    Ok(!files.exists(&stage.folder)? && !files.exists(last_published)?)
+    // Someone has removed the stage. The file that was published last still proves a commit.
+    if let Some(last) = stage.publish.last()
+        && last.identity.is_some()
+        && files.status(&last.to)?.is_some_and(|found| Identity::of(&found) == last.identity)
+    {
+        return Ok(Some(true));
+    }
+    Ok(None)
 }
 
-/// Gives the phase that the load is in afterwards.
-fn finish_or_undo(files: &dyn FileSystem, stage: &Stage) -> Result<Phase> {
-    if !files.has_renames() {
-        // A published object cannot be taken back, so the only way is forward.
-        stage.commit(files)?;
-        return Ok(Phase::Committed);
+/// The same for a run of a release that left no record in the folder, so that later runs have not seen its commit.
+fn settle_by_journal(files: &Arc<dyn FileSystem>, stage: &Stage, control: &Control) -> Result<Option<bool>> {
+    if stage.has_lost_files(files.as_ref())? {
+        return Ok(None);
     }
-    if stage.is_published(files)? {
-        return Ok(Phase::Committed);
+    let settle = || {
+        if !files.has_renames() && stage.is_overtaken(files.as_ref())? {
+            return files.remove(&stage.folder).map(|()| None);
+        }
+        stage.finish_or_undo(files.as_ref()).map(Some)
+    };
+    if Record::of(stage) == Record::Creation {
+        return settle();
     }
-    stage.undo(files)?;
-    Ok(Phase::Writing)
+    let lock = lock::take(files, &Stage::inside(stage.parent(), "recovery"), control)?;
+    let outcome = settle();
+    lock.release()?;
+    outcome
 }

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::manifests::read_json;
-use crate::connectors::shared::folders::stage::Stage;
+use crate::connectors::shared::folders::stage::{RESUMABLE, Stage};
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{ReadPlan, Receipt};
 use crate::data::error::Result;
 use crate::data::schema::Column;
 use crate::formats::{checksum, lobs};
-use crate::storage::{FileSystem, join, split_last};
+use crate::storage::{FileSystem, join};
 
 const PLAN: &str = "plan.json";
 const DONE: &str = "done";
@@ -34,11 +34,7 @@ pub struct StagedPlan {
 
 /// The same for every run on one target.
 pub fn stage(folder: &str, target: &str) -> Stage {
-    Stage::inside(folder, &format!("resume-{:016x}", checksum::of_bytes(target.as_bytes())))
-}
-
-pub fn is_resumable(stage: &Stage) -> bool {
-    split_last(&stage.folder).is_some_and(|(_, name)| name.contains("-resume-"))
+    Stage::inside(folder, &format!("{RESUMABLE}{:016x}", checksum::of_bytes(target.as_bytes())))
 }
 
 /// The plan that a failed run with the same `fingerprint` has left in its stage.
@@ -56,6 +52,12 @@ pub fn earlier_plan(files: &dyn FileSystem, stage: &Stage, fingerprint: u64) -> 
     }
     warn!("Starting from the beginning: the failed run had other options, or splits that cannot be used again.");
     Ok(None)
+}
+
+/// Whether the stage still holds the splits of `plan`. Another run may have had it since that was read.
+pub fn has_plan(files: &dyn FileSystem, stage: &Stage, plan: &StagedPlan) -> bool {
+    let found = read_json::<StagedPlan>(files, &join(&stage.folder, PLAN));
+    found.is_ok_and(|found| serde_json::json!(found) == serde_json::json!(plan))
 }
 
 /// Gives the receipts of the splits that are complete, removes all else from the stage, and writes `plan` into it.

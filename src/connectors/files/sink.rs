@@ -4,18 +4,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tracing::warn;
-use uuid::Uuid;
 
 use super::config::{ExistingTarget, FileSinkSpec};
+use super::listing::DataFile;
 use super::manifests::{self, ManifestFolder};
 use super::merge::{self, Merger, OldFiles};
 use super::publish::Publication;
 use super::resume::{self, StagedPlan};
 use crate::connectors::config::{Config, Location};
 use crate::connectors::shared::folders::attempts::{self, AttemptLoad};
+use crate::connectors::shared::folders::lock;
 use crate::connectors::shared::folders::parts::{Destination, Parts};
+use crate::connectors::shared::folders::record::{Found, find_commit};
 use crate::connectors::shared::folders::stage::Stage;
-use crate::connectors::shared::folders::table_formats::check_is_loose;
+use crate::connectors::shared::folders::staged_run::{StagedRun, remove_unless_in_use};
+use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
 use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::shared::sql::config::Rows;
@@ -31,8 +34,17 @@ use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
 pub fn connect(spec: &FileSinkSpec, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
     let mut sink = FileSink::new(spec, source, environment)?;
-    check_is_loose(sink.files.as_ref(), &sink.path)?;
-    sink.target_exists()?;
+    let files = sink.files.as_ref();
+    if files.status(&sink.path)?.is_some_and(|entry| entry.is_folder) {
+        let entries = files.list(&sink.path)?;
+        check_entries(files, &sink.path, &entries)?;
+        sink.is_mid_commit = !matches!(find_commit(files, &sink.path, &entries, None)?, Found::NoCommit);
+    }
+    check_folders_above(files, &sink.path)?;
+    let refuses_any_folder = spec.existing == ExistingTarget::Refuse && files.has_renames();
+    if !sink.is_mid_commit || refuses_any_folder {
+        sink.target_exists()?;
+    }
     if environment.options.safeguards.resume {
         let stage = resume::stage(sink.nearest_folder()?, &sink.path);
         sink.earlier = resume::earlier_plan(sink.files.as_ref(), &stage, environment.options.fingerprint)?;
@@ -67,6 +79,10 @@ struct FileSink {
     files: Arc<dyn FileSystem>,
     path: String,
     environment: Environment,
+    /// Whether planning has met another run's commit. A dry run must not settle that, so the checks wait for `begin`.
+    is_mid_commit: bool,
+    /// The source's columns that cannot be NULL.
+    required_columns: Vec<String>,
     /// The columns that older files in the target lack.
     added_columns: Vec<String>,
     /// The plan of the failed run that this one resumes.
@@ -84,6 +100,8 @@ impl FileSink {
             files,
             path,
             environment: environment.clone(),
+            is_mid_commit: false,
+            required_columns: Vec::new(),
             added_columns: Vec::new(),
             earlier: None,
             task: None,
@@ -101,6 +119,14 @@ impl FileSink {
         Ok(self.manifest_folder()?.latest()?.filter(|last| self.asks_for_the_same_as(last)))
     }
 
+    fn fit_columns(&mut self, columns: &[Column]) -> Result<()> {
+        if let Some(last) = self.manifest_to_fit()? {
+            let format = &self.spec.options.format;
+            self.added_columns = manifests::added_columns(&last, columns, &self.required_columns, format)?;
+        }
+        Ok(())
+    }
+
     /// Other columns or another format are the user's choice, and no change of the table.
     fn asks_for_the_same_as(&self, last: &Manifest) -> bool {
         let chosen = |rows: &Rows| match rows {
@@ -112,25 +138,35 @@ impl FileSink {
         chosen(before) == chosen(now) && last.format.as_ref().is_some_and(|format| format.typing() == typing)
     }
 
-    /// Removes the resumable stages of this target that this run does not take over.
-    fn remove_stale_stages(&self, folder: &str) -> Result<()> {
+    /// Takes the target's resumable stage if the run asks for that, and else a new one.
+    fn stage_in(&mut self, folder: &str) -> Result<StagedRun> {
         let files = self.files.as_ref();
-        let own = resume::stage(folder, &self.path).folder;
-        if self.earlier.is_none() && files.exists(&own)? {
-            files.remove(&own)?;
-        }
-        if !files.has_renames() {
-            return Ok(());
-        }
-        // A failed run may have found fewer of the target's folders, and its splits must not come back later.
-        for (above, _) in std::iter::successors(split_last(folder), |(folder, _)| split_last(folder)) {
-            let stale = resume::stage(above, &self.path).folder;
-            if files.exists(&stale).unwrap_or_default() {
-                files.remove(&stale)?;
+        if files.has_renames() {
+            // A failed run may have found fewer of the target's folders, and its splits must not come back later.
+            for (above, _) in std::iter::successors(split_last(folder), |(folder, _)| split_last(folder)) {
+                let stale = resume::stage(above, &self.path).folder;
+                if files.exists(&stale).unwrap_or_default() {
+                    remove_unless_in_use(&self.files, &stale)?;
+                }
             }
         }
-        Ok(())
+        let resumable = resume::stage(folder, &self.path);
+        if !self.environment.options.safeguards.resume {
+            remove_unless_in_use(&self.files, &resumable.folder)?;
+            return Ok(StagedRun::inside(&self.files, folder));
+        }
+        let Some(run) = StagedRun::claim(&self.files, &resumable.folder)? else {
+            warn!("If this run fails, it cannot be resumed: another run keeps its splits for the same folder.");
+            self.earlier = None;
+            return Ok(StagedRun::inside(&self.files, folder));
+        };
+        if !self.earlier.as_ref().is_some_and(|earlier| resume::has_plan(files, &resumable, earlier)) {
+            self.earlier = None;
+            files.remove(&resumable.folder)?;
+        }
+        Ok(run)
     }
+
     fn manifest_folder(&self) -> Result<ManifestFolder> {
         ManifestFolder::of_run(&self.files, &self.path, &self.environment)
     }
@@ -200,13 +236,13 @@ impl Sink for FileSink {
     }
 
     fn check(&mut self, columns: &[Column], source: &Description) -> Result<()> {
-        let format = &self.spec.options.format;
         if let Some(merge) = &self.spec.merge {
             merge::key_columns(merge, columns)?;
         }
         formats::encoding(&self.spec.options, columns, &self.environment.codec_context)?;
-        if let Some(last) = self.manifest_to_fit()? {
-            self.added_columns = manifests::added_columns(&last, columns, &source.required_columns, format)?;
+        self.required_columns.clone_from(&source.required_columns);
+        if !self.is_mid_commit {
+            self.fit_columns(columns)?;
         }
         if self.earlier.as_ref().is_some_and(|earlier| earlier.columns != columns) {
             warn!("Starting from the beginning: the failed run had other columns.");
@@ -215,27 +251,32 @@ impl Sink for FileSink {
         Ok(())
     }
 
-    fn begin(self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+    fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
         let columns = start.columns.to_vec();
         if let Some((shared, attempt)) = &self.task {
             let folder = attempts::folder_of(&shared.folder, *attempt);
             let parts = self.parts(folder, &columns, shared.destination.clone())?;
             return Ok(Box::new(AttemptLoad { parts, files: self.files }));
         }
-        let folder = self.nearest_folder()?;
-        self.remove_stale_stages(folder)?;
+        if self.is_mid_commit {
+            // Taking the lock waits for that commit, or settles it.
+            let control = &self.environment.context.control;
+            lock::take(&self.files, &Stage::inside(&self.path, "recovery"), control)?.release()?;
+            self.target_exists()?;
+            self.fit_columns(&columns)?;
+        }
+        let folder = self.nearest_folder()?.to_owned();
+        let run = self.stage_in(&folder)?;
 
         let mut plan = start.plan.clone();
         if let Some(earlier) = &self.earlier {
             plan.snapshots = [earlier.read.snapshots.clone(), plan.snapshots].concat();
         }
         let options = &self.environment.options;
-        let mut stage = Stage::inside(folder, &Uuid::new_v4().to_string());
         let mut finished = Vec::new();
-        if options.safeguards.resume {
-            stage = resume::stage(folder, &self.path);
+        if run.stage.is_resumable() {
             let staged = StagedPlan { fingerprint: options.fingerprint, columns: columns.clone(), read: plan.clone() };
-            finished = resume::take_over(self.files.as_ref(), &stage, &staged)?;
+            finished = resume::take_over(self.files.as_ref(), &run.stage, &staged)?;
         }
         if !finished.is_empty() {
             warn!(
@@ -245,8 +286,8 @@ impl Sink for FileSink {
             );
         }
         let destination = self.destination()?;
-        let parts = self.parts(stage.new_files(), &columns, destination.clone())?;
-        Ok(Box::new(FileLoad { sink: *self, columns, plan, parts, stage, destination, finished, outside: None }))
+        let parts = self.parts(run.stage.new_files(), &columns, destination.clone())?;
+        Ok(Box::new(FileLoad { sink: *self, columns, plan, parts, run, destination, finished, outside: None }))
     }
 
     fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {
@@ -260,7 +301,7 @@ struct FileLoad {
     columns: Vec<Column>,
     plan: ReadPlan,
     parts: Parts,
-    stage: Stage,
+    run: StagedRun,
     destination: Option<Destination>,
     /// The parts that the resumed run has staged.
     finished: Vec<Receipt>,
@@ -276,12 +317,30 @@ struct OutsideManifest {
 }
 
 impl FileLoad {
-    /// Puts the merged files in the place of the `written` ones, and gives the paths of the old files that went into them.
-    fn merge(&mut self, written: &mut Vec<FileFacts>) -> Result<Option<Vec<String>>> {
+    /// Locks the target, and tells whether it exists. One that does not is created by one rename, which needs no lock.
+    fn lock_target(&mut self) -> Result<bool> {
+        let FileSink { path, environment, .. } = &self.sink;
+        if self.run.stage.parent() != path {
+            if !self.sink.target_exists()? {
+                return Ok(false);
+            }
+            self.run.move_into(path)?;
+            self.parts.folder = self.run.stage.new_files();
+        }
+        self.run.lock(&environment.context.control)?;
+        self.sink.target_exists()
+    }
+
+    /// Puts the merged files in the place of the `written` ones, and gives the old files that went into them.
+    fn merge(&mut self, written: &mut Vec<FileFacts>, target_exists: bool) -> Result<Option<Vec<DataFile>>> {
         let FileSink { spec, source, files, environment, added_columns, .. } = &self.sink;
         let Some(merge) = &spec.merge else { return Ok(None) };
-        if merge.onto.is_none() && !self.sink.target_exists()? {
+        if merge.onto.is_none() && !target_exists {
             return Ok(None);
+        }
+        if self.destination.as_ref().is_some_and(|destination| !destination.is_merged) {
+            // The new rows are in open uploads, which cannot be read.
+            return Err(Error::storage(format!("another run has just created {}", spec.url.escape_debug())).transient());
         }
         let folder_at = |url| merge::folder_at(url, &environment.options.hadoop, &environment.context);
         let old = OldFiles::at(merge.onto.as_ref().unwrap_or(&spec.url), environment)?;
@@ -296,9 +355,8 @@ impl FileLoad {
         let is_an_import = source.is_a_database();
         let merger = Merger { spec, merge, is_an_import, columns: &self.columns, added_columns, environment };
         let destination = self.destination.clone().map(|it| Destination { is_merged: false, ..it });
-        let merged = merger.run(&new, &old, join(&self.stage.folder, "merged"), destination);
+        let merged = merger.run(&new, &old, join(&self.run.stage.folder, "merged"), destination);
         let (parts, receipt) = merged.map_err(|error| error.within("cannot merge"))?;
-        let old = old.into_folder();
         let [new_lobs, merged_lobs] = [&self.parts, &parts].map(|parts| join(&parts.folder, lobs::FOLDER));
         if files.exists(&new_lobs)? {
             files.rename(&new_lobs, &merged_lobs)?;
@@ -307,12 +365,12 @@ impl FileLoad {
             merge::copy_large_objects(&folder_at(url)?, files.as_ref(), &merged_lobs)?;
         }
         if merge.onto.is_some() {
-            merge::copy_large_objects(&old, files.as_ref(), &merged_lobs)?;
+            merge::copy_large_objects(&old.folder(), files.as_ref(), &merged_lobs)?;
         }
         self.parts = parts;
         written.retain(|file| file.checksum.is_none());
         written.extend(receipt.files);
-        Ok(Some(old.1))
+        Ok(Some(old.inputs))
     }
 
     fn manifest(&self, written: Vec<FileFacts>, is_merged: bool) -> Manifest {
@@ -326,29 +384,34 @@ impl FileLoad {
 
 impl DistributedLoad for FileLoad {
     fn staging_url(&self) -> Option<String> {
-        Some(self.sink.files.url(&self.stage.folder))
+        Some(self.sink.files.url(&self.run.stage.folder))
     }
 
     fn share(&mut self) -> Result<serde_json::Value> {
         // So that a target which cannot be written fails the run before any task starts.
+        self.run.open()?;
         self.sink.files.make_folder(&self.parts.folder)?;
-        Ok(serde_json::json!(SharedStage { folder: self.stage.folder.clone(), destination: self.destination.clone() }))
+        Ok(serde_json::json!(SharedStage {
+            folder: self.run.stage.folder.clone(),
+            destination: self.destination.clone()
+        }))
     }
 
     fn take_in(&mut self, attempts: &[Attempt], plan: &ReadPlan) -> Result<()> {
         self.plan = plan.clone();
-        attempts::take_in(self.sink.files.as_ref(), &self.stage.folder, &self.parts.folder, attempts)
+        attempts::take_in(self.sink.files.as_ref(), &self.run.stage.folder, &self.parts.folder, attempts)
     }
 }
 
 impl Load for FileLoad {
     fn recovery_record(&self) -> serde_json::Value {
-        serde_json::json!(self.stage)
+        serde_json::json!(self.run.stage)
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
         let unwritable =
             |error: Error| error.within(format_args!("cannot write to {}", self.sink.spec.url.escape_debug()));
+        self.run.open().map_err(unwritable)?;
         self.sink.files.make_folder(&self.parts.folder).map_err(unwritable)?;
         self.parts.writer(part)
     }
@@ -362,8 +425,8 @@ impl Load for FileLoad {
     }
 
     fn part_finished(&self, receipt: &Receipt) -> Result<()> {
-        if self.sink.environment.options.safeguards.resume {
-            resume::record(self.sink.files.as_ref(), &self.stage, receipt)
+        if self.run.stage.is_resumable() {
+            resume::record(self.sink.files.as_ref(), &self.run.stage, receipt)
         } else {
             Ok(())
         }
@@ -371,15 +434,17 @@ impl Load for FileLoad {
 
     fn prepare(&mut self, receipts: &[Receipt]) -> Result<()> {
         let files = Arc::clone(&self.sink.files);
+        self.run.open()?;
         let mut written: Vec<_> = receipts.iter().flat_map(|receipt| receipt.files.clone()).collect();
         let lengths = resume::lengths(files.as_ref(), &self.parts.folder)?;
         if lengths.len() != written.len() || !written.iter().all(|file| resume::is_whole(file, &lengths)) {
             return Err(Error::storage(format!(
                 "{} was changed while the run wrote it. Is another run using it?",
-                files.url(&self.stage.folder)
+                files.url(&self.run.stage.folder)
             )));
         }
-        let merged = self.merge(&mut written)?;
+        let target_exists = self.lock_target()?;
+        let merged = self.merge(&mut written, target_exists)?;
         let is_merged = merged.is_some();
         let mut manifest = self.manifest(written, merged.is_some());
         let FileSink { path, spec, environment, .. } = &self.sink;
@@ -391,13 +456,13 @@ impl Load for FileLoad {
             files: files.as_ref(),
             parts: &self.parts,
             target: path,
-            // Another run may have made the target since this one began.
-            target_exists: self.sink.target_exists()?,
+            target_exists,
             replaces: spec.existing == ExistingTarget::Replace,
             merged: if spec.merges_in_place() { merged } else { None },
             manifest_folder: manifest_folder.as_ref(),
         };
-        let keeps_old_files = publication.plan(&mut manifest, &mut self.stage)?;
+        let keeps_old_files = publication.plan(&mut manifest, &mut self.run.stage)?;
+        self.run.record()?;
         environment.context.control.recorder.change(|report| report.manifest = Some(serde_json::json!(manifest)));
         if let Some(folder) = manifest_folder
             && !folder.is_inside
@@ -408,7 +473,7 @@ impl Load for FileLoad {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.stage.commit(self.sink.files.as_ref())?;
+        self.run.commit()?;
         if let Some(OutsideManifest { folder, manifest, replaces_others }) = self.outside.take()
             && let Err(error) = folder.keep(&manifest, replaces_others)
         {
@@ -418,11 +483,10 @@ impl Load for FileLoad {
     }
 
     fn abort(&mut self) -> Result<()> {
-        if self.sink.environment.options.safeguards.resume { Ok(()) } else { self.tidy() }
+        if self.run.stage.is_resumable() { self.run.keep() } else { self.run.remove() }
     }
 
     fn tidy(&mut self) -> Result<()> {
-        let files = &self.sink.files;
-        if files.exists(&self.stage.folder)? { files.remove(&self.stage.folder) } else { Ok(()) }
+        self.run.remove()
     }
 }

@@ -9,7 +9,7 @@ use tracing::{info, warn};
 use super::checked::{check_length, read_checked};
 use super::config::FileSourceSpec;
 use super::file_columns::{self, PathColumns, PlannedFile, Union};
-use super::listing::{DataFile, Partitions, list_inputs};
+use super::listing::{DataFile, Partitions};
 use super::{file_format, large_objects, provenance};
 use crate::connectors::shared::folders::open;
 use crate::connectors::{
@@ -108,8 +108,8 @@ impl FileSource {
 
     fn list(&mut self, path: &str) -> Result<()> {
         let partitions = if self.is_merged() { Partitions::Refuse } else { Partitions::Enter };
-        let mut listing = list_inputs(self.files.as_ref(), path, partitions)?;
-        let history = provenance::trace(&mut listing, &self.files, self.spec.changed_after, &self.environment)?;
+        let (listing, history) =
+            provenance::list(&self.files, path, partitions, self.spec.changed_after, &self.environment)?;
         let mut inputs = listing.inputs;
         self.newest = inputs.iter().max_by_key(|input| input.changed_ms).cloned();
         if let Some(after) = self.spec.changed_after {

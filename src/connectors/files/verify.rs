@@ -6,6 +6,7 @@ use std::io::Read;
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::manifests::ManifestFolder;
 use super::merge::{Folder, folder_at};
+use crate::connectors::shared::folders::lock::list_whole;
 use crate::connectors::shared::folders::open;
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Comparable, RunContext, Verdict};
@@ -47,6 +48,8 @@ impl Comparable for FileSinkSpec {
 
 pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, context: &RunContext) -> Result<Verdict> {
     let (files, folder) = storage::connect(url, hadoop, context)?;
+    let is_folder = files.status(&folder)?.is_some_and(|entry| entry.is_folder);
+    let entries = if is_folder { list_whole(files.as_ref(), &folder, &context.control)? } else { Vec::new() };
     let manifest_folder = ManifestFolder::of(&files, &folder, root, hadoop, context)?;
     let names = manifest_folder.names()?;
     if names.is_empty() {
@@ -55,7 +58,7 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
         )));
     }
     let mut unlisted: BTreeSet<_> =
-        files.list(&folder)?.into_iter().filter(|entry| !entry.is_hidden()).map(|entry| entry.name).collect();
+        entries.into_iter().filter(|entry| !entry.is_hidden()).map(|entry| entry.name).collect();
     let mut verdict = Verdict::default();
     for name in names {
         let manifest = manifest_folder.read(&name)?;

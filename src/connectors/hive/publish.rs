@@ -152,16 +152,14 @@ impl Publisher<'_> {
             self.files.make_folder(&folder)?;
             let old = if self.spec.overwrite { self.files.list(&folder)? } else { Vec::new() };
             for entry in old.iter().filter(|entry| !entry.is_hidden() && !files.contains(&entry.name)) {
-                stage.retire.push(Move {
-                    from: join(&folder, &entry.name),
-                    to: join(&stage.folder, &stage.retire.len().to_string()),
-                });
+                let in_stage = join(&stage.folder, &stage.retire.len().to_string());
+                stage.retire.push(Move::new(join(&folder, &entry.name), in_stage));
             }
             let new = stage.new_files();
-            stage.publish.extend(files.iter().map(|name| Move { from: join(&new, name), to: join(&folder, name) }));
+            stage.publish.extend(files.iter().map(|name| Move::new(join(&new, name), join(&folder, name))));
         }
         // The last rename decides, and a run may have no file to move.
-        stage.publish.push(Move { from: stage.new_files(), to: join(&stage.folder, "published") });
+        stage.publish.push(Move::new(stage.new_files(), join(&stage.folder, "published")));
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 use tokio::runtime::{Builder, Runtime};
 
 use self::errors::{io_error, translate};
@@ -205,6 +205,24 @@ impl FileSystem for S3 {
 
     fn url(&self, path: &str) -> String {
         format!("{}{path}", self.root)
+    }
+
+    fn touch(&self, path: &str) -> Result<()> {
+        self.call("touch", path, async |key| {
+            let ObjectMeta { e_tag, version, .. } = self.store.head(&key).await?;
+            // The condition keeps an object from coming back that is removed meanwhile. Not every store has conditions.
+            let if_present = PutMode::Update(UpdateVersion { e_tag, version });
+            match self.store.put_opts(&key, "".into(), if_present.into()).await {
+                Ok(_) => Ok(()),
+                Err(gone @ (object_store::Error::Precondition { .. } | object_store::Error::NotFound { .. })) => {
+                    Err(gone)
+                }
+                Err(_) => {
+                    self.store.head(&key).await?;
+                    self.store.put(&key, "".into()).await.map(drop)
+                }
+            }
+        })
     }
 
     fn has_renames(&self) -> bool {

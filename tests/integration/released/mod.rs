@@ -4,7 +4,7 @@ mod backups;
 mod command_line;
 mod jobs;
 mod repository;
-mod stores;
+pub mod stores;
 
 use crate::daemon::fixture::Backend;
 

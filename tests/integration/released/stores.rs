@@ -31,8 +31,10 @@ fn root_of(workspace: &Workspace) -> String {
 
 fn copy_folder(from: &Path, to: &Path, root: &str) {
     fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap() {
-        let entry = entry.unwrap();
+    let mut entries: Vec<_> = fs::read_dir(from).unwrap().map(Result::unwrap).collect();
+    // Git keeps no times. A stage is never older than the files that its run has published.
+    entries.sort_by_key(|entry| entry.file_name().to_string_lossy().starts_with(".ladle-"));
+    for entry in entries {
         let copy = to.join(entry.file_name());
         if entry.path().is_dir() {
             copy_folder(&entry.path(), &copy, root);

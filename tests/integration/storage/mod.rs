@@ -1,5 +1,6 @@
 //! One suite for the local disk, HDFS and S3. Each is read back with a client that is not Ladle's.
 
+mod locks;
 mod s3;
 mod suite;
 

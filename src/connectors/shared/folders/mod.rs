@@ -1,8 +1,15 @@
 //! Folders of data files: writing them in a staging folder, and publishing them by rename.
 
 pub mod attempts;
+pub mod lock;
+pub mod markers;
 pub mod parts;
+pub mod record;
+mod settle;
+#[cfg(test)]
+mod simulation;
 pub mod stage;
+pub mod staged_run;
 pub mod table_formats;
 
 use std::sync::Arc;

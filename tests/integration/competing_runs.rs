@@ -257,6 +257,22 @@ fn readers_wait_for_a_commit_and_refuse_one_that_was_cut_off() {
     assert_eq!(site.workspace.tree("out"), before);
 }
 
+#[test]
+fn an_export_fails_if_its_files_are_replaced_halfway_even_without_manifests() {
+    let site = Site { database: Database::postgres().with_rows(GATED_ROWS), workspace: Workspace::new() };
+    site.database.execute("CREATE TABLE u(id int, v int)");
+    let import = format!("-D ladle.manifest=false --table t -m 2 --target-dir out {REPLACE}");
+    site.workspace.import(&site.database, &import).succeeds();
+    let flags = "--table u --export-dir out -m 1 --max-rows-per-second 2000";
+    let export = site.on("b", &format!("export {} {flags}", site.database.login())).spawn();
+    wait_until("the files are listed", || export.output().contains("Reading 2 files"));
+    export.signal(Signal::SIGSTOP);
+    site.workspace.import(&site.database, &import).succeeds();
+    export.signal(Signal::SIGCONT);
+    export.wait().fails_with("has changed since the run listed it");
+    assert_eq!(site.database.rows("SELECT count(*) FROM u"), ["0"]);
+}
+
 /// Enough for a file to be staged before the last row is read.
 const GATED_ROWS: usize = 20_000;
 

@@ -9,10 +9,11 @@ use crc32fast::Hasher;
 
 use super::listing::DataFile;
 use crate::connectors::shared::folders::open;
+use crate::connectors::shared::folders::stage::S3_ROUNDING_MS;
 use crate::data::control::{Control, lock};
-use crate::data::error::{ErrorKind, Result};
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::Input;
-use crate::storage::{FileSystem, InputFile};
+use crate::storage::{Entry, FileSystem, InputFile, split_last};
 
 /// Has `read` read the file, and then fails unless that is as its manifest says.
 pub fn read_checked(
@@ -22,7 +23,10 @@ pub fn read_checked(
     read: impl FnOnce(&Input) -> Result<()>,
 ) -> Result<()> {
     let input = open(files, &file.path, progress)?;
-    let Some(provenance) = &file.provenance else { return read(&input) };
+    let Some(provenance) = &file.provenance else {
+        check_is_as_listed(files, file, &input)?;
+        return read(&input);
+    };
     check_length(file, &input)?;
     let summed = Arc::new(SummedFile { file: Arc::clone(&input.file), ranges: Mutex::default() });
     let outcome = read(&Input { file: summed.clone(), ..input.clone() });
@@ -36,6 +40,20 @@ pub fn read_checked(
         Ok(_) => outcome,
         Err(error) => outcome.and(Err(input.failed(error))),
     }
+}
+
+/// A run that replaces a folder uses the names `part-*` again, and its files must not be read with the old ones.
+fn check_is_as_listed(files: &dyn FileSystem, file: &DataFile, input: &Input) -> Result<()> {
+    if !split_last(&file.path).is_some_and(|(_, name)| name.starts_with("part-")) {
+        return Ok(());
+    }
+    let rounding_ms = if files.has_renames() { 0 } else { S3_ROUNDING_MS };
+    let is_as_listed =
+        |now: Entry| now.length == file.length && (now.changed_ms - file.changed_ms).abs() <= rounding_ms;
+    if files.status(&file.path)?.is_some_and(is_as_listed) {
+        return Ok(());
+    }
+    Err(Error::storage(format!("{} has changed since the run listed it. Run it again", input.url)))
 }
 
 pub fn check_length(file: &DataFile, input: &Input) -> Result<()> {

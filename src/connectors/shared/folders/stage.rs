@@ -20,7 +20,7 @@ const ARMED: &str = "armed";
 const BEGUN: &str = "committing";
 const FINISHED: &str = "finished";
 /// S3 gives an object's time in whole seconds, except in a listing.
-const S3_ROUNDING_MS: i64 = 1000;
+pub const S3_ROUNDING_MS: i64 = 1000;
 
 /// What tells a file from a later one of the same name. A rename keeps it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -30,6 +30,9 @@ pub struct RecoveryRecord {
     pub partitions: Vec<Loaded>,
     /// Whether a HiveServer2 inserts the rows.
     pub is_by_server: bool,
+    /// Whether the stage has a record of its renames, so that another run may have settled them and removed it.
+    #[serde(default)]
+    pub is_recorded: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -165,7 +168,7 @@ impl Publisher<'_> {
 
     /// Removes the table and the partitions that the run has made.
     pub fn take_back(&self, record: &RecoveryRecord) -> Result<()> {
-        if !self.files.exists(&join(&record.stage.folder, HAS_BEGUN))? {
+        if !record.is_recorded && !self.files.exists(&join(&record.stage.folder, HAS_BEGUN))? {
             return Ok(());
         }
         let name = &self.spec.table;

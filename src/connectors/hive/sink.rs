@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
-use uuid::Uuid;
 
 use super::access::Access;
 use super::config::{Creation, HiveSinkSpec};
@@ -17,8 +16,9 @@ use super::server::{Session, USUAL_URL, server_spec};
 use super::table::Table;
 use super::{definition, needs_a_server};
 use crate::connectors::shared::folders::attempts;
+use crate::connectors::shared::folders::markers::Kind;
 use crate::connectors::shared::folders::parts::Parts;
-use crate::connectors::shared::folders::stage::Stage;
+use crate::connectors::shared::folders::staged_run::{StagedRun, remove_leftovers, settle_own};
 use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::{
     Attempt, Description, DistributedLoad, DistributedSink, Environment, Load, LoadStart, ReadPlan, Receipt, Recovered,
@@ -140,14 +140,15 @@ pub fn recover(
     match recovered {
         Recovered::Committed(_) => {
             (unfinished.settle)(Phase::Committed)?;
-            publication.tidy(true)?;
+            publication.tidy_metastore(true)?;
         }
         Recovered::RolledBack => {
             (unfinished.settle)(Phase::Writing)?;
-            publication.tidy(false)?;
+            publication.tidy_metastore(false)?;
         }
-        Recovered::Unknown(_) => publication.files.remove(&publication.record.stage.folder)?,
+        Recovered::Unknown(_) => {}
     }
+    remove_leftovers(&publication.files, &publication.record.stage, false)?;
     Ok(recovered)
 }
 
@@ -251,7 +252,11 @@ impl HiveSink {
             return Err(Error::invalid(refusal).hint("Give {target.url}, with a {target.staging} in HDFS"));
         }
         let folder = files.nearest_existing(&path)?;
-        let stage = Stage::inside(folder, &Uuid::new_v4().to_string());
+        let run = StagedRun::inside(&files, folder);
+        let stage = run.stage.clone();
+        // The Metastore decides between runs that create a table, and Hive itself locks for a HiveServer2.
+        let stages_in_the_table =
+            definition.is_none() && insertion.is_none() && self.attempt_folder.is_none() && folder == path;
         let parts =
             Parts::new(stage.new_files(), &file_options, &files, encoding).of_source(&[], &environment.context.control);
         let mut partitions = Vec::new();
@@ -266,10 +271,12 @@ impl HiveSink {
             definition,
             partitions,
             is_by_server: insertion.is_some(),
+            is_recorded: false,
         };
         let publication = Publication { spec: spec.clone(), access: access.clone(), files, record };
         Ok(HiveLoad {
             publication,
+            run: stages_in_the_table.then_some(run),
             table,
             rows,
             parts,
@@ -371,8 +378,15 @@ impl Publication {
 
     fn finish_or_undo(&mut self, unfinished: &UnfinishedLoad) -> Result<Recovered> {
         let Self { files, record, .. } = &*self;
-        if !files.exists(&record.stage.folder)? {
-            return Ok(Recovered::Unknown(format!("{} has been removed", files.url(&record.stage.folder))));
+        let removed = || Recovered::Unknown(format!("{} has been removed", files.url(&record.stage.folder)));
+        if record.is_recorded {
+            return Ok(match settle_own(files, &record.stage, &self.access.context.control)? {
+                Some(Kind::Committed) => Recovered::Committed(unfinished.totals),
+                Some(_) => Recovered::RolledBack,
+                None => removed(),
+            });
+        } else if !files.exists(&record.stage.folder)? {
+            return Ok(removed());
         } else if record.is_by_server {
             return Insertion::outcome(files, record, unfinished.totals);
         } else if !files.exists(&record.stage.new_files())? {
@@ -386,7 +400,7 @@ impl Publication {
         record.stage.undo(files.as_ref()).map(|()| Recovered::RolledBack)
     }
 
-    fn tidy(&self, is_committed: bool) -> Result<()> {
+    fn tidy_metastore(&self, is_committed: bool) -> Result<()> {
         let Self { spec, files, record, .. } = self;
         let publisher = Publisher { spec, access: &self.access.unstoppable(), files };
         match &spec.server {
@@ -401,12 +415,14 @@ impl Publication {
             _ if is_committed => publisher.conclude(record)?,
             _ => publisher.take_back(record)?,
         }
-        files.remove(&record.stage.folder)
+        Ok(())
     }
 }
 
 struct HiveLoad {
     publication: Publication,
+    /// Set where the run stages in the table's own folder, and takes that folder's lock.
+    run: Option<StagedRun>,
     table: Table,
     rows: Rows,
     parts: Parts,
@@ -415,16 +431,47 @@ struct HiveLoad {
     session: Mutex<Option<Session>>,
 }
 
+impl HiveLoad {
+    fn open_stage(&self) -> Result<()> {
+        if let Some(run) = &self.run {
+            run.open()?;
+        }
+        self.publication.files.make_folder(&self.parts.folder)
+    }
+
+    /// Plans the renames, under the table's lock if the run takes that.
+    fn plan_commit(&mut self) -> Result<()> {
+        let Some(run) = &mut self.run else { return self.publication.prepare() };
+        run.lock(&self.publication.access.context.control)?;
+        self.publication.prepare()?;
+        let record = &mut self.publication.record;
+        let table_folder = storage::join(record.stage.parent(), "");
+        let mut moves = record.stage.retire.iter().chain(&record.stage.publish);
+        // A partition may have a location of its own.
+        if moves.any(|moved| !moved.from.starts_with(&table_folder) || !moved.to.starts_with(&table_folder)) {
+            return run.leave_to_journal();
+        }
+        record.is_recorded = true;
+        run.stage = record.stage.clone();
+        run.record()
+    }
+
+    fn remove_stage(&self) -> Result<()> {
+        match &self.run {
+            Some(run) => run.remove(),
+            None => self.publication.files.remove(&self.publication.record.stage.folder),
+        }
+    }
+}
+
 impl Load for HiveLoad {
     fn recovery_record(&self) -> serde_json::Value {
         serde_json::json!(self.publication.record)
     }
 
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
-        let Publication { spec, files, .. } = &self.publication;
-        files
-            .make_folder(&self.parts.folder)
-            .map_err(|error| error.within(format_args!("cannot write to {}", spec.table)))?;
+        let table = &self.publication.spec.table;
+        self.open_stage().map_err(|error| error.within(format_args!("cannot write to {table}")))?;
         Ok(Box::new(PartitionWriter::new(&self.rows, &self.parts, &self.written, part)))
     }
 
@@ -455,7 +502,7 @@ impl Load for HiveLoad {
         if self.publication.replaces_the_table() {
             Ok(())
         } else {
-            self.publication.prepare().map_err(|error| error.within(name))
+            self.plan_commit().map_err(|error| error.within(name))
         }
     }
 
@@ -463,16 +510,21 @@ impl Load for HiveLoad {
         let Publication { spec, files, record, .. } = &self.publication;
         match self.insertion.as_ref().zip(lock(&self.session).take()) {
             Some((insertion, mut session)) => insertion.commit(&mut session, spec, files, record),
-            None => self.publication.publish(),
+            None => match &self.run {
+                Some(run) => run.commit(),
+                None => self.publication.publish(),
+            },
         }
     }
 
     fn abort(&mut self) -> Result<()> {
-        self.publication.tidy(false)
+        self.publication.tidy_metastore(false)?;
+        self.remove_stage()
     }
 
     fn tidy(&mut self) -> Result<()> {
-        self.publication.tidy(true)
+        self.publication.tidy_metastore(true)?;
+        self.remove_stage()
     }
 }
 
@@ -482,12 +534,12 @@ impl DistributedLoad for HiveLoad {
     }
 
     fn share(&mut self) -> Result<serde_json::Value> {
-        let Publication { spec, files, record, .. } = &self.publication;
+        let Publication { spec, record, .. } = &self.publication;
         if record.place.starts_with("file:") {
             return Err(Error::invalid(format!("tasks cannot reach {}", record.place.escape_debug()))
                 .hint("Give {executor=local}"));
         }
-        files.make_folder(&self.parts.folder)?;
+        self.open_stage()?;
         let place = record.place.clone();
         let stage = record.stage.folder.clone();
         Ok(serde_json::json!(Shared { spec: spec.clone(), table: self.table.clone(), place, stage }))

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use nix::sys::signal::Signal;
 
 use super::Scene;
-use crate::support::{Relay, wait_until};
+use crate::support::{Invocation, Relay, wait_until};
 
 const ROWS: &str = "CREATE TABLE t(id int PRIMARY KEY, k text); INSERT INTO t VALUES (1, 'a'), (2, 'b')";
 
@@ -77,5 +77,28 @@ fn a_kill_at_any_call_to_the_metastore_leaves_the_old_rows_or_the_new() {
                 scene.files()
             );
         }
+    }
+}
+
+#[test]
+fn another_machine_settles_an_overwrite_that_was_killed_among_its_renames() {
+    let load = "--hcatalog-table {h} --hive-partition-key k -m 1";
+    // Two old files leave their partitions, and then two new ones come.
+    for rename in [2, 4] {
+        let scene = Scene::new(ROWS);
+        scene.import(&format!("{load} --create-hcatalog-table")).succeeds();
+        scene.database.execute("UPDATE t SET id = id + 10");
+        let strace = format!("-D -o trace -e trace=renameat2 -e inject=renameat2:signal=KILL:when={rename}");
+        let import = format!("import {} --table t {load} --hive-overwrite", scene.database.login());
+        let line = format!("{strace} '{}' {import}", env!("CARGO_BIN_EXE_ladle")).replace("{h}", &scene.name);
+        let killed = Invocation::new("strace", &line, &scene.workspace.path(""));
+        assert_eq!(killed.env("HIVE_CONF_DIR", scene.hive.conf_dir()).run().code, None);
+
+        scene.database.execute("UPDATE t SET id = id + 10");
+        let other = scene.ladle("import", &format!("--table t {load} --hive-overwrite --where \"k = 'a'\""));
+        other.env("XDG_STATE_HOME", scene.workspace.path("other")).run().succeeds().says("is now undone");
+        scene.import(&format!("{load} --columns nothing")).fails_with("nothing").says("It changed nothing");
+        assert_eq!(scene.rows("SELECT * FROM {h}"), ["21|a", "2|b"]);
+        assert!(scene.files().iter().all(|name| !name.contains(".ladle-")), "{:?}", scene.files());
     }
 }

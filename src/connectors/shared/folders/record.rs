@@ -22,8 +22,9 @@ impl Record {
     pub const ALL: [Self; 2] = [Self::Commit, Self::Creation];
 
     pub fn of(stage: &Stage) -> Self {
+        let is_in_stage = |path: &str| split_last(path).is_some_and(|(folder, _)| folder == stage.folder);
         match stage.publish.as_slice() {
-            [only] if split_last(&only.from).is_some_and(|(folder, _)| folder == stage.folder) => Self::Creation,
+            [only] if is_in_stage(&only.from) && !is_in_stage(&only.to) => Self::Creation,
             _ => Self::Commit,
         }
     }

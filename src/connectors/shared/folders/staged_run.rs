@@ -99,6 +99,12 @@ impl StagedRun {
         self.check_leases()
     }
 
+    /// For moves that lead out of the locked folder, which no other run may settle. None removes a stage without a lease.
+    pub fn leave_to_journal(&mut self) -> Result<()> {
+        self.check_leases()?;
+        control::lock(&self.running).take().map_or(Ok(()), Lease::release)
+    }
+
     pub fn commit(&self) -> Result<()> {
         let files = self.files.as_ref();
         if !files.has_renames() {

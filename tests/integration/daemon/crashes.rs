@@ -93,15 +93,21 @@ fn published_files_come_back_as_succeeded() {
     let files = daemon.local_link();
     let job = daemon.job((files, &[("inputDirectory", "in")]), (files, &[("outputDirectory", "out")]), &[]);
     daemon.run(job);
-    // A rename cannot be held up from outside, so the repository is set back to the moments that follow it.
+    // A rename cannot be held up from outside, so the repository and the stage are set back to the moments after it.
     for phase in ["committing", "committed"] {
         daemon.end_with(Signal::SIGTERM).succeeds();
         daemon.sql(&format!(
             r#"UPDATE submissions SET status = 'RUNNING', finished = false, total_rows = NULL,
                journal = replace(journal, '"phase":"committed"', '"phase":"{phase}"')"#
         ));
+        let journal: serde_json::Value = serde_json::from_str(&daemon.sql("SELECT journal FROM submissions")).unwrap();
+        let stage = &journal["footprint"];
+        daemon
+            .workspace
+            .write(&format!("{}/record/creation.json", stage["folder"].as_str().unwrap()), stage.to_string());
         daemon.restart();
         assert_eq!(rows_written(&daemon.outcome(job)), 2);
+        assert_eq!(daemon.local_names().iter().filter(|name| name.starts_with(".ladle")).count(), 0);
         assert_eq!(daemon.workspace.dataset("data/files/out").records, ["1\n", "2\n"]);
     }
 }

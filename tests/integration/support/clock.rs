@@ -25,7 +25,9 @@ impl Clock {
     }
 
     pub fn environment(&self) -> Vec<(&'static str, PathBuf)> {
-        let library = Invocation::new("faketime", "-m now printenv LD_PRELOAD", self.0.path()).run();
+        let ask = || Invocation::new("faketime", "-m now printenv LD_PRELOAD", self.0.path()).run();
+        // The wrapper fails if a killed process with the same id has left its semaphore, and another try gets another id.
+        let library = (0..5).map(|_| ask()).find(|outcome| outcome.code == Some(0)).unwrap_or_else(ask);
         vec![
             ("LD_PRELOAD", library.succeeds().stdout.trim().into()),
             ("FAKETIME_TIMESTAMP_FILE", self.0.path().join("now")),

@@ -101,6 +101,10 @@ impl Job {
         if named.is_none() && table.watermark.is_some() { Some(Mode::Append) } else { named }
     }
 
+    pub fn equals_but_for_name(&self, other: &Self) -> bool {
+        *self == Self { name: self.name.clone(), ..other.clone() }
+    }
+
     pub fn also_accept(&mut self, more: impl IntoIterator<Item = Acceptance>) {
         self.accept.extend(more);
         self.accept.sort();

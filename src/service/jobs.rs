@@ -158,8 +158,7 @@ impl Service {
             job.endpoint(*side).password.is_some() && job.endpoint(*side).password == old.endpoint(*side).password
         };
         let Some(side) = Side::BOTH.into_iter().find(keeps_file) else { return Ok(caller.user.clone()) };
-        let is_only_renamed = *job == Job { name: job.name.clone(), ..old.clone() };
-        if is_only_renamed || caller.user == stored.updated.user || !self.access.is_enforced {
+        if job.equals_but_for_name(old) || caller.user == stored.updated.user || !self.access.is_enforced {
             return Ok(stored.updated.user.clone());
         }
         let reason = format!(

@@ -15,7 +15,6 @@ use crate::data::error::quoted;
 use crate::data::fault::Code;
 use crate::data::stamp::Stamp;
 use crate::data::submission::Status;
-use crate::job::Job;
 use crate::repository::{HoldStep, JobContent, SavedRecord, SavedState, StoredJob, no_saved_job};
 
 const NOUN: &str = "saved-job";
@@ -113,8 +112,7 @@ impl Service {
         if self.repository.find_saved_job_of(stored.id)?.is_none() {
             return Ok(());
         }
-        let renamed = Job { name: update.content.job.name.clone(), ..stored.content.job.clone() };
-        if renamed == update.content.job {
+        if update.content.job.equals_but_for_name(&stored.content.job) {
             return Ok(());
         }
         if update.saved_flags.is_none() {

@@ -75,7 +75,7 @@ pub fn flags_after_update(
 ) -> Result<Option<Value>, Fault> {
     let Some(record) = service.saved_job_to_update(stored.id, caller)? else { return Ok(None) };
     let job = &content.job;
-    if *job == (Job { name: job.name.clone(), ..stored.content.job.clone() }) {
+    if job.equals_but_for_name(&stored.content.job) {
         return Ok(None);
     }
     let saved = match with_flags_of(&saved_job_of(record)?, job) {

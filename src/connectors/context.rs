@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use super::postgres;
@@ -17,6 +18,8 @@ pub struct RunContext {
     pub java: Java,
     /// Set for runs that all read one database under one login: a small table is read sooner than a connection is made.
     pub spare_connections: Option<Arc<SpareConnections>>,
+    /// Set by a try that has found its procedure to end transactions, for the tries that follow.
+    pub commits_each_call: Arc<AtomicBool>,
 }
 
 /// Idle connections that one run has left for the next.
@@ -27,7 +30,13 @@ pub struct SpareConnections {
 
 impl RunContext {
     pub fn new(user: UserContext) -> Self {
-        Self { user, control: Arc::default(), java: Java::default(), spare_connections: None }
+        Self {
+            user,
+            control: Arc::default(),
+            java: Java::default(),
+            spare_connections: None,
+            commits_each_call: Arc::default(),
+        }
     }
 
     /// For a run that may do whatever its process may.

@@ -239,7 +239,17 @@ pub fn quoted(value: impl AsRef<[u8]>) -> String {
     let value = value.as_ref();
     let shown = String::from_utf8_lossy(&value[..value.len().min(SHOWN_BYTES)]);
     let rest = if value.len() > SHOWN_BYTES { "..." } else { "" };
-    format!("{shown:?}{rest}")
+    let mut text = String::new();
+    for character in shown.chars() {
+        match character {
+            '\'' => text.push(character),
+            '\t' | '\n' | '\r' => text.extend(character.escape_debug()),
+            // As Sqoop's flags and Hive's DDL spell them.
+            _ if character.is_ascii_control() => text += &format!("\\{:03o}", u32::from(character)),
+            _ => text.extend(character.escape_debug()),
+        }
+    }
+    format!("\"{text}\"{rest}")
 }
 
 /// A name or a value from outside must not be able to forge a line, or to drive the terminal.

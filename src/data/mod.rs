@@ -28,6 +28,7 @@ pub mod report;
 pub mod row_values;
 pub mod schema;
 pub mod secret;
+pub mod sql_text;
 pub mod stamp;
 pub mod submission;
 pub mod table_checkpoint;

@@ -224,7 +224,7 @@ impl Site {
             servers_tickets: self.login.clone().map(|login| login as _),
         };
         let java = Java::new(self.driver_jars.iter().map(on_class_path).collect());
-        RunContext { user, control, java, spare_connections: None }
+        RunContext { control, java, ..RunContext::new(user) }
     }
 }
 

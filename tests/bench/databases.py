@@ -42,11 +42,11 @@ class Database:
             return f"jdbc:postgresql://{self.address}?reWriteBatchedInserts=true&sslmode={self.ssl_mode}"
         return f"jdbc:mysql://{self.address}?rewriteBatchedStatements=true"
 
-    def client(self, sql: str) -> list[str]:
+    def client(self, sql: str, user: str = "ladle") -> list[str]:
         """The command with which the database's own client runs `sql`."""
         if self.kind == "pg":
-            return ["psql", "-XqAt", self.url, "-c", sql]
-        login = ["-h127.0.0.1", f"-P{self.port}", "-uladle", "-pladle", self.name]
+            return ["psql", "-XqAt", self.url.replace("ladle", user, 1), "-c", sql]
+        login = ["-h127.0.0.1", f"-P{self.port}", f"-u{user}", "-pladle", self.name]
         return ["mariadb", "--no-defaults", *login, "--local-infile", "--quick", "-BNr", "-e", sql]
 
     def ask(self, sql: str) -> str:
@@ -83,5 +83,9 @@ def start(kind: str, **settings: str) -> Iterator[Database]:
     database = Database(kind, int(free_ports(1)[0]))
     launcher, *tuning = LAUNCHERS[kind]
     with service(launcher, str(database.port), *tuning, **settings):
-        Database(kind, database.port, "postgres" if kind == "pg" else "mysql").ask(f"CREATE DATABASE {database.name}")
+        catalogue = Database(kind, database.port, "postgres" if kind == "pg" else "mysql")
+        # The benchmark creates its databases, and tunes the server.
+        promotion = "ALTER USER ladle SUPERUSER" if kind == "pg" else "GRANT ALL ON *.* TO ladle@'127.0.0.1'"
+        subprocess.check_call(catalogue.client(promotion, user="admin"))
+        catalogue.ask(f"CREATE DATABASE {database.name}")
         yield database

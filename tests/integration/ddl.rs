@@ -174,8 +174,7 @@ impl Pause {
     }
 }
 
-const RENAME: &str =
-    "CREATE TABLE n LIKE t; INSERT INTO n SELECT seq, 0 FROM seq_1_to_1000; RENAME TABLE t TO x, n TO t";
+const RENAME: &str = "CREATE TABLE n LIKE t; INSERT INTO n SELECT * FROM t; RENAME TABLE t TO x, n TO t";
 
 fn waits_for_metadata(database: &Database) -> bool {
     let waiting = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND state LIKE '%metadata lock'";

@@ -11,6 +11,7 @@ mod command_line;
 mod competing_runs;
 mod console;
 mod daemon;
+mod databases;
 mod ddl;
 mod delimiters;
 mod exports;

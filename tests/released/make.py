@@ -18,7 +18,7 @@ from release import KILLED_IN_COMMIT, ROOT, SERVER, Release, call, create, run_j
 
 HERE = Path(__file__).resolve().parent
 FILES = ROOT / "data/files"
-POSTGRES = f"postgresql://ladle:ladle@127.0.0.1:{POSTGRES_PORT}/postgres"
+POSTGRES = f"postgresql://admin:ladle@127.0.0.1:{POSTGRES_PORT}/postgres"
 SETTINGS = f"""\
 org.apache.sqoop.jetty.port={SERVER.rsplit(":", 1)[1]}
 ladle.bind=127.0.0.1

@@ -4,11 +4,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use tracing::info;
+
 use super::client::Client;
 use crate::connectors::shared::sql::changes::{Keyed, count};
 use crate::connectors::shared::sql::sent_rows::SentRows;
 use crate::connectors::shared::sql::{Session, Table, text};
-use crate::data::error::{Cause, Error, Result};
+use crate::data::error::{Cause, Error, ErrorKind, Result};
 
 /// Takes the rows in bulk.
 pub const LOADED: &str = "`ladle load`";
@@ -28,12 +30,16 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Makes the temporary tables. It gives `keyed` back to a user who may not.
-    pub fn new(client: &mut Client, table: &Table, keyed: Keyed, number: &str) -> Result<Self, Keyed> {
+    /// Makes the temporary tables. It gives `keyed` back where the server refuses them.
+    pub fn new(client: &mut Client, table: &Table, keyed: Keyed, number: &str) -> Result<Result<Self, Keyed>> {
         let changes = Self { keyed, table: table.clone(), number: client.quote_name(number), sent: Arc::default() };
         match changes.create_tables(client) {
-            Ok(()) => Ok(changes),
-            Err(_) => Err(changes.keyed),
+            Ok(()) => Ok(Ok(changes)),
+            Err(error) if error.kind == ErrorKind::Database && !error.is_transient => {
+                info!("The rows cannot go through a temporary table, which would be faster: {error}");
+                Ok(Err(changes.keyed))
+            }
+            Err(error) => Err(error),
         }
     }
 

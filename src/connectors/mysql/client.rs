@@ -13,16 +13,12 @@ use super::packets::{OK, Packets, is_end, length_encoded};
 use super::types::Field;
 use crate::connectors::shared::net::socket::{CANCEL_TIMEOUT, Socket, first_available};
 use crate::connectors::shared::net::url::Host;
+use crate::connectors::shared::net::version::Version;
 use crate::connectors::shared::sql::console::{Answer, Heading};
-use crate::connectors::shared::sql::increment::TextOf;
-use crate::connectors::shared::sql::increment::writers::{OpenWriter, Probe};
-use crate::connectors::shared::sql::mysql::columns::Declaration;
 use crate::connectors::shared::sql::mysql::errors;
-use crate::connectors::shared::sql::splits::KeyType;
-use crate::connectors::shared::sql::{Row, Session, Table, increment, one_line, push_row, text};
+use crate::connectors::shared::sql::{Row, Session, one_line, text};
 use crate::data::control::Control;
 use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::schema::ColumnType;
 
 const QUIT: u8 = 0x01;
 const QUERY: u8 = 0x03;
@@ -32,12 +28,19 @@ const CLOSE_STATEMENT: u8 = 0x19;
 const NULL_OR_FILE_REQUEST: u8 = 0xfb;
 /// The server drops a client that keeps it waiting, which a slow target or source can make Ladle do.
 const TIMEOUTS: &str = "SET net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400";
+/// They are meant for short statements, while one split or one load may take hours. Each server knows one of the two.
+const NO_TIME_LIMIT: &str = " /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */";
+/// In the status that ends a result.
+const MORE_RESULTS: u8 = 0x08;
 /// These decide which rows, values and messages a statement gives, so they come after the URL's own variables.
 const SETTINGS: &str = "SET NAMES utf8mb4, sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, \
                         sql_safe_updates = 0, lc_messages = 'en_US'";
 
+type Show<'a> = &'a mut dyn FnMut(&[Field], Answer) -> Result<()>;
+
 pub struct Client {
     pub packets: Packets,
+    pub version: Version,
 }
 
 /// How a statement without rows ended.
@@ -46,6 +49,7 @@ pub struct Outcome {
     pub warnings: u16,
     /// The rows that an UPDATE has matched. A row that had its values already is not among `affected_rows`.
     pub matched_rows: Option<u64>,
+    has_more_results: bool,
 }
 
 impl Outcome {
@@ -53,11 +57,16 @@ impl Outcome {
         let rest = payload.strip_prefix(&[OK])?;
         let (affected_rows, width) = length_encoded(rest)?;
         let (_, id_width) = length_encoded(&rest[width..])?;
-        let (&[_, _, low, high], remark) = rest[width + id_width..].split_first_chunk()?;
+        let (&[status, _, low, high], remark) = rest[width + id_width..].split_first_chunk()?;
         let remark = String::from_utf8_lossy(remark);
         let matched_rows =
             remark.split_once("Rows matched: ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
-        Some(Self { affected_rows: affected_rows as u64, warnings: u16::from_le_bytes([low, high]), matched_rows })
+        Some(Self {
+            affected_rows: affected_rows as u64,
+            warnings: u16::from_le_bytes([low, high]),
+            matched_rows,
+            has_more_results: status & MORE_RESULTS != 0,
+        })
     }
 }
 
@@ -79,7 +88,8 @@ impl Client {
                 let _ = client.run(&format!("KILL {id}"));
             }
         })?;
-        client.rows(TIMEOUTS)?;
+        client.learn_version()?;
+        client.run(&format!("{TIMEOUTS}{}", if login.is_for_statements { "" } else { NO_TIME_LIMIT }))?;
         if let Some(variables) = &login.session_variables {
             client.rows(&format!("SET {variables}")).map_err(|error| error.within("the URL's sessionVariables"))?;
         }
@@ -97,12 +107,28 @@ impl Client {
     fn log_in(host: &Host, login: &Login, control: &Arc<Control>) -> Result<(Self, u32)> {
         let mut packets = Packets::new(Socket::connect(host, login.connect_timeout, control)?);
         match log_in(&mut packets, login) {
-            Ok(id) => Ok((Self { packets }, id)),
+            Ok(id) => Ok((Self { packets, version: Version::default() }, id)),
             Err(error) if error.kind == ErrorKind::Database => {
                 Err(error.with_kind(ErrorKind::Connection).within(format_args!("{host} refused the login")))
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// A proxy's greeting may show any version, so the server is asked.
+    fn learn_version(&mut self) -> Result<()> {
+        self.version = Version::new(text(&self.first_row("SELECT VERSION()")?, 0));
+        // It has neither read-only transactions nor XA, and may commit a LOAD DATA in parts.
+        self.version.refuse_products(&["TiDB"])?;
+        if self.is_mariadb() {
+            self.version.refuse_before("MariaDB", &[10, 1])
+        } else {
+            self.version.refuse_before("MySQL", &[5, 7])
+        }
+    }
+
+    pub fn is_mariadb(&self) -> bool {
+        self.version.product(&["MariaDB"]).is_some()
     }
 
     /// A proxy makes up its own numbers, so behind one any busy session that this user can see counts.
@@ -116,7 +142,7 @@ impl Client {
         busy.map(|rows| !rows.is_empty())
     }
 
-    fn garbled(&self) -> Error {
+    pub fn garbled(&self) -> Error {
         self.packets.socket.garbled("a packet that breaks the protocol")
     }
 
@@ -173,9 +199,10 @@ impl Client {
         self.packets.command(CLOSE_STATEMENT, &id)
     }
 
+    /// Passes over the rows that a procedure selects.
     pub fn execute(&mut self, sql: &[u8]) -> Result<Outcome> {
         self.packets.command(QUERY, sql)?;
-        self.outcome()
+        self.answers(&mut |_, _| Ok(()))?.ok_or_else(|| self.garbled())
     }
 
     /// Takes a warning for an error.
@@ -206,22 +233,40 @@ impl Client {
         Outcome::parse(self.packets.payload()?).ok_or_else(|| self.garbled())
     }
 
-    /// Hands on the answer to a statement as it comes.
-    pub fn query(&mut self, sql: &[u8], show: &mut dyn FnMut(&[Field], Answer) -> Result<()>) -> Result<()> {
+    /// Hands on the answers to a statement as they come.
+    pub fn query(&mut self, sql: &[u8], show: Show) -> Result<()> {
         self.packets.command(QUERY, sql)?;
-        let payload = self.packets.payload()?;
-        if let Some(outcome) = Outcome::parse(payload) {
-            return show(&[], Answer::Changed(outcome.matched_rows.unwrap_or(outcome.affected_rows)));
-        } else if matches!(payload.first(), Some(&NULL_OR_FILE_REQUEST) | None) {
-            return Err(self.garbled());
+        self.answers(show)?;
+        Ok(())
+    }
+
+    /// A procedure, or several statements, give several results. Returns how the last has ended, if it had no rows.
+    fn answers(&mut self, show: Show) -> Result<Option<Outcome>> {
+        loop {
+            let payload = self.packets.payload()?;
+            if let Some(outcome) = Outcome::parse(payload) {
+                show(&[], Answer::Changed(outcome.matched_rows.unwrap_or(outcome.affected_rows)))?;
+                if !outcome.has_more_results {
+                    return Ok(Some(outcome));
+                }
+            } else if matches!(payload.first(), Some(&NULL_OR_FILE_REQUEST) | None) {
+                return Err(self.garbled());
+            } else if !self.show_rows(show)? {
+                return Ok(None);
+            }
         }
+    }
+
+    /// Tells whether another result follows.
+    fn show_rows(&mut self, show: Show) -> Result<bool> {
         let fields = self.fields()?;
         let heading = |field: &Field| Heading { width: field.display_width, name: field.name.clone() };
         show(&fields, Answer::Columns(fields.iter().map(heading).collect()))?;
         loop {
             let payload = self.packets.payload()?;
             if is_end(payload) {
-                return Ok(());
+                // The status follows the number of warnings.
+                return Ok(payload.get(3).is_some_and(|status| status & MORE_RESULTS != 0));
             }
             show(&fields, Answer::Row(text_row(payload).ok_or_else(|| self.garbled())?))?;
             self.packets.socket.release_if_large();
@@ -252,117 +297,6 @@ fn text_row(mut payload: &[u8]) -> Option<Row> {
         payload = rest;
     }
     Some(row)
-}
-
-impl Session for Client {
-    fn rows(&mut self, sql: &str) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        self.query(sql.as_bytes(), &mut |_, answer| {
-            if let Answer::Row(row) = answer { push_row(&mut rows, row) } else { Ok(()) }
-        })?;
-        Ok(rows)
-    }
-
-    fn quote_name(&self, name: &str) -> String {
-        format!("`{}`", name.replace('`', "``"))
-    }
-
-    /// What a backslash means depends on the session's mode, so text with one goes in hexadecimal.
-    fn quote_text(&self, text: &str) -> String {
-        if text.contains(['\\', '\0']) {
-            format!("_utf8mb4 x'{}'", text.bytes().map(|byte| format!("{byte:02x}")).collect::<String>())
-        } else {
-            format!("'{}'", text.replace('\'', "''"))
-        }
-    }
-
-    fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {
-        let place = schema.map_or_else(|| "DATABASE()".to_owned(), |schema| self.quote_text(schema));
-        let listed = self.rows(&format!(
-            "SELECT table_schema, table_name FROM information_schema.tables \
-             WHERE table_schema = {place} AND LOWER(table_name) = LOWER({})",
-            self.quote_text(name)
-        ))?;
-        if !listed.is_empty() {
-            return Ok(listed);
-        }
-        // The catalogue lacks a table while RENAME swaps it. A statement waits for the swap.
-        let table = Table::new(self, schema.unwrap_or_default(), name).sql;
-        let probe =
-            format!("SELECT {place}, {} FROM (SELECT COUNT(*) FROM {table} WHERE 1 = 0) t", self.quote_text(name));
-        match self.rows(&probe) {
-            Err(error) if error.kind == ErrorKind::Database && !error.is_transient => Ok(Vec::new()),
-            found => found,
-        }
-    }
-
-    fn open_writers(&mut self, probe: &Probe) -> Result<Vec<OpenWriter>> {
-        super::activity::open_writers(self, probe)
-    }
-
-    fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>> {
-        let described = |column: &Declaration| {
-            vec![Some(column.name().to_owned()), Some(u8::from(!column.is_required()).to_string())]
-        };
-        Ok(Declaration::of_table(self, table)?.iter().map(described).collect())
-    }
-
-    /// MariaDB's CAST drops an offset.
-    fn text_as_value(&self, sql: &str, text_of: TextOf) -> Option<String> {
-        match text_of {
-            TextOf::Numbers => Some(format!("CAST({sql} AS DECIMAL(65, 9))")),
-            TextOf::WallClocks => Some(format!("CAST({sql} AS DATETIME(6))")),
-            TextOf::Instants => None,
-        }
-    }
-
-    fn instant(&self, seconds: i64) -> Option<String> {
-        Some(format!("FROM_UNIXTIME({})", seconds.max(0)))
-    }
-
-    fn last_number(&mut self, table: &Table, column: &str) -> Result<Option<i128>> {
-        // MySQL 8 would answer from a cache that can be a day old.
-        self.run("SET @ladle_unused = 0 /*!80003 , information_schema_stats_expiry = 0 */")?;
-        let place = format!(
-            "table_schema = {} AND table_name = {}",
-            self.quote_text(&table.schema),
-            self.quote_text(&table.name)
-        );
-        let row = self.first_row(&format!(
-            "SELECT auto_increment - 1 FROM information_schema.tables WHERE {place} AND EXISTS (SELECT 1 \
-             FROM information_schema.columns WHERE {place} AND column_name = {} AND extra LIKE '%auto_increment%')",
-            self.quote_text(column)
-        ))?;
-        Ok(text(&row, 0).parse().ok())
-    }
-
-    /// InnoDB's guess at a wide range can be off by half, so it only shows skew.
-    fn estimate(&mut self, select: &str) -> Result<Option<(u64, bool)>> {
-        let mut column = None;
-        let mut rows = None;
-        self.query(format!("EXPLAIN {select}").as_bytes(), &mut |fields, answer| {
-            column = column.or(fields.iter().position(|field| field.name == "rows"));
-            if let (Answer::Row(row), Some(column)) = (answer, column) {
-                rows = rows.or(Some(text(&row, column).parse().unwrap_or_default()));
-            }
-            Ok(())
-        })?;
-        Ok(rows.map(|rows| (rows, false)))
-    }
-
-    fn now(&mut self, select: &str) -> Result<Option<String>> {
-        let now = match self.split_key(select)?.kind {
-            ColumnType::Date => "SELECT CURRENT_DATE",
-            ColumnType::Timestamp | ColumnType::TimestampTz => "SELECT NOW()",
-            _ => return Ok(None),
-        };
-        increment::await_next_second();
-        Ok(self.first_row(now)?.pop().flatten())
-    }
-
-    fn split_key(&mut self, select: &str) -> Result<KeyType> {
-        self.describe(select)?.first().map(Field::key_type).ok_or_else(|| self.garbled())
-    }
 }
 
 #[cfg(test)]

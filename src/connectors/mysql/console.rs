@@ -3,7 +3,10 @@
 use super::client::Client;
 use crate::connectors::shared::sql::console::{Answer, Console, ListedTable, listed_tables, names};
 use crate::connectors::shared::sql::{Session, Table, text};
-use crate::data::error::Result;
+use crate::data::error::{Cause, Result};
+use crate::data::sql_text;
+
+const SYNTAX_ERROR: u16 = 1064;
 
 impl Console for Client {
     fn databases(&mut self) -> Result<Vec<String>> {
@@ -26,7 +29,7 @@ impl Console for Client {
 
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()> {
         self.rows("SET autocommit = 1")?;
-        self.query(sql.as_bytes(), &mut |fields, mut answer| {
+        let evaluated = self.query(sql.as_bytes(), &mut |fields, mut answer| {
             if let Answer::Row(row) = &mut answer {
                 for (value, field) in row.iter_mut().zip(fields) {
                     if let Some(text) = value {
@@ -35,6 +38,12 @@ impl Console for Client {
                 }
             }
             show(answer)
+        });
+        evaluated.map_err(|error| match error.cause {
+            Some(Cause::Server { number: SYNTAX_ERROR, .. }) if sql_text::statements(sql).len() > 1 => {
+                error.and("Several statements need allowMultiQueries=true in the URL")
+            }
+            _ => error,
         })
     }
 

@@ -96,8 +96,11 @@ pub fn log_in(packets: &mut Packets, login: &Login) -> Result<u32> {
             | CapabilityFlags::CLIENT_SECURE_CONNECTION
             | CapabilityFlags::CLIENT_TRANSACTIONS
             | CapabilityFlags::CLIENT_LOCAL_FILES
+            | CapabilityFlags::CLIENT_MULTI_RESULTS
             | CapabilityFlags::CLIENT_PLUGIN_AUTH
             | CapabilityFlags::CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA);
+    capabilities
+        .set(CapabilityFlags::CLIENT_MULTI_STATEMENTS, login.is_for_statements && login.allows_several_statements);
     // MariaDB keeps the flags of the request for TLS, so they must be complete by then.
     capabilities.set(CapabilityFlags::CLIENT_CONNECT_WITH_DB, !login.database.is_empty());
     match (&login.tls, greeting.capabilities().contains(CapabilityFlags::CLIENT_SSL)) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::calls;
 use super::changes::Changes;
 use super::client::{Client, Outcome};
 use super::dead_runs;
@@ -52,6 +53,7 @@ pub struct Progress {
     /// A statement that inserts another table's rows `s`, and lacks only their condition.
     adopted: Option<String>,
     is_prepared: bool,
+    has_begun_a_call: bool,
     /// What the running LOAD DATA has been sent. Zero when none runs.
     open_bytes: usize,
     /// The rows of the running statement.
@@ -139,7 +141,13 @@ impl Loading {
             self.progress.passed_over.unmatched += u64::from(matches.is_empty());
             return Ok(());
         }
-        let outcome = self.execute(statements[0])?;
+        let mut outcome = self.execute(statements[0]);
+        if self.calls_in_xa() {
+            outcome = outcome.map_err(|error| calls::explain(&self.environment.context, error));
+        }
+        // The procedure may have committed a part of its work before it failed.
+        self.progress.has_begun_a_call = self.mode == LoadMode::Call;
+        let outcome = outcome?;
         self.progress.finished_rows += 1;
         if self.mode == LoadMode::Call {
             // A procedure's other warnings are its own business.
@@ -221,6 +229,10 @@ impl Loading {
         }
     }
 
+    fn calls_in_xa(&self) -> bool {
+        self.mode == LoadMode::Call && self.record.xa.is_some()
+    }
+
     fn can_undo(&self) -> bool {
         self.record.has_transactions && !self.record.may_keep_rows
     }
@@ -291,6 +303,9 @@ impl Transaction<Vec<u8>> for Loading {
             ErrorKind::Loss => error,
             _ => error.within(format_args!("cannot load {}", self.title)),
         })?;
+        if self.calls_in_xa() {
+            calls::check_none_was_refused(&mut self.client, &self.environment.context)?;
+        }
         if let Some(growth) = &self.growth {
             growth.check(&mut self.client, self.progress.finished_rows)?;
         }
@@ -312,6 +327,10 @@ impl Transaction<Vec<u8>> for Loading {
     }
 
     fn abort(&mut self) -> Result<()> {
+        if !self.record.has_transactions && self.progress.has_begun_a_call {
+            let calls = self.progress.finished_rows;
+            return Err(Error::database(format!("the work of {calls} finished calls of {} stays", self.title)));
+        }
         let most = if self.changes.is_some() { 0 } else { self.progress.finished_rows + self.progress.sent.count };
         if !self.record.has_transactions && most > 0 {
             return Err(Error::database(format!(

@@ -9,6 +9,7 @@ use crate::connectors::shared::net::tls::{KeyFile, Tls, TlsFiles, TlsMode};
 use crate::connectors::shared::net::url::{Host, Properties, hosts_and_database};
 use crate::data::context::LocalAccess;
 use crate::data::error::Result;
+use crate::data::sql_text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ZeroDates {
@@ -40,6 +41,9 @@ pub struct Login {
     pub allows_load_data: bool,
     /// Whether a password may be encrypted with a key that an unverified server sends.
     pub allows_key_retrieval: bool,
+    pub allows_several_statements: bool,
+    /// Whether the connection is for the user's own statements, and moves no table.
+    pub is_for_statements: bool,
 }
 
 impl Login {
@@ -65,16 +69,24 @@ impl Login {
             connect_timeout: properties.timeout("connectTimeout", millisecond)?.unwrap_or(DEFAULT_CONNECT_TIMEOUT),
             silence_timeout: properties.timeout("silenceTimeout", Duration::from_secs(1))?.unwrap_or(DEFAULT_SILENCE),
             socket_timeout: properties.timeout("socketTimeout", millisecond)?,
-            session_variables: properties.take(&["sessionVariables"]).filter(|list| !list.trim().is_empty()),
+            session_variables: properties.take(&["sessionVariables"]).and_then(|list| assignments(&list)),
             time_zone,
             tinyint_is_boolean: properties.flag(&["tinyInt1isBit"])?.unwrap_or(true),
             zero_dates: properties.choice(&["zeroDateTimeBehavior"], &zero_dates)?.unwrap_or(ZeroDates::NullIfAccepted),
             allows_load_data: properties.flag(&["allowLoadLocalInfile", "allowLocalInfile"])?.unwrap_or(true),
             allows_key_retrieval: properties.flag(&["allowPublicKeyRetrieval"])?.unwrap_or(false),
+            allows_several_statements: properties.flag(&["allowMultiQueries"])?.unwrap_or(false),
+            is_for_statements: false,
         };
         properties.report_unused();
         Ok(login)
     }
+}
+
+/// Both drivers take a semicolon between two assignments, where `SET` needs a comma. `None` if there are none.
+fn assignments(list: &str) -> Option<String> {
+    let all = sql_text::statements(list);
+    if all.is_empty() { None } else { Some(all.join(", ")) }
 }
 
 /// Whether the URL has a mode in which the drivers take every host for a primary.

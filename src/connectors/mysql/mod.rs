@@ -1,6 +1,7 @@
 //! MySQL and MariaDB: rows streamed in the binary protocol, and loaded by LOAD DATA or multi-row inserts.
 
 mod activity;
+mod calls;
 mod changes;
 mod client;
 mod console;
@@ -12,13 +13,17 @@ mod loading;
 mod login;
 mod packets;
 mod partial_rows;
+mod planning;
 mod recovery;
 mod replay;
 mod server;
 mod sink;
+mod snapshots;
 mod source;
+mod stage;
 mod statements;
 mod table_engine;
+mod tables_behind;
 mod types;
 mod url_zone;
 mod xa_counts;
@@ -29,6 +34,7 @@ use login::Login;
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::shared::sql::one_server::OneServer;
+use super::shared::sql::staged::CreateStage;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -43,7 +49,8 @@ impl Database for MySql {
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, _time_zone: &str) -> Result<Box<dyn Console>> {
-        Ok(Box::new(Client::connect(&Login::new(spec, context)?, &context.control)?))
+        let login = Login { is_for_statements: true, ..Login::new(spec, context)? };
+        Ok(Box::new(Client::connect(&login, &context.control)?))
     }
 
     fn source(
@@ -70,8 +77,8 @@ impl Database for MySql {
         Ok(Box::new(server::connect_to_load(&Login::new(spec, context)?, &context.control, server)?))
     }
 
-    fn plain_table_statement(&self) -> Option<&'static str> {
-        Some("CREATE TABLE")
+    fn stage_creator(&self) -> Option<CreateStage> {
+        Some(stage::create)
     }
 
     fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {

@@ -72,3 +72,9 @@ pub fn free_connections(client: &mut Client) -> Result<Option<usize>> {
     let Ok(most) = text(&client.first_row("SELECT @@max_connections")?, 0).parse::<usize>() else { return Ok(None) };
     Ok(status(client, ["Threads_connected"])?.map(|[open]| most.saturating_sub(open as usize)))
 }
+
+/// Whether the server has one of these variables, and it is on.
+pub fn is_any_on(session: &mut dyn Session, variables: &[&str]) -> Result<bool> {
+    let names = variables.join("', '");
+    Ok(!session.rows(&format!("SHOW VARIABLES WHERE Variable_name IN ('{names}') AND Value = 'ON'"))?.is_empty())
+}

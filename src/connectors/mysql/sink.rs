@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 use uuid::Uuid;
 
+use super::calls;
 use super::changes::{Changes, LOADED};
 use super::client::Client;
 use super::encode::TextEncoder;
@@ -15,7 +16,7 @@ use super::recovery::{RecoveryRecord, xa_name};
 use super::replay::Replay;
 use super::server;
 use super::statements::{ColumnNeeds, Method};
-use super::table_engine::Storage;
+use super::table_engine::{Engines, Storage};
 use super::types::{stores_utf8, target_column};
 use super::url_zone::UrlZone;
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
@@ -142,15 +143,18 @@ impl MySqlSink {
         }
         let has_instants = columns.iter().any(|column| column.kind == ColumnType::TimestampTz);
         let session_offset = if has_instants { self.fix_offset()? } else { 0 };
-        let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet, VERSION()")?;
+        let server = self.client.first_row("SELECT @@local_infile, @@max_allowed_packet")?;
         let can_load = self.login.allows_load_data && text(&server, 0) == "1" && !storage.engine.is_empty();
 
         let presence = Presence::of(columns, &self.target);
         let columns = &columns[..presence.width()];
         let is_partial = presence.has_flags();
         let Self { client, table, needs, .. } = self;
-        let keyed = Keyed::of(&self.mode, columns, client)?
-            .map(|keyed| if is_partial { Err(keyed) } else { Changes::new(client, table, keyed, ROW_NUMBER) });
+        let keyed = match Keyed::of(&self.mode, columns, client)? {
+            Some(keyed) if is_partial => Some(Err(keyed)),
+            Some(keyed) => Some(Changes::new(client, table, keyed, ROW_NUMBER)?),
+            None => None,
+        };
         let mut columns = columns.to_vec();
         let in_bulk = |table: &str, columns: &[Column]| {
             if can_load {
@@ -180,8 +184,7 @@ impl MySqlSink {
         encoder.session_offset = session_offset;
         encoder.url_zone = url_zone;
         encoder.numbers = changes.as_ref().map(|changes| Arc::clone(&changes.sent));
-        let version = text(&server, 2);
-        let names_rows = is_partial || (version.contains("MariaDB") && version_numbers(version)[..] >= [10, 7][..]);
+        let names_rows = is_partial || (client.is_mariadb() && client.version.is_at_least(&[10, 7]));
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
@@ -210,37 +213,28 @@ impl MySqlSink {
         TableLoad::boxed(encoder, loading, &environment)
     }
 
-    /// A view or a procedure may write to any of them.
-    fn has_neighbours_without_transactions(&mut self) -> Result<bool> {
-        let found = self.client.rows(&format!(
-            "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) \
-             WHERE table_schema = {} AND transactions <> 'YES' LIMIT 1",
-            self.client.quote_text(&self.table.schema)
-        ));
-        found.map(|rows| !rows.is_empty())
-    }
-
     /// Starts an XA transaction, whose fate can be asked after a crash. `None` where the server has none to offer.
     fn start_xa(&mut self) -> Result<Option<Uuid>> {
-        let server = self.client.first_row("SELECT VERSION()")?;
-        let version = text(&server, 0);
-        let numbers = version_numbers(version);
         // Older servers roll a prepared transaction back when its connection closes.
-        let oldest: &[u32] = if version.contains("MariaDB") { &[10, 5, 2] } else { &[5, 7, 7] };
+        if self.client.is_mariadb() && !self.client.version.is_at_least(&[10, 5, 2]) {
+            return Ok(None);
+        }
         let id = Uuid::new_v4();
-        let is_started = numbers[..] >= *oldest
-            && self
-                .client
-                .rows(&format!("DO GET_LOCK({}, 0)", xa_name(id)))
-                .and_then(|_| self.client.rows(&format!("XA START {}", xa_name(id))))
-                .is_ok();
-        self.environment.context.control.check()?;
-        Ok(if is_started { Some(id) } else { None })
+        let name = xa_name(id);
+        match self
+            .client
+            .run(&format!("DO GET_LOCK({name}, 0)"))
+            .and_then(|()| self.client.run(&format!("XA START {name}")))
+        {
+            Ok(()) => Ok(Some(id)),
+            // Galera has neither.
+            Err(error) if error.kind == ErrorKind::Database && !error.is_transient => {
+                debug!("The load runs without XA: {error}");
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
     }
-}
-
-fn version_numbers(version: &str) -> Vec<u32> {
-    version.split(['.', '-']).map_while(|number| number.parse().ok()).collect()
 }
 
 /// Finds a stored procedure, with the name and the type of each parameter.
@@ -270,29 +264,42 @@ impl Sink for MySqlSink {
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
         let columns = start.columns;
         drop_stages(&mut self.client, &self.table)?;
-        let storage = Storage::of(&mut self.client, &self.table)?;
+        let mut storage = Storage::of(&mut self.client, &self.table)?;
         let route = self.route(columns, &storage)?;
         if matches!(self.mode, LoadMode::Upsert { .. }) {
             session::take_turn(&mut self.client, &self.table)?;
         }
         info!("Loading {} by {}", self.target.name, route.method.title());
-        if !storage.has_transactions {
+        let commits_each_call = self.mode == LoadMode::Call && calls::commit_each(&self.environment.context);
+        if commits_each_call {
+            warn!(
+                "Each call of {} commits by itself: a failed run leaves the earlier calls' work behind.",
+                self.target.name
+            );
+            storage.has_transactions = false;
+        } else if !storage.has_transactions {
             warn!(
                 "The engine of {} is {}, which has no transactions: a failed run leaves rows behind.",
                 self.table.title(),
                 storage.engine
             );
         }
-        let may_keep_rows = storage.engine.is_empty() && self.has_neighbours_without_transactions()?;
-        let xa = if start.is_journalled && storage.has_transactions { self.start_xa()? } else { None };
+        // A view or a procedure may write to any table beside it.
+        let may_keep_rows =
+            storage.engine.is_empty() && Engines::of_schema(&mut self.client, &self.table.schema)?.lack_transactions;
+        // Only XA keeps a procedure from rolling back the calls before it.
+        let wants_xa = start.is_journalled || self.mode == LoadMode::Call;
+        let xa = if wants_xa && storage.has_transactions { self.start_xa()? } else { None };
         if self.environment.options.safeguards.two_phase_commit {
-            let lack = "it needs a table with transactions, in MySQL 5.7.7, MariaDB 10.5.2 or later";
+            let lack = "it needs a table with transactions, in MySQL, or in MariaDB 10.5.2 or later";
             if xa.is_none() || may_keep_rows {
                 return Err(two_phase::refusal(lack));
             }
             // A writer can also wait behind DDL, which waits for another writer.
             let seconds = two_phase::LOCK_WAIT_SECONDS;
             self.client.run(&format!("SET innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}"))?;
+        } else if commits_each_call {
+            self.client.run("SET autocommit = 1")?;
         } else if xa.is_none() {
             self.client.rows("START TRANSACTION")?;
         }

@@ -1,20 +1,23 @@
-//! MySQL cannot share a snapshot, so the connections each take their own under one brief lock.
+//! Reads a table or a query over connections that see the same rows.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::client::Client;
 use super::decode::{Decoder, scan_row, width};
 use super::login::Login;
 use super::packets::is_end;
 use super::server;
+use super::snapshots::Held;
 use super::table_engine::Storage;
+use super::tables_behind::TablesBehind;
 use super::types::Field;
 use super::url_zone::UrlZone;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::mysql::columns::Readable;
-use crate::connectors::shared::sql::mysql::{errors, session};
+use crate::connectors::shared::sql::mysql::session;
 use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::selection::{Batcher, NO_ROWS, Selection};
 use crate::connectors::shared::sql::source::{Driver, Scan, Snapshot, Split, TableShape, chosen};
@@ -25,11 +28,6 @@ use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::schema::Typing;
 use crate::formats::values::cells::Cells;
 
-/// Writers queue behind a lock that is being waited for, so the wait is short.
-const LOCK_WAIT_SECONDS: u32 = 2;
-/// A reader that waits behind DDL, which waits for another reader, would hold up the table's users with it.
-/// MySQL's shortest wait is a second.
-const NO_LOCK_WAIT: &str = "SET lock_wait_timeout = 1 /*M!100300 , lock_wait_timeout = 0 */";
 const REPEATABLE_READ: &str = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
 
 pub struct MySqlDriver {
@@ -45,23 +43,7 @@ pub struct MySqlDriver {
 pub struct Layout {
     /// What the rows must look like when they come.
     fields: Vec<Field>,
-    is_innodb: bool,
-}
-
-/// Takes the metadata locks that keep DDL from the tables until the transaction ends, and ends [`NO_LOCK_WAIT`].
-fn hold_tables(client: &mut Client, scans: &[&Scan<Layout>]) -> Result<()> {
-    let reads: Vec<_> = scans
-        .iter()
-        .map(|scan| format!("@ladle_held = (SELECT 1 FROM {})", scan.selection.relation(NO_ROWS)))
-        .collect();
-    client.run(&format!("SET {}, lock_wait_timeout = DEFAULT", reads.join(", ")))
-}
-
-/// The table whose lock stops all changes to a scan's rows. `None` for a view, a query, or a filter with a subquery.
-fn table_to_lock(scan: &Scan<Layout>) -> Option<&Table> {
-    let Selection::Table { table, filter, .. } = &scan.selection else { return None };
-    let has_subquery = filter.as_ref().is_some_and(|filter| filter.to_ascii_lowercase().contains("select"));
-    if has_subquery || !scan.layout.is_innodb { None } else { Some(table) }
+    tables: TablesBehind,
 }
 
 impl MySqlDriver {
@@ -81,71 +63,67 @@ impl MySqlDriver {
         Ok(client)
     }
 
-    /// Gives `first` and up to `wanted - 1` more connections snapshots that are all alike, since no write can commit
-    /// between them.
-    fn snapshots_under_lock(
-        &mut self,
-        first: &mut Client,
-        scans: &[&Scan<Layout>],
-        tables: &[&Table],
-        wanted: usize,
-    ) -> Result<Vec<Client>> {
-        self.server = OneServer::named(&server::name(first)?);
-        let mut locker = self.new_client()?;
-        let mut others = vec![self.new_reader()?];
-        while others.len() + 1 < wanted {
+    /// Adds connections until there are `wanted`, or the server takes no more.
+    fn add_readers(&mut self, readers: &mut Vec<Client>, wanted: usize) -> Result<()> {
+        self.server = OneServer::named(&server::name(&mut readers[0])?);
+        while readers.len() < wanted {
             match self.new_reader() {
-                Ok(client) => others.push(client),
+                Ok(client) => readers.push(client),
                 Err(error) => {
                     self.environment.context.control.check()?;
-                    warn!("Reading over {} of {wanted} connections, since {error}", others.len() + 1);
+                    warn!("Reading over {} of {wanted} connections, since {error}", readers.len());
                     break;
                 }
             }
         }
-        for client in others.iter_mut().chain([&mut *first]) {
-            client.run(NO_LOCK_WAIT)?;
-        }
-        // The server ends an idle session, so the lock cannot outlast a client that stalls.
-        locker.run(&format!(
-            "SET lock_wait_timeout = {LOCK_WAIT_SECONDS}, innodb_lock_wait_timeout = {LOCK_WAIT_SECONDS}, \
-             wait_timeout = {LOCK_WAIT_SECONDS}, autocommit = 0"
-        ))?;
-        let locks: Vec<_> = tables.iter().map(|table| format!("{} READ", table.sql)).collect();
-        locker.run(&format!("LOCK TABLES {}", locks.join(", ")))?;
-        for client in others.iter_mut().chain([first]) {
-            client.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")?;
-            hold_tables(client, scans)?;
-        }
-        // This fails if the server has ended the session, and with it the lock, before the last snapshot was taken.
-        locker.run("UNLOCK TABLES")?;
-        Ok(others)
+        Ok(())
     }
 
-    fn connections(&mut self, mut first: Client, scans: &[&Scan<Layout>], wanted: usize) -> Result<Vec<Client>> {
+    fn share_snapshot(&self, readers: &mut Vec<Client>, scans: &[&Scan<Layout>]) -> Result<()> {
+        let behind = || scans.iter().map(|scan| &scan.layout.tables);
+        let names: BTreeSet<_> = behind().flat_map(|tables| tables.names.clone()).collect();
+        let are_known = !names.is_empty() && !behind().any(|tables| tables.calls_functions);
+        let held = Held {
+            relations: scans.iter().map(|scan| scan.selection.relation(NO_ROWS)).collect(),
+            tables: if are_known { Some(names.into_iter().collect()) } else { None },
+        };
+        // If the server takes no more connections, one of the readers serves as the spare.
+        let spare = match self.new_client() {
+            Ok(client) => client,
+            Err(_) if readers.len() > 2 => readers.remove(readers.len() - 1),
+            Err(error) => return Err(error),
+        };
+        held.share(readers, spare, &self.environment.context.control)
+    }
+
+    fn connections(
+        &mut self,
+        mut first: Client,
+        scans: &[&Scan<Layout>],
+        wanted: usize,
+    ) -> Result<(Vec<Client>, Joining)> {
         first.run(REPEATABLE_READ)?;
-        let tables: Option<Vec<_>> = scans.iter().map(|scan| table_to_lock(scan)).collect();
-        if wanted > 1
-            && let Some(tables) = tables
-        {
-            let others = self.snapshots_under_lock(&mut first, scans, &tables, wanted);
+        let mut readers = vec![first];
+        let is_waived = self.environment.options.safeguards.waive_snapshot;
+        if wanted > 1 && !is_waived && scans.iter().any(|scan| scan.layout.tables.engines.are_not_all_innodb) {
+            info!("Reading over one connection, since more can share a snapshot only of InnoDB tables.");
+        } else if wanted > 1 {
+            self.add_readers(&mut readers, wanted)?;
+        }
+        if readers.len() > 1 && !is_waived {
+            let Err(error) = self.share_snapshot(&mut readers, scans) else { return Ok((readers, Joining::Fixed)) };
             self.environment.context.control.check()?;
-            match others {
-                Ok(others) => return Ok(std::iter::once(first).chain(others).collect()),
-                Err(error) if errors::is_denied(&error) => warn!(
-                    "Reading over one connection: more need a brief LOCK TABLES to share a snapshot (GRANT LOCK TABLES), but {error}"
-                ),
-                Err(error) if errors::is_lock_timeout(&error) => warn!(
-                    "Reading over one connection: more need a brief LOCK TABLES to share a snapshot, but a transaction or DDL is in the way."
-                ),
-                Err(error) => warn!("Reading over one connection, since {error}"),
-            }
-            first.run("SET lock_wait_timeout = DEFAULT")?;
+            warn!("Reading over one connection of {wanted}: {error}. To read over all anyway, waive the snapshot.");
+            readers.truncate(1);
+            readers[0].run("SET lock_wait_timeout = DEFAULT")?;
         }
         // The first read takes the snapshot, once it holds its tables. An earlier one could miss the rows of a table
         // that is renamed into their place.
-        first.run("START TRANSACTION READ ONLY")?;
-        Ok(vec![first])
+        for client in &mut readers {
+            client.run("START TRANSACTION READ ONLY")?;
+        }
+        let joining = if readers.len() > 1 { Joining::Absent } else { Joining::Fixed };
+        Ok((readers, joining))
     }
 }
 
@@ -199,7 +177,7 @@ impl Driver for MySqlDriver {
     }
 
     fn layout_of(&self, layout: &Layout, columns: &[usize]) -> Layout {
-        Layout { fields: chosen(&layout.fields, columns), is_innodb: layout.is_innodb }
+        Layout { fields: chosen(&layout.fields, columns), tables: layout.tables.clone() }
     }
 
     fn stored_time(&self, wall_clock: i64) -> i64 {
@@ -207,14 +185,14 @@ impl Driver for MySqlDriver {
     }
 
     fn inspect(&self, client: &mut Client, scan: &mut Scan<Layout>) -> Result<TableShape> {
-        let Some(table) = scan.selection.table() else { return Ok(TableShape::default()) };
-        let storage = Storage::of(client, table)?;
-        scan.layout.is_innodb = storage.engine.eq_ignore_ascii_case("InnoDB");
-
+        let storage = scan.selection.table().map(|table| Storage::of(client, table)).transpose()?;
+        scan.layout.tables = TablesBehind::of(client, &scan.selection, storage.as_ref())?;
+        let is_unlisted = storage.as_ref().is_some_and(|storage| !storage.is_listed);
         Ok(TableShape {
-            estimated_rows: Some(storage.estimated_rows),
-            bytes: storage.estimated_bytes,
-            needs_one_statement: !storage.has_transactions || !storage.is_listed,
+            estimated_rows: storage.as_ref().map(|storage| storage.estimated_rows),
+            bytes: storage.and_then(|storage| storage.estimated_bytes),
+            needs_one_statement: is_unlisted || scan.layout.tables.engines.lack_transactions,
+            has_outgrown_statistics: false,
         })
     }
 
@@ -258,9 +236,9 @@ impl Driver for MySqlDriver {
         wanted: usize,
         _splits: usize,
     ) -> Result<Snapshot<Client>> {
-        let mut connections = self.connections(first, scans, wanted)?;
+        let (mut connections, joining) = self.connections(first, scans, wanted)?;
         let time = connections[0].first_row("SELECT UTC_TIMESTAMP(6)")?;
-        Ok(Snapshot { name: format!("MySQL at {} UTC", text(&time, 0)), joining: Joining::Fixed, connections })
+        Ok(Snapshot { name: format!("MySQL at {} UTC", text(&time, 0)), joining, connections })
     }
 
     fn read(&self, client: &mut Client, scan: &Scan<Layout>, split: &Split, deliver: Deliver) -> Result<()> {

@@ -33,3 +33,35 @@ impl Storage {
         })
     }
 }
+
+/// What holds for some tables together.
+#[derive(Default, Clone, Copy)]
+pub struct Engines {
+    /// Only InnoDB takes a snapshot before its first read.
+    pub are_not_all_innodb: bool,
+    pub lack_transactions: bool,
+}
+
+impl Engines {
+    pub fn of_schema(client: &mut Client, schema: &str) -> Result<Self> {
+        let rows = client.rows(&format!(
+            "SELECT DISTINCT engine, transactions FROM information_schema.tables \
+             JOIN information_schema.engines USING (engine) WHERE table_schema = {}",
+            client.quote_text(schema)
+        ))?;
+        let mut engines = Self::default();
+        for row in &rows {
+            engines.add(Self::of(text(row, 0), text(row, 1) == "YES"));
+        }
+        Ok(engines)
+    }
+
+    pub fn of(engine: &str, has_transactions: bool) -> Self {
+        Self { are_not_all_innodb: !engine.eq_ignore_ascii_case("InnoDB"), lack_transactions: !has_transactions }
+    }
+
+    pub fn add(&mut self, others: Self) {
+        self.are_not_all_innodb |= others.are_not_all_innodb;
+        self.lack_transactions |= others.lack_transactions;
+    }
+}

@@ -1,5 +1,6 @@
 //! A blocking client for as much of PostgreSQL's protocol as planning, reading and COPY need.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,23 +13,22 @@ use postgres_protocol::message::backend::{
 };
 use postgres_protocol::message::frontend;
 
-use super::activity;
 use super::login::Login;
-use super::types::{self, Field};
+use super::types::Field;
 use crate::connectors::shared::net::socket::{CANCEL_TIMEOUT, Socket, first_available};
 use crate::connectors::shared::net::url::Host;
-use crate::connectors::shared::sql::increment::TextOf;
-use crate::connectors::shared::sql::increment::writers::{OpenWriter, Probe};
-use crate::connectors::shared::sql::postgres::{errors, session};
-use crate::connectors::shared::sql::splits::KeyType;
-use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, one_line, push_row, text};
+use crate::connectors::shared::net::version::Version;
+use crate::connectors::shared::sql::postgres::errors;
+use crate::connectors::shared::sql::{Row, Session, one_line, text};
 use crate::data::control::Control;
-use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::schema::{ColumnType, Typing};
-use crate::formats::values::Zone;
-use crate::formats::values::calendar::SECOND;
+use crate::data::error::{Cause, Error, ErrorKind, Result};
 
 const HEADER_BYTES: usize = 5;
+const NO_AUTHORIZATION: [u8; 5] = *b"28000";
+const OLDEST: [u32; 1] = [10];
+/// They speak PostgreSQL's protocol, but lack its catalogue, its locks or its snapshots.
+const OTHER_PRODUCTS: [&str; 2] = ["Redshift", "CockroachDB"];
+const DISTRIBUTED: [&str; 2] = ["Greenplum", "Cloudberry"];
 
 pub struct Client {
     pub socket: Socket,
@@ -38,6 +38,12 @@ pub struct Client {
     pub failed_copy_line: Option<u64>,
     /// The constraint that it was about.
     pub failed_constraint: Option<String>,
+    pub version: Version,
+    /// Whether a pooler has made up the process number. Each transaction may then run in another session.
+    pub is_pooled: bool,
+    pub is_in_transaction: bool,
+    /// What each transaction starts with, behind a pooler.
+    pub local_settings: BTreeMap<&'static str, String>,
 }
 
 impl Client {
@@ -45,54 +51,45 @@ impl Client {
         first_available(&login.hosts, |host| Self::connect_to(host, login, control))
     }
 
-    /// A session in the given time zone, as the JDBC driver would open it.
-    pub fn in_zone(login: &Login, control: &Arc<Control>, zone: &str) -> Result<Self> {
-        let mut client = Self::with_settings(login, control)?;
-        client.set_zone(zone)?;
-        Ok(client)
+    fn new(socket: Socket) -> Self {
+        Self {
+            socket,
+            backend_key: (0, 0),
+            failed_copy_line: None,
+            failed_constraint: None,
+            version: Version::default(),
+            is_pooled: false,
+            is_in_transaction: false,
+            local_settings: BTreeMap::new(),
+        }
     }
 
-    /// A session in the server's time zone, as `psql` would open it.
-    pub fn with_settings(login: &Login, control: &Arc<Control>) -> Result<Self> {
-        let mut client = Self::connect(login, control)?;
-        client.run(&format!("{}; SET client_min_messages = error", session::SETTINGS))?;
-        Ok(client)
-    }
-
-    /// In another zone, a time in the user's SQL would select other rows.
-    fn set_zone(&mut self, name: &str) -> Result<()> {
-        // The server would read `GMT+08:00` as west of Greenwich.
-        let offset = name.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
-        let is_an_offset =
-            offset.starts_with(['+', '-']) && !offset.contains(|letter: char| letter.is_ascii_alphabetic());
-        let zone = Zone::named(name)?;
-        let setting = if is_an_offset {
-            format!("INTERVAL '{} seconds'", zone.wall_clock(0) / SECOND)
-        } else {
-            self.quote_text(zone.rules().iana_name().unwrap_or(name))
-        };
-        let set = self.run(&format!("SET TIME ZONE {setting}"));
-        set.map_err(|error| error.and("Set TZ to a zone that the server knows, such as UTC"))
+    fn log_in(host: &Host, login: &Login, control: &Arc<Control>) -> Result<Self> {
+        let mut client = Self::new(Socket::connect(host, login.connect_timeout, control)?);
+        client.encrypt(login)?;
+        let Err(mut error) = client.authenticate(login) else { return Ok(client) };
+        if error.kind == ErrorKind::Database {
+            error = error.with_kind(ErrorKind::Connection).within(format_args!("{host} refused the login"));
+        }
+        // A `hostnossl` line lets in only connections without TLS.
+        let has_no_rule = matches!(error.cause, Some(Cause::Server { state: NO_AUTHORIZATION, .. }));
+        if has_no_rule && client.socket.has_tls() && login.may_go_without_tls() {
+            return Self::log_in(host, &Login { tls: None, ..login.clone() }, control)
+                .map_err(|other| error.also(other));
+        }
+        Err(error)
     }
 
     fn connect_to(host: &Host, login: &Login, control: &Arc<Control>) -> Result<Self> {
-        let socket = Socket::connect(host, login.connect_timeout, control)?;
-        let mut client = Self { socket, backend_key: (0, 0), failed_copy_line: None, failed_constraint: None };
-        client.encrypt(login)?;
-        client.authenticate(login).map_err(|error| match error.kind {
-            ErrorKind::Database => {
-                error.with_kind(ErrorKind::Connection).within(format_args!("{host} refused the login"))
-            }
-            _ => error,
-        })?;
-        client.socket.set_timeout(login.socket_timeout)?;
-        if login.socket_timeout.is_none() {
-            let asker = Login { socket_timeout: Some(login.connect_timeout), ..login.clone() };
-            let host = host.clone();
-            let process = client.backend_key.0;
-            client.socket.watch(login.silence_timeout, move || Self::is_working(&host, &asker, process))?;
-        }
+        let mut client = Self::log_in(host, login, control)?;
+        client.limit_silence(login)?;
         client.end_on_stop(login, control)?;
+        let server = client.first_row("SELECT version(), pg_backend_pid()")?;
+        client.version = Version::new(text(&server, 0));
+        client.version.refuse_products(&OTHER_PRODUCTS)?;
+        let product = client.version.product(&DISTRIBUTED).map(|product| format!("{product} on PostgreSQL"));
+        client.version.refuse_before(product.as_deref().unwrap_or("PostgreSQL"), &OLDEST)?;
+        client.is_pooled = text(&server, 1) != client.backend_key.0.to_string();
         if let Some(wants_standby) = login.wants_standby
             && (text(&client.first_row("SELECT pg_is_in_recovery()")?, 0) == "t") != wants_standby
         {
@@ -100,6 +97,24 @@ impl Client {
             return Err(Error::connection(format!("{} is not of the targetServerType {role}", client.socket.host)));
         }
         Ok(client)
+    }
+
+    pub fn limit_silence(&mut self, login: &Login) -> Result<()> {
+        if login.socket_timeout.is_some() {
+            return self.socket.set_timeout(login.socket_timeout);
+        }
+        let asker = login.clone();
+        let host = self.socket.host.clone();
+        let process = self.backend_key.0;
+        self.socket.watch(login.silence_timeout, move || Self::is_working(&host, &asker, process))
+    }
+
+    /// The product that keeps a table's rows on other servers, which a snapshot taken here does not reach.
+    pub fn distributed_product(&mut self) -> Result<Option<&'static str>> {
+        if self.has_rows("pg_catalog.pg_extension WHERE extname = 'citus'")? {
+            return Ok(Some("Citus"));
+        }
+        Ok(self.version.product(&DISTRIBUTED))
     }
 
     pub fn end_on_stop(&mut self, login: &Login, control: &Arc<Control>) -> Result<()> {
@@ -118,14 +133,16 @@ impl Client {
             "SELECT 1 FROM pg_catalog.pg_stat_activity WHERE state = 'active' AND wait_event_type IS DISTINCT FROM 'Client'
                AND usename = current_user AND pid <> pg_backend_pid()
                AND (pid = {process} OR {process} NOT IN (SELECT pid FROM pg_catalog.pg_stat_activity))"
-);
-        let busy = Self::connect_to(host, login, &Arc::default()).and_then(|mut client| client.rows(&sql));
-        busy.map(|rows| !rows.is_empty())
+        );
+        let mut client = Self::log_in(host, login, &Arc::default())?;
+        // A pooler lets a client in at once, and has its query wait until a server connection is free.
+        let rows = client.rows(&sql).map_err(|error| Error::connection(error.message()))?;
+        Ok(!rows.is_empty())
     }
 
     fn cancel(host: &Host, login: &Login, (process, secret): (i32, i32)) -> Result<()> {
         let socket = Socket::connect(host, login.connect_timeout.min(CANCEL_TIMEOUT), &Arc::default())?;
-        let mut client = Self { socket, backend_key: (0, 0), failed_copy_line: None, failed_constraint: None };
+        let mut client = Self::new(socket);
         client.encrypt(login)?;
         client.send(|out| {
             frontend::cancel_request(process, secret, out);
@@ -199,7 +216,10 @@ impl Client {
         let mut outcome = Ok(());
         loop {
             match self.receive() {
-                Ok(Message::ReadyForQuery(_)) => break,
+                Ok(Message::ReadyForQuery(body)) => {
+                    self.is_in_transaction = body.status() != b'I';
+                    break;
+                }
                 Ok(Message::CopyInResponse(_)) => return Err(Error::invalid("the query must be a SELECT")),
                 Ok(message) => {
                     handle(message).map_err(|error| self.socket.garbled(error))?;
@@ -214,12 +234,7 @@ impl Client {
     }
 
     pub fn describe(&mut self, sql: &str) -> Result<Vec<Field>> {
-        self.send(|out| {
-            frontend::parse("", sql, [], out)?;
-            frontend::describe(b'S', "", out)?;
-            frontend::sync(out);
-            Ok(())
-        })?;
+        self.send_parse(sql, |out| frontend::describe(b'S', "", out))?;
         let mut fields = Vec::new();
         self.until_ready(|message| {
             if let Message::RowDescription(body) = message {
@@ -231,7 +246,7 @@ impl Client {
     }
 
     pub fn start_copy(&mut self, sql: &str) -> Result<()> {
-        self.send(|out| frontend::query(sql, out))?;
+        self.send_query(sql)?;
         match self.receive()? {
             Message::CopyInResponse(_) => Ok(()),
             _ => Err(self.socket.garbled("no answer to COPY")),
@@ -241,13 +256,9 @@ impl Client {
     /// Starts a query whose rows all come at once, each column as text or in binary.
     pub fn stream(&mut self, sql: &str, is_text: impl IntoIterator<Item = bool>) -> Result<()> {
         let formats = is_text.into_iter().map(|is_text| i16::from(!is_text));
-        self.send(|out| {
-            frontend::parse("", sql, [], out)?;
-            frontend::bind("", "", [], [(); 0], |(), _| Ok(IsNull::Yes), formats, out)
-                .map_err(|_| io::Error::other("too many columns"))?;
-            frontend::execute("", 0, out)?;
-            frontend::sync(out);
-            Ok(())
+        self.send_parse(sql, |out| {
+            bind(formats, out)?;
+            frontend::execute("", 0, out)
         })?;
         match self.receive().and_then(|first| Ok((first, self.receive()?))) {
             Ok((Message::ParseComplete, Message::BindComplete)) => Ok(()),
@@ -257,7 +268,7 @@ impl Client {
     }
 
     /// Reads to the end of a query that the server has refused, so that the connection can take another.
-    fn ready_after(&mut self, error: Error) -> Error {
+    pub fn ready_after(&mut self, error: Error) -> Error {
         if error.kind == ErrorKind::Database {
             let _ = self.until_ready(|_| Ok(()));
         }
@@ -294,7 +305,7 @@ impl Client {
 
     /// Gives the number of rows that the statement has changed.
     pub fn execute(&mut self, sql: &str) -> Result<u64> {
-        self.send(|out| frontend::query(sql, out))?;
+        self.send_query(sql)?;
         self.finish_statement()
     }
 
@@ -322,107 +333,13 @@ impl Drop for Client {
     }
 }
 
+/// Binds the unnamed statement, which has no parameters, with these formats for its columns.
+pub fn bind(formats: impl IntoIterator<Item = i16>, out: &mut BytesMut) -> io::Result<()> {
+    frontend::bind("", "", [], [(); 0], |(), _| Ok(IsNull::Yes), formats, out)
+        .map_err(|_| io::Error::other("too many columns"))
+}
+
 pub fn text_row(row: &DataRowBody) -> io::Result<Row> {
     let value = |range: Range<usize>| String::from_utf8_lossy(&row.buffer()[range]).into_owned();
     row.ranges().map(|range| Ok(range.map(value))).collect()
-}
-
-impl Session for Client {
-    fn rows(&mut self, sql: &str) -> Result<Vec<Row>> {
-        self.send(|out| frontend::query(sql, out))?;
-        let mut rows = Vec::new();
-        self.until_ready(|message| {
-            if let Message::DataRow(row) = message {
-                push_row(&mut rows, text_row(&row)?).map_err(io::Error::other)?;
-            }
-            Ok(())
-        })?;
-        Ok(rows)
-    }
-
-    fn rows_of_all(&mut self, statements: &[String]) -> Result<Vec<Row>> {
-        self.rows(&statements.join("; "))
-    }
-
-    fn quote_name(&self, name: &str) -> String {
-        double_quoted(name)
-    }
-
-    fn quote_text(&self, text: &str) -> String {
-        postgres_protocol::escape::escape_literal(text)
-    }
-
-    fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {
-        let name = self.quote_text(name);
-        let schema = schema.map(|schema| self.quote_text(schema));
-        let place = schema.as_ref().map(|schema| format!("lower(nspname) = lower({schema})"));
-        let in_any_case = format!(
-            "SELECT nspname, relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace \
-             WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(relname) = lower({name}) AND {}",
-            place.as_deref().unwrap_or("pg_table_is_visible(c.oid)")
-        );
-        // Only the exact name has an index.
-        let schema = schema.as_deref().unwrap_or("nspname");
-        let exact = self.rows(&format!("{in_any_case} AND relname = {name} AND nspname = {schema}"))?;
-        if exact.is_empty() { self.rows(&in_any_case) } else { Ok(exact) }
-    }
-
-    fn now(&mut self, select: &str) -> Result<Option<String>> {
-        activity::now(self, select)
-    }
-
-    fn open_writers(&mut self, probe: &Probe) -> Result<Vec<OpenWriter>> {
-        activity::open_writers(self, probe)
-    }
-
-    fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>> {
-        self.rows(&format!(
-            "SELECT attname, (NOT attnotnull)::int FROM pg_catalog.pg_attribute WHERE attrelid = {}::regclass",
-            self.quote_text(&table.sql)
-        ))
-    }
-
-    fn text_as_value(&self, sql: &str, text_of: TextOf) -> Option<String> {
-        let name = match text_of {
-            TextOf::Numbers => "numeric",
-            TextOf::WallClocks => "timestamp",
-            TextOf::Instants => "timestamptz",
-        };
-        Some(format!("CAST({sql} AS {name})"))
-    }
-
-    fn last_number(&mut self, table: &Table, column: &str) -> Result<Option<i128>> {
-        let mut found = self.first_row(&format!(
-            "SELECT name FROM pg_get_serial_sequence({}, {}) name WHERE has_sequence_privilege(name, 'SELECT')",
-            self.quote_text(&table.sql),
-            self.quote_text(column)
-        ))?;
-        let Some(sequence) = found.pop().flatten() else { return Ok(None) };
-        let row = self.first_row(&format!("SELECT last_value::numeric - (NOT is_called)::int FROM {sequence}"))?;
-        Ok(text(&row, 0).parse().ok())
-    }
-
-    /// A restart gives the sequence a new file, and `setval` does not.
-    fn sequence_version(&mut self, table: &Table, column: &str) -> Result<Option<String>> {
-        let sequence = format!("pg_get_serial_sequence({}, {})", self.quote_text(&table.sql), self.quote_text(column));
-        match self.first_row(&format!("SELECT pg_relation_filenode({sequence}::regclass)")) {
-            // Some of PostgreSQL's kin lack these functions.
-            Err(error) if error.kind == ErrorKind::Database && !error.is_transient => Ok(None),
-            row => Ok(row?.pop().flatten()),
-        }
-    }
-
-    fn estimate(&mut self, select: &str) -> Result<Option<(u64, bool)>> {
-        let plan: serde_json::Value =
-            serde_json::from_str(text(&self.first_row(&format!("EXPLAIN (FORMAT JSON) {select}"))?, 0))
-                .unwrap_or_default();
-        Ok(plan[0]["Plan"]["Plan Rows"].as_f64().map(|rows| (rows as u64, true)))
-    }
-
-    fn split_key(&mut self, select: &str) -> Result<KeyType> {
-        let fields = self.describe(select)?;
-        let kind =
-            fields.first().filter(|field| field.type_id != types::MONEY).map(|field| field.reading(Typing::Exact).kind);
-        Ok(KeyType { kind: kind.unwrap_or(ColumnType::Other), literal_of: Some(|key| format!("quote_literal({key})")) })
-    }
 }

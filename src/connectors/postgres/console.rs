@@ -2,7 +2,6 @@
 
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::message::backend::Message;
-use postgres_protocol::message::frontend;
 
 use super::client::{Client, text_row};
 use super::types::Field;
@@ -56,7 +55,8 @@ impl Console for Client {
     }
 
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()> {
-        self.send(|out| frontend::query(sql, out))?;
+        self.send_no_more_settings();
+        self.send_query(sql)?;
         let mut shown = Ok(());
         let mut has_rows = false;
         self.until_ready(|message| {

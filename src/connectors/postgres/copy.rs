@@ -1,6 +1,7 @@
 //! The transaction of a load, from its first COPY to its commit.
 
 use postgres_protocol::message::frontend;
+use tracing::debug;
 
 use super::behaviour::Behaviour;
 use super::client::Client;
@@ -58,9 +59,13 @@ impl Copy {
     /// Recovery would then ask about another's. A later transaction that is flushed rules that out.
     fn secure_transaction_number(&self) {
         let flush = format!("BEGIN; {DURABLE_COMMIT}; CREATE TEMPORARY TABLE ladle_flush() ON COMMIT DROP; COMMIT");
-        // A user who may not make temporary tables goes on without this.
-        let _ = server::connect(&self.server, || Client::connect(&self.login, &self.environment.context.control))
+        let login = if self.client.is_pooled { self.login.impatient() } else { self.login.clone() };
+        let flushed = server::connect(&self.server, || Client::connect(&login, &self.environment.context.control))
             .and_then(|mut client| client.run(&flush));
+        // A user who may not make temporary tables goes on without this, and so does one whose pool is full.
+        if let Err(error) = flushed {
+            debug!("The transaction's number is not flushed ahead of its commit: {error}");
+        }
     }
 
     fn failed(&self, error: Error) -> Error {
@@ -199,6 +204,7 @@ impl Transaction<Vec<u8>> for Copy {
         self.client.socket.ignore_stop();
         self.environment.context.control.check()?;
         self.progress.is_prepared = true;
+        self.client.send_no_more_settings();
         self.run(&format!("PREPARE TRANSACTION {}", prepared_name(id)))
     }
 

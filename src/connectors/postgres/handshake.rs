@@ -1,16 +1,19 @@
 //! The start of a connection: encryption, and then the login.
 
 use bytes::BufMut;
+use fallible_iterator::FallibleIterator;
 use postgres_protocol::authentication::{md5_hash, sasl};
-use postgres_protocol::message::backend::Message;
+use postgres_protocol::message::backend::{AuthenticationSaslBody, Message};
 use postgres_protocol::message::frontend;
 
 use super::client::Client;
-use super::login::{GssEncryption, Login};
+use super::login::{ChannelBinding, GssEncryption, Login};
 use crate::data::error::{Error, Result};
 use crate::data::tickets::Conversation;
 
 const MAX_LOGIN_MESSAGE_BYTES: usize = 1 << 16;
+const NO_BINDING: &str =
+    "it offers no channel binding, which the URL requires. That needs TLS, scram-sha-256 and PostgreSQL 11 or later";
 const TLS_REQUEST: u32 = 80_877_103;
 const GSS_ENCRYPTION_REQUEST: u32 = 80_877_104;
 
@@ -58,14 +61,30 @@ impl Client {
         })
     }
 
+    fn choose_scram(
+        &self,
+        offer: &AuthenticationSaslBody,
+        login: &Login,
+    ) -> Result<(&'static str, sasl::ChannelBinding)> {
+        let is_offered = offer.mechanisms().any(|name| Ok(name == sasl::SCRAM_SHA_256_PLUS));
+        let is_offered = is_offered.map_err(|error| self.socket.garbled(error))?;
+        match self.socket.certificate_hash().filter(|_| login.channel_binding != ChannelBinding::Disable) {
+            Some(hash) if is_offered => {
+                Ok((sasl::SCRAM_SHA_256_PLUS, sasl::ChannelBinding::tls_server_end_point(hash)))
+            }
+            // A server that did offer it then sees that the offer was lost on its way.
+            Some(_) => Ok((sasl::SCRAM_SHA_256, sasl::ChannelBinding::unrequested())),
+            None => Ok((sasl::SCRAM_SHA_256, sasl::ChannelBinding::unsupported())),
+        }
+    }
+
     pub fn authenticate(&mut self, login: &Login) -> Result<()> {
         self.send(|out| {
             frontend::startup_message(login.parameters.iter().map(|(name, value)| (*name, value.as_str())), out)
         })?;
-        let password = || {
-            let missing = || Error::database("it wants a password, and none was given");
-            login.password.as_deref().map(str::as_bytes).ok_or_else(missing)
-        };
+        let host = self.socket.host.clone();
+        let password = || login.password_for(&host).map(String::into_bytes);
+        let mut lacks_binding = login.channel_binding == ChannelBinding::Require;
         let mut scram = None;
         let mut gss = None::<Box<dyn Conversation>>;
         loop {
@@ -73,18 +92,23 @@ impl Client {
                 return Err(self.socket.garbled("an answer that is not PostgreSQL's"));
             }
             match (self.receive()?, &mut scram) {
+                (Message::AuthenticationSasl(body), None) => {
+                    let (mechanism, binding) = self.choose_scram(&body, login)?;
+                    lacks_binding &= mechanism != sasl::SCRAM_SHA_256_PLUS;
+                    if lacks_binding {
+                        return Err(Error::database(NO_BINDING));
+                    }
+                    let exchange = scram.insert(sasl::ScramSha256::new(&password()?, binding));
+                    self.send(|out| frontend::sasl_initial_response(mechanism, exchange.message(), out))?;
+                }
+                _ if lacks_binding => return Err(Error::database(NO_BINDING)),
                 (Message::AuthenticationCleartextPassword, None) => {
                     let password = password()?;
-                    self.send(|out| frontend::password_message(password, out))?;
+                    self.send(|out| frontend::password_message(&password, out))?;
                 }
                 (Message::AuthenticationMd5Password(body), None) => {
-                    let hash = md5_hash(login.user.as_bytes(), password()?, body.salt());
+                    let hash = md5_hash(login.user.as_bytes(), &password()?, body.salt());
                     self.send(|out| frontend::password_message(hash.as_bytes(), out))?;
-                }
-                (Message::AuthenticationSasl(_), None) => {
-                    let exchange =
-                        scram.insert(sasl::ScramSha256::new(password()?, sasl::ChannelBinding::unsupported()));
-                    self.send(|out| frontend::sasl_initial_response(sasl::SCRAM_SHA_256, exchange.message(), out))?;
                 }
                 (Message::AuthenticationSaslContinue(body), Some(exchange)) => {
                     exchange.update(body.data()).map_err(|error| Error::database(&error).with_source(error))?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::password_file;
 use crate::connectors::RunContext;
 use crate::connectors::shared::login::{DatabaseSpec, KERBEROS_IDENTITY};
 use crate::connectors::shared::net::socket::{DEFAULT_CONNECT_TIMEOUT, DEFAULT_SILENCE};
@@ -14,12 +15,16 @@ use crate::data::error::{Error, Result};
 use crate::data::tickets::{Conversation, Tickets};
 
 const SERVICE: &str = "postgres";
+const POOL_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Login {
     pub hosts: Vec<Host>,
     pub user: String,
     pub password: Option<String>,
+    /// The file is the process's own, so a job sent to the server gets nothing from it.
+    pub reads_password_file: bool,
+    pub channel_binding: ChannelBinding,
     /// The parameters of PostgreSQL's startup message.
     pub parameters: Vec<(&'static str, String)>,
     pub tls: Option<Tls>,
@@ -58,16 +63,18 @@ impl Login {
             ("preferSecondary", None),
             ("preferSlave", None),
         ];
-        if properties.take(&["channelBinding"]).is_some_and(|mode| mode.eq_ignore_ascii_case("require")) {
-            return Err(Error::invalid(
-                "Ladle lacks channel binding. Use sslmode=verify-full in place of channelBinding=require",
-            ));
-        }
+        let bindings = [
+            ("disable", ChannelBinding::Disable),
+            ("prefer", ChannelBinding::Prefer),
+            ("require", ChannelBinding::Require),
+        ];
         let second = Duration::from_secs(1);
         let login = Self {
             hosts,
             user,
             password: properties.take(&["password"]),
+            reads_password_file: matches!(context.local_access, LocalAccess::Anywhere) && !context.is_for_a_caller(),
+            channel_binding: properties.choice(&["channelBinding"], &bindings)?.unwrap_or(ChannelBinding::Disable),
             parameters: parameters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
             tls: tls(&mut properties, &context.local_access)?,
             kerberos: Kerberos::new(&mut properties, context)?,
@@ -88,6 +95,41 @@ impl Login {
         }
         Ok(login)
     }
+
+    /// For one more connection through a pooler, which the run can do without.
+    pub fn impatient(&self) -> Self {
+        Self { socket_timeout: Some(POOL_WAIT), ..self.clone() }
+    }
+
+    fn parameter(&self, wanted: &str) -> Option<&str> {
+        self.parameters.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether the URL's `options` name this setting.
+    pub fn sets(&self, setting: &str) -> bool {
+        self.parameter("options").is_some_and(|options| options.replace('-', "_").to_lowercase().contains(setting))
+    }
+
+    pub fn may_go_without_tls(&self) -> bool {
+        self.tls.as_ref().is_none_or(|tls| !tls.is_required) && self.channel_binding != ChannelBinding::Require
+    }
+
+    pub fn password_for(&self, host: &Host) -> Result<String> {
+        let mut password = self.password.clone();
+        if password.is_none() && self.reads_password_file {
+            let database = self.parameter("database").unwrap_or(&self.user);
+            password = password_file::look_up([&host.name, &host.port.to_string(), database, &self.user])?;
+        }
+        password.ok_or_else(|| Error::database("it wants a password, and none was given"))
+    }
+}
+
+/// Whether SCRAM also proves that both sides see the same TLS certificate.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ChannelBinding {
+    Disable,
+    Prefer,
+    Require,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -13,9 +13,12 @@ mod handshake;
 mod insertion;
 mod login;
 mod orphans;
+mod password_file;
+mod planning;
 mod recovery;
 mod routine;
 mod server;
+mod settings;
 mod sink;
 mod source;
 mod staged_rows;
@@ -27,6 +30,7 @@ use login::Login;
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::shared::sql::one_server::OneServer;
+use super::shared::sql::staged::CreateStage;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -41,7 +45,7 @@ impl Database for Postgres {
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>> {
-        Ok(Box::new(Client::in_zone(&Login::new(spec, context)?, &context.control, time_zone)?))
+        Ok(Box::new(Client::for_statements(&Login::new(spec, context)?, &context.control, time_zone)?))
     }
 
     fn source(
@@ -66,11 +70,11 @@ impl Database for Postgres {
 
     fn load_console(&self, spec: &DatabaseSpec, context: &RunContext, server: &OneServer) -> Result<Box<dyn Console>> {
         let login = Login::for_load(spec, context)?;
-        Ok(Box::new(server::connect(server, || Client::in_zone(&login, &context.control, "UTC"))?))
+        Ok(Box::new(server::connect(server, || Client::for_rows(&login, &context.control, Some("UTC")))?))
     }
 
-    fn plain_table_statement(&self) -> Option<&'static str> {
-        Some("CREATE UNLOGGED TABLE")
+    fn stage_creator(&self) -> Option<CreateStage> {
+        Some(|session, stage, select| session.run(&format!("CREATE UNLOGGED TABLE {} AS {select}", stage.sql)))
     }
 
     fn recover(&self, spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &UnfinishedLoad) -> Result<Recovered> {

@@ -52,7 +52,7 @@ impl PostgresSink {
     pub fn new(spec: &DatabaseSinkSpec, environment: &Environment, server: &OneServer) -> Result<Self> {
         let mut login = Login::for_load(&spec.database, &environment.context)?;
         let mut client = server::connect(server, || {
-            Client::in_zone(&login, &environment.context.control, &environment.options.time_zone)
+            Client::for_rows(&login, &environment.context.control, Some(&environment.options.time_zone))
         })?;
         login.hosts = vec![client.socket.host.clone()];
         let routine = if spec.mode == LoadMode::Call { Some(Routine::find(&mut client, &spec.table)?) } else { None };

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use tracing::{debug, warn};
+use tracing::{debug, info, warn};
 
 use super::client::Client;
 use super::decode::{comes_as_text, decode, scan_row};
@@ -19,14 +19,12 @@ use crate::connectors::shared::sql::{Session, Table, double_quoted, text};
 use crate::connectors::{Environment, Joining, Role, RunContext, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
 use crate::data::control::lock;
-use crate::data::error::{Error, Result};
+use crate::data::error::{Cause, Error, ErrorKind, Result};
 use crate::data::schema::{Column, ColumnType, Typing};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
-const ENDS_WITH_ITS_CLIENT: &str = "SELECT set_config('client_connection_check_interval', '1000', false) \
-    WHERE current_setting('server_version_num')::int >= 140000";
 
 pub struct PostgresDriver {
     login: Login,
@@ -35,11 +33,15 @@ pub struct PostgresDriver {
     snapshot: snapshot::Snapshot,
     /// Each connection exports the one snapshot, so it can be joined while any of them lives.
     exports: Mutex<Vec<String>>,
+    is_pooled: bool,
 }
 
+#[derive(Default)]
 pub struct Layout {
     fields: Vec<SelectedField>,
     facts: TableFacts,
+    /// Whether the rows lie on other servers, where each statement sees its own state of them.
+    is_distributed: bool,
 }
 
 #[derive(Clone)]
@@ -77,20 +79,21 @@ impl PostgresDriver {
         SelectedField { column, type_id: field.type_id, to_double }
     }
 
-    fn new_client(&self) -> Result<Client> {
+    fn new_client(&self, login: &Login) -> Result<Client> {
         let RunContext { spare_connections, control, .. } = &self.environment.context;
         if let Some(mut client) = spare_connections.as_ref().and_then(|spare| lock(&spare.postgres).pop()) {
-            client.end_on_stop(&self.login, control)?;
+            client.end_on_stop(login, control)?;
+            client.limit_silence(login)?;
             return Ok(client);
         }
         // A dump shows times in the server's zone, as `psql` does.
-        let mut client = if self.wanted.typing == Typing::Dumped {
-            Client::with_settings(&self.login, control)?
-        } else {
-            Client::in_zone(&self.login, control, &self.environment.options.time_zone)?
-        };
-        // A query then ends with its connection, even if no request to cancel it arrives. Not every server can do this.
-        if let Err(error) = client.run(ENDS_WITH_ITS_CLIENT) {
+        let zone = if self.wanted.typing == Typing::Dumped { None } else { Some(&*self.environment.options.time_zone) };
+        let mut client = Client::for_rows(login, control, zone)?;
+        // A query then ends with its connection, even if no request to cancel it arrives. Not every system can do this.
+        if client.version.is_at_least(&[14])
+            && !client.is_pooled
+            && let Err(error) = client.set(&[("client_connection_check_interval", "1000")])
+        {
             debug!("{error}");
         }
         Ok(client)
@@ -102,19 +105,31 @@ impl PostgresDriver {
         Ok(())
     }
 
-    fn join_snapshot(&self) -> Result<Client> {
-        let mut client = self.new_client()?;
+    /// A new connection in a transaction that has imported the snapshot.
+    fn import_snapshot(&self, login: &Login) -> Result<Client> {
+        let mut client = self.new_client(login)?;
         let exports = lock(&self.exports).clone();
+        let mut refusal = Error::internal("no snapshot was exported");
         // An export dies with its connection, so each is tried in turn.
-        let mut joined = Err(Error::internal("no snapshot was exported"));
         for export in &exports {
-            let name = client.quote_text(export);
-            joined = client.run(&format!("ROLLBACK; {BEGIN}; SET TRANSACTION SNAPSHOT {name}"));
-            if joined.is_ok() {
-                break;
+            match client.run(&format!("{BEGIN}; SET TRANSACTION SNAPSHOT {}", client.quote_text(export))) {
+                Ok(()) => return Ok(client),
+                Err(error) if error.kind == ErrorKind::Database => refusal = error,
+                Err(error) => return Err(error),
             }
+            client.run("ROLLBACK")?;
         }
-        joined?;
+        Err(refusal)
+    }
+
+    fn join_snapshot(&self) -> Result<Client> {
+        // The run's other readers may hold the whole pool, and this one would then wait for the run to end.
+        let login = if self.is_pooled { self.login.impatient() } else { self.login.clone() };
+        let mut client = self.import_snapshot(&login).map_err(|error| match error.cause {
+            Some(Cause::Network) if self.is_pooled => error.within("the pooler has no free connection"),
+            _ => error,
+        })?;
+        client.limit_silence(&self.login)?;
         self.snapshot.join(&mut client, READER_LOCK_WAIT_SECONDS)?;
         self.export_snapshot(&mut client)?;
         Ok(client)
@@ -132,18 +147,20 @@ impl Driver for PostgresDriver {
             environment: environment.clone(),
             snapshot: snapshot::Snapshot::default(),
             exports: Mutex::default(),
+            is_pooled: false,
         };
-        let mut client = driver.new_client()?;
+        let mut client = driver.new_client(&driver.login)?;
+        driver.is_pooled = client.is_pooled;
         driver.login.hosts = vec![client.socket.host.clone()];
         if environment.options.is_a_task() {
             // Behind an ALTER that waits for the coordinator, a task would wait for ever.
-            client.run(&format!("SET lock_timeout = '{TASK_LOCK_WAIT_SECONDS}s'"))?;
+            client.set(&[("lock_timeout", &format!("{TASK_LOCK_WAIT_SECONDS}s"))])?;
         }
         Ok((driver, client))
     }
 
     fn make_read_only(&self, client: &mut Client) -> Result<()> {
-        client.run(session::READ_ONLY)
+        client.make_read_only()
     }
 
     fn before_snapshot<T>(
@@ -152,10 +169,12 @@ impl Driver for PostgresDriver {
         mut statements: impl FnMut(&mut Client) -> Result<T>,
     ) -> Result<T> {
         if self.environment.options.is_a_task() {
-            statements(client)
-        } else {
-            lock_turns::with_turns(client, statements)
+            return statements(client);
         }
+        client.set(&[("lock_timeout", &lock_turns::TURN_MS.to_string())])?;
+        let result = lock_turns::repeat(client, statements)?;
+        client.reset("lock_timeout")?;
+        Ok(result)
     }
 
     fn describe(&self, client: &mut Client, selection: Selection) -> Result<Scan<Layout>> {
@@ -185,19 +204,28 @@ impl Driver for PostgresDriver {
             columns: fields.iter().map(SelectedField::delivered).collect(),
             select_list: Some(select_list),
             aliases,
-            layout: Layout { fields, facts: TableFacts::default() },
+            layout: Layout { fields, ..Layout::default() },
         })
     }
 
     fn layout_of(&self, layout: &Layout, columns: &[usize]) -> Layout {
-        Layout { fields: chosen(&layout.fields, columns), facts: TableFacts::default() }
+        Layout { fields: chosen(&layout.fields, columns), ..Layout::default() }
     }
 
     fn inspect(&self, client: &mut Client, scan: &mut Scan<Layout>) -> Result<TableShape> {
-        let Some(table) = scan.selection.table() else { return Ok(TableShape::default()) };
-        scan.layout.facts = TableFacts::of(client, table)?;
-        let TableFacts { estimated_rows, bytes, .. } = &scan.layout.facts;
-        Ok(TableShape { estimated_rows: Some(*estimated_rows), bytes: *bytes, needs_one_statement: false })
+        let mut shape = TableShape::default();
+        if let Some(table) = scan.selection.table() {
+            scan.layout.facts = TableFacts::of(client, table)?;
+            shape.estimated_rows = Some(scan.layout.facts.estimated_rows);
+            shape.bytes = scan.layout.facts.bytes;
+            shape.has_outgrown_statistics = scan.layout.facts.has_outgrown_statistics;
+        }
+        if let Some(product) = client.distributed_product()? {
+            info!("A snapshot does not reach the servers on which {product} keeps the rows.");
+            scan.layout.is_distributed = true;
+            shape.needs_one_statement = true;
+        }
+        Ok(shape)
     }
 
     fn begin(&mut self, client: &mut Client, scans: &[&Scan<Layout>], shared: Option<&SharedSplits>) -> Result<()> {
@@ -220,7 +248,7 @@ impl Driver for PostgresDriver {
     }
 
     fn physical_splits(&self, scan: &Scan<Layout>, wanted: usize) -> Option<Vec<String>> {
-        scan.layout.facts.page_ranges(wanted)
+        if scan.layout.is_distributed { None } else { scan.layout.facts.page_ranges(wanted) }
     }
 
     fn default_split_key(&self, _client: &mut Client, scan: &Scan<Layout>, _table: &Table) -> Result<Option<String>> {

@@ -23,6 +23,8 @@ pub enum LossKind {
     Rounding,
     Spaces,
     DroppedColumn,
+    /// A line of a text file has more fields than there are columns.
+    SpareFields,
     /// An update finds no row with the key.
     UnmatchedRows,
     /// The target passes over rows that it was given.
@@ -34,7 +36,7 @@ pub enum LossKind {
 }
 
 impl LossKind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Delimiter,
         Self::Null,
         Self::TimePrecision,
@@ -44,6 +46,7 @@ impl LossKind {
         Self::Rounding,
         Self::Spaces,
         Self::DroppedColumn,
+        Self::SpareFields,
         Self::UnmatchedRows,
         Self::SkippedRows,
         Self::UnreadRows,
@@ -61,6 +64,7 @@ impl LossKind {
             Self::Rounding => "rounding",
             Self::Spaces => "spaces",
             Self::DroppedColumn => "dropped-column",
+            Self::SpareFields => "spare-fields",
             Self::UnmatchedRows => "unmatched-rows",
             Self::SkippedRows => "skipped-rows",
             Self::UnreadRows => "unread-rows",
@@ -69,7 +73,10 @@ impl LossKind {
     }
 
     pub fn is_about_whole_rows(self) -> bool {
-        matches!(self, Self::UnmatchedRows | Self::SkippedRows | Self::UnreadRows | Self::UnknownTable)
+        matches!(
+            self,
+            Self::SpareFields | Self::UnmatchedRows | Self::SkippedRows | Self::UnreadRows | Self::UnknownTable
+        )
     }
 }
 

@@ -8,6 +8,7 @@ use super::tokenizer::{Field, Tokenizer};
 use super::{Dialect, Style, respell_nulls};
 use crate::data::batch::{Deliver, Origin};
 use crate::data::error::{Error, Result, quoted};
+use crate::data::hint::Hint;
 use crate::data::losses::{Loss, LossKind};
 use crate::data::rejects::kept;
 use crate::data::schema::{Column, ColumnType, find_name, list};
@@ -29,6 +30,7 @@ const NULL_OF_ANOTHER_WRITER_IN_CSV: Loss = NULL_OF_ANOTHER_WRITER.hint(r"Give {
 const UNNAMED_COLUMN: Loss =
     Loss::new(LossKind::DroppedColumn, "the header has no name for this field, so its value is left out")
         .hint("Name it, or choose the others with {columns}");
+const SPARE_FIELDS: Loss = Loss::new(LossKind::SpareFields, "the fields past the last column are left out");
 
 /// The columns of text without a header: the target's, or with no target whole lines.
 pub fn columns_by_position(target: Option<&Target>) -> Vec<Column> {
@@ -111,6 +113,7 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
         positions,
         may_start_null,
         unnamed,
+        long_records: 0,
         speller,
         spans: Vec::new(),
         lines: Vec::new(),
@@ -138,7 +141,10 @@ pub fn read(input: &Input, packing: Packing, dialect: &Dialect, decoding: &Decod
     if let Some(odd_rows) = odd_rows {
         odd_rows.report(&input.url);
     }
-    Ok(())
+    if decoding.is_survey {
+        return Ok(());
+    }
+    decoding.codec_context.losses.note_rows("The input", rows.long_records, SPARE_FIELDS)
 }
 
 /// The records of one buffer.
@@ -156,6 +162,8 @@ struct Rows<'a> {
     may_start_null: ByteSet,
     /// The fields that have no name in the header, and so must be empty.
     unnamed: Vec<usize>,
+    /// How many records have had a value past their last field.
+    long_records: u64,
     speller: Speller<'a>,
     spans: Vec<Span>,
     lines: Vec<u64>,
@@ -183,8 +191,14 @@ impl Rows<'_> {
         if fields.len() == 1 && self.text.is_blank(&fields[0]) && !can_be_empty() && !self.dialect.keeps_line_ends {
             return Ok(());
         }
-        if fields.len() < self.least_width || !fields.iter().skip(self.width).all(|field| self.text.is_blank(field)) {
+        if fields.len() < self.least_width {
             return Err(self.wrong_width());
+        }
+        if !fields.iter().skip(self.width).all(|field| self.text.is_blank(field)) {
+            if !self.decoding.codec_context.losses.accepts(SPARE_FIELDS.kind, None) {
+                return Err(self.wrong_width());
+            }
+            self.long_records += 1;
         }
         for field in self.unnamed.iter().filter(|field| !fields[**field].range.is_empty()) {
             self.decoding.codec_context.losses.tally(&format!("field-{}", field + 1)).note(0, UNNAMED_COLUMN)?;
@@ -248,10 +262,15 @@ impl Rows<'_> {
             _ => format!("the columns ({}) need", list(&self.decoding.columns)),
         };
         let reason = format!("{expected} {width} fields, but {record} has {found} when cut at {delimiter}");
-        Error::in_row(0, reason).hint(match self.dialect.style {
+        let advice = match self.dialect.style {
             Style::Csv => "Check the delimiter ({source.format.delimiter}), the quoting and the list of columns",
             _ => "Check the delimiter ({source.format.field_delimiter}), the quoting and the list of columns",
-        })
+        };
+        if found < width {
+            return Error::in_row(0, reason).hint(advice);
+        }
+        let way_out = Hint::new("To leave out the fields past the last column, give {accept=spare-fields}");
+        Error::in_row(0, reason).with_hint(way_out.after(advice))
     }
 
     fn span(&mut self, field: &Field, column: &Column) -> Result<Span> {

@@ -7,6 +7,7 @@ use clap::Args;
 use tracing::{info, warn};
 
 use super::context::{GeneralOptions, RunMode, Tool, ToolContext};
+use super::counters;
 use super::host::{Host, Transfer};
 use super::import::{report_failure, report_rows};
 use super::options::{ColumnList, CommonOptions, column_list};
@@ -168,12 +169,13 @@ impl AllTablesOptions {
         let report = |summary: &Summary, transferred: &str| {
             let _alone = lock(&REPORTING);
             info!("Imported table {}.", name.escape_debug());
+            counters::report_import(summary.totals, &files.url, context);
             report_rows(summary, transferred, is_for_hive);
         };
         let mut files = files.clone();
         files.options.record = self.class.record(Some(name));
         let on_plan = |columns: &[Column]| {
-            self.class.write_beside_import(&files, columns, self.output.input_text(&files.options.format))
+            self.class.write_beside_import(&files, columns, self.output.input_text(&files.options.format), context)
         };
         let transfer = Transfer {
             job: turn.job,

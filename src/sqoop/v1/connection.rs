@@ -81,6 +81,10 @@ impl ConnectionOptions {
         Ok(DatabaseSpec::new(url, properties, role, &mut context.run.secrets))
     }
 
+    pub fn relaxes_isolation(&self) -> bool {
+        self.driver.relaxed_isolation
+    }
+
     pub fn table(&self, name: &str) -> TableName {
         if self.driver.driver.is_some()
             && self.schema.is_none()

@@ -36,9 +36,9 @@ pub struct DriverOptions {
     /// How many rows the JDBC driver sends at once [default: 1000]
     #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(i32).range(1..))]
     batch_size: Option<i32>,
-    /// Read uncommitted rows too, with no snapshot, over all connections
+    /// Read over all connections, as with --no-snapshot. A JDBC driver also reads uncommitted rows
     #[arg(long)]
-    relaxed_isolation: bool,
+    pub relaxed_isolation: bool,
     /// SQL Server: put WITH (HINTS) after the table's name
     #[arg(long, value_name = "HINTS", value_parser = not_blank)]
     table_hints: Option<String>,
@@ -86,7 +86,11 @@ impl DriverOptions {
             }
             let others = methods.into_iter().chain([("--libjars", &self.libjars)]).filter(|(_, value)| value.is_some());
             note_idle(
-                given.map(|(flag, _)| flag).chain(others.map(|(flag, _)| flag)),
+                // This one waives the snapshot there.
+                given
+                    .map(|(flag, _)| flag)
+                    .filter(|flag| *flag != "--relaxed-isolation")
+                    .chain(others.map(|(flag, _)| flag)),
                 "on this database, which needs no JDBC driver and is read from one snapshot by its bulk path",
             );
             return Ok(Vec::new());

@@ -8,6 +8,7 @@ use super::context::{GeneralOptions, Tool, ToolContext, say};
 use super::host::Host;
 use super::options::{no_effect, not_blank};
 use crate::data::error::Result;
+use crate::data::sql_text;
 use crate::engine::{self, Answer, Console, Heading};
 
 const MAX_CELL_WIDTH: usize = 20;
@@ -22,7 +23,7 @@ pub struct ListOptions<const TABLES: bool> {
 
 #[derive(Args)]
 pub struct EvalOptions {
-    /// The SQL statement to run. Its changes are committed
+    /// The SQL statement to run, or several if the database takes them. Changes are committed
     #[arg(short = 'e', long, value_name = "SQL", value_parser = not_blank)]
     query: String,
     #[command(flatten)]
@@ -63,7 +64,7 @@ impl Tool for EvalOptions {
         no_effect(&[("--schema", self.connection.schema.is_some())], "on a statement. Name the schema in it");
         let mut console = connect(&self.connection, context, host)?;
         if context.is_dry() {
-            let columns = console.rehearse(&self.query)?.join(", ");
+            let columns = rehearse(console.as_mut(), &self.query)?.join(", ");
             return say(format_args!("Statement: {}\nColumns: {columns}\nNothing was changed.", self.query));
         }
         let mut table = Table::default();
@@ -71,6 +72,17 @@ impl Tool for EvalOptions {
             .evaluate(&self.query, &mut |answer| table.show(answer))
             .map_err(|error| context.run.control.explain(error))?;
         table.end()
+    }
+}
+
+/// Of several statements only the first can be checked, since the others may need what it does.
+fn rehearse(console: &mut dyn Console, sql: &str) -> Result<Vec<String>> {
+    match (console.rehearse(sql), &sql_text::statements(sql)[..]) {
+        (Err(_), [first, _, ..]) => {
+            info!("A dry run checks only the first of several statements.");
+            console.rehearse(first)
+        }
+        (columns, _) => columns,
     }
 }
 

@@ -5,6 +5,7 @@ use tracing::info;
 
 use super::connection::Dumper;
 use super::context::{GeneralOptions, Tool, ToolContext};
+use super::counters;
 use super::flag_names::FlagNames;
 use super::hive::{HcatalogOptions, SharedOptions};
 use super::host::Host;
@@ -96,10 +97,11 @@ impl Tool for ExportOptions {
         let (job, checkpoint) = spec.to_job()?;
         context.begin(host)?;
         let report = |summary: &Summary, transferred: &str| {
+            counters::report_export(summary.totals, context);
             info!(target: "mapreduce.ExportJobBase", "{transferred}");
             info!(target: "mapreduce.ExportJobBase", "Exported {} records.", summary.totals.rows);
         };
-        let on_plan = |columns: &[Column]| self.class.write_beside_export(self.name(), columns, &format);
+        let on_plan = |columns: &[Column]| self.class.write_beside_export(self.name(), columns, &format, context);
         let transfer = Transfer::of(&job, &checkpoint, context, &report);
         host.transfer(Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..transfer }, context)
     }

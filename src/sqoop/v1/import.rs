@@ -7,6 +7,7 @@ use tracing::info;
 
 use super::cells::CellOptions;
 use super::context::{GeneralOptions, Tool, ToolContext};
+use super::counters;
 use super::flag_names::FlagNames;
 use super::host::Host;
 use super::host::Transfer;
@@ -89,6 +90,7 @@ impl Tool for ImportOptions {
         let report = |summary: &Summary, transferred: &str| {
             // Sqoop runs no job where nothing is new.
             if increment.is_none() || summary.watermark.is_some() || summary.totals.rows > 0 {
+                counters::report_import(summary.totals, &files.url, context);
                 report_rows(summary, transferred, is_for_hive);
             }
             if let (Some(increment), Some(watermark)) = (increment, &summary.watermark) {
@@ -96,7 +98,7 @@ impl Tool for ImportOptions {
             }
         };
         let on_plan = |columns: &[Column]| {
-            self.class.write_beside_import(&files, columns, self.output.input_text(&files.options.format))
+            self.class.write_beside_import(&files, columns, self.output.input_text(&files.options.format), context)
         };
         let transfer = Transfer::of(&job, &checkpoint, context, &report);
         host.transfer(Transfer { server: self.common.server.as_ref(), on_plan: &on_plan, ..transfer }, context)

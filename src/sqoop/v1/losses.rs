@@ -10,7 +10,7 @@ use crate::engine::TransferSpec;
 #[derive(Args)]
 pub struct LossOptions {
     /// Allow these losses, which would otherwise stop the run: delimiter, null, time-precision, time-zone, zero-date, boolean,
-    /// rounding, spaces, dropped-column, unmatched-rows, skipped-rows, unread-rows, unknown-table
+    /// rounding, spaces, dropped-column, spare-fields, unmatched-rows, skipped-rows, unread-rows, unknown-table
     #[arg(long, value_name = "KIND[:COLUMN],...", value_parser = accept_list, help_heading = "Run")]
     accept: Vec<AcceptList>,
     /// Ignore the site's ladle.accept setting, so that only --accept allows losses

@@ -6,6 +6,7 @@ mod codegen;
 pub mod command_line;
 mod connection;
 pub mod context;
+mod counters;
 mod driver;
 mod escapes;
 mod eval;

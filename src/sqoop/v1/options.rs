@@ -9,7 +9,6 @@ use super::connection::ConnectionOptions;
 use super::context::{GeneralOptions, ToolContext};
 use super::losses::LossOptions;
 use super::safeguards::SafeguardOptions;
-use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::yarn::{Executor, JOB_NAME, MAX_TASKS};
 use crate::engine::{Site, TransferSpec};
@@ -36,7 +35,7 @@ pub struct CommonOptions {
     /// The name of the job on YARN
     #[arg(long, value_name = "NAME", help_heading = "Run")]
     mapreduce_job_name: Option<String>,
-    /// Read splits in parallel even where they cannot share a snapshot: on YARN, or through a JDBC driver that has none
+    /// Read splits in parallel even where they cannot share a snapshot: from MySQL, on YARN, or through a JDBC driver that has none
     #[arg(long, help_heading = "Run")]
     no_snapshot: bool,
     /// Have the database count the rows too, and commit only if the counts agree
@@ -59,8 +58,10 @@ impl CommonOptions {
         }
         let is_here = self.server.is_none();
         let is_automatic = self.num_mappers.is_none() && mappers == DEFAULT_MAPPERS && is_here;
+        let is_native = source.login().is_some_and(|login| !login.is_bridged());
+        let waive_snapshot = self.no_snapshot || (is_native && self.connection.relaxes_isolation());
         let mut spec = TransferSpec {
-            safeguards: Safeguards { waive_snapshot: self.no_snapshot, ..self.safeguards.spec(context, is_here) },
+            safeguards: Safeguards { waive_snapshot, ..self.safeguards.spec(context, is_here) },
             parallelism: Parallelism { splits: mappers, connections: mappers, files: None, is_automatic },
             validate: self.validate,
             executor: self.executor(),
@@ -72,12 +73,9 @@ impl CommonOptions {
         }
         let usual_executor = if is_here { Some(context.default_executor()) } else { None };
         if spec.executor.or(usual_executor) == Some(Executor::Local) {
-            let needs_no_waiver = !spec.source.login().is_some_and(DatabaseSpec::is_bridged);
-            let of_yarn = [
-                ("--mapreduce-job-name", self.mapreduce_job_name.is_some()),
-                ("--no-snapshot", self.no_snapshot && needs_no_waiver),
-            ];
-            no_effect(&of_yarn, "without --executor yarn");
+            no_effect(&[("--mapreduce-job-name", self.mapreduce_job_name.is_some())], "without --executor yarn");
+            let is_of_files = spec.source.login().is_none();
+            no_effect(&[("--no-snapshot", self.no_snapshot && is_of_files)], "on files");
         }
         spec
     }

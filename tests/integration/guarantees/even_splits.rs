@@ -1,6 +1,6 @@
 //! Splits get even work, and a lock never holds the source's writers up for long.
 
-use super::{json_in, lines, reader, servers};
+use super::{json_in, lines, servers};
 use crate::support::{Database, Workspace};
 
 #[track_caller]
@@ -39,11 +39,20 @@ fn a_partitioned_table_without_a_key_is_read_in_even_parts() {
 }
 
 #[test]
-fn without_the_right_to_lock_one_connection_reads_and_the_grant_is_named() {
-    let (database, workspace) = (Database::mariadb().with_rows(100), Workspace::new());
-    let run = workspace.run(&format!("import {} --table t -m 4", reader(&database, "")));
-    run.succeeds().says("GRANT LOCK TABLES").says("splits 4, connections 1");
-    workspace.dataset("t").has_lines(lines(100));
+fn a_table_without_statistics_or_with_old_ones_is_cut_evenly() {
+    for first_rows in ["", "INSERT INTO t SELECT n, n FROM generate_series(1, 100) n; ANALYZE t;"] {
+        let database = Database::postgres();
+        database.execute(&format!(
+            "CREATE TABLE t(id int, k int PRIMARY KEY, s text DEFAULT repeat('x', 30)) WITH (autovacuum_enabled = off);
+             {first_rows} INSERT INTO t SELECT n, n FROM generate_series((SELECT count(*) + 1 FROM t), 90000) n"
+        ));
+        assert_even(&database, "--split-by k", 90_000);
+        // This counts the rows, but gathers nothing about their keys.
+        database.execute("VACUUM t");
+        if first_rows.is_empty() {
+            assert_even(&database, "--split-by k", 90_000);
+        }
+    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod increments;
 mod jobs;
 mod merges;
 mod record_classes;
+mod scripts;
 mod tutorial;
 
 use crate::support::{Invocation, Outcome, Workspace, jars, printed_path, tests_path};

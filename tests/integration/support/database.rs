@@ -8,83 +8,33 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tempfile::TempDir;
 
 use super::certificates::Certificates;
+use super::database_servers::{mysql_stands_in, postgres_front_port, postgres_port};
 use super::kdc::Kdc;
 use super::service::{Service, scratch_folder};
 use super::setup::INSTALL_HINT;
-use super::wait::wait_until;
 
-/// Besides `ladle`, each server has the users `ladle_tls`, who must use TLS, and `ladle_cert`, who must also show the
-/// client certificate. PostgreSQL has `ladle_md5` and `ladle_cleartext` too.
-/// All have every right and the password `ladle`.
+/// Ladle logs in as `ladle`, who has the ordinary grants on this database and owns nothing. A test's own SQL runs as `admin`.
+/// Each server also has the users `ladle_tls`, who must use TLS, and `ladle_cert`, who must also show the client
+/// certificate. PostgreSQL has `ladle_md5`, `ladle_cleartext` and `ladle_without_tls` too. Every password is `ladle`.
 pub struct Database {
-    engine: Engine,
-    name: String,
+    pub(super) engine: Engine,
+    pub(super) name: String,
+    /// Where Ladle connects, if that is a pooler or a standby before the server.
+    pub(super) front_port: Option<u16>,
 }
 
-enum Engine {
+pub(super) enum Engine {
     Postgres { port: u16 },
-    Mariadb { port: u16 },
+    Mariadb { port: u16, is_mysql: bool },
     Sqlite { _folder: TempDir },
-}
-
-/// A server that no other test uses, so it can be restarted or set up otherwise.
-pub struct OwnServer {
-    service: Service,
-    is_postgres: bool,
-}
-
-impl OwnServer {
-    pub fn postgres() -> Self {
-        Self { service: Service::new("postgresql", 1), is_postgres: true }
-    }
-
-    pub fn mariadb() -> Self {
-        Self { service: Service::new("mariadb", 1), is_postgres: false }
-    }
-
-    pub(super) fn of(service: Service, is_postgres: bool) -> Self {
-        Self { service, is_postgres }
-    }
-
-    /// A database that has come here by replication.
-    pub(super) fn copy_of(&self, original: &Database) -> Database {
-        Database { engine: self.engine(), name: original.name.clone() }
-    }
-
-    fn engine(&self) -> Engine {
-        let port = self.service.get(&[]).ports[0];
-        if self.is_postgres { Engine::Postgres { port } } else { Engine::Mariadb { port } }
-    }
-
-    pub fn database(&self) -> Database {
-        Database::create(self.engine())
-    }
-
-    /// An empty database with the name of one on another server.
-    pub fn namesake_of(&self, other: &Database) -> Database {
-        Database::named(self.engine(), other.name.clone())
-    }
-
-    pub fn crash_and_restart(&self) {
-        self.service.get(&[]).crash_and_restart(if self.is_postgres { "postgres" } else { "mariadbd" });
-        wait_until("the database is back", || self.engine().rows(self.engine().catalogue(), "SELECT 1").is_ok());
-    }
-
-    /// It then shows what it has, and takes no more writes.
-    pub fn become_a_replica(&self) {
-        if self.is_postgres {
-            File::create(self.service.get(&[]).folder.join("data/standby.signal")).unwrap();
-            self.crash_and_restart();
-        } else {
-            self.engine().rows("mysql", "SET GLOBAL read_only = 1").unwrap();
-        }
-    }
 }
 
 impl Database {
     pub fn postgres() -> Self {
-        static SERVER: Service = Service::new("postgresql", 1);
-        Self::create(Engine::Postgres { port: port_of(&SERVER) })
+        let front_port = postgres_front_port();
+        let mut database = Self::create(Engine::Postgres { port: postgres_port() });
+        database.front_port = front_port;
+        database
     }
 
     /// A server that also lets alice, bob and `ladle/localhost` in by Kerberos.
@@ -93,32 +43,49 @@ impl Database {
         Self::create(Engine::Postgres { port: SERVER.get(&[("KDC", Kdc::shared().folder)]).ports[0] })
     }
 
+    /// Or MySQL, under `TEST_MYSQL`.
     pub fn mariadb() -> Self {
-        static SERVER: Service = Service::new("mariadb", 1);
-        Self::create(Engine::Mariadb { port: port_of(&SERVER) })
+        static MARIADB: Service = Service::new("mariadb", 1);
+        static MYSQL: Service = Service::new("mysql", 1);
+        Self::of_mysqls_family(&MARIADB, &MYSQL)
     }
 
     /// A server of its own, because the setting is global.
     pub fn mariadb_without_local_infile() -> Self {
-        static SERVER: Service = Service::new("mariadb", 1).with_options(&["--local-infile=0"]);
-        Self::create(Engine::Mariadb { port: port_of(&SERVER) })
+        static MARIADB: Service = Service::new("mariadb", 1).with_options(&["--local-infile=0"]);
+        static MYSQL: Service = Service::new("mysql", 1).with_options(&["--local-infile=0"]);
+        Self::of_mysqls_family(&MARIADB, &MYSQL)
+    }
+
+    fn of_mysqls_family(mariadb: &Service, mysql: &Service) -> Self {
+        let is_mysql = mysql_stands_in();
+        Self::create(Engine::Mariadb { port: port_of(if is_mysql { mysql } else { mariadb }), is_mysql })
+    }
+
+    pub(super) fn through(mut self, port: u16) -> Self {
+        self.front_port = Some(port);
+        self
     }
 
     pub fn sqlite() -> Self {
         let folder = scratch_folder();
         let name = folder.path().join("test.db").display().to_string();
         File::create(&name).unwrap();
-        Self { engine: Engine::Sqlite { _folder: folder }, name }
+        Self { engine: Engine::Sqlite { _folder: folder }, name, front_port: None }
     }
 
-    fn create(engine: Engine) -> Self {
+    pub(super) fn create(engine: Engine) -> Self {
         static CREATED: AtomicUsize = AtomicUsize::new(0);
         Self::named(engine, format!("test_{}", CREATED.fetch_add(1, Ordering::Relaxed)))
     }
 
-    fn named(engine: Engine, name: String) -> Self {
-        engine.rows(engine.catalogue(), &format!("CREATE DATABASE {name}")).unwrap();
-        Self { engine, name }
+    pub(super) fn named(engine: Engine, name: String) -> Self {
+        let mut script = format!("CREATE DATABASE {name};");
+        if let Engine::Postgres { .. } = engine {
+            script += &format!("GRANT ALL ON DATABASE {name} TO ladle;");
+        }
+        engine.rows(engine.catalogue(), &script).unwrap();
+        Self { engine, name, front_port: None }
     }
 
     pub fn of_each_kind() -> [Self; 3] {
@@ -133,10 +100,30 @@ impl Database {
         matches!(self.engine, Engine::Mariadb { .. })
     }
 
+    /// Whether it is MySQL itself. [`Self::is_mariadb`] holds for both.
+    pub fn is_mysql(&self) -> bool {
+        matches!(self.engine, Engine::Mariadb { is_mysql: true, .. })
+    }
+
+    /// Such as `[8, 4]`.
+    pub fn version(&self) -> [u32; 2] {
+        let text = self.rows("SELECT version()").concat();
+        let mut numbers = text.split(['.', ' ', '-']).filter_map(|word| word.parse().ok());
+        [(); 2].map(|()| numbers.next().unwrap())
+    }
+
     /// A table, for a FROM clause, whose column `n` counts from 1 to `count`.
     pub fn series(&self, count: usize) -> String {
         match self.engine {
             Engine::Postgres { .. } => format!("generate_series(1, {count}) n"),
+            Engine::Mariadb { is_mysql: true, .. } => {
+                let digits = (0..10).map(|digit| format!("SELECT {digit} d")).collect::<Vec<_>>().join(" UNION ALL ");
+                let places = 0..=count.max(1).ilog10();
+                let tables: Vec<_> = places.clone().map(|place| format!("({digits}) d{place}")).collect();
+                let terms: Vec<_> = places.map(|place| format!("d{place}.d * {}", 10_usize.pow(place))).collect();
+                let (sum, tables) = (terms.join(" + "), tables.join(", "));
+                format!("(SELECT {sum} AS n FROM {tables} HAVING n BETWEEN 1 AND {count} ORDER BY n LIMIT {count}) s")
+            }
             Engine::Mariadb { .. } => format!("(SELECT CAST(seq AS SIGNED) AS n FROM seq_1_to_{count}) s"),
             Engine::Sqlite { .. } => format!("(SELECT value AS n FROM generate_series(1, {count}))"),
         }
@@ -158,7 +145,7 @@ impl Database {
 
     pub fn port(&self) -> u16 {
         match self.engine {
-            Engine::Postgres { port } | Engine::Mariadb { port } => port,
+            Engine::Postgres { port } | Engine::Mariadb { port, .. } => self.front_port.unwrap_or(port),
             Engine::Sqlite { .. } => panic!("SQLite has no port"),
         }
     }
@@ -195,6 +182,14 @@ impl Database {
         self.engine.rows(&self.name, sql)
     }
 
+    /// As `ladle`, by the way that Ladle takes to PostgreSQL.
+    pub fn rows_through_front(&self, sql: &str) -> Vec<String> {
+        let front = Engine::Postgres { port: self.port() };
+        let output = front.client(&self.name).args(["-Uladle", "-c", sql]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect()
+    }
+
     /// Has the server end them, as an administrator would.
     pub fn end_other_connections(&self) {
         if self.is_postgres() {
@@ -218,25 +213,27 @@ impl Drop for Database {
     /// Even an empty PostgreSQL database takes megabytes of disk.
     fn drop(&mut self) {
         if let Engine::Postgres { .. } = self.engine {
-            let statement = format!("DROP DATABASE {} WITH (FORCE)", self.name);
-            let _ = self.engine.client("postgres").args(["-c", &statement]).output();
+            let name = &self.name;
+            let end_sessions =
+                format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'");
+            let _ = self.engine.rows("postgres", &format!("{end_sessions}; DROP DATABASE {name}"));
         }
     }
 }
 
 impl Engine {
-    fn catalogue(&self) -> &'static str {
+    pub(super) fn catalogue(&self) -> &'static str {
         if matches!(self, Self::Postgres { .. }) { "postgres" } else { "mysql" }
     }
 
     fn client(&self, database: &str) -> Command {
         let line = match self {
             Self::Postgres { port } => {
-                format!("psql -XqAt -Pnull=NULL -vON_ERROR_STOP=1 -h127.0.0.1 -p{port} -Uladle")
+                format!("psql -XqAt -Pnull=NULL -vON_ERROR_STOP=1 -h127.0.0.1 -p{port} -Uadmin")
             }
-            Self::Mariadb { port } => format!(
+            Self::Mariadb { port, .. } => format!(
                 "mariadb --no-defaults -BNr --unbuffered --skip-ssl --default-character-set=utf8mb4 \
-                 -h127.0.0.1 -P{port} -uladle -pladle"
+                 -h127.0.0.1 -P{port} -uadmin -pladle"
             ),
             Self::Sqlite { .. } => "sqlite3 -batch -bail -init /dev/null -nullvalue NULL".to_owned(),
         };
@@ -252,7 +249,7 @@ impl Engine {
         command
     }
 
-    fn rows(&self, database: &str, sql: &str) -> Result<Vec<String>, String> {
+    pub(super) fn rows(&self, database: &str, sql: &str) -> Result<Vec<String>, String> {
         // From a file, because a pipe would fill up while nobody reads the client's output.
         let mut script = tempfile::tempfile().unwrap();
         script.write_all(sql.as_bytes()).unwrap();
@@ -303,7 +300,7 @@ impl Drop for Session {
     }
 }
 
-fn port_of(server: &Service) -> u16 {
+pub(super) fn port_of(server: &Service) -> u16 {
     server.get(&[("CERTIFICATES", Certificates::shared().folder)]).ports[0]
 }
 

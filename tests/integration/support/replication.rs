@@ -1,7 +1,7 @@
 //! A primary and its asynchronous replica, which a test can hold back.
 
-use super::database::{Database, OwnServer};
-use super::service::Service;
+use super::database::Database;
+use super::database_servers::OwnServer;
 use super::wait::wait_until;
 
 pub struct Replication {
@@ -17,19 +17,19 @@ impl Replication {
         let primary = OwnServer::postgres();
         let on_primary = primary.database();
         let port: &str = on_primary.port().to_string().leak();
-        let replica = OwnServer::of(Service::new("postgresql-standby", 1).with_options(vec![port].leak()), true);
+        let replica = OwnServer::of("postgresql-standby", vec![port].leak());
         let on_replica = replica.copy_of(&on_primary);
         Self { on_primary, on_replica, primary, replica }
     }
 
     pub fn mariadb() -> Self {
-        let server = |options| OwnServer::of(Service::new("mariadb", 1).with_options(options), false);
+        let server = |options| OwnServer::of("mariadb", options);
         let primary = server(&["--server-id=1", "--log-bin=binlog", "--binlog-format=ROW"]);
         let replica = server(&["--server-id=2", "--read-only"]);
         let on_primary = primary.database();
         let on_replica = replica.database();
         on_replica.execute(&format!(
-            "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {}, MASTER_USER = 'ladle',
+            "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {}, MASTER_USER = 'admin',
              MASTER_PASSWORD = 'ladle', MASTER_SSL = 0, MASTER_USE_GTID = slave_pos; START SLAVE",
             on_primary.port()
         ));

@@ -12,9 +12,9 @@ use super::ports::free_port;
 use super::quick::assert_not_quick;
 use super::setup::{INSTALL_HINT, tests_path};
 
-/// The launchers whose programs `make quick` installs.
-const QUICK_LAUNCHERS: [&str; 7] =
-    ["certificates", "kdc", "mariadb", "openldap", "postgresql", "postgresql-standby", "scratch"];
+/// The launchers that need no JVM, no browser and no S3.
+const QUICK_LAUNCHERS: [&str; 9] =
+    ["certificates", "kdc", "mariadb", "mysql", "openldap", "pgbouncer", "postgresql", "postgresql-standby", "scratch"];
 
 /// A service that starts on first use. A failed start is remembered, so that every test that needs it says why.
 pub(super) struct Service {

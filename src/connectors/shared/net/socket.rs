@@ -11,7 +11,7 @@ use rustls::{ClientConnection, Stream};
 use socket2::{SockRef, TcpKeepalive};
 
 use super::gss_stream::GssStream;
-use super::tls::Tls;
+use super::tls::{Tls, end_point_hash};
 use super::url::Host;
 use crate::connectors::shared::wait::on_stop_in_thread;
 use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
@@ -171,6 +171,16 @@ impl Socket {
 
     pub fn is_encrypted(&self) -> bool {
         self.encryption.is_some()
+    }
+
+    pub fn has_tls(&self) -> bool {
+        matches!(self.encryption, Some(Encryption::Tls(_)))
+    }
+
+    /// What binds a login to this TLS connection. `None` without TLS.
+    pub fn certificate_hash(&self) -> Option<Vec<u8>> {
+        let Some(Encryption::Tls(session)) = &self.encryption else { return None };
+        end_point_hash(session.peer_certificates()?.first()?)
     }
 
     pub fn start_tls(&mut self, tls: &Tls) -> Result<()> {

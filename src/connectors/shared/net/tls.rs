@@ -3,13 +3,24 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use ::aws_lc_rs::digest;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
+    verify_tls13_signature_with_raw_key,
+};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use x509_parser::oid_registry::{
+    OID_NIST_HASH_SHA384, OID_NIST_HASH_SHA512, OID_PKCS1_SHA384WITHRSA, OID_PKCS1_SHA512WITHRSA,
+    OID_SIG_ECDSA_WITH_SHA384, OID_SIG_ECDSA_WITH_SHA512,
+};
+use x509_parser::signature_algorithm::SignatureAlgorithm;
 
+use super::old_certificates;
 use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result};
 use crate::security::keys::{Passwords, Store, trusted_certificates};
@@ -65,15 +76,43 @@ impl Tls {
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let (chain, key) = Store::identity(files.identity.iter().map(|file| file.read(access)).collect::<Result<_>>()?);
         let config = match key {
-            Some(key) => builder.with_client_auth_cert(chain, key).map_err(|error| {
-                Error::invalid(format!("the client certificate and key in the URL cannot be used: {error}"))
-                    .with_source(error)
-            })?,
+            Some(key) => {
+                let identity = client_identity(chain, key).map_err(|error| {
+                    Error::invalid(format!("the client certificate and key in the URL cannot be used: {error}"))
+                        .with_source(error)
+                })?;
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+            }
             None if files.identity.is_empty() => builder.with_no_client_auth(),
             None => return Err(Error::invalid("the URL names a client certificate, but no file with its private key")),
         };
         Ok(Some(Self { is_required: mode > TlsMode::Prefer, config: Arc::new(config) }))
     }
+}
+
+fn client_identity(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Verdict<CertifiedKey> {
+    let provider = aws_lc_rs::default_provider();
+    if chain.first().and_then(old_certificates::of_version_1).is_some() {
+        return Ok(CertifiedKey::new(chain, provider.key_provider.load_private_key(key)?));
+    }
+    CertifiedKey::from_der(chain, key, &provider)
+}
+
+/// The channel binding `tls-server-end-point` of RFC 5929: the hash that the certificate is signed with, and at least SHA-256.
+pub fn end_point_hash(certificate: &CertificateDer) -> Option<Vec<u8>> {
+    let signed_by = old_certificates::parse(certificate)?.signature_algorithm;
+    let mut named = signed_by.algorithm.clone();
+    if let Ok(SignatureAlgorithm::RSASSA_PSS(parameters)) = SignatureAlgorithm::try_from(&signed_by) {
+        named = parameters.hash_algorithm_oid().to_owned();
+    }
+    let algorithm = if [OID_PKCS1_SHA384WITHRSA, OID_SIG_ECDSA_WITH_SHA384, OID_NIST_HASH_SHA384].contains(&named) {
+        &digest::SHA384
+    } else if [OID_PKCS1_SHA512WITHRSA, OID_SIG_ECDSA_WITH_SHA512, OID_NIST_HASH_SHA512].contains(&named) {
+        &digest::SHA512
+    } else {
+        &digest::SHA256
+    };
+    Some(digest::digest(algorithm, certificate).as_ref().to_vec())
 }
 
 impl KeyFile {
@@ -108,11 +147,24 @@ impl ServerCertVerifier for Verifier {
     ) -> Verdict<ServerCertVerified> {
         // A self-signed server certificate is trusted by naming it, and has no chain to check.
         if self.mode >= TlsMode::VerifyCa && !self.trusted.iter().any(|trusted| trusted == certificate) {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)?;
+            if let Some(old) = old_certificates::of_version_1(certificate) {
+                old_certificates::verify_issuer(&old, &self.trusted, now, &self.algorithms)?;
+            } else {
+                let parsed = ParsedCertificate::try_from(certificate)?;
+                verify_server_cert_signed_by_trust_anchor(
+                    &parsed,
+                    &self.roots,
+                    intermediates,
+                    now,
+                    self.algorithms.all,
+                )?;
+            }
         }
         if self.mode == TlsMode::VerifyFull {
-            verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
+            match old_certificates::verify_common_name(certificate, intermediates.iter().chain(&self.trusted), name) {
+                Some(verdict) => verdict?,
+                None => verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?,
+            }
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -123,7 +175,11 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Verdict<HandshakeSignatureValid> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        let Some(old) = old_certificates::of_version_1(certificate) else {
+            return verify_tls12_signature(message, certificate, signature, &self.algorithms);
+        };
+        old_certificates::verify_handshake(&old, message, signature, &self.algorithms)?;
+        Ok(HandshakeSignatureValid::assertion())
     }
 
     fn verify_tls13_signature(
@@ -132,7 +188,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Verdict<HandshakeSignatureValid> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        let Some(old) = old_certificates::of_version_1(certificate) else {
+            return verify_tls13_signature(message, certificate, signature, &self.algorithms);
+        };
+        verify_tls13_signature_with_raw_key(message, &old.public_key().raw.into(), signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

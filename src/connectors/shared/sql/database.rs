@@ -2,6 +2,7 @@
 
 use super::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::one_server::OneServer;
+use super::staged::CreateStage;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{
     Assignment, Console, Environment, Recovered, RunContext, Sink, Source, SourceProfile, UnfinishedLoad, Wanted,
@@ -46,10 +47,10 @@ pub trait Database: Sync {
         self.console(spec, context, "UTC")
     }
 
-    /// The words that create a staging table, whose rows need not survive a crash.
+    /// How to create a staging table, whose rows need not survive a crash.
     ///
     /// `None` if several connections cannot load one table at once.
-    fn plain_table_statement(&self) -> Option<&'static str> {
+    fn stage_creator(&self) -> Option<CreateStage> {
         None
     }
 

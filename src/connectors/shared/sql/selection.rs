@@ -10,6 +10,7 @@ use crate::connectors::Environment;
 use crate::data::batch::{BATCH_BYTES, Deliver, Origin};
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, find_column};
+use crate::data::sql_text;
 use crate::formats::values::Undecoded;
 use crate::formats::values::cells::{Cells, Span};
 use crate::job::CONDITIONS;
@@ -31,7 +32,7 @@ impl Selection {
                 Ok(Self::Table { table: Table::find(session, table)?, columns: columns.clone(), filter })
             }
             Rows::Query { sql } if sql.contains(CONDITIONS) => {
-                Ok(Self::Query(sql.trim_end_matches(|last: char| last == ';' || last.is_whitespace()).to_owned()))
+                Ok(Self::Query(sql_text::without_last_semicolon(sql).to_owned()))
             }
             Rows::Query { .. } => Err(Error::invalid(format!("the query must hold {CONDITIONS} in its WHERE clause"))),
         }

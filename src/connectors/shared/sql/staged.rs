@@ -33,6 +33,9 @@ const STAGE_SERVER_KEY: &str = "stage_server";
 /// InnoDB's limit is the lowest.
 const MOST_COLUMNS: usize = 1017;
 
+/// Creates a table with the columns of a query that gives no row.
+pub type CreateStage = fn(&mut dyn Console, &Table, &str) -> Result<()>;
+
 /// Gives the database's own sink, or one that loads over several connections if the run asks for that.
 pub fn connect(
     database: &'static dyn Database,
@@ -50,7 +53,7 @@ pub fn connect(
         return Ok(sink);
     }
     let is_a_plain_insert = spec.mode == LoadMode::Insert && !options.validate && options.safeguards.rejects.is_none();
-    if is_a_plain_insert && let Some(create) = database.plain_table_statement() {
+    if is_a_plain_insert && let Some(create) = database.stage_creator() {
         return Ok(Box::new(StagedSink { sink, connector, create, task: None }));
     }
     info!(
@@ -68,7 +71,7 @@ impl DistributedSink for DatabaseSinkSpec {
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
         let connector = Connector::new(database(&self.database)?, self, source, environment);
-        let create = connector.database.plain_table_statement();
+        let create = connector.database.stage_creator();
         let create = create.ok_or_else(|| Error::internal("this database has no staging tables"))?;
         let stage = TableName::deserialize(shared).map_err(Error::internal)?;
         Ok(Box::new(StagedSink { sink: connector.sink()?, connector, create, task: Some((stage, attempt)) }))
@@ -146,8 +149,7 @@ fn adoption(load: &mut dyn Load) -> Result<&mut dyn Adoption> {
 struct StagedSink {
     sink: Box<dyn Sink>,
     connector: Connector,
-    /// The words that create the staging table.
-    create: &'static str,
+    create: CreateStage,
     /// In a task on YARN: the run's staging table, and the number of this attempt.
     task: Option<(TableName, u64)>,
 }
@@ -190,9 +192,8 @@ impl Sink for StagedSink {
             sent = Some(Mutex::default());
         }
         // The outer join lets every column be NULL.
-        let create = format!(
-            "{create} {} AS SELECT t.{}{number} FROM (SELECT 1) AS one LEFT JOIN {} AS t ON 1 = 0 LIMIT 0",
-            stage.sql,
+        let select = format!(
+            "SELECT t.{}{number} FROM (SELECT 1) AS one LEFT JOIN {} AS t ON 1 = 0 LIMIT 0",
             names.join(", t."),
             target.sql
         );
@@ -203,6 +204,7 @@ impl Sink for StagedSink {
             sent,
             rows: stage.sql.clone(),
             create,
+            select,
             stage,
             names: names.join(", "),
             columns,
@@ -219,8 +221,9 @@ struct StagedLoad {
     writers: OnceLock<Result<Vec<Box<dyn Load>>>>,
     /// Set if the rows are numbered, so that an error can say where a row came from.
     sent: Option<Mutex<SentRows>>,
-    /// The statement that creates the staging table.
-    create: String,
+    create: CreateStage,
+    /// A query with the staging table's columns.
+    select: String,
     stage: Table,
     /// What follows FROM to give the staged rows that count.
     rows: String,
@@ -234,7 +237,7 @@ struct StagedLoad {
 
 impl StagedLoad {
     fn create_stage(&self) -> Result<TableName> {
-        let created = self.connector.console()?.run(&self.create);
+        let created = (self.create)(self.connector.console()?.as_mut(), &self.stage, &self.select);
         created.map_err(|error| error.within("several writers need a table of their own beside the target"))?;
         Ok(TableName { schema: Some(self.stage.schema.clone()), name: self.stage.name.clone() })
     }

@@ -46,7 +46,7 @@ impl Sink for TwoPhaseSink {
     }
 
     fn check(&mut self, columns: &[Column], source: &Description) -> Result<()> {
-        if self.connector.database.plain_table_statement().is_none() {
+        if self.connector.database.stage_creator().is_none() {
             return Err(refusal("only PostgreSQL, MySQL and MariaDB have it"));
         }
         self.first.check(columns, source)

@@ -12,6 +12,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
+use super::context::ToolContext;
 use super::options::{not_blank, note_idle};
 use super::text::{self, Setting};
 use crate::connectors::files::config::FileSinkSpec;
@@ -33,7 +34,7 @@ pub struct ClassOptions {
     /// The record class's package
     #[arg(long, value_name = "NAME", value_parser = java_name, conflicts_with = "class_name")]
     package_name: Option<String>,
-    /// The folder for the record class's source. An import or export writes the class only with --outdir or --bindir [default: .]
+    /// The folder for the record class's source. An import or export writes the class only with --outdir or --bindir, or under the name sqoop [default: .]
     #[arg(long, value_name = "DIR", value_parser = not_blank)]
     outdir: Option<String>,
     /// The folder for the record class's jar [default: a new temporary folder]
@@ -85,6 +86,10 @@ impl RecordClass {
         )?;
         Ok(Self { record, fields, input: text::applied(output.clone(), for_input), output })
     }
+
+    fn source_path(&self) -> String {
+        self.record.full_class().replace('.', "/") + ".java"
+    }
 }
 
 impl ClassOptions {
@@ -110,6 +115,11 @@ impl ClassOptions {
         self.jar_file.is_none() && (self.outdir.is_some() || self.bindir.is_some())
     }
 
+    /// Sqoop leaves the source in the working folder, and scripts move or delete it there.
+    fn is_expected(&self, context: &ToolContext) -> bool {
+        self.jar_file.is_none() && context.is_sqoop
+    }
+
     fn outdir(&self) -> &Path {
         Path::new(self.outdir.as_deref().unwrap_or("."))
     }
@@ -119,6 +129,7 @@ impl ClassOptions {
         sink: &FileSinkSpec,
         columns: &[Column],
         (output, for_input): (TextOptions, Vec<Setting>),
+        context: &ToolContext,
     ) -> Result<()> {
         if matches!(sink.options.format, FileFormat::SqoopAvro { .. }) {
             let schema = formats::avro_schema(columns, &sink.options.format, &sink.options.record);
@@ -129,25 +140,46 @@ impl ClassOptions {
                 Err(error) => warn!("{error}. Choose another --outdir."),
             }
         }
-        if self.is_asked_for() {
-            return self.write(&RecordClass::new(sink.options.record.clone(), columns, output, &for_input)?, false);
+        if !self.is_asked_for() && !self.is_expected(context) {
+            note_idle(for_input.iter().map(Setting::flag), "on an import that writes no record class");
         }
-        note_idle(for_input.iter().map(Setting::flag), "on an import that writes no record class");
+        self.write_beside_transfer(RecordClass::new(sink.options.record.clone(), columns, output, &for_input), context)
+    }
+
+    pub fn write_beside_export(
+        &self,
+        table: &str,
+        columns: &[Column],
+        format: &FileFormat,
+        context: &ToolContext,
+    ) -> Result<()> {
+        let text = if let FileFormat::SqoopText(text) = format { text.clone() } else { TextOptions::default() };
+        self.write_beside_transfer(RecordClass::new(self.record(Some(table)), columns, text, &[]), context)
+    }
+
+    fn write_beside_transfer(&self, class: Result<RecordClass>, context: &ToolContext) -> Result<()> {
+        if self.is_asked_for() {
+            return self.write(&class?, false);
+        }
+        if !self.is_expected(context) {
+            return Ok(());
+        }
+        // The rows do not depend on it, and a scheduler's working folder often cannot be written.
+        if let Err(error) = class.and_then(|class| self.write_missing_source(&class)) {
+            info!("The record class is not written: {error}.");
+        }
         Ok(())
     }
 
-    pub fn write_beside_export(&self, table: &str, columns: &[Column], format: &FileFormat) -> Result<()> {
-        let text = if let FileFormat::SqoopText(text) = format { text.clone() } else { TextOptions::default() };
-        if self.is_asked_for() {
-            self.write(&RecordClass::new(self.record(Some(table)), columns, text, &[])?, false)
-        } else {
-            Ok(())
-        }
+    /// Nobody has asked for it, so it replaces no file.
+    fn write_missing_source(&self, class: &RecordClass) -> Result<()> {
+        let file = self.outdir().join(class.source_path());
+        if file.exists() { Ok(()) } else { write_file(&file, source::of(class).as_bytes()) }
     }
 
     /// A transfer does not fail for want of a JDK: `merge` and `export` can use a jar that holds no code.
     pub fn write(&self, class: &RecordClass, must_compile: bool) -> Result<()> {
-        let path = class.record.full_class().replace('.', "/") + ".java";
+        let path = class.source_path();
         let source = source::of(class);
         write_file(&self.outdir().join(&path), source.as_bytes())?;
         let bindir = self.bindir.as_ref().map_or_else(jar::temporary_folder, |folder| Ok(folder.into()))?;

@@ -6,14 +6,16 @@ use crate::data::error::Result;
 
 /// Below this, a table with a key is cut by it, into the files that Sqoop would write.
 const FEW_PAGES: u64 = 128;
-/// Scans by a range of row addresses came with PostgreSQL 14.
+/// Scans by a range of row addresses came with PostgreSQL 14. The compressed chunks of TimescaleDB refuse them.
 const RELATIONS: &str = "SELECT relkind, relhassubclass, has_table_privilege(oid, 'SELECT'),
        CASE WHEN current_setting('server_version_num')::int >= 140000
          AND (SELECT amname FROM pg_catalog.pg_am a WHERE a.oid = relam) = 'heap'
+         AND NOT (relhassubclass AND EXISTS (SELECT 1 FROM pg_catalog.pg_extension WHERE extname = 'timescaledb'))
        THEN pg_relation_size(oid) / current_setting('block_size')::int END,
        greatest(reltuples, 0)::int8, pg_table_size(oid),
        (SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum =
-         (SELECT indkey[0] FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary))
+         (SELECT indkey[0] FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary)),
+       pg_relation_size(oid) - relpages::int8 * current_setting('block_size')::int
      FROM pg_catalog.pg_class c";
 
 struct Relation {
@@ -24,6 +26,8 @@ struct Relation {
     estimated_rows: u64,
     bytes: Option<u64>,
     key: Option<String>,
+    /// What it has gained since the planner's statistics were gathered.
+    new_bytes: u64,
 }
 
 impl Relation {
@@ -38,6 +42,7 @@ impl Relation {
             estimated_rows: text(row, 4).parse().unwrap_or_default(),
             bytes: size(5),
             key: row.get(6).cloned().flatten(),
+            new_bytes: size(7).unwrap_or_default(),
         }
     }
 }
@@ -51,6 +56,7 @@ pub struct TableFacts {
     pub key: Option<String>,
     /// The table's size with its long values, which lie outside its pages.
     pub bytes: Option<u64>,
+    pub has_outgrown_statistics: bool,
 }
 
 impl TableFacts {
@@ -67,11 +73,14 @@ impl TableFacts {
         let descendants: Vec<_> = descendants.iter().map(Relation::new).collect();
         let parts = || descendants.iter().chain([&own]).filter(|relation| relation.kind != "p");
         let pages = parts().try_fold(0, |most, part| Some(part.pages?.max(most)));
+        let bytes: Option<u64> = parts().map(|part| part.bytes).sum();
+        let new_bytes: u64 = parts().map(|part| part.new_bytes).sum();
         Ok(Self {
             is_lockable: own.is_readable && matches!(own.kind.as_str(), "r" | "p"),
             pages: if own.is_readable { pages } else { None },
             estimated_rows: parts().map(|part| part.estimated_rows).sum(),
-            bytes: parts().map(|part| part.bytes).sum(),
+            bytes,
+            has_outgrown_statistics: bytes.is_some_and(|bytes| new_bytes > bytes / 4),
             key: own.key.clone(),
         })
     }

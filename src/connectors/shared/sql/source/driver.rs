@@ -178,6 +178,8 @@ pub struct TableShape {
     pub bytes: Option<u64>,
     /// Whether only a single statement sees one state of the table, as in an engine without transactions.
     pub needs_one_statement: bool,
+    /// Whether it has grown so much that the planner's statistics no longer tell where its keys lie.
+    pub has_outgrown_statistics: bool,
 }
 
 pub struct Snapshot<Connection> {

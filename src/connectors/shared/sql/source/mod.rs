@@ -156,11 +156,13 @@ impl<D: Driver> SqlSource<D> {
             wanted = 1;
             self.spec.options.split_limit = None;
         }
-        if shape.needs_one_statement {
+        if is_divided && shape.needs_one_statement && !self.environment.options.safeguards.waive_snapshot {
+            info!(
+                "The rows are read as one split, since only a single statement sees one state of them. \
+                 To read in parallel, waive the snapshot."
+            );
             wanted = 1;
-            if self.spec.options.split_limit.take().is_some() {
-                info!("The split limit has no effect: a table without transactions is read by one statement.");
-            }
+            self.spec.options.split_limit = None;
         }
         if self.may_split_physically()
             && let Some(conditions) = self.driver.physical_splits(&self.scan, wanted)
@@ -184,6 +186,7 @@ impl<D: Driver> SqlSource<D> {
             wanted,
             options: &self.spec.options,
             resumed_cuts: self.plan.cuts.take(),
+            trusts_statistics: !shape.has_outgrown_statistics,
         };
         let split = splits::by_key(
             &mut self.connection,
@@ -284,6 +287,13 @@ impl<D: Driver> Source for SqlSource<D> {
         let readers = self.leave_connections_free(options.readers_under(&parallelism, count))?;
         let Self { mut driver, connection, scan, spec, mut plan, width, environment, assignment, .. } = *self;
         let mut snapshot = driver.open_readers(connection, &[&scan], readers, count)?;
+        if shape.needs_one_statement && count > 1 {
+            snapshot.joining = Joining::Absent;
+        }
+        if environment.options.safeguards.waive_snapshot && snapshot.joining != Joining::Absent && !options.is_on_yarn()
+        {
+            info!("Waiving the snapshot has no effect, since this read keeps one anyway.");
+        }
         let consistency = if snapshot.joining == Joining::Absent { "" } else { " from one snapshot" };
         info!(
             "Reading {}{consistency}: splits {count}, connections {}",

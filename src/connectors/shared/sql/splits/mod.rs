@@ -85,6 +85,8 @@ pub struct Request<'a> {
     pub options: &'a SplitOptions,
     /// The cuts of the run that this one resumes.
     pub resumed_cuts: Option<Vec<String>>,
+    /// Whether the planner's statistics, if it has any, are of today's rows.
+    pub trusts_statistics: bool,
 }
 
 pub struct Splits {
@@ -100,7 +102,7 @@ pub fn by_key(
     request: Request,
     losses: &Losses,
 ) -> Result<Splits> {
-    let Request { key, wanted, options, resumed_cuts } = request;
+    let Request { key, wanted, options, resumed_cuts, trusts_statistics } = request;
     let Some(name) = key else {
         if options.boundary.is_some() {
             return Err(Error::invalid("a boundary query needs a column to bound").hint("Name one with {split_by}"));
@@ -108,7 +110,8 @@ pub fn by_key(
         return Ok(Splits { conditions: vec![ALL_ROWS.to_owned()], cuts: None });
     };
     let key = Key::new(session, selection, columns, name)?;
-    let mut planner = Planner { session, selection, key, wanted, limit: options.split_limit.map(|limit| limit.get()) };
+    let limit = options.split_limit.map(|limit| limit.get());
+    let mut planner = Planner { session, selection, key, wanted, limit, trusts_statistics };
     let bounds = match &options.boundary {
         Some(boundary) => Some(planner.users_bounds(boundary)?),
         None => None,
@@ -170,6 +173,7 @@ struct Planner<'a> {
     key: Key,
     wanted: usize,
     limit: Option<u64>,
+    trusts_statistics: bool,
 }
 
 impl Planner<'_> {
@@ -286,7 +290,8 @@ impl Planner<'_> {
             };
             if let Some(cuts) = cuts.filter(is_enough) {
                 let even: Vec<_> = cuts.into_iter().map(|cut| self.literal(cut, kind)).collect();
-                return match (self.skew(&even)?, number(0).zip(number(1)), literal_of) {
+                let lowest = self.literal(number(0).unwrap_or_default(), kind);
+                return match (self.skew(&even, &lowest)?, number(0).zip(number(1)), literal_of) {
                     (Some((rows, true)), Some(span), _) => Ok(self
                         .estimated_cuts(rows, span, kind)?
                         .into_iter()
@@ -309,9 +314,9 @@ impl Planner<'_> {
     }
 
     /// The estimate of all rows, where these cuts would give one split far more than its share.
-    fn skew(&mut self, cuts: &[String]) -> Result<Option<(u64, bool)>> {
+    fn skew(&mut self, cuts: &[String], lowest: &str) -> Result<Option<(u64, bool)>> {
         let is_worth_it = !cuts.is_empty() && self.limit.is_none() && self.selection.table().is_some();
-        if !is_worth_it {
+        if !is_worth_it || !self.trusts_statistics {
             return Ok(None);
         }
         let all = self.estimate(ALL_ROWS)?;
@@ -325,6 +330,11 @@ impl Planner<'_> {
         let sum = sizes.iter().sum::<u64>();
         let is_skewed = largest * sizes.len() as u64 * 2 > sum * 3;
         if !is_skewed {
+            return Ok(None);
+        }
+        // A planner that knows nothing of the key guesses a third of the rows for any comparison, also where none lies.
+        let phantoms = self.estimate(&format!("{key} < {lowest}"))?.map_or(0, |(rows, _)| rows);
+        if phantoms.abs_diff(all.0 / 3) <= all.0 / 20 {
             return Ok(None);
         }
         info!("The key is skewed, so the splits follow its values");

@@ -3,10 +3,7 @@
 //! It does if `$CONDITIONS` only filters its result. Whatever is not plainly of that shape is read as one split, which
 //! is always right. So this need not parse any dialect: it looks at words and parentheses.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use crate::data::sql_text;
 use crate::job::CONDITIONS;
 
 const MAX_DEPTH: usize = 64;
@@ -16,10 +13,6 @@ const CHOOSING_WORDS: [&str; 9] =
 const AGGREGATES: [&str; 5] = ["COUNT", "SUM", "MIN", "MAX", "AVG"];
 const CLAUSES: [&str; 7] = ["FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "FOR"];
 const MISPLACED: &str = "a $CONDITIONS that is not one of the ANDs in its outermost WHERE";
-
-/// A comment, a string, a quoted name, a word, or any other sign.
-static TOKEN: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"(?s)--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|`[^`]*`|\$CONDITIONS|[\w$]+|:=|\S"#).ok());
 
 #[derive(PartialEq)]
 enum Token {
@@ -50,7 +43,7 @@ pub fn obstacle(sql: &str, key: &str) -> Option<String> {
 
 fn tokens(sql: &str) -> Option<Vec<Token>> {
     let mut open = vec![Vec::new()];
-    for token in TOKEN.as_ref()?.find_iter(sql).map(|found| found.as_str()) {
+    for token in sql_text::tokens(sql).map(|found| found.as_str()) {
         match token {
             "(" if open.len() > MAX_DEPTH => return None,
             "(" => open.push(Vec::new()),
@@ -58,7 +51,6 @@ fn tokens(sql: &str) -> Option<Vec<Token>> {
                 let group = open.pop()?;
                 open.last_mut()?.push(Token::Group(group));
             }
-            comment if comment.starts_with("--") || comment.starts_with("/*") => {}
             word => open.last_mut()?.push(Token::Word(word.to_uppercase())),
         }
     }

@@ -70,6 +70,7 @@ impl Service {
         let event = Event::new("chown", "user", from).named(Some(from));
         self.expect_administrator(caller, &event, "hand a user's links and jobs over")?;
         names::check_user(to)?;
+        let to = &self.groups.user_named(to)?;
         let mut counts = [0; 2];
         for (kind, count) in [ResourceKind::Link, ResourceKind::Job].into_iter().zip(&mut counts) {
             for id in self.owned_by(kind, from)? {

@@ -58,11 +58,11 @@ fn a_limit_on_a_users_connections_is_not_blamed_on_a_grant() {
     let database = Database::mariadb().with_rows(ROWS);
     let user = format!("{}_limited", database.name());
     let login = database.login().replace("--username ladle", &format!("--username {user}"));
+    let name = database.name();
+    database
+        .execute(&format!("CREATE USER {user} IDENTIFIED BY 'ladle'; GRANT SELECT, LOCK TABLES ON {name}.* TO {user}"));
     for (limit, connections) in [(1, "connections 1"), (4, "connections 3")] {
-        database.execute(&format!(
-            "GRANT SELECT, LOCK TABLES ON {}.* TO {user}@'127.0.0.1' IDENTIFIED BY 'ladle' WITH MAX_USER_CONNECTIONS {limit}",
-            database.name()
-        ));
+        database.execute(&format!("ALTER USER {user} WITH MAX_USER_CONNECTIONS {limit}"));
         let workspace = Workspace::new();
         let run = workspace.run(&format!("import {login} --table t -m 8"));
         run.succeeds().says("max_user_connections").says(connections).never_says("GRANT");

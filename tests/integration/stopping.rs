@@ -132,7 +132,7 @@ fn an_export_that_was_killed_in_its_commit_is_not_repeated() {
     database.execute(&format!(
         "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS
          $$BEGIN EXECUTE 'DECLARE held CURSOR WITH HOLD FOR SELECT gate({GATE})'; RETURN NULL; END$$;
-         CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION hold()"
+         CREATE TRIGGER g AFTER INSERT ON t EXECUTE PROCEDURE hold()"
     ));
     let run = start(&workspace, "export", &database, EXPORT);
     gate.await_query();

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use tracing::info;
 
 use super::client::Client;
+use super::server;
 use crate::connectors::shared::sql::changes::{Keyed, count};
 use crate::connectors::shared::sql::sent_rows::SentRows;
 use crate::connectors::shared::sql::{Session, Table, text};
@@ -18,7 +19,6 @@ pub const LOADED: &str = "`ladle load`";
 const LATEST: &str = "`ladle latest`";
 /// The numbers of the rows whose key the target has.
 const MATCHED: &str = "`ladle matched`";
-const UNKNOWN_VARIABLE: u16 = 1193;
 const NO_PARENT_ROW: u16 = 1452;
 
 pub struct Changes {
@@ -49,10 +49,9 @@ impl Changes {
 
     fn create_tables(&self, client: &mut Client) -> Result<()> {
         let Self { keyed, table, number, .. } = self;
-        // MySQL 8 keeps temporary tables out of XA transactions without this, which other servers do not know.
-        match client.rows("SET xa_detach_on_prepare = OFF") {
-            Ok(_) | Err(Error { cause: Some(Cause::Server { number: UNKNOWN_VARIABLE, .. }), .. }) => {}
-            Err(error) => return Err(error),
+        // MySQL 8 keeps temporary tables out of XA transactions while this is on.
+        if server::is_any_on(client, &["xa_detach_on_prepare"])? {
+            client.run("SET xa_detach_on_prepare = OFF")?;
         }
         // The outer join lets every column be NULL.
         let create = |index: &str| {

@@ -18,7 +18,7 @@ use crate::connectors::shared::sql::console::{Answer, Heading};
 use crate::connectors::shared::sql::mysql::errors;
 use crate::connectors::shared::sql::{Row, Session, one_line, text};
 use crate::data::control::Control;
-use crate::data::error::{Error, ErrorKind, Result};
+use crate::data::error::{Cause, Error, ErrorKind, Result};
 
 const QUIT: u8 = 0x01;
 const QUERY: u8 = 0x03;
@@ -30,6 +30,7 @@ const NULL_OR_FILE_REQUEST: u8 = 0xfb;
 const TIMEOUTS: &str = "SET net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400";
 /// They are meant for short statements, while one split or one load may take hours. Each server knows one of the two.
 const NO_TIME_LIMIT: &str = " /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */";
+const ACCESS_DENIED: [u16; 2] = [1045, 1227];
 /// In the status that ends a result.
 const MORE_RESULTS: u8 = 0x08;
 /// These decide which rows, values and messages a statement gives, so they come after the URL's own variables.
@@ -138,8 +139,17 @@ impl Client {
              AND COALESCE(state, '') NOT RLIKE ' net$| client$|^Reading file' \
              AND (id = {id} OR {id} NOT IN (SELECT id FROM information_schema.processlist))"
         );
-        let busy = Self::log_in(host, login, &Arc::default()).and_then(|(mut client, _)| client.rows(&sql));
-        busy.map(|rows| !rows.is_empty())
+        let (mut client, _) = Self::log_in(host, login, &Arc::default())?;
+        if !client.rows(&sql)?.is_empty() {
+            return Ok(true);
+        }
+        // Inside a trigger or a stored routine, a session belongs to the definer, and is hidden from its own user.
+        client.learn_version()?;
+        let explain = if client.is_mariadb() { "SHOW EXPLAIN FOR" } else { "EXPLAIN FOR CONNECTION" };
+        match client.run(&format!("{explain} {id}")) {
+            Err(Error { cause: Some(Cause::Server { number, .. }), .. }) => Ok(ACCESS_DENIED.contains(&number)),
+            explained => explained.map(|()| false),
+        }
     }
 
     pub fn garbled(&self) -> Error {

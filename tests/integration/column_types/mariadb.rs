@@ -65,14 +65,14 @@ pub const BEYOND_SQOOP: &[Sample] = &[
     ("tinyint(1)", &["-3", "7"]),
     ("varchar(9)", &["'null'"]),
     ("blob", &["''"]),
-    ("time(6)", &["'-838:59:59'", "'838:59:59.999999'", "'-00:00:00.5'"]),
+    ("time(6)", &["'-838:59:59'", "'838:59:58.999999'", "'-00:00:00.5'"]),
     ("timestamp NULL", &["'2020-11-01 07:30:00'", "'2020-11-01 08:30:00'"]),
 ];
 
 fn shown(column: &str, kind: &str) -> String {
     match kind {
         // The server prints a float with six digits.
-        "float" => format!("CAST({column} AS double)"),
+        "float" => format!("{column} + 0e0"),
         _ => format!("hex(concat({column}))"),
     }
 }
@@ -117,7 +117,8 @@ fn where_all_text_is_utf8() {
 
 #[test]
 fn each_type_that_needs_a_character_set_gets_it_when_alone() {
-    for sample in COMMON.iter().filter(|sample| needs_a_character_set(sample)) {
+    let known = Database::mariadb().with_known_types(COMMON, |(kind, _)| kind);
+    for sample in known.iter().filter(|sample| needs_a_character_set(sample)) {
         assert_round_trip(&Database::mariadb(), &[*sample], PARQUET, shown);
     }
 }

@@ -93,7 +93,7 @@ impl Source {
         } else {
             sqlite::SAMPLES.to_vec()
         };
-        let samples = [&own, NEAR_LIMITS].concat();
+        let samples = database.with_known_types(&[&own, NEAR_LIMITS].concat(), |(kind, _)| kind);
         let database = with_own_types(database);
         let kinds: Vec<_> = samples.iter().map(|(kind, _)| *kind).collect();
         let columns: Vec<_> = kinds.iter().copied().enumerate().collect();
@@ -164,10 +164,11 @@ fn login(database: &Database) -> serde_json::Value {
 }
 
 fn takes_the_types_of_each_database(database: Database, targets: &str) {
+    let targets: Vec<_> = targets.split("; ").collect();
     let database = with_own_types(database);
     let mut changes = Vec::new();
     for (source_number, source) in Database::of_each_kind().map(Source::new).iter().enumerate() {
-        for (number, target) in targets.split("; ").enumerate() {
+        for (number, target) in database.with_known_types(&targets, |kind| kind).into_iter().enumerate() {
             let is_chosen =
                 |index: &usize| might_choose(family(&source.database, source.kinds[*index]), family(&database, target));
             let columns: Vec<_> = (0..source.kinds.len()).filter(is_chosen).map(|index| (index, target)).collect();

@@ -33,6 +33,7 @@ fn create(database: &Database, samples: &[Sample]) {
 /// `shown` gives the SQL that prints a column exactly, on one line, from its name and its declaration.
 #[track_caller]
 fn assert_round_trip(database: &Database, samples: &[Sample], flags: &str, shown: fn(&str, &str) -> String) {
+    let samples = &database.with_known_types(samples, |(kind, _)| kind);
     create(database, samples);
     let workspace = Workspace::new();
     for line in ["import --table t --target-dir files", "export --table u --export-dir files"] {

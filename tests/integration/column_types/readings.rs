@@ -51,7 +51,7 @@ pub fn shown(database: &Database, column: &str, kind: &str) -> String {
     if database.is_mariadb() {
         return match base(kind) {
             // The server prints a float with six digits.
-            "float" if !kind.contains('(') => format!("concat('f:', hex(concat(CAST({column} AS double))))"),
+            "float" if !kind.contains('(') => format!("concat('f:', hex(concat({column} + 0e0)))"),
             "float" => format!("concat('f:', hex(concat({column})))"),
             "double" => format!("concat('d:', hex(concat({column})))"),
             "bit" => format!("hex(concat({column} + 0))"),

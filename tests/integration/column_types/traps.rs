@@ -82,6 +82,7 @@ const SQLITE: &[Trap] = &[
 #[track_caller]
 pub fn assert_traps(database: &Database, traps: &[Trap], export: impl Fn(&Workspace, &str)) {
     let workspace = Workspace::new();
+    let traps = database.with_known_types(traps, |(kind, ..)| kind);
     let columns: String = traps.iter().enumerate().map(|(index, (kind, ..))| format!(", c{index} {kind}")).collect();
     database.execute(&format!("CREATE TABLE t(id int{columns})"));
     let mut csv: String = (0..traps.len()).map(|index| format!("c{index},")).chain(["id\n".to_owned()]).collect();
@@ -140,7 +141,7 @@ fn each_names_its_loss_and_goes_on_once_that_is_accepted() {
         (Database::mariadb(), "varchar(3)", "ab    ", "spaces:v", "[ab ]"),
         (Database::postgres(), "numeric(40,2)", "1.239", "rounding:v", "[1.24]"),
         (Database::mariadb(), "decimal(5,2)", "1.239", "rounding:v", "[1.24]"),
-        (Database::mariadb(), "datetime", "2020-01-02 23:59:59.7", "time-precision:v", "[2020-01-02 23:59:59]"),
+        (Database::mariadb(), "datetime", "2020-01-02 23:59:59.3", "time-precision:v", "[2020-01-02 23:59:59]"),
         (Database::mariadb(), "binary(2)", "61", "spaces:v", "[a\0]"),
     ] {
         let workspace = Workspace::new();

@@ -43,7 +43,9 @@ fn reader(database: &Database, rights: &str) -> String {
     let name = format!("{}_reader", database.name());
     database.execute(&match database.is_postgres() {
         true => format!("CREATE USER {name} PASSWORD 'ladle'; GRANT SELECT ON t TO {name}"),
-        false => format!("GRANT SELECT{rights} ON {}.* TO {name}@'127.0.0.1' IDENTIFIED BY 'ladle'", database.name()),
+        false => {
+            format!("CREATE USER {name} IDENTIFIED BY 'ladle'; GRANT SELECT{rights} ON {}.* TO {name}", database.name())
+        }
     });
     database.login().replace("--username ladle", &format!("--username {name}"))
 }

@@ -54,7 +54,7 @@ fn a_run_waits_for_an_open_transaction_and_leaves_one_that_stays_open_to_a_later
 
             let mut slow = overtaken_writer(&database);
             let impatient = workspace.run("job --exec j -- --wait-for-writers 1");
-            impatient.succeeds().says(" of user ladle is still open").says("Retrieved 1 records.");
+            impatient.succeeds().says(" of user admin is still open").says("Retrieved 1 records.");
             // The transaction outlasts this lookback, and is not waited for a second time.
             let mut runs = 0;
             wait_until("the lookback is over", || {
@@ -73,7 +73,7 @@ fn a_run_waits_for_an_open_transaction_and_leaves_one_that_stays_open_to_a_later
 #[test]
 fn a_run_that_cannot_look_back_fails_rather_than_pass_an_open_transaction() {
     for (database, rights, holder) in [
-        (Database::postgres(), "", "of user ladle"),
+        (Database::postgres(), "", "of user admin"),
         (Database::mariadb(), ", LOCK TABLES", "GRANT PROCESS would name"),
     ] {
         let database = with_table(database);

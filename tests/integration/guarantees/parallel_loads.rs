@@ -116,7 +116,12 @@ fn another_machine_names_the_prepared_transaction_that_blocks_it_and_leaves_it_t
         let url = database.url() + impatience;
         let login = database.login().replace(&database.url(), &url);
         let blocked = export_elsewhere(&workspace, &login, "--table t --export-dir in --retries 0");
-        blocked.fails_with("An interrupted export of Ladle's").says(advice);
+        // Only an administrator may list the transactions of MySQL 8.
+        if database.is_mysql() && database.version()[0] >= 8 {
+            blocked.fails_with("If XA RECOVER shows an administrator");
+        } else {
+            blocked.fails_with("An interrupted export of Ladle's").says(advice);
+        }
         export().wait().fails_with("it committed its");
         has_rows_and_no_lock(&database, "9000");
     }

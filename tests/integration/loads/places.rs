@@ -116,7 +116,7 @@ fn a_bad_row_is_found_in_a_table_whose_statistics_show_only_empty_pages() {
     way.database.execute(
         "ANALYZE t; CREATE FUNCTION setting() RETURNS trigger LANGUAGE plpgsql AS
            'BEGIN ASSERT current_setting(''enable_nestloop'') = ''off''; RETURN NULL; END';
-         CREATE TRIGGER setting BEFORE UPDATE ON t EXECUTE FUNCTION setting()",
+         CREATE TRIGGER setting BEFORE UPDATE ON t EXECUTE PROCEDURE setting()",
     );
     way.export("1,1\n2,1\n3,-1\n", UPSERT).fails_with("line 3");
 }

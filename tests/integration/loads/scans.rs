@@ -14,7 +14,7 @@ fn it_counts_values_and_unmatched_rows_and_fires_no_trigger() {
         for event in ["INSERT", "UPDATE"] {
             let body = if database.is_postgres() {
                 database.execute("CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''fired''; END'");
-                "EXECUTE FUNCTION fail()"
+                "EXECUTE PROCEDURE fail()"
             } else if database.is_mariadb() {
                 "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'fired'"
             } else {

@@ -38,6 +38,7 @@ fn mariadbs_modes_change_no_value() {
         "CREATE TABLE t(k char(4), s varchar(4)); INSERT INTO t VALUES ('a', ''), ('b', 'x'); CREATE TABLE u LIKE t",
     );
     let modes = "sessionVariables=sql_mode='PAD_CHAR_TO_FULL_LENGTH,EMPTY_STRING_IS_NULL,NO_BACKSLASH_ESCAPES',sql_select_limit=1,sql_safe_updates=1";
+    let modes = &if database.is_mysql() { modes.replace("EMPTY_STRING_IS_NULL,", "") } else { modes.to_owned() };
     let workspace = Workspace::new();
     run(&workspace, "import", &database, modes, "--table t -m 1", "UTC").succeeds();
     workspace.dataset("t").has_lines(["a,", "b,x"]);

@@ -6,7 +6,7 @@ use crate::support::{Database, Workspace};
 const TABLE: &str = "CREATE TABLE t(k int, v int); INSERT INTO t VALUES (1, 0), (2, 0);";
 const POSTGRES_TRIGGER: &str = "
     CREATE FUNCTION odd() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN CASE WHEN new.k % 2 = 1 THEN new END; END';
-    CREATE TRIGGER odd BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION odd()";
+    CREATE TRIGGER odd BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE PROCEDURE odd()";
 const RULES: &str = "CREATE RULE i AS ON INSERT TO t WHERE new.k % 2 = 0 DO INSTEAD NOTHING;
                      CREATE RULE u AS ON UPDATE TO t WHERE new.k % 2 = 0 DO INSTEAD NOTHING";
 const SQLITE_TRIGGERS: &str = "CREATE TRIGGER i BEFORE INSERT ON t WHEN new.k % 2 = 0 BEGIN SELECT RAISE(IGNORE); END;
@@ -38,8 +38,8 @@ fn a_trigger_that_loses_nothing_stops_nothing() {
     way.database.execute(&format!(
         "{TABLE} CREATE TABLE child() INHERITS (t);
          CREATE FUNCTION route() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO child SELECT new.*; RETURN NULL; END';
-         CREATE TRIGGER route BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION route();
-         CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+         CREATE TRIGGER route BEFORE INSERT ON t FOR EACH ROW EXECUTE PROCEDURE route();
+         CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE PROCEDURE suppress_redundant_updates_trigger()"
     ));
     way.export("3,1\n", "").succeeds();
     way.export("1,0\n2,1\n4,1\n", UPSERT).succeeds().says("Exported 3 records");
@@ -120,7 +120,7 @@ fn mariadb_puts_no_time_of_its_own_in_the_place_of_null() {
 fn a_row_that_a_trigger_keeps_as_it_was_stops_the_run() {
     let postgres = "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS
                       'BEGIN IF new.k = 2 THEN RETURN old; END IF; new.v = new.v * 10; RETURN new; END';
-                    CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION keep()";
+                    CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW EXECUTE PROCEDURE keep()";
     let mariadb = "CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW SET new.v = IF(new.k = 2, old.v, new.v * 10)";
     for (database, trigger) in [(Database::postgres(), postgres), (Database::mariadb(), mariadb)] {
         let way = Way::of(database);

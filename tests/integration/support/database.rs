@@ -13,6 +13,17 @@ use super::kdc::Kdc;
 use super::service::{Service, scratch_folder};
 use super::setup::INSTALL_HINT;
 
+/// A part of each type's name, and the version of PostgreSQL that brought it.
+const NEWER_TYPES: [(&str, u32); 7] = [
+    ("short[]", 11),
+    ("jsonpath", 12),
+    ("pg_snapshot", 13),
+    ("regcollation", 13),
+    ("xid8", 13),
+    ("multirange", 14),
+    ("numeric(5,-", 15),
+];
+
 /// Ladle logs in as `ladle`, who has the ordinary grants on this database and owns nothing. A test's own SQL runs as `admin`.
 /// Each server also has the users `ladle_tls`, who must use TLS, and `ladle_cert`, who must also show the client
 /// certificate. PostgreSQL has `ladle_md5`, `ladle_cleartext` and `ladle_without_tls` too. Every password is `ladle`.
@@ -110,6 +121,19 @@ impl Database {
         let text = self.rows("SELECT version()").concat();
         let mut numbers = text.split(['.', ' ', '-']).filter_map(|word| word.parse().ok());
         [(); 2].map(|()| numbers.next().unwrap())
+    }
+
+    /// The items whose type, as `type_of` gives it, this server's version has.
+    pub fn with_known_types<T: Copy>(&self, items: &[T], type_of: impl Fn(&T) -> &str) -> Vec<T> {
+        let mut lacking = Vec::new();
+        if self.is_mysql() {
+            lacking.extend(["uuid", "inet4", "inet6"]);
+        } else if self.is_postgres() {
+            let [version, _] = self.version();
+            lacking.extend(NEWER_TYPES.iter().filter(|(_, since)| version < *since).map(|(part, _)| *part));
+        }
+        let is_known = |item: &&T| !lacking.iter().any(|part| type_of(item).contains(part));
+        items.iter().filter(is_known).copied().collect()
     }
 
     /// A table, for a FROM clause, whose column `n` counts from 1 to `count`.
@@ -239,7 +263,7 @@ impl Engine {
         };
         let mut words = line.split(' ');
         let mut command = Command::new(words.next().unwrap());
-        command.args(words).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("LC_ALL", "C.UTF-8");
+        command.args(words).env_clear().env("PATH", client_path()).env("LC_ALL", "C.UTF-8");
         match self {
             Self::Postgres { .. } => command.env("PGPASSWORD", "ladle").env("PGSSLMODE", "disable"),
             Self::Mariadb { .. } => &mut command,
@@ -302,6 +326,13 @@ impl Drop for Session {
 
 pub(super) fn port_of(server: &Service) -> u16 {
     server.get(&[("CERTIFICATES", Certificates::shared().folder)]).ports[0]
+}
+
+/// Debian's `psql` on the `PATH` is a Perl script, which takes longer to start than most statements to run.
+fn client_path() -> String {
+    let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let folders: String = versions.map(|version| format!("{}/bin:", version.path().display())).collect();
+    folders + &std::env::var("PATH").unwrap()
 }
 
 fn spawn(client: &mut Command) -> Child {

@@ -23,7 +23,7 @@ impl<'a> Gate<'a> {
             ));
         } else {
             holder.execute(&format!(
-                "CREATE OR REPLACE FUNCTION gate(id int) RETURNS bool
+                "DROP FUNCTION IF EXISTS gate; CREATE FUNCTION gate(id int) RETURNS bool
                  RETURN IF(id = {id}, GET_LOCK(DATABASE(), 600) + RELEASE_LOCK(DATABASE()), 0) >= 0;
                  SELECT GET_LOCK(DATABASE(), 600)"
             ));
@@ -33,8 +33,11 @@ impl<'a> Gate<'a> {
 
     /// Makes the insert of the gate's `id` into `table` wait.
     pub fn before_insert(self, table: &str) -> Self {
-        let action = if self.database.is_postgres() { "EXECUTE FUNCTION gate()" } else { "SET @open = gate(NEW.id)" };
-        self.database.execute(&format!("CREATE OR REPLACE TRIGGER g BEFORE INSERT ON {table} FOR EACH ROW {action}"));
+        let action = if self.database.is_postgres() { "EXECUTE PROCEDURE gate()" } else { "SET @open = gate(NEW.id)" };
+        let place = if self.database.is_postgres() { format!("ON {table}") } else { String::new() };
+        self.database.execute(&format!(
+            "DROP TRIGGER IF EXISTS g {place}; CREATE TRIGGER g BEFORE INSERT ON {table} FOR EACH ROW {action}"
+        ));
         self
     }
 

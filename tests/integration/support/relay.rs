@@ -68,7 +68,10 @@ impl Relay {
     /// The database's URL through this relay, without TLS, so that chunks can be read.
     pub fn url(&self, database: &Database) -> String {
         let url = database.url().replace(&format!(":{}/", database.port()), &format!(":{}/", self.port));
-        format!("{url}?{}", if database.is_postgres() { "sslmode=disable" } else { "useSSL=false" })
+        format!(
+            "{url}?{}",
+            if database.is_postgres() { "sslmode=disable" } else { "useSSL=false&allowPublicKeyRetrieval=true" }
+        )
     }
 
     /// The arguments with which `ladle` connects, and soon gives up on a silent server.

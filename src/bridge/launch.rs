@@ -14,7 +14,7 @@ use crate::data::error::{Error, Result, quoted};
 
 const JAR: &str = "ladle-bridge.jar";
 /// `Main.java` refuses any other.
-const PROTOCOL: &str = "2";
+const PROTOCOL: &str = "3";
 /// All that a server's child learns of its environment, which may hold secrets and tickets.
 const SERVERS_VARIABLES: [&str; 5] = ["PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "TNS_ADMIN"];
 

@@ -67,9 +67,7 @@ impl Terminal {
         // The server validates it too, but could not name the flags.
         engine::resolve(transfer.job, transfer.table, transfer.checkpoint, &AnyServer)?;
         let mut spec = TransferSpec::of(transfer.job, transfer.table, transfer.checkpoint)?;
-        if spec.time_zone.is_empty() {
-            spec.time_zone = engine::system_time_zone();
-        }
+        spec.time_zone = spec.time_zone_here();
         match context.mode {
             RunMode::Scan => Err(Error::invalid("a scan reads the rows on this machine. Leave out --server")),
             RunMode::Dry => dry_run::describe_remote(&spec),

@@ -6,7 +6,7 @@ use super::{SPEC_VERSION, TransferSpec, system_time_zone};
 use crate::connectors::config::Config;
 use crate::connectors::config::{End, Location};
 use crate::connectors::shared::login::DatabaseSpec;
-use crate::connectors::{SinkSpec, SourceSpec};
+use crate::connectors::{SinkSpec, SourceSpec, usual_time_zone};
 use crate::data::error::{Error, Result};
 use crate::data::secret::Secrets;
 use crate::data::table_checkpoint::History;
@@ -34,9 +34,7 @@ pub fn resolve(job: &Job, table: &Table, checkpoint: &Checkpoint, site: &dyn Sit
     for folder in spec.urls() {
         *folder = site.locate(folder)?;
     }
-    if spec.time_zone.is_empty() {
-        spec.time_zone = system_time_zone();
-    }
+    spec.time_zone = spec.time_zone_here();
     Zone::named(&spec.time_zone).map_err(|error| error.hint("Correct {time_zone}"))?;
 
     let source = spec.source.capabilities();
@@ -79,6 +77,15 @@ fn login_without_secrets(config: &mut dyn Config, side: Side, secrets: &mut Secr
 }
 
 impl TransferSpec {
+    /// The zone that it names, or else the one that its database is used in, or else this machine's.
+    pub fn time_zone_here(&self) -> String {
+        if !self.time_zone.is_empty() {
+            return self.time_zone.clone();
+        }
+        let mut logins = [self.source.login(), self.sink.login()].into_iter().flatten();
+        logins.find_map(usual_time_zone).map_or_else(system_time_zone, str::to_owned)
+    }
+
     /// Only translates: its paths stay as they were typed, and nothing is validated. [`resolve`] does the rest.
     pub fn of(job: &Job, table: &Table, checkpoint: &Checkpoint) -> Result<Self> {
         let end = |side| End {

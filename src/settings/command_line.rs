@@ -40,6 +40,9 @@ pub struct CommandLineSettings {
     /// The port on which `metastore` listens.
     #[serde(rename = "sqoop.metastore.server.port", deserialize_with = "port")]
     pub metastore_port: u16,
+    /// The time zone of a run that reads or loads Oracle.
+    #[serde(rename = "oracle.sessionTimeZone")]
+    pub oracle_time_zone: Option<String>,
     /// The settings of the Teradata connector, by their whole keys.
     #[serde(skip)]
     pub teradata: BTreeMap<String, String>,
@@ -57,6 +60,7 @@ impl Default for CommandLineSettings {
             record_password: false,
             metastore_url: None,
             metastore_port: Self::DEFAULT_METASTORE_PORT,
+            oracle_time_zone: None,
             teradata: BTreeMap::new(),
         }
     }
@@ -131,6 +135,7 @@ mod tests {
             ("sqoop.metastore.client.record.password", "true"),
             ("sqoop.metastore.client.autoconnect.url", "http://metastore"),
             ("sqoop.metastore.server.port", "1"),
+            ("oracle.sessionTimeZone", "Asia/Tokyo"),
         ];
         assert_eq!(CommandLineSettings::keys(), pairs.map(|(key, _)| key));
         for pair in pairs.into_iter().chain([("teradata.db.input.method", "split.by.hash")]) {

@@ -156,6 +156,18 @@ impl Connection {
         }
     }
 
+    /// The columns of a statement that gives them no alias, under the names that SQL knows them by.
+    pub fn columns_of_table(&mut self, sql: &str) -> Result<Vec<Field>> {
+        let mut fields = self.query(sql, 1)?;
+        // Their drivers label a column with its TITLE, or with the text of LABEL ON.
+        if matches!(self.dialect, Dialect::Teradata | Dialect::Db2) {
+            for field in &mut fields {
+                field.name.clone_from(&field.stored_name);
+            }
+        }
+        Ok(fields)
+    }
+
     /// Asks for the next rows of the open result. A reply without cells is its end.
     pub fn fetch(wires: &[Wire]) -> Request {
         Request::new("fetch").text(BATCH_BYTES).list(wires.iter().map(|wire| format!("{wire:?}")))

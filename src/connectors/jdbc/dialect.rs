@@ -16,12 +16,13 @@ pub enum Dialect {
     H2,
     Hsqldb,
     Derby,
+    Sqlite,
 }
 
 use Dialect::*;
 
 /// Each dialect by the name that a user types, or by a part of the database product's name.
-pub const NAMES: [(&str, Dialect); 11] = [
+pub const NAMES: [(&str, Dialect); 12] = [
     ("standard", Standard),
     ("oracle", Oracle),
     ("sqlserver", SqlServer),
@@ -33,6 +34,7 @@ pub const NAMES: [(&str, Dialect); 11] = [
     ("h2", H2),
     ("hsql", Hsqldb),
     ("derby", Derby),
+    ("sqlite", Sqlite),
 ];
 
 /// By the kind of URL: the class to try where no jar announces itself, and the jar that has it.
@@ -96,6 +98,8 @@ impl Dialect {
             (Oracle, 12899 | 1407 | 1461) | (SqlServer, 2628 | 8152 | 515 | 547) => {
                 errors::classify(error, b"22000", 0)
             }
+            // A flashback cannot see past DDL, whose time Oracle knows only to some seconds. A later snapshot can.
+            (Oracle, 1466) => errors::classify(error, state.as_bytes(), 0).transient(),
             (MySql, _) => mysql::errors::classify(error, state.as_bytes(), code.try_into().unwrap_or(0)),
             // The dialect is not known during the login, and no other database uses PostgreSQL's own states.
             _ => postgres::errors::classify(error, state.as_bytes()),

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::binding::{self, Binding};
 use super::connection::{Connection, failure};
 use super::dialect::Dialect;
 use super::statements::{self, Key, Step};
-use super::types::{Field, Wire};
-use super::values;
+use super::types::Field;
 use crate::bridge::{Refusal, Reply, Request};
 use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver};
 use crate::connectors::shared::sql::load::{RowEncoder, Transaction};
@@ -17,12 +17,10 @@ use crate::connectors::{Environment, Recovered, UnfinishedLoad};
 use crate::data::batch::{Batch, Origin};
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
-use crate::data::schema::Column;
 use crate::formats::values::CodecContext;
 
 pub struct Encoder {
-    pub columns: Vec<Column>,
-    pub wires: Vec<Wire>,
+    pub bindings: Vec<Binding>,
     /// The columns of the update key.
     pub key: Vec<usize>,
     pub codec_context: CodecContext,
@@ -39,8 +37,8 @@ impl RowEncoder for Encoder {
     type Encoded = Vec<Stretch>;
 
     fn encode(&self, batch: &Batch, stretches: &mut Vec<Stretch>) -> Result<usize> {
-        let columns = batch.arrays.iter().zip(&self.columns).zip(&self.wires);
-        let columns = columns.map(|((array, column), wire)| values::encode(array, column, *wire, &self.codec_context));
+        let columns = batch.arrays.iter().zip(&self.bindings);
+        let columns = columns.map(|(array, binding)| binding.encode(array, &self.codec_context));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let nulls_of = |row| self.key.iter().copied().filter(move |index| batch.arrays[*index].is_null(row));
         stretches.clear();
@@ -91,12 +89,16 @@ impl Loading {
         let Self { connection, table, fields, nulls, .. } = self;
         let steps = match &self.work {
             Work::Run(step) => vec![step.clone()],
-            Work::Change(keyed) => statements::keyed(connection.dialect, table, &Key { keyed, nulls }),
+            Work::Change(keyed) => {
+                let has_large_objects = fields.iter().any(Field::is_large_object);
+                statements::keyed(connection.dialect, table, &Key { keyed, nulls }, has_large_objects)
+            }
             Work::LookUp(keyed) => vec![statements::find(table, &Key { keyed, nulls })],
         };
+        let parameters: Vec<_> = fields.iter().map(|field| binding::parameter(field, connection.dialect)).collect();
         let mut request = Request::new("prepare")
-            .list(fields.iter().map(|field| format!("{:?}", field.writing(connection.dialect).1)))
-            .list(fields.iter().map(|field| field.sql_type))
+            .list(parameters.iter().map(|(wire, _)| format!("{wire:?}")))
+            .list(parameters.iter().map(|(_, sql_type)| sql_type))
             .text(batch_size)
             .text(steps.len());
         for step in &steps {

@@ -1,5 +1,6 @@
 //! Any database with a JDBC driver, through the bridge. All SQL is written here, and Java only runs it.
 
+mod binding;
 mod catalogue;
 mod connection;
 mod console;
@@ -7,15 +8,18 @@ mod dialect;
 mod literals;
 mod loading;
 mod options;
+mod repertoire;
 mod session;
 mod sink;
 mod snapshot;
 mod source;
+mod sql_server_times;
 mod statements;
 mod types;
 mod values;
 
 use connection::Connection;
+pub use options::usual_time_zone;
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
@@ -29,12 +33,12 @@ pub struct Jdbc;
 
 impl Database for Jdbc {
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
-        Connection::open(spec, context, "UTC")?;
+        Connection::open(spec, context, usual_time_zone(spec).unwrap_or("UTC"))?;
         Ok(())
     }
 
     fn console(&self, spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>> {
-        Ok(Box::new(Connection::open(spec, context, time_zone)?))
+        Ok(Box::new(Connection::open(spec, context, usual_time_zone(spec).unwrap_or(time_zone))?))
     }
 
     fn source(

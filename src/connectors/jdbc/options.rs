@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::dialect::{self, Dialect};
 use crate::connectors::RunContext;
-use crate::connectors::shared::login::{DatabaseSpec, for_bridge};
+use crate::connectors::shared::login::{DatabaseSpec, for_bridge, kind_of_url};
 use crate::connectors::shared::net::url::Properties;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hint::Hint;
@@ -36,10 +36,29 @@ fn number(properties: &mut Properties, name: &str, least: i32) -> Result<Option<
     properties.take(&[name]).map(parse).transpose()
 }
 
+/// The zone that takes the machine's place for this database. Sqoop puts itself and its sessions of Oracle in GMT,
+/// unless a driver's class is named, which makes it treat Oracle as any other database.
+pub fn usual_time_zone(spec: &DatabaseSpec) -> Option<&str> {
+    let property = |wanted: &str| {
+        let found = spec.properties.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));
+        found.map(|(_, value)| value.trim())
+    };
+    let dialect = property(for_bridge::DIALECT).map(str::to_ascii_lowercase).or_else(|| kind_of_url(&spec.url))?;
+    if dialect != "oracle" {
+        return None;
+    }
+    match (property(for_bridge::ORACLE_TIME_ZONE), property(for_bridge::DRIVER)) {
+        (Some(zone), _) => Some(zone),
+        (None, Some(_)) => None,
+        (None, None) => Some("GMT"),
+    }
+}
+
 impl Options {
     pub fn of(spec: &DatabaseSpec, context: &RunContext) -> Result<Self> {
         let mut all = Properties::of(spec, context)?;
         all.take(&[for_bridge::IS_FORCED]);
+        all.take(&[for_bridge::ORACLE_TIME_ZONE]);
         let mut options = Self {
             url: all.take(&[for_bridge::SECRET_URL]).unwrap_or_else(|| spec.url.clone()),
             driver: all.take(&[for_bridge::DRIVER]),

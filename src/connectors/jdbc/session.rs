@@ -1,6 +1,7 @@
 //! The questions of planning, in SQL that every database has.
 
 use super::connection::{Connection, Executed};
+use super::dialect::{self, Dialect};
 use super::literals;
 use super::types::Wire;
 use crate::bridge::Request;
@@ -35,6 +36,21 @@ impl Session for Connection {
 
     fn has_rows(&mut self, relation: &str) -> Result<bool> {
         Ok(!self.rows_after(&format!("SELECT 1 FROM {relation}"), 0, 1)?.is_empty())
+    }
+
+    fn dialect_name(&self) -> Option<&'static str> {
+        dialect::NAMES.iter().find(|(_, dialect)| *dialect == self.dialect).map(|(name, _)| *name)
+    }
+
+    /// In these databases, COUNT has 32 bits.
+    fn count_of(&self, counted: &str) -> String {
+        if self.is_really(Dialect::SqlServer) || self.is_really(Dialect::Db2) {
+            return format!("COUNT_BIG({counted})");
+        }
+        if self.dialect == Dialect::Teradata {
+            return format!("CAST(COUNT({counted}) AS BIGINT)");
+        }
+        format!("COUNT({counted})")
     }
 
     fn quote_name(&self, name: &str) -> String {

@@ -2,21 +2,22 @@
 
 use tracing::{debug, warn};
 
+use super::binding::Binding;
 use super::connection::{Connection, Isolation};
 use super::dialect::Dialect;
 use super::loading::{Encoder, Loading, Work};
-use super::statements;
 use super::types::Field;
+use super::{repertoire, statements};
 use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver};
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable};
 use crate::connectors::shared::sql::load::{self, TableLoad};
 use crate::connectors::shared::sql::mysql::columns::Declaration;
 use crate::connectors::shared::sql::selection::NO_ROWS;
 use crate::connectors::shared::sql::target::{self, TargetColumn};
-use crate::connectors::shared::sql::{Session, Table, mysql, postgres, stage_table};
+use crate::connectors::shared::sql::{Session, Table, mysql, postgres, stage_table, type_arguments};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
-use crate::data::schema::{Column, find_name};
+use crate::data::schema::{Column, FRACTION_DIGITS, find_name};
 use crate::data::target::Target;
 
 pub struct JdbcSink {
@@ -42,11 +43,21 @@ fn describe(connection: &mut Connection, table: &Table) -> Result<(Vec<Field>, V
         let declarations = Declaration::of_table(connection, table)?;
         let names: Vec<_> = declarations.iter().map(|column| connection.quote_name(column.name())).collect();
         let fields = connection.query(&select(&names.join(", ")), 1)?;
-        let columns =
-            fields.iter().zip(&declarations).map(|(field, it)| it.describe(field.writing(dialect).0)).collect();
+        let column = |(field, declaration): (&Field, &Declaration)| {
+            let mut column = field.writing(dialect).0;
+            // MySQL's own driver gives every time the scale 0.
+            if let [digits] = type_arguments(declaration.data_type())[..]
+                && column.kind.is_temporal()
+            {
+                column.fraction_digits = digits.try_into().unwrap_or(FRACTION_DIGITS);
+            }
+            declaration.describe(column)
+        };
+        let columns = fields.iter().zip(&declarations).map(column).collect();
         return Ok((fields, columns));
     }
-    let fields = connection.query(&select("*"), 1)?;
+    let mut fields = connection.columns_of_table(&select("*"))?;
+    repertoire::look_up(connection, table, &mut fields)?;
     let mut columns: Vec<_> = fields.iter().map(|field| target_column(field, dialect)).collect();
     for listed in connection.listed_columns(table)? {
         if let Some(column) = columns.iter_mut().find(|it| it.column.name == listed.name) {
@@ -143,9 +154,9 @@ impl JdbcSink {
     }
 
     fn encoder(&self, columns: &[Column], work: &Work) -> Encoder {
+        let binding = |(column, field): (&Column, Field)| Binding::new(column, &field, self.connection.dialect);
         Encoder {
-            columns: columns.to_vec(),
-            wires: self.fields_of(columns).iter().map(|field| field.writing(self.connection.dialect).1).collect(),
+            bindings: columns.iter().zip(self.fields_of(columns)).map(binding).collect(),
             key: match work {
                 Work::Change(keyed) | Work::LookUp(keyed) => keyed.key.clone(),
                 Work::Run(_) => Vec::new(),

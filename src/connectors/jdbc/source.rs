@@ -22,7 +22,7 @@ use crate::connectors::{Environment, Joining, SharedSplits, Wanted};
 use crate::data::batch::{Deliver, Origin};
 use crate::data::error::{Error, Result};
 use crate::data::java::JavaType;
-use crate::data::schema::{Column, ColumnType};
+use crate::data::schema::{Column, ColumnType, Typing};
 use crate::formats::values::cells::Cells;
 
 const CHEAPEST_TRANSFER: [(&str, &str); 3] = [
@@ -64,8 +64,12 @@ pub struct Layout {
 
 impl JdbcDriver {
     fn reading(&self, field: &Field) -> (Column, Wire) {
-        let (mut column, wire) =
-            field.reading(self.dialect, self.wanted.typing_of(&field.name, &self.environment.options));
+        let options = &self.environment.options;
+        let typing = match options.java_type(&field.name) {
+            Some(JavaType::Timestamp) if field.keeps_its_offset(self.dialect) => Typing::Exact,
+            _ => self.wanted.typing_of(&field.name, options),
+        };
+        let (mut column, wire) = field.reading(self.dialect, typing);
         // Oracle keeps no zeros at the end, so Sqoop wrote none.
         if self.dialect == Dialect::Oracle
             && self.wanted.spells_decimals
@@ -135,13 +139,19 @@ impl Driver for JdbcDriver {
         } else {
             Readable { statement: selection.statement(NO_ROWS), left_out: Vec::new() }
         };
-        let all = connection.query(&readable.statement, 1)?;
+        let all = match selection.table() {
+            Some(_) => connection.columns_of_table(&readable.statement)?,
+            None => connection.query(&readable.statement, 1)?,
+        };
         if connection.is_really(Dialect::Postgres) && !self.environment.options.is_a_task() {
             check_row_security(connection, &selection, &self.environment.codec_context.losses)?;
         }
         let all_columns: Vec<_> = all.iter().map(|field| self.reading(field).0).collect();
         let selected = selection.chosen(&all_columns)?.into_iter().map(|index| &all[index]);
         let fields: Vec<_> = selected.filter(|field| !readable.left_out.contains(&field.name)).collect();
+        for field in &fields {
+            field.expect_readable(self.dialect)?;
+        }
         let (columns, wires) = fields.iter().map(|field| self.reading(field)).unzip();
         let names: Vec<_> = fields.iter().map(|field| connection.quote_name(&field.name)).collect();
         let select_list = if selection.table().is_some() { Some(names) } else { None };

@@ -54,11 +54,12 @@ impl Key<'_> {
     }
 }
 
-pub fn keyed(dialect: Dialect, table: &str, key: &Key) -> Vec<Step> {
+pub fn keyed(dialect: Dialect, table: &str, key: &Key, has_large_objects: bool) -> Vec<Step> {
     let Keyed { names, others, inserts_the_rest, .. } = key.keyed;
     let can_merge = *inserts_the_rest && !others.is_empty();
     match dialect {
-        Dialect::Oracle if can_merge => return vec![merge(table, "dual", "", key)],
+        // Its driver binds a value of over 32 KB as a LONG, which only a plain INSERT or UPDATE takes.
+        Dialect::Oracle if can_merge && !has_large_objects => return vec![merge(table, "dual", "", key)],
         Dialect::SqlServer if can_merge => return vec![merge(table, "(SELECT 1 AS one) s", ";", key)],
         _ => {}
     }

@@ -1,6 +1,9 @@
 //! JDBC's types and its vendors' own, and how the values of each cross the bridge.
 
-use super::dialect::Dialect::{self, MySql, Oracle, Postgres, SqlServer};
+use super::dialect::Dialect::{self, MySql, Oracle, Postgres, SqlServer, Sqlite, Teradata};
+use super::repertoire::Repertoire;
+use super::sql_server_times::TimeType;
+use crate::data::error::{Error, Result, quoted};
 use crate::data::java::sql_type::*;
 use crate::data::java::{JavaType, Jdbc};
 use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
@@ -38,36 +41,44 @@ const ORACLE_BINARY_FLOAT: i16 = 100;
 const ORACLE_BINARY_DOUBLE: i16 = 101;
 const ORACLE_TIMESTAMP_TZ: i16 = -101;
 const ORACLE_TIMESTAMP_LTZ: i16 = -102;
+/// BFILE, STRUCT, ARRAY, REF and JAVA_STRUCT, of which its driver gives no text.
+const ORACLE_OBJECTS: [i16; 5] = [-13, 2002, ARRAY, 2006, 2008];
 const SQL_SERVER_DATETIMEOFFSET: i16 = -155;
 
 /// A column or a parameter, as the driver describes it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Field {
     pub name: String,
+    /// The name in its table, where `name` is a label.
+    pub stored_name: String,
     pub sql_type: i16,
     /// The database's name for the type, in lower case.
     type_name: String,
     precision: i64,
     scale: i64,
     pub width: usize,
+    /// The characters that a column of a target holds, where that is known and is not all of Unicode.
+    pub repertoire: Option<Repertoire>,
 }
 
 impl Field {
-    /// Describes a column from its label, type, type name, precision, scale and width.
+    /// Describes a column from its label, type, type name, precision, scale, width and stored name.
     pub fn new(cells: &[Option<String>]) -> Self {
         let text = |index: usize| cells.get(index).and_then(Option::as_deref).unwrap_or_default();
         Self {
             name: text(0).to_owned(),
+            stored_name: text(6).to_owned(),
             sql_type: text(1).parse().unwrap_or(OTHER),
             type_name: text(2).to_ascii_lowercase(),
             precision: text(3).parse().unwrap_or(0),
             scale: text(4).parse().unwrap_or(0),
             width: text(5).parse().unwrap_or(usize::MAX),
+            repertoire: None,
         }
     }
 
     pub fn all(cells: &[Option<String>]) -> Vec<Self> {
-        cells.chunks(6).map(Self::new).collect()
+        cells.chunks(7).map(Self::new).collect()
     }
 
     fn kind(&self, dialect: Dialect) -> (ColumnType, Wire) {
@@ -123,13 +134,54 @@ impl Field {
         Column::new(&self.name, kind).with_jdbc(Jdbc { sql_type, class })
     }
 
+    /// Whether a value has an offset of its own, which Sqoop keeps by holding it in a string.
+    pub fn keeps_its_offset(&self, dialect: Dialect) -> bool {
+        dialect == SqlServer && self.sql_type == SQL_SERVER_DATETIMEOFFSET
+    }
+
+    pub fn is_large_object(&self) -> bool {
+        matches!(self.sql_type, CLOB | NCLOB | BLOB | LONGVARCHAR | LONGVARBINARY)
+    }
+
+    /// Whether it holds text in the database's own character set.
+    pub fn has_narrow_text(&self) -> bool {
+        matches!(self.sql_type, CHAR | VARCHAR | LONGVARCHAR | CLOB)
+    }
+
+    pub fn expect_readable(&self, dialect: Dialect) -> Result<()> {
+        if dialect != Oracle || !ORACLE_OBJECTS.contains(&self.sql_type) {
+            return Ok(());
+        }
+        let (name, type_name) = (quoted(&self.name), quoted(&self.type_name));
+        Err(Error::invalid(format!("column {name} has the type {type_name}, of which Oracle's driver gives no text"))
+            .hint("Convert it in a {query}, or leave it out with {columns}"))
+    }
+
     pub fn reading(&self, dialect: Dialect, typing: Typing) -> (Column, Wire) {
         let (kind, wire) = match (self.kind(dialect), typing) {
             ((kind, _), Typing::Shown) if !kind.is_string() => (ColumnType::Other, Wire::Text),
+            (_, Typing::Sqoop) if self.keeps_its_offset(dialect) => (ColumnType::Other, Wire::Text),
             ((ColumnType::Boolean, Wire::Long), Typing::Exact) => (ColumnType::Int16, Wire::Long),
             (usual, _) => usual,
         };
         (self.column(kind), wire)
+    }
+
+    /// The most characters or bytes of a value. `None` where the driver's number may be no limit: many drivers make
+    /// one up for a type that has none, and SQLite ignores what was declared.
+    pub fn declared_length(&self, dialect: Dialect) -> Option<usize> {
+        let has_length = ["char", "graphic", "varbinary"].iter().any(|word| self.type_name.contains(word));
+        let is_limit = match dialect {
+            Sqlite => false,
+            Teradata => true,
+            _ => has_length && !self.is_large_object(),
+        };
+        usize::try_from(self.precision).ok().filter(|length| is_limit && *length > 0)
+    }
+
+    /// The significant digits of a DECFLOAT.
+    pub fn significant_digits(&self) -> Option<usize> {
+        usize::try_from(self.precision).ok().filter(|digits| self.type_name == "decfloat" && *digits > 0)
     }
 
     /// What any database might change in a value of the column.
@@ -137,13 +189,17 @@ impl Field {
         let mut limits = Vec::new();
         let length = usize::try_from(self.precision).unwrap_or(0);
         if kind == ColumnType::Text && length > 0 {
-            limits.push(Limit::SpacesPast(length));
+            limits.push(self.declared_length(dialect).map_or(Limit::SpacesPast(length), Limit::Characters));
             if matches!(self.sql_type, CHAR | NCHAR) {
                 limits.push(Limit::PaddedText(length));
             }
         }
+        if kind == ColumnType::Binary {
+            limits.extend(self.declared_length(dialect).map(Limit::Bytes));
+        }
         // Some drivers give this type to bytes of any length too.
-        if self.sql_type == BINARY && (self.type_name == "binary" || self.type_name.starts_with("char")) {
+        let is_padded = ["binary", "byte"].contains(&self.type_name.as_str()) || self.type_name.starts_with("char");
+        if self.sql_type == BINARY && is_padded {
             limits.push(Limit::PaddedBytes(length));
         }
         // Oracle's plain NUMBER has the scale -127.
@@ -157,8 +213,16 @@ impl Field {
         limits
     }
 
+    /// Set for a column of SQL Server's dates or times, which a load sends as text.
+    pub fn time_type(&self, dialect: Dialect) -> Option<TimeType> {
+        if dialect == SqlServer { TimeType::named(&self.type_name, self.scale) } else { None }
+    }
+
     /// The column as a load fills it.
     pub fn writing(&self, dialect: Dialect) -> (Column, Wire) {
+        if self.keeps_its_offset(dialect) {
+            return (Column::new(&self.name, ColumnType::Other).with_sql_type(TIMESTAMP_WITH_TIMEZONE), Wire::Text);
+        }
         let (kind, wire) = match (self.kind(dialect), dialect) {
             ((ColumnType::Boolean, _), Postgres) if self.type_name == "bit" => (ColumnType::UInt64, Wire::Untyped),
             (plain @ (_, Wire::Boolean | Wire::Long | Wire::Float | Wire::Double | Wire::Bytes), Postgres) => plain,
@@ -166,6 +230,8 @@ impl Field {
             ((kind, _), Postgres) => (kind, Wire::Untyped),
             // Their setters move a time out of a skipped hour, or a date into the Julian calendar.
             ((kind, Wire::Date | Wire::Timestamp), Dialect::Derby | Dialect::Hsqldb) => (kind, Wire::Text),
+            // MySQL's own driver drops the fraction for MariaDB, which it takes for MySQL 5.5.
+            ((kind, Wire::Timestamp), MySql) => (kind, Wire::Text),
             ((ColumnType::Boolean, Wire::Long), _) => (ColumnType::Int16, Wire::Long),
             (usual, _) => usual,
         };

@@ -34,7 +34,7 @@ pub fn is_zero_date(cell: &[u8], wire: Wire) -> bool {
 }
 
 #[inline]
-fn number(cell: &[u8]) -> i64 {
+pub fn number(cell: &[u8]) -> i64 {
     cell.first_chunk().map_or(0, |bytes| i64::from_le_bytes(*bytes))
 }
 

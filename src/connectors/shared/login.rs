@@ -27,6 +27,8 @@ pub mod for_bridge {
     pub const IDENTITY_INSERT: &str = "ladle.identityInsert";
     pub const QUERY_BAND: &str = "ladle.queryBand";
     pub const ACCESS_LOCK: &str = "ladle.accessLock";
+    /// The value of Sqoop's setting `oracle.sessionTimeZone`.
+    pub const ORACLE_TIME_ZONE: &str = "ladle.oracleTimeZone";
     /// A whole URL that holds a secret. Each driver has its own syntax, so it is never taken apart.
     pub const SECRET_URL: &str = "ladle.secretUrl";
 }

@@ -13,6 +13,7 @@ use uuid::Uuid;
 use super::clock::ClockReader;
 use super::{Field, Holds, Meaning, TableRules, Times, Unit, decimals};
 use crate::data::error::{Error, Result, quoted};
+use crate::data::java::sql_type::TIMESTAMP_WITH_TIMEZONE;
 use crate::data::losses::Tally;
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::values::calendar::{DAY, SECOND};
@@ -25,6 +26,8 @@ const JULIAN_LEAP_DAY: &str = "the day is a 29 February that only the Julian cal
 enum Step {
     /// Sqoop's milliseconds.
     Millis,
+    /// The same, for a column that takes an instant as text, so as to keep an offset where a file has one.
+    MillisAsText,
     Plain,
     Decimal {
         scale: u32,
@@ -61,6 +64,10 @@ impl ColumnDecoder {
         let mut kind = meaning.kind();
         let step = match meaning {
             Meaning::Plain(ColumnType::Int64) if has_millis && wanted.kind.is_temporal() => Step::Millis,
+            Meaning::Plain(ColumnType::Int64) if has_millis && wanted.jdbc().sql_type == TIMESTAMP_WITH_TIMEZONE => {
+                kind = ColumnType::TimestampTz;
+                Step::MillisAsText
+            }
             Meaning::Plain(_) => Step::Plain,
             Meaning::Decimal { scale, .. } => Step::Decimal { scale },
             Meaning::Date(calendar) => Step::Date { is_julian: calendar.is_julian(table) },
@@ -97,6 +104,7 @@ impl ColumnDecoder {
             Step::Timestamp(unit, clock) => {
                 return self.timestamps(stored, *unit, clock, tally)?.convert(*kind, wanted, codec_context);
             }
+            Step::MillisAsText => from_millis(stored, &Column::new(&wanted.name, *kind), codec_context)?,
             Step::Plain => plain(stored, *kind, tally)?,
             Step::Decimal { scale } => decimals::decode(stored, *kind, *scale, tally)?,
             Step::Date { is_julian } => dates(stored, *is_julian, tally)?,

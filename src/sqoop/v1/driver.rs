@@ -96,7 +96,11 @@ impl DriverOptions {
                 check_method(flag, method)?;
             }
         }
-        let own = [(for_bridge::DRIVER, self.driver.clone()), (for_bridge::IS_FORCED, on(self.bridge))];
+        let own = [
+            (for_bridge::DRIVER, self.driver.clone()),
+            (for_bridge::IS_FORCED, on(self.bridge)),
+            (for_bridge::ORACLE_TIME_ZONE, settings.oracle_time_zone.clone()),
+        ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
         Ok(teradata_properties(settings)?.into_iter().chain(given.map(|(_, property)| property)).chain(own).collect())
     }

@@ -92,7 +92,13 @@ impl Tool for ImportOptions {
                 report_rows(summary, transferred, is_for_hive);
             }
             if let (Some(increment), Some(watermark)) = (increment, &summary.watermark) {
-                increment::report(increment, watermark, increment::may_respell(&job), saved_job);
+                increment::report(
+                    increment,
+                    watermark,
+                    increment::may_respell(&job),
+                    &spec.time_zone_here(),
+                    saved_job,
+                );
             }
         };
         let on_plan = |columns: &[Column]| {

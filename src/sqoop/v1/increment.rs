@@ -8,7 +8,6 @@ use tracing::{info, warn};
 use super::options::{ColumnList, column_list, no_effect, not_blank};
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec, Merge};
 use crate::connectors::shared::sql::config::Increment;
-use crate::engine;
 use crate::formats::values::Zone;
 use crate::job::{IncrementMode, Job};
 
@@ -110,7 +109,7 @@ fn logged_form(watermark: &str, zone: &TimeZone) -> String {
     as_timestamp(watermark).map_or_else(|| watermark.to_owned(), shown)
 }
 
-pub fn report(increment: &Increment, watermark: &str, may_respell: bool, job: Option<&str>) {
+pub fn report(increment: &Increment, watermark: &str, may_respell: bool, time_zone: &str, job: Option<&str>) {
     if let Some(job) = job {
         return info!(target: "tool.ImportTool", "Updated data for job: {job}");
     }
@@ -118,7 +117,7 @@ pub fn report(increment: &Increment, watermark: &str, may_respell: bool, job: Op
     info!(target: "tool.ImportTool", "The next incremental import needs these arguments, which `job --create` would keep:");
     info!(target: "tool.ImportTool", " --incremental {mode}");
     info!(target: "tool.ImportTool", "  --check-column {}", increment.column);
-    let shown = match Zone::named(&engine::system_time_zone()) {
+    let shown = match Zone::named(time_zone) {
         Ok(zone) if may_respell => logged_form(watermark, zone.rules()),
         _ => watermark.to_owned(),
     };

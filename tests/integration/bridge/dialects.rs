@@ -29,7 +29,7 @@ fn a_mark_keeps_its_nanoseconds_and_its_instant_and_a_row_below_it_arrives() {
     let database = Embedded::new("jdbc:h2:{};MODE=Oracle", "--dialect oracle", TABLE);
     let import = |flags| {
         let flags = format!("--table t --columns id --incremental append --check-column at -m 1 {flags}");
-        database.ladle("import", &flags).env("TZ", "Asia/Tokyo").run()
+        database.run("import", &format!("-D oracle.sessionTimeZone=Asia/Tokyo {flags}"))
     };
     import("").succeeds().says("Retrieved 2 records").says("--last-value 2024-07-01 19:00:00.000000789");
     import("--last-value '2024-07-01 19:00:00.000000789'").succeeds().says("No new rows");

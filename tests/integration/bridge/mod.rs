@@ -6,6 +6,7 @@ mod dialects;
 mod engines;
 mod in_process;
 mod servers;
+mod vendors;
 
 use std::path::PathBuf;
 

@@ -45,7 +45,8 @@ impl Keyed {
 }
 
 pub fn count(session: &mut dyn Session, relation: &str) -> Result<u64> {
-    text(&session.first_row(&format!("SELECT COUNT(*) FROM {relation}"))?, 0).parse().map_err(Error::internal)
+    let sql = format!("SELECT {} FROM {relation}", session.count_of("*"));
+    text(&session.first_row(&sql)?, 0).parse().map_err(Error::internal)
 }
 
 /// Rows that were sent, and have changed nothing.

@@ -73,6 +73,16 @@ pub trait Session {
     /// SQL for the number or the time that the text `sql` spells. `None` if the database cannot read such text.
     fn text_as_value(&self, sql: &str, text_of: TextOf) -> Option<String>;
 
+    /// The database behind a JDBC driver, as `--dialect` names it.
+    fn dialect_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// SQL that counts `*` or the values of an expression, in 64 bits or more.
+    fn count_of(&self, counted: &str) -> String {
+        format!("COUNT({counted})")
+    }
+
     /// SQL for so many seconds after the epoch, if a literal with an offset will not do.
     fn instant(&self, _seconds: i64) -> Option<String> {
         None

@@ -26,7 +26,7 @@ final class ColumnBinder {
     this.column = column;
     this.wire = wire;
     this.sqlType = wire == Wire.Untyped ? Types.OTHER : sqlType;
-    calendar = mayKnowJavaTime ? null : Times.utcCalendar();
+    calendar = mayKnowJavaTime ? null : Times.javasCalendar();
   }
 
   void bind(Batch batch, int row, PreparedStatement statement, int parameter) {
@@ -85,15 +85,16 @@ final class ColumnBinder {
         statement.setObject(parameter, javaTime(instant.atOffset(ZoneOffset.UTC)));
         return;
       } catch (SQLException unknownType) {
-        calendar = Times.utcCalendar();
+        calendar = Times.javasCalendar();
       }
     }
+    Instant inJavasCalendar = Times.toJavasCalendar(instant);
     if (wire == Wire.Date) {
-      statement.setDate(parameter, new Date(instant.toEpochMilli()), calendar);
+      statement.setDate(parameter, new Date(inJavasCalendar.toEpochMilli()), calendar);
     } else if (wire == Wire.Time) {
-      statement.setTime(parameter, new Time(instant.toEpochMilli()), calendar);
+      statement.setTime(parameter, new Time(inJavasCalendar.toEpochMilli()), calendar);
     } else {
-      statement.setTimestamp(parameter, Timestamp.from(instant), calendar);
+      statement.setTimestamp(parameter, Timestamp.from(inJavasCalendar), calendar);
     }
   }
 

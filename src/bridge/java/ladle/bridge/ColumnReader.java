@@ -4,35 +4,21 @@ import java.math.BigDecimal;
 import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
-import java.sql.Timestamp;
-import java.time.Instant;
-import java.time.LocalDate;
-import java.time.LocalDateTime;
-import java.time.LocalTime;
-import java.time.OffsetDateTime;
-import java.time.ZoneOffset;
-import java.util.Calendar;
 
 /** Copies the values of one column of a result. */
 final class ColumnReader {
-  /** `ZERO_DATE` in src/connectors/jdbc/values.rs is the same. */
-  private static final int ZERO_DATE_NANOS = -1;
-
   private final int index;
   private final Wire wire;
+  private final Quirks quirks;
   private final boolean isPostgresBinary;
-  /** The drivers of MySQL and MariaDB give no object for a zero date, but they do give its text. */
-  private final boolean hidesZeroDates;
-  /** Set once the driver has shown that it lacks the types of java.time. */
-  private Calendar calendar;
-  private boolean knowsJavaTime;
+  private final TimeReader times;
 
-  ColumnReader(ResultSetMetaData columns, int index, Wire wire) {
+  ColumnReader(ResultSetMetaData columns, int index, Wire wire, Quirks quirks) {
     PostgresValues.Format format = PostgresValues.formatOf(columns, index);
     this.index = index;
+    this.quirks = quirks;
     this.isPostgresBinary = format == PostgresValues.Format.Binary;
-    String driver = columns.getClass().getName();
-    this.hidesZeroDates = driver.startsWith("org.mariadb.") || driver.startsWith("com.mysql.");
+    this.times = new TimeReader(index, wire, quirks);
     if (wire == Wire.Spelled) {
       this.wire = format == PostgresValues.Format.Text ? Wire.Bytes : Wire.Text;
     } else {
@@ -66,15 +52,15 @@ final class ColumnReader {
         if (isPostgresBinary) {
           PostgresValues.addMoment(row.getBytes(index), reply);
         } else {
-          copyTime(row, reply);
+          times.copy(row, reply);
         }
         break;
       case Time:
       case Instant:
-        copyTime(row, reply);
+        times.copy(row, reply);
         break;
       default:
-        reply.addText(row.getString(index));
+        reply.addText(text(row));
     }
   }
 
@@ -86,55 +72,12 @@ final class ColumnReader {
     }
   }
 
-  private void copyTime(ResultSet row, Reply reply) throws SQLException {
-    if (calendar == null) {
-      try {
-        knowsJavaTime |= copyJavaTime(row, reply);
-        return;
-      } catch (SQLException | AbstractMethodError | UnsupportedOperationException fault) {
-        if (knowsJavaTime) {
-          throw fault;
-        }
-        calendar = Times.utcCalendar();
-      }
+  private String text(ResultSet row) throws SQLException {
+    String text = row.getString(index);
+    // Oracle's driver answers so for an object. MySQL's does for a zero date that its user wants as NULL.
+    if (text == null && !row.wasNull() && !quirks.hidesZeroDates) {
+      throw new SQLException("the driver has no text for the value. Convert it in a query, or leave the column out");
     }
-    Instant instant = byCalendar(row);
-    if (instant == null) {
-      reply.addNull();
-    } else {
-      reply.addMoment(instant.getEpochSecond(), instant.getNano());
-    }
-  }
-
-  /** Tells whether there was a value. */
-  private boolean copyJavaTime(ResultSet row, Reply reply) throws SQLException {
-    Object value = row.getObject(index, Times.classOf(wire));
-    if (value == null && hidesZeroDates && row.getString(index) != null) {
-      reply.addMoment(0, ZERO_DATE_NANOS);
-    } else if (value == null) {
-      reply.addNull();
-    } else if (wire == Wire.Date) {
-      reply.addMoment(((LocalDate) value).toEpochDay() * Times.DAY_SECONDS, 0);
-    } else if (wire == Wire.Time) {
-      reply.addMoment(((LocalTime) value).toSecondOfDay(), ((LocalTime) value).getNano());
-    } else if (wire == Wire.Timestamp && Times.followsSkippedHour((LocalDateTime) value)) {
-      // MariaDB's driver moves a time out of that hour, unless it is given a calendar.
-      Timestamp again = row.getTimestamp(index, Times.utcCalendar());
-      reply.addMoment(Math.floorDiv(again.getTime(), 1000L), again.getNanos());
-    } else if (wire == Wire.Timestamp) {
-      reply.addMoment(((LocalDateTime) value).toEpochSecond(ZoneOffset.UTC), ((LocalDateTime) value).getNano());
-    } else {
-      reply.addMoment(((OffsetDateTime) value).toEpochSecond(), ((OffsetDateTime) value).getNano());
-    }
-    return value != null;
-  }
-
-  private Instant byCalendar(ResultSet row) throws SQLException {
-    if (wire == Wire.Date || wire == Wire.Time) {
-      java.util.Date value = wire == Wire.Date ? row.getDate(index, calendar) : row.getTime(index, calendar);
-      return value == null ? null : Instant.ofEpochMilli(value.getTime());
-    }
-    Timestamp value = wire == Wire.Instant ? row.getTimestamp(index) : row.getTimestamp(index, calendar);
-    return value == null ? null : Instant.ofEpochSecond(Math.floorDiv(value.getTime(), 1000L), value.getNanos());
+    return text;
   }
 }

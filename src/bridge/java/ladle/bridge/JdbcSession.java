@@ -13,14 +13,16 @@ import java.util.List;
 /** A JDBC connection. It knows no SQL: every statement comes from Ladle. */
 final class JdbcSession implements Session {
   private final Connection connection;
+  private final Quirks quirks;
   private volatile Statement statement;
   private volatile Loader loader;
   private ResultSet result;
   private ColumnReader[] readers;
   private Savepoint savepoint;
 
-  private JdbcSession(Connection connection) {
+  private JdbcSession(Connection connection) throws SQLException {
     this.connection = connection;
+    this.quirks = new Quirks(connection.getMetaData());
   }
 
   static Session open(Request request) throws ReflectiveOperationException, SQLException {
@@ -30,6 +32,18 @@ final class JdbcSession implements Session {
 
   @Override
   public void handle(String operation, Request request, Reply reply) throws SQLException {
+    if (operation.equals("fetch")) {
+      fetch(request, reply);
+    } else if (operation.equals("skip")) {
+      skip(Long.parseLong(request.text()));
+    } else {
+      // MySQL's driver takes no other statement while a result is open.
+      endStatement();
+      runAnew(operation, request, reply);
+    }
+  }
+
+  private void runAnew(String operation, Request request, Reply reply) throws SQLException {
     switch (operation) {
       case "product":
         DatabaseMetaData driver = connection.getMetaData();
@@ -47,16 +61,6 @@ final class JdbcSession implements Session {
           describe(prepared.getMetaData(), reply);
         }
         break;
-      case "skip":
-        int left = request.integer();
-        while (left > 0 && result != null) {
-          advance();
-          left--;
-        }
-        break;
-      case "fetch":
-        fetch(request, reply);
-        break;
       case "prepare":
         prepare(request);
         break;
@@ -70,7 +74,7 @@ final class JdbcSession implements Session {
 
   private void prepare(Request request) throws SQLException {
     Loader old = loader;
-    loader = new Loader(connection, request);
+    loader = new Loader(connection, quirks, request);
     if (old != null) {
       old.close();
     }
@@ -78,7 +82,6 @@ final class JdbcSession implements Session {
 
   /** Answers with the number of changed rows or else -1, and with the columns of a result. */
   private void execute(Request request, Reply reply) throws SQLException {
-    endStatement();
     statement = connection.createStatement();
     String sql = request.text();
     statement.setFetchSize(request.integer());
@@ -93,6 +96,13 @@ final class JdbcSession implements Session {
     for (int column = 1; columns != null && column <= columns.getColumnCount(); column++) {
       reply.add(columns.getColumnLabel(column), columns.getColumnType(column), columns.getColumnTypeName(column));
       reply.add(columns.getPrecision(column), columns.getScale(column), columns.getColumnDisplaySize(column));
+      reply.add(columns.getColumnName(column));
+    }
+  }
+
+  private void skip(long rows) throws SQLException {
+    for (long left = rows; left > 0 && result != null; left--) {
+      advance();
     }
   }
 
@@ -103,7 +113,7 @@ final class JdbcSession implements Session {
       List<String> wires = request.list();
       readers = new ColumnReader[wires.size()];
       for (int column = 0; column < readers.length; column++) {
-        readers[column] = new ColumnReader(result.getMetaData(), column + 1, Wire.valueOf(wires.get(column)));
+        readers[column] = new ColumnReader(result.getMetaData(), column + 1, Wire.valueOf(wires.get(column)), quirks);
       }
     }
     for (int row = 0; result != null && reply.size() < size && advance(); row++) {
@@ -139,7 +149,6 @@ final class JdbcSession implements Session {
   }
 
   private void steerTransaction(String operation, Request request, Reply reply) throws SQLException {
-    endStatement();
     switch (operation) {
       case "begin":
         int isolation = request.integer();

@@ -2,10 +2,10 @@ package ladle.bridge;
 
 import java.sql.BatchUpdateException;
 import java.sql.Connection;
-import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -21,20 +21,20 @@ final class Loader {
 
   private enum Outcome { Taken, Unmatched, Skipped }
 
+  /** The states of the warnings that text was cut, and that a character was replaced. */
+  private static final List<String> CHANGED_VALUE = Arrays.asList("01004", "01517");
+
   private final List<ColumnBinder> binders = new ArrayList<>();
   private final Map<Action, Step> steps = new EnumMap<>(Action.class);
   private final int maxRows;
-  /** In a batch, embedded Derby moves a time that the JVM's zone skips. It has no round trips to save. */
-  private final boolean batchesChangeValues;
+  private final Quirks quirks;
 
-  Loader(Connection connection, Request request) throws SQLException {
-    DatabaseMetaData driver = connection.getMetaData();
-    boolean mayKnowJavaTime = driver.getJDBCMajorVersion() * 10 + driver.getJDBCMinorVersion() >= 42;
-    batchesChangeValues = driver.getDriverName().startsWith("Apache Derby Embedded");
+  Loader(Connection connection, Quirks quirks, Request request) throws SQLException {
+    this.quirks = quirks;
     List<String> wires = request.list();
     int[] types = request.integers();
     for (int column = 0; column < types.length; column++) {
-      binders.add(new ColumnBinder(column, Wire.valueOf(wires.get(column)), types[column], mayKnowJavaTime));
+      binders.add(new ColumnBinder(column, Wire.valueOf(wires.get(column)), types[column], quirks.mayKnowJavaTime));
     }
     maxRows = request.integer();
     for (int left = request.integer(); left > 0; left--) {
@@ -49,6 +49,7 @@ final class Loader {
     for (int start = 0; start < batch.rows(); start += maxRows) {
       int rows = Math.min(maxRows, batch.rows() - start);
       int[] counts = runTogether(batch, start, rows);
+      fillInCounts(batch, start, counts);
       for (int index = 0; index < rows; index++) {
         outcomes[settle(batch, start + index, counts[index]).ordinal()]++;
       }
@@ -62,19 +63,37 @@ final class Loader {
     return step == null ? new int[rows] : step.runAll(batch, start, rows);
   }
 
+  /**
+   * Where the driver does not count an update's rows, a row has matched if the table has its key. That must be asked
+   * before any row of the batch is inserted.
+   */
+  private void fillInCounts(Batch batch, int start, int[] counts) {
+    Step find = steps.get(Action.Find);
+    for (int index = 0; find != null && index < counts.length; index++) {
+      if (counts[index] < 0) {
+        counts[index] = find.run(batch, start + index);
+      }
+    }
+  }
+
   private Outcome settle(Batch batch, int row, int count) {
     Step find = steps.get(Action.Find);
+    Step update = steps.get(Action.Update);
+    Step insert = steps.get(Action.Insert);
     if (count > 0 || steps.containsKey(Action.Call)) {
       return Outcome.Taken;
     }
     if (find == null) {
       return outcomeOf(count);
     }
-    // An earlier row of the batch may have inserted this key by now, and some drivers give no counts.
-    if (find.run(batch, row) > 0) {
-      return steps.containsKey(Action.Update) ? outcomeOf(steps.get(Action.Update).run(batch, row)) : Outcome.Taken;
+    if (find.run(batch, row) == 0) {
+      return insert == null ? Outcome.Unmatched : outcomeOf(insert.run(batch, row));
     }
-    return steps.containsKey(Action.Insert) ? outcomeOf(steps.get(Action.Insert).run(batch, row)) : Outcome.Unmatched;
+    if (update == null) {
+      return Outcome.Taken;
+    }
+    // In an upsert, an earlier row of the batch may have inserted this key by now.
+    return insert == null ? Outcome.Skipped : outcomeOf(update.run(batch, row));
   }
 
   /** A count below zero is unknown. */
@@ -131,7 +150,9 @@ final class Loader {
           }
         }
         statement.execute();
-        return statement.getUpdateCount();
+        int count = statement.getUpdateCount();
+        refuseChangedValues();
+        return count;
       } catch (SQLException fault) {
         throw new Refusal(fault, row, null);
       }
@@ -139,7 +160,7 @@ final class Loader {
 
     int[] runAll(Batch batch, int start, int rows) throws SQLException {
       // A procedure may give a result, which a batch cannot take.
-      if (action == Action.Call || batchesChangeValues || maxRows == 1) {
+      if (action == Action.Call || quirks.batchesChangeValues || maxRows == 1) {
         return IntStream.range(start, start + rows).map(row -> run(batch, row)).toArray();
       }
       statement.clearBatch();
@@ -148,11 +169,26 @@ final class Loader {
         statement.addBatch();
       }
       try {
-        return statement.executeBatch();
+        int[] counts = statement.executeBatch();
+        refuseChangedValues();
+        return counts;
       } catch (BatchUpdateException fault) {
         Integer row = failedRow(fault.getUpdateCounts(), rows);
         throw new Refusal(fault, row == null ? null : start + row, null);
       }
+    }
+
+    /** The error has no state, so that it is not taken for one row's: a warning does not tell the row. */
+    private void refuseChangedValues() throws SQLException {
+      if (quirks.fetchesWarnings) {
+        return;
+      }
+      for (SQLWarning warning = statement.getWarnings(); warning != null; warning = warning.getNextWarning()) {
+        if (CHANGED_VALUE.contains(warning.getSQLState())) {
+          throw new SQLException("the database has changed a value to make it fit its column", warning);
+        }
+      }
+      statement.clearWarnings();
     }
 
     private void bind(Batch batch, int row) {

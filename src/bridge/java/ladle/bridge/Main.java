@@ -15,7 +15,7 @@ import java.util.Map;
  * driver prints can garble them. docs/architecture.md describes the frames.
  */
 public final class Main {
-  private static final String PROTOCOL = "2";
+  private static final String PROTOCOL = "3";
   private static final long PATIENCE_MILLIS = 3000;
 
   private Main() {}

@@ -374,7 +374,7 @@ impl Planner<'_> {
     fn sampled_cuts(&mut self, literal_of: fn(&str) -> String) -> Result<Vec<String>> {
         let inner = self.key.inner.clone();
         let outer = self.key.outer.clone();
-        let count = self.session.first_row(&self.select(&format!("COUNT({outer})"), ALL_ROWS))?;
+        let count = self.session.first_row(&self.select(&self.session.count_of(&outer), ALL_ROWS))?;
         let step = text(&count, 0).parse::<usize>().unwrap_or_default().div_ceil(self.wanted).max(1);
         let mut cuts: Vec<String> = Vec::new();
         while cuts.len() + 1 < self.wanted {

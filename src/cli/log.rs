@@ -17,8 +17,24 @@ use crate::data::error::on_one_line;
 const OWN_TARGETS: [&str; 6] = ["ladle", "sqoop.", "tool.", "orm.", "mapreduce.", "hive."];
 
 pub fn start(verbose: bool, progress: Progress) {
+    install(own_targets(verbose), progress);
+}
+
+/// For a command that does many small runs of its own, whose lines would bury its output.
+pub fn start_without_runs(verbose: bool) {
+    let mut targets = own_targets(verbose);
+    if !verbose {
+        targets = targets.with_targets(["ladle::engine", "ladle::connectors"].map(|it| (it, LevelFilter::WARN)));
+    }
+    install(targets, Progress::hidden());
+}
+
+fn own_targets(verbose: bool) -> Targets {
     let level = if verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
-    let targets = Targets::new().with_targets(OWN_TARGETS.map(|target| (target, level)));
+    Targets::new().with_targets(OWN_TARGETS.map(|target| (target, level)))
+}
+
+fn install(targets: Targets, progress: Progress) {
     // A program that embeds Ladle may have a subscriber already, and then it gets the events.
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Lines(progress)).with(targets));
 }

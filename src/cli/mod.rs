@@ -1,5 +1,6 @@
 //! The command line: it reads the arguments, starts the tool that they name, and runs that tool's job in the foreground.
 
+mod check_database;
 mod dry_run;
 mod log;
 mod manual;
@@ -53,6 +54,8 @@ enum Command {
     Sqoop(SqoopTool),
     /// Run any transfer from a JSON spec, including one from a database to another database
     Run(Box<run_spec::RunOptions>),
+    /// Import and export each of a database's types in a scratch table, and print which keep their values
+    CheckDatabase(Box<check_database::CheckOptions>),
     /// Run the daemon on port 16000, to share saved jobs
     Metastore(Box<server::MetastoreOptions>),
     /// Run the daemon
@@ -140,6 +143,7 @@ fn run(
             tool.run(&invocation, &terminal, None)
         }
         Command::Run(options) => options.run(),
+        Command::CheckDatabase(options) => options.run(),
         Command::Shell { script } => {
             shell::run(script.as_deref(), &Http)?;
             true

@@ -30,6 +30,10 @@ fn masked(arguments: &[OsString]) -> Vec<u8> {
         let (flag, value) = match (open_flag.take(), of_a_key.or(split_flag(&word))) {
             (Some(flag), _) => (flag, &*word),
             (None, Some((flag, Some(value)))) => (flag.to_owned(), value),
+            // `check-database` takes its URL without a flag.
+            (None, None) if word.trim_start().to_ascii_lowercase().starts_with("jdbc:") => {
+                ("connect".to_owned(), &*word)
+            }
             (None, flag) => {
                 let may_hold_secret = |flag: &&str| {
                     flag.ends_with("password")
@@ -84,6 +88,7 @@ mod tests {
             String::from_utf8(masked(&arguments)).unwrap().replace('\0', " ")
         };
         assert_eq!(mask("--password -abc --table t -password=é"), "--password xxxx --table t -password=xx ");
+        assert_eq!(mask("check-database jdbc:a://h;pwd=p"), "check-database xxxxxxxxxxxxxxxx ");
         assert_eq!(mask("-Fpassword=a -T password=b -T useConf"), "-Fxxxxxxxxxx -T xxxxxxxxxx -T useConf ");
         assert_eq!(mask("--connect a://u:p@h --connect=a://h?pwd=p"), "--connect xxxxxxxxx --connect=xxxxxxxxxxx ");
         assert_eq!(

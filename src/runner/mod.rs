@@ -3,6 +3,7 @@
 //! A front end takes the job's lease, and gives the runner its [`RunStore`]. [`prepare`] then settles what earlier runs
 //! have left and gives the spec of the next, and [`run`] runs that and moves the checkpoint.
 
+pub mod database_check;
 mod journal_files;
 pub mod password_file;
 mod recovery;

@@ -4,7 +4,7 @@ mod all_tables;
 mod cells;
 mod codegen;
 pub mod command_line;
-mod connection;
+pub mod connection;
 pub mod context;
 mod driver;
 mod escapes;

@@ -1,5 +1,6 @@
 //! Databases through their JDBC drivers.
 
+mod check_database;
 mod child;
 mod daemon;
 mod dialects;

@@ -22,6 +22,7 @@ pub mod stage_table;
 pub mod staged;
 pub mod target;
 pub mod two_phase;
+pub mod type_matrix;
 
 use self::config::TableName;
 pub use self::database::Database;

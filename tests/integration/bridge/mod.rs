@@ -1,11 +1,13 @@
 //! Databases through their JDBC drivers.
 
+mod check_database;
 mod child;
 mod daemon;
 mod dialects;
 mod engines;
 mod in_process;
 mod servers;
+mod vendors;
 
 use std::path::PathBuf;
 

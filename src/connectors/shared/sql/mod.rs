@@ -22,6 +22,7 @@ pub mod stage_table;
 pub mod staged;
 pub mod target;
 pub mod two_phase;
+pub mod type_matrix;
 
 use self::config::TableName;
 pub use self::database::Database;
@@ -72,6 +73,16 @@ pub trait Session {
     fn columns_of(&mut self, table: &Table) -> Result<Vec<Row>>;
     /// SQL for the number or the time that the text `sql` spells. `None` if the database cannot read such text.
     fn text_as_value(&self, sql: &str, text_of: TextOf) -> Option<String>;
+
+    /// The database behind a JDBC driver, as `--dialect` names it.
+    fn dialect_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// SQL that counts `*` or the values of an expression, in 64 bits or more.
+    fn count_of(&self, counted: &str) -> String {
+        format!("COUNT({counted})")
+    }
 
     /// SQL for so many seconds after the epoch, if a literal with an offset will not do.
     fn instant(&self, _seconds: i64) -> Option<String> {

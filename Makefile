@@ -26,7 +26,7 @@ INTEGRATION := $(CARGO) test --locked --test integration --
 CLUSTER := $(INTEGRATION) cluster:: --test-threads 1
 NOT_QUICK = $(shell grep '^[a-z]' tests/not-quick.txt)
 
-.PHONY: demo bridge quick-tools test-tools quick test test-stores test-cluster test-directory test-all lint reference faults fuzz portable \
+.PHONY: demo bridge quick-tools test-tools quick test test-stores test-cluster test-directory test-databases test-all lint reference faults fuzz portable \
   packages test-packages compare bench bench-server bench-merges bench-scaling
 
 demo:
@@ -39,7 +39,7 @@ bridge:
 	src/bridge/java/build "$(TARGET)/$(BRIDGE)"
 
 quick-tools:
-	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) prometheus python3-venv sqlite3 strace tzdata
+	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) pgbouncer prometheus python3-venv sqlite3 strace tzdata
 	@tests/setup/venv tests/requirements.txt >/dev/null
 
 test-tools: quick-tools
@@ -48,6 +48,7 @@ test-tools: quick-tools
 	@for pom in tests/services/hadoop tests/services/hbase-server tests/services/accumulo-server tests/bench/sqoop1 \
 	  tests/integration/bridge src/bridge/java; do tests/setup/jars $$pom/pom.xml >/dev/null || exit; done
 	@tests/setup/jars tests/services/hive-server/pom.xml 4 >/dev/null
+	@tests/setup/jars tests/services/hive-server/pom.xml 4,cluster >/dev/null
 	@tests/setup/jars tests/services/hadoop/pom.xml cluster >/dev/null
 
 quick: quick-tools
@@ -56,6 +57,7 @@ quick: quick-tools
 
 test: test-tools
 	$(CARGO) test --locked --no-fail-fast -- --skip cluster::
+	tests/other-databases main-paths
 	$(CLUSTER)
 
 test-stores: test-tools
@@ -64,6 +66,9 @@ test-stores: test-tools
 test-cluster: test-tools
 	$(CLUSTER) --include-ignored
 
+test-databases: test-tools
+	tests/other-databases $(or $(SERVERS),all)
+
 test-directory: quick-tools
 	@tests/setup/packages $(SAMBA_PACKAGES)
 	$(INTEGRATION) --include-ignored security::active_directory::
@@ -71,6 +76,7 @@ test-directory: quick-tools
 test-all: test-tools
 	@tests/setup/packages $(SAMBA_PACKAGES)
 	$(CARGO) test --locked --no-fail-fast -- --include-ignored --skip cluster:: --skip packages::
+	tests/other-databases all
 	$(CLUSTER) --include-ignored
 
 lint:

@@ -100,8 +100,9 @@ impl Connection {
             product,
             quote,
         };
+        let settings = postgres::session::SPELLINGS.map(|(name, value)| format!("SET {name} = {value}"));
         if connection.is_really(Dialect::Postgres)
-            && let Err(error) = connection.execute(postgres::session::SETTINGS, 0)
+            && let Err(error) = connection.execute(&settings.join("; "), 0)
         {
             // Some of its kin lack these settings.
             debug!("{error}");

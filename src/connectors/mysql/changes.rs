@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use tracing::info;
 
 use super::client::Client;
-use super::server;
 use crate::connectors::shared::sql::changes::{Keyed, count};
 use crate::connectors::shared::sql::sent_rows::SentRows;
 use crate::connectors::shared::sql::{Session, Table, text};
@@ -49,10 +48,6 @@ impl Changes {
 
     fn create_tables(&self, client: &mut Client) -> Result<()> {
         let Self { keyed, table, number, .. } = self;
-        // MySQL 8 keeps temporary tables out of XA transactions while this is on.
-        if server::is_any_on(client, &["xa_detach_on_prepare"])? {
-            client.run("SET xa_detach_on_prepare = OFF")?;
-        }
         // The outer join lets every column be NULL.
         let create = |index: &str| {
             format!(

@@ -29,13 +29,14 @@ use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
 use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text, two_phase};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink, SourceProfile};
-use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::error::{Cause, Error, ErrorKind, Result, quoted};
 use crate::data::losses::{Loss, LossKind};
 use crate::data::presence::Presence;
 use crate::data::schema::{Column, ColumnType};
 use crate::data::target::Target;
 use crate::formats::values::calendar::SECOND;
 
+const NEEDS_A_PRIVILEGE: u16 = 1227;
 const CLOCK_IN_UTC: Loss = Loss::new(
     LossKind::TimeZone,
     "the server cannot take its own offset as a session's zone, so times that it fills in are in UTC. \
@@ -213,6 +214,19 @@ impl MySqlSink {
         TableLoad::boxed(encoder, loading, &environment)
     }
 
+    /// From 8.0.29 on, MySQL keeps them out unless a privileged user turns that off. An update then goes without XA
+    /// rather than without its temporary tables: it is safe to repeat, and row by row it would be far slower.
+    fn allow_temporary_tables_in_xa(&mut self) -> Result<bool> {
+        if !server::is_any_on(&mut self.client, &["xa_detach_on_prepare"])? {
+            return Ok(true);
+        }
+        match self.client.run("SET xa_detach_on_prepare = OFF") {
+            Ok(()) => Ok(true),
+            Err(Error { cause: Some(Cause::Server { number: NEEDS_A_PRIVILEGE, .. }), .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Starts an XA transaction, whose fate can be asked after a crash. `None` where the server has none to offer.
     fn start_xa(&mut self) -> Result<Option<Uuid>> {
         // Older servers roll a prepared transaction back when its connection closes.
@@ -288,7 +302,10 @@ impl Sink for MySqlSink {
         let may_keep_rows =
             storage.engine.is_empty() && Engines::of_schema(&mut self.client, &self.table.schema)?.lack_transactions;
         // Only XA keeps a procedure from rolling back the calls before it.
-        let wants_xa = start.is_journalled || self.mode == LoadMode::Call;
+        let mut wants_xa = start.is_journalled || self.mode == LoadMode::Call;
+        if wants_xa && route.changes.is_some() {
+            wants_xa = self.allow_temporary_tables_in_xa()?;
+        }
         let xa = if wants_xa && storage.has_transactions { self.start_xa()? } else { None };
         if self.environment.options.safeguards.two_phase_commit {
             let lack = "it needs a table with transactions, in MySQL, or in MariaDB 10.5.2 or later";

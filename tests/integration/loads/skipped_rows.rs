@@ -49,13 +49,10 @@ fn a_trigger_that_loses_nothing_stops_nothing() {
 /// As a role to which the policies apply.
 pub fn with_policies(policies: &str) -> Way {
     let database = Database::postgres();
-    let role = format!("limited_{}", database.name());
     database.execute(&format!(
-        "{TABLE} CREATE ROLE {role}; CREATE VIEW v WITH (security_invoker) AS TABLE t; GRANT ALL ON t, v TO {role};
-         ALTER TABLE t ENABLE ROW LEVEL SECURITY; {policies}"
+        "{TABLE} CREATE VIEW v AS TABLE t; ALTER VIEW v OWNER TO ladle; ALTER TABLE t ENABLE ROW LEVEL SECURITY; {policies}"
     ));
-    let login = format!("--connect '{}?options=-c%20role={role}' --username ladle --password ladle", database.url());
-    Way { database, login }
+    Way::of(database)
 }
 
 pub const UPDATES_OF_ONE: &str =

@@ -40,7 +40,7 @@ fn a_scan_of_an_export_changes_no_row_and_ends_at_a_value_that_nothing_allows() 
         workspace.write("in/a", "id,s,more\n1,\\N,x\n2,\\N,y\n");
         let scan = || workspace.export(&database, "--table t --export-dir in --format csv --dry-run --scan -m 1");
         assert_eq!(advised_setting(scan().says("Column s: in 2 rows")), "ladle.accept=null:s,dropped-column:more");
-        workspace.write("in/b", "id,s\n1,2,3\n");
+        workspace.write("in/b", "id,s\n1\n");
         scan().fails_with("in/b, line 2").says("The scan ends there").says("Column s: in 2 rows");
         assert_eq!(database.rows("SELECT count(*) FROM t"), ["0"]);
     }

@@ -98,7 +98,8 @@ impl Site {
             Backend::Postgres => {
                 unpack("postgresql", workspace);
                 let database = Database::postgres();
-                database.execute(&fs::read_to_string(workspace.path("repository.sql")).unwrap());
+                let dump = fs::read_to_string(workspace.path("repository.sql")).unwrap();
+                database.execute(&format!("SET ROLE ladle;\n{dump}"));
                 daemon.configure(&postgres_settings(&database));
                 repository = Some(database);
             }

@@ -266,7 +266,10 @@ impl Engine {
         command.args(words).env_clear().env("PATH", client_path()).env("LC_ALL", "C.UTF-8");
         match self {
             Self::Postgres { .. } => command.env("PGPASSWORD", "ladle").env("PGSSLMODE", "disable"),
-            Self::Mariadb { .. } => &mut command,
+            // Unlike MySQL's default, this lets a test store zero dates.
+            Self::Mariadb { .. } => {
+                command.arg("--init-command=SET sql_mode = 'STRICT_TRANS_TABLES,NO_ENGINE_SUBSTITUTION'")
+            }
             Self::Sqlite { .. } => command.args(["-cmd", ".timeout 60000"]),
         };
         command.arg(database);

@@ -23,7 +23,7 @@ impl<'a> Gate<'a> {
             ));
         } else {
             holder.execute(&format!(
-                "DROP FUNCTION IF EXISTS gate; CREATE FUNCTION gate(id int) RETURNS bool
+                "DROP FUNCTION IF EXISTS gate; CREATE FUNCTION gate(id int) RETURNS bool SQL SECURITY INVOKER
                  RETURN IF(id = {id}, GET_LOCK(DATABASE(), 600) + RELEASE_LOCK(DATABASE()), 0) >= 0;
                  SELECT GET_LOCK(DATABASE(), 600)"
             ));
@@ -35,8 +35,10 @@ impl<'a> Gate<'a> {
     pub fn before_insert(self, table: &str) -> Self {
         let action = if self.database.is_postgres() { "EXECUTE PROCEDURE gate()" } else { "SET @open = gate(NEW.id)" };
         let place = if self.database.is_postgres() { format!("ON {table}") } else { String::new() };
+        // MySQL lets nobody end their own session while it is in another user's trigger.
+        let definer = if self.database.is_postgres() { "" } else { "DEFINER = ladle@'127.0.0.1'" };
         self.database.execute(&format!(
-            "DROP TRIGGER IF EXISTS g {place}; CREATE TRIGGER g BEFORE INSERT ON {table} FOR EACH ROW {action}"
+            "DROP TRIGGER IF EXISTS g {place}; CREATE {definer} TRIGGER g BEFORE INSERT ON {table} FOR EACH ROW {action}"
         ));
         self
     }

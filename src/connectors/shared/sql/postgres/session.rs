@@ -6,8 +6,6 @@ use crate::data::error::{Cause, Result};
 use crate::data::losses::{Loss, LossKind, Losses};
 
 /// A database or a role may set each of these, and they decide how values are spelled and read.
-pub const SETTINGS: &str =
-    "SET extra_float_digits = 3; SET IntervalStyle = postgres; SET bytea_output = hex; SET array_nulls = on";
 pub const SPELLINGS: [(&str, &str); 4] =
     [("extra_float_digits", "3"), ("IntervalStyle", "postgres"), ("bytea_output", "hex"), ("array_nulls", "on")];
 /// A connection sits idle in its transaction while others finish, or while the target is slow.

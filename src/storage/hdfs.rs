@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use bytes::Bytes;
+use hdfs_native::acl::AclEntry;
 use hdfs_native::client::FileStatus;
 use hdfs_native::sync::{Client, FileReader, FileWriter};
 use hdfs_native::{HdfsError, WriteOptions};
@@ -254,6 +255,38 @@ impl FileSystem for Hdfs {
 
     fn unshare(&self, folder: &str) -> Result<()> {
         if self.shared_permission(folder)? == 0 { Ok(()) } else { self.restrict(folder) }
+    }
+
+    fn mode(&self, path: &str) -> Result<Option<u32>> {
+        self.call("look at", path, |client, path| match client.get_file_info(path) {
+            Err(HdfsError::FileNotFound(_)) => Ok(None),
+            status => Ok(Some(status?.permission.into())),
+        })
+    }
+
+    fn set_mode(&self, path: &str, mode: u32) -> Result<()> {
+        self.call("set the permissions of", path, move |client, path| client.set_permission(path, mode))
+    }
+
+    fn admit_only(&self, folder: &str, user: &str) -> Result<bool> {
+        let acl = vec![
+            AclEntry::new("user", "access", "rwx", None),
+            AclEntry::new("user", "access", "r-x", Some(user.to_owned())),
+            AclEntry::new("group", "access", "---", None),
+            AclEntry::new("other", "access", "---", None),
+        ];
+        self.call("set the ACL of", folder, move |client, path| match client.set_acl(path, acl) {
+            Err(HdfsError::RPCError(_, message)) if message.contains("dfs.namenode.acls.enabled") => Ok(false),
+            set => set.map(|()| true),
+        })
+    }
+
+    fn has_trash(&self) -> Result<bool> {
+        // The client has no call for the NameNode's setting. It checks that first, and never moves the trash itself.
+        self.call("look at", ".Trash", |client, trash| match client.trash(trash) {
+            Err(HdfsError::TrashNotEnabled) => Ok(false),
+            kept => kept.map(|_| true),
+        })
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {

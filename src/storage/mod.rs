@@ -11,6 +11,7 @@ mod hdfs_config;
 mod hdfs_login;
 mod kms;
 mod local;
+mod local_rights;
 mod local_sharing;
 mod mounts;
 mod portable;
@@ -91,6 +92,26 @@ pub trait FileSystem: Send + Sync {
     /// Gives a folder in a stage, and those in it, the permissions that a new folder gets elsewhere.
     fn unshare(&self, _folder: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// A path's permission bits. `None` where nothing is there, or the file system has no modes.
+    fn mode(&self, _path: &str) -> Result<Option<u32>> {
+        Ok(None)
+    }
+
+    /// Does nothing where the file system has no modes.
+    fn set_mode(&self, _path: &str, _mode: u32) -> Result<()> {
+        Ok(())
+    }
+
+    /// Replaces a folder's ACL by one that lets in only its owner and, to read, `user`. `false` where there are no ACLs.
+    fn admit_only(&self, _folder: &str, _user: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether the file system's server has its users keep what they delete in `.Trash`.
+    fn has_trash(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// Whether a symbolic link is at the path.

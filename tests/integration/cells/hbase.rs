@@ -79,6 +79,16 @@ fn a_bulk_load_fills_every_region_or_none() {
 }
 
 #[test]
+#[ignore = "run by `make test-stores`"]
+fn hbase_2_0_takes_puts_and_a_bulk_load() {
+    for flags in ["", "--hbase-bulkload"] {
+        let scene = Scene::new(CellStore::hbase_2_0(), AWKWARD);
+        scene.import(&format!("{TO} --hbase-create-table {flags}")).succeeds();
+        assert_eq!(scene.cells(), CELLS, "{flags}");
+    }
+}
+
+#[test]
 fn a_failed_run_says_what_it_wrote_and_keeps_the_mark() {
     let scene = scene("CREATE TABLE t AS SELECT n AS id, nullif(n, 30000) AS k FROM generate_series(1, 30000) n");
     let job = format!(

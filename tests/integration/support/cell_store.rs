@@ -21,6 +21,12 @@ impl CellStore {
         Self { name: "hbase", instance: STORE.0.get(&[]), client: &STORE.1, has_kerberos: false }
     }
 
+    /// As old as that of HDP 3.
+    pub fn hbase_2_0() -> Self {
+        static STORE: (Service, JavaClient) = (Service::new("hbase", 3).with_options(&["2.0"]), JavaClient::new());
+        Self { name: "hbase", instance: STORE.0.get(&[]), client: &STORE.1, has_kerberos: false }
+    }
+
     pub fn hbase_with_kerberos() -> Self {
         static STORE: (Service, JavaClient) = (Service::new("hbase", 3), JavaClient::new());
         let instance = STORE.0.get(&[("KDC", Kdc::shared().folder)]);

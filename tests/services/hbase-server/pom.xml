@@ -6,6 +6,7 @@
   <artifactId>hbase</artifactId>
   <version>1</version>
   <packaging>pom</packaging>
+  <properties><hbase.version>2.6.1</hbase.version></properties>
   <dependencyManagement>
     <dependencies>
       <!-- HBase names ranges for these. -->
@@ -14,6 +15,16 @@
     </dependencies>
   </dependencyManagement>
   <dependencies>
-    <dependency><groupId>org.apache.hbase</groupId><artifactId>hbase-server</artifactId><version>2.6.1</version></dependency>
+    <dependency><groupId>org.apache.hbase</groupId><artifactId>hbase-server</artifactId><version>${hbase.version}</version></dependency>
   </dependencies>
+  <profiles>
+    <profile>
+      <id>2.0</id>
+      <properties><hbase.version>2.0.6</hbase.version></properties>
+      <dependencies>
+        <!-- The one that HBase names cannot resolve a host on Java 14 and later. -->
+        <dependency><groupId>org.apache.zookeeper</groupId><artifactId>zookeeper</artifactId><version>3.5.10</version></dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

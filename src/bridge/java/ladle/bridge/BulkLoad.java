@@ -11,6 +11,7 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hbase.KeyValue;
 import org.apache.hadoop.hbase.TableName;
+import org.apache.hadoop.hbase.client.Admin;
 import org.apache.hadoop.hbase.client.ColumnFamilyDescriptor;
 import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.RegionLocator;
@@ -144,8 +145,26 @@ final class BulkLoad {
   }
 
   void handOver() throws IOException {
-    if (hasFiles) {
+    if (!hasFiles) {
+      return;
+    }
+    if (hasNewLoader()) {
       BulkLoadHFiles.create(settings).bulkLoad(table, staging);
+    } else {
+      handOverByOldLoader();
+    }
+  }
+
+  /** It came with HBase 2.2. */
+  private static boolean hasNewLoader() {
+    return BulkLoad.class.getResource("/org/apache/hadoop/hbase/tool/BulkLoadHFiles.class") != null;
+  }
+
+  @SuppressWarnings("deprecation")
+  private void handOverByOldLoader() throws IOException {
+    try (Admin admin = connection.getAdmin(); Table target = connection.getTable(table);
+        RegionLocator regions = connection.getRegionLocator(table)) {
+      new org.apache.hadoop.hbase.tool.LoadIncrementalHFiles(settings).doBulkLoad(staging, admin, target, regions);
     }
   }
 

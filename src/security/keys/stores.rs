@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ::aws_lc_rs::digest;
 use p12_keystore::{KeyStoreEntry, Pkcs12ImportPolicy};
 use rustls::RootCertStore;
 use rustls::crypto::aws_lc_rs;
@@ -32,6 +33,14 @@ pub fn trusted_certificates(file: Option<&Path>) -> Result<Vec<CertificateDer<'s
         Some(file) => Ok(Store::read(file, &Passwords::default())?.certificates),
         None => Ok(rustls_native_certs::load_native_certs().certs),
     }
+}
+
+/// A JKS store's password only signs it, so Java reads the certificates without one. The library always checks it.
+fn signed_with_no_password(store: &[u8]) -> Vec<u8> {
+    const SALT: &[u8] = b"Mighty Aphrodite";
+    let content = &store[..store.len().saturating_sub(digest::SHA1_OUTPUT_LEN)];
+    let signature = digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, &[SALT, content].concat());
+    [content, signature.as_ref()].concat()
 }
 
 impl Store {
@@ -98,6 +107,7 @@ impl Store {
     }
 
     fn from_jks(bytes: &[u8], passwords: &Passwords) -> Result<Self, String> {
+        let bytes = if passwords.store.is_empty() { &signed_with_no_password(bytes) } else { bytes };
         let mut store = jks::KeyStore::new();
         store
             .load(bytes, passwords.store.as_bytes())

@@ -13,7 +13,7 @@ use crate::data::control::Control;
 use crate::data::error::{Error, Result, on_one_line};
 
 /// Thrift's own limit.
-const MAX_REPLY_BYTES: usize = 100 << 20;
+pub const MAX_REPLY_BYTES: usize = 100 << 20;
 const START: u8 = 1;
 const OK: u8 = 2;
 const COMPLETE: u8 = 5;
@@ -118,12 +118,17 @@ impl Channel {
             room = room.checked_sub(count)?;
             self.take(count).map_err(|error| fault = Some(error)).ok()
         });
-        match reply.ok_or_else(|| {
+        result_of(reply.ok_or_else(|| {
             fault.unwrap_or_else(|| self.socket.garbled("what is no reply of Thrift's, or one of over 100 MiB"))
-        })? {
-            Ok(reply) => Ok(Some(reply)),
-            Err(exception) if exception.number(2) == UNKNOWN_METHOD => Ok(None),
-            Err(exception) => Err(Error::database(on_one_line(exception.text(1)))),
-        }
+        })?)
+    }
+}
+
+/// Turns an exception of Thrift's own into an error, or into `None` where the server lacks the method.
+pub fn result_of(reply: Result<Struct, Struct>) -> Result<Option<Struct>> {
+    match reply {
+        Ok(reply) => Ok(Some(reply)),
+        Err(exception) if exception.number(2) == UNKNOWN_METHOD => Ok(None),
+        Err(exception) => Err(Error::database(on_one_line(exception.text(1)))),
     }
 }

@@ -64,8 +64,8 @@ impl TablesCheckpoint {
         files.make_folder(folder)?;
         let new = NewCheckpoint::new(checkpoint, self.source, false).after(&self.start, files, Some(folder))?;
         let stage = &mut record.stage;
-        // The last rename is no file's, and decides the commit.
-        let file_count = stage.publish.len().saturating_sub(1);
+        // Where there are renames, the last is no file's, and decides the commit.
+        let file_count = stage.publish.len().saturating_sub(files.has_renames().into());
         let data_file = stage.publish[..file_count].iter().find_map(|moved| moved.to.strip_prefix(&join(folder, "")));
         let data_file = data_file.map(|path| DataFile { path: path.to_owned(), length: None });
         let Some(name) = new.stage(files, &stage.new_files(), data_file)? else { return Ok(()) };

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoints;
-use super::{sink, source};
+use super::{publication, sink, source};
 use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig};
 use crate::connectors::hosts_of;
 use crate::connectors::shared::folders::parts::COLUMNAR_WRITER_MIB;
@@ -106,7 +106,7 @@ pub struct HiveWriteOptions {
     pub line_break_replacement: Option<String>,
     /// The default is the table's own codec, or else that of its format.
     pub compression: Option<Compression>,
-    /// The folder in which rows are staged for a HiveServer2. The default is the user's home.
+    /// The folder in which rows are staged for a HiveServer2. The default is the user's home, or `/tmp` if that is closed to Hive.
     pub staging: Option<String>,
 }
 
@@ -309,7 +309,7 @@ impl SinkConfig for HiveSinkSpec {
     }
 
     fn recover(&self, unfinished: &UnfinishedLoad, options: &RunOptions, context: &RunContext) -> Result<Recovered> {
-        sink::recover(self, unfinished, options, context)
+        publication::recover(self, unfinished, options, context)
     }
 
     fn distributed(&self) -> Option<&dyn DistributedSink> {

@@ -49,7 +49,7 @@ fn stanza_of(spec: &HiveSinkSpec) -> Result<String> {
     ))
 }
 
-fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
+pub fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
     let mapped = spec.options.new_table.column_types.iter().find(|(name, _)| name.eq_ignore_ascii_case(&column.name));
     let kind = match mapped {
         Some((_, declared)) => HiveType::parse(declared).ok_or_else(|| {

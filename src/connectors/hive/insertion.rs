@@ -8,14 +8,15 @@ use super::definition::{self, MADE_BY, column_list, literal, quoted_name, table_
 use super::publish::RecoveryRecord;
 use super::rows::Key;
 use super::server::Session;
+use super::staging;
 use crate::connectors::Recovered;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::data::control::Totals;
-use crate::data::error::{ErrorKind, Result};
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::hive::HiveColumn;
 use crate::storage::{FileSystem, join};
 
-/// Marker folders in the staging folder, which record HiveServer2's answer for recovery.
+/// Markers in the staging folder, which record HiveServer2's answer for recovery.
 const INSERTED: &str = "inserted";
 const REFUSED: &str = "refused";
 
@@ -62,14 +63,20 @@ impl Insertion {
         access: &Access,
         files: &Arc<dyn FileSystem>,
         record: &RecoveryRecord,
+        has_rows: bool,
     ) -> Result<Session> {
         let mut session = Session::open(&self.server, access)?;
-        let location = literal(&files.url(&record.stage.new_files()));
+        let reader = session.file_user(access)?;
+        let location = files.url(&staging::open_to(&reader, files.as_ref(), &record.stage, access)?);
         session.execute(&format!(
-            "CREATE TEMPORARY EXTERNAL TABLE {} ({}) STORED AS ORC LOCATION {location}",
+            "CREATE TEMPORARY EXTERNAL TABLE {} ({}) STORED AS ORC LOCATION {}",
             stage_name(spec),
-            column_list(&self.staged)
+            column_list(&self.staged),
+            literal(&location)
         ))?;
+        if has_rows && location.starts_with("file:") {
+            check_rows_are_seen(&mut session, spec, &location)?;
+        }
         session.ignore_stop();
         Ok(session)
     }
@@ -101,7 +108,7 @@ impl Insertion {
             Err(_) => return outcome,
         };
         // Without this note, recovery only says that it cannot tell.
-        let _ = files.make_folder(&join(&record.stage.folder, answer));
+        let _ = files.write(&join(&record.stage.folder, answer), b"");
         outcome
     }
 
@@ -124,6 +131,15 @@ impl Insertion {
             _ => Recovered::Unknown("HiveServer2's answer to the INSERT was lost".to_owned()),
         })
     }
+}
+
+/// On another machine, Hive makes the folder anew on its own disk, and takes it for a table without rows.
+fn check_rows_are_seen(session: &mut Session, spec: &HiveSinkSpec, location: &str) -> Result<()> {
+    if session.first_text(&format!("SELECT 'row' FROM {} LIMIT 1", stage_name(spec)))?.is_some() {
+        return Ok(());
+    }
+    let refusal = format!("HiveServer2 does not see the rows in {}", location.escape_debug());
+    Err(Error::invalid(refusal).hint("Give a {target.staging} that Hive can read, such as one in HDFS"))
 }
 
 fn execute_all(session: &mut Session, statements: &[String]) -> Result<()> {

@@ -166,6 +166,13 @@ impl Metastore {
         self.try_forms(&[(method, arguments)], None).map(Option::unwrap_or_default)
     }
 
+    /// One of the Metastore's own settings, which a client's `hive-site.xml` need not have. `None` where it is empty.
+    pub fn setting(&mut self, key: &str) -> Result<Option<String>> {
+        // A service that only stands in for a Metastore may lack the call, or keep its settings to itself.
+        let reply = self.channel.call("get_config_value", &Struct::new().with(1, key).with(2, ""))?.unwrap_or_default();
+        Ok(Some(reply.text(0).trim().to_owned()).filter(|value| !value.is_empty()))
+    }
+
     pub fn database_location(&mut self, name: &str) -> Result<String> {
         let found = self.try_forms(&[("get_database", Struct::new().with(1, name))], Some(1))?;
         let missing = || Error::invalid(format!("Hive has no database {}. Create it first", quoted(name)));
@@ -235,10 +242,19 @@ impl Metastore {
         Ok(reply.list(0).iter().map(|name| name.text().to_owned()).collect())
     }
 
+    fn partitions_to_read_at_once(&mut self, wanted: usize) -> Result<usize> {
+        if wanted < 2 {
+            return Ok(1);
+        }
+        // It is -1 where there is no limit.
+        let limit = self.setting("hive.metastore.limit.partition.request")?.and_then(|text| text.parse::<usize>().ok());
+        Ok(limit.unwrap_or(PARTITIONS_AT_ONCE).clamp(1, PARTITIONS_AT_ONCE))
+    }
+
     /// The named partitions that exist.
     pub fn partitions(&mut self, name: &HiveTable, names: &[String]) -> Result<Vec<Partition>> {
         let mut found = Vec::new();
-        for names in names.chunks(PARTITIONS_AT_ONCE) {
+        for names in names.chunks(self.partitions_to_read_at_once(names.len())?) {
             let reply = self.call("get_partitions_by_names", about(name).with(3, names))?;
             found.extend(reply.list(0).iter().map(Value::as_struct).cloned().map(Partition));
         }

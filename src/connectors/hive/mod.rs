@@ -9,16 +9,20 @@ mod digest;
 mod insertion;
 mod metastore;
 mod partition_writer;
+mod publication;
 mod publish;
 mod rows;
 mod sasl;
 mod server;
 mod sink;
 mod source;
+mod staging;
 mod stanza;
 mod table;
 mod thrift;
+mod trash;
 mod unfinished;
+mod warehouse;
 
 pub use server::server_spec;
 

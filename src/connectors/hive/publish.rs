@@ -14,16 +14,19 @@ use super::config::{Creation, HiveSinkSpec};
 use super::definition::MADE_BY;
 use super::metastore::Metastore;
 use super::table::{Definition, Partition, Properties, Table};
+use super::trash;
 use super::unfinished::{check_is_unchanged, has_unfinished_load, replaced};
+use super::warehouse::PURGES;
 use crate::connectors::shared::folders::lock;
 use crate::connectors::shared::folders::markers::{self, Kind, Lease};
 use crate::connectors::shared::folders::overtaking::overtaken;
-use crate::connectors::shared::folders::stage::{Move, Stage};
+use crate::connectors::shared::folders::stage::{Identity, Move, Stage};
 use crate::data::error::{Error, Result};
 use crate::storage::{self, FileSystem, join, split_last};
 
 /// A folder in the stage, which tells recovery that the Metastore may have been changed.
 const HAS_BEGUN: &str = "begun";
+const CLOCK: &str = "clock";
 const IS_EXACT: &str = "COLUMN_STATS_ACCURATE";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,7 +97,7 @@ impl Publisher<'_> {
             return Ok(None);
         }
         let Ok(folder) = self.folder(table.location()) else { return Ok(None) };
-        if !self.files.exists(&folder)? {
+        if self.files.has_renames() && !self.files.exists(&folder)? {
             return Ok(None);
         }
         let folder = join(&folder, record.run_tag());
@@ -124,9 +127,10 @@ impl Publisher<'_> {
             return Ok(());
         }
         // The file system's clock may differ from this machine's.
-        let clock = join(&record.stage.folder, "clock");
-        self.files.write(&clock, b"")?;
-        let now_ms = self.files.status(&clock)?.map_or(0, |entry| entry.changed_ms);
+        self.files.write(&join(&record.stage.folder, CLOCK), b"")?;
+        // S3 may round a file's time otherwise in a listing, and that is where the other times come from.
+        let staged = self.files.list(&record.stage.folder)?;
+        let now_ms = staged.iter().find(|entry| entry.name == CLOCK).map_or(0, |entry| entry.changed_ms);
         let meanwhile = now_ms - began.elapsed().as_millis() as i64..=now_ms;
         for folder in folders {
             let entries = self.files.list(folder)?;
@@ -156,6 +160,16 @@ impl Publisher<'_> {
         Ok(())
     }
 
+    /// Apache's Hive 3 does not know `external.table.purge`, and the next table would take the old files for its own.
+    fn files_that_a_drop_may_leave(&self, metastore: &mut Metastore, table: &Table) -> Result<Vec<String>> {
+        let Ok(folder) = self.folder(table.location()) else { return Ok(Vec::new()) };
+        if !table.storage().is_on(PURGES) || metastore.is_hive_4()? || !self.files.exists(&folder)? {
+            return Ok(Vec::new());
+        }
+        let entries = self.files.list(&folder)?;
+        Ok(entries.iter().filter(|entry| !entry.is_hidden()).map(|entry| join(&folder, &entry.name)).collect())
+    }
+
     /// Creates the table, unless this run has already created it.
     fn create_table(&self, metastore: &mut Metastore, definition: &Definition, record: &RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
@@ -168,7 +182,9 @@ impl Publisher<'_> {
             }
             let lock = self.lock(&found, record)?;
             self.remove_stage_of_maker(&found, record)?;
+            let to_purge = self.files_that_a_drop_may_leave(metastore, &found)?;
             metastore.drop_table(name, true)?;
+            storage::side_by_side(&to_purge, |path| self.files.remove(path))?;
             if let Some(lock) = lock {
                 lock.release()?;
             }
@@ -263,13 +279,19 @@ impl Publisher<'_> {
             let old = if self.spec.overwrite { self.files.list(&folder)? } else { Vec::new() };
             for entry in old.iter().filter(|entry| !entry.is_hidden() && !files.contains(&entry.name)) {
                 let in_stage = join(&stage.folder, &stage.retire.len().to_string());
-                stage.retire.push(Move::new(join(&folder, &entry.name), in_stage));
+                stage.retire.push(Move {
+                    from: join(&folder, &entry.name),
+                    to: in_stage,
+                    identity: Identity::of(entry),
+                });
             }
             let new = stage.new_files();
             stage.publish.extend(files.iter().map(|name| Move::new(join(&new, name), join(&folder, name))));
         }
-        // The last rename decides, and a run may have no file to move.
-        stage.publish.push(Move::new(stage.new_files(), join(&stage.folder, "published")));
+        if self.files.has_renames() {
+            // The last rename decides, and a run may have no file to move.
+            stage.publish.push(Move::new(stage.new_files(), join(&stage.folder, "published")));
+        }
         Ok(())
     }
 
@@ -329,11 +351,12 @@ impl Publisher<'_> {
         Ok(())
     }
 
-    /// Removes the run's tags, and gives Hive's planner its estimates. Safe to repeat.
+    /// Moves old files to the trash, removes the run's tags, and gives Hive's planner its estimates. Safe to repeat.
     pub fn conclude(&self, record: &RecoveryRecord) -> Result<()> {
         let name = &self.spec.table;
         let metastore = &mut Metastore::connect(self.access)?;
         let Some(table) = metastore.table(name)? else { return Ok(()) };
+        trash::keep_replaced(self.files.as_ref(), &record.stage, &table, self.access)?;
         let loaded = |values: &[String]| record.partitions.iter().find(|loaded| loaded.values == values);
         let untagged = |mut properties: Properties| {
             if record.has_made(&properties) {

@@ -8,10 +8,11 @@ use arrow_select::take::take_arrays;
 use tracing::info;
 
 use super::config::HiveSinkSpec;
+use super::definition::{column_list, hive_column, table_name};
 use super::table::DEFAULT_PARTITION;
 use crate::connectors::Environment;
 use crate::data::batch::Batch;
-use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::error::{Error, ErrorKind, Result, on_one_line, quoted};
 use crate::data::hint::Hint;
 use crate::data::java::field_name;
 use crate::data::losses::{Loss, LossKind};
@@ -195,6 +196,25 @@ impl Matcher<'_> {
         Ok(text)
     }
 
+    /// Names the columns that the source has gained, with the statement that adds them to the table.
+    fn check_has_no_new_columns(&self, columns: &[HiveColumn], has_partitions: bool) -> Result<()> {
+        let new: Vec<_> = self.source.iter().filter(|own| !columns.iter().any(|hives| is_for(own, hives))).collect();
+        // Otherwise the names differ anyway, and say nothing of which column is new.
+        if new.len() + columns.len() != self.source.len() {
+            return Ok(());
+        }
+        let added = new.iter().map(|column| hive_column(self.spec, column)).collect::<Result<Vec<_>>>()?;
+        let cascade = if has_partitions { " CASCADE" } else { "" };
+        let statement = format!("ALTER TABLE {} ADD COLUMNS ({}){cascade}", table_name(self.spec), column_list(&added));
+        let (noun, pronoun) = if new.len() == 1 { ("column", "it") } else { ("columns", "them") };
+        let error = Error::invalid(format!("it lacks the source's new {noun} {}", names(&added)));
+        let error = error.and(format_args!("To add {pronoun}, run this in Hive: {}", on_one_line(&statement)));
+        if self.source.iter().zip(columns).all(|(own, hives)| is_for(own, hives)) {
+            return Err(error.hint("Or choose the others with {columns}"));
+        }
+        Err(error.hint("Then give {columns} in the table's order, which has new columns last"))
+    }
+
     /// Hive goes by the table's delimiters and by the fields' places, whatever the files were written with.
     pub fn as_sqoop_text(
         &self,
@@ -217,17 +237,21 @@ impl Matcher<'_> {
         }
         if delimiter != text.field_delimiter {
             let error = Error::invalid(format!(
-                "its fields end with {delimiter:?}, and the run's with {:?}",
-                text.field_delimiter
+                "its fields end with {}, and the run's with {}",
+                quoted(delimiter.to_string()),
+                quoted(text.field_delimiter.to_string())
             ));
             return Err(error.with_hint(Hint::with_value("Give {target.sqoop_text.field_delimiter=}", delimiter)));
         }
         if escape != text.escape {
             let shown =
-                |escape: Option<char>| escape.map_or_else(|| "nothing".to_owned(), |escape| format!("{escape:?}"));
+                |escape: Option<char>| escape.map_or_else(|| "nothing".to_owned(), |escape| quoted(escape.to_string()));
             let error =
                 Error::invalid(format!("it is escaped by {}, and the run by {}", shown(escape), shown(text.escape)));
             return Err(error.hint("Make {target.sqoop_text.escape} the same"));
+        }
+        if source.len() > columns.len() {
+            self.check_has_no_new_columns(columns, !keys.is_empty())?;
         }
         if source.len() > columns.len() || source.iter().enumerate().any(is_misplaced) {
             let error =

@@ -1,5 +1,6 @@
 //! Loads a table. Rows are staged in its own format, and then renamed into it or inserted by a HiveServer2.
 
+use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -12,24 +13,24 @@ use super::config::{Creation, HiveSinkSpec};
 use super::insertion::Insertion;
 use super::metastore::{Metastore, check_rcfile_times};
 use super::partition_writer::{PartitionWriter, Written};
-use super::publish::{Loaded, Publisher, RecoveryRecord};
+use super::publication::{Publication, with_usual_server};
+use super::publish::{Loaded, RecoveryRecord};
 use super::rows::{Key, Matcher, Rows};
-use super::server::{Session, USUAL_URL, server_spec};
-use super::table::Table;
+use super::server::Session;
+use super::table::{Definition, Table};
 use super::unfinished::{UNRECORDED, wait_for_loads};
-use super::{definition, needs_a_server};
+use super::warehouse::Warehouse;
+use super::{definition, needs_a_server, staging};
 use crate::connectors::shared::folders::attempts;
-use crate::connectors::shared::folders::markers::{Kind, Lease};
 use crate::connectors::shared::folders::parts::Parts;
-use crate::connectors::shared::folders::staged_run::{StagedRun, remove_leftovers, settle_own};
+use crate::connectors::shared::folders::staged_run::StagedRun;
 use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::{
-    Attempt, Description, DistributedLoad, DistributedSink, Environment, Load, LoadStart, ReadPlan, Receipt, Recovered,
-    RunContext, RunOptions, Sink, SourceProfile, UnfinishedLoad, Writer,
+    Attempt, Description, DistributedLoad, DistributedSink, Environment, Load, LoadStart, ReadPlan, Receipt, Sink,
+    SourceProfile, Writer,
 };
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
-use crate::data::journal::Phase;
 use crate::data::schema::Column;
 use crate::data::table_checkpoint::TableCheckpoint;
 use crate::data::target::Target;
@@ -37,19 +38,10 @@ use crate::formats::hive::types::HiveTypes;
 use crate::formats::hive::{Container, HiveFiles, Storage};
 use crate::formats::options::{FileFormat, FileNaming, WriteOptions};
 use crate::formats::{self, Encoding};
-use crate::storage::{self, FileSystem};
+use crate::storage;
 
-/// The settings with the HiveServer2 of `hive-site.xml`, if the run names none and `is_needed`.
-fn with_usual_server(spec: &HiveSinkSpec, access: &mut Access, is_needed: bool) -> HiveSinkSpec {
-    let mut spec = spec.clone();
-    if is_needed
-        && spec.server.is_none()
-        && let Some(url) = access.setting(&[USUAL_URL])
-    {
-        spec.server = Some(server_spec(&url, [], &mut access.context.secrets));
-    }
-    spec
-}
+/// An object store publishes a file by copying it, in one request that must end in time and may carry at most 5 GiB.
+const MAX_COPIED_BYTES: Option<NonZeroU64> = NonZeroU64::new(512 << 20);
 
 impl DistributedSink for HiveSinkSpec {
     fn connect_task(
@@ -63,7 +55,8 @@ impl DistributedSink for HiveSinkSpec {
         Ok(Box::new(HiveSink {
             spec,
             table: Some(table),
-            database_location: place,
+            warehouse: None,
+            place: Some(place),
             attempt_folder: Some(attempts::folder_of(&stage, attempt)),
             access: Access::new(&environment.options.hadoop, &environment.context)?,
             environment: environment.clone(),
@@ -75,8 +68,9 @@ impl DistributedSink for HiveSinkSpec {
 pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
     let mut access = Access::new(&environment.options.hadoop, &environment.context)?;
     let mut metastore = Metastore::connect(&access)?;
-    let database_location = metastore.database_location(&spec.table.database)?;
     let name = &spec.table;
+    // A missing database has its own message.
+    metastore.database_location(&name.database)?;
     let mut find = || metastore.table_to_load(name, &access);
     let found = if spec.options.creation == Creation::Replace { find()? } else { wait_for_loads(name, &access, find)? };
     let table = match (found, spec.options.creation) {
@@ -92,16 +86,20 @@ pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn
     };
     let reason = table.as_ref().and_then(Table::needs_hive_to_write);
     let spec = with_usual_server(spec, &mut access, reason.is_some());
+    let warehouse = if table.is_none() { Some(Warehouse::ask(&mut metastore, &name.database)?) } else { None };
+    let mut place = None;
     if let Some(server) = &spec.server {
-        // A wrong login is to fail the run before any row is read.
-        Session::open(server, &access)?;
+        // This also has a wrong login fail the run before any row is read.
+        let reader = Session::open(server, &access)?.file_user(&access)?;
+        place = Some(staging::place(spec.options.staging.as_deref(), table.as_ref(), &reader, &access)?);
     } else if let Some(reason) = reason {
         return Err(needs_a_server(reason).within(name));
     }
     Ok(Box::new(HiveSink {
         spec,
         table,
-        database_location,
+        warehouse,
+        place,
         attempt_folder: None,
         access,
         environment: environment.clone(),
@@ -111,56 +109,20 @@ pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn
 
 /// Makes the table for these columns, with no rows.
 pub fn create(spec: &HiveSinkSpec, columns: &[Column], access: &Access) -> Result<()> {
-    let definition = definition::of(spec, columns, access)?;
+    let mut definition = definition::of(spec, columns, access)?;
     let mut metastore = Metastore::connect(access)?;
-    match (metastore.table(&spec.table)?, &spec.server) {
-        (Some(_), _) if spec.options.creation == Creation::Always => {
-            Err(Error::invalid(format!("{} already exists", spec.table)))
+    if metastore.table(&spec.table)?.is_some() {
+        if spec.options.creation == Creation::Always {
+            return Err(Error::invalid(format!("{} already exists", spec.table)));
         }
-        (Some(_), _) => {
-            info!("{} exists, and stays as it is.", spec.table);
-            Ok(())
-        }
-        (None, Some(server)) => Session::open(server, access)?.execute(&definition::statement(spec, &definition)?),
-        (None, None) => metastore.create_table(Table::new(&spec.table, &definition, &access.hadoop.user)),
+        info!("{} exists, and stays as it is.", spec.table);
+        return Ok(());
     }
-}
-
-pub fn recover(
-    sink: &HiveSinkSpec,
-    unfinished: &UnfinishedLoad,
-    options: &RunOptions,
-    context: &RunContext,
-) -> Result<Recovered> {
-    let record: RecoveryRecord = unfinished.record()?;
-    let mut access = Access::new(&options.hadoop, context)?;
-    let sink = with_usual_server(sink, &mut access, record.is_by_server);
-    let (files, _) = storage::connect(&record.place, &options.hadoop, context)?;
-    let mut publication = Publication { spec: sink, access, files, record, lock: None };
-    let recovered = match unfinished.phase {
-        Phase::Writing => Recovered::RolledBack,
-        Phase::Committing => publication.finish_or_undo(unfinished)?,
-        Phase::Committed => Recovered::Committed(unfinished.totals),
-    };
-    match recovered {
-        Recovered::Committed(_) => {
-            (unfinished.settle)(Phase::Committed)?;
-            publication.tidy_metastore(true)?;
-        }
-        Recovered::RolledBack => {
-            (unfinished.settle)(Phase::Writing)?;
-            publication.lock = publication.publisher().lock_for_recovery(&publication.record)?;
-            publication.tidy_metastore(false)?;
-        }
-        // The user is told to check the table. With the run's tag on it, other runs would wait for ever.
-        Recovered::Unknown(_) if publication.record.definition.is_some() => publication.tidy_metastore(true)?,
-        Recovered::Unknown(_) => {}
+    Warehouse::ask(&mut metastore, &spec.table.database)?.fit(&mut definition, spec)?;
+    match &spec.server {
+        Some(server) => Session::open(server, access)?.execute(&definition::statement(spec, &definition)?),
+        None => metastore.create_table(Table::new(&spec.table, &definition, &access.hadoop.user)),
     }
-    remove_leftovers(&publication.files, &publication.record.stage, false)?;
-    if let Some(lock) = publication.lock {
-        lock.release()?;
-    }
-    Ok(recovered)
 }
 
 /// All that a task needs, since it has no way into the Metastore.
@@ -176,7 +138,10 @@ struct HiveSink {
     spec: HiveSinkSpec,
     /// The existing table. `None` if the run creates the table.
     table: Option<Table>,
-    database_location: String,
+    /// Set if the run creates the table.
+    warehouse: Option<Warehouse>,
+    /// The folder for the stage, where that does not follow from the table: for a HiveServer2, and in a task.
+    place: Option<String>,
     /// In a task on YARN: the folder in which this attempt stages its files.
     attempt_folder: Option<String>,
     access: Access,
@@ -185,9 +150,41 @@ struct HiveSink {
 }
 
 impl HiveSink {
+    /// The table that the run is to create, if any.
+    fn definition(&self, source: &[Column]) -> Result<Option<Definition>> {
+        let Some(warehouse) = &self.warehouse else { return Ok(None) };
+        let mut definition = definition::of(&self.spec, source, &self.access)?;
+        if self.spec.server.is_none()
+            && let Some(reason) = Table::new(&self.spec.table, &definition, "").needs_hive_to_write()
+        {
+            return Err(needs_a_server(reason));
+        }
+        warehouse.fit(&mut definition, &self.spec)?;
+        Ok(Some(definition))
+    }
+
+    /// The folder for the stage, which must be on the table's file system, and in its encryption zone.
+    fn place<'a>(&'a self, table: &'a Table, definition: Option<&'a Definition>) -> &'a str {
+        if let Some(place) = &self.place {
+            return place;
+        }
+        let Some((warehouse, new)) = self.warehouse.as_ref().zip(definition) else { return table.location() };
+        let database = warehouse.folder_for(new);
+        let Some(location) = &new.location else { return database };
+        if self.spec.options.creation != Creation::Replace {
+            return location;
+        }
+        // Dropping the old table may remove its folder.
+        let file_system = |url: &str| self.access.full_url(url).split('/').take(3).collect::<String>();
+        if file_system(location) == file_system(database) {
+            return database;
+        }
+        storage::split_last(location).map_or(location, |(above, _)| above)
+    }
+
     fn plan(&self, source: &[Column]) -> Result<HiveLoad> {
         let Self { spec, access, environment, .. } = self;
-        let definition = if self.table.is_none() { Some(definition::of(spec, source, access)?) } else { None };
+        let definition = self.definition(source)?;
         let table =
             self.table.clone().unwrap_or_else(|| Table::new(&spec.table, &definition.clone().unwrap_or_default(), ""));
         if self.table.is_some() && !spec.options.new_table.column_types.is_empty() {
@@ -242,31 +239,15 @@ impl HiveSink {
                 by_name(&storage, &columns, keys)?
             }
         };
-        // A stage must be on the table's file system, and in its encryption zone.
-        let place = if self.attempt_folder.is_some() {
-            &self.database_location
-        } else if insertion.is_some() {
-            spec.options.staging.as_deref().unwrap_or(".")
-        } else if let Some(new) = &definition {
-            match &new.location {
-                // Dropping the old table may remove its folder.
-                Some(location) if spec.options.creation != Creation::Replace => location,
-                _ => &self.database_location,
-            }
-        } else {
-            table.location()
-        };
-        let (files, path) = storage::connect(place, &access.hadoop, &access.context)?;
+        let (files, path) = storage::connect(self.place(&table, definition.as_ref()), &access.hadoop, &access.context)?;
         if !files.has_renames() {
-            let refusal =
-                format!("Ladle cannot load a table through {}, which has no renames", files.url(&path).escape_debug());
-            return Err(Error::invalid(refusal).hint("Give {target.url}, with a {target.staging} in HDFS"));
+            file_options.max_file_bytes = MAX_COPIED_BYTES;
         }
         // A new table has no folder to lock yet, and Hive itself locks for a HiveServer2.
         let stages_in_the_table = definition.is_none() && insertion.is_none() && self.attempt_folder.is_none();
         let folder = if stages_in_the_table { &path } else { files.nearest_existing(&path)? };
         let run = StagedRun::inside(&files, folder);
-        let stage = run.stage.clone();
+        let stage = if insertion.is_some() { staging::stage_in(folder) } else { run.stage.clone() };
         let parts =
             Parts::new(stage.new_files(), &file_options, &files, encoding).of_source(&[], &environment.context.control);
         let mut partitions = Vec::new();
@@ -310,10 +291,11 @@ impl Sink for HiveSink {
     }
 
     fn data_folder(&self) -> Option<String> {
-        let named = self.load.as_ref()?.table.location();
+        let load = self.load.as_ref()?;
+        let named = load.table.location();
         if named.is_empty() {
-            // This is where the Metastore puts a new table that names no location.
-            return Some(self.access.full_url(&storage::join(&self.database_location, &self.spec.table.name)));
+            let database = self.warehouse.as_ref()?.folder_for(load.publication.record.definition.as_ref()?);
+            return Some(self.access.full_url(&storage::join(database, &self.spec.table.name)));
         }
         Some(self.access.full_url(named))
     }
@@ -362,89 +344,6 @@ impl Load for HiveAttempt {
     }
 }
 
-/// The part of a load that recovery can rebuild from the journal.
-struct Publication {
-    spec: HiveSinkSpec,
-    access: Access,
-    files: Arc<dyn FileSystem>,
-    record: RecoveryRecord,
-    /// The lock of a table that the run has created, or that its recovery changes.
-    lock: Option<Lease>,
-}
-
-impl Publication {
-    fn publisher(&self) -> Publisher<'_> {
-        Publisher { spec: &self.spec, access: &self.access, files: &self.files }
-    }
-
-    fn prepare(&mut self, existing: Option<&Table>, checkpoint: Option<&TablesCheckpoint>) -> Result<()> {
-        let Self { spec, access, files, record, lock } = self;
-        *lock = Publisher { spec, access, files }.prepare(record, existing, checkpoint)?;
-        Ok(())
-    }
-
-    /// A dropped table cannot be brought back, so that is left to the commit, and recovery goes forward from it.
-    fn replaces_the_table(&self) -> bool {
-        self.spec.options.creation == Creation::Replace
-    }
-
-    fn publish(&mut self) -> Result<()> {
-        if self.replaces_the_table() {
-            self.prepare(None, None)?;
-            self.record.stage.undo(self.files.as_ref())?;
-        }
-        if let Some(lock) = &self.lock
-            && !lock.is_kept()?
-        {
-            let reason = format!("the lock on {} is lost: another run has taken this one for dead", self.spec.table);
-            return Err(Error::storage(reason).transient());
-        }
-        self.record.stage.commit(self.files.as_ref())
-    }
-
-    fn finish_or_undo(&mut self, unfinished: &UnfinishedLoad) -> Result<Recovered> {
-        let Self { files, record, .. } = &*self;
-        let removed = || Recovered::Unknown(format!("{} has been removed", files.url(&record.stage.folder)));
-        if record.is_recorded {
-            return Ok(match settle_own(files, &record.stage, &self.access.context.control)? {
-                Some(Kind::Committed) => Recovered::Committed(unfinished.totals),
-                Some(_) => Recovered::RolledBack,
-                None => removed(),
-            });
-        } else if !files.exists(&record.stage.folder)? {
-            return Ok(removed());
-        } else if record.is_by_server {
-            return Insertion::outcome(files, record, unfinished.totals);
-        } else if !files.exists(&record.stage.new_files())? {
-            return Ok(Recovered::Committed(unfinished.totals));
-        }
-        let is_old = |table: Table| !record.has_made(&table.properties());
-        if self.replaces_the_table() && !Metastore::connect(&self.access)?.table(&self.spec.table)?.is_some_and(is_old)
-        {
-            return self.publish().map(|()| Recovered::Committed(unfinished.totals));
-        }
-        record.stage.undo(files.as_ref()).map(|()| Recovered::RolledBack)
-    }
-
-    fn tidy_metastore(&self, is_committed: bool) -> Result<()> {
-        let Self { spec, files, record, .. } = self;
-        let publisher = Publisher { spec, access: &self.access.unstoppable(), files };
-        match &spec.server {
-            Some(server) if record.is_by_server => {
-                if record.definition.is_some()
-                    && let Some(table) = Metastore::connect(publisher.access)?.table(&spec.table)?
-                    && record.has_made(&table.properties())
-                {
-                    Insertion::settle(server, spec, publisher.access, is_committed)?;
-                }
-            }
-            _ if is_committed => publisher.conclude(record)?,
-            _ => publisher.take_back(record)?,
-        }
-        Ok(())
-    }
-}
-
 struct HiveLoad {
     publication: Publication,
     /// Set where the run stages in the table's own folder, and takes that folder's lock.
@@ -467,7 +366,12 @@ impl HiveLoad {
             self.publication.files.make_folder(run.stage.parent())?;
             run.open()?;
         }
-        self.publication.files.make_folder(&self.parts.folder)
+        let Publication { files, record, .. } = &self.publication;
+        // A task writes into the stage that its run has made.
+        if self.insertion.is_some() && self.parts.folder == record.stage.new_files() {
+            staging::make_closed(files.as_ref(), &record.stage)?;
+        }
+        files.make_folder(&self.parts.folder)
     }
 
     /// Plans the renames, under the table's lock.
@@ -485,7 +389,7 @@ impl HiveLoad {
         let mut moves = record.stage.retire.iter().chain(&record.stage.publish);
         // A partition may have a location of its own.
         if moves.any(|moved| !moved.from.starts_with(&table_folder) || !moved.to.starts_with(&table_folder)) {
-            self.publication.files.make_folder(&storage::join(&record.stage.folder, UNRECORDED))?;
+            self.publication.files.write(&storage::join(&record.stage.folder, UNRECORDED), b"")?;
             return run.leave_to_journal();
         }
         record.is_recorded = true;
@@ -526,8 +430,12 @@ impl Load for HiveLoad {
         files.sync_folder(&self.parts.folder)?;
         let name = spec.table.clone();
         if let Some(insertion) = &self.insertion {
-            *lock(&self.session) = Some(insertion.prepare(spec, access, files, record)?);
+            let has_rows = lock(&self.written).values().flatten().any(|file| file.rows > 0);
+            *lock(&self.session) = Some(insertion.prepare(spec, access, files, record, has_rows)?);
             return Ok(());
+        }
+        if !files.has_renames() {
+            record.stage.arm(files.as_ref())?;
         }
         for (values, written) in std::mem::take(&mut *lock(&self.written)) {
             let loaded = Loaded {

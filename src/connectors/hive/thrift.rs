@@ -148,6 +148,7 @@ values_from! {
     bool => |flag| Self::Fixed(BOOL, vec![flag.into()]),
     i16 => |number| Self::Fixed(I16, number.to_be_bytes().into()),
     i32 => |number| Self::Fixed(I32, number.to_be_bytes().into()),
+    i64 => |number| Self::Fixed(I64, number.to_be_bytes().into()),
     &str => |text| Self::Text(text.into()),
     &String => |text| text.as_str().into(),
     Struct => |fields| Self::Struct(fields),

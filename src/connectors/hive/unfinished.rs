@@ -13,7 +13,7 @@ use crate::connectors::shared::folders::markers;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::storage::{self, FileSystem, join};
 
-/// A folder in the stage of a load whose renames lead out of the table's folder.
+/// A marker in the stage of a load whose renames lead out of the table's folder.
 pub const UNRECORDED: &str = "unrecorded";
 
 /// The table's own folder, if it exists and Ladle can reach it.
@@ -54,8 +54,10 @@ pub fn has_unfinished_load(table: &Table, access: &Access) -> Result<bool> {
         entries => entries?,
     };
     for stage in markers::stages(&folder, &entries) {
-        // The last rename of a commit takes `new` away.
-        if is_known_to_exist(files.as_ref(), &join(&stage, UNRECORDED))? && files.exists(&join(&stage, "new"))? {
+        // The last rename of a commit takes `new` away. Without renames, it goes before the old files do.
+        if is_known_to_exist(files.as_ref(), &join(&stage, UNRECORDED))?
+            && (!files.has_renames() || files.exists(&join(&stage, "new"))?)
+        {
             return Ok(true);
         }
     }

@@ -284,6 +284,12 @@ impl TableTargetOptions {
     ) -> Result<Option<HiveSinkSpec>> {
         if !self.is_chosen() {
             no_effect(&[&self.hive.flags()[..], &self.hive.shared.flags()].concat(), "without --hive-import");
+            if self.hive.shared.hive_partition_key.is_some() {
+                info!(
+                    "The target is a plain folder, with no partitions. For a subfolder for each value, \
+                     give --hive-import, and --external-table-dir in place of --target-dir."
+                );
+            }
             return Ok(None);
         }
         let sink = self.hive.sink(files, context)?;

@@ -94,7 +94,7 @@ fn a_text_table_with_another_layout_is_left_alone() {
         ("(id int, s string) ROW FORMAT DELIMITED FIELDS TERMINATED BY ','", "Give --fields-terminated-by ,"),
         (r"(id int, s string) ROW FORMAT DELIMITED FIELDS TERMINATED BY '\001' ESCAPED BY '\\'", "--escaped-by"),
         ("(s string, id int)", "Give --columns in its order"),
-        ("(id int)", "its columns are id, and the source's id, s"),
+        ("(id int)", "it lacks the source's new column s"),
         ("(id int, s int)", "\"a\" is not a valid 32-bit integer"),
         ("(id int, s string) TBLPROPERTIES ('skip.header.line.count' = '1')", "skips lines"),
         ("(id int, s string) PARTITIONED BY (day string)", "--hive-partition-value"),
@@ -105,6 +105,48 @@ fn a_text_table_with_another_layout_is_left_alone() {
         scene.import(IMPORT).fails_with(cause);
         assert_eq!(scene.files(), [""; 0]);
     }
+}
+
+#[test]
+fn a_new_column_is_named_with_the_statement_that_adds_it() {
+    let scene = Scene::new(TWO_ROWS);
+    let import = format!("{IMPORT} --hive-partition-key day --hive-partition-value 1");
+    scene.import(&format!("{import} --columns id")).succeeds();
+    let statement = format!("ALTER TABLE `default`.`{}` ADD COLUMNS (`s` string) CASCADE", scene.name);
+    scene.import(&import).fails_with("it lacks the source's new column s").says(&statement).says("--columns");
+    scene.rows(&statement);
+    scene.import(&import).succeeds();
+    assert_eq!(scene.rows("SELECT id, s FROM {h}"), ["1|NULL", "1|a", "2|NULL", "2|NULL"]);
+}
+
+#[test]
+fn a_partition_key_for_a_plain_folder_says_how_to_get_partitions() {
+    let scene = Scene::new("CREATE TABLE t(id int PRIMARY KEY, k text); INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+    let advice = "give --hive-import, and --external-table-dir in place of --target-dir";
+    scene.import("--hive-partition-key k --target-dir plain").succeeds().says(advice);
+    scene.import(&format!("--hive-partition-key k {IMPORT} --external-table-dir out")).succeeds();
+    assert!(scene.workspace.path("out/k=a").is_dir() && scene.workspace.path("out/k=b").is_dir());
+    assert_eq!(scene.rows("SELECT * FROM {h}"), ["1|a", "2|b"]);
+}
+
+#[test]
+fn an_overwrite_in_hdfs_moves_the_old_files_to_the_trash_unless_the_table_purges() {
+    let (scene, hdfs) = (Scene::new(TWO_ROWS), Hdfs::shared());
+    let folder = format!("/tmp/{}", scene.name);
+    let import = |flags: &str| {
+        let flags =
+            format!("{flags} --table t {IMPORT} -m 1 --hive-overwrite --external-table-dir {}{folder}", hdfs.url());
+        scene.ladle("import", &flags).env("HADOOP_USER_NAME", "alice").run()
+    };
+    let with_trash = "-D fs.trash.interval=60";
+    import("--where id=2").succeeds();
+    import("--where id=1").succeeds().never_says("trash");
+    import(with_trash).succeeds().says("The old files are in the trash");
+    scene.rows("ALTER TABLE {h} SET TBLPROPERTIES ('auto.purge' = 'true')");
+    import(with_trash).succeeds();
+    assert_eq!(scene.rows("SELECT * FROM {h}"), ["1|a", "2|NULL"]);
+    hdfs.download(&format!("/user/alice/.Trash/Current{folder}"), &scene.workspace.path("trash"));
+    scene.workspace.dataset("trash").has_lines(["1\u{1}a"]);
 }
 
 #[test]

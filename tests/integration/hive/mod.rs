@@ -4,10 +4,15 @@ mod competing_runs;
 mod failures;
 mod formats;
 mod imports;
+mod on_s3;
 mod other_writers;
 mod partitions;
 mod schemas;
 mod security;
+mod server_urls;
+mod staging;
+mod transactions;
+mod warehouses;
 
 use crate::support::{Database, Hive, Invocation, Outcome, Workspace};
 
@@ -22,6 +27,10 @@ struct Scene {
 impl Scene {
     fn new(sql: &str) -> Self {
         Self::on(Hive::shared(), Database::postgres(), sql)
+    }
+
+    fn on_cluster(sql: &str) -> Self {
+        Self::on(Hive::cluster(), Database::postgres(), sql)
     }
 
     fn on(hive: Hive, database: Database, sql: &str) -> Self {

@@ -1,10 +1,12 @@
 //! A real Hive, asked through its own JDBC driver.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::certificates::Certificates;
 use super::java_client::JavaClient;
 use super::kdc::Kdc;
+use super::s3::S3;
 use super::service::{Instance, Service};
 
 /// Its clock is Denver's.
@@ -34,6 +36,38 @@ impl Hive {
         OLD.each_ref().map(|service| Self { instance: service.get(&[]), client: &NONE, has_kerberos: false })
     }
 
+    /// Only a Metastore, with the settings of HDP 3.
+    pub fn strict_three() -> Self {
+        static HIVE: Service = Service::new("hive", 2).with_options(&[
+            "3",
+            "hive.strict.managed.tables=true",
+            "hive.metastore.warehouse.external.dir=${hive.metastore.warehouse.dir}/../external",
+        ]);
+        static NONE: JavaClient = JavaClient::new();
+        Self { instance: HIVE.get(&[]), client: &NONE, has_kerberos: false }
+    }
+
+    /// With transactions, a ZooKeeper, every transport, and the keys of [`S3::shared`].
+    pub fn cluster() -> Self {
+        static HIVE: (Service, JavaClient) = (Service::new("hive-cluster", 7), JavaClient::new());
+        let s3 = S3::shared().endpoint();
+        let instance = HIVE.0.get(&[("CERTIFICATES", Certificates::shared().folder), ("S3", Path::new(&s3))]);
+        Self { instance, client: &HIVE.1, has_kerberos: false }
+    }
+
+    pub fn cluster_with_kerberos() -> Self {
+        static HIVE: (Service, JavaClient) = (Service::new("hive-cluster", 7), JavaClient::new());
+        let instance = HIVE.0.get(&[("CERTIFICATES", Certificates::shared().folder), ("KDC", Kdc::shared().folder)]);
+        Self { instance, client: &HIVE.1, has_kerberos: true }
+    }
+
+    /// `text` with a cluster's `HOST:PORT` for `{binary}`, `{http}`, `{tls}`, `{https}`, `{zk}` and `{zk-tls}`.
+    pub fn with_addresses(&self, text: &str) -> String {
+        let names = ["{binary}", "{http}", "{tls}", "{https}", "{zk}", "{zk-tls}"];
+        let addresses = names.iter().zip(&self.instance.ports[1..]);
+        addresses.fold(text.to_owned(), |text, (name, port)| text.replace(name, &format!("localhost:{port}")))
+    }
+
     /// What `HIVE_CONF_DIR` should name.
     pub fn conf_dir(&self) -> PathBuf {
         self.instance.folder.join("conf")
@@ -41,6 +75,11 @@ impl Hive {
 
     pub fn warehouse(&self) -> PathBuf {
         self.instance.folder.join("warehouse")
+    }
+
+    /// Where the site keeps external tables apart.
+    pub fn external_warehouse(&self) -> PathBuf {
+        self.instance.folder.join("external")
     }
 
     pub fn metastore_port(&self) -> u16 {

@@ -106,6 +106,11 @@ impl Stage {
         files.exists(&join(&self.folder, BEGUN))
     }
 
+    /// Whether a commit without renames has come to its end.
+    pub fn is_finished(&self, files: &dyn FileSystem) -> Result<bool> {
+        files.exists(&join(&self.folder, FINISHED))
+    }
+
     /// Whether somebody has removed the staged files, which alone could show how far the commit came.
     pub fn has_lost_files(&self, files: &dyn FileSystem) -> Result<bool> {
         if files.has_renames() {
@@ -120,7 +125,7 @@ impl Stage {
     /// Whether a commit without renames would overwrite or remove data that was written after it was planned.
     pub fn is_overtaken(&self, files: &dyn FileSystem) -> Result<bool> {
         let Some(armed) = files.status(&join(&self.folder, ARMED))? else { return Ok(false) };
-        if files.exists(&join(&self.folder, FINISHED))? {
+        if self.is_finished(files)? {
             return Ok(false);
         }
         let mut paths: Vec<_> = self.retire.iter().map(|old| &old.from).collect();

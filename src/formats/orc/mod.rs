@@ -6,9 +6,13 @@
 mod chunks;
 mod columns;
 mod format;
+mod packer;
 mod reader;
+mod run_writer;
 mod runs;
+mod statistics;
 mod streams;
+mod stripe;
 mod tail;
 mod types;
 mod writer;

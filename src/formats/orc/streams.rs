@@ -5,98 +5,165 @@ use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_cast::cast;
 use arrow_schema::DataType;
-use orc_rust::proto::stream::Kind;
+use orc_rust::proto::Type;
+use orc_rust::proto::stream::Kind as StreamKind;
+use orc_rust::proto::r#type::Kind;
 
 use super::EPOCH_SECONDS;
+use super::run_writer::{BitWriter, RunWriter, Stream, zigzag};
+use super::statistics::Statistics;
 use crate::data::error::{Error, Result};
-use crate::data::schema::ColumnType;
 use crate::formats::values::calendar::SECOND;
 use crate::formats::values::fields::push_varint;
 
-const LONGEST_RUN: usize = 130;
-const LONGEST_LIST: usize = 128;
-
 #[derive(Default)]
 pub struct Streams {
-    present: Bits,
-    booleans: Bits,
-    data: Vec<u8>,
+    present: BitWriter,
+    booleans: BitWriter,
+    /// Floats, bytes or the digits of decimals.
+    plain: Vec<u8>,
+    integers: RunWriter,
     /// Lengths, scales or nanoseconds.
-    second: Vec<u8>,
-    pub values: u64,
-    pub has_null: bool,
+    second: RunWriter,
+    has_null: bool,
+    /// The row groups before the open one.
+    groups: Vec<RowGroup>,
+    open: RowGroup,
+}
+
+/// How long each stream was when the group began. No run goes on from one group into the next.
+#[derive(Default)]
+struct RowGroup {
+    present_bits: usize,
+    boolean_bits: usize,
+    plain_bytes: usize,
+    integer_bytes: usize,
+    second_bytes: usize,
+    statistics: Statistics,
 }
 
 impl Streams {
     pub fn size(&self) -> usize {
-        self.data.len() + self.second.len() + self.present.bytes.len() + self.booleans.bytes.len()
+        self.plain.len() + self.integers.size() + self.second.size() + (self.present.count + self.booleans.count) / 8
     }
 
-    pub fn add(&mut self, array: &ArrayRef, kind: ColumnType) -> Result<()> {
+    /// For the struct that is the whole row.
+    pub fn add_rows(&mut self, rows: usize) {
+        self.open.statistics.count(rows, 0);
+    }
+
+    pub fn add_nulls(&mut self, rows: usize) {
+        for _ in 0..rows {
+            self.present.push(false);
+        }
+        self.has_null = true;
+        self.open.statistics.count(0, rows);
+    }
+
+    pub fn add(&mut self, array: &ArrayRef, column: &Type) -> Result<()> {
         for row in 0..array.len() {
             self.present.push(array.is_valid(row));
         }
-        self.values += (array.len() - array.null_count()) as u64;
         self.has_null |= array.null_count() > 0;
+        let statistics = &mut self.open.statistics;
+        statistics.count(array.len() - array.null_count(), array.null_count());
         let cast = |to| cast(array, &to).map_err(Error::internal);
-        let numbers =
-            || Ok::<Vec<_>, Error>(cast(DataType::Int64)?.as_primitive::<Int64Type>().iter().flatten().collect());
-        match kind {
-            ColumnType::Boolean => {
+        match column.kind() {
+            Kind::Boolean => {
                 for value in array.as_boolean().iter().flatten() {
                     self.booleans.push(value);
                 }
+                statistics.add_to_total(array.as_boolean().true_count());
             }
-            ColumnType::Float32 => {
-                self.data.extend(array.as_primitive::<Float32Type>().iter().flatten().flat_map(f32::to_le_bytes))
-            }
-            ColumnType::Float64 => {
-                self.data.extend(array.as_primitive::<Float64Type>().iter().flatten().flat_map(f64::to_le_bytes))
-            }
-            ColumnType::Decimal { scale, .. } => {
-                let decimals = array.as_primitive::<Decimal128Type>().iter().flatten();
-                for number in decimals {
-                    push_varint(&mut self.data, zigzag(number));
+            Kind::Float => {
+                for number in array.as_primitive::<Float32Type>().iter().flatten() {
+                    self.plain.extend(number.to_le_bytes());
+                    statistics.add_float(number.into());
                 }
-                push_integers(&mut self.second, &vec![scale.into(); array.len() - array.null_count()], true);
             }
-            ColumnType::Timestamp | ColumnType::TimestampTz => {
-                let (seconds, nanos): (Vec<_>, Vec<_>) = numbers()?.into_iter().map(split_time).unzip();
-                push_integers(&mut self.data, &seconds, true);
-                push_integers(&mut self.second, &nanos, false);
+            Kind::Double => {
+                for number in array.as_primitive::<Float64Type>().iter().flatten() {
+                    self.plain.extend(number.to_le_bytes());
+                    statistics.add_float(number);
+                }
             }
-            kind if kind.is_string() || kind == ColumnType::Binary => {
+            Kind::Decimal => {
+                let decimals: Vec<_> = array.as_primitive::<Decimal128Type>().iter().flatten().collect();
+                for number in &decimals {
+                    push_varint(&mut self.plain, zigzag(*number));
+                }
+                self.second.push_integers(&vec![column.scale().into(); decimals.len()], true);
+                statistics.add_numbers(&decimals);
+            }
+            Kind::String | Kind::Binary => {
                 let bytes = cast(DataType::Binary)?;
                 let mut lengths = Vec::new();
                 for value in bytes.as_binary::<i32>().iter().flatten() {
-                    self.data.extend_from_slice(value);
+                    self.plain.extend_from_slice(value);
                     lengths.push(value.len() as i64);
+                    statistics.add_to_total(value.len());
                 }
-                push_integers(&mut self.second, &lengths, false);
+                self.second.push_integers(&lengths, false);
+                if let Some(texts) = array.as_string_opt::<i32>() {
+                    statistics.add_texts(texts.iter().flatten());
+                }
             }
-            _ => push_integers(&mut self.data, &numbers()?, true),
+            kind => {
+                let numbers: Vec<_> = cast(DataType::Int64)?.as_primitive::<Int64Type>().iter().flatten().collect();
+                statistics.add_numbers(&numbers);
+                self.add_integers(&numbers, kind);
+            }
         }
         Ok(())
     }
 
-    pub fn finish(self, kind: ColumnType) -> Vec<(Kind, Vec<u8>)> {
+    fn add_integers(&mut self, numbers: &[i64], kind: Kind) {
+        match kind {
+            Kind::Timestamp | Kind::TimestampInstant => {
+                let (seconds, nanos): (Vec<_>, Vec<_>) = numbers.iter().copied().map(split_time).unzip();
+                self.integers.push_integers(&seconds, true);
+                self.second.push_integers(&nanos, false);
+            }
+            Kind::Byte => self.integers.push_bytes(&numbers.iter().map(|number| *number as u8).collect::<Vec<_>>()),
+            _ => self.integers.push_integers(numbers, true),
+        }
+    }
+
+    pub fn end_row_group(&mut self) {
+        let next = RowGroup {
+            present_bits: self.present.count,
+            boolean_bits: self.booleans.count,
+            plain_bytes: self.plain.len(),
+            integer_bytes: self.integers.size(),
+            second_bytes: self.second.size(),
+            statistics: Statistics::default(),
+        };
+        self.groups.push(std::mem::replace(&mut self.open, next));
+    }
+
+    /// Gives the streams in the order of an index entry's positions, and the statistics of each row group that has
+    /// ended. Readers want a type's streams even where it has no values.
+    pub fn finish(self, column: &Type) -> (Vec<Stream>, Vec<Statistics>) {
+        let starts = |start: fn(&RowGroup) -> usize| self.groups.iter().map(start);
+        let plain = || Stream::of_plain(self.plain, starts(|group| group.plain_bytes));
+        let integers = || self.integers.finish(StreamKind::Data, starts(|group| group.integer_bytes));
+        let second = |kind| self.second.finish(kind, starts(|group| group.second_bytes));
         let mut streams = Vec::new();
         if self.has_null {
-            streams.push((Kind::Present, self.present.finish()));
+            streams.push(self.present.finish(StreamKind::Present, starts(|group| group.present_bits)));
         }
-        streams.push((Kind::Data, if kind == ColumnType::Boolean { self.booleans.finish() } else { self.data }));
-        if matches!(kind, ColumnType::Decimal { .. } | ColumnType::Timestamp | ColumnType::TimestampTz) {
-            streams.push((Kind::Secondary, self.second));
-        } else if kind.is_string() || kind == ColumnType::Binary {
-            streams.push((Kind::Length, self.second));
-        }
-        streams
+        streams.extend(match column.kind() {
+            Kind::Struct => Vec::new(),
+            Kind::List | Kind::Map => vec![second(StreamKind::Length)],
+            Kind::Boolean => vec![self.booleans.finish(StreamKind::Data, starts(|group| group.boolean_bits))],
+            Kind::Float | Kind::Double => vec![plain()],
+            Kind::String | Kind::Binary => vec![plain(), second(StreamKind::Length)],
+            Kind::Decimal => vec![plain(), second(StreamKind::Secondary)],
+            Kind::Timestamp | Kind::TimestampInstant => vec![integers(), second(StreamKind::Secondary)],
+            _ => vec![integers()],
+        });
+        (streams, self.groups.into_iter().map(|group| group.statistics).collect())
     }
-}
-
-/// The stream that marks each of these rows as NULL.
-pub fn all_null(rows: u64) -> Vec<u8> {
-    Bits { bytes: vec![0; rows.div_ceil(8) as usize], count: rows as usize }.finish()
 }
 
 /// Readers take a second off a time before 1970 that has milliseconds.
@@ -107,73 +174,4 @@ fn split_time(micros: i64) -> (i64, i64) {
     };
     // The last three bits say that three zeros follow.
     (seconds - EPOCH_SECONDS, if micros == 0 { 0 } else { micros << 3 | 2 })
-}
-
-fn zigzag(number: i128) -> u128 {
-    ((number << 1) ^ (number >> 127)).cast_unsigned()
-}
-
-/// Runs of three or more with one small step between them, and lists of the rest.
-fn push_runs<T: Copy>(
-    out: &mut Vec<u8>,
-    mut values: &[T],
-    step: impl Fn(T, T) -> Option<i8>,
-    push: impl Fn(&mut Vec<u8>, Option<i8>, T),
-) {
-    let step_of = |three: &[T]| step(three[0], three[1]).filter(|first| step(three[1], three[2]) == Some(*first));
-    while !values.is_empty() {
-        let length = if let Some(size) = values.get(..3).and_then(step_of) {
-            let steps = values.windows(2).take(LONGEST_RUN - 1).take_while(|pair| step(pair[0], pair[1]) == Some(size));
-            let length = steps.count() + 1;
-            out.push((length - 3) as u8);
-            push(out, Some(size), values[0]);
-            length
-        } else {
-            let next_run = values.windows(3).take(LONGEST_LIST).position(|three| step_of(three).is_some());
-            let length = next_run.unwrap_or(values.len().min(LONGEST_LIST));
-            out.push((length as u8).wrapping_neg());
-            for value in &values[..length] {
-                push(out, None, *value);
-            }
-            length
-        };
-        values = &values[length..];
-    }
-}
-
-fn push_integers(out: &mut Vec<u8>, numbers: &[i64], is_signed: bool) {
-    let step = |one: i64, next: i64| next.checked_sub(one)?.try_into().ok();
-    push_runs(out, numbers, step, |out, step, number| {
-        if let Some(step) = step {
-            out.push(step.cast_unsigned());
-        }
-        push_varint(out, if is_signed { zigzag(number.into()) } else { number as u128 });
-    });
-}
-
-#[derive(Default)]
-struct Bits {
-    bytes: Vec<u8>,
-    count: usize,
-}
-
-impl Bits {
-    fn push(&mut self, bit: bool) {
-        if self.count.is_multiple_of(8) {
-            self.bytes.push(0);
-        }
-        self.bytes[self.count / 8] |= u8::from(bit) << (7 - self.count % 8);
-        self.count += 1;
-    }
-
-    fn finish(self) -> Vec<u8> {
-        let mut out = Vec::new();
-        push_runs(
-            &mut out,
-            &self.bytes,
-            |one, next| if one == next { Some(0) } else { None },
-            |out, _, byte| out.push(byte),
-        );
-        out
-    }
 }

@@ -1,11 +1,11 @@
 //! The types of a file that is written. Each has a number, in the order of a walk from the root.
 
-use orc_rust::proto::Type;
-use orc_rust::proto::stream::Kind as Stream;
 use orc_rust::proto::r#type::Kind;
+use orc_rust::proto::{StringPair, Type};
 
 use crate::data::schema::ColumnType;
-use crate::formats::hive::Shape;
+use crate::formats::hive::{HiveType, Shape};
+use crate::formats::records::SPARK_TYPE;
 
 fn of_kind(kind: Kind) -> Type {
     Type { kind: Some(kind.into()), ..Type::default() }
@@ -25,7 +25,11 @@ fn flat(kind: ColumnType) -> Type {
         ColumnType::Binary => Kind::Binary,
         ColumnType::Date => Kind::Date,
         ColumnType::Timestamp => Kind::Timestamp,
-        ColumnType::TimestampTz => Kind::TimestampInstant,
+        ColumnType::TimestampTz => {
+            // Spark cannot parse the name of this type, and takes the one in the attribute in its place.
+            let for_spark = StringPair { key: Some(SPARK_TYPE.to_owned()), value: Some("timestamp".to_owned()) };
+            return Type { attributes: vec![for_spark], ..of_kind(Kind::TimestampInstant) };
+        }
         _ => Kind::String,
     })
 }
@@ -34,6 +38,7 @@ fn flat(kind: ColumnType) -> Type {
 pub fn add(types: &mut Vec<Type>, shape: &Shape) -> u32 {
     let id = types.len();
     let (own, parts): (_, Vec<&Shape>) = match shape {
+        Shape::Flat(HiveType::TinyInt) => (of_kind(Kind::Byte), Vec::new()),
         Shape::Flat(kind) => (flat(kind.kind()), Vec::new()),
         Shape::Instant => (flat(ColumnType::TimestampTz), Vec::new()),
         Shape::List(item) => (of_kind(Kind::List), vec![item]),
@@ -47,15 +52,4 @@ pub fn add(types: &mut Vec<Type>, shape: &Shape) -> u32 {
     types.push(own);
     types[id].subtypes = parts.into_iter().map(|part| add(types, part)).collect();
     id as u32
-}
-
-/// Readers want these even where a type has no values.
-pub fn needed_streams(kind: &Type) -> &'static [Stream] {
-    match kind.kind() {
-        Kind::Struct => &[],
-        Kind::List | Kind::Map => &[Stream::Length],
-        Kind::String | Kind::Binary => &[Stream::Data, Stream::Length],
-        Kind::Decimal | Kind::Timestamp | Kind::TimestampInstant => &[Stream::Data, Stream::Secondary],
-        _ => &[Stream::Data],
-    }
 }

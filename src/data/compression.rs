@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::quoted;
 
-/// Parquet takes all but deflate, bzip2 and lzo.
+/// Parquet takes all but deflate, bzip2, lzo and lzop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Compression {
@@ -18,6 +18,7 @@ pub enum Compression {
     Snappy,
     Lz4,
     Lzo,
+    Lzop,
     Zstd,
     /// Only read.
     #[schemars(skip)]
@@ -28,7 +29,10 @@ pub enum Compression {
 }
 
 impl Compression {
-    pub const CODECS: [Self; 7] =
+    pub const CODECS: [Self; 8] =
+        [Self::Gzip, Self::Deflate, Self::Bzip2, Self::Snappy, Self::Lz4, Self::Lzo, Self::Lzop, Self::Zstd];
+    /// For the blocks of a SequenceFile or an RCFile. lzop is a container of its own, and only for a whole file.
+    pub const BLOCK_CODECS: [Self; 7] =
         [Self::Gzip, Self::Deflate, Self::Bzip2, Self::Snappy, Self::Lz4, Self::Lzo, Self::Zstd];
     /// Hadoop has no codec for these, and would read such a file as plain text.
     pub const ONLY_READ: [Self; 2] = [Self::Xz, Self::Brotli];
@@ -43,6 +47,7 @@ impl Compression {
             Self::Snappy => ("snappy", ".snappy", Some("org.apache.hadoop.io.compress.SnappyCodec")),
             Self::Lz4 => ("lz4", ".lz4", Some("org.apache.hadoop.io.compress.Lz4Codec")),
             Self::Lzo => ("lzo", ".lzo_deflate", Some("com.hadoop.compression.lzo.LzoCodec")),
+            Self::Lzop => ("lzop", ".lzo", Some("com.hadoop.compression.lzo.LzopCodec")),
             Self::Zstd => ("zstd", ".zst", Some("org.apache.hadoop.io.compress.ZStandardCodec")),
             Self::Xz => ("xz", ".xz", None),
             Self::Brotli => ("brotli", ".br", None),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::codecs::decompressor;
+use super::codecs::{LZOP_MAGIC, decompressor};
 
 use super::records::RecordFile;
 use super::registry::FORMATS;
@@ -45,7 +45,6 @@ pub enum Packing {
 
 const UNREADABLE_STARTS: &[(&[u8], &str)] = &[
     (b"PK\x03\x04", "a ZIP archive or a spreadsheet. Unpack it first"),
-    (b"\x89LZO", "packed by lzop. Unpack it first"),
     (b"\x04\x22\x4d\x18", "packed by the program lz4, whose frames are not Hadoop's. Unpack it first"),
     (b"\xff\x06\0\0sNaPpY", "Snappy in frames that are not Hadoop's. Unpack it first"),
     (b"ARROW1\0\0", "an Arrow or Feather file. Convert it to Parquet"),
@@ -61,6 +60,7 @@ const START_BYTES: u64 = 64;
 const PACKED_STARTS: &[(&[u8], Packing)] = &[
     (b"\x1f\x8b", Packing::Codec(Compression::Gzip)),
     (b"\x28\xb5\x2f\xfd", Packing::Codec(Compression::Zstd)),
+    (LZOP_MAGIC, Packing::Codec(Compression::Lzop)),
     (b"\xfd7zXZ\0", Packing::Codec(Compression::Xz)),
 ];
 

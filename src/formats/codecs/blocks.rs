@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use super::{damaged, read_bytes, read_length};
 
 /// Packed, this still fits the 64 KiB that the oldest of Hadoop's readers have.
-const BLOCK_BYTES: usize = 60_000;
+pub const BLOCK_BYTES: usize = 60_000;
 /// The most that one chunk may unpack to. Hadoop's writers stay below 256 KiB unless they are told otherwise.
 const MAX_CHUNK_BYTES: usize = 16 << 20;
 /// None of the three makes more than this of one packed byte.
@@ -19,7 +19,7 @@ pub enum Algorithm {
 }
 
 impl Algorithm {
-    fn pack(self, plain: &[u8]) -> io::Result<Vec<u8>> {
+    pub fn pack(self, plain: &[u8]) -> io::Result<Vec<u8>> {
         match self {
             Self::Snappy => Ok(snap::raw::Encoder::new().compress_vec(plain)?),
             Self::Lz4 => Ok(lz4_flex::block::compress(plain)),

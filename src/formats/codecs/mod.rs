@@ -1,6 +1,7 @@
 //! Compression as Hadoop's codecs frame it, for whole files and for the blocks of a SequenceFile.
 
 mod blocks;
+mod lzop;
 mod streams;
 
 use std::io::{self, Read, Write};
@@ -13,6 +14,8 @@ use liblzma::read::XzDecoder;
 
 use self::blocks::BlockWriter;
 pub use self::blocks::{Algorithm, BlockReader};
+pub use self::lzop::MAGIC as LZOP_MAGIC;
+use self::lzop::{LzopReader, LzopWriter};
 use self::streams::{BrotliStream, ZlibStreams};
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::data::compression::Compression;
@@ -39,7 +42,15 @@ macro_rules! ends_by_finish {
         }
     )+};
 }
-ends_by_finish!(GzEncoder<W>, ZlibEncoder<W>, BzEncoder<W>, zstd::Encoder<'static, W>, BlockWriter<W>, Plain<W>);
+ends_by_finish!(
+    GzEncoder<W>,
+    ZlibEncoder<W>,
+    BzEncoder<W>,
+    zstd::Encoder<'static, W>,
+    BlockWriter<W>,
+    LzopWriter<W>,
+    Plain<W>
+);
 
 struct Plain<W>(W);
 
@@ -73,6 +84,7 @@ pub fn compressor<W: Write + Send + 'static>(codec: Compression, out: W) -> io::
         Compression::Snappy => Box::new(BlockWriter::new(Algorithm::Snappy, out)),
         Compression::Lz4 => Box::new(BlockWriter::new(Algorithm::Lz4, out)),
         Compression::Lzo => Box::new(BlockWriter::new(Algorithm::Lzo, out)),
+        Compression::Lzop => Box::new(LzopWriter::start(out)?),
         Compression::Xz | Compression::Brotli => {
             return Err(io::Error::other(format!("{}, which Ladle only reads. Use another codec", codec.name())));
         }
@@ -100,6 +112,7 @@ pub fn decompressor<'a>(codec: Compression, input: impl Read + 'a) -> io::Result
         Compression::Snappy => Box::new(BlockReader::new(Algorithm::Snappy, input)),
         Compression::Lz4 => Box::new(BlockReader::new(Algorithm::Lz4, input)),
         Compression::Lzo => Box::new(BlockReader::new(Algorithm::Lzo, input)),
+        Compression::Lzop => Box::new(LzopReader::new(input)),
         Compression::Xz => {
             let stream = liblzma::stream::Stream::new_stream_decoder(XZ_MEMORY_BYTES, liblzma::stream::CONCATENATED)?;
             Box::new(XzDecoder::new_stream(input, stream))

@@ -99,6 +99,9 @@ impl HiveFiles {
                     "it skips lines of each file, which would be rows. Unset skip.header.line.count and skip.footer.line.count",
                 ));
             }
+            Container::Sequence | Container::RcText | Container::RcBinary if compression == Some(Compression::Lzop) => {
+                return Err(Error::invalid("a SequenceFile or an RCFile cannot be compressed with lzop. Use lzo"));
+            }
             _ => Box::new(Delimited {
                 container,
                 delimiter: storage.text().map_or(1, |text| text.delimiter),

@@ -2,6 +2,7 @@
 
 use super::rows::{RowEncoding, record_class};
 use super::{MAGIC, SequenceReader};
+use crate::data::compression::Compression;
 use crate::data::error::Result;
 use crate::data::java::JavaType;
 use crate::data::losses::Loss;
@@ -35,6 +36,10 @@ impl Format for SqoopSequence {
         true
     }
 
+    fn codecs(&self) -> &'static [Compression] {
+        &Compression::BLOCK_CODECS
+    }
+
     fn stored_type(&self, _settings: &FileFormat, column: &Column) -> Option<ColumnType> {
         Some(column.kind)
     }
@@ -53,6 +58,7 @@ impl Format for SqoopSequence {
         columns: &[Column],
         codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
+        options.check_codec()?;
         Ok(Box::new(RowEncoding::new(options, columns, codec_context)))
     }
 

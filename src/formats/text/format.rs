@@ -2,6 +2,7 @@
 
 use super::{Dialect, TextEncoding, reader};
 use crate::data::batch::Deliver;
+use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
 use crate::data::losses::Loss;
 use crate::data::schema::{Column, ColumnType, Typing};
@@ -82,10 +83,13 @@ impl Format for SqoopText {
 /// Sqoop 2's text, in a plain file or in a SequenceFile.
 pub struct Sqoop2Text {
     name: &'static str,
+    title: &'static str,
+    codecs: &'static [Compression],
 }
 
-pub const SQOOP2_CSV: Sqoop2Text = Sqoop2Text { name: "sqoop2_csv" };
-pub const SQOOP2_SEQUENCE: Sqoop2Text = Sqoop2Text { name: "sqoop2_sequence" };
+pub const SQOOP2_CSV: Sqoop2Text = Sqoop2Text { name: "sqoop2_csv", title: "Text", codecs: &Compression::CODECS };
+pub const SQOOP2_SEQUENCE: Sqoop2Text =
+    Sqoop2Text { name: "sqoop2_sequence", title: "A SequenceFile", codecs: &Compression::BLOCK_CODECS };
 
 impl Format for Sqoop2Text {
     fn name(&self) -> &'static str {
@@ -93,7 +97,7 @@ impl Format for Sqoop2Text {
     }
 
     fn title(&self) -> &'static str {
-        "Text"
+        self.title
     }
 
     fn typing(&self) -> Typing {
@@ -104,12 +108,17 @@ impl Format for Sqoop2Text {
         false
     }
 
+    fn codecs(&self) -> &'static [Compression] {
+        self.codecs
+    }
+
     fn encoding(
         &self,
         options: &WriteOptions,
         columns: &[Column],
         codec_context: &CodecContext,
     ) -> Result<Box<dyn Encoding>> {
+        options.check_codec()?;
         text_encoding(options, columns, codec_context)
     }
 

@@ -44,9 +44,11 @@ for path in sorted(Path('out').glob('*/*.parquet')):
         facts, present = file.metadata.row_group(0).column(index).statistics, [v for v in values if v is not None]
         assert facts.null_count == len(values) - len(present), (path, index)
         assert (facts.min, facts.max) == (min(present, default=None), max(present, default=None)), (path, index)
-    print(path.parent.name, file.metadata.row_group(0).column(1).encodings[-1])"
+    chunks = [file.metadata.row_group(0).column(index) for index in range(len(wanted))]
+    print(path.parent.name, *sorted({{encoding for chunk in chunks for encoding in chunk.encodings}}))"
         ),
     );
-    let wanted = ["gzip", "lz4", "none", "snappy", "zstd"].map(|codec| format!("{codec} RLE_DICTIONARY"));
+    // Impala 3 refuses a file that names any other encoding.
+    let wanted = ["gzip", "lz4", "none", "snappy", "zstd"].map(|codec| format!("{codec} PLAIN PLAIN_DICTIONARY RLE"));
     assert_eq!(checked.lines().collect::<Vec<_>>(), wanted);
 }

@@ -19,6 +19,7 @@ use crate::formats::checksum::Checksum;
 use crate::formats::codecs::{pack, raw_deflate};
 use crate::formats::format::unsupported_codec;
 use crate::formats::options::{FileFormat, WriteOptions};
+use crate::formats::records::GREGORIAN_NOTES;
 use crate::formats::stored::Storing;
 use crate::formats::values::CodecContext;
 use crate::formats::values::fields::{Punctuation, encode_each, interleave, push_zigzag, rewrite};
@@ -40,12 +41,14 @@ pub struct AvroEncoding {
 
 impl AvroEncoding {
     pub fn new(spec: &WriteOptions, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
-        let usual = if spec.format == FileFormat::Avro { Compression::Snappy } else { Compression::None };
+        let is_exact = spec.format == FileFormat::Avro;
+        let usual = if is_exact { Compression::Snappy } else { Compression::None };
+        let notes: &[_] = if is_exact { &GREGORIAN_NOTES } else { &[] };
         let storing = Storing::new("Avro", columns, schema::all_as_stored(columns, &spec.format), codec_context)?;
         Self::with(
             storing,
             &schema::schema(columns, &spec.format, &spec.record),
-            &[],
+            notes,
             spec.compression.unwrap_or(usual),
         )
     }

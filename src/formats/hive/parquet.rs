@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::new_null_array;
-use parquet::basic::{ConvertedType, Repetition, Type as Physical};
+use parquet::basic::{Compression as Codec, ConvertedType, Repetition, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -17,7 +17,7 @@ use crate::data::compression::Compression;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::ColumnType;
 use crate::formats::checksum::Checksum;
-use crate::formats::parquet::{LibraryChunk, failed, properties};
+use crate::formats::parquet::{LibraryChunk, codec, decimal_bytes, failed, properties};
 use crate::formats::records::hives_notes;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
@@ -30,6 +30,7 @@ const CREATED_BY: &str = concat!("parquet-mr-ladle version ", env!("CARGO_PKG_VE
 pub struct HiveParquet {
     schema: Arc<Type>,
     properties: Arc<WriterProperties>,
+    codec: Codec,
     /// For each leaf of the schema, the type of its NULLs if it is not one of a batch's columns.
     null_leaves: Vec<Option<ColumnType>>,
 }
@@ -85,23 +86,18 @@ fn flat_field(name: &str, kind: HiveType, repetition: Repetition) -> Result<Arc<
             .with_converted_type(ConvertedType::DECIMAL)
             .with_precision(precision.into())
             .with_scale(scale.into())
-            .with_length(decimal_bytes(precision) as i32),
+            .with_length(decimal_bytes(precision.into())),
         ColumnType::Binary => of(Physical::BYTE_ARRAY),
         _ => of(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::UTF8),
     };
     field.build().map(Arc::new)
 }
 
-fn decimal_bytes(precision: u8) -> usize {
-    ((10_u128.pow(precision.into()) - 1).ilog2() as usize + 2).div_ceil(8)
-}
-
 impl HiveParquet {
     /// `columns` are all of the table's. A batch has those that are flat, and the others are NULL.
     pub fn new(columns: &[(String, Shape)], compression: Option<Compression>, zone: &str) -> Result<Self> {
         let notes = hives_notes(zone).map(|(key, value)| KeyValue::new(key.to_owned(), value.to_owned()));
-        let mut builder =
-            properties(compression)?.set_created_by(CREATED_BY.to_owned()).set_key_value_metadata(Some(notes.into()));
+        let mut builder = properties().set_created_by(CREATED_BY.to_owned()).set_key_value_metadata(Some(notes.into()));
         let mut fields = Vec::new();
         let mut null_leaves = Vec::new();
         for (name, shape) in columns {
@@ -119,7 +115,12 @@ impl HiveParquet {
             }
         }
         let schema = Type::group_type_builder("hive_schema").with_fields(fields).build();
-        Ok(Self { schema: schema.map_err(failed)?.into(), properties: builder.build().into(), null_leaves })
+        Ok(Self {
+            schema: schema.map_err(failed)?.into(),
+            properties: builder.build().into(),
+            codec: codec(compression)?,
+            null_leaves,
+        })
     }
 }
 
@@ -145,7 +146,8 @@ impl RowGroups<'_> {
     fn add(&mut self, batch: &Batch) -> Result<(), ParquetError> {
         if self.chunks.is_empty() {
             let leaves = self.writer.schema_descr().columns().iter();
-            self.chunks = leaves.map(|leaf| LibraryChunk::new(Arc::clone(leaf), &self.encoding.properties)).collect();
+            let HiveParquet { properties, codec, .. } = self.encoding;
+            self.chunks = leaves.map(|leaf| LibraryChunk::new(Arc::clone(leaf), properties, *codec)).collect();
         }
         let mut arrays = batch.arrays.iter().cloned();
         for (chunk, null_kind) in self.chunks.iter_mut().zip(&self.encoding.null_leaves) {

@@ -186,9 +186,9 @@ impl Chunk {
             push_numbers(&mut content, entries, known.entries());
             let plain_bytes = || entries.iter().map(|entry| known.plain_of(*entry).len()).sum::<usize>();
             // The first page shows whether the dictionary pays.
-            if self.pages.has(Encoding::RLE_DICTIONARY) || content.len() - marks + known.plain.len() < plain_bytes() {
+            if self.pages.has(Encoding::PLAIN_DICTIONARY) || content.len() - marks + known.plain.len() < plain_bytes() {
                 entries.clear();
-                return self.pages.add_rows(&content, has_value.len(), Encoding::RLE_DICTIONARY);
+                return self.pages.add_rows(&content, has_value.len(), Encoding::PLAIN_DICTIONARY);
             }
             content.truncate(marks);
             for entry in entries.drain(..) {
@@ -198,7 +198,7 @@ impl Chunk {
         } else if dictionary.is_some() {
             // Only NULLs. Readers take no page of a dictionary after a plain one.
             push_numbers(&mut content, &[], 1);
-            return self.pages.add_rows(&content, has_value.len(), Encoding::RLE_DICTIONARY);
+            return self.pages.add_rows(&content, has_value.len(), Encoding::PLAIN_DICTIONARY);
         }
         content.append(plain);
         memory::shrink(plain);
@@ -207,7 +207,7 @@ impl Chunk {
 
     fn end_dictionary(&mut self) -> Result<()> {
         if let Some(dictionary) = self.values.dictionary.take()
-            && self.pages.has(Encoding::RLE_DICTIONARY)
+            && self.pages.has(Encoding::PLAIN_DICTIONARY)
         {
             self.pages.add_dictionary(&dictionary.plain, dictionary.entries())?;
         }
@@ -234,6 +234,6 @@ impl Chunk {
     pub fn append_to(mut self, group: &mut SerializedRowGroupWriter<impl Write + Send>) -> Result<()> {
         self.end_page()?;
         self.end_dictionary()?;
-        group.append_column(&self.pages, self.pages.describe(self.column.clone(), self.statistics())?)
+        group.append_column(&self.pages, self.pages.describe(self.column.clone(), Some(self.statistics()))?)
     }
 }

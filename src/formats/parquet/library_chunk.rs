@@ -1,4 +1,5 @@
-//! One column of a row group, where the `parquet` crate encodes its values. Its pages get checksums like the others.
+//! One column of a row group, where the `parquet` crate encodes its values. Its pages are packed and
+//! labelled like the others.
 
 use std::io::Write;
 use std::sync::{Arc, Mutex};
@@ -11,6 +12,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 use bytes::Bytes;
+use parquet::basic::{Compression, Encoding, PageType};
 use parquet::column::page::{CompressedPage, PageWriteSpec, PageWriter};
 use parquet::column::writer::{ColumnWriter, ColumnWriterImpl, get_column_writer};
 use parquet::data_type::{ByteArray, DataType as Stored, Int96};
@@ -36,17 +38,14 @@ struct SharedPages(Arc<Mutex<Pages>>);
 impl PageWriter for SharedPages {
     fn write_page(&mut self, page: CompressedPage) -> Result<PageWriteSpec, ParquetError> {
         let mut pages = lock(&self.0);
-        let offset = pages.bytes;
-        let unpacked_before = pages.unpacked_bytes;
-        pages.add_packed(page.compressed_page(), page.uncompressed_size())?;
-        Ok(PageWriteSpec {
-            page_type: page.page_type(),
-            uncompressed_size: pages.unpacked_bytes - unpacked_before,
-            compressed_size: pages.bytes - offset,
-            num_values: page.num_values(),
-            offset: offset as u64,
-            bytes_written: (pages.bytes - offset) as u64,
-        })
+        let count = page.num_values() as usize;
+        match (page.page_type(), page.encoding()) {
+            (PageType::DICTIONARY_PAGE, _) => pages.add_dictionary(page.data(), count)?,
+            (_, Encoding::RLE_DICTIONARY) => pages.add_rows(page.data(), count, Encoding::PLAIN_DICTIONARY)?,
+            (_, encoding) => pages.add_rows(page.data(), count, encoding)?,
+        }
+        // The crate's own account of offsets and sizes is not used.
+        Ok(PageWriteSpec { page_type: page.page_type(), ..PageWriteSpec::default() })
     }
 
     fn close(&mut self) -> Result<(), ParquetError> {
@@ -55,8 +54,9 @@ impl PageWriter for SharedPages {
 }
 
 impl LibraryChunk {
-    pub fn new(column: ColumnDescPtr, properties: &WriterPropertiesPtr) -> Self {
-        let pages = Arc::new(Mutex::new(Pages::new(properties.compression(column.path()))));
+    /// `properties` must name no codec.
+    pub fn new(column: ColumnDescPtr, properties: &WriterPropertiesPtr, codec: Compression) -> Self {
+        let pages = Arc::new(Mutex::new(Pages::new(codec)));
         let writer = get_column_writer(column, Arc::clone(properties), Box::new(SharedPages(Arc::clone(&pages))));
         Self { writer, pages, bytes: 0 }
     }
@@ -67,8 +67,9 @@ impl LibraryChunk {
     }
 
     pub fn append_to(self, group: &mut SerializedRowGroupWriter<impl Write + Send>) -> Result<(), ParquetError> {
-        let closed = self.writer.close()?;
-        group.append_column(&*lock(&self.pages), closed)
+        let metadata = self.writer.close()?.metadata;
+        let pages = lock(&self.pages);
+        group.append_column(&*pages, pages.describe(metadata.column_descr_ptr(), metadata.statistics().cloned())?)
     }
 }
 

@@ -14,11 +14,13 @@ mod pages;
 mod range_index;
 mod reader;
 mod thrift;
+mod types;
 mod writer;
 
 pub use format::{Parquet, SqoopParquet};
 pub use library_chunk::LibraryChunk;
-pub use writer::{failed, properties};
+pub use types::decimal_bytes;
+pub use writer::{codec, failed, properties};
 
 const ENCRYPTED: &str =
     "it is encrypted Parquet, and Ladle has no keys for that. Have the program that has them write a plain copy";

@@ -1,4 +1,6 @@
 //! The compressed pages of a column, until its row group is written.
+//!
+//! Pages that use a dictionary have the older of its two labels, `PLAIN_DICTIONARY`. Impala 3 refuses the newer.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -14,7 +16,8 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::thrift::{I32, STRUCT};
-use crate::data::memory;
+use crate::data::{compression, memory};
+use crate::formats::codecs::pack;
 use crate::formats::values::fields::push_zigzag;
 
 /// Pieces of one size take each other's place in memory. Whole pages would leave gaps that add up in a long run.
@@ -68,11 +71,8 @@ fn compress(codec: Compression, content: &[u8]) -> Result<Vec<u8>> {
                 flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(level.compression_level()));
             packer.write_all(content).and_then(|()| packer.finish())?
         }
-        // In Hadoop's frame.
-        Compression::LZ4 => {
-            let block = lz4_flex::compress(content);
-            [[content.len(), block.len()].map(|length| (length as u32).to_be_bytes()).as_flattened(), &block].concat()
-        }
+        // In Hadoop's frame, whose readers have a fixed buffer for each block.
+        Compression::LZ4 => pack(compression::Compression::Lz4, content)?,
         other => return Err(ParquetError::NYI(other.to_string())),
     };
     // The page is kept to the end of its row group.
@@ -110,7 +110,7 @@ impl Pages {
     /// It goes before the pages that refer to it.
     pub fn add_dictionary(&mut self, content: &[u8], entries: usize) -> Result<()> {
         let num_values = entries as u32;
-        let encoding = Encoding::PLAIN;
+        let encoding = Encoding::PLAIN_DICTIONARY;
         let page =
             self.serialize(content, |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false })?;
         self.dictionary_bytes = page.iter().map(Bytes::len).sum();
@@ -120,28 +120,17 @@ impl Pages {
     }
 
     fn serialize(&mut self, content: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<Vec<Bytes>> {
-        let packed = compress(self.codec, content)?;
-        self.pieces_of(&page(packed.into()), content.len())
-    }
-
-    /// For a page that the crate has packed, and describes itself.
-    pub fn add_packed(&mut self, page: &Page, plain_bytes: usize) -> Result<()> {
-        let pieces = self.pieces_of(page, plain_bytes)?;
-        self.stored.extend(pieces);
-        Ok(())
-    }
-
-    fn pieces_of(&mut self, page: &Page, plain_bytes: usize) -> Result<Vec<Bytes>> {
-        let header = header(page, plain_bytes)?;
+        let page = page(compress(self.codec, content)?.into());
+        let header = header(&page, content.len())?;
         self.bytes += header.len() + page.buffer().len();
-        self.unpacked_bytes += header.len() + plain_bytes;
+        self.unpacked_bytes += header.len() + content.len();
         let body = page.buffer().chunks(PIECE_BYTES).map(Bytes::copy_from_slice);
         Ok([header.into()].into_iter().chain(body).collect())
     }
 
-    pub fn describe(&self, column: ColumnDescPtr, statistics: Statistics) -> Result<ColumnCloseResult> {
+    pub fn describe(&self, column: ColumnDescPtr, statistics: Option<Statistics>) -> Result<ColumnCloseResult> {
         let encodings = self.kinds.iter().map(|kind| &kind.encoding).chain([&Encoding::RLE]);
-        let metadata = ColumnChunkMetaData::builder(column)
+        let mut metadata = ColumnChunkMetaData::builder(column)
             .set_compression(self.codec)
             .set_encodings_mask(EncodingMask::new_from_encodings(encodings))
             .set_page_encoding_stats(self.kinds.clone())
@@ -149,15 +138,16 @@ impl Pages {
             .set_total_uncompressed_size(self.unpacked_bytes as i64)
             .set_num_values(self.rows as i64)
             .set_dictionary_page_offset(if self.dictionary_bytes > 0 { Some(0) } else { None })
-            .set_data_page_offset(self.dictionary_bytes as i64)
-            .set_statistics(statistics)
-            .build()?;
+            .set_data_page_offset(self.dictionary_bytes as i64);
+        if let Some(statistics) = statistics {
+            metadata = metadata.set_statistics(statistics);
+        }
         let bytes_written = self.bytes as u64;
         let rows_written = self.rows as u64;
         Ok(ColumnCloseResult {
             bytes_written,
             rows_written,
-            metadata,
+            metadata: metadata.build()?,
             bloom_filter: None,
             column_index: None,
             offset_index: None,

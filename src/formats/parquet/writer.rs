@@ -4,24 +4,25 @@ use std::io::BufWriter;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_schema::{Field, Schema, SchemaRef};
-use parquet::arrow::ArrowWriter;
+use arrow_schema::{Field, Schema};
+use parquet::arrow::add_encoded_arrow_schema_to_metadata;
 use parquet::basic::{Compression as Codec, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::TypePtr;
 
 use super::chunk::Chunk;
-use super::{LibraryChunk, SCHEMA_KEYS};
+use super::{LibraryChunk, SCHEMA_KEYS, types};
 use crate::data::batch::Batch;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
-use crate::data::schema::Column;
+use crate::data::schema::{Column, Typing};
 use crate::formats::avro::schema::{all_as_stored, schema};
 use crate::formats::checksum::Checksum;
 use crate::formats::format::unsupported_codec;
-use crate::formats::options::{FileFormat, WriteOptions};
+use crate::formats::options::WriteOptions;
 use crate::formats::stored::Storing;
 use crate::formats::values::CodecContext;
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
@@ -37,35 +38,39 @@ const DICTIONARY_BYTES: usize = 128 << 10;
 
 pub struct ParquetEncoding {
     storing: Storing,
-    schema: SchemaRef,
-    properties: WriterProperties,
+    schema: Schema,
+    stored_schema: TypePtr,
+    properties: Arc<WriterProperties>,
+    codec: Codec,
 }
 
 impl ParquetEncoding {
     pub fn new(spec: &WriteOptions, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
         let WriteOptions { format, compression, record, .. } = spec;
-        let is_sqoop = *format == FileFormat::SqoopParquet;
+        let is_sqoop = format.typing() == Typing::Sqoop;
         let stored = if is_sqoop { all_as_stored(columns, format) } else { columns.to_vec() };
         let storing = Storing::new("Parquet", columns, stored, codec_context)?;
+        let notes = if is_sqoop {
+            // Readers that go through Avro know the file by this.
+            vec![KeyValue::new(SCHEMA_KEYS[0].to_owned(), schema(columns, format, record).to_string())]
+        } else {
+            types::notes_for_readers(columns)
+        };
         let fields: Vec<_> =
             storing.columns.iter().map(|column| Field::new(&column.name, column.kind.arrow(), true)).collect();
-        let mut properties = properties(*compression)?.set_offset_index_disabled(true);
-        if is_sqoop {
-            // Readers that go through Avro know the file by this.
-            let avro_schema = KeyValue::new(SCHEMA_KEYS[0].to_owned(), schema(columns, format, record).to_string());
-            properties = properties.set_key_value_metadata(Some(vec![avro_schema]));
-        }
-        let properties = properties.build();
-        Ok(Self { storing, schema: Arc::new(Schema::new(fields)), properties })
+        let schema = Schema::new(fields);
+        let stored_schema = types::stored_schema(&schema, format.typing()).map_err(failed)?;
+        let mut properties = properties().set_key_value_metadata(Some(notes)).build();
+        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        Ok(Self { storing, schema, stored_schema, properties: properties.into(), codec: codec(*compression)? })
     }
 }
 
 impl Encoding for ParquetEncoding {
     fn start(&self, file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>> {
         let file = BufWriter::with_capacity(WRITE_BYTES, file);
-        let writer = ArrowWriter::try_new(file, Arc::clone(&self.schema), Some(self.properties.clone()));
-        let (writer, _) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(failed)?;
-        Ok(Box::new(ParquetEncoder { encoding: self, writer, columns: Vec::new(), rows: 0 }))
+        let writer = SerializedFileWriter::new(file, Arc::clone(&self.stored_schema), Arc::clone(&self.properties));
+        Ok(Box::new(ParquetEncoder { encoding: self, writer: writer.map_err(failed)?, columns: Vec::new(), rows: 0 }))
     }
 
     fn extension(&self) -> String {
@@ -73,18 +78,23 @@ impl Encoding for ParquetEncoding {
     }
 }
 
-pub fn properties(compression: Option<Compression>) -> Result<WriterPropertiesBuilder> {
-    Ok(WriterProperties::builder()
-        .set_compression(match compression {
-            None | Some(Compression::Snappy) => Codec::SNAPPY,
-            Some(Compression::None) => Codec::UNCOMPRESSED,
-            Some(Compression::Gzip) => Codec::GZIP(GzipLevel::default()),
-            Some(Compression::Zstd) => Codec::ZSTD(ZstdLevel::default()),
-            Some(Compression::Lz4) => Codec::LZ4,
-            Some(other) => return Err(unsupported_codec(&super::Parquet, other)),
-        })
+pub fn codec(compression: Option<Compression>) -> Result<Codec> {
+    Ok(match compression {
+        None | Some(Compression::Snappy) => Codec::SNAPPY,
+        Some(Compression::None) => Codec::UNCOMPRESSED,
+        Some(Compression::Gzip) => Codec::GZIP(GzipLevel::default()),
+        Some(Compression::Zstd) => Codec::ZSTD(ZstdLevel::default()),
+        Some(Compression::Lz4) => Codec::LZ4,
+        Some(other) => return Err(unsupported_codec(&super::Parquet, other)),
+    })
+}
+
+/// They name no codec, since the crate packs no page.
+pub fn properties() -> WriterPropertiesBuilder {
+    WriterProperties::builder()
+        .set_offset_index_disabled(true)
         .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_dictionary_page_size_limit(DICTIONARY_BYTES))
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
 }
 
 pub fn failed(error: ParquetError) -> Error {
@@ -109,15 +119,13 @@ struct ParquetEncoder<'a> {
 
 impl ParquetEncoder<'_> {
     fn start_row_group(&self) -> Vec<ColumnWriter> {
-        let properties = self.writer.properties();
+        let ParquetEncoding { properties, codec, .. } = self.encoding;
         let mut writers = Vec::new();
         for (column, field) in self.writer.schema_descr().columns().iter().zip(self.encoding.schema.fields()) {
-            writers.push(
-                match Chunk::new(Arc::clone(column), field.data_type(), properties.compression(column.path())) {
-                    Some(chunk) => ColumnWriter::Own(chunk.into()),
-                    None => ColumnWriter::Library(LibraryChunk::new(Arc::clone(column), properties).into()),
-                },
-            );
+            writers.push(match Chunk::new(Arc::clone(column), field.data_type(), *codec) {
+                Some(chunk) => ColumnWriter::Own(chunk.into()),
+                None => ColumnWriter::Library(LibraryChunk::new(Arc::clone(column), properties, *codec).into()),
+            });
         }
         writers
     }

@@ -23,7 +23,7 @@ use self::decoder::ColumnDecoder;
 pub use self::layout::Layout;
 pub use self::meaning::{Field, Meaning, Unit};
 pub use self::nanos::Times;
-pub use self::notes::{Notes, SPARK_TYPE, hives_notes};
+pub use self::notes::{GREGORIAN_NOTES, Notes, SPARK_SCHEMA, SPARK_TYPE, hives_notes};
 use super::values::{CodecContext, Zone, shown_row};
 use super::{Decoding, Input};
 use crate::data::batch::{Batch, Deliver, Origin};

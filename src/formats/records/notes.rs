@@ -12,10 +12,15 @@ const HIVE_HAS_OLD_OFFSETS: &str = "writer.zone.conversion.legacy";
 /// Parquet's key and Avro's.
 const HIVE_IS_GREGORIAN: [&str; 2] = ["writer.date.proleptic", "writer.proleptic"];
 const SPARK_VERSION: &str = "org.apache.spark.version";
-const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
+pub const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 const SPARK_ZONE: &str = "org.apache.spark.timeZone";
 const SPARK_IS_LEGACY: &str = "org.apache.spark.legacyDateTime";
 const SPARK_IS_LEGACY_INT96: &str = "org.apache.spark.legacyINT96";
+
+/// Tell that old dates are Gregorian. Without them Hive moves such a date by some days, and Spark refuses the file.
+/// Spark has no key for the calendar alone, and goes by the release that is named.
+pub const GREGORIAN_NOTES: [(&str, &str); 3] =
+    [(HIVE_IS_GREGORIAN[0], "true"), (HIVE_IS_GREGORIAN[1], "true"), (SPARK_VERSION, "3.1.0")];
 
 /// The notes for the files that Ladle adds to a table.
 pub fn hives_notes(zone: &str) -> [(&str, &str); 4] {
@@ -41,8 +46,9 @@ impl Notes {
             .any(|key| self.0.contains_key(*key))
     }
 
+    /// A file with [`GREGORIAN_NOTES`] has Hive's calendar, but true instants as Spark's do.
     pub fn is_hives(&self) -> bool {
-        self.0.contains_key(HIVE_ZONE) || self.hives_calendar().is_some()
+        self.0.contains_key(HIVE_ZONE) || (self.hives_calendar().is_some() && !self.is_sparks())
     }
 
     /// The names of Spark's types, by column.

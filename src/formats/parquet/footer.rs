@@ -39,6 +39,12 @@ pub struct ChunkPlace {
     pub length: u64,
 }
 
+impl ChunkPlace {
+    pub fn end(&self) -> u64 {
+        self.start.saturating_add(self.length)
+    }
+}
+
 type Walker<'a> = Thrift<&'a [u8]>;
 
 impl Footer {
@@ -97,7 +103,7 @@ impl Footer {
         /// Indexes and Bloom filters may follow the data, so only the start of what follows is searched.
         const SEARCHED_BYTES: u64 = 1 << 20;
         let chunks = self.groups.iter().flat_map(|group| &group.chunks);
-        let data_end = chunks.map(|chunk| chunk.start.saturating_add(chunk.length)).max().unwrap_or(4);
+        let data_end = chunks.map(ChunkPlace::end).max().unwrap_or(4);
         if data_end > footer_start {
             return Err(damaged("a column lies past the end of the data"));
         }

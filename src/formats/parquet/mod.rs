@@ -12,6 +12,7 @@ mod meanings;
 mod page_reader;
 mod pages;
 mod range_index;
+mod read_ahead;
 mod reader;
 mod thrift;
 mod types;

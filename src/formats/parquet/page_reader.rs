@@ -7,18 +7,16 @@ use parquet::basic::Encoding;
 use parquet::column::page::Page;
 
 use super::footer::ChunkPlace;
+use super::read_ahead::ChunkBytes;
 use super::thrift::{FALSE, I32, STRUCT, TRUE, Thrift};
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::data::compression::Compression;
 use crate::data::memory::Hold;
-use crate::formats::Input;
 use crate::formats::codecs::{Algorithm, BlockReader, damaged, decompressor, read_at_most};
 use crate::storage::into_io;
 
 /// The largest row, and room for its length and its levels.
 pub const MAX_PAGE_BYTES: usize = MAX_ROW_BYTES + (1 << 20);
-/// A page's header is read from a stream, and its body by range.
-const HEADER_READ_BYTES: usize = 4 << 10;
 /// parquet-mr before 1.2.9 left the header of the dictionary out of a column's length.
 const UNCOUNTED_BYTES: u64 = 100;
 
@@ -81,9 +79,8 @@ impl Header {
 }
 
 pub struct PageReader {
-    input: Input,
+    bytes: ChunkBytes,
     codec: u64,
-    position: u64,
     end: u64,
     /// How many values the pages that are still to come must hold.
     values_left: u64,
@@ -93,14 +90,12 @@ pub struct PageReader {
 }
 
 impl PageReader {
-    pub fn new(input: &Input, place: ChunkPlace) -> Self {
-        let ChunkPlace { codec, values, start, length } = place;
+    pub fn new(bytes: ChunkBytes, place: ChunkPlace) -> Self {
         Self {
-            input: input.clone(),
-            codec,
-            position: start,
-            end: start + length,
-            values_left: values,
+            bytes,
+            codec: place.codec,
+            end: place.end(),
+            values_left: place.values,
             dictionary_hold: Hold::for_block(1),
             page_hold: Hold::for_block(1),
         }
@@ -108,17 +103,15 @@ impl PageReader {
 
     /// The dictionary, or a page with at least one value. `reserve` is told its size before it is unpacked.
     pub fn next(&mut self, reserve: &mut dyn FnMut(usize) -> io::Result<()>) -> io::Result<Option<Page>> {
-        while self.values_left > 0 || self.position < self.end {
-            let room = (self.end + UNCOUNTED_BYTES).saturating_sub(self.position);
-            let stream = Input { progress: None, ..self.input.clone() }.stream(self.position, HEADER_READ_BYTES);
-            let mut thrift = Thrift::new(stream.take(room));
+        while self.values_left > 0 || self.bytes.position() < self.end {
+            let room = (self.end + UNCOUNTED_BYTES).saturating_sub(self.bytes.position());
+            let mut thrift = Thrift::new((&mut self.bytes).take(room));
             let header = Header::read(&mut thrift)?;
             if header.packed_bytes > thrift.input.limit() {
                 return Err(damaged("a page is longer than its column"));
             }
-            let start = self.position + room - thrift.input.limit();
-            self.position = start + header.packed_bytes;
             if header.kind == INDEX_PAGE {
+                io::copy(&mut thrift.input.take(header.packed_bytes), &mut io::sink())?;
                 continue;
             }
             if header.plain_bytes.max(header.packed_bytes as usize) > MAX_PAGE_BYTES {
@@ -135,7 +128,7 @@ impl PageReader {
             let mut unpacked = Hold::for_block(1);
             unpacked.resize(header.plain_bytes).map_err(into_io)?;
             let _earlier = std::mem::replace(hold, unpacked);
-            let packed = self.input.range(start, header.packed_bytes)?;
+            let packed = self.bytes.next_bytes(header.packed_bytes as usize)?;
             if header.crc.is_some_and(|crc| crc != crc32fast::hash(&packed)) {
                 return Err(damaged("a page fails its checksum"));
             }

@@ -16,9 +16,11 @@ use super::footer::{Footer, RowGroup};
 use super::meanings::Writer;
 use super::page_reader::{PageReader, codec_to_imitate};
 use super::range_index::RangeIndex;
+use super::read_ahead::{self, ChunkBytes};
 use super::{JULIAN_DAY_OF_1970, SCHEMA_KEYS};
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
+use crate::data::memory::Hold;
 use crate::data::schema::ColumnType;
 use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
@@ -71,6 +73,7 @@ impl ParquetFile {
         group: &RowGroup,
         field: usize,
         leaf: usize,
+        fetched: ChunkBytes,
         large: &LargePages,
     ) -> io::Result<Box<dyn ColumnReader>> {
         let chunk = group.chunks[leaf];
@@ -82,7 +85,7 @@ impl ParquetFile {
         }
         let column = self.footer.schema.column(leaf);
         let opener =
-            Opener { column: Arc::clone(&column), pages: PageReader::new(&self.input, chunk), large: large.clone() };
+            Opener { column: Arc::clone(&column), pages: PageReader::new(fetched, chunk), large: large.clone() };
         let meaning = self.layout.fields[field].as_ref().map(|field| &field.meaning);
         // DuckDB's minus infinity is one more than the lowest number, in every unit.
         let is_by_duckdb = self.footer.created_by.starts_with("DuckDB");
@@ -140,13 +143,16 @@ impl RecordFile for ParquetFile {
         }
         let mut rows_before = 0;
         for group in &self.footer.groups {
+            let failed = |error| failed(&self.input, error);
+            let places: Vec<_> = fields.iter().filter_map(|field| Some(group.chunks[leaves[*field]?])).collect();
+            let mut hold = Hold::for_block(1);
+            let mut chunks = read_ahead::open(&self.input, &places, &mut hold).map_err(failed)?.into_iter();
             let large = LargePages::default();
             let mut columns = Vec::new();
             for field in fields {
-                let column = match (leaves[*field], self.range_index) {
-                    (Some(leaf), _) => {
-                        self.column(group, *field, leaf, &large).map_err(|error| failed(&self.input, error))?
-                    }
+                let stored = leaves[*field].and_then(|leaf| Some((leaf, chunks.next()?)));
+                let column = match (stored, self.range_index) {
+                    (Some((leaf, bytes)), _) => self.column(group, *field, leaf, bytes, &large).map_err(failed)?,
                     (None, Some(index)) => Box::new(index.after(rows_before)),
                     (None, None) => return Err(Error::internal("a column of Parquet has no values")),
                 };

@@ -151,3 +151,17 @@ fn no_row_of_a_subfolder_is_passed_over_in_silence() {
     outcome.fails_with("in/more is a folder inside the input");
     assert_eq!(rows, [""; 0]);
 }
+
+#[test]
+fn a_word_for_null_that_was_not_named_points_to_its_flag() {
+    let (database, workspace) = (Database::postgres(), Workspace::new());
+    database.execute("CREATE TABLE t(price numeric(10,2), born date)");
+    for (line, advice) in
+        [("\\N,2020-01-01", r"--input-null-non-string '\\N'"), ("1,NULL", "--input-null-non-string NULL")]
+    {
+        workspace.write("rows", format!("{line}\n"));
+        workspace.export(&database, "--table t --export-dir rows").fails_with(advice);
+        workspace.export(&database, &format!("--table t --export-dir rows {advice}")).succeeds();
+    }
+    assert_eq!(database.rows("TABLE t"), ["NULL|2020-01-01", "1.00|NULL"]);
+}

@@ -15,6 +15,7 @@ use super::numbers::{Number, is_spelling_of, parse_decimal, power_of_ten};
 use super::times::{Clock, parse_clock, parse_moment};
 use super::{CodecContext, Spelling, Zone};
 use crate::data::error::{Error, Result, quoted};
+use crate::data::hint::Hint;
 use crate::data::losses::{Loss, Tally};
 use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
 
@@ -87,6 +88,12 @@ struct Parser<'a> {
 impl Parser<'_> {
     #[cold]
     fn misfit(&self, row: usize, text: &[u8]) -> Error {
+        let error = self.tally.refuse(row, format_args!("{} is not a valid {}", quoted(text), self.kind));
+        if let Some(null) = [r"\N", "NULL", "null"].into_iter().find(|null| null.as_bytes() == text) {
+            let hint =
+                Hint::with_value("If that is how the file spells NULL, give {source.format.null_non_string=}", null);
+            return error.with_hint(hint);
+        }
         let hint = match self.kind {
             ColumnType::Boolean => "Write true or false",
             ColumnType::Binary => "Write bytes in hexadecimal, such as de ad 01",
@@ -98,7 +105,7 @@ impl Parser<'_> {
             }
             _ => "Check the delimiters, the order of the columns, and how NULL is spelled",
         };
-        self.tally.refuse(row, format_args!("{} is not a valid {}", quoted(text), self.kind)).hint(hint)
+        error.hint(hint)
     }
 
     fn integers<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(&self, cells: Cells) -> Result<ArrayRef> {

@@ -4,6 +4,7 @@ mod avro;
 pub mod checksum;
 mod codecs;
 mod counted;
+pub mod decimals;
 mod decoding;
 mod format;
 #[cfg(test)]

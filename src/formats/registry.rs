@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::decimals::{DecimalSize, Decimals};
 use super::format::{Format, unsupported_codec};
 use super::options::{SQOOP2_NULL, TextOptions, upper_case_booleans};
 use crate::data::compression::Compression;
@@ -40,12 +41,24 @@ formats! {
     /// RFC 4180 with a header, where a bare empty field is NULL.
     Csv { #[serde(default = "comma")] delimiter: char } => super::text::Csv,
     /// Parquet with Sqoop's types: a decimal is a string, a date is milliseconds.
-    SqoopParquet => super::parquet::SqoopParquet,
+    SqoopParquet {
+        /// Keep decimals as decimals.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        logical_decimals: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        default_decimal: Option<DecimalSize>,
+    } => super::parquet::SqoopParquet,
     /// Parquet with the database's types.
     #[default]
     Parquet => super::parquet::Parquet,
     /// Avro with Sqoop's types.
-    SqoopAvro { #[serde(default)] logical_decimals: bool } => super::avro::SqoopAvro,
+    SqoopAvro {
+        /// Keep decimals as decimals.
+        #[serde(default)]
+        logical_decimals: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        default_decimal: Option<DecimalSize>,
+    } => super::avro::SqoopAvro,
     /// A SequenceFile of the records of Sqoop 1's generated class.
     SqoopSequence => super::sequence::SqoopSequence,
     /// Avro with the database's types.
@@ -74,6 +87,25 @@ fn comma() -> char {
 }
 
 impl FileFormat {
+    pub fn sqoop_parquet(decimals: Decimals) -> Self {
+        Self::SqoopParquet { logical_decimals: decimals.are_logical, default_decimal: decimals.default_size }
+    }
+
+    pub fn sqoop_avro(decimals: Decimals) -> Self {
+        Self::SqoopAvro { logical_decimals: decimals.are_logical, default_decimal: decimals.default_size }
+    }
+
+    /// Only Sqoop's Avro and Parquet have other settings than the default.
+    pub fn decimals(&self) -> Decimals {
+        match *self {
+            Self::SqoopParquet { logical_decimals, default_decimal }
+            | Self::SqoopAvro { logical_decimals, default_decimal } => {
+                Decimals { are_logical: logical_decimals, default_size: default_decimal }
+            }
+            _ => Decimals::default(),
+        }
+    }
+
     /// The names of the formats that keep the database's types.
     pub fn exact_names() -> Vec<&'static str> {
         FORMATS.iter().filter(|format| format.typing() == Typing::Exact).map(|format| format.name()).collect()

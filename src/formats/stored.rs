@@ -63,11 +63,12 @@ impl Storing {
     fn stored(&self, index: usize, array: &ArrayRef) -> Result<ArrayRef> {
         let column = &self.given[index];
         let stored = self.columns[index].kind;
-        let unstorable = match column.kind {
-            kind if kind.is_temporal() && stored == ColumnType::Int64 => {
-                return to_millis(array, column, &self.codec_context);
-            }
-            kind if kind != stored => return self.converters[index].apply(array),
+        let array = &match column.kind {
+            kind if kind == stored => Arc::clone(array),
+            kind if kind.is_temporal() && stored == ColumnType::Int64 => to_millis(array, column, &self.codec_context)?,
+            _ => self.converters[index].apply(array)?,
+        };
+        let unstorable = match stored {
             ColumnType::Decimal { .. } => find::<Decimal128Type>(array, [DECIMAL_NAN; 2]).zip(Some("NaN in a decimal")),
             ColumnType::Date => find::<Date32Type>(array, [i32::MIN, i32::MAX]).zip(Some("infinite date")),
             ColumnType::Timestamp | ColumnType::TimestampTz => {

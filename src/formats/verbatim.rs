@@ -48,7 +48,11 @@ pub fn format_of(input: &Input, assumed: &FileFormat) -> Result<FileFormat> {
 pub fn check_alike(input: &Input, format: &FileFormat) -> Result<()> {
     // A Parquet file does not show whose types it has, and is read by those that it names.
     let family = |format: &FileFormat| {
-        std::mem::discriminant(if *format == FileFormat::SqoopParquet { &FileFormat::Parquet } else { format })
+        std::mem::discriminant(if matches!(format, FileFormat::SqoopParquet { .. }) {
+            &FileFormat::Parquet
+        } else {
+            format
+        })
     };
     if family(&format_of(input, format)?) == family(format) {
         Ok(())

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::section;
 use super::values::{AcceptedLosses, ExecutorName, Port};
-use crate::data::error::Result;
+use crate::data::error::{Result, quoted};
 use crate::data::losses::Acceptance;
 use crate::data::yarn::Executor;
 
@@ -27,7 +28,16 @@ pub struct CommandLineSettings {
     pub manifest_root: Option<String>,
     /// Whether Sqoop's Avro holds decimals as decimals, and not as strings.
     #[serde(rename = "sqoop.avro.logical_types.decimal.enable", deserialize_with = "if_true")]
-    pub logical_decimals: bool,
+    pub avro_decimals: bool,
+    /// The same for Sqoop's Parquet.
+    #[serde(rename = "sqoop.parquet.logical_types.decimal.enable", deserialize_with = "if_true")]
+    pub parquet_decimals: bool,
+    /// The precision, in both, of a number that declares none.
+    #[serde(rename = "sqoop.avro.logical_types.decimal.default.precision", deserialize_with = "digits")]
+    pub default_precision: Option<i64>,
+    /// The scale of such a number.
+    #[serde(rename = "sqoop.avro.logical_types.decimal.default.scale", deserialize_with = "digits")]
+    pub default_scale: Option<i64>,
     /// Whether the columns of an HBase row key become cells too.
     #[serde(rename = "sqoop.hbase.add.row.key", deserialize_with = "if_true")]
     pub keeps_key_columns: bool,
@@ -52,7 +62,10 @@ impl Default for CommandLineSettings {
             executor: None,
             manifest: true,
             manifest_root: None,
-            logical_decimals: false,
+            avro_decimals: false,
+            parquet_decimals: false,
+            default_precision: None,
+            default_scale: None,
             keeps_key_columns: false,
             record_password: false,
             metastore_url: None,
@@ -64,6 +77,10 @@ impl Default for CommandLineSettings {
 
 impl CommandLineSettings {
     pub const DEFAULT_METASTORE_PORT: u16 = 16000;
+    pub const AVRO_DECIMALS: &str = "sqoop.avro.logical_types.decimal.enable";
+    pub const PARQUET_DECIMALS: &str = "sqoop.parquet.logical_types.decimal.enable";
+    pub const DEFAULT_PRECISION: &str = "sqoop.avro.logical_types.decimal.default.precision";
+    pub const DEFAULT_SCALE: &str = "sqoop.avro.logical_types.decimal.default.scale";
     pub const TERADATA_PREFIX: &str = "teradata.db.";
 
     /// Other keys are Hadoop's, and are passed over. A blank value stands for the default.
@@ -101,6 +118,13 @@ fn port<'de, D: Deserializer<'de>>(value: D) -> Result<u16, D::Error> {
     Ok(Port::deserialize(value)?.0)
 }
 
+fn digits<'de, D: Deserializer<'de>>(value: D) -> Result<Option<i64>, D::Error> {
+    let text = String::deserialize(value)?;
+    let count =
+        text.trim().parse().map_err(|_| D::Error::custom(format!("{} is not a count of digits", quoted(&text))));
+    count.map(Some)
+}
+
 /// As in Hadoop, a word that is neither true nor false stands for the default, which here is false.
 fn if_true<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
     Ok(String::deserialize(value)?.trim().eq_ignore_ascii_case("true"))
@@ -126,7 +150,10 @@ mod tests {
             ("ladle.executor", " YARN"),
             ("ladle.manifest", "False"),
             ("ladle.manifest.dir", "/manifests"),
-            ("sqoop.avro.logical_types.decimal.enable", "true "),
+            (CommandLineSettings::AVRO_DECIMALS, "true "),
+            (CommandLineSettings::PARQUET_DECIMALS, "true"),
+            (CommandLineSettings::DEFAULT_PRECISION, "38"),
+            (CommandLineSettings::DEFAULT_SCALE, " 0"),
             ("sqoop.hbase.add.row.key", "TRUE"),
             ("sqoop.metastore.client.record.password", "true"),
             ("sqoop.metastore.client.autoconnect.url", "http://metastore"),

@@ -279,10 +279,7 @@ impl SinkConfig for FileSinkSpec {
         let format = &self.options.format;
         let typing = format.typing();
         Wanted {
-            spells_decimals: match format {
-                FileFormat::SqoopAvro { logical_decimals } => !logical_decimals,
-                _ => typing == Typing::Sqoop,
-            },
+            spells_decimals: typing == Typing::Sqoop && !format.decimals().are_logical,
             takes_lines: matches!(format, FileFormat::Sqoop2Csv { .. } | FileFormat::Sqoop2Sequence { .. }),
             // Scripts may count on the four files of Sqoop's own formats.
             allows_more_splits: typing == Typing::Exact,

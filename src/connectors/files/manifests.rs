@@ -12,8 +12,8 @@ use crate::connectors::shared::manifest::{MANIFEST_VERSION, Manifest};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
-use crate::formats::checksum;
 use crate::formats::options::FileFormat;
+use crate::formats::{checksum, stored_type};
 use crate::storage::{self, FileSystem, join};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -139,6 +139,16 @@ pub fn read_json<T: serde::de::DeserializeOwned>(files: &dyn FileSystem, path: &
         .map_err(|error| failed(&format_args!("{error}. It is damaged, so remove it")).with_source(error))
 }
 
+/// Readers take one type for a column of a folder, which other settings of the same format may change.
+fn change_of_storage(column: &Column, before: &FileFormat, now: &FileFormat) -> Option<String> {
+    let old = stored_type(before, column)?;
+    let new = stored_type(now, column)?;
+    if old == new || before.name() != now.name() {
+        return None;
+    }
+    Some(format!("{} was stored as {old}, and these settings make it {new}", quoted(&column.name)))
+}
+
 /// Gives the columns that older files lack. Any change but a new column that may be NULL is an error.
 pub fn added_columns(last: &Manifest, now: &[Column], required: &[String], format: &FileFormat) -> Result<Vec<String>> {
     let mut changes = Vec::new();
@@ -153,7 +163,7 @@ pub fn added_columns(last: &Manifest, now: &[Column], required: &[String], forma
             Some(new) if new != index && goes_by_place => {
                 Some(format!("{name} was field {} and is field {}", index + 1, new + 1))
             }
-            Some(_) => None,
+            Some(new) => last.format.as_ref().and_then(|before| change_of_storage(&now[new], before, format)),
         });
     }
     for new in now.iter().filter(|new| last.columns.iter().all(|old| old.name != new.name)) {

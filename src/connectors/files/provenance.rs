@@ -187,7 +187,7 @@ fn listed_files(manifests: &[Manifest], folder: &str, manifest_folder: &Manifest
 fn has_zoned_times(manifest: &Manifest) -> bool {
     let mut kinds = manifest.columns.iter().map(|column| column.kind);
     match &manifest.format {
-        Some(FileFormat::SqoopParquet | FileFormat::SqoopAvro { .. } | FileFormat::SqoopSequence) => {
+        Some(FileFormat::SqoopParquet { .. } | FileFormat::SqoopAvro { .. } | FileFormat::SqoopSequence) => {
             kinds.any(ColumnType::is_temporal)
         }
         Some(format) if format.typing() == Typing::Sqoop => kinds.any(|kind| kind == ColumnType::TimestampTz),

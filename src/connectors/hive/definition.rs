@@ -10,7 +10,6 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::java::field_name;
 use crate::data::schema::{Column, column_position};
 use crate::formats::check_distinct;
-use crate::formats::hive::types::HiveTypes;
 use crate::formats::hive::{HiveColumn, HiveType};
 
 /// Marks a table or a partition that a run has made, until that has committed.
@@ -61,7 +60,7 @@ fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
         })?,
         None => HiveType::holding(column, spec.options.new_table.types)?,
     };
-    let name = if spec.options.new_table.types == HiveTypes::SqoopParquet {
+    let name = if spec.options.new_table.types.has_java_names() {
         field_name(&column.name)
     } else {
         column.name.trim().to_owned()

@@ -1,6 +1,6 @@
 //! Avro in the registry of formats.
 
-use super::schema::as_stored;
+use super::schema::{as_stored, possible_losses};
 use super::{AvroEncoding, AvroFile, MAGIC};
 use crate::data::compression::Compression;
 use crate::data::error::Result;
@@ -10,7 +10,6 @@ use crate::formats::format::Format;
 use crate::formats::input::Content;
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::values::CodecContext;
-use crate::formats::values::millis::losses_as_millis;
 use crate::formats::{Encoding, Input};
 
 pub struct Avro;
@@ -92,8 +91,8 @@ impl Format for SqoopAvro {
         Some(as_stored(column, settings).kind)
     }
 
-    fn possible_losses(&self, _settings: &FileFormat, column: &Column) -> Vec<Loss> {
-        losses_as_millis(column.kind)
+    fn possible_losses(&self, settings: &FileFormat, column: &Column) -> Vec<Loss> {
+        possible_losses(column, settings)
     }
 
     fn encoding(

@@ -63,8 +63,7 @@ impl AvroFile {
         if !annotations.has_exact_types() {
             layout.has_millis = true;
             if !layout.kinds().any(ColumnType::is_temporal) {
-                let logical_decimals = layout.kinds().any(|kind| matches!(kind, ColumnType::Decimal { .. }));
-                layout.format = FileFormat::SqoopAvro { logical_decimals };
+                layout.format = FileFormat::sqoop_avro(layout.sqoops_decimals());
             }
         }
         layout.annotations = annotations;

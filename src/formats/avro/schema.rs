@@ -5,9 +5,11 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::data::java::{Jdbc, RecordName, field_name};
+use crate::data::losses::Loss;
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::options::FileFormat;
 use crate::formats::stored::{signed_type, sqoop_type};
+use crate::formats::values::millis::losses_as_millis;
 
 /// Marks a schema whose plain numbers are no dates.
 const HAS_EXACT_TYPES: &str = "exactTypes";
@@ -17,10 +19,7 @@ pub fn as_stored(column: &Column, format: &FileFormat) -> Column {
     let (name, kind) = match (format, column.kind) {
         (FileFormat::Avro, ColumnType::Int16) => (legal_name(&column.name), ColumnType::Int32),
         (FileFormat::Avro, kind) => (legal_name(&column.name), signed_type(kind)),
-        (FileFormat::SqoopAvro { logical_decimals: true }, kind @ ColumnType::Decimal { .. }) => {
-            (field_name(&column.name), kind)
-        }
-        (_, kind) => (field_name(&column.name), sqoop_type(kind)),
+        (_, kind) => (field_name(&column.name), format.decimals().holding(kind).unwrap_or(sqoop_type(kind))),
     };
     Column::new(name, kind)
 }
@@ -40,6 +39,14 @@ pub fn all_as_stored(columns: &[Column], format: &FileFormat) -> Vec<Column> {
         }
     }
     stored
+}
+
+/// What Sqoop's Avro and Parquet could lose of a column.
+pub fn possible_losses(column: &Column, format: &FileFormat) -> Vec<Loss> {
+    if column.kind == ColumnType::BigDecimal && format.decimals().default_size.is_some() {
+        return vec![Loss::ROUNDED_DECIMAL];
+    }
+    losses_as_millis(column.kind)
 }
 
 pub fn is_legal_name(name: &str) -> bool {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::java::sql_type;
 use crate::data::schema::{Column, ColumnType};
+use crate::formats::decimals::{DecimalSize, Decimals};
 use crate::formats::records::Unit;
 
 /// Whose rules choose the columns' types.
@@ -23,6 +24,22 @@ pub enum HiveTypes {
     SqoopParquet,
     /// A date is a STRING.
     Hcatalog,
+    /// A decimal is a DECIMAL, and a date a BIGINT of milliseconds.
+    SqoopDecimals { default_decimal: Option<DecimalSize> },
+}
+
+impl HiveTypes {
+    /// Whether a column is named like its field in Sqoop's Avro schema.
+    pub fn has_java_names(self) -> bool {
+        matches!(self, Self::SqoopParquet | Self::SqoopDecimals { .. })
+    }
+
+    pub fn decimals(self) -> Decimals {
+        match self {
+            Self::SqoopDecimals { default_decimal } => Decimals { are_logical: true, default_size: default_decimal },
+            _ => Decimals::default(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -91,8 +108,12 @@ impl HiveType {
     /// The type that a new table gets for a column.
     pub fn holding(column: &Column, rules: HiveTypes) -> Result<Self> {
         use ColumnType::*;
-        use HiveTypes::{Exact, Hcatalog, Sqoop, SqoopParquet};
+        use HiveTypes::{Exact, Hcatalog, Sqoop, SqoopDecimals, SqoopParquet};
+        if let Some(decimal) = rules.decimals().holding(column.kind) {
+            return Ok(Self::Plain(decimal));
+        }
         Ok(Self::Plain(match (column.kind, rules) {
+            (_, SqoopDecimals { .. }) => return Self::holding(column, SqoopParquet),
             (Int16, Sqoop) if column.jdbc().sql_type == sql_type::TINYINT => return Ok(Self::TinyInt),
             (Binary, Sqoop) => {
                 return Err(Error::invalid(format!(

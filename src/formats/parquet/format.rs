@@ -7,12 +7,11 @@ use crate::data::compression::Compression;
 use crate::data::error::Result;
 use crate::data::losses::Loss;
 use crate::data::schema::{Column, ColumnType, Typing};
-use crate::formats::avro::schema::as_stored;
+use crate::formats::avro::schema::{as_stored, possible_losses};
 use crate::formats::format::Format;
 use crate::formats::input::Content;
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::values::CodecContext;
-use crate::formats::values::millis::losses_as_millis;
 use crate::formats::{Encoding, Input};
 
 pub struct Parquet;
@@ -108,8 +107,8 @@ impl Format for SqoopParquet {
         Some(as_stored(column, settings).kind)
     }
 
-    fn possible_losses(&self, _settings: &FileFormat, column: &Column) -> Vec<Loss> {
-        losses_as_millis(column.kind)
+    fn possible_losses(&self, settings: &FileFormat, column: &Column) -> Vec<Loss> {
+        possible_losses(column, settings)
     }
 
     fn encoding(

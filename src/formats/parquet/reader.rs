@@ -61,8 +61,8 @@ impl ParquetFile {
         if let Some(schema) = SCHEMA_KEYS.iter().find_map(|key| footer.notes.get(key)) {
             layout.annotations = Annotations(serde_json::from_str(schema).unwrap_or_default());
             layout.has_millis = true;
-            if layout.kinds().all(|kind| sqoop_type(kind) == kind) {
-                layout.format = FileFormat::SqoopParquet;
+            if layout.kinds().all(|kind| sqoop_type(kind) == kind || matches!(kind, ColumnType::Decimal { .. })) {
+                layout.format = FileFormat::sqoop_parquet(layout.sqoops_decimals());
             }
         }
         Ok(Self { input: input.clone(), footer, layout, range_index })

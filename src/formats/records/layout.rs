@@ -8,6 +8,7 @@ use crate::data::schema::{Column, ColumnType, find_name, list};
 use crate::data::target::Target;
 use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
+use crate::formats::decimals::Decimals;
 use crate::formats::options::FileFormat;
 
 pub struct Layout {
@@ -42,6 +43,12 @@ impl Layout {
     /// The types of the columns that are not nested.
     pub fn kinds(&self) -> impl Iterator<Item = ColumnType> {
         self.fields.iter().flatten().map(|field| field.meaning.kind())
+    }
+
+    /// The settings with which Sqoop has written these columns.
+    pub fn sqoops_decimals(&self) -> Decimals {
+        let are_logical = self.kinds().any(|kind| matches!(kind, ColumnType::Decimal { .. }));
+        Decimals { are_logical, default_size: None }
     }
 
     pub fn find(&self, column: &str) -> Option<usize> {

@@ -239,7 +239,14 @@ impl Maker {
             0..=3 => with_kind("sqoop_text", self.text(',')),
             4 | 5 => json!({ "kind": "csv", "delimiter": self.pick(DELIMITERS) }),
             6 => json!({ "kind": self.pick(["sqoop2_csv", "sqoop2_sequence"]), "null_token": self.pick(NULL_TOKENS) }),
-            7 => json!({ "kind": "sqoop_avro", "logical_decimals": self.rng.bool() }),
+            7 => {
+                let kind = self.pick(["sqoop_avro", "sqoop_parquet"]);
+                let mut format = json!({ "kind": kind, "logical_decimals": self.rng.bool() });
+                if format["logical_decimals"] == true && self.rng.bool() {
+                    format["default_decimal"] = json!({ "precision": 38, "scale": 10 });
+                }
+                format
+            }
             8 => {
                 let text =
                     json!({ "null_string": "", "null_non_string": "", "field_delimiter": self.pick(DELIMITERS) });

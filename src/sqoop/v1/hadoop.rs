@@ -13,16 +13,38 @@ use crate::data::yarn::is_job_setting;
 use crate::settings::CommandLineSettings;
 use crate::storage::{self, HadoopSettings};
 
-/// Sqoop wants this before it splits by text. Ladle always can.
-const ALLOW_TEXT_SPLITTER: &str = "org.apache.sqoop.splitter.allow_text_splitter";
+/// Sqoop wants these before it splits by text, or fills a decimal's scale with zeros. Ladle always does both.
+const ALWAYS_TRUE: [&str; 2] = ["org.apache.sqoop.splitter.allow_text_splitter", "sqoop.avro.decimal_padding.enable"];
+
+pub const COMPRESS: &str = "mapreduce.output.fileoutputformat.compress";
+pub const COMPRESS_CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
+
+/// Hadoop 1 had other names for the two settings of compression.
+fn current_name(key: &str) -> &str {
+    match key {
+        "mapred.output.compress" => COMPRESS,
+        "mapred.output.compression.codec" => COMPRESS_CODEC,
+        key => key,
+    }
+}
+
+/// Whether a setting is about the files that an import writes.
+fn is_of_imports(key: &str) -> bool {
+    let of_decimals = [
+        CommandLineSettings::AVRO_DECIMALS,
+        CommandLineSettings::PARQUET_DECIMALS,
+        CommandLineSettings::DEFAULT_PRECISION,
+        CommandLineSettings::DEFAULT_SCALE,
+    ];
+    [COMPRESS, COMPRESS_CODEC].contains(&current_name(key)) || of_decimals.contains(&key)
+}
 
 pub fn has_effect(key: &str) -> bool {
     // Hadoop itself puts this into every job that Sqoop saves.
     let is_for_yarn = is_job_setting(key) && key != "mapreduce.client.genericoptionsparser.used";
     let is_read = storage::is_file_system_setting(key) || is_for_yarn;
     CommandLineSettings::has_key(key)
-        || (is_read
-            && (!is_secret_name(key) || key.starts_with(storage::S3_PREFIX) || key == storage::STORE_PASSWORD_FILE))
+        || (is_read && (!is_secret_name(key) || key.starts_with("fs.") || key == storage::STORE_PASSWORD_FILE))
 }
 
 #[derive(Args)]
@@ -60,7 +82,7 @@ impl HadoopOptions {
             if key == storage::STORE_PASSWORD_FILE {
                 spec.overrides.insert(key.clone(), value.clone());
             } else {
-                spec.set(key, value, secrets);
+                spec.set(current_name(key), value, secrets);
             }
         }
         Ok(spec)
@@ -91,13 +113,20 @@ impl HadoopOptions {
     pub fn note_unread_settings(&self, may_use_yarn: bool) {
         let flag = |(key, _): &(String, String)| format!("-D {key}");
         if !may_use_yarn {
-            let of_yarn = self.settings.iter().filter(|(key, _)| is_job_setting(key) && has_effect(key));
+            let of_yarn =
+                self.settings.iter().filter(|(key, _)| is_job_setting(key) && has_effect(key) && !is_of_imports(key));
             note_idle(of_yarn.map(flag), "without --executor yarn");
         }
         let unread = self
             .settings
             .iter()
-            .filter(|(key, value)| !has_effect(key) && (key != ALLOW_TEXT_SPLITTER || value != "true"));
+            .filter(|(key, value)| !has_effect(key) && (!ALWAYS_TRUE.contains(&key.as_str()) || value != "true"));
         note_idle(unread.map(flag), "in Ladle, which reads the settings of Hadoop's file systems and few others");
+    }
+
+    /// For a tool that does not import.
+    pub fn note_settings_of_imports(&self) {
+        let keys = self.settings.iter().map(|(key, _)| key).filter(|key| is_of_imports(key));
+        note_idle(keys.map(|key| format!("-D {key}")), "outside an import");
     }
 }

@@ -219,7 +219,7 @@ impl HiveOptions {
         let stored_as = |format: &str| Some(format!("STORED AS {format}"));
         let (types, stanza, sqoop_text) = match &files.options.format {
             FileFormat::SqoopText(text) => (HiveTypes::Sqoop, None, Some(text.clone())),
-            FileFormat::SqoopParquet => (HiveTypes::SqoopParquet, stored_as("PARQUET"), None),
+            FileFormat::SqoopParquet { .. } => (HiveTypes::SqoopParquet, stored_as("PARQUET"), None),
             FileFormat::SqoopAvro { .. } => (HiveTypes::SqoopParquet, stored_as("AVRO"), None),
             FileFormat::SqoopSequence => (HiveTypes::Sqoop, stored_as("SEQUENCEFILE"), None),
             FileFormat::Parquet => (HiveTypes::Exact, stored_as("PARQUET"), None),

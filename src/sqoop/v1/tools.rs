@@ -88,6 +88,9 @@ impl SqoopTool {
             let may_use_yarn =
                 invocation.has("executor") || invocation.has("server") || context.settings.executor.is_some();
             tool.general().hadoop.note_unread_settings(may_use_yarn);
+            if !matches!(self, Self::Import(_) | Self::ImportAllTables(_) | Self::Verify(_)) {
+                tool.general().hadoop.note_settings_of_imports();
+            }
             let outcome = tool.run(&mut context, host);
             let concluded = host.conclude_scans(outcome.is_ok(), &context);
             outcome.and(concluded)

@@ -3,6 +3,10 @@
 mod clocks;
 mod codecs;
 mod damage;
+mod decimal_settings;
+mod earlier_files;
+mod output_codecs;
+mod requests;
 mod sizes;
 mod types;
 

@@ -92,7 +92,7 @@ impl Parts {
     }
 
     pub fn is_numbered(&self) -> bool {
-        self.options.naming == FileNaming::Numbered && self.options.format != FileFormat::SqoopParquet
+        self.options.naming == FileNaming::Numbered && !matches!(self.options.format, FileFormat::SqoopParquet { .. })
     }
 
     pub fn name(&self, number: usize) -> String {

@@ -3,7 +3,9 @@
 use super::Flags;
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec, FileSourceSpec};
 use crate::data::schema::Typing;
+use crate::formats::decimals::Decimals;
 use crate::formats::options::{FileFormat, RowChoice, TextOptions, upper_case_booleans};
+use crate::settings::CommandLineSettings;
 use crate::sqoop::v1::output::INLINE_LOB_BYTES;
 
 /// The `--inline-lob-limit` that keeps every BLOB inline.
@@ -35,7 +37,8 @@ impl Flags {
         let format = &source.options.format;
         self.value("export-dir", Some(&source.url));
         // An export has no flag for Sqoop's binary formats.
-        if !matches!(format, FileFormat::SqoopParquet | FileFormat::SqoopAvro { .. } | FileFormat::SqoopSequence) {
+        if !matches!(format, FileFormat::SqoopParquet { .. } | FileFormat::SqoopAvro { .. } | FileFormat::SqoopSequence)
+        {
             self.format(format, "input-");
         }
         self.switch("direct", is_dumped(format));
@@ -68,12 +71,13 @@ impl Flags {
                     self.unless_usual("boolean-false-string", no, &usual_no);
                 }
             }
-            FileFormat::SqoopParquet => self.switch("as-parquetfile", true),
-            FileFormat::SqoopAvro { logical_decimals } => {
+            FileFormat::SqoopParquet { .. } => {
+                self.switch("as-parquetfile", true);
+                self.decimals(CommandLineSettings::PARQUET_DECIMALS, format.decimals());
+            }
+            FileFormat::SqoopAvro { .. } => {
                 self.switch("as-avrodatafile", true);
-                if *logical_decimals {
-                    self.setting("sqoop.avro.logical_types.decimal.enable", "true");
-                }
+                self.decimals(CommandLineSettings::AVRO_DECIMALS, format.decimals());
             }
             FileFormat::SqoopSequence => self.switch("as-sequencefile", true),
             other if other.typing() == Typing::Exact => self.value("format", Some(other.name())),
@@ -81,6 +85,17 @@ impl Flags {
         }
         if let FileFormat::Csv { delimiter } = format {
             self.unless_usual(&format!("{prefix}fields-terminated-by"), spelled(*delimiter), spelled(','));
+        }
+    }
+
+    /// `switch` is the setting that turns them on for the format.
+    fn decimals(&mut self, switch: &str, decimals: Decimals) {
+        if decimals.are_logical {
+            self.setting(switch, "true");
+        }
+        if let Some(size) = decimals.default_size {
+            self.setting(CommandLineSettings::DEFAULT_PRECISION, &size.precision.to_string());
+            self.setting(CommandLineSettings::DEFAULT_SCALE, &size.scale.to_string());
         }
     }
 

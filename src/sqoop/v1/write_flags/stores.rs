@@ -134,8 +134,8 @@ fn hive_import_format(options: &HiveWriteOptions) -> Option<FileFormat> {
         (HiveTypes::Exact, "PARQUET") => Some(FileFormat::Parquet),
         (HiveTypes::Exact, "AVRO") => Some(FileFormat::Avro),
         (HiveTypes::Exact, "ORC") => Some(FileFormat::Orc),
-        (HiveTypes::SqoopParquet, "PARQUET") => Some(FileFormat::SqoopParquet),
-        (HiveTypes::SqoopParquet, "AVRO") => Some(FileFormat::SqoopAvro { logical_decimals: false }),
+        (types, "PARQUET") if types.has_java_names() => Some(FileFormat::sqoop_parquet(types.decimals())),
+        (types, "AVRO") if types.has_java_names() => Some(FileFormat::sqoop_avro(types.decimals())),
         (HiveTypes::Sqoop, "SEQUENCEFILE") => Some(FileFormat::SqoopSequence),
         _ => None,
     }

@@ -125,7 +125,7 @@ fn choices_for(format: &FileFormat) -> (Option<&'static str>, Option<&'static st
     match format {
         FileFormat::Sqoop2Csv { .. } => (Some("TEXT_FILE"), None),
         FileFormat::Sqoop2Sequence { .. } => (Some("SEQUENCE_FILE"), None),
-        FileFormat::SqoopParquet => (Some("PARQUET_FILE"), None),
+        FileFormat::SqoopParquet { .. } => (Some("PARQUET_FILE"), None),
         FileFormat::Parquet => (None, Some("PARQUET")),
         FileFormat::Csv { .. } => (None, Some("CSV")),
         _ => (None, None),
@@ -167,7 +167,7 @@ fn read_output_format(inputs: &Inputs, editor: &mut Editor, findings: &mut Findi
         let exact = inputs.text(&TO_FORMAT).map(|choice| exact_format(choice, &options.format));
         let sqoops = inputs.text(&OUTPUT_FORMAT).map(|choice| match choice {
             "TEXT_FILE" => sqoop_text(),
-            "PARQUET_FILE" => FileFormat::SqoopParquet,
+            "PARQUET_FILE" => FileFormat::sqoop_parquet(options.format.decimals()),
             _ => FileFormat::Sqoop2Sequence { null_token: SQOOP2_NULL.to_owned() },
         });
         if let (Some(exact), Some(sqoops)) = (&exact, &sqoops)
@@ -250,7 +250,7 @@ fn read_compression(inputs: &Inputs, editor: &mut Editor, findings: &mut Finding
 
 fn write_compression(editor: &Editor, inputs: &mut Inputs) {
     match editor.settings::<WriteOptions>(Target).compression {
-        Some(codec @ Compression::Zstd) => {
+        Some(codec @ (Compression::Zstd | Compression::Lzop)) => {
             inputs.set_text(&COMPRESSION, Some("CUSTOM"));
             inputs.set_text(&CUSTOM_COMPRESSION, codec.class());
         }

@@ -1,5 +1,7 @@
 //! The flags that say where an import's files go, and in what format.
 
+mod properties;
+
 use std::num::NonZeroU64;
 
 use clap::Args;
@@ -17,7 +19,9 @@ use crate::connectors::hive::config::HiveSinkSpec;
 use crate::connectors::shared::sql::config::Rows;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
+use crate::formats::hive::types::HiveTypes;
 use crate::formats::options::{FileFormat, TextOptions, WriteOptions, upper_case_booleans};
+use crate::settings::CommandLineSettings;
 
 pub const INLINE_LOB_BYTES: u64 = 16 << 20;
 
@@ -51,7 +55,7 @@ pub struct OutputOptions {
     /// Compress with gzip, or Avro with deflate
     #[arg(short = 'z', long)]
     compress: bool,
-    /// The compression codec: gzip, snappy, lz4, zstd, deflate, bzip2, lzo or none, if the format supports it. Hadoop's class names work too
+    /// The compression codec: gzip, snappy, lz4, zstd, deflate, bzip2, lzo, lzop or none, if the format supports it. Hadoop's class names work too
     #[arg(long, value_name = "CODEC", value_parser = str::parse::<Compression>)]
     compression_codec: Option<Compression>,
     /// In Sqoop's formats, write a BLOB larger than this to a separate file under _lob [default: 16777216]
@@ -159,10 +163,8 @@ impl OutputOptions {
             ExistingTarget::Refuse
         };
         let mut options = WriteOptions::of(format);
-        options.compression = self.compression_codec;
-        if self.compress {
-            options.compression.get_or_insert(Compression::Gzip);
-        }
+        options.compression = properties::compression(self.compression_codec, self.compress, &options.format, context)?;
+        properties::note_idle_decimals(&options.format, &context.settings);
         options.inline_lob_limit = Some(self.inline_lob_limit.unwrap_or(INLINE_LOB_BYTES));
         if self.direct {
             options.max_file_bytes = self.direct_split_size.and_then(NonZeroU64::new);
@@ -177,6 +179,16 @@ impl OutputOptions {
             [("--delete-target-dir", self.delete_target_dir), ("--inline-lob-limit", self.inline_lob_limit.is_some())];
         no_effect(&of_folders.map(|(flag, is_given)| (flag, is_given && sink.is_some())), "on a Hive table");
         let Some(mut sink) = sink else { return Ok(None) };
+        let decimals = files.options.format.decimals();
+        if decimals.are_logical && sink.options.new_table.types == HiveTypes::SqoopParquet {
+            sink.options.new_table.types = HiveTypes::SqoopDecimals { default_decimal: decimals.default_size };
+        } else if sink.options.new_table.types == HiveTypes::Hcatalog {
+            let default_size = decimals.default_size.is_some();
+            no_effect(
+                &[(CommandLineSettings::DEFAULT_PRECISION, default_size)],
+                "beside --hcatalog-table, as in Sqoop",
+            );
+        }
         sink.options.staging.clone_from(&self.warehouse_dir);
         Ok(Some(sink))
     }
@@ -225,14 +237,13 @@ impl OutputOptions {
         context: &ToolContext,
     ) -> Result<FileFormat> {
         let settings = self.text.settings();
+        let site = &context.settings;
+        let parquet_decimals = properties::decimals(self.as_parquetfile && site.parquet_decimals, site)?;
+        let avro_decimals = properties::decimals(self.as_avrodatafile && site.avro_decimals, site)?;
         // In Sqoop's order of rank.
         let formats = [
-            ("--as-parquetfile", self.as_parquetfile, Some(FileFormat::SqoopParquet)),
-            (
-                "--as-avrodatafile",
-                self.as_avrodatafile,
-                Some(FileFormat::SqoopAvro { logical_decimals: context.settings.logical_decimals }),
-            ),
+            ("--as-parquetfile", self.as_parquetfile, Some(FileFormat::sqoop_parquet(parquet_decimals))),
+            ("--as-avrodatafile", self.as_avrodatafile, Some(FileFormat::sqoop_avro(avro_decimals))),
             ("--as-textfile", self.as_textfile, None),
             ("--as-sequencefile", self.as_sequencefile, Some(FileFormat::SqoopSequence)),
         ];

@@ -1,7 +1,11 @@
 //! Every format of Hive's, in both directions.
 
+mod orc_index;
+mod other_readers;
+mod values;
+
 use super::Scene;
-use crate::support::{Invocation, jars, tests_path};
+use crate::support::{Invocation, Workspace, jars, pyarrow, tests_path, wait_until};
 
 const COLUMNS: &str = "id int, flag boolean, tiny tinyint, small smallint, big bigint, f float, d double, \
     price decimal(9,2), wide decimal(38,10), `odd_name` string, v varchar(5), bytes binary, day date, at timestamp";
@@ -24,6 +28,31 @@ const ROWS: [&str; 4] = [
 ];
 const ESCAPED: &str = r"ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe' WITH SERDEPROPERTIES
     ('field.delim' = ',', 'escape.delim' = '\\', 'serialization.escape.crlf' = 'true')";
+
+/// A class of `readers` with the jars of a profile.
+fn java_reader(workspace: &Workspace, profile: &str, class: &str, zone: &str, arguments: &str) -> Invocation {
+    let opened = ["java.lang", "java.net", "java.nio", "sun.nio.ch", "sun.util.calendar"];
+    let line = format!(
+        "{} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone={zone} -cp '{}/*' {} {arguments}",
+        opened.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")).join(" "),
+        jars("integration/hive/readers/pom.xml", Some(profile)).display(),
+        tests_path(&format!("integration/hive/readers/{class}.java")).display(),
+    );
+    Invocation::new("java", &line, &workspace.path("")).env("SPARK_LOCAL_IP", "127.0.0.1")
+}
+
+/// What `SparkQueries` prints, in Hive's time zone.
+#[track_caller]
+fn spark(workspace: &Workspace, statements: &[String]) -> String {
+    workspace.write("statements.sql", statements.join("\n"));
+    let mut running = java_reader(workspace, "Spark", "SparkQueries", values::ZONE, "statements.sql progress").spawn();
+    // Each statement gets the patience that a whole program has.
+    for count in 1..=statements.len() as u64 {
+        let has_run = || workspace.path("progress").metadata().is_ok_and(|file| file.len() >= count);
+        wait_until("Spark has run a statement", || has_run() || running.has_ended());
+    }
+    running.wait().succeeds().stdout.clone()
+}
 
 /// With a codec for Ladle's files, and whether Hive is to compress its own.
 fn assert_both_directions(stanza: &str, codec: &str) {
@@ -84,6 +113,58 @@ fn a_new_table_has_the_databases_types_and_its_times_hold_in_any_zone() {
 }
 
 #[test]
+fn sqoops_decimal_settings_give_a_table_decimals() {
+    let scene = Scene::new(
+        r#"CREATE TABLE t AS SELECT 1.5::numeric(6,2) AS "Unit Price", 2.25::numeric AS free, date '1970-01-02' AS born"#,
+    );
+    for format in ["parquet", "avro"] {
+        let import = |scale: u8| {
+            let line = format!(
+                "import -D sqoop.{format}.logical_types.decimal.enable=true -D sqoop.avro.decimal_padding.enable=true \
+                 -D sqoop.avro.logical_types.decimal.default.precision=38 \
+                 -D sqoop.avro.logical_types.decimal.default.scale={scale} \
+                 {} --table t -m 1 --hive-import --hive-table {} --as-{}file",
+                scene.database.login(),
+                scene.name,
+                format.replace("avro", "avrodata")
+            );
+            scene.workspace.ladle(&line).env("HIVE_CONF_DIR", scene.hive.conf_dir()).run()
+        };
+        import(1).fails_with("--accept rounding:free");
+        import(3).succeeds().never_says("no effect");
+        assert_eq!(scene.columns(), ["born|bigint", "free|decimal(38,3)", "unitprice|decimal(6,2)"]);
+        assert_eq!(scene.rows("SELECT * FROM {h};; DROP TABLE {h}"), ["1.50|2.250|86400000"]);
+    }
+}
+
+#[test]
+fn a_tables_files_have_what_impala_3_and_hadoops_lz4_need() {
+    let scene = Scene::new(
+        "CREATE TABLE t AS SELECT (n % 256 - 128)::int2 AS tiny, repeat(md5(n::text), 40) AS note FROM generate_series(1, 900) n",
+    );
+    let query = "SELECT tiny, md5(note) FROM";
+    let mut wanted = scene.database.rows(&format!("{query} t"));
+    wanted.sort();
+    for format in ["orc", "parquet"] {
+        scene.rows(&format!("CREATE TABLE {{h}}_{format} (tiny tinyint, note string) STORED AS {format}"));
+        scene.import(&format!("-m 1 --hcatalog-table {{h}}_{format} --compression-codec lz4")).succeeds();
+        assert_eq!(scene.rows(&format!("{query} {{h}}_{format}")), wanted, "{format}");
+    }
+    let found = pyarrow(
+        &scene.workspace,
+        &format!(
+            "import glob, pyarrow.orc
+orc, parquet = (glob.glob(f'{}/{}_{{kind}}/*.{{kind}}')[0] for kind in ['orc', 'parquet'])
+print(pyarrow.orc.ORCFile(orc).schema.field('tiny').type)
+print(*sorted(pq.read_metadata(parquet).row_group(0).column(0).encodings))",
+            scene.hive.warehouse().display(),
+            scene.name
+        ),
+    );
+    assert_eq!(found, "int8\nPLAIN_DICTIONARY RLE\n");
+}
+
+#[test]
 #[ignore = "run by `make test-stores`"]
 fn hive_3_and_spark_read_the_times_that_hive_4_reads() {
     let scene = Scene::new(
@@ -97,15 +178,7 @@ fn hive_3_and_spark_read_the_times_that_hive_4_reads() {
     });
     // Hive follows the zone that a file names. Spark shows an instant in its own.
     for (reader, zone) in [("Hive3", "America/Denver"), ("Hive3", "Asia/Tokyo"), ("Spark", "America/Denver")] {
-        let opened = ["java.lang", "java.net", "java.nio", "sun.nio.ch", "sun.util.calendar"];
-        let line = format!(
-            "{} -Duser.timezone={zone} -cp '{}/*' {} {}",
-            opened.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")).join(" "),
-            jars("integration/hive/readers/pom.xml", Some(reader)).display(),
-            tests_path(&format!("integration/hive/readers/{reader}.java")).display(),
-            folders.join(" ")
-        );
-        let read = Invocation::new("java", &line, &scene.workspace.path("")).env("SPARK_LOCAL_IP", "127.0.0.1").run();
+        let read = java_reader(&scene.workspace, reader, reader, zone, &folders.join(" ")).run();
         let lines: Vec<_> = read.succeeds().stdout.lines().collect();
         assert_eq!(lines, formats.map(|format| format!("{format}|{row}")), "{reader} in {zone}");
     }

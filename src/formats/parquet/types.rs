@@ -30,7 +30,7 @@ fn stored_field(field: &TypePtr, typing: Typing) -> Result<TypePtr> {
     }
     let of = |physical| Type::primitive_type_builder(field.name(), physical);
     let stored = if typing == Typing::Sqoop {
-        // The Avro schema in the footer promises bytes, and Spark reads a short decimal only from a fixed count of those.
+        // The Avro schema in the footer promises bytes, and Spark reads a short decimal only from a fixed count.
         of(Physical::FIXED_LEN_BYTE_ARRAY).with_length(decimal_bytes(field.get_precision().cast_unsigned()))
     } else if field.get_precision() <= INT32_DIGITS {
         // Arrow gives a single digit 64 bits, which Impala refuses.

@@ -4,7 +4,8 @@ use crate::support::{Database, Workspace, tests_path};
 
 /// The files have the first two rows.
 const TABLE: &str = "CREATE TABLE t(id int PRIMARY KEY, digit numeric(1), born date, opens time, sent timestamptz);
-    INSERT INTO t VALUES (1, 1, '0001-01-01', '12:30:00.000001', '1890-01-02 03:04:05.678901Z'), (2, NULL, NULL, NULL, NULL),
+    INSERT INTO t VALUES (1, 1, '0001-01-01', '12:30:00.000001', '1890-01-02 03:04:05.678901Z'),
+      (2, NULL, NULL, NULL, NULL),
       (3, 3, '1000-01-01', '23:59:59.999999', '2024-07-01 00:00:00.5Z');
     CREATE TABLE u (LIKE t)";
 

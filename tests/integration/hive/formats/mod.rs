@@ -140,7 +140,8 @@ fn sqoops_decimal_settings_give_a_table_decimals() {
 #[test]
 fn a_tables_files_have_what_impala_3_and_hadoops_lz4_need() {
     let scene = Scene::new(
-        "CREATE TABLE t AS SELECT (n % 256 - 128)::int2 AS tiny, repeat(md5(n::text), 40) AS note FROM generate_series(1, 900) n",
+        "CREATE TABLE t AS SELECT (n % 256 - 128)::int2 AS tiny, repeat(md5(n::text), 40) AS note
+           FROM generate_series(1, 900) n",
     );
     let query = "SELECT tiny, md5(note) FROM";
     let mut wanted = scene.database.rows(&format!("{query} t"));

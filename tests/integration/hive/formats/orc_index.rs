@@ -21,7 +21,8 @@ const COLUMNS: [(&str, &str, &str); 14] = [
     (
         "word",
         "string",
-        "CASE n WHEN 5 THEN 'ﬁ' WHEN 6 THEN '😀' WHEN 10005 THEN 'ａb' WHEN 20005 THEN 'w😀' WHEN 20006 THEN 'wﬁ' ELSE 'w' END",
+        "CASE n WHEN 5 THEN 'ﬁ' WHEN 6 THEN '😀' WHEN 10005 THEN 'ａb'
+           WHEN 20005 THEN 'w😀' WHEN 20006 THEN 'wﬁ' ELSE 'w' END",
     ),
     ("price", "decimal(9,2)", "((n - 20000) / 100.0)::numeric(9,2)"),
     ("wide", "decimal(38,10)", "(n * 1e22 + 1e-10)::numeric(38,10)"),

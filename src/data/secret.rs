@@ -48,8 +48,10 @@ impl fmt::Debug for Secrets {
 /// Whether a driver property or a Hadoop setting of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    ["password", "passwd", "pwd", "secret", "accesstoken", "access.key", "session.token", "apikey"]
+    let of_clouds = ["access.key", "session.token", "account.key", "sas.fixed.token"];
+    ["password", "passwd", "pwd", "secret", "accesstoken", "apikey"]
         .iter()
+        .chain(&of_clouds)
         .any(|word| name.contains(word))
 }
 

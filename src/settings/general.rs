@@ -132,8 +132,9 @@ impl TryFrom<List> for Buckets {
 
     fn try_from(List(urls): List) -> Result<Self, String> {
         for url in &urls {
-            if !matches!(url.split_once("://"), Some(("s3a" | "s3", rest)) if !rest.is_empty()) {
-                return Err(format!("{} is not s3a://BUCKET/PATH", quoted(url)));
+            if !matches!(url.split_once("://"), Some(("s3a" | "s3" | "abfss" | "abfs" | "gs", rest)) if !rest.is_empty())
+            {
+                return Err(format!("{} is not s3a://BUCKET/PATH, or a URL of abfss:// or gs://", quoted(url)));
             }
         }
         Ok(Self(urls))

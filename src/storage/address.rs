@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{HadoopSettings, permitted_path};
+use super::{HadoopSettings, Kind, permitted_path};
 use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result, quoted};
 
@@ -38,16 +38,15 @@ impl Address {
         if address.authority.is_empty() && address.scheme == default.scheme {
             address.authority = default.authority;
         }
+        if let Some(kind) = Kind::of_scheme(&address.scheme) {
+            kind.check_authority(&address.authority)?;
+            return address.on_cluster(text, settings, user);
+        }
         match address.scheme.as_str() {
             "file" => address.on_local_disk(text, access),
-            "s3a" | "s3" if address.authority.is_empty() || address.authority.contains(['@', ':']) => {
-                Err(Error::invalid(
-                    "a URL of S3 is s3a://BUCKET/PATH. Keys go into fs.s3a.access.key and fs.s3a.secret.key",
-                ))
-            }
-            "hdfs" | "viewfs" | "s3a" | "s3" => address.on_cluster(text, settings, user),
+            "hdfs" | "viewfs" => address.on_cluster(text, settings, user),
             other => Err(Error::invalid(format!(
-                "{} is on the file system {}, which Ladle does not support. Use hdfs://, viewfs://, s3a:// or file://",
+                "{} is on the file system {}, which Ladle does not support. Use hdfs://, viewfs://, s3a://, abfss://, gs:// or file://",
                 quoted(text),
                 quoted(other)
             ))),
@@ -72,8 +71,14 @@ impl Address {
                 quoted(text)
             )));
         }
-        if self.scheme == "hdfs" && !self.authority.contains(':') && !settings.is_name_service(&self.authority) {
-            self.authority = format!("{}:{}", self.authority, Self::NAME_NODE_PORT);
+        if self.scheme == "hdfs" {
+            let host = self.authority.split(':').next().unwrap_or_default();
+            // Hadoop ignores a port after a name service.
+            if settings.is_name_service(host) {
+                self.authority = host.to_owned();
+            } else if host == self.authority {
+                self.authority = format!("{host}:{}", Self::NAME_NODE_PORT);
+            }
         }
         let home = if self.path.starts_with('/') { String::new() } else { settings.home(user) };
         let mut names = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use super::{HadoopSettings, connect};
+use super::{HadoopSettings, Kind, connect};
 use crate::data::context::{LocalAccess, UserContext};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
@@ -44,8 +44,9 @@ pub fn stored_secret(
 fn store_url(provider: &str) -> Result<String> {
     let address =
         ["jceks://", "localjceks://"].iter().find_map(|scheme| provider.strip_prefix(scheme)?.split_once('/'));
+    // An object store would look for its own keys in the same place.
     let (place, path) = address
-        .filter(|(place, _)| !place.starts_with("s3"))
+        .filter(|(place, _)| Kind::of_scheme(place.split('@').next().unwrap_or_default()).is_none())
         .ok_or_else(|| Error::invalid("Ladle reads only jceks://file/PATH and jceks://hdfs/PATH"))?;
     let (scheme, host) = place.split_once('@').unwrap_or((place, ""));
     Ok(if scheme.is_empty() { format!("/{path}") } else { format!("{scheme}://{host}/{path}") })

@@ -1,19 +1,19 @@
 //! Hadoop's own settings files.
 
 use std::collections::{HashMap, HashSet};
-use std::env;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
 use nix::unistd::{Uid, User};
-use roxmltree::{Document, Node, ParsingOptions};
 
+use super::hadoop_xml::{self, Property};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::security::kerberos::NameRules;
 
 const AUTHENTICATION: &str = "hadoop.security.authentication";
-const MAX_INCLUDE_DEPTH: usize = 8;
-/// As in Hadoop, and it ends a variable that names itself.
+/// As in Hadoop.
 const MAX_SUBSTITUTIONS: usize = 20;
 
 /// The folder of Hadoop's settings. `configured` is the one that `sqoop.properties` names.
@@ -23,8 +23,14 @@ pub fn find_hadoop_conf_dir(configured: Option<&Path>) -> Option<PathBuf> {
     variable("HADOOP_CONF_DIR").or_else(|| {
         let in_home = variable("HADOOP_HOME").map(|home| home.join("etc/hadoop"));
         let usual = [configured.map(Path::to_owned), in_home, Some("/etc/hadoop/conf".into())];
-        usual.into_iter().flatten().find(|folder| folder.is_dir())
+        usual.into_iter().flatten().find(|folder| is_present(folder))
     })
+}
+
+/// A broken link or a closed folder counts, so that it gives an error and does not pass for a machine without Hadoop.
+fn is_present(path: &Path) -> bool {
+    let is_absent = |error: &io::Error| matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory);
+    !path.symlink_metadata().is_err_and(|error| is_absent(&error))
 }
 
 /// `home` is the one that a flag names, and `hadoop` the folder of Hadoop's own files.
@@ -83,7 +89,10 @@ pub fn login_user() -> String {
 
 #[derive(Default)]
 pub struct HadoopSettings {
+    /// As they are written, with their spaces and variables.
     values: HashMap<String, String>,
+    /// Keys that the run has set itself. The spaces around their values are meant.
+    overridden: HashSet<String>,
     /// Keys that a later file may not change.
     final_keys: HashSet<String>,
 }
@@ -98,85 +107,68 @@ impl HadoopSettings {
                 )));
             }
             for file in ["core-site.xml", "hdfs-site.xml"].map(|name| folder.join(name)) {
-                if file.exists() {
-                    settings.read(&file, 0)?;
+                if is_present(&file) {
+                    settings.read(&file, spec)?;
                 }
             }
         }
         for file in &spec.conf_files {
-            settings.read(file, 0)?;
+            settings.read(file, spec)?;
         }
         settings.values.extend(spec.overrides.iter().map(|(key, value)| (current_key(key), value.clone())));
+        settings.overridden.extend(spec.overrides.keys().map(|key| current_key(key)));
         settings.values.entry("user.name".to_owned()).or_insert_with(|| spec.user.clone());
         // Hadoop takes any letter case here, and the HDFS client only one.
-        settings.values.entry(AUTHENTICATION.to_owned()).and_modify(|method| method.make_ascii_lowercase());
+        if let Some(method) = settings.get(AUTHENTICATION) {
+            settings.values.insert(AUTHENTICATION.to_owned(), method.to_ascii_lowercase());
+        }
         Ok(settings)
     }
 
-    fn read(&mut self, file: &Path, depth: usize) -> Result<()> {
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::invalid(format!("cannot read Hadoop's settings in {file:?}: {cause}"))
-        };
-        if depth > MAX_INCLUDE_DEPTH {
-            return Err(failed(&format_args!("includes are nested more than {MAX_INCLUDE_DEPTH} deep")));
-        }
-        let bytes = std::fs::read(file).map_err(|error| failed(&error).with_source(error))?;
-        let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
-        let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
-        let document = Document::parse_with_options(text.trim_start(), options)
-            .map_err(|error| failed(&error).with_source(error))?;
-        for node in document.descendants() {
-            match (node.tag_name().name(), node.attribute("href")) {
-                ("property", _) => self.set(node),
-                ("include", Some(href)) => {
-                    let included = file.with_file_name("").join(href.trim_start_matches("file://"));
-                    if included.exists() || !node.children().any(|child| child.tag_name().name() == "fallback") {
-                        self.read(&included, depth + 1)?;
-                    }
-                }
-                _ => {}
+    fn read(&mut self, file: &Path, spec: &HadoopSpec) -> Result<()> {
+        for Property { name, value, is_final } in hadoop_xml::read(file, spec.conf_dir.as_deref())? {
+            let key = current_key(&name);
+            if let Some(value) = value
+                && !self.final_keys.contains(&key)
+            {
+                self.values.insert(key.clone(), value);
+            }
+            if is_final {
+                self.final_keys.insert(key);
             }
         }
         Ok(())
     }
 
-    fn set(&mut self, property: Node) {
-        let field = |name: &str| {
-            let element = property.children().find(|child| child.has_tag_name(name));
-            element.and_then(|element| element.text()).or_else(|| property.attribute(name)).map(str::trim)
-        };
-        let Some(key) = field("name").map(current_key).filter(|key| !self.final_keys.contains(key)) else {
-            return;
-        };
-        if field("final") == Some("true") {
-            self.final_keys.insert(key.clone());
-        }
-        if let Some(value) = field("value") {
-            self.values.insert(key, value.to_owned());
-        }
-    }
-
     /// A value with its `${key}` and `${env.NAME}` filled in.
     pub fn get(&self, key: &str) -> Option<String> {
-        let mut value = self.values.get(key)?.clone();
-        for _ in 0..MAX_SUBSTITUTIONS {
-            let Some(next) = self.substitute(&value) else { break };
-            value = next;
-        }
-        Some(value)
+        let value = self.fill_in(self.values.get(key)?);
+        Some(if self.overridden.contains(key) { value } else { hadoop_xml::trim(&value).to_owned() })
     }
 
-    fn substitute(&self, value: &str) -> Option<String> {
-        let (before, rest) = value.split_once("${")?;
-        let (name, after) = rest.split_once('}')?;
-        let filling = match name.strip_prefix("env.") {
-            Some(variable) => match variable.split_once(":-") {
-                Some((variable, default)) => env::var(variable).unwrap_or_else(|_| default.to_owned()),
-                None => env::var(variable).ok()?,
-            },
-            None => self.values.get(name)?.clone(),
+    /// It stops at the first variable that is not set. Variables that lead in a circle leave the text as it is.
+    fn fill_in(&self, text: &str) -> String {
+        let mut value = text.to_owned();
+        for _ in 0..MAX_SUBSTITUTIONS {
+            let Some(place) = first_variable(&value) else { return value };
+            let reference = &value[place.clone()];
+            let Some(filling) = self.variable(&reference["${".len()..reference.len() - 1]) else { return value };
+            if filling.contains(reference) {
+                break;
+            }
+            value.replace_range(place, &filling);
+        }
+        text.to_owned()
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        let outside = match name {
+            // Java's own properties.
+            "user.home" => env::var("HOME").ok(),
+            "java.io.tmpdir" => Some("/tmp".to_owned()),
+            _ => name.strip_prefix("env.").and_then(environment_variable),
         };
-        Some(format!("{before}{filling}{after}"))
+        outside.or_else(|| self.values.get(name).cloned())
     }
 
     pub fn all(&self) -> HashMap<String, String> {
@@ -184,10 +176,11 @@ impl HadoopSettings {
     }
 
     pub fn default_file_system(&self) -> String {
-        match self.get("fs.defaultFS").filter(|url| !url.is_empty() && url != "local") {
-            Some(url) if url.contains(":/") => url,
+        match self.get("fs.defaultFS").as_deref().map(hadoop_xml::trim) {
+            None | Some("local") => "file:///".to_owned(),
+            Some(url) if url.contains(":/") => url.to_owned(),
+            // A blank value then names no NameNode, which is an error wherever it is used.
             Some(name_node) => format!("hdfs://{name_node}"),
-            None => "file:///".to_owned(),
         }
     }
 
@@ -196,7 +189,7 @@ impl HadoopSettings {
     }
 
     pub fn name_rules(&self) -> Result<NameRules> {
-        NameRules::new(self.get(NameRules::KEY).as_deref())
+        NameRules::new(self.get(NameRules::KEY).as_deref(), self.get(NameRules::MECHANISM_KEY).as_deref())
     }
 
     pub fn is_name_service(&self, name: &str) -> bool {
@@ -206,6 +199,25 @@ impl HadoopSettings {
     pub fn home(&self, user: &str) -> String {
         format!("{}/{user}", self.get("dfs.user.home.dir.prefix").unwrap_or_else(|| "/user".to_owned()))
     }
+}
+
+/// The place of the first `${NAME}` whose name has no space and no `$`. Of nested ones, that is the innermost.
+fn first_variable(text: &str) -> Option<Range<usize>> {
+    text.match_indices("${").find_map(|(start, opening)| {
+        let rest = &text[start + opening.len()..];
+        let length = rest.find(['}', ' ', '$']).filter(|length| *length > 0 && rest[*length..].starts_with('}'))?;
+        Some(start..start + opening.len() + length + 1)
+    })
+}
+
+/// `NAME`, `NAME-DEFAULT` or `NAME:-DEFAULT`, as in a shell.
+fn environment_variable(expression: &str) -> Option<String> {
+    let Some((name, default)) = expression.split_once('-') else { return env::var(expression).ok() };
+    let value = match name.strip_suffix(':') {
+        Some(name) => env::var(name).ok().filter(|value| !value.is_empty()),
+        None => env::var(name).ok(),
+    };
+    Some(value.unwrap_or_else(|| default.to_owned()))
 }
 
 /// Hadoop still accepts these keys under their old names.

@@ -13,7 +13,7 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::local_sharing::SharedPath;
-use super::{Entry, FileSystem, Hold, InputFile, OutputFile, permitted_path};
+use super::{Entry, FileSystem, Hold, InputFile, OutputFile, local_rights, permitted_path};
 use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result};
 
@@ -95,6 +95,14 @@ impl FileSystem for LocalDisk {
     fn unshare(&self, folder: &str) -> Result<()> {
         let Some(shared) = SharedPath::of(folder) else { return Ok(()) };
         shared.unshare().map_err(|error| self.failed("set the permissions of", folder, error))
+    }
+
+    fn set_mode(&self, path: &str, mode: u32) -> Result<()> {
+        local_rights::set_mode(path, mode).map_err(|error| self.failed("set the permissions of", path, error))
+    }
+
+    fn admit_only(&self, folder: &str, user: &str) -> Result<bool> {
+        local_rights::admit_only(folder, user).map_err(|error| self.failed("set the ACL of", folder, error))
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {

@@ -1,20 +1,18 @@
-//! Local disk, HDFS and S3 behind one trait.
+//! Local disk, HDFS and object stores behind one trait.
 
 mod access;
 mod address;
 mod credentials;
-mod erasure;
 mod errors;
 mod hadoop;
+mod hadoop_xml;
 mod hdfs;
-mod hdfs_config;
-mod hdfs_login;
-mod kms;
+mod library_log;
 mod local;
+mod local_rights;
 mod local_sharing;
-mod mounts;
+mod objects;
 mod portable;
-mod s3;
 mod sharing;
 mod tokens;
 
@@ -27,16 +25,17 @@ use bytes::Bytes;
 
 pub use access::permitted_path;
 pub use credentials::{PROVIDERS, STORE_PASSWORD_FILE, stored_secret};
-pub use erasure::hear_libraries;
 pub use errors::{from_io, into_io};
 pub use hadoop::{
     HadoopSettings, find_hadoop_conf_dir, find_hive_site, is_file_system_setting, is_hbase_setting, login_user,
 };
+pub use library_log::hear_libraries;
+pub use objects::{CALLERS_S3_KEYS, S3_PREFIX, for_bucket};
 pub use portable::{portable, secret_settings};
-pub use s3::{CALLERS_KEYS as CALLERS_S3_KEYS, SETTINGS_PREFIX as S3_PREFIX, for_bucket};
 pub use tokens::TokenFile;
 
 use self::address::Address;
+use self::objects::{Kind, Lookup, Objects};
 use crate::data::context::{LocalAccess, UserContext};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
@@ -72,6 +71,11 @@ pub trait FileSystem: Send + Sync {
     /// Sets the time of an empty file to now, by the file system's clock if it can. Fails where the file is gone.
     fn touch(&self, path: &str) -> Result<()>;
 
+    /// Whether a writer has the file open, so that [`Self::open`] would miss rows that the writer has flushed.
+    fn is_being_written(&self, _path: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Creates an empty file, which counts as held until the result is dropped or the process ends.
     fn hold(&self, path: &str) -> Result<Hold> {
         self.write(path, b"")?;
@@ -91,6 +95,26 @@ pub trait FileSystem: Send + Sync {
     /// Gives a folder in a stage, and those in it, the permissions that a new folder gets elsewhere.
     fn unshare(&self, _folder: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// A path's permission bits. `None` where nothing is there, or the file system has no modes.
+    fn mode(&self, _path: &str) -> Result<Option<u32>> {
+        Ok(None)
+    }
+
+    /// Does nothing where the file system has no modes.
+    fn set_mode(&self, _path: &str, _mode: u32) -> Result<()> {
+        Ok(())
+    }
+
+    /// Replaces a folder's ACL by one that lets in only its owner and, to read, `user`. `false` where there are no ACLs.
+    fn admit_only(&self, _folder: &str, _user: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether the file system's server has its users keep what they delete in `.Trash`.
+    fn has_trash(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// Whether a symbolic link is at the path.
@@ -232,15 +256,13 @@ pub fn connect(url: &str, hadoop: &HadoopSpec, context: &UserContext) -> Result<
     let settings = HadoopSettings::load(hadoop)?;
     let access = &context.local_access;
     let address = Address::resolve(url, &settings, &hadoop.user, access)?;
-    let files: Arc<dyn FileSystem> = match address.scheme.as_str() {
-        "file" => Arc::new(local::LocalDisk::new(access.clone(), lock_expiry(&settings)?)),
-        "s3a" | "s3" => Arc::new(s3::S3::connect(&address.root(), &address.path, &settings, hadoop, context)?),
-        _ => {
-            let root = address.root();
-            let cluster = hdfs_login::Cluster::new(&root, &address.path, &settings)?;
-            let (client, relay) = cluster.client(context, &hadoop.user, &address.path)?;
-            Arc::new(hdfs::Hdfs::new(client, relay, root.clone(), &settings)?)
-        }
+    let root = address.root();
+    let files: Arc<dyn FileSystem> = if let Some(kind) = Kind::of_scheme(&address.scheme) {
+        Arc::new(Objects::connect(kind, &root, &address.path, Lookup { settings: &settings, hadoop, context })?)
+    } else if address.scheme == "file" {
+        Arc::new(local::LocalDisk::new(access.clone(), lock_expiry(&settings)?))
+    } else {
+        Arc::new(hdfs::Hdfs::connect(&root, &address.path, &settings, &hadoop.user, context)?)
     };
     Ok((files, address.path))
 }

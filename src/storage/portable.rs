@@ -1,9 +1,10 @@
 //! Which of this machine's Hadoop settings may go to another.
 
 use super::credentials::{PROVIDERS, S3_PROVIDERS};
-use super::{HadoopSettings, S3_PREFIX, is_file_system_setting, s3};
+use super::objects::own_s3_keys;
+use super::{HadoopSettings, Kind, Lookup, S3_PREFIX, is_file_system_setting};
 use crate::data::context::UserContext;
-use crate::data::error::Result;
+use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::secret::{Secrets, is_secret_name};
 
@@ -20,28 +21,38 @@ pub fn secret_settings(settings: &HadoopSettings) -> impl Iterator<Item = String
     settings.all().into_iter().filter(|(key, value)| holds_a_secret(key, value)).map(|(key, _)| key)
 }
 
-/// Settings that need no file. Of this machine's secrets, only a user's own keys for `buckets` go along.
+/// Settings that need no file. Of this machine's secrets, only a user's own keys for the stores of `urls` go along.
 pub fn portable(
     hadoop: &HadoopSpec,
-    buckets: &[&str],
+    urls: &[String],
     context: &UserContext,
     secrets: &mut Secrets,
 ) -> Result<HadoopSpec> {
     let settings = HadoopSettings::load(hadoop)?;
-    let may_have_keys = !buckets.is_empty() && !context.is_for_a_caller();
-    // Later settings win.
-    let mut all = if may_have_keys { s3::own_keys() } else { Vec::new() };
-    all.extend(settings.all());
-    if may_have_keys {
-        for bucket in buckets {
-            all.extend(s3::stored_keys(bucket, &settings, hadoop, context)?);
+    let mut stores: Vec<_> = urls.iter().filter_map(|url| Some((Kind::of_url(url)?, url))).collect();
+    if context.is_for_a_caller() {
+        // Only for S3 can a caller bring keys.
+        if let Some((kind, _)) = stores.iter().find(|(kind, _)| *kind != Kind::S3) {
+            return Err(Error::invalid(format!(
+                "the server's keys for {} stay on the server, so this job cannot run on YARN",
+                kind.name()
+            )));
         }
+        stores.clear();
     }
+    // Later settings win.
+    let mut all = if stores.iter().any(|(kind, _)| *kind == Kind::S3) { own_s3_keys() } else { Vec::new() };
+    all.extend(settings.all());
+    for (kind, url) in &stores {
+        all.extend(kind.stored_keys(url, Lookup { settings: &settings, hadoop, context })?);
+    }
+    let is_a_needed_key =
+        |key: &str| is_secret_name(key) && stores.iter().any(|(kind, _)| key.starts_with(kind.prefix()));
     let mut portable = HadoopSpec { conf_dir: None, conf_files: Vec::new(), hive_site: None, ..hadoop.clone() };
     for (key, value) in
         all.iter().filter(|(key, _)| is_file_system_setting(key) && !hadoop.secret_overrides.contains_key(key))
     {
-        if !holds_a_secret(key, value) || (may_have_keys && key.starts_with(S3_PREFIX) && is_secret_name(key)) {
+        if !holds_a_secret(key, value) || is_a_needed_key(key) {
             portable.set(key, value, secrets);
         }
     }

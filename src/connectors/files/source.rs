@@ -96,6 +96,9 @@ impl FileSource {
         let (listing, history) =
             provenance::list(&self.files, path, partitions, self.spec.changed_after, &self.environment)?;
         let mut inputs = listing.inputs;
+        if self.spec.changed_after.is_some() {
+            inputs = self.without_open_files(inputs)?;
+        }
         self.newest = inputs.iter().max_by_key(|input| input.changed_ms).cloned();
         if let Some(after) = self.spec.changed_after {
             // S3 counts whole seconds, so more files can come with the time of the newest.
@@ -127,6 +130,18 @@ impl FileSource {
         self.shared.added_columns = history.added_columns;
         self.inputs = inputs.into_iter().map(|file| PlannedFile { file, from_path: Vec::new() }).collect();
         Ok(())
+    }
+
+    /// Closing a file sets its time, so a later run finds it new.
+    fn without_open_files(&self, inputs: Vec<DataFile>) -> Result<Vec<DataFile>> {
+        let files = self.files.as_ref();
+        let is_open = |input: &DataFile| Ok(input.provenance.is_none() && files.is_being_written(&input.path)?);
+        let are_open = storage::side_by_side(&inputs, is_open)?;
+        let count = are_open.iter().filter(|is_open| **is_open).count();
+        if count > 0 {
+            info!("Files left for a later run, since they are still open for writing: {count}");
+        }
+        Ok(inputs.into_iter().zip(are_open).filter(|(_, is_open)| !is_open).map(|(input, _)| input).collect())
     }
 
     fn format_of(&self, file: &DataFile) -> FileFormat {

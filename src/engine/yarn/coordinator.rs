@@ -156,8 +156,7 @@ struct Job<'a> {
 impl Job<'_> {
     /// Leaves a task only what the coordinator has not done already, and its share of each limit.
     fn spec_for_tasks(&self, tasks: usize, secrets: &mut Secrets) -> Result<TransferSpec> {
-        let buckets: Vec<_> = self.data_urls.iter().filter_map(|url| storage::bucket_of(url)).collect();
-        let hadoop = storage::portable(&self.spec.hadoop, &buckets, self.context, secrets)?;
+        let hadoop = storage::portable(&self.spec.hadoop, &self.data_urls, self.context, secrets)?;
         let mut spec = TransferSpec { hadoop, ..self.spec.clone() };
         if tasks > 1 {
             spec.validate = false;
@@ -188,6 +187,8 @@ impl Job<'_> {
             ("mapreduce.map.maxattempts", (u16::from(spec.safeguards.retries) + 1).to_string()),
             // The container's memory is for Ladle, and Java only waits.
             ("mapreduce.map.java.opts", "-Xmx128m".to_owned()),
+            // Where no size is set, Hadoop 3 derives the container's from the heap. This gives its usual 1 GiB.
+            ("mapreduce.job.heap.memory-mb.ratio", "0.125".to_owned()),
             ("mapreduce.map.speculative", "false".to_owned()),
             ("mapreduce.job.hdfs-servers", hdfs_servers(&urls)),
         ];

@@ -9,6 +9,8 @@ use crate::data::error::{Error, Result, quoted};
 pub struct NameRules {
     rules: Vec<Rule>,
     default_realm: Option<String>,
+    /// Under the mechanism `MIT`, a name may have an `@`, and a principal that no rule matches is its own name.
+    keeps_realms: bool,
 }
 
 /// Whether a principal's KDC tells `alice` from `Alice`.
@@ -48,10 +50,24 @@ pub fn fold_case(name: &str) -> Option<String> {
 
 impl NameRules {
     pub const KEY: &str = "hadoop.security.auth_to_local";
+    pub const MECHANISM_KEY: &str = "hadoop.security.auth_to_local.mechanism";
 
-    /// No text means `DEFAULT`.
-    pub fn new(text: Option<&str>) -> Result<Self> {
-        Self::for_realm(text.unwrap_or("DEFAULT"), default_realm()).map_err(|error| error.within(Self::KEY))
+    /// No text means `DEFAULT`, and no mechanism `hadoop`.
+    pub fn new(text: Option<&str>, mechanism: Option<&str>) -> Result<Self> {
+        let rules = Self::for_realm(text.unwrap_or("DEFAULT"), default_realm());
+        rules.map_err(|error| error.within(Self::KEY))?.with_mechanism(mechanism.unwrap_or("hadoop"))
+    }
+
+    fn with_mechanism(self, mechanism: &str) -> Result<Self> {
+        match mechanism.to_ascii_lowercase().as_str() {
+            "hadoop" => Ok(self),
+            "mit" => Ok(Self { keeps_realms: true, ..self }),
+            _ => Err(Error::invalid(format!(
+                "{} cannot be {}. Give hadoop or MIT",
+                Self::MECHANISM_KEY,
+                quoted(mechanism)
+            ))),
+        }
     }
 
     fn for_realm(text: &str, default_realm: Option<String>) -> Result<Self> {
@@ -63,7 +79,7 @@ impl NameRules {
             rules.push(rule.ok_or_else(|| Error::invalid(format!("cannot read the rule at {}", quoted(start))))?);
             rest = rest.trim_start();
         }
-        Ok(Self { rules, default_realm })
+        Ok(Self { rules, default_realm, keeps_realms: false })
     }
 
     /// The error is a sentence for the administrator.
@@ -89,7 +105,12 @@ impl NameRules {
             };
             Some(if rule.lowers_case { user.to_lowercase() } else { user })
         };
-        let user = self.rules.iter().find_map(apply).filter(|user| is_plain && !user.contains(['@', '/']));
+        let mut user = self.rules.iter().find_map(apply);
+        if user.is_none() && self.keeps_realms && !realm.is_empty() {
+            user = Some(format!("{name}@{realm}"));
+        }
+        // Hadoop's `MIT` allows a `/` too, but the home of such a user would lie inside another's.
+        let user = user.filter(|user| is_plain && !user.contains('/') && (self.keeps_realms || !user.contains('@')));
         user.ok_or_else(|| format!("no rule of {} makes a user's name of {}", Self::KEY, quoted(principal)))
     }
 }
@@ -225,6 +246,23 @@ mod tests {
             assert_eq!(rules.user_in_case(principal, LetterCase::Ignored).unwrap(), ignoring_case);
             assert_eq!(rules.user_of(principal).unwrap(), heeding_case);
         }
+    }
+
+    #[test]
+    fn under_the_mechanism_of_mit_a_name_may_keep_its_realm() {
+        let rules = |mechanism| {
+            NameRules::for_realm("RULE:[1:$1@$0](.*@RAW)/L DEFAULT", Some("HOME".to_owned()))?.with_mechanism(mechanism)
+        };
+        for (principal, user) in [
+            ("Ann@RAW", Some("ann@raw")),
+            ("ann@OTHER", Some("ann@OTHER")),
+            ("ann/host@HOME", Some("ann")),
+            ("ann/host@OTHER", None),
+        ] {
+            assert_eq!(rules("MIT").unwrap().user_of(principal).ok().as_deref(), user, "{principal}");
+        }
+        assert!(rules("hadoop").unwrap().user_of("ann@OTHER").is_err());
+        assert!(rules("heimdal").is_err());
     }
 
     #[test]

@@ -21,8 +21,7 @@ pub fn has_effect(key: &str) -> bool {
     let is_for_yarn = is_job_setting(key) && key != "mapreduce.client.genericoptionsparser.used";
     let is_read = storage::is_file_system_setting(key) || is_for_yarn;
     CommandLineSettings::has_key(key)
-        || (is_read
-            && (!is_secret_name(key) || key.starts_with(storage::S3_PREFIX) || key == storage::STORE_PASSWORD_FILE))
+        || (is_read && (!is_secret_name(key) || key.starts_with("fs.") || key == storage::STORE_PASSWORD_FILE))
 }
 
 #[derive(Args)]

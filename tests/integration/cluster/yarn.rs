@@ -238,6 +238,16 @@ fn a_driver_goes_to_the_tasks_and_their_warnings_come_back() {
 
 #[test]
 #[ignore = "run by `make test-cluster`"]
+fn a_container_whose_size_is_left_to_hadoop_has_room_for_ladle() {
+    let edge = edge(Database::postgres().with_rows(10));
+    let import = on_yarn(&edge, "import", "-D mapreduce.map.memory.mb=-1 --table t -m 1 --target-dir {}").run();
+    let id = application_in(|| import.succeeds().output());
+    let logs = Invocation::new("grep", "-rhi 'mapResourceRequest' .", &Yarn::shared().logs(&id)).run();
+    logs.says("<memory:1024,");
+}
+
+#[test]
+#[ignore = "run by `make test-cluster`"]
 fn tasks_upload_to_s3_and_only_the_coordinator_completes() {
     let (edge, s3) = (edge(Database::postgres().with_rows(10)), S3::shared());
     let store = format!("jceks://file{}", edge.workspace.path("keys.jceks").display());

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::kdc::{Kdc, Tickets};
 use super::process::{Invocation, Outcome};
 use super::service::{Instance, Service};
+use super::setup::tests_path;
 use super::wait::wait_until;
 
 /// The one HDFS that all tests share, so each test keeps to paths of its own.
@@ -29,6 +30,18 @@ impl Hdfs {
 
     /// A third, for the one test that restarts it.
     pub fn for_faults() -> Self {
+        static HDFS: Service = Service::new("hdfs", 2);
+        Self { instance: HDFS.get(&[]) }
+    }
+
+    /// Its NameNode still offers the dead one of two DataNodes.
+    pub fn with_a_dead_data_node() -> Self {
+        static HDFS: Service = Service::new("hdfs-ailing", 2);
+        Self { instance: HDFS.get(&[]) }
+    }
+
+    /// For the one test that restarts its `datanode`, which then has another port.
+    pub fn whose_data_node_moves() -> Self {
         static HDFS: Service = Service::new("hdfs", 2);
         Self { instance: HDFS.get(&[]) }
     }
@@ -82,6 +95,19 @@ impl Hdfs {
 
     pub fn upload(&self, path: &str, content: &[u8]) {
         self.web("PUT", path, "CREATE", content).unwrap();
+    }
+
+    /// Writes a file whose writer has flushed it, and has not closed it.
+    pub fn leave_open(&self, path: &str, text: &str) {
+        let line =
+            format!("@jvm.options '{}' {path} '{text}'", tests_path("services/hadoop/FlushedFile.java").display());
+        Invocation::new("java", &line, &self.instance.folder).env("HADOOP_USER_NAME", "hdfs").run().succeeds();
+    }
+
+    /// Makes the folder too.
+    pub fn set_acl(&self, folder: &str, entries: &str) {
+        self.web("PUT", folder, "MKDIRS", &[]).unwrap();
+        self.web("PUT", folder, &format!("SETACL&aclspec={entries}"), &[]).unwrap();
     }
 
     /// With all that is in it, hidden or not.

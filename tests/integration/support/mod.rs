@@ -1,5 +1,6 @@
 //! What the tests share: servers, a way to run `ladle`, and readers that owe nothing to its code.
 
+mod azurite;
 mod browser;
 mod cell_store;
 mod certificates;
@@ -26,6 +27,7 @@ mod wait;
 mod workspace;
 mod yarn;
 
+pub use azurite::Azurite;
 pub use browser::{Browser, ENTER, TAB};
 pub use cell_store::CellStore;
 pub use certificates::{Certificates, STORE_PASSWORD, StoreType};

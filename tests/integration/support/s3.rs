@@ -9,6 +9,7 @@ use super::service::{Instance, Service};
 #[derive(Clone, Copy)]
 pub struct S3 {
     instance: &'static Instance,
+    bucket: &'static str,
 }
 
 impl S3 {
@@ -16,8 +17,17 @@ impl S3 {
 
     /// It has the bucket `lake`, in which each test keeps to paths of its own.
     pub fn shared() -> Self {
-        static SERVER: Service = Service::new("s3", 8);
-        Self { instance: SERVER.get(&[]) }
+        static SERVER: Service = Service::new("s3", 9);
+        Self { instance: SERVER.get(&[]), bucket: "lake" }
+    }
+
+    /// The bucket `gcs`, which Ladle reaches through a stand-in for Google Cloud Storage.
+    pub fn behind_gcs() -> Self {
+        Self { bucket: "gcs", ..Self::shared() }
+    }
+
+    pub fn gcs_endpoint(&self) -> String {
+        format!("http://127.0.0.1:{}/", self.instance.ports[8])
     }
 
     pub fn port(&self) -> u16 {
@@ -54,7 +64,7 @@ impl S3 {
     pub fn upload(&self, path: &str, content: &str) {
         self.python(&format!(
             "with s3.open_output_stream({:?}) as file: file.write(b{content:?})",
-            format!("lake{path}")
+            format!("{}{path}", self.bucket)
         ));
     }
 
@@ -65,7 +75,7 @@ impl S3 {
                if file.is_file:
                  os.makedirs(os.path.dirname(local := {into:?} + file.path.removeprefix({0:?})), exist_ok=True)
                  open(local, 'wb').write(s3.open_input_file(file.path).read())",
-            format!("lake{folder}")
+            format!("{}{folder}", self.bucket)
         ));
     }
 
@@ -73,7 +83,7 @@ impl S3 {
         self.python(&format!(
             "for file in s3.get_file_info(fs.FileSelector({:?}, recursive=True)):
                if file.is_file and '/.ladle-' in file.path: s3.delete_file(file.path)",
-            format!("lake{folder}")
+            format!("{}{folder}", self.bucket)
         ));
     }
 
@@ -106,9 +116,21 @@ impl S3 {
         self.curl(&format!("--fail-early {line}")).succeeds();
     }
 
+    /// Puts the empty object with a `/` at its end by which Hadoop marks a folder. The path must need no escaping.
+    pub fn mark_folder(&self, path: &str) {
+        let path = path.replace('=', "%3D");
+        self.curl(&format!("-X PUT -H Content-Length:0 {}/{}{path}/", self.endpoint(), self.bucket)).succeeds();
+    }
+
+    /// The XML that lists what is directly in a folder, whose path must need no escaping.
+    pub fn listing(&self, folder: &str) -> String {
+        let query = format!("delimiter=%2F&list-type=2&prefix={}%2F", folder[1..].replace('/', "%2F"));
+        self.curl(&format!("'{}/{}?{query}'", self.endpoint(), self.bucket)).succeeds().stdout.clone()
+    }
+
     /// How many multipart uploads under a folder are neither completed nor aborted.
     pub fn open_uploads(&self, folder: &str) -> usize {
-        let listing = self.curl(&format!("{}/lake?uploads=", self.endpoint()));
+        let listing = self.curl(&format!("{}/{}?uploads=", self.endpoint(), self.bucket));
         listing.succeeds().says("ListMultipartUploadsResult").stdout.matches(&format!("<Key>{}/", &folder[1..])).count()
     }
 }

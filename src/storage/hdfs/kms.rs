@@ -16,6 +16,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::tickets::Tickets;
 use crate::security::keys;
+use crate::storage::from_io;
 
 const TIMEOUT: Duration = Duration::from_secs(25);
 const MAX_MESSAGE_BYTES: u64 = 64 << 10;
@@ -46,8 +47,8 @@ impl KmsRelay {
     pub fn start(provider: &str, proof: Proof) -> Result<Self> {
         let unreadable = || Error::invalid(format!("{} is not kms://SCHEME@HOST:PORT/PATH", quoted(provider)));
         let kms = Arc::new(Kms { servers: servers(provider).ok_or_else(unreadable)?, proof });
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(super::from_io)?;
-        let address = listener.local_addr().map_err(super::from_io)?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(from_io)?;
+        let address = listener.local_addr().map_err(from_io)?;
         let secret = uuid::Uuid::new_v4().simple().to_string();
         let relay = Self { address, secret: secret.clone(), is_over: Arc::default() };
         let start = format!("POST /{secret}/");

@@ -1,16 +1,16 @@
 //! A multipart upload, and the record by which another process can complete or abort it.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
-use object_store::aws::AmazonS3;
-use object_store::multipart::{MultipartStore, PartId};
+use object_store::multipart::PartId;
 use object_store::path::Path;
-use object_store::{Attribute, Attributes, GetOptions, ObjectStore, ObjectStoreExt, PutMultipartOptions};
+use object_store::{Attribute, Attributes, GetOptions, ObjectStoreExt, PutMultipartOptions};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
-use super::errors::{code, io_error};
-use super::{Outcome, S3, found, refusal};
+use super::errors::code;
+use super::{Bucket, Kind, Objects, Outcome, found, refusal};
 use crate::storage::OutputFile;
 
 pub const RECORD_SUFFIX: &str = ".ladle-upload";
@@ -36,28 +36,28 @@ impl Record {
         Ok(Path::parse(format!("{staged}{RECORD_SUFFIX}"))?)
     }
 
-    pub async fn read(store: &AmazonS3, key: &Path) -> Outcome<Option<Self>> {
-        let Some(object) = found(store.get(key).await)? else { return Ok(None) };
+    pub async fn read(bucket: &Bucket, key: &Path) -> Outcome<Option<Self>> {
+        let Some(object) = found(bucket.store.get(key).await)? else { return Ok(None) };
         serde_json::from_slice(&object.bytes().await?).map_err(|error| refusal(format!("{key} is damaged: {error}")))
     }
 
-    async fn write(&self, store: &AmazonS3, staged: &Path) -> Outcome<()> {
-        store.put(&Self::key_for(staged)?, serde_json::json!(self).to_string().into()).await?;
+    async fn write(&self, bucket: &Bucket, staged: &Path) -> Outcome<()> {
+        bucket.creator.put(&Self::key_for(staged)?, serde_json::json!(self).to_string().into()).await?;
         Ok(())
     }
 
     /// Makes the upload an object. It succeeds too if an earlier call has done that.
-    pub async fn complete(&self, store: &AmazonS3) -> Outcome<()> {
+    pub async fn complete(&self, bucket: &Bucket) -> Outcome<()> {
         let key = Path::parse(&self.key)?;
         let parts = self.parts.iter().map(|part| PartId { content_id: part.clone() }).collect();
-        let Err(error) = store.complete_multipart(&key, &self.id, parts).await else { return Ok(()) };
-        let present = found(store.get_opts(&key, GetOptions::new().with_head(true)).await)?;
+        let Err(error) = bucket.store.complete_multipart(&key, &self.id, parts).await else { return Ok(()) };
+        let present = found(bucket.store.get_opts(&key, GetOptions::new().with_head(true)).await)?;
         let mark = present.as_ref().and_then(|object| object.attributes.get(&Attribute::Metadata(MARK.into())));
         if mark.is_some_and(|mark| mark.as_ref() == self.mark) { Ok(()) } else { Err(error) }
     }
 
-    pub async fn abort(&self, store: &AmazonS3) -> Outcome<()> {
-        match store.abort_multipart(&Path::parse(&self.key)?, &self.id).await {
+    pub async fn abort(&self, bucket: &Bucket) -> Outcome<()> {
+        match bucket.store.abort_multipart(&Path::parse(&self.key)?, &self.id).await {
             Err(error) if code(&error).as_deref() == Some("NoSuchUpload") => Ok(()),
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(error),
@@ -67,7 +67,7 @@ impl Record {
 
 /// It holds two parts: one that is being filled, and one on its way.
 pub struct Upload {
-    s3: S3,
+    objects: Objects,
     path: Path,
     /// Whether it becomes an object as it is closed.
     is_plain: bool,
@@ -79,27 +79,37 @@ pub struct Upload {
 }
 
 impl Upload {
-    pub fn plain(s3: S3, path: Path) -> Self {
-        Self { s3, path, is_plain: true, record: None, buffer: Vec::new(), sending: None, length: 0 }
+    pub fn plain(objects: Objects, path: Path) -> Self {
+        Self { objects, path, is_plain: true, record: None, buffer: Vec::new(), sending: None, length: 0 }
     }
 
-    pub async fn staged(s3: S3, path: Path, destination: Path) -> Outcome<Self> {
-        let mut upload = Self::plain(s3, path);
+    pub async fn staged(objects: Objects, path: Path, destination: Path) -> Outcome<Self> {
+        let mut upload = Self::plain(objects, path);
         upload.is_plain = false;
         upload.begin(&destination).await.map(|()| upload)
     }
 
     async fn begin(&mut self, key: &Path) -> Outcome<()> {
         let mark = uuid::Uuid::new_v4().to_string();
-        let attributes = Attributes::from_iter([(Attribute::Metadata(MARK.into()), mark.clone())]);
-        let id = self.s3.store.create_multipart_opts(key, PutMultipartOptions::from(attributes)).await?;
+        let bucket = &self.objects.bucket;
+        let mut attributes = Attributes::new();
+        // Azure takes none here, and needs no mark: completing an upload again succeeds there.
+        if bucket.kind != Kind::Azure {
+            attributes.insert(Attribute::Metadata(MARK.into()), mark.clone().into());
+        }
+        if let Some(class) = &bucket.storage_class
+            && !self.is_plain
+        {
+            attributes.insert(Attribute::StorageClass, class.clone().into());
+        }
+        let id = bucket.creator.create_multipart_opts(key, PutMultipartOptions::from(attributes)).await?;
         let record = Record { key: key.to_string(), id, mark, parts: Vec::new(), length: None };
-        self.record.insert(record).write(&self.s3.store, &self.path).await
+        self.record.insert(record).write(bucket, &self.path).await
     }
 
     fn part_bytes(&self) -> usize {
         let parts = self.record.as_ref().map_or(0, |record| record.parts.len());
-        self.s3.part_bytes.unwrap_or(FIRST_PART_BYTES * (1 + parts / PARTS_OF_ONE_SIZE))
+        self.objects.bucket.part_bytes.unwrap_or(FIRST_PART_BYTES * (1 + parts / PARTS_OF_ONE_SIZE))
     }
 
     async fn await_part(&mut self) -> Outcome<()> {
@@ -116,21 +126,24 @@ impl Upload {
         self.await_part().await?;
         let Some(Record { key, id, parts, .. }) = self.record.as_ref().filter(|record| record.parts.len() < MAX_PARTS)
         else {
-            return Err(refusal("a file has at most 10,000 parts. Raise fs.s3a.multipart.size, or use more mappers"));
+            return Err(refusal(
+                "a file has at most 10,000 parts. Use more mappers, or on S3 raise fs.s3a.multipart.size",
+            ));
         };
-        let store = self.s3.store.clone();
+        let bucket = Arc::clone(&self.objects.bucket);
         let key = Path::parse(key)?;
         let id = id.clone();
         let index = parts.len();
         let part = std::mem::take(&mut self.buffer).into();
-        self.sending = Some(self.s3.runtime.spawn(async move { store.put_part(&key, &id, index, part).await }));
+        self.sending =
+            Some(self.objects.runtime.spawn(async move { bucket.store.put_part(&key, &id, index, part).await }));
         Ok(())
     }
 
     async fn finish(&mut self) -> Outcome<()> {
-        let store = self.s3.store.clone();
+        let bucket = Arc::clone(&self.objects.bucket);
         if self.record.is_none() {
-            store.put(&self.path, std::mem::take(&mut self.buffer).into()).await?;
+            bucket.creator.put(&self.path, std::mem::take(&mut self.buffer).into()).await?;
             return Ok(());
         }
         if !self.buffer.is_empty() || self.length == 0 {
@@ -139,12 +152,12 @@ impl Upload {
         self.await_part().await?;
         match &mut self.record {
             Some(record) if self.is_plain => {
-                record.complete(&store).await?;
-                store.delete(&Record::key_for(&self.path)?).await?;
+                record.complete(&bucket).await?;
+                bucket.delete(&Record::key_for(&self.path)?).await?;
             }
             Some(record) => {
                 record.length = Some(self.length);
-                record.write(&store, &self.path).await?;
+                record.write(&bucket, &self.path).await?;
             }
             None => {}
         }
@@ -160,7 +173,7 @@ impl Write for Upload {
         self.buffer.extend_from_slice(taken);
         self.length += taken.len() as u64;
         if taken.len() == room {
-            self.s3.runtime.block_on(self.send_part()).map_err(io_error)?;
+            self.objects.clone().wait_for(self.send_part())?;
         }
         Ok(taken.len())
     }
@@ -172,7 +185,7 @@ impl Write for Upload {
 
 impl OutputFile for Upload {
     fn close(mut self: Box<Self>) -> io::Result<()> {
-        self.s3.runtime.block_on(self.finish()).map_err(io_error)
+        self.objects.clone().wait_for(self.finish())
     }
 }
 
@@ -183,8 +196,8 @@ impl Drop for Upload {
             sending.abort();
         }
         if let Some(record) = self.record.take() {
-            let store = self.s3.store.clone();
-            self.s3.runtime.spawn(async move { record.abort(&store).await });
+            let bucket = Arc::clone(&self.objects.bucket);
+            self.objects.runtime.spawn(async move { record.abort(&bucket).await });
         }
     }
 }

@@ -1,11 +1,10 @@
 //! Fits a `viewfs` mount table to the HDFS client, which takes only mounts of HDFS, and insists on a fallback.
 
-use std::collections::HashMap;
-
+use super::config::Config;
 use crate::data::error::{Error, Result, quoted};
 
 /// Also refuses a `path` that is in no mount of HDFS.
-pub fn fit(settings: &mut HashMap<String, String>, table: &str, path: &str) -> Result<()> {
+pub fn fit(settings: &mut Config, table: &str, path: &str) -> Result<()> {
     let prefix = format!("fs.viewfs.mounttable.{table}.");
     let fallback = format!("{prefix}linkFallback");
     if let Some(whole) = settings.get(&format!("{prefix}linkMergeSlash")) {
@@ -31,4 +30,38 @@ pub fn fit(settings: &mut HashMap<String, String>, table: &str, path: &str) -> R
     let cluster = target.split('/').nth(2).unwrap_or_default();
     settings.entry(fallback).or_insert_with(|| format!("hdfs://{cluster}/.reserved/no-mount"));
     Ok(())
+}
+
+/// Where a path of a file system really is.
+pub struct Place {
+    /// With no `/` at its end. It is empty for a fallback, and without a mount table.
+    pub mount_point: String,
+    /// A NameNode's `HOST:PORT`, or a name service.
+    pub authority: String,
+    pub path: String,
+}
+
+/// Follows a mount table that [`fit`] has seen, if `root` names one.
+pub fn resolve(settings: &Config, root: &str, path: &str) -> Place {
+    let mut mount = ("", root);
+    if let Some(table) = root.strip_prefix("viewfs://") {
+        let prefix = format!("fs.viewfs.mounttable.{table}.link");
+        let links = settings.iter().filter_map(|(key, target)| {
+            let mount_point = match key.strip_prefix(&prefix)? {
+                "Fallback" => "",
+                link => link.strip_prefix('.')?.trim_end_matches('/'),
+            };
+            Some((mount_point, target.as_str()))
+        });
+        let above = links.filter(|(mount_point, _)| format!("{path}/").starts_with(&format!("{mount_point}/")));
+        mount = above.max_by_key(|(mount_point, _)| mount_point.len()).unwrap_or(mount);
+    }
+    let (mount_point, target) = mount;
+    let target = target.trim_start_matches("hdfs://").trim_end_matches('/');
+    let (authority, folder) = target.split_at(target.find('/').unwrap_or(target.len()));
+    Place {
+        mount_point: mount_point.to_owned(),
+        authority: authority.to_owned(),
+        path: format!("{folder}{}", &path[mount_point.len()..]),
+    }
 }

@@ -39,12 +39,13 @@ bridge:
 	src/bridge/java/build "$(TARGET)/$(BRIDGE)"
 
 quick-tools:
-	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) pgbouncer prometheus python3-venv sqlite3 strace tzdata
+	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) lzop pgbouncer prometheus python3-venv sqlite3 strace tzdata
 	@tests/setup/venv tests/requirements.txt >/dev/null
 
 test-tools: quick-tools
 	@tests/setup/weed >/dev/null
-	@tests/setup/packages $(JAVA_PACKAGES) chromium chromium-driver fonts-dejavu-core
+	@tests/setup/packages $(JAVA_PACKAGES) chromium chromium-driver fonts-dejavu-core npm
+	@tests/setup/node tests/services/azurite/package.json >/dev/null
 	@for pom in tests/services/hadoop tests/services/hbase-server tests/services/accumulo-server tests/bench/sqoop1 \
 	  tests/integration/bridge src/bridge/java; do tests/setup/jars $$pom/pom.xml >/dev/null || exit; done
 	@tests/setup/jars tests/services/hive-server/pom.xml 4 >/dev/null

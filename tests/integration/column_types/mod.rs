@@ -21,6 +21,7 @@ const ZONE: &str = "America/Denver";
 
 /// Makes `t` with the columns `id, c0, c1, ...` and a last row of NULLs, and an empty `u` of the same shape.
 fn create(database: &Database, samples: &[Sample]) {
+    let samples = database.with_known_types(samples, |(kind, _)| kind);
     let columns: String = samples.iter().enumerate().map(|(index, (kind, _))| format!(", c{index} {kind}")).collect();
     let mut script = format!("CREATE TABLE t(id int{columns}); CREATE TABLE u(id int{columns});");
     for row in 0..=samples.iter().map(|(_, literals)| literals.len()).max().unwrap() {

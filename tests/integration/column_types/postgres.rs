@@ -13,7 +13,8 @@ pub const NATIVE: &[Sample] = &[
     ("oid", &["0", "4294967295"]),
     ("float4", &["'-0'", "'NaN'", "'-Infinity'", "3.4028235e38", "1e-45", "0.1"]),
     ("float8", &["'-0'", "'NaN'", "'Infinity'", "1.7976931348623157e308", "5e-324", "0.1"]),
-    ("numeric", &["0", "1.50", "-1e-45", "1e60", "'NaN'", "'-Infinity'"]),
+    ("numeric", &["0", "1.50", "-1e-45", "1e60", "'NaN'"]),
+    ("numeric /* infinite */", &["'-Infinity'"]),
     ("numeric(4,4)", &["-0.9999", "0.0001", "0"]),
     ("numeric(18,0)", &["-999999999999999999", "10000"]),
     ("numeric(38,10)", &["-9999999999999999999999999999.9999999999", "0.0000000001"]),
@@ -135,7 +136,7 @@ fn the_samples_cover_the_servers_catalogue() {
     // The types that are left out accept no input.
     let missing = database.rows(
         "SELECT typname FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm')
-         AND typname !~ '^_|^pg_(brin|node|ndistinct|dependencies|mcv)|^gtsvector'
+         AND typname !~ '^_|^pg_(brin|node|ndistinct|dependencies|mcv)|^(gtsvector|abstime|reltime|tinterval|smgr)'
          AND oid NOT IN (SELECT atttypid FROM pg_attribute WHERE attrelid = 't'::regclass)",
     );
     assert_eq!(missing, [""; 0]);
@@ -170,8 +171,9 @@ fn the_servers_own_settings_change_nothing() {
 #[test]
 fn other_readers_find_the_databases_own_text() {
     let (database, workspace) = (database(), Workspace::new());
-    create(&database, TEXTUAL);
-    let cells = (0..TEXTUAL.len()).map(|index| format!("format('%s', c{index})")).collect::<Vec<_>>().join(", ");
+    let samples = database.with_known_types(TEXTUAL, |(kind, _)| kind);
+    create(&database, &samples);
+    let cells = (0..samples.len()).map(|index| format!("format('%s', c{index})")).collect::<Vec<_>>().join(", ");
     workspace.write("wanted", database.rows(&format!("SELECT to_json(ARRAY[{cells}]) FROM t ORDER BY id")).join("\n"));
     workspace.import(&database, "--table t -m 1 --format parquet --target-dir parquet").succeeds();
     workspace.import(&database, "--table t -m 1 --format csv --target-dir csv").succeeds();

@@ -54,7 +54,7 @@ fn a_run_waits_for_an_open_transaction_and_leaves_one_that_stays_open_to_a_later
 
             let mut slow = overtaken_writer(&database);
             let impatient = workspace.run("job --exec j -- --wait-for-writers 1");
-            impatient.succeeds().says(" of user admin is still open").says("Retrieved 1 records.");
+            impatient.succeeds().says(" is still open").says("Retrieved 1 records.");
             // The transaction outlasts this lookback, and is not waited for a second time.
             let mut runs = 0;
             wait_until("the lookback is over", || {

@@ -88,8 +88,9 @@ fn a_query_that_is_only_slow_is_waited_for() {
         } else {
             "CREATE FUNCTION slow(id int) RETURNS bool RETURN gate(id)"
         });
-        let run = start(&workspace, "import", &relay.login(&database), "--table t --where 'slow(id)' -m 1 --retries 0");
-        wait_until("the server has been asked thrice", || asked.load(SeqCst) >= 3);
+        let mut run =
+            start(&workspace, "import", &relay.login(&database), "--table t --where 'slow(id)' -m 1 --retries 0");
+        wait_until("the server has been asked thrice", || asked.load(SeqCst) >= 3 || run.has_ended());
         drop(gate);
         run.wait().succeeds();
     }

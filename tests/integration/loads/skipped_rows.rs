@@ -88,6 +88,7 @@ fn an_import_under_row_security_stops() {
     }
     import("--table t --accept unread-rows").succeeds();
     workspace.dataset("out").has_lines(["1,0"]);
+    way.database.execute("ALTER TABLE t OWNER TO ladle");
     workspace.import(&way.database, "--table t").succeeds().says("Retrieved 2 records");
 }
 

@@ -14,13 +14,14 @@ use super::service::{Service, scratch_folder};
 use super::setup::INSTALL_HINT;
 
 /// A part of each type's name, and the version of PostgreSQL that brought it.
-const NEWER_TYPES: [(&str, u32); 7] = [
+const NEWER_TYPES: [(&str, u32); 8] = [
     ("short[]", 11),
     ("jsonpath", 12),
     ("pg_snapshot", 13),
     ("regcollation", 13),
     ("xid8", 13),
     ("multirange", 14),
+    ("/* infinite */", 14),
     ("numeric(5,-", 15),
 ];
 

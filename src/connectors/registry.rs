@@ -10,6 +10,7 @@ use super::shared::login::{DatabaseSpec, kind_of_url};
 use super::shared::sql::{self, Database};
 use super::{Console, RunContext, cells, files, hive, hosts_of, jdbc, mysql, postgres, sqlite};
 use crate::data::error::{Error, Result, quoted};
+use crate::data::secret::Secrets;
 use crate::job::{Endpoint, Mode, Table};
 
 /// Declares the enum of one side's connectors. Each line has the variant, its `kind`, its resolved settings, and the
@@ -151,6 +152,14 @@ pub fn database(spec: &DatabaseSpec) -> Result<&'static dyn Database> {
 
 pub fn check_login(spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
     database(spec)?.check_login(spec, context)
+}
+
+/// Gives a login the password from this user's files, which a task on another machine cannot read.
+pub fn make_portable(spec: &mut DatabaseSpec, role: &str, context: &RunContext, secrets: &mut Secrets) -> Result<()> {
+    if let Some(password) = database(spec)?.stored_password(spec, context)? {
+        spec.secret_properties.insert("password".to_owned(), secrets.keep(format!("{role}.password"), password));
+    }
+    Ok(())
 }
 
 pub fn console(spec: &DatabaseSpec, context: &RunContext, time_zone: &str) -> Result<Box<dyn Console>> {

@@ -114,12 +114,17 @@ impl Login {
         self.tls.as_ref().is_none_or(|tls| !tls.is_required) && self.channel_binding != ChannelBinding::Require
     }
 
-    pub fn password_for(&self, host: &Host) -> Result<String> {
-        let mut password = self.password.clone();
-        if password.is_none() && self.reads_password_file {
-            let database = self.parameter("database").unwrap_or(&self.user);
-            password = password_file::look_up([&host.name, &host.port.to_string(), database, &self.user])?;
+    /// `None` also for a login that has its own.
+    pub fn stored_password(&self, host: &Host) -> Result<Option<String>> {
+        if self.password.is_some() || !self.reads_password_file {
+            return Ok(None);
         }
+        let database = self.parameter("database").unwrap_or(&self.user);
+        password_file::look_up([&host.name, &host.port.to_string(), database, &self.user])
+    }
+
+    pub fn password_for(&self, host: &Host) -> Result<String> {
+        let password = self.stored_password(host)?.or_else(|| self.password.clone());
         password.ok_or_else(|| Error::database("it wants a password, and none was given"))
     }
 }

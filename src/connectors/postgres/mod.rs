@@ -39,6 +39,11 @@ use crate::data::error::Result;
 pub struct Postgres;
 
 impl Database for Postgres {
+    fn stored_password(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<Option<String>> {
+        let login = Login::new(spec, context)?;
+        login.hosts.iter().find_map(|host| login.stored_password(host).transpose()).transpose()
+    }
+
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()> {
         Client::connect(&Login::new(spec, context)?, &context.control)?;
         Ok(())

@@ -11,7 +11,7 @@ use super::job_folder::{JobFolder, REPORTS, TASKS};
 use super::messages::{Done, Order, Report, SECRETS, VERSION};
 use super::package::{MAPPER, Package};
 use crate::connectors::RunContext;
-use crate::connectors::{DistributedLoad, Environment, Joining, Reading, SharedSplits};
+use crate::connectors::{DistributedLoad, Environment, Joining, Reading, SharedSplits, make_portable};
 use crate::data::control::Totals;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
@@ -158,6 +158,11 @@ impl Job<'_> {
     fn spec_for_tasks(&self, tasks: usize, secrets: &mut Secrets) -> Result<TransferSpec> {
         let hadoop = storage::portable(&self.spec.hadoop, &self.data_urls, self.context, secrets)?;
         let mut spec = TransferSpec { hadoop, ..self.spec.clone() };
+        for (role, login) in [("source", spec.source.login_mut()), ("sink", spec.sink.login_mut())] {
+            if let Some(login) = login {
+                make_portable(login, role, self.context, secrets)?;
+            }
+        }
         if tasks > 1 {
             spec.validate = false;
             spec.parallelism.connections = NonZeroU16::MIN;

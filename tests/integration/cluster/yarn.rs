@@ -314,3 +314,18 @@ fn what_tasks_cannot_do_is_refused_or_else_stays_here() {
     run.succeeds().says("--mapreduce-job-name and --no-snapshot have no effect without --executor yarn");
     run.says("-D mapreduce.job.queuename has no effect without --executor yarn");
 }
+
+#[test]
+#[ignore = "run by `make test-cluster`"]
+fn a_password_from_pgpass_reaches_the_tasks() {
+    let edge = edge(Database::postgres().with_rows(10));
+    edge.workspace.write(".pgpass", "*:*:*:ladle:ladle\n");
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o600);
+    std::fs::set_permissions(edge.workspace.path(".pgpass"), private).unwrap();
+    let line = format!(
+        "import --executor yarn --connect {} --username ladle --table t -m 1 --target-dir {{}}",
+        edge.database.url()
+    );
+    edge.ladle(&line).envs(Yarn::shared().environment()).run().succeeds();
+    edge.assert_rows("{}/part-*");
+}

@@ -84,12 +84,12 @@ fn a_query_that_is_only_slow_is_waited_for() {
         });
         // Within another user's function, MySQL hides a session from its own user.
         database.execute(if database.is_postgres() {
-            "CREATE FUNCTION slow(id int) RETURNS bool LANGUAGE sql SECURITY DEFINER AS 'SELECT gate(id)'"
+            "CREATE FUNCTION slowly(id int) RETURNS bool LANGUAGE sql SECURITY DEFINER AS 'SELECT gate(id)'"
         } else {
-            "CREATE FUNCTION slow(id int) RETURNS bool RETURN gate(id)"
+            "CREATE FUNCTION slowly(id int) RETURNS bool RETURN gate(id)"
         });
         let mut run =
-            start(&workspace, "import", &relay.login(&database), "--table t --where 'slow(id)' -m 1 --retries 0");
+            start(&workspace, "import", &relay.login(&database), "--table t --where 'slowly(id)' -m 1 --retries 0");
         wait_until("the server has been asked thrice", || asked.load(SeqCst) >= 3 || run.has_ended());
         drop(gate);
         run.wait().succeeds();

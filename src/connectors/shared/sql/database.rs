@@ -16,6 +16,11 @@ pub trait Database: Sync {
         false
     }
 
+    /// The password that a file of this user's holds for a login that has none.
+    fn stored_password(&self, _spec: &DatabaseSpec, _context: &RunContext) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Logs in, and disconnects.
     fn check_login(&self, spec: &DatabaseSpec, context: &RunContext) -> Result<()>;
 

@@ -18,8 +18,8 @@ pub struct RunContext {
     pub java: Java,
     /// Set for runs that all read one database under one login: a small table is read sooner than a connection is made.
     pub spare_connections: Option<Arc<SpareConnections>>,
-    /// Set by a try that has found its procedure to end transactions, for the tries that follow.
-    pub commits_each_call: Arc<AtomicBool>,
+    /// Set by a try whose target has code that cannot run in an XA transaction, for the tries that follow.
+    pub avoids_xa: Arc<AtomicBool>,
 }
 
 /// Idle connections that one run has left for the next.
@@ -35,7 +35,7 @@ impl RunContext {
             control: Arc::default(),
             java: Java::default(),
             spare_connections: None,
-            commits_each_call: Arc::default(),
+            avoids_xa: Arc::default(),
         }
     }
 

@@ -48,7 +48,15 @@ impl fmt::Debug for Secrets {
 /// Whether a driver property or a Hadoop setting of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    let of_clouds = ["access.key", "session.token", "account.key", "sas.fixed.token"];
+    let of_clouds = [
+        "access.key",
+        "session.token",
+        "account.key",
+        "sas.fixed.token",
+        "private.key",
+        "gs.encryption.key",
+        "client-provided-key",
+    ];
     ["password", "passwd", "pwd", "secret", "accesstoken", "apikey"]
         .iter()
         .chain(&of_clouds)

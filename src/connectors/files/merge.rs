@@ -369,8 +369,11 @@ impl<'a> Merger<'a> {
     /// The time zone on which a file's times depend, if that is not the run's.
     fn other_zone<'f>(&self, file: &'f DataFile) -> Option<&'f str> {
         let zone = file.provenance.as_ref()?.time_zone.as_deref()?;
-        let is_the_runs =
-            zone.trim_start_matches("Etc/") == self.environment.options.time_zone.trim_start_matches("Etc/");
+        let plain = |name: &str| match name.trim_start_matches("Etc/") {
+            "GMT" => "UTC".to_owned(),
+            other => other.to_owned(),
+        };
+        let is_the_runs = plain(zone) == plain(&self.environment.options.time_zone);
         if is_the_runs { None } else { Some(zone) }
     }
 

@@ -6,7 +6,7 @@ use crate::connectors::RunContext;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::tickets::{Conversation, HdfsLogin, Tickets};
-use crate::storage::{self, HadoopSettings};
+use crate::storage::{self, FileSystem, HadoopSettings};
 
 #[derive(Clone)]
 pub struct Access {
@@ -16,6 +16,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// A server lends its keys for some places of a bucket only, and a table's owner can put a partition anywhere.
+    pub fn must_check_each_place(&self, files: &dyn FileSystem) -> bool {
+        self.context.is_for_a_caller() && !files.has_renames()
+    }
+
     pub fn new(hadoop: &HadoopSpec, context: &RunContext) -> Result<Self> {
         let conf_files = hadoop.hive_site.iter().chain(&hadoop.conf_files).cloned().collect();
         let settings = HadoopSettings::load(&HadoopSpec { conf_files, ..hadoop.clone() })?.into();

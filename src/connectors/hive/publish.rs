@@ -88,7 +88,12 @@ impl Publisher<'_> {
         let root = self.files.url("");
         let elsewhere =
             || Error::invalid(format!("{} is not on {root}, where the run has written", url.escape_debug()));
-        url.strip_prefix(&root).map(str::to_owned).ok_or_else(elsewhere)
+        // One bucket's name can be the start of another's.
+        let path = url.strip_prefix(&root).filter(|path| path.starts_with('/')).ok_or_else(elsewhere)?;
+        if self.access.must_check_each_place(self.files.as_ref()) {
+            storage::connect(&url, &self.access.hadoop, &self.access.context)?;
+        }
+        Ok(path.to_owned())
     }
 
     /// The run's stage as if it were in the table's folder, which names its lock. `None` where no run locks that folder.

@@ -73,6 +73,7 @@ pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn
     metastore.database_location(&name.database)?;
     let mut find = || metastore.table_to_load(name, &access);
     let found = if spec.options.creation == Creation::Replace { find()? } else { wait_for_loads(name, &access, find)? };
+    let old_folder = found.as_ref().map(|table| table.location().to_owned());
     let table = match (found, spec.options.creation) {
         (Some(table), _) if table.is_view() => return Err(Error::invalid(format!("{name} is a view. Name a table"))),
         (Some(_), Creation::Always) => {
@@ -91,7 +92,8 @@ pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn
     if let Some(server) = &spec.server {
         // This also has a wrong login fail the run before any row is read.
         let reader = Session::open(server, &access)?.file_user(&access)?;
-        place = Some(staging::place(spec.options.staging.as_deref(), table.as_ref(), &reader, &access)?);
+        let folders: Vec<_> = old_folder.iter().chain(&spec.options.new_table.location).collect();
+        place = Some(staging::place(spec.options.staging.as_deref(), &folders, &reader, &access)?);
     } else if let Some(reason) = reason {
         return Err(needs_a_server(reason).within(name));
     }

@@ -139,6 +139,7 @@ fn list_table(
         let url = storage::resolve(&location, &access.hadoop, &access.context.local_access)?;
         let known = system
             .take()
+            .filter(|system| !access.must_check_each_place(system.as_ref()))
             .and_then(|system| Some((Arc::clone(&system), format!("/{}", url.strip_prefix(&system.url("/"))?))));
         let (found, path) = known.map_or_else(|| storage::connect(&url, &access.hadoop, &access.context), Ok)?;
         // To Hive, a folder that is missing has no rows.

@@ -4,7 +4,6 @@ use tracing::info;
 use uuid::Uuid;
 
 use super::access::Access;
-use super::table::Table;
 use crate::connectors::shared::folders::stage::Stage;
 use crate::data::error::Result;
 use crate::storage::{self, FileSystem, join};
@@ -21,11 +20,11 @@ fn is_owner(reader: &str, files: &dyn FileSystem, access: &Access) -> bool {
 }
 
 /// The URL of the folder for the stage. `named` is the one that the run asks for.
-pub fn place(named: Option<&str>, table: Option<&Table>, reader: &str, access: &Access) -> Result<String> {
-    // Hive would take the stage for a part of the table.
+pub fn place(named: Option<&str>, table_folders: &[&String], reader: &str, access: &Access) -> Result<String> {
+    // Hive would take the stage for a part of the table, or drop it with a table that is replaced.
     let is_in_table = |url: &str| {
-        let folder = table.map(|table| access.full_url(table.location()));
-        folder.is_some_and(|folder| join(&access.full_url(url), "").starts_with(&join(&folder, "")))
+        let url = join(&access.full_url(url), "");
+        table_folders.iter().any(|folder| url.starts_with(&join(&access.full_url(folder), "")))
     };
     let url = match named {
         Some(url) if !is_in_table(url) => url.to_owned(),

@@ -102,8 +102,15 @@ impl Session for Connection {
             _ => return Ok(None),
         };
         increment::await_next_second();
-        let now =
-            self.first_row(self.dialect.clock(kind == ColumnType::TimestampTz))?.pop().flatten().unwrap_or_default();
+        let mut clock = self.dialect.clock(kind == ColumnType::TimestampTz);
+        // GMT is only Sqoop's habit, and tells nothing of the sessions that fill the column.
+        if self.dialect == Dialect::Oracle
+            && kind != ColumnType::TimestampTz
+            && self.zone.rules().iana_name() == Some("GMT")
+        {
+            clock = "SELECT CAST(SYSDATE AS TIMESTAMP) FROM dual";
+        }
+        let now = self.first_row(clock)?.pop().flatten().unwrap_or_default();
         let offset = now.get(length..).and_then(|rest| Some(&rest[rest.find(['+', '-'])?..]));
         let offset = if kind == ColumnType::TimestampTz { offset.unwrap_or_default() } else { "" };
         Ok(now.get(..length).map(|seconds| format!("{seconds}{offset}")))

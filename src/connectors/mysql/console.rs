@@ -28,7 +28,8 @@ impl Console for Client {
     }
 
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()> {
-        self.rows("SET autocommit = 1")?;
+        // If one of several statements fails, the others are undone with it.
+        self.run("SET autocommit = 0")?;
         let evaluated = self.query(sql.as_bytes(), &mut |fields, mut answer| {
             if let Answer::Row(row) = &mut answer {
                 for (value, field) in row.iter_mut().zip(fields) {
@@ -44,7 +45,9 @@ impl Console for Client {
                 error.and("Several statements need allowMultiQueries=true in the URL")
             }
             _ => error,
-        })
+        })?;
+        self.run("COMMIT")?;
+        self.run("SET autocommit = 1")
     }
 
     fn end_users_of(&mut self, table: &Table) -> Result<()> {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::calls;
 use super::changes::Changes;
 use super::client::{Client, Outcome};
 use super::dead_runs;
 use super::recovery::{MAY_KEEP_ROWS, RecoveryRecord, xa_name};
 use super::replay::Replay;
 use super::statements::{Method, STATEMENT_END};
+use super::xa_conflicts::{self, Watch};
 use super::xa_counts::XaCounts;
 use crate::connectors::Adoption;
 use crate::connectors::Environment;
@@ -41,6 +41,8 @@ pub struct Loading {
     pub growth: Option<Growth>,
     /// Set where the server names no row in some errors, and a statement can be taken back.
     pub replay: Option<Replay>,
+    /// Set where the XA transaction could refuse what a procedure or a trigger does.
+    pub watch: Option<Watch>,
     pub max_packet: usize,
     pub record: RecoveryRecord,
     pub progress: Progress,
@@ -141,13 +143,9 @@ impl Loading {
             self.progress.passed_over.unmatched += u64::from(matches.is_empty());
             return Ok(());
         }
-        let mut outcome = self.execute(statements[0]);
-        if self.calls_in_xa() {
-            outcome = outcome.map_err(|error| calls::explain(&self.environment.context, error));
-        }
-        // The procedure may have committed a part of its work before it failed.
+        // A procedure may commit a part of its work before it fails.
         self.progress.has_begun_a_call = self.mode == LoadMode::Call;
-        let outcome = outcome?;
+        let outcome = self.execute(statements[0])?;
         self.progress.finished_rows += 1;
         if self.mode == LoadMode::Call {
             // A procedure's other warnings are its own business.
@@ -229,10 +227,6 @@ impl Loading {
         }
     }
 
-    fn calls_in_xa(&self) -> bool {
-        self.mode == LoadMode::Call && self.record.xa.is_some()
-    }
-
     fn can_undo(&self) -> bool {
         self.record.has_transactions && !self.record.may_keep_rows
     }
@@ -294,7 +288,8 @@ impl Transaction<Vec<u8>> for Loading {
     }
 
     fn explain(&mut self, error: Error) -> Error {
-        dead_runs::explain_wait(&mut self.client, error)
+        let error = dead_runs::explain_wait(&mut self.client, error);
+        if self.record.xa.is_some() { xa_conflicts::explain(&self.environment.context, error) } else { error }
     }
 
     fn prepare(&mut self) -> Result<()> {
@@ -303,8 +298,8 @@ impl Transaction<Vec<u8>> for Loading {
             ErrorKind::Loss => error,
             _ => error.within(format_args!("cannot load {}", self.title)),
         })?;
-        if self.calls_in_xa() {
-            calls::check_none_was_refused(&mut self.client, &self.environment.context)?;
+        if let Some(watch) = &self.watch {
+            watch.check(&mut self.client, &self.environment.context)?;
         }
         if let Some(growth) = &self.growth {
             growth.check(&mut self.client, self.progress.finished_rows)?;

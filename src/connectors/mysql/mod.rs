@@ -1,7 +1,6 @@
 //! MySQL and MariaDB: rows streamed in the binary protocol, and loaded by LOAD DATA or multi-row inserts.
 
 mod activity;
-mod calls;
 mod changes;
 mod client;
 mod console;
@@ -26,6 +25,7 @@ mod table_engine;
 mod tables_behind;
 mod types;
 mod url_zone;
+mod xa_conflicts;
 mod xa_counts;
 
 use client::Client;

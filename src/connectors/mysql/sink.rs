@@ -5,7 +5,6 @@ use std::sync::Arc;
 use tracing::{debug, info, warn};
 use uuid::Uuid;
 
-use super::calls;
 use super::changes::{Changes, LOADED};
 use super::client::Client;
 use super::encode::TextEncoder;
@@ -19,6 +18,7 @@ use super::statements::{ColumnNeeds, Method};
 use super::table_engine::{Engines, Storage};
 use super::types::{stores_utf8, target_column};
 use super::url_zone::UrlZone;
+use super::xa_conflicts::{self, Watch};
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable, TableName};
 use crate::connectors::shared::sql::dead_runs::drop_stages;
@@ -189,7 +189,13 @@ impl MySqlSink {
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
-    fn into_load(self, route: Route, record: RecoveryRecord, growth: Option<Growth>) -> Box<dyn Load> {
+    fn into_load(
+        self,
+        route: Route,
+        record: RecoveryRecord,
+        growth: Option<Growth>,
+        watch: Option<Watch>,
+    ) -> Box<dyn Load> {
         let Self { client, table, target, mode, environment, .. } = self;
         let Route { method, changes, encoder, max_packet, names_rows } = route;
         // With rejects, each batch is sifted anyway.
@@ -205,6 +211,7 @@ impl MySqlSink {
             method,
             changes,
             growth,
+            watch,
             replay: if can_replay && !names_rows { Some(Replay::default()) } else { None },
             max_packet,
             record,
@@ -284,7 +291,9 @@ impl Sink for MySqlSink {
             session::take_turn(&mut self.client, &self.table)?;
         }
         info!("Loading {} by {}", self.target.name, route.method.title());
-        let commits_each_call = self.mode == LoadMode::Call && calls::commit_each(&self.environment.context);
+        let is_a_call = self.mode == LoadMode::Call;
+        let avoids_xa = xa_conflicts::were_met(&self.environment.context);
+        let commits_each_call = is_a_call && avoids_xa;
         if commits_each_call {
             warn!(
                 "Each call of {} commits by itself: a failed run leaves the earlier calls' work behind.",
@@ -302,11 +311,11 @@ impl Sink for MySqlSink {
         let may_keep_rows =
             storage.engine.is_empty() && Engines::of_schema(&mut self.client, &self.table.schema)?.lack_transactions;
         // Only XA keeps a procedure from rolling back the calls before it.
-        let mut wants_xa = start.is_journalled || self.mode == LoadMode::Call;
-        if wants_xa && route.changes.is_some() {
-            wants_xa = self.allow_temporary_tables_in_xa()?;
-        }
-        let xa = if wants_xa && storage.has_transactions { self.start_xa()? } else { None };
+        let mut wants_xa = (start.is_journalled || is_a_call) && storage.has_transactions && !avoids_xa;
+        let refuses_temporary_tables = wants_xa && !self.allow_temporary_tables_in_xa()?;
+        wants_xa &= !(refuses_temporary_tables && route.changes.is_some());
+        let xa = if wants_xa { self.start_xa()? } else { None };
+        let is_watched = xa.is_some() && (is_a_call || refuses_temporary_tables);
         if self.environment.options.safeguards.two_phase_commit {
             let lack = "it needs a table with transactions, in MySQL, or in MariaDB 10.5.2 or later";
             if xa.is_none() || may_keep_rows {
@@ -325,7 +334,8 @@ impl Sink for MySqlSink {
         let server = if xa.is_some() { Some(server::lasting_name(&mut self.client)?) } else { None };
         let has_transactions = storage.has_transactions;
         let record = RecoveryRecord { xa, has_transactions, may_keep_rows, server, ..RecoveryRecord::default() };
-        Ok(self.into_load(route, record, growth))
+        let watch = if is_watched { Some(Watch::start(&mut self.client)?) } else { None };
+        Ok(self.into_load(route, record, growth, watch))
     }
 
     /// The rows of an update go to the temporary table, and no further.
@@ -335,6 +345,6 @@ impl Sink for MySqlSink {
         if !matches!(self.mode, LoadMode::Update { .. }) {
             return Ok(load::only_encoding(route.encoder));
         }
-        Ok(self.into_load(route, RecoveryRecord { has_transactions: true, ..RecoveryRecord::default() }, None))
+        Ok(self.into_load(route, RecoveryRecord { has_transactions: true, ..RecoveryRecord::default() }, None, None))
     }
 }

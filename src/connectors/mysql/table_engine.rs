@@ -44,10 +44,18 @@ pub struct Engines {
 
 impl Engines {
     pub fn of_schema(client: &mut Client, schema: &str) -> Result<Self> {
+        Self::of_tables(client, &format!("table_schema = {}", client.quote_text(schema)))
+    }
+
+    /// Of all tables that this user can see, except the server's own.
+    pub fn of_server(client: &mut Client) -> Result<Self> {
+        Self::of_tables(client, "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')")
+    }
+
+    fn of_tables(client: &mut Client, condition: &str) -> Result<Self> {
         let rows = client.rows(&format!(
             "SELECT DISTINCT engine, transactions FROM information_schema.tables \
-             JOIN information_schema.engines USING (engine) WHERE table_schema = {}",
-            client.quote_text(schema)
+             JOIN information_schema.engines USING (engine) WHERE {condition}"
         ))?;
         let mut engines = Self::default();
         for row in &rows {

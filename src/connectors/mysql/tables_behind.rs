@@ -20,7 +20,7 @@ const LONGEST_NAME: usize = 64;
 
 #[derive(Default, Clone)]
 pub struct TablesBehind {
-    /// Quoted. The server locks a view's tables with it.
+    /// Quoted. The server locks a view's tables with it, also those that are not found here.
     pub names: BTreeSet<String>,
     /// A stored function may read tables that are not among the names.
     pub calls_functions: bool,
@@ -45,6 +45,11 @@ impl TablesBehind {
                 words
             }
         };
+        found.add_named(client, &words)?;
+        Ok(found)
+    }
+
+    fn add_named(&mut self, client: &mut Client, words: &BTreeSet<String>) -> Result<()> {
         let list = words.iter().map(|word| client.quote_text(word)).collect::<Vec<_>>().join(", ");
         let tables = client.rows(&format!(
             "SELECT table_schema, table_name, t.engine, transactions FROM information_schema.tables t \
@@ -52,28 +57,38 @@ impl TablesBehind {
              WHERE table_name IN ({list}) AND table_schema IN (DATABASE(), {list})"
         ))?;
         for row in &tables {
-            found.add(client, &Table::new(client, text(row, 0), text(row, 1)), text(row, 2), text(row, 3) == "YES")?;
+            self.add(client, &Table::new(client, text(row, 0), text(row, 1)), text(row, 2), text(row, 3) == "YES")?;
         }
-        let schemas_of_functions = client.rows(&format!(
-            "SELECT DISTINCT routine_schema FROM information_schema.routines \
+        let functions = format!(
+            "information_schema.routines \
              WHERE routine_type = 'FUNCTION' AND routine_name IN ({list}) AND routine_schema IN (DATABASE(), {list})"
-        ))?;
-        for row in &schemas_of_functions {
-            found.calls_functions = true;
-            found.engines.add(Engines::of_schema(client, text(row, 0))?);
+        );
+        if client.has_rows(&functions)? {
+            self.calls_functions = true;
+            self.engines.add(Engines::of_server(client)?);
         }
-        Ok(found)
+        Ok(())
     }
 
     fn add(&mut self, client: &mut Client, table: &Table, engine: &str, has_transactions: bool) -> Result<()> {
-        self.names.insert(table.sql.clone());
-        if engine.is_empty() {
-            // Few users may read a view's definition, so any table beside it counts.
-            self.engines.add(Engines::of_schema(client, &table.schema)?);
-        } else {
-            self.engines.add(Engines::of(engine, has_transactions));
+        if !self.names.insert(table.sql.clone()) {
+            return Ok(());
         }
-        Ok(())
+        if !engine.is_empty() {
+            self.engines.add(Engines::of(engine, has_transactions));
+            return Ok(());
+        }
+        let view = client.first_row(&format!(
+            "SELECT view_definition FROM information_schema.views WHERE table_schema = {} AND table_name = {}",
+            client.quote_text(&table.schema),
+            client.quote_text(&table.name)
+        ))?;
+        // Without SHOW VIEW the definition is empty.
+        if text(&view, 0).is_empty() {
+            self.engines.add(Engines::of_server(client)?);
+            return Ok(());
+        }
+        self.add_named(client, &names_in(text(&view, 0)))
     }
 }
 

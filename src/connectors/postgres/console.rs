@@ -75,6 +75,9 @@ impl Console for Client {
             shown = shown.clone().and_then(|()| show(answer));
             Ok(())
         })?;
+        if self.is_in_transaction {
+            self.run("COMMIT")?;
+        }
         shown
     }
 

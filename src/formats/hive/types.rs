@@ -24,19 +24,19 @@ pub enum HiveTypes {
     SqoopParquet,
     /// A date is a STRING.
     Hcatalog,
-    /// A decimal is a DECIMAL, and a date a BIGINT of milliseconds.
-    SqoopDecimals { default_decimal: Option<DecimalSize> },
+    /// A decimal is a DECIMAL, of this size if it has none of its own, and a date a BIGINT of milliseconds.
+    SqoopDecimals(Option<DecimalSize>),
 }
 
 impl HiveTypes {
     /// Whether a column is named like its field in Sqoop's Avro schema.
     pub fn has_java_names(self) -> bool {
-        matches!(self, Self::SqoopParquet | Self::SqoopDecimals { .. })
+        matches!(self, Self::SqoopParquet | Self::SqoopDecimals(_))
     }
 
     pub fn decimals(self) -> Decimals {
         match self {
-            Self::SqoopDecimals { default_decimal } => Decimals { are_logical: true, default_size: default_decimal },
+            Self::SqoopDecimals(default_size) => Decimals { are_logical: true, default_size },
             _ => Decimals::default(),
         }
     }
@@ -113,7 +113,7 @@ impl HiveType {
             return Ok(Self::Plain(decimal));
         }
         Ok(Self::Plain(match (column.kind, rules) {
-            (_, SqoopDecimals { .. }) => return Self::holding(column, SqoopParquet),
+            (_, SqoopDecimals(_)) => return Self::holding(column, SqoopParquet),
             (Int16, Sqoop) if column.jdbc().sql_type == sql_type::TINYINT => return Ok(Self::TinyInt),
             (Binary, Sqoop) => {
                 return Err(Error::invalid(format!(

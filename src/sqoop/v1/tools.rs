@@ -31,7 +31,7 @@ pub enum SqoopTool {
     Codegen(Box<codegen::CodegenOptions>),
     /// Create a Hive table with the columns of a database table
     CreateHiveTable(Box<hive::CreateTableOptions>),
-    /// Run one SQL statement, and print its result
+    /// Run SQL, and print its result
     Eval(Box<eval::EvalOptions>),
     /// Print the names of a server's databases
     ListDatabases(Box<eval::ListOptions<false>>),

@@ -40,11 +40,14 @@ fn refuse_what_is_lacking(lookup: Lookup) -> Result<()> {
 fn signed(lookup: Lookup) -> Result<Option<GoogleCloudStorageBuilder>> {
     let key_file = lookup.get(&spellings(KEY_FILE));
     // Before version 3 of the connector, a key file alone said how to log in.
-    let usual = if key_file.is_some() { "SERVICE_ACCOUNT_JSON_KEYFILE" } else { "COMPUTE_ENGINE" };
     let builder = GoogleCloudStorageBuilder::new();
-    match lookup.get(&spellings("auth.type")).as_deref().unwrap_or(usual) {
+    match lookup.get(&spellings("auth.type")).as_deref().unwrap_or("SERVICE_ACCOUNT_JSON_KEYFILE") {
         "SERVICE_ACCOUNT_JSON_KEYFILE" => {
-            let file = key_file.ok_or_else(|| Error::invalid(format!("{PREFIX}{KEY_FILE} is not set")))?;
+            let file = key_file.ok_or_else(|| {
+                Error::invalid(format!(
+                    "{PREFIX}{KEY_FILE} is not set. Set it, or choose another login with {PREFIX}auth.type"
+                ))
+            })?;
             Ok(Some(builder.with_service_account_path(file)))
         }
         "APPLICATION_DEFAULT" => Ok(Some(match std::env::var("GOOGLE_APPLICATION_CREDENTIALS") {

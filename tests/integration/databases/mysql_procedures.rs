@@ -34,6 +34,8 @@ fn a_procedure_that_needs_its_own_transactions_loads_each_row_once() {
         "INSERT INTO t VALUES (n); START TRANSACTION; INSERT INTO t VALUES (-n); ROLLBACK",
         "DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END; START TRANSACTION; INSERT INTO t VALUES (n); COMMIT",
         "CREATE TEMPORARY TABLE IF NOT EXISTS x(i int); INSERT INTO x VALUES (n); INSERT INTO t SELECT max(i) FROM x",
+        "DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END; CREATE TEMPORARY TABLE IF NOT EXISTS x(i int); INSERT INTO t VALUES (n)",
+        "DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END; CREATE TABLE IF NOT EXISTS t(id int); INSERT INTO t VALUES (n)",
     ] {
         let database = with_procedure(body);
         call(&database, "1\n2\n3\n").succeeds().says("Exported 3 records.");
@@ -46,4 +48,18 @@ fn a_failure_after_such_calls_says_that_they_stay() {
     let database = with_procedure("INSERT INTO t VALUES (n); COMMIT");
     call(&database, "1\n2\n2\n3\n").fails_with("line 3").says("the work of 2 finished calls");
     assert_eq!(database.rows("SELECT id FROM t ORDER BY 1"), ["1", "2"]);
+}
+
+#[test]
+fn a_trigger_with_a_temporary_table_does_its_work() {
+    for handler in ["", "DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END;"] {
+        let database = with_procedure(&format!(
+            "{handler} CREATE TEMPORARY TABLE IF NOT EXISTS x(i int); INSERT INTO t VALUES (n)"
+        ));
+        database.execute("CREATE TABLE u(id int); CREATE TRIGGER audit AFTER INSERT ON u FOR EACH ROW CALL p(NEW.id)");
+        let workspace = Workspace::new();
+        workspace.write("in/rows", "1\n2\n");
+        workspace.export(&database, "--table u --export-dir in").succeeds();
+        assert_eq!(database.rows("SELECT * FROM t UNION ALL SELECT * FROM u ORDER BY 1"), ["1", "1", "2", "2"]);
+    }
 }

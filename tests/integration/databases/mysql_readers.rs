@@ -125,3 +125,18 @@ fn a_column_whose_name_starts_with_select_is_no_subquery() {
     workspace.import(&database, "--table t --where 'selected = 0' -m 3").succeeds().says("connections 3");
     workspace.dataset("t").has_lines(lines(9));
 }
+
+#[test]
+fn so_is_a_view_over_such_a_table_in_another_schema() {
+    let server = OwnServer::mariadb();
+    let (database, reader) = scene(&server);
+    let other = server.database().with_rows(ROWS);
+    let (name, user) = (other.name(), database.name());
+    other.execute(&format!("ALTER TABLE t ENGINE = MyISAM; GRANT SELECT ON t TO {user}@'127.0.0.1'"));
+    database.execute(&format!("CREATE VIEW far AS SELECT * FROM {name}.t; CREATE VIEW farther AS SELECT * FROM far"));
+    for login in [database.login(), reader] {
+        let run = Workspace::new().run(&format!("import {login} --table farther --split-by id -m 4"));
+        run.succeeds().says("splits 1, connections 1");
+    }
+    Workspace::new().import(&database, "--table w --split-by id -m 4").succeeds().says("splits 4, connections 4");
+}

@@ -24,9 +24,9 @@ fn eval_runs_several_statements_where_the_url_allows_them() {
     assert_eq!(database.rows("SELECT count(*) FROM t"), ["4"]);
     workspace.run(&format!("eval {login} {both}")).succeeds().says("| 42");
     workspace.run(&format!("eval {login} -e 'DELETE FROM t WHERE id = 3; DELETE FROM nope'")).fails_with("nope");
-    assert_eq!(database.rows("SELECT id FROM t"), ["4"]);
+    assert_eq!(database.rows("SELECT id FROM t"), ["3", "4"]);
     workspace.run(&format!("import {login} --table t --where '1); DELETE FROM t; SELECT (1'")).fails_with("syntax");
-    assert_eq!(database.rows("SELECT id FROM t"), ["4"]);
+    assert_eq!(database.rows("SELECT id FROM t"), ["3", "4"]);
 }
 
 #[test]
@@ -60,4 +60,13 @@ fn several_writers_work_under_the_rules_of_replication() {
         assert_eq!(database.rows("SELECT * FROM t ORDER BY 1"), ["1|1", "2|2", "3|3"]);
     }
     assert_eq!(database.rows("SHOW TABLES"), ["t"]);
+}
+
+#[test]
+fn eval_commits_a_transaction_that_is_left_open() {
+    for database in [Database::postgres(), Database::mariadb()].map(|database| database.with_rows(2)) {
+        let login = login_with(&database, "allowMultiQueries=true");
+        Workspace::new().run(&format!("eval {login} -e 'BEGIN; DELETE FROM t WHERE id = 1'")).succeeds();
+        assert_eq!(database.rows("SELECT id FROM t"), ["2"]);
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use nix::sys::signal::Signal;
 
 use super::Scene;
+use crate::daemon::fixture::Daemon;
 use crate::support::{Invocation, Outcome, Relay, S3, wait_until};
 
 const ROWS: &str = "CREATE TABLE t(id int PRIMARY KEY, k text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
@@ -124,4 +125,26 @@ fn a_commit_that_is_killed_between_two_files_is_finished_by_the_next_run() {
         assert_eq!(scene.rows("SELECT * FROM {h}"), ["11|a", "12|b"], "{flags}");
         assert_eq!((scene.property("", "ladle.made.by"), leftovers(&scene)), (None, vec![]), "{flags}");
     }
+}
+
+#[test]
+#[ignore = "run by `make test-stores`"]
+fn the_daemon_follows_no_partition_out_of_the_place_that_it_lends() {
+    let scene = Scene::on_cluster(ROWS);
+    scene.rows(
+        "CREATE EXTERNAL TABLE {h} (id int) PARTITIONED BY (k string) LOCATION 's3a://lake/hive/{h}/lent/t';;
+         ALTER TABLE {h} ADD PARTITION (k = 'a');;
+         ALTER TABLE {h} ADD PARTITION (k = 'b') LOCATION 's3a://lake/hive/{h}/private'",
+    );
+    import(&scene, "--hcatalog-table {h}").succeeds();
+    scene.database.execute("UPDATE t SET id = id + 10");
+    let mut daemon = Daemon::prepare(&format!("ladle.s3.lend=s3a://lake/hive/{}/lent", scene.name));
+    daemon.environment.extend(S3::shared().environment().map(|(name, value)| (name, value.into())));
+    daemon.environment.push(("HIVE_CONF_DIR", scene.hive.conf_dir()));
+    let daemon = daemon.started();
+    let flags = format!("--server http://{} --hcatalog-table {{h}}", daemon.address);
+    scene.import(&format!("{flags} --hive-overwrite --where id=11")).succeeds();
+    scene.import(&format!("{flags} --hive-overwrite --where id=12")).fails_with("does not lend");
+    scene.ladle("export", &format!("--table u {flags}")).run().fails_with("does not lend");
+    assert_eq!(scene.rows("SELECT * FROM {h}"), ["11|a", "2|b"]);
 }

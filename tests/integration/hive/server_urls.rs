@@ -165,6 +165,11 @@ fn the_daemon_shows_its_ticket_only_under_the_sites_node_of_zookeeper() {
     assert_eq!(rows_written(&alice.outcome(job)), 1);
     assert_eq!(scene.rows("SELECT * FROM {h}"), ["1"]);
 
-    let link = crate::daemon::fixture::link_body(10, &[("server", &url(&scene, &format!("{{zk}}/;{DISCOVERY}=http")))]);
-    assert!(alice.save("POST", "v1/link", &link).to_string().contains("only to the HiveServer2 of ladle.hs2.url"));
+    let other_trust = usual.replace(&Certificates::shared().ca_pem(), &scene.workspace.path("ca.pem").display().to_string());
+    std::fs::copy(Certificates::shared().ca_pem(), scene.workspace.path("ca.pem")).unwrap();
+    for other in [url(&scene, &format!("{{zk}}/;{DISCOVERY}=http")), format!("{usual};ssl=false"), other_trust] {
+        let link = crate::daemon::fixture::link_body(10, &[("server", &other)]);
+        let refusal = alice.save("POST", "v1/link", &link).to_string();
+        assert!(refusal.contains("only to the HiveServer2 of ladle.hs2.url"), "{other}: {refusal}");
+    }
 }

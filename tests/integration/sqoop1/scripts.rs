@@ -67,3 +67,13 @@ fn messages_use_the_words_of_the_flags() {
     workspace.write("in/rows", "1\u{1}2\n");
     workspace.export(&database, "--table t --export-dir in").fails_with(r#""1\0012""#);
 }
+
+#[test]
+fn a_random_split_key_repeats_no_row() {
+    let (database, workspace) = (Database::sqlite().with_rows(200), Workspace::new());
+    workspace
+        .import(&database, "--table t --split-by 'abs(random() % 4)' -m 4")
+        .succeeds()
+        .says("RANDOM in the split key");
+    workspace.dataset("t").has_lines((1..=200).map(|id| format!("{id},0")));
+}

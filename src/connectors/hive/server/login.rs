@@ -49,6 +49,13 @@ pub struct Login<'a> {
     local_access: LocalAccess,
 }
 
+/// With less TLS, or with other trusted certificates, someone else could be listening at the same address.
+fn is_same_way(one: &ServerUrl, other: &ServerUrl) -> bool {
+    let trusted = |files: &TlsFiles| files.trusted.as_ref().map(|file| file.location.clone());
+    let tls = |url: &ServerUrl| (url.has_tls, trusted(&url.tls_files), url.zookeeper_tls_files.as_ref().map(trusted));
+    one.route == other.route && tls(one) == tls(other)
+}
+
 impl<'a> Login<'a> {
     pub fn new(spec: &DatabaseSpec, access: &'a Access) -> Result<Self> {
         let url = ServerUrl::of(spec, &access.context)?;
@@ -58,7 +65,7 @@ impl<'a> Login<'a> {
         {
             let mut context = access.context.clone();
             let usual = server_spec(&usual, [], &mut context.secrets);
-            login.has_usual_route = ServerUrl::of(&usual, &context).is_ok_and(|usual| usual.route == login.url.route);
+            login.has_usual_route = ServerUrl::of(&usual, &context).is_ok_and(|usual| is_same_way(&usual, &login.url));
             // The administrator has chosen these files.
             if usual.url == spec.url && usual.properties == spec.properties {
                 login.local_access = LocalAccess::Anywhere;

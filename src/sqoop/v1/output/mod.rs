@@ -181,7 +181,7 @@ impl OutputOptions {
         let Some(mut sink) = sink else { return Ok(None) };
         let decimals = files.options.format.decimals();
         if decimals.are_logical && sink.options.new_table.types == HiveTypes::SqoopParquet {
-            sink.options.new_table.types = HiveTypes::SqoopDecimals { default_decimal: decimals.default_size };
+            sink.options.new_table.types = HiveTypes::SqoopDecimals(decimals.default_size);
         } else if sink.options.new_table.types == HiveTypes::Hcatalog {
             let default_size = decimals.default_size.is_some();
             no_effect(

@@ -118,6 +118,7 @@ pub fn by_key(
     };
     let wants_several = wanted > 1 || planner.limit.is_some();
     let obstacle = if let Selection::Query(sql) = selection { query_shape::obstacle(sql, name) } else { None };
+    let obstacle = obstacle.or_else(|| query_shape::chance_in(name));
 
     let mut cuts = Vec::new();
     if let Some(obstacle) = &obstacle {

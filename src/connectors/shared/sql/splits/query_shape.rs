@@ -10,6 +10,7 @@ const MAX_DEPTH: usize = 64;
 /// Each split would choose its own rows, or number them anew.
 const CHOOSING_WORDS: [&str; 9] =
     ["LIMIT", "OFFSET", "FETCH", "TOP", "ROWNUM", "SAMPLE", "TABLESAMPLE", "QUALIFY", "CONNECT"];
+const CHANCE: [&str; 7] = ["RAND", "RANDOM", "DBMS_RANDOM", "UUID", "NEWID", "SYS_GUID", "GEN_RANDOM_UUID"];
 const AGGREGATES: [&str; 5] = ["COUNT", "SUM", "MIN", "MAX", "AVG"];
 const CLAUSES: [&str; 7] = ["FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "FOR"];
 const MISPLACED: &str = "a $CONDITIONS that is not one of the ANDs in its outermost WHERE";
@@ -39,6 +40,13 @@ pub fn obstacle(sql: &str, key: &str) -> Option<String> {
         return Some(MISPLACED.to_owned());
     }
     check(&query, &key).err()
+}
+
+/// What would give a row another split key in each statement, in words.
+pub fn chance_in(key: &str) -> Option<String> {
+    let words: Vec<_> = sql_text::tokens(key).map(|token| token.as_str().to_uppercase()).collect();
+    let is_a_call = |pair: &&[String]| CHANCE.contains(&pair[0].as_str()) && ["(", "."].contains(&pair[1].as_str());
+    words.windows(2).find(is_a_call).map(|pair| format!("{} in the split key", pair[0]))
 }
 
 fn tokens(sql: &str) -> Option<Vec<Token>> {

@@ -165,7 +165,8 @@ fn the_daemon_shows_its_ticket_only_under_the_sites_node_of_zookeeper() {
     assert_eq!(rows_written(&alice.outcome(job)), 1);
     assert_eq!(scene.rows("SELECT * FROM {h}"), ["1"]);
 
-    let other_trust = usual.replace(&Certificates::shared().ca_pem(), &scene.workspace.path("ca.pem").display().to_string());
+    let other_trust =
+        usual.replace(&Certificates::shared().ca_pem(), &scene.workspace.path("ca.pem").display().to_string());
     std::fs::copy(Certificates::shared().ca_pem(), scene.workspace.path("ca.pem")).unwrap();
     for other in [url(&scene, &format!("{{zk}}/;{DISCOVERY}=http")), format!("{usual};ssl=false"), other_trust] {
         let link = crate::daemon::fixture::link_body(10, &[("server", &other)]);

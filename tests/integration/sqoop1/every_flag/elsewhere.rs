@@ -36,6 +36,11 @@ pub const TESTS: &[(&str, &str, &str)] = &[
     ("cells/hbase.rs", "null_deletes_the_versions_that_its_mode_says", "--hbase-null-incremental-mode"),
     ("cluster/yarn.rs", "what_tasks_cannot_do_is_refused_or_else_stays_here", "--executor"),
     ("cluster/yarn.rs", "mariadb_gets_one_task_unless_its_snapshot_is_waived", "--no-snapshot"),
+    (
+        "databases/mysql_readers.rs",
+        "without_a_proof_one_connection_reads_unless_the_snapshot_is_waived",
+        "--relaxed-isolation",
+    ),
     ("cluster/yarn.rs", "a_driver_goes_to_the_tasks_and_their_warnings_come_back", "--bridge"),
     ("command_line.rs", "a_terminal_gets_a_password_prompt_and_a_progress_bar", "-P"),
     ("competing_runs.rs", "a_run_that_has_waited_its_time_for_the_lock_fails_and_changes_nothing", "--wait-for-lock"),

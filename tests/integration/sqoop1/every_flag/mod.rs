@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::support::{Database, Workspace};
 
-const NO_EFFECT: &str = "hadoop-mapred-home=/x hadoop-home=/x skip-dist-cache throw-on-error relaxed-isolation batch \
+const NO_EFFECT: &str = "hadoop-mapred-home=/x hadoop-home=/x skip-dist-cache throw-on-error batch \
     temporary-rootdir=x metadata-transaction-isolation-level=TRANSACTION_SERIALIZABLE oracle-escaping-disabled=false \
     connection-manager=a.B escape-mapping-column-names=false mapreduce-job-name=x fetch-size=5 autoreset-to-one-mapper \
     jt=local files=a archives=a libjars=a.jar delete-compile-dir parquet-configurator-implementation=hadoop \

@@ -30,7 +30,8 @@ const NULL_OR_FILE_REQUEST: u8 = 0xfb;
 const TIMEOUTS: &str = "SET net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 86400";
 /// They are meant for short statements, while one split or one load may take hours. Each server knows one of the two.
 const NO_TIME_LIMIT: &str = " /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */";
-const ACCESS_DENIED: [u16; 2] = [1045, 1227];
+/// Refusals to explain a session's statement: two for want of a privilege, and two for its kind.
+const SESSION_EXISTS: [u16; 4] = [1045, 1227, 1933, 3012];
 /// In the status that ends a result.
 const MORE_RESULTS: u8 = 0x08;
 /// These decide which rows, values and messages a statement gives, so they come after the URL's own variables.
@@ -144,11 +145,14 @@ impl Client {
             return Ok(true);
         }
         // Inside a trigger or a stored routine, a session belongs to the definer, and is hidden from its own user.
+        if client.has_rows(&format!("information_schema.processlist WHERE id = {id}"))? {
+            return Ok(false);
+        }
         client.learn_version()?;
         let explain = if client.is_mariadb() { "SHOW EXPLAIN FOR" } else { "EXPLAIN FOR CONNECTION" };
         match client.run(&format!("{explain} {id}")) {
-            Err(Error { cause: Some(Cause::Server { number, .. }), .. }) => Ok(ACCESS_DENIED.contains(&number)),
-            explained => explained.map(|()| false),
+            Err(Error { cause: Some(Cause::Server { number, .. }), .. }) => Ok(SESSION_EXISTS.contains(&number)),
+            explained => explained.map(|()| true),
         }
     }
 

@@ -6,8 +6,8 @@ use crate::connectors::shared::sql::Table;
 use crate::data::error::Result;
 
 const MODEL: &str = "`ladle model`";
-/// Only where it is required: in one lock mode, `AUTO_INCREMENT` lets only one LOAD DATA run at a time.
-const KEY: &str = "(`ladle key` BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY)";
+/// Not `AUTO_INCREMENT`: in one of its lock modes, a writer would wait for another's whole LOAD DATA.
+const KEY: &str = "(`ladle key` BIGINT UNSIGNED NOT NULL DEFAULT (UUID_SHORT()) PRIMARY KEY)";
 
 pub fn create(console: &mut dyn Console, stage: &Table, select: &str) -> Result<()> {
     let key = if is_any_on(console, &["sql_require_primary_key", "innodb_force_primary_key"])? { KEY } else { "" };

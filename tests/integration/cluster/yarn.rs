@@ -311,7 +311,9 @@ fn what_tasks_cannot_do_is_refused_or_else_stays_here() {
     workspace.import(&database, "--table t -D ladle.executor=yarn").succeeds().says("This run is not for YARN");
     let flags = "--table t --append --no-snapshot --mapreduce-job-name x -D mapreduce.job.queuename=a";
     let run = workspace.import(&database, flags);
-    run.succeeds().says("--mapreduce-job-name and --no-snapshot have no effect without --executor yarn");
+    run.succeeds()
+        .says("--mapreduce-job-name has no effect without --executor yarn")
+        .says("Waiving the snapshot has no effect");
     run.says("-D mapreduce.job.queuename has no effect without --executor yarn");
 }
 

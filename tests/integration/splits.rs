@@ -65,7 +65,7 @@ fn mariadb_splits_by_keys_of_many_types() {
         ("timestamp NULL", "timestamp '2020-01-01 00:00:00' + INTERVAL n HOUR"),
         ("varchar(20)", r"concat(elt(n % 5 + 1, '''', '\\', 'É', 'a', 'B'), n)"),
         ("varchar(20) CHARSET latin1", "concat(elt(n % 3 + 1, 'Å', 'z', 'a'), n)"),
-        ("binary(16)", "unhex(md5(n))"),
+        ("binary(16)", "unhex(left(sha2(n, 256), 32))"),
     ];
     assert_keys_split(&Database::mariadb(), &keys);
 }

@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
 /// Batches are allocated on one thread and freed on another, which glibc's allocator does slowly.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -9,7 +7,7 @@ const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
 /// Freed memory is kept this long. With the usual second, row groups leave up to 30 MiB behind, more so in a long run.
 const PURGE_MILLISECONDS: std::ffi::c_long = 100;
 
-fn main() -> ExitCode {
+fn main() {
     // SAFETY: it sets a number, and no other thread runs yet.
     #[allow(unsafe_code)]
     unsafe {

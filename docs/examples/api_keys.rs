@@ -7,7 +7,6 @@
 //! ```
 
 use std::collections::HashMap;
-use std::process::ExitCode;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::*;
@@ -39,6 +38,6 @@ impl AuthenticationHandler for ApiKeys {
     }
 }
 
-fn main() -> ExitCode {
+fn main() {
     ladle::main_with(&CustomHandlers::default().with("com.example.ApiKeys", ApiKeys::load))
 }

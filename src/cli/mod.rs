@@ -2,6 +2,7 @@
 
 mod check_database;
 mod dry_run;
+mod exit;
 mod log;
 mod manual;
 mod process_list;
@@ -19,11 +20,11 @@ mod users;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::info;
 
+use self::exit::Exit;
 use self::progress::Progress;
 use self::server::ServerOptions;
 use self::settings_file::SettingsFile;
@@ -85,12 +86,16 @@ enum Command {
 }
 
 /// Runs the `ladle` program on this process's arguments. Call it before any thread is started.
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     main_with(&CustomHandlers::default())
 }
 
 /// The same as [`main`], for a program whose server has authentication handlers of its own.
-pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
+pub fn main_with(handlers: &CustomHandlers) -> ! {
+    read_and_run(handlers).now()
+}
+
+fn read_and_run(handlers: &CustomHandlers) -> Exit {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     process_list::hide_secrets(&arguments);
     let arguments = match names::from_java(arguments) {
@@ -113,18 +118,13 @@ pub fn main_with(handlers: &CustomHandlers) -> ExitCode {
             // Help is an "error" too. Sqoop exits with 1 where clap would with 2, and also after a tool's --help.
             let is_help = !error.use_stderr();
             let is_help_of_sqoops_tool = is_sqoop && invocation.is_some();
-            exit_code(error.print().is_ok() && is_help && !is_help_of_sqoops_tool)
+            Exit::after(error.print().is_ok() && is_help && !is_help_of_sqoops_tool)
         }
     }
 }
 
 /// `invocation` is set for the commands whose arguments follow Sqoop's rules.
-fn run(
-    command: Command,
-    invocation: Option<Invocation>,
-    is_sqoop: bool,
-    handlers: &CustomHandlers,
-) -> Result<ExitCode> {
+fn run(command: Command, invocation: Option<Invocation>, is_sqoop: bool, handlers: &CustomHandlers) -> Result<Exit> {
     let no_tool = || Error::invalid("the tool's name must come first");
     let has_succeeded = match command {
         Command::Server(options) => return server::run(options, handlers),
@@ -172,16 +172,12 @@ fn run(
             true
         }
     };
-    Ok(exit_code(has_succeeded))
+    Ok(Exit::after(has_succeeded))
 }
 
-fn report(error: Error) -> ExitCode {
+fn report(error: Error) -> Exit {
     let _ = writeln!(io::stderr(), "error: {}", on_one_line(&error.to_string()));
-    ExitCode::FAILURE
-}
-
-fn exit_code(succeeded: bool) -> ExitCode {
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    Exit::Failure
 }
 
 #[cfg(test)]

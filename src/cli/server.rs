@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -10,6 +10,7 @@ use clap::{Args, Subcommand};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use super::exit::Exit;
 use super::settings_file::SettingsFile;
 use crate::data::error::{Error, Result};
 use crate::security::auth::CustomHandlers;
@@ -19,8 +20,6 @@ use crate::sqoop::v1::context::{GeneralOptions, ToolContext};
 
 /// Longer than two commands that print passwords may take.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(75);
-/// What init scripts answer for a service that is down.
-const NOT_RUNNING: u8 = 3;
 
 #[derive(Debug, Args)]
 pub struct ServerOptions {
@@ -50,7 +49,7 @@ enum ServerCommand {
     Routes,
 }
 
-pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &CustomHandlers) -> Result<ExitCode> {
+pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &CustomHandlers) -> Result<Exit> {
     let source = settings;
     let is_about_a_running_one = matches!(command, ServerCommand::Stop | ServerCommand::Status);
     let file = source.path();
@@ -59,13 +58,14 @@ pub fn run(ServerOptions { command, settings }: ServerOptions, handlers: &Custom
     match command {
         ServerCommand::Run { detach } => {
             server::run(Launch { settings, settings_file: file.as_deref(), read_again, handlers, detach })
+                .map(Exit::after)
         }
         ServerCommand::Start => start(&settings, file.as_deref()),
         ServerCommand::Stop => stop(&settings),
         ServerCommand::Reload => reload(&settings),
         ServerCommand::Status => match PidFile::holder(&settings)? {
             Some(pid) => say(&format!("The server runs as process {pid}.\n")),
-            None => say("The server is not running.\n").and(Ok(NOT_RUNNING.into())),
+            None => say("The server is not running.\n").and(Ok(Exit::NotRunning)),
         },
         ServerCommand::Routes => say(&server::route_list(settings.dialect)),
     }
@@ -82,7 +82,7 @@ pub struct MetastoreOptions {
     general: GeneralOptions,
 }
 
-pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &CustomHandlers) -> Result<ExitCode> {
+pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &CustomHandlers) -> Result<Exit> {
     let MetastoreOptions { shutdown, settings: source, general } = options;
     for warning in warnings {
         let _ = writeln!(io::stderr(), "warning: {warning}");
@@ -105,16 +105,17 @@ pub fn run_metastore(options: MetastoreOptions, warnings: &[String], handlers: &
             read_again: Box::new(read),
             handlers,
             detach: false,
-        }),
+        })
+        .map(Exit::after),
     }
 }
 
-fn say(text: &str) -> Result<ExitCode> {
+fn say(text: &str) -> Result<Exit> {
     io::stdout().write_all(text.as_bytes()).map_err(Error::storage)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Exit::Success)
 }
 
-fn start(settings: &Settings, file: Option<&Path>) -> Result<ExitCode> {
+fn start(settings: &Settings, file: Option<&Path>) -> Result<Exit> {
     if let Some(pid) = PidFile::holder(settings)? {
         return say(&format!("The server runs already, as process {pid}.\n"));
     }
@@ -141,7 +142,7 @@ fn signal(pid: Pid, signal: Signal) -> Result<()> {
     kill(pid, signal).map_err(|cause| Error::invalid(format!("cannot send {signal} to process {pid}: {cause}")))
 }
 
-fn reload(settings: &Settings) -> Result<ExitCode> {
+fn reload(settings: &Settings) -> Result<Exit> {
     let pid = PidFile::holder(settings)?.ok_or_else(|| Error::invalid("the server is not running"))?;
     let before = server::last_reload(settings);
     let asked = Instant::now();
@@ -156,7 +157,7 @@ fn reload(settings: &Settings) -> Result<ExitCode> {
     Err(Error::invalid(format!("process {pid} has not reloaded within {RELOAD_TIMEOUT:?}. See its log")))
 }
 
-fn stop(settings: &Settings) -> Result<ExitCode> {
+fn stop(settings: &Settings) -> Result<Exit> {
     let Some(pid) = PidFile::holder(settings)? else { return say("The server is not running.\n") };
     signal(pid, Signal::SIGTERM)?;
     let asked = Instant::now();

@@ -1,11 +1,12 @@
 //! Turns Ctrl-C and SIGTERM into an orderly stop.
 
 use std::sync::Arc;
-use std::{process, thread};
+use std::thread;
 
 use nix::sys::signal::{SigSet, Signal};
 use tracing::{error, warn};
 
+use super::exit::Exit;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
 
@@ -21,7 +22,7 @@ pub fn stop_on_signal(control: &Arc<Control>) -> Result<()> {
         // Supervisors repeat SIGTERM, to the process and to its group, and still want the cleaning up.
         while signals.wait() == Ok(Signal::SIGTERM) {}
         error!("Ended without cleaning up. The next run on this target will do that.");
-        process::exit(1);
+        Exit::Failure.now();
     };
     thread::Builder::new().name("signals".to_owned()).spawn(listen).map(drop).map_err(Error::internal)
 }

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,8 +48,8 @@ pub struct Launch<'a> {
     pub detach: bool,
 }
 
-/// Serves until SIGTERM or SIGINT. An error is one from before the log was open: later ones are logged.
-pub fn run(mut launch: Launch) -> Result<ExitCode> {
+/// Serves until SIGTERM or SIGINT. An error is one from before the log was open: later ones are logged, and give `false`.
+pub fn run(mut launch: Launch) -> Result<bool> {
     Signals::hold_hangup();
     if launch.detach {
         setsid().map_err(Error::internal)?;
@@ -63,7 +62,7 @@ pub fn run(mut launch: Launch) -> Result<ExitCode> {
     info!("Ladle {} is starting with {origin}", env!("CARGO_PKG_VERSION"));
     kept_files.log();
     let served = start(launch, listeners, kept_files, &log).inspect_err(|error| error!("The server ends: {error}"));
-    Ok(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(served.is_ok())
 }
 
 /// The longest that a server takes to end after SIGTERM.

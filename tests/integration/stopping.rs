@@ -38,6 +38,13 @@ fn a_signal_ends_an_imports_queries_and_keeps_the_target() {
     }
 }
 
+/// They would free the state of TLS and Kerberos under a thread that still cancels a query, and abort the process.
+#[test]
+fn no_exit_handler_of_a_library_runs() {
+    let traced = Workspace::new().ladle("version").env("LD_DEBUG", "files").run();
+    traced.succeeds().says("calling init").says(env!("CARGO_PKG_VERSION")).never_says("calling fini");
+}
+
 #[test]
 fn a_signal_rolls_an_export_back() {
     for database in [Database::postgres(), Database::mariadb(), Database::mariadb_without_local_infile()] {

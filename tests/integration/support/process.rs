@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::{env, fmt};
 
 use nix::sys::signal::{Signal, kill};
@@ -100,8 +100,14 @@ impl Running {
     pub fn wait(mut self) -> Outcome {
         let ended = eventually(|| self.has_ended());
         assert!(ended, "`{}` did not end:\n{}", self.line, self.output());
-        let code = self.child.wait().unwrap().code();
-        Outcome { code, stdout: self.stream("stdout"), stderr: self.stream("stderr"), line: self.line.clone() }
+        let status = self.child.wait().unwrap();
+        Outcome {
+            code: status.code(),
+            status,
+            stdout: self.stream("stdout"),
+            stderr: self.stream("stderr"),
+            line: self.line.clone(),
+        }
     }
 
     fn stream(&self, name: &str) -> String {
@@ -120,6 +126,7 @@ impl Drop for Running {
 pub struct Outcome {
     /// `None` if a signal killed the program.
     pub code: Option<i32>,
+    status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
     line: String,
@@ -159,7 +166,6 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ending = self.code.map_or("was killed".to_owned(), |code| format!("exited with {code}"));
-        write!(formatter, "`{}` {ending}:\n{}", self.line, self.output())
+        write!(formatter, "`{}` ended with {}:\n{}", self.line, self.status, self.output())
     }
 }

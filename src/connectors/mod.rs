@@ -24,7 +24,7 @@ pub use self::context::RunContext;
 pub use self::environment::{Environment, Role, RunOptions};
 pub use self::files::{against_manifests, imitate};
 pub use self::hive::{check_login as check_hive_login, create_table as create_hive_table, server_spec as hive_server};
-pub use self::jdbc::usual_time_zone;
+pub use self::jdbc::{named_time_zone, usual_time_zone};
 pub use self::registry::{SinkSpec, SourceSpec, check_login, check_url, console, make_portable};
 pub use self::shared::net::url::hosts_of;
 pub use self::shared::sql::console::{Answer, Console, Descendant, Heading, ListedTable};

@@ -67,3 +67,23 @@ pub fn is_secret_name(name: &str) -> bool {
 pub fn is_secret(name: &str, value: &str) -> bool {
     is_secret_name(name) || (value.contains("-----BEGIN") && value.contains("PRIVATE"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_keys_of_each_object_store_are_secret() {
+        for name in [
+            "fs.s3a.bucket.lake.secret.key",
+            "fs.azure.account.key.lake.dfs.core.windows.net",
+            "fs.azure.sas.fixed.token",
+            "fs.azure.encryption.encoded.client-provided-key",
+            "fs.gs.auth.service.account.private.key",
+            "fs.gs.encryption.key",
+        ] {
+            assert!(is_secret_name(name), "{name}");
+        }
+        assert!(!is_secret_name("fs.gs.auth.service.account.json.keyfile"));
+    }
+}

@@ -1,5 +1,6 @@
 //! What can be told of a user's SQL without knowing its dialect.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::{Match, Regex};
@@ -7,6 +8,23 @@ use regex::{Match, Regex};
 /// A comment, a string, a quoted name, a word, or any other sign.
 static TOKEN: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?s)--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|`[^`]*`|\$CONDITIONS|[\w$]+|:=|\S"#).ok());
+
+/// Each way to write a name. They are searched for one by one, so that no string can hide a name from all.
+static NAMES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let patterns = [r"([\w$]+)", r"`((?:[^`]|``)+)`", r#""((?:[^"]|"")+)""#];
+    patterns.into_iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
+});
+const LONGEST_NAME: usize = 64;
+
+/// Everything in it that could name a schema, a table or a function, and more.
+pub fn possible_names(sql: &str) -> BTreeSet<String> {
+    let all = NAMES.iter().flat_map(|pattern| pattern.captures_iter(sql));
+    all.map(|found| found[1].replace("``", "`").replace("\"\"", "\""))
+        // MySQL's names have no character beyond three bytes of UTF-8, and cannot be compared with one.
+        .filter(|name| name.chars().count() <= LONGEST_NAME && name.chars().all(|letter| letter.len_utf8() < 4))
+        .filter(|name| !name.contains(['\\', '\0']))
+        .collect()
+}
 
 /// Without the comments.
 pub fn tokens(sql: &str) -> impl Iterator<Item = Match<'_>> {

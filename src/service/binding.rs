@@ -7,6 +7,7 @@ use super::audit::Event;
 use super::link_kinds::{Binding, LINK_KINDS, link_kind};
 use super::site::CallersSite;
 use super::{Result, Service, who};
+use crate::connectors::named_time_zone;
 use crate::data::access::{Action, Resource, ResourceKind};
 use crate::data::caller::Caller;
 use crate::data::control::Control;
@@ -95,7 +96,9 @@ impl Service {
         if !bound.findings.has_errors() {
             self.authorize_own_addresses(&bound, authority)?;
         }
-        bound.job.time_zone.get_or_insert_with(|| self.site.time_zone.clone());
+        let zone_of = |end: &Endpoint| Some(named_time_zone(end.url.as_deref()?, &end.properties)?.to_owned());
+        let named = zone_of(&bound.job.source).or_else(|| zone_of(&bound.job.target));
+        bound.job.time_zone.get_or_insert_with(|| named.unwrap_or_else(|| self.site.time_zone.clone()));
         Ok(bound)
     }
 

@@ -122,7 +122,7 @@ fn wrong_flags_are_named() {
         ("--table t --target-dir '' --delete-target-dir", "empty"),
         ("--table t --target-dir out", "--delete-target-dir"),
         ("--table t --target-dir out/old/below", "out/old"),
-        ("--table t --target-dir gs://bucket/t", "gs"),
+        ("--table t --target-dir gs://bucket/t", "fs.gs.auth.service.account.json.keyfile is not set"),
         ("--table t --target-dir a --warehouse-dir b", "--warehouse-dir"),
         ("--table t --append --delete-target-dir", "--append"),
         ("--table .. --warehouse-dir out --delete-target-dir", "--target-dir"),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
 use crate::bridge;
-use crate::support::{Database, Gate, Relay, Running, Workspace, wait_until};
+use crate::support::{Database, Gate, Relay, Running, Workspace, lines, wait_until};
 
 const ROWS: usize = 1000;
 const RELOAD: &str = r"TRUNCATE t \; INSERT INTO t SELECT generate_series(1, 1000), 0";
@@ -21,10 +21,6 @@ fn natively(workspace: &Workspace, database: &Database, flags: &str) -> Running 
 
 fn bridged(workspace: &Workspace, database: &Database, flags: &str) -> Running {
     bridge::ladle(workspace, &format!("import {} --target-dir out {flags}", bridge::login(database))).spawn()
-}
-
-fn lines(rows: usize) -> impl Iterator<Item = String> {
-    (1..=rows).map(|id| format!("{id},0"))
 }
 
 fn waits_for_a_table(database: &Database) -> bool {

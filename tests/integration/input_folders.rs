@@ -52,6 +52,7 @@ fn a_merge_stops_where_old_and_new_rows_would_mean_different_things_or_new_ones_
     merge("UTC", "--null-string none").fails_with("--accept null");
     merge("UTC", "--fields-terminated-by ';'").fails_with("delimiters");
     merge("Etc/UTC", "").succeeds();
+    merge("GMT", "").succeeds();
     database.execute("INSERT INTO t VALUES (2, '2024-01-02')");
     merge("UTC", "").fails_with("in 1 row, the merge key").says("--accept skipped-rows");
 }

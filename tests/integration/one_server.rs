@@ -5,14 +5,10 @@ use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 
 use nix::sys::signal::Signal;
 
-use crate::support::{CommitTrap, Database, Lose, OwnServer, Relay, Workspace, free_port, wait_until};
+use crate::support::{CommitTrap, Database, Lose, OwnServer, Relay, Workspace, free_port, lines, wait_until};
 
 const ROWS: usize = 100;
 const EXPORT: &str = "--table t --export-dir in";
-
-fn lines(rows: usize) -> impl Iterator<Item = String> {
-    (1..=rows).map(|id| format!("{id},0"))
-}
 
 /// Each kind of server, with a database on the shared one.
 fn pairs() -> [(Database, OwnServer); 2] {

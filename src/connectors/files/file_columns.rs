@@ -79,7 +79,8 @@ impl Union {
     /// Whether no other file could add a column that the target has.
     pub fn fills(&self, target: &Target) -> bool {
         let is_filled = |column: &Column| column_position(&self.columns, &column.name).is_some();
-        target.columns.iter().all(|column| is_filled(column) || target.generated.contains(&column.name))
+        let mut all = target.columns.iter().chain(&target.invisible);
+        all.all(|column| is_filled(column) || target.generated.contains(&column.name))
     }
 }
 

@@ -19,7 +19,7 @@ mod types;
 mod values;
 
 use connection::Connection;
-pub use options::usual_time_zone;
+pub use options::{named_time_zone, usual_time_zone};
 
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};

@@ -39,19 +39,24 @@ fn number(properties: &mut Properties, name: &str, least: i32) -> Result<Option<
 /// The zone that takes the machine's place for this database. Sqoop puts itself and its sessions of Oracle in GMT,
 /// unless a driver's class is named, which makes it treat Oracle as any other database.
 pub fn usual_time_zone(spec: &DatabaseSpec) -> Option<&str> {
-    let property = |wanted: &str| {
-        let found = spec.properties.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));
-        found.map(|(_, value)| value.trim())
-    };
-    let dialect = property(for_bridge::DIALECT).map(str::to_ascii_lowercase).or_else(|| kind_of_url(&spec.url))?;
-    if dialect != "oracle" {
-        return None;
-    }
-    match (property(for_bridge::ORACLE_TIME_ZONE), property(for_bridge::DRIVER)) {
-        (Some(zone), _) => Some(zone),
-        (None, Some(_)) => None,
-        (None, None) => Some("GMT"),
-    }
+    let names_driver = property(&spec.properties, for_bridge::DRIVER).is_some();
+    let sqoops = if is_oracle(&spec.url, &spec.properties) && !names_driver { Some("GMT") } else { None };
+    named_time_zone(&spec.url, &spec.properties).or(sqoops)
+}
+
+/// The zone that a login's properties choose for Oracle.
+pub fn named_time_zone<'a>(url: &str, properties: &'a BTreeMap<String, String>) -> Option<&'a str> {
+    property(properties, for_bridge::ORACLE_TIME_ZONE).filter(|_| is_oracle(url, properties))
+}
+
+fn is_oracle(url: &str, properties: &BTreeMap<String, String>) -> bool {
+    let named = property(properties, for_bridge::DIALECT).map(str::to_ascii_lowercase);
+    named.or_else(|| kind_of_url(url)).as_deref() == Some("oracle")
+}
+
+fn property<'a>(properties: &'a BTreeMap<String, String>, wanted: &str) -> Option<&'a str> {
+    let found = properties.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));
+    found.map(|(_, value)| value.trim())
 }
 
 impl Options {

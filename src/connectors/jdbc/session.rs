@@ -8,7 +8,7 @@ use crate::bridge::Request;
 use crate::connectors::shared::sql::increment::TextOf;
 use crate::connectors::shared::sql::increment::writers::{OpenWriter, Probe};
 use crate::connectors::shared::sql::splits::{Cut, KeyType};
-use crate::connectors::shared::sql::{Row, Savepoint, Session, Table, increment, push_row};
+use crate::connectors::shared::sql::{Row, Savepoint, Session, Table, increment, mysql, postgres, push_row};
 use crate::data::error::Result;
 use crate::data::schema::{ColumnType, Typing};
 
@@ -59,6 +59,16 @@ impl Session for Connection {
 
     fn quote_text(&self, text: &str) -> String {
         literals::text(self.dialect, text)
+    }
+
+    fn views_named(&mut self, names: &[String]) -> Result<Vec<Row>> {
+        if self.is_really(Dialect::Postgres) {
+            postgres::session::views_named(self, names)
+        } else if self.is_really(Dialect::MySql) {
+            mysql::session::views_named(self, names)
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     fn literal(&self, kind: ColumnType, value: &str) -> String {

@@ -23,6 +23,7 @@ mod stage;
 mod statements;
 mod table_engine;
 mod tables_behind;
+mod transaction;
 mod types;
 mod url_zone;
 mod xa_conflicts;

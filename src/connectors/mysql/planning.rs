@@ -6,6 +6,7 @@ use crate::connectors::shared::sql::console::Answer;
 use crate::connectors::shared::sql::increment::TextOf;
 use crate::connectors::shared::sql::increment::writers::{OpenWriter, Probe};
 use crate::connectors::shared::sql::mysql::columns::Declaration;
+use crate::connectors::shared::sql::mysql::session;
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::{Row, Session, Table, increment, push_row, text};
 use crate::data::error::{Cause, Error, ErrorKind, Result};
@@ -33,6 +34,10 @@ impl Session for Client {
         } else {
             format!("'{}'", text.replace('\'', "''"))
         }
+    }
+
+    fn views_named(&mut self, names: &[String]) -> Result<Vec<Row>> {
+        session::views_named(self, names)
     }
 
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {

@@ -1,9 +1,8 @@
-//! Plans the load of a table: how its rows are sent, and in what kind of transaction.
+//! Plans the load of a table: how its rows are sent.
 
 use std::sync::Arc;
 
-use tracing::{debug, info, warn};
-use uuid::Uuid;
+use tracing::info;
 
 use super::changes::{Changes, LOADED};
 use super::client::Client;
@@ -11,14 +10,15 @@ use super::encode::TextEncoder;
 use super::loading::Loading;
 use super::login::Login;
 use super::partial_rows::PartialRows;
-use super::recovery::{RecoveryRecord, xa_name};
+use super::recovery::RecoveryRecord;
 use super::replay::Replay;
 use super::server;
 use super::statements::{ColumnNeeds, Method};
-use super::table_engine::{Engines, Storage};
+use super::table_engine::Storage;
+use super::transaction::{self, Started};
 use super::types::{stores_utf8, target_column};
 use super::url_zone::UrlZone;
-use super::xa_conflicts::{self, Watch};
+use super::xa_conflicts::Watch;
 use crate::connectors::shared::sql::changes::{Growth, Keyed};
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable, TableName};
 use crate::connectors::shared::sql::dead_runs::drop_stages;
@@ -27,16 +27,15 @@ use crate::connectors::shared::sql::mysql::columns::Declaration;
 use crate::connectors::shared::sql::mysql::session;
 use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
-use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text, two_phase};
+use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink, SourceProfile};
-use crate::data::error::{Cause, Error, ErrorKind, Result, quoted};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::{Loss, LossKind};
 use crate::data::presence::Presence;
 use crate::data::schema::{Column, ColumnType};
 use crate::data::target::Target;
 use crate::formats::values::calendar::SECOND;
 
-const NEEDS_A_PRIVILEGE: u16 = 1227;
 const CLOCK_IN_UTC: Loss = Loss::new(
     LossKind::TimeZone,
     "the server cannot take its own offset as a session's zone, so times that it fills in are in UTC. \
@@ -220,42 +219,6 @@ impl MySqlSink {
         };
         TableLoad::boxed(encoder, loading, &environment)
     }
-
-    /// From 8.0.29 on, MySQL keeps them out unless a privileged user turns that off. An update then goes without XA
-    /// rather than without its temporary tables: it is safe to repeat, and row by row it would be far slower.
-    fn allow_temporary_tables_in_xa(&mut self) -> Result<bool> {
-        if !server::is_any_on(&mut self.client, &["xa_detach_on_prepare"])? {
-            return Ok(true);
-        }
-        match self.client.run("SET xa_detach_on_prepare = OFF") {
-            Ok(()) => Ok(true),
-            Err(Error { cause: Some(Cause::Server { number: NEEDS_A_PRIVILEGE, .. }), .. }) => Ok(false),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Starts an XA transaction, whose fate can be asked after a crash. `None` where the server has none to offer.
-    fn start_xa(&mut self) -> Result<Option<Uuid>> {
-        // Older servers roll a prepared transaction back when its connection closes.
-        if self.client.is_mariadb() && !self.client.version.is_at_least(&[10, 5, 2]) {
-            return Ok(None);
-        }
-        let id = Uuid::new_v4();
-        let name = xa_name(id);
-        match self
-            .client
-            .run(&format!("DO GET_LOCK({name}, 0)"))
-            .and_then(|()| self.client.run(&format!("XA START {name}")))
-        {
-            Ok(()) => Ok(Some(id)),
-            // Galera has neither.
-            Err(error) if error.kind == ErrorKind::Database && !error.is_transient => {
-                debug!("The load runs without XA: {error}");
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
-    }
 }
 
 /// Finds a stored procedure, with the name and the type of each parameter.
@@ -285,56 +248,24 @@ impl Sink for MySqlSink {
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
         let columns = start.columns;
         drop_stages(&mut self.client, &self.table)?;
-        let mut storage = Storage::of(&mut self.client, &self.table)?;
+        let storage = Storage::of(&mut self.client, &self.table)?;
         let route = self.route(columns, &storage)?;
         if matches!(self.mode, LoadMode::Upsert { .. }) {
             session::take_turn(&mut self.client, &self.table)?;
         }
         info!("Loading {} by {}", self.target.name, route.method.title());
-        let is_a_call = self.mode == LoadMode::Call;
-        let avoids_xa = xa_conflicts::were_met(&self.environment.context);
-        let commits_each_call = is_a_call && avoids_xa;
-        if commits_each_call {
-            warn!(
-                "Each call of {} commits by itself: a failed run leaves the earlier calls' work behind.",
-                self.target.name
-            );
-            storage.has_transactions = false;
-        } else if !storage.has_transactions {
-            warn!(
-                "The engine of {} is {}, which has no transactions: a failed run leaves rows behind.",
-                self.table.title(),
-                storage.engine
-            );
-        }
-        // A view or a procedure may write to any table beside it.
-        let may_keep_rows =
-            storage.engine.is_empty() && Engines::of_schema(&mut self.client, &self.table.schema)?.lack_transactions;
-        // Only XA keeps a procedure from rolling back the calls before it.
-        let mut wants_xa = (start.is_journalled || is_a_call) && storage.has_transactions && !avoids_xa;
-        let refuses_temporary_tables = wants_xa && !self.allow_temporary_tables_in_xa()?;
-        wants_xa &= !(refuses_temporary_tables && route.changes.is_some());
-        let xa = if wants_xa { self.start_xa()? } else { None };
-        let is_watched = xa.is_some() && (is_a_call || refuses_temporary_tables);
-        if self.environment.options.safeguards.two_phase_commit {
-            let lack = "it needs a table with transactions, in MySQL, or in MariaDB 10.5.2 or later";
-            if xa.is_none() || may_keep_rows {
-                return Err(two_phase::refusal(lack));
-            }
-            // A writer can also wait behind DDL, which waits for another writer.
-            let seconds = two_phase::LOCK_WAIT_SECONDS;
-            self.client.run(&format!("SET innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}"))?;
-        } else if commits_each_call {
-            self.client.run("SET autocommit = 1")?;
-        } else if xa.is_none() {
-            self.client.rows("START TRANSACTION")?;
-        }
+        let needs = transaction::Needs {
+            table: &self.table,
+            storage: &storage,
+            is_a_call: self.mode == LoadMode::Call,
+            is_journalled: start.is_journalled,
+            uses_temporary_tables: route.changes.is_some(),
+            environment: &self.environment,
+        };
+        let Started { record, needs_watch } = needs.start(&mut self.client)?;
         stage_table::clear(&mut self.client, self.stage.as_ref())?;
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
-        let server = if xa.is_some() { Some(server::lasting_name(&mut self.client)?) } else { None };
-        let has_transactions = storage.has_transactions;
-        let record = RecoveryRecord { xa, has_transactions, may_keep_rows, server, ..RecoveryRecord::default() };
-        let watch = if is_watched { Some(Watch::start(&mut self.client)?) } else { None };
+        let watch = if needs_watch { Some(Watch::start(&mut self.client)?) } else { None };
         Ok(self.into_load(route, record, growth, watch))
     }
 

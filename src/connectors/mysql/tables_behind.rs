@@ -1,22 +1,13 @@
 //! The tables that a table's filter, a view or a query may read. It is safe to find too many.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::client::Client;
 use super::table_engine::{Engines, Storage};
 use crate::connectors::shared::sql::selection::Selection;
 use crate::connectors::shared::sql::{Session, Table, text};
 use crate::data::error::Result;
-
-/// Each way to write a name. They are searched for one by one, so that no string can hide a name from all.
-static NAMES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let patterns = [r"([\w$]+)", r"`((?:[^`]|``)+)`", r#""((?:[^"]|"")+)""#];
-    patterns.into_iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
-});
-const LONGEST_NAME: usize = 64;
+use crate::data::sql_text::possible_names;
 
 #[derive(Default, Clone)]
 pub struct TablesBehind {
@@ -25,9 +16,17 @@ pub struct TablesBehind {
     /// A stored function may read tables that are not among the names.
     pub calls_functions: bool,
     pub engines: Engines,
+    /// Whether a function or a view's hidden definition may lead to any table.
+    has_unknown_tables: bool,
 }
 
 impl TablesBehind {
+    pub fn of_view(client: &mut Client, view: &Table) -> Result<Self> {
+        let mut found = Self::default();
+        found.add(client, view, "", true)?;
+        Ok(found)
+    }
+
     /// `storage` is that of the selection's own table.
     pub fn of(client: &mut Client, selection: &Selection, storage: Option<&Storage>) -> Result<Self> {
         let mut found = Self::default();
@@ -35,9 +34,9 @@ impl TablesBehind {
             found.add(client, table, &storage.engine, storage.has_transactions)?;
         }
         let words = match selection {
-            Selection::Query(sql) => names_in(sql),
+            Selection::Query(sql) => possible_names(sql),
             Selection::Table { filter, .. } => {
-                let words = names_in(filter.as_deref().unwrap_or_default());
+                let words = possible_names(filter.as_deref().unwrap_or_default());
                 let starts_a_subquery = |word: &String| ["select", "table"].contains(&word.to_lowercase().as_str());
                 if !words.iter().any(starts_a_subquery) {
                     return Ok(found);
@@ -65,7 +64,7 @@ impl TablesBehind {
         );
         if client.has_rows(&functions)? {
             self.calls_functions = true;
-            self.engines.add(Engines::of_server(client)?);
+            self.add_unknown_tables(client)?;
         }
         Ok(())
     }
@@ -85,18 +84,15 @@ impl TablesBehind {
         ))?;
         // Without SHOW VIEW the definition is empty.
         if text(&view, 0).is_empty() {
-            self.engines.add(Engines::of_server(client)?);
-            return Ok(());
+            return self.add_unknown_tables(client);
         }
-        self.add_named(client, &names_in(text(&view, 0)))
+        self.add_named(client, &possible_names(text(&view, 0)))
     }
-}
 
-fn names_in(sql: &str) -> BTreeSet<String> {
-    let all = NAMES.iter().flat_map(|pattern| pattern.captures_iter(sql));
-    all.map(|found| found[1].replace("``", "`").replace("\"\"", "\""))
-        // The catalogue's names have no character beyond three bytes of UTF-8, and cannot be compared with one.
-        .filter(|name| name.chars().count() <= LONGEST_NAME && name.chars().all(|letter| letter.len_utf8() < 4))
-        .filter(|name| !name.contains(['\\', '\0']))
-        .collect()
+    fn add_unknown_tables(&mut self, client: &mut Client) -> Result<()> {
+        if !std::mem::replace(&mut self.has_unknown_tables, true) {
+            self.engines.add(Engines::of_server(client)?);
+        }
+        Ok(())
+    }
 }

@@ -14,6 +14,7 @@ use postgres_protocol::message::backend::{
 use postgres_protocol::message::frontend;
 
 use super::login::Login;
+use super::pooler;
 use super::types::Field;
 use crate::connectors::shared::net::socket::{CANCEL_TIMEOUT, Socket, first_available};
 use crate::connectors::shared::net::url::Host;
@@ -84,7 +85,9 @@ impl Client {
         let mut client = Self::log_in(host, login, control)?;
         client.limit_silence(login)?;
         client.end_on_stop(login, control)?;
-        let server = client.first_row("SELECT version(), pg_backend_pid()")?;
+        let server = client
+            .first_row("SELECT version(), pg_backend_pid()")
+            .map_err(|error| pooler::explain_wait(error, host))?;
         client.version = Version::new(text(&server, 0));
         client.version.refuse_products(&OTHER_PRODUCTS)?;
         let product = client.version.product(&DISTRIBUTED).map(|product| format!("{product} on PostgreSQL"));

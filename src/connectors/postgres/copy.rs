@@ -59,7 +59,7 @@ impl Copy {
     /// Recovery would then ask about another's. A later transaction that is flushed rules that out.
     fn secure_transaction_number(&self) {
         let flush = format!("BEGIN; {DURABLE_COMMIT}; CREATE TEMPORARY TABLE ladle_flush() ON COMMIT DROP; COMMIT");
-        let login = if self.client.is_pooled { self.login.impatient() } else { self.login.clone() };
+        let login = self.login.for_spare(self.client.is_pooled);
         let flushed = server::connect(&self.server, || Client::connect(&login, &self.environment.context.control))
             .and_then(|mut client| client.run(&flush));
         // A user who may not make temporary tables goes on without this, and so does one whose pool is full.

@@ -96,9 +96,9 @@ impl Login {
         Ok(login)
     }
 
-    /// For one more connection through a pooler, which the run can do without.
-    pub fn impatient(&self) -> Self {
-        Self { socket_timeout: Some(POOL_WAIT), ..self.clone() }
+    /// For a connection that the run can do without. Its others may hold a pooler's whole pool until it ends.
+    pub fn for_spare(&self, is_pooled: bool) -> Self {
+        if is_pooled { Self { socket_timeout: Some(POOL_WAIT), ..self.clone() } } else { self.clone() }
     }
 
     fn parameter(&self, wanted: &str) -> Option<&str> {

@@ -15,6 +15,7 @@ mod login;
 mod orphans;
 mod password_file;
 mod planning;
+mod pooler;
 mod recovery;
 mod routine;
 mod server;

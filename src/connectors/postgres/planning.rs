@@ -8,6 +8,7 @@ use super::client::{Client, text_row};
 use super::{activity, types};
 use crate::connectors::shared::sql::increment::TextOf;
 use crate::connectors::shared::sql::increment::writers::{OpenWriter, Probe};
+use crate::connectors::shared::sql::postgres::session;
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, push_row, text};
 use crate::data::error::{ErrorKind, Result};
@@ -36,6 +37,10 @@ impl Session for Client {
 
     fn quote_text(&self, text: &str) -> String {
         postgres_protocol::escape::escape_literal(text)
+    }
+
+    fn views_named(&mut self, names: &[String]) -> Result<Vec<Row>> {
+        session::views_named(self, names)
     }
 
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {

@@ -19,7 +19,7 @@ use crate::connectors::shared::sql::{Session, Table, double_quoted, text};
 use crate::connectors::{Environment, Joining, Role, RunContext, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
 use crate::data::control::lock;
-use crate::data::error::{Cause, Error, ErrorKind, Result};
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::schema::{Column, ColumnType, Typing};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
@@ -123,12 +123,7 @@ impl PostgresDriver {
     }
 
     fn join_snapshot(&self) -> Result<Client> {
-        // The run's other readers may hold the whole pool, and this one would then wait for the run to end.
-        let login = if self.is_pooled { self.login.impatient() } else { self.login.clone() };
-        let mut client = self.import_snapshot(&login).map_err(|error| match error.cause {
-            Some(Cause::Network) if self.is_pooled => error.within("the pooler has no free connection"),
-            _ => error,
-        })?;
+        let mut client = self.import_snapshot(&self.login.for_spare(self.is_pooled))?;
         client.limit_silence(&self.login)?;
         self.snapshot.join(&mut client, READER_LOCK_WAIT_SECONDS)?;
         self.export_snapshot(&mut client)?;

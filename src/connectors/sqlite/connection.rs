@@ -113,6 +113,13 @@ impl Session for Connection {
         format!("'{}'", text.replace('\'', "''"))
     }
 
+    fn views_named(&mut self, names: &[String]) -> Result<Vec<Row>> {
+        let list = names.join(", ");
+        self.rows(&format!(
+            "SELECT name, sql FROM sqlite_master WHERE type = 'view' AND name COLLATE NOCASE IN ({list})"
+        ))
+    }
+
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {
         self.rows(&format!(
             "SELECT 'main', name FROM sqlite_master WHERE type IN ('table', 'view') \

@@ -33,7 +33,13 @@ pub fn describe(
 ) -> Result<Option<Vec<Column>>> {
     let target = target.ok_or_else(|| Error::invalid("JSON has no types, so it can only be loaded into a table"))?;
     let must_be_seen = |column: &&Column| decoding.is_guarded(column) || in_path.contains(&column.name);
-    let mut unseen: Vec<_> = target.columns.iter().filter(must_be_seen).map(|column| column.name.as_str()).collect();
+    let mut unseen: Vec<_> = target
+        .columns
+        .iter()
+        .filter(must_be_seen)
+        .chain(&target.invisible)
+        .map(|column| column.name.as_str())
+        .collect();
     let mut lines = Lines::open(input, packing, decoding)?;
     let mut has_rows = false;
     while (!has_rows || !unseen.is_empty()) && lines.advance()? {
@@ -48,7 +54,8 @@ pub fn describe(
     if !has_rows {
         return Ok(None);
     }
-    let columns = target.columns.iter().filter(|column| !unseen.contains(&column.name.as_str()));
+    let columns =
+        target.columns.iter().chain(&target.invisible).filter(|column| !unseen.contains(&column.name.as_str()));
     Ok(Some(columns.map(|column| Column::new(&column.name, column.kind)).collect()))
 }
 

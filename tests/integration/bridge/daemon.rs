@@ -3,6 +3,7 @@
 use std::fs;
 
 use nix::sys::signal::{Signal, kill};
+use serde_json::json;
 
 use super::child::{child_of, is_running};
 use super::{drivers, ladle};
@@ -26,6 +27,20 @@ fn only_the_administrator_gives_it_jars() {
     let line = format!("import --server http://{} --connect 'jdbc:h2:mem:;PASSWORD=hush' --table t", daemon.address);
     ladle(&Workspace::new(), &line).run().fails_with("ladle.jdbc.jars");
     assert!(!daemon.log().contains("hush") && !daemon.api("GET", "runs/1/spec", "").text.contains("hush"));
+}
+
+#[test]
+fn a_stored_job_takes_oracles_zone_from_its_link() {
+    let daemon = daemon(&format!("ladle.jdbc.jars={}", drivers().display()));
+    let mut link = link_body(JDBC, &[("connectionString", "jdbc:h2:mem:")]);
+    let properties = json!({ "ladle.dialect": "oracle", "ladle.oracleTimeZone": "Asia/Tokyo" });
+    let inputs = link["link"]["link-config-values"][0]["inputs"].as_array_mut().unwrap();
+    inputs.push(json!({ "name": "linkConfig.jdbcProperties", "value": properties }));
+    let oracle = daemon.save("POST", "v1/link", &link)["id"].as_i64().unwrap();
+    let only_in_tokyo =
+        "SELECT x FROM SYSTEM_RANGE(1, 1) WHERE EXTRACT(TIMEZONE_HOUR FROM NOW()) = 9 AND ${CONDITIONS}";
+    let from = [("sql", only_in_tokyo), ("partitionColumn", "x")];
+    assert_eq!(daemon.run(daemon.job((oracle, &from), (daemon.local_link(), &[("outputDirectory", "t")]), &[])), 1);
 }
 
 #[test]

@@ -5,7 +5,12 @@ use crate::column_types::traps;
 use crate::support::{Database, Gate, Outcome, Workspace};
 
 pub fn login(database: &Database) -> String {
-    database.login().replace("jdbc:mysql:", "jdbc:mariadb:") + " --bridge"
+    let mut login = database.login().replace("jdbc:mysql:", "jdbc:mariadb:");
+    if database.has_front() {
+        // The driver's prepared statements would meet those of the pool's other clients.
+        login = login.replacen(" --username", "?prepareThreshold=0 --username", 1);
+    }
+    login + " --bridge"
 }
 
 #[track_caller]

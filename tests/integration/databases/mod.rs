@@ -8,6 +8,4 @@ mod pooler;
 mod postgres_settings;
 mod relatives;
 
-fn lines(rows: usize) -> impl Iterator<Item = String> {
-    (1..=rows).map(|id| format!("{id},0"))
-}
+use crate::support::lines;

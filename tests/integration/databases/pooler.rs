@@ -36,8 +36,19 @@ fn a_pool_that_is_smaller_than_m_gives_fewer_readers() {
     let (pooler, workspace) = (Pooler::with_pool_of(2), Workspace::new());
     let database = pooler.database().with_rows(100);
     let run = workspace.import(&database, "--table t -m 4");
-    run.succeeds().says("the pooler has no free connection").says("splits 4, connections 2");
+    run.succeeds().says("has no free connection").never_says("lost").says("splits 4, connections 2");
     workspace.dataset("t").has_lines(lines(100));
+}
+
+#[test]
+fn a_pool_that_is_too_small_for_the_writers_is_named() {
+    let (pooler, workspace) = (Pooler::with_pool_of(2), Workspace::new());
+    let database = pooler.database().with_rows(0);
+    (1..=4).for_each(|id| workspace.write(&format!("in/{id}"), format!("{id},0\n")));
+    let login = database.login().replacen(" --username", "?socketTimeout=2 --username", 1);
+    let run = workspace.run(&format!("export {login} --table t --export-dir in --writers 4 --retries 0"));
+    run.fails_with("has no free connection").says("fewer readers or writers");
+    assert_eq!(database.rows("SELECT count(*) FROM t"), ["0"]);
 }
 
 #[test]

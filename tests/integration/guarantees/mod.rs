@@ -16,7 +16,7 @@ mod verify;
 
 use serde_json::Value;
 
-use crate::support::{Database, Running, Workspace};
+use crate::support::{Database, Running, Workspace, lines};
 
 fn servers() -> [Database; 2] {
     [Database::postgres(), Database::mariadb()]
@@ -24,11 +24,6 @@ fn servers() -> [Database; 2] {
 
 fn start(workspace: &Workspace, tool: &str, login: &str, flags: &str) -> Running {
     workspace.ladle(&format!("{tool} {login} {flags}")).spawn()
-}
-
-/// The lines of `Database::with_rows`.
-fn lines(rows: usize) -> impl Iterator<Item = String> {
-    (1..=rows).map(|id| format!("{id},0"))
 }
 
 /// Every JSON value in the files of a folder, in the order of their names.

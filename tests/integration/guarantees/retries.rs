@@ -128,9 +128,10 @@ fn the_tries_are_counted_and_a_fault_that_will_not_pass_gets_none() {
 
 #[test]
 fn a_view_that_may_keep_rows_is_not_loaded_twice() {
-    let database = Database::mariadb();
-    let workspace = with_input(&database);
-    database.execute("ALTER TABLE t ENGINE MyISAM; CREATE VIEW seen AS SELECT * FROM t");
+    let (database, elsewhere) = (Database::mariadb(), Database::mariadb());
+    let workspace = with_input(&elsewhere);
+    elsewhere.execute("ALTER TABLE t ENGINE MyISAM");
+    database.execute(&format!("CREATE VIEW seen AS SELECT * FROM {}.t", elsewhere.name()));
     let relay = harming(&database, Link::cut);
     let run = start(&workspace, "export", &relay.login(&database), "--table seen --export-dir in").wait();
     run.fails_with("may be behind the target").never_says("Starting again");

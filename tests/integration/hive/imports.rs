@@ -244,6 +244,12 @@ fn a_hiveserver2_inserts_where_files_cannot_be_dropped() {
     );
     assert_eq!((scene.workspace.tree(""), scene.property("", "ladle.made.by")), (vec![], None));
 
+    // A stage in the table's folder would be dropped with the table.
+    let inside = scene.hive.warehouse().join(&scene.name).join("stage");
+    let replace = create.replace("--create-", "--drop-and-create-");
+    scene.import(&format!("{replace} {server} --target-dir {}", inside.display())).succeeds();
+    assert_eq!(scene.rows("SELECT id FROM {h}"), ["1", "2"]);
+
     let refused = format!("--hcatalog-table {{h}}_not --create-hcatalog-table --hive-partition-key s {server}")
         .replace("parallel=false", "max.dynamic.partitions=1");
     scene.import(&refused).fails_with("HiveServer2 says").never_says("is unknown");

@@ -74,6 +74,19 @@ fn partitions_in_and_outside_the_tables_folder_replace_those_that_hive_wrote() {
 
 #[test]
 #[ignore = "run by `make test-stores`"]
+fn a_partition_in_a_bucket_whose_name_starts_alike_is_refused() {
+    let scene = Scene::on_cluster(ROWS);
+    S3::shared().create_bucket("lakeside");
+    scene.rows(
+        "CREATE EXTERNAL TABLE {h} (id int) PARTITIONED BY (k string) STORED AS ORC LOCATION 's3a://lake/hive/{h}';;
+         ALTER TABLE {h} ADD PARTITION (k = 'b') LOCATION 's3a://lakeside/{h}'",
+    );
+    import(&scene, "--hcatalog-table {h}").fails_with("is not on s3a://lake,");
+    assert_eq!((scene.rows("SELECT * FROM {h}"), leftovers(&scene)), (vec![], vec![]));
+}
+
+#[test]
+#[ignore = "run by `make test-stores`"]
 fn a_database_there_takes_new_tables_and_a_saved_jobs_rows() {
     let scene = Scene::on_cluster(ROWS);
     scene.rows("CREATE DATABASE {h} LOCATION 's3a://lake/hive/{h}'");

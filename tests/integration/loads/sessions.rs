@@ -132,6 +132,10 @@ fn invisible_columns_are_read_and_filled() {
             workspace.dataset("t").has_lines(lines);
         }
         ladle("export", "--table u --export-dir t --format csv").succeeds();
+        workspace.write("json/a.jsonl", r#"{"k": 4, "v": 6}"#);
+        workspace.write("json/b.jsonl", r#"{"k": 1, "hid": 2, "v": 3}"#);
+        ladle("export", "--table u --export-dir json --format jsonl").succeeds();
     }
-    assert_eq!(database.rows("SELECT k, hid, v FROM u"), ["1|2|3"; 2]);
+    assert_eq!(database.rows("SELECT k, hid, v FROM u WHERE k = 1"), ["1|2|3"; 4]);
+    assert_eq!(database.rows("SELECT k, v FROM u WHERE hid IS NULL"), ["4|6"; 2]);
 }

@@ -28,6 +28,48 @@ fn a_query_gives_the_rows_in_splits_that_it_gives_in_one() {
 }
 
 #[test]
+fn a_view_that_draws_its_rows_or_keys_by_chance_repeats_no_row() {
+    for database in Database::of_each_kind().map(|database| database.with_rows(200)) {
+        let chance = if database.url().contains("mysql") { "rand()" } else { "random()" };
+        database.execute(&format!(
+            "CREATE VIEW drawn AS SELECT id, {chance} AS k FROM t; CREATE VIEW outer_view AS SELECT id, k FROM drawn;
+             CREATE VIEW some_rows AS SELECT id, id AS k FROM t LIMIT 200;
+             CREATE VIEW steady AS SELECT id, (SELECT id FROM t u WHERE u.id = t.id LIMIT 1) AS k FROM t"
+        ));
+        for (rows, said) in [
+            ("--table outer_view", "in the view drawn"),
+            ("--query 'SELECT id, k FROM outer_view WHERE $CONDITIONS'", "in the view drawn"),
+            ("--table some_rows", "LIMIT in the view some_rows"),
+            ("--table steady", "splits 4"),
+        ] {
+            let workspace = Workspace::new();
+            workspace.import(&database, &format!("{rows} --split-by k --target-dir out")).succeeds().says(said);
+            let records = workspace.dataset("out").records;
+            let mut ids: Vec<usize> =
+                records.iter().map(|row| row.split(',').next().unwrap().parse().unwrap()).collect();
+            ids.sort_unstable();
+            assert_eq!(ids, Vec::from_iter(1..=200));
+        }
+    }
+}
+
+#[test]
+fn a_key_that_a_query_lacks_or_repeats_is_named() {
+    for database in Database::of_each_kind().map(|database| database.with_rows(9)) {
+        let import = |columns: &str, flags: &str| {
+            let query = format!("SELECT {columns} FROM t a JOIN t b ON a.id = b.id WHERE $CONDITIONS");
+            Workspace::new().import(&database, &format!("--query '{query}' --target-dir out {flags}"))
+        };
+        for flags in ["--split-by a.id", "-m 1 --incremental append --check-column a.id"] {
+            import("a.v", flags).fails_with(r#"the query selects no column "id""#);
+            if database.is_postgres() {
+                import("a.id, b.id", flags).fails_with(r#"the query selects several columns "id""#);
+            }
+        }
+    }
+}
+
+#[test]
 fn rows_beyond_a_boundary_query_stop_the_run() {
     for database in Database::of_each_kind().map(|database| database.with_rows(10)) {
         let workspace = Workspace::new();

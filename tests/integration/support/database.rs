@@ -104,6 +104,10 @@ impl Database {
         [Self::postgres(), Self::mariadb(), Self::sqlite()]
     }
 
+    pub fn has_front(&self) -> bool {
+        self.front_port.is_some()
+    }
+
     pub fn is_postgres(&self) -> bool {
         matches!(self.engine, Engine::Postgres { .. })
     }
@@ -342,4 +346,9 @@ fn client_path() -> String {
 fn spawn(client: &mut Command) -> Child {
     let spawned = client.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     spawned.unwrap_or_else(|error| panic!("cannot run {:?}: {error}. {INSTALL_HINT}", client.get_program()))
+}
+
+/// What an import of [`Database::with_rows`] writes.
+pub fn lines(rows: usize) -> impl Iterator<Item = String> {
+    (1..=rows).map(|id| format!("{id},0"))
 }

@@ -34,7 +34,7 @@ pub use cell_store::CellStore;
 pub use certificates::{Certificates, STORE_PASSWORD, StoreType};
 pub use clock::Clock;
 pub use commit_trap::{CommitTrap, Lose};
-pub use database::{Database, Session};
+pub use database::{Database, Session, lines};
 pub use database_servers::{OwnServer, Pooler};
 pub use directory::{ActiveDirectory, Directory};
 pub use gate::Gate;

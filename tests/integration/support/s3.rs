@@ -61,6 +61,10 @@ impl S3 {
         Invocation::new(interpreter(), &line, &self.instance.folder).envs(self.environment()).run().succeeds();
     }
 
+    pub fn create_bucket(&self, name: &str) {
+        self.curl(&format!("-X PUT {}/{name}", self.endpoint())).succeeds();
+    }
+
     pub fn upload(&self, path: &str, content: &str) {
         self.python(&format!(
             "with s3.open_output_stream({:?}) as file: file.write(b{content:?})",

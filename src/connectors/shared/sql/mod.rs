@@ -62,6 +62,8 @@ pub trait Session {
     fn quote_text(&self, text: &str) -> String;
     /// The schema and name of each table called `name` in any letter case, the nearest first.
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>>;
+    /// The name and the definition of each view that has one of these names, which are literals, as far as it is shown.
+    fn views_named(&mut self, names: &[String]) -> Result<Vec<Row>>;
     /// How the only column of `select` can be cut into ranges.
     fn split_key(&mut self, select: &str) -> Result<splits::KeyType>;
 

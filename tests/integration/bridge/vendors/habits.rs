@@ -37,6 +37,16 @@ fn oracle_is_read_in_gmt_or_in_sqoops_setting() {
 }
 
 #[test]
+fn oracles_own_clock_bounds_an_increment_unless_a_zone_is_chosen() {
+    let table = "CREATE TABLE t(changed TIMESTAMP(0));; INSERT INTO t VALUES ('2024-01-01 00:00:00')";
+    let database = Embedded::new("jdbc:h2:{};MODE=Oracle", "--dialect oracle", table);
+    let increment = "--table t -m 1 --incremental lastmodified --check-column changed --append --verbose";
+    database.run("import", increment).succeeds().says("SELECT CAST(SYSDATE AS TIMESTAMP)");
+    let in_tokyo = database.run("import", &format!("-D oracle.sessionTimeZone=Asia/Tokyo {increment}"));
+    in_tokyo.succeeds().says("LEAST(CAST(SYSDATE AS TIMESTAMP), LOCALTIMESTAMP)");
+}
+
+#[test]
 fn what_a_database_would_cut_or_round_is_refused() {
     let database = h2("teradata", "CREATE TABLE t(name VARCHAR(3), data VARBINARY(2), amount DECFLOAT(4))");
     for (habit, row, refusal) in [

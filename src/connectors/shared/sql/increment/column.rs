@@ -51,7 +51,8 @@ impl WatermarkColumn {
         let key = Key::new(session, selection, columns, name)?;
         let relation = selection.relation(ALL_ROWS);
         let all_values = format!("SELECT {} FROM {relation}", key.outer);
-        let KeyType { kind, literal_of } = session.split_key(&all_values)?;
+        let KeyType { kind, literal_of } =
+            session.split_key(&all_values).map_err(|error| Key::explain(error, selection, columns, name))?;
         let mut column = Self {
             name: name.to_owned(),
             compared: key.inner.clone(),

@@ -1,6 +1,6 @@
 //! Keeps a session's `sql_mode` from changing what a run moves, and two upserts from racing.
 
-use crate::connectors::shared::sql::{Session, Table, text};
+use crate::connectors::shared::sql::{Row, Session, Table, text};
 use crate::data::error::{Cause, Error, Result};
 
 pub const READ_ONLY: &str = "SET SESSION TRANSACTION READ ONLY";
@@ -45,4 +45,13 @@ pub fn take_turn(session: &mut dyn Session, table: &Table) -> Result<()> {
         Err(Error { cause: Some(Cause::Server { number: NOT_SUPPORTED, .. }), .. }) => Ok(()),
         Err(error) => Err(error),
     }
+}
+
+/// Without SHOW VIEW, a definition is empty.
+pub fn views_named(session: &mut dyn Session, names: &[String]) -> Result<Vec<Row>> {
+    let list = names.join(", ");
+    session.rows(&format!(
+        "SELECT table_name, view_definition FROM information_schema.views \
+         WHERE table_name IN ({list}) AND table_schema IN (DATABASE(), {list})"
+    ))
 }

@@ -1,7 +1,7 @@
 //! Keeps a session's settings, and the policies that apply to it, from changing what a run moves.
 
 use crate::connectors::shared::sql::selection::{NO_ROWS, Selection};
-use crate::connectors::shared::sql::{Session, Table, text};
+use crate::connectors::shared::sql::{Row, Session, Table, text};
 use crate::data::error::{Cause, Result};
 use crate::data::losses::{Loss, LossKind, Losses};
 
@@ -54,4 +54,12 @@ pub fn free_connections(session: &mut dyn Session) -> Result<Option<usize>> {
          FROM pg_catalog.pg_stat_activity WHERE datid IS NOT NULL",
     )?;
     Ok(text(&row, 0).parse().ok())
+}
+
+pub fn views_named(session: &mut dyn Session, names: &[String]) -> Result<Vec<Row>> {
+    session.rows(&format!(
+        "SELECT viewname, definition FROM pg_catalog.pg_views \
+         WHERE schemaname NOT IN ('pg_catalog', 'information_schema') AND lower(viewname) IN (lower({}))",
+        names.join("), lower(")
+    ))
 }

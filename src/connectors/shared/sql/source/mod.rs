@@ -183,6 +183,7 @@ impl<D: Driver> SqlSource<D> {
         }
         let request = splits::Request {
             key: key.as_deref(),
+            is_primary_key: self.spec.split_by.is_none(),
             wanted,
             options: &self.spec.options,
             resumed_cuts: self.plan.cuts.take(),

@@ -4,13 +4,14 @@
 //! as the cuts rise in the database's own order, however uneven they are.
 
 pub(super) mod query_shape;
+mod views;
 
 use tracing::{info, warn};
 
 use super::config::{Boundary, SplitOptions};
 use super::selection::{ALL_ROWS, NO_ROWS, Selection};
 use super::{Session, text};
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::schema::{Column, ColumnType, find_column};
 use crate::formats::values::parse_decimal;
@@ -55,10 +56,7 @@ pub(super) struct Key {
 
 impl Key {
     pub fn new(session: &dyn Session, selection: &Selection, columns: &[Column], name: &str) -> Result<Self> {
-        let is_plain = |word: &str| {
-            !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "_\"`".contains(letter))
-        };
-        let last = if name.trim().split('.').all(is_plain) { name.trim().rsplit('.').next() } else { None };
+        let last = last_name(name);
         if let Some(table) = selection.table() {
             let found = find_column(columns, name, &table.title());
             let sql = match found
@@ -75,11 +73,34 @@ impl Key {
             outer: last.map_or_else(|| format!("({name}\n)"), |last| format!("t1.{last}")),
         })
     }
+
+    /// The database's own refusal of `outer` names the query around the user's, which they have never seen.
+    pub fn explain(error: Error, selection: &Selection, columns: &[Column], name: &str) -> Error {
+        let is_refusal = error.kind == ErrorKind::Database && !error.is_transient && selection.table().is_none();
+        let Some(last) = last_name(name).filter(|_| is_refusal) else { return error };
+        let last = last.trim_matches(['"', '`']);
+        match columns.iter().filter(|column| column.name.eq_ignore_ascii_case(last)).count() {
+            0 => Error::invalid(format!("the query selects no column {}. Add it to the SELECT list", quoted(last))),
+            1 => error,
+            _ => {
+                Error::invalid(format!("the query selects several columns {}. Rename the others with AS", quoted(last)))
+            }
+        }
+    }
+}
+
+/// The column of `table.column`. `None` for an expression.
+fn last_name(key: &str) -> Option<&str> {
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "_\"`".contains(letter));
+    if key.trim().split('.').all(is_plain) { key.trim().rsplit('.').next() } else { None }
 }
 
 pub struct Request<'a> {
     /// The column or expression to split by.
     pub key: Option<&'a str>,
+    /// If so, the rows are a table's own and not a view's.
+    pub is_primary_key: bool,
     /// How many splits to cut. A split limit may ask for more, and few keys may allow only fewer.
     pub wanted: usize,
     pub options: &'a SplitOptions,
@@ -102,7 +123,7 @@ pub fn by_key(
     request: Request,
     losses: &Losses,
 ) -> Result<Splits> {
-    let Request { key, wanted, options, resumed_cuts, trusts_statistics } = request;
+    let Request { key, is_primary_key, wanted, options, resumed_cuts, trusts_statistics } = request;
     let Some(name) = key else {
         if options.boundary.is_some() {
             return Err(Error::invalid("a boundary query needs a column to bound").hint("Name one with {split_by}"));
@@ -118,7 +139,10 @@ pub fn by_key(
     };
     let wants_several = wanted > 1 || planner.limit.is_some();
     let obstacle = if let Selection::Query(sql) = selection { query_shape::obstacle(sql, name) } else { None };
-    let obstacle = obstacle.or_else(|| query_shape::chance_in(name));
+    let mut obstacle = obstacle.or_else(|| query_shape::chance_in(name));
+    if obstacle.is_none() && wants_several && !is_primary_key {
+        obstacle = views::obstacle(planner.session, selection)?;
+    }
 
     let mut cuts = Vec::new();
     if let Some(obstacle) = &obstacle {
@@ -128,7 +152,7 @@ pub fn by_key(
     } else if let Some(resumed) = resumed_cuts {
         cuts = resumed;
     } else if wants_several {
-        let found = planner.cuts(bounds.as_ref());
+        let found = planner.cuts(bounds.as_ref()).map_err(|error| Key::explain(error, selection, columns, name));
         cuts = found.map_err(|error| error.within(format_args!("cannot split by {}", name.escape_debug())))?;
     }
 

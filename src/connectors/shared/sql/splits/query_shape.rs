@@ -10,7 +10,20 @@ const MAX_DEPTH: usize = 64;
 /// Each split would choose its own rows, or number them anew.
 const CHOOSING_WORDS: [&str; 9] =
     ["LIMIT", "OFFSET", "FETCH", "TOP", "ROWNUM", "SAMPLE", "TABLESAMPLE", "QUALIFY", "CONNECT"];
-const CHANCE: [&str; 7] = ["RAND", "RANDOM", "DBMS_RANDOM", "UUID", "NEWID", "SYS_GUID", "GEN_RANDOM_UUID"];
+const CHANCE: [&str; 12] = [
+    "RAND",
+    "RANDOM",
+    "RANDOMBLOB",
+    "DBMS_RANDOM",
+    "UUID",
+    "UUID_SHORT",
+    "UUIDV4",
+    "UUIDV7",
+    "UUID_GENERATE_V4",
+    "NEWID",
+    "SYS_GUID",
+    "GEN_RANDOM_UUID",
+];
 const AGGREGATES: [&str; 5] = ["COUNT", "SUM", "MIN", "MAX", "AVG"];
 const CLAUSES: [&str; 7] = ["FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "FOR"];
 const MISPLACED: &str = "a $CONDITIONS that is not one of the ANDs in its outermost WHERE";
@@ -44,9 +57,38 @@ pub fn obstacle(sql: &str, key: &str) -> Option<String> {
 
 /// What would give a row another split key in each statement, in words.
 pub fn chance_in(key: &str) -> Option<String> {
-    let words: Vec<_> = sql_text::tokens(key).map(|token| token.as_str().to_uppercase()).collect();
-    let is_a_call = |pair: &&[String]| CHANCE.contains(&pair[0].as_str()) && ["(", "."].contains(&pair[1].as_str());
-    words.windows(2).find(is_a_call).map(|pair| format!("{} in the split key", pair[0]))
+    find_chance(&tokens(key)?).map(|word| format!("{word} in the split key"))
+}
+
+/// The word by which a view's definition could give each statement other rows, or other values.
+pub fn unsteady_word(definition: &str) -> Option<String> {
+    let definition = tokens(definition)?;
+    let choosing = || definition.split(|token| token.is("UNION")).find_map(find_choosing);
+    find_chance(&definition).or_else(choosing)
+}
+
+fn find_chance(tokens: &[Token]) -> Option<String> {
+    tokens.iter().enumerate().find_map(|(index, token)| match (token, tokens.get(index + 1)) {
+        (Token::Group(inside), _) => find_chance(inside),
+        (Token::Word(word), Some(next))
+            if token.is_any(&CHANCE) && (matches!(next, Token::Group(_)) || next.is(".")) =>
+        {
+            Some(word.clone())
+        }
+        (Token::Word(_), _) => None,
+    })
+}
+
+/// A subquery among the values may choose its row, since that leaves the rows of the result as they are.
+fn find_choosing(select: &[Token]) -> Option<String> {
+    let (with, rest) = split_off_with(select);
+    let sources = [with, clause(rest, "FROM"), clause(rest, "WHERE")];
+    let in_sources = || sources.iter().find_map(|source| find_word(source, &CHOOSING_WORDS, true));
+    find_word(select, &CHOOSING_WORDS, false).or_else(in_sources)
+}
+
+fn split_off_with(select: &[Token]) -> (&[Token], &[Token]) {
+    select.split_at(select.iter().position(|token| token.is("SELECT")).unwrap_or(0))
 }
 
 fn tokens(sql: &str) -> Option<Vec<Token>> {
@@ -105,15 +147,14 @@ fn check_select(select: &[Token], key: &[Token]) -> Result<(), String> {
     if let [Token::Group(inside)] = select {
         return check(inside, key);
     }
-    let chooses = find_word(select, &CHOOSING_WORDS, false);
-    if let Some(word) = chooses.or_else(|| find_word(select, &["OVER", ":=", "ROLLUP", "CUBE", "GROUPING"], false)) {
+    let spans_rows = || find_word(select, &["OVER", ":=", "ROLLUP", "CUBE", "GROUPING"], false);
+    if let Some(word) = find_choosing(select).or_else(spans_rows) {
         return Err(format!("its {word}"));
     }
-    let (with, select) = select.split_at(select.iter().position(|token| token.is("SELECT")).unwrap_or(0));
+    let (with, select) = split_off_with(select);
     let from = clause(select, "FROM");
-    if let Some(word) =
-        [with, from, clause(select, "WHERE")].iter().find_map(|sources| find_word(sources, &CHOOSING_WORDS, true))
-    {
+    // The key may be such a value of a subquery.
+    if let Some(word) = find_chance(with).or_else(|| find_chance(from)) {
         return Err(format!("its {word}"));
     }
     // Rows that differ in the key are never made one.
@@ -188,6 +229,7 @@ mod tests {
             "SELECT k, 'limit', \"top\" FROM t -- LIMIT 5\n WHERE ((k > 5) AND $CONDITIONS) /* or */",
             "SELECT k, (SELECT v FROM u ORDER BY v LIMIT 1) FROM t WHERE a IS DISTINCT FROM b AND $CONDITIONS",
             "SELECT k, sum(v) FROM t WHERE $CONDITIONS GROUP BY a, k HAVING sum(v) > 1",
+            "SELECT k, uuid() FROM t WHERE rand() < 0.1 AND $CONDITIONS",
             "SELECT DISTINCT k, v FROM t WHERE $CONDITIONS",
             "SELECT k FROM t WHERE $CONDITIONS UNION ALL (SELECT k FROM u WHERE $CONDITIONS)",
             "SELECT * FROM (SELECT k FROM t WHERE $CONDITIONS) AS s",
@@ -205,6 +247,7 @@ mod tests {
             ("SELECT k FROM t WHERE rownum < 8 AND $CONDITIONS", "ROWNUM"),
             ("SELECT k FROM (SELECT k FROM t LIMIT 8) s WHERE $CONDITIONS", "LIMIT"),
             ("SELECT k FROM t WHERE k IN (SELECT k FROM u LIMIT 8) AND $CONDITIONS", "LIMIT"),
+            ("SELECT k FROM (SELECT random() AS k FROM t) s WHERE $CONDITIONS", "RANDOM"),
             ("SELECT coalesce(max(k), 0) k FROM t WHERE $CONDITIONS", "aggregate"),
             ("SELECT k, abs(sum(v) OVER ()) FROM t WHERE $CONDITIONS", "OVER"),
             ("SELECT k, @n := @n + 1 FROM t WHERE $CONDITIONS", ":="),

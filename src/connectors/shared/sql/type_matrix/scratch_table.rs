@@ -69,7 +69,9 @@ impl ScratchTable {
     /// Fails if this user cannot create a table at all, which would make every type look unknown.
     pub fn expect_rights(&mut self) -> Result<()> {
         let created = self.create("INTEGER").map_err(|error| {
-            error.within("cannot create a scratch table").and("Use a login that may create and drop tables")
+            error
+                .within("cannot create a scratch table")
+                .and("Name a database or a schema in which this login may create and drop tables")
         });
         self.remove().and(created)
     }

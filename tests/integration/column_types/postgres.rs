@@ -205,3 +205,12 @@ fn parquet_has_the_databases_types() {
     ];
     assert_parquet(&database(), &cases);
 }
+
+#[test]
+fn nan_in_a_decimal_of_any_scale_stays_nan() {
+    let (database, workspace) = (Database::postgres(), Workspace::new());
+    database.execute("CREATE TABLE t(a numeric(5,0), b numeric(5,2), c numeric(20,9))");
+    workspace.write("in/part", "NaN,NaN,NaN\n");
+    workspace.export(&database, "--table t --export-dir in").succeeds();
+    assert_eq!(database.rows("SELECT * FROM t"), ["NaN|NaN|NaN"]);
+}

@@ -29,6 +29,22 @@ pub fn start_without_runs(verbose: bool) {
     install(targets, Progress::hidden());
 }
 
+/// For a job, whose summary takes the place of each table's lines. Waits and ignored properties still show.
+pub fn start_for_job(verbose: bool, progress: Progress) {
+    let mut targets = own_targets(verbose);
+    if !verbose {
+        let shown = [
+            "ladle::connectors::shared::folders",
+            "ladle::connectors::shared::net",
+            "ladle::connectors::shared::sql::joint_load",
+        ];
+        targets = targets
+            .with_targets(["ladle::engine", "ladle::connectors"].map(|it| (it, LevelFilter::WARN)))
+            .with_targets(shown.map(|it| (it, LevelFilter::INFO)));
+    }
+    install(targets, progress);
+}
+
 fn own_targets(verbose: bool) -> Targets {
     let level = if verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
     Targets::new().with_targets(OWN_TARGETS.map(|target| (target, level)))

@@ -7,6 +7,7 @@ use clap::{Arg, Command};
 use clap_complete::Shell;
 
 use crate::data::error::{Error, Result};
+use crate::job::file::JobFile;
 use crate::server;
 
 const SETTINGS: &str = include_str!("../../conf/sqoop.properties");
@@ -22,6 +23,7 @@ pub fn write(mut ladle: Command, folder: &Path) -> Result<()> {
             clap_complete::generate_to(shell, &mut ladle.clone(), "ladle", &completions)?;
         }
         fs::write(folder.join("sqoop-names"), crate::sqoop::v1::names::all().join("\n") + "\n")?;
+        fs::write(reference.join("job.schema.json"), format!("{:#}\n", JobFile::schema()))?;
         ladle.build();
         let pages = [
             ("flags", "Commands and flags", flags(&ladle)),

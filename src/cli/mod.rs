@@ -3,6 +3,7 @@
 mod check_database;
 mod dry_run;
 mod exit;
+mod job;
 mod log;
 mod manual;
 mod process_list;
@@ -53,8 +54,13 @@ struct CommandLine {
 enum Command {
     #[command(flatten)]
     Sqoop(SqoopTool),
-    /// Run any transfer from a JSON spec, including one from a database to another database
+    /// Copy a whole database to folders or to another database, from one snapshot and in one commit
+    Copy(Box<job::copy::CopyOptions>),
+    /// Run a job file, or the JSON spec of one table
     Run(Box<run_spec::RunOptions>),
+    /// Compare a job's target with its source. It is what `verify FILE` runs
+    #[command(hide = true, override_usage = "ladle verify FILE [OPTIONS]")]
+    VerifyJob(Box<job::VerifyOptions>),
     /// Import and export each of a database's types in a scratch table, and print which keep their values
     CheckDatabase(Box<check_database::CheckOptions>),
     /// Run the daemon on port 16000, to share saved jobs
@@ -103,7 +109,14 @@ fn read_and_run(handlers: &CustomHandlers) -> Exit {
         Err(error) => return report(error),
     };
     let is_sqoop = names::is_sqoop_1(&arguments);
-    let arguments = names::as_ladle(arguments);
+    let mut arguments = names::as_ladle(arguments);
+    // Sqoop's `verify` has only flags.
+    if let [_, command, file, ..] = &mut arguments[..]
+        && command == "verify"
+        && (file == "-" || !file.as_encoded_bytes().starts_with(b"-"))
+    {
+        *command = "verify-job".into();
+    }
     let invocation = match Invocation::read(arguments.get(1..).unwrap_or_default(), &CommandLine::command()) {
         Ok(invocation) => invocation,
         Err(error) => return report(error),
@@ -142,7 +155,9 @@ fn run(command: Command, invocation: Option<Invocation>, is_sqoop: bool, handler
             info!("Running Ladle version: {}", env!("CARGO_PKG_VERSION"));
             tool.run(&invocation, &terminal, None)
         }
+        Command::Copy(options) => options.run(),
         Command::Run(options) => options.run(),
+        Command::VerifyJob(options) => options.run(),
         Command::CheckDatabase(options) => options.run(),
         Command::Shell { script } => {
             shell::run(script.as_deref(), &Http)?;

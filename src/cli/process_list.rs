@@ -30,10 +30,8 @@ fn masked(arguments: &[OsString]) -> Vec<u8> {
         let (flag, value) = match (open_flag.take(), of_a_key.or(split_flag(&word))) {
             (Some(flag), _) => (flag, &*word),
             (None, Some((flag, Some(value)))) => (flag.to_owned(), value),
-            // `check-database` takes its URL without a flag.
-            (None, None) if word.trim_start().to_ascii_lowercase().starts_with("jdbc:") => {
-                ("connect".to_owned(), &*word)
-            }
+            // `copy` and `check-database` take their URLs without a flag.
+            (None, None) if is_a_database_url(&word) => ("connect".to_owned(), &*word),
             (None, flag) => {
                 let may_hold_secret = |flag: &&str| {
                     flag.ends_with("password")
@@ -50,6 +48,11 @@ fn masked(arguments: &[OsString]) -> Vec<u8> {
         }
         bytes
     }))
+}
+
+fn is_a_database_url(word: &str) -> bool {
+    let word = word.trim_start().to_ascii_lowercase();
+    ["jdbc:", "postgres", "mysql:", "mariadb:"].iter().any(|start| word.starts_with(start)) && word.contains(':')
 }
 
 fn holds_secret(flag: &str, value: &str) -> bool {

@@ -33,6 +33,18 @@ impl Progress {
 
     /// `state` tells the totals so far, and the fraction done.
     pub fn show_during<T>(&self, state: impl Fn() -> (Totals, Option<f64>) + Send, work: impl FnOnce() -> T) -> T {
+        self.redraw_during(move |elapsed| self.draw(state(), elapsed), work)
+    }
+
+    pub fn show_lines_during<T>(&self, lines: impl Fn() -> Vec<String> + Send, work: impl FnOnce() -> T) -> T {
+        let draw = move |_| {
+            self.0.set_style(style("{msg}"));
+            self.0.set_message(lines().join("\n"));
+        };
+        self.redraw_during(draw, work)
+    }
+
+    fn redraw_during<T>(&self, draw: impl Fn(Duration) + Send, work: impl FnOnce() -> T) -> T {
         if self.0.is_hidden() {
             return work();
         }
@@ -42,7 +54,7 @@ impl Progress {
                 let started = Instant::now();
                 self.0.reset();
                 while ended.recv_timeout(REDRAW_EVERY) == Err(RecvTimeoutError::Timeout) {
-                    self.draw(state(), started.elapsed());
+                    draw(started.elapsed());
                 }
                 self.0.finish_and_clear();
             });

@@ -1,4 +1,4 @@
-//! `ladle run`: any transfer, from its spec. Some have no flags, such as one from a database to another.
+//! `ladle run`: a job file, or any transfer of one table from its spec.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,55 +6,62 @@ use std::path::PathBuf;
 use clap::Args;
 use tracing::{error, info};
 
+use super::job::{self, JobOptions, Task};
 use super::terminal::Terminal;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::data::error::{Error, Result};
+use crate::data::json::typed;
 use crate::data::secret::{SecretRef, Secrets};
 use crate::data::yarn::Executor;
 use crate::engine::{self, Summary, TransferSpec};
 use crate::job::Side;
-use crate::sqoop::v1::context::{GeneralOptions, ToolContext};
+use crate::job::file::JobFile;
+use crate::sqoop::v1::context::ToolContext;
 use crate::sqoop::v1::flag_names::FlagNames;
 use crate::sqoop::v1::host::{Host, Transfer};
-use crate::sqoop::v1::losses::LossOptions;
-use crate::sqoop::v1::small_files;
 use crate::storage;
 
 #[derive(Args)]
 pub struct RunOptions {
-    /// A JSON transfer spec, as /api/v1/runs takes it, or - for standard input. Ladle prompts for each of its secret_properties
-    #[arg(value_name = "FILE")]
-    spec: PathBuf,
+    /// A job file in YAML or JSON, a spec as /api/v1/runs takes it, or - for standard input. Ladle prompts for each of a spec's secret_properties
+    file: PathBuf,
     #[command(flatten)]
-    losses: LossOptions,
-    #[command(flatten)]
-    general: GeneralOptions,
+    options: JobOptions,
 }
 
 impl RunOptions {
     /// Logs a failure, and tells whether the run has succeeded.
     pub fn run(&self) -> bool {
-        let outcome = self.run_on(&Terminal::start(self.general.verbose));
+        let file = match job::read_file(&self.file) {
+            Ok(file) if file.is_a_spec() => file,
+            file => return self.options.run_file(Task::Run, &self.file, file),
+        };
+        let outcome = self.run_on(file, &Terminal::start(self.options.general.verbose));
         if let Err(error) = &outcome {
             error!("{}", FlagNames::OnlyAccept.explain(error));
         }
         outcome.is_ok()
     }
 
-    fn run_on(&self, terminal: &Terminal) -> Result<()> {
-        if self.general.has_files_of_flags() {
+    fn run_on(&self, file: JobFile, terminal: &Terminal) -> Result<()> {
+        let JobOptions { json, losses, general } = &self.options;
+        if *json {
+            return Err(Error::invalid("--json is for a job file, and this is the spec of one table"));
+        }
+        if general.has_files_of_flags() {
             return Err(Error::invalid("--options-file and --job-file are for Sqoop's tools. Put all into the spec"));
         }
-        let mut spec = self.read().map_err(|error| error.within(self.spec.display()))?;
+        let not_a_spec = |cause| Error::invalid(format!("it is not a spec: {cause}")).within(self.file.display());
+        let mut spec: TransferSpec = typed(file.tree).map_err(not_a_spec)?;
         let secrets = ask_for_secrets(&mut spec)?;
-        let mut context = ToolContext::with_hadoop(&self.general, spec.hadoop.clone(), secrets)?;
+        let mut context = ToolContext::with_hadoop(general, spec.hadoop.clone(), secrets)?;
         context.flag_names = FlagNames::OnlyAccept;
         if context.hadoop.hive_site.is_none() {
             context.hadoop.hive_site = storage::find_hive_site(None, context.hadoop.conf_dir.as_deref());
         }
         spec.hadoop = context.hadoop.clone();
         spec.executor.get_or_insert(Executor::Local);
-        self.losses.apply(&mut spec, &context);
+        losses.apply(&mut spec, &context);
         let (mut job, checkpoint) = spec.to_job()?;
         for side in Side::BOTH {
             engine::extract_secrets(&mut job, side, &mut context.run.secrets)?;
@@ -70,12 +77,6 @@ impl RunOptions {
         let outcome = terminal.transfer(Transfer::of(&job, &checkpoint, &context, &report), &context);
         let concluded = terminal.conclude_scans(outcome.is_ok(), &context);
         outcome.and(concluded)
-    }
-
-    fn read(&self) -> Result<TransferSpec> {
-        let text = small_files::text(if self.spec == *"-" { "/dev/stdin".as_ref() } else { &self.spec })?;
-        let tree = serde_json::from_str(&text).map_err(|cause| Error::invalid(format!("it is not JSON: {cause}")))?;
-        crate::data::json::typed(tree).map_err(|cause| Error::invalid(format!("it is not a spec: {cause}")))
     }
 }
 

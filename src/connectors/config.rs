@@ -129,6 +129,11 @@ pub trait SourceConfig: Config {
     /// Changes these settings to read all rows, and not only those past a watermark.
     fn remove_watermark(&mut self) {}
 
+    /// Whether no later run reads a row again, even once that has changed.
+    fn reads_each_row_once(&self) -> bool {
+        false
+    }
+
     /// What the run's target may know of it.
     fn profile(&self) -> SourceProfile {
         SourceProfile::of(self.location(), self.title())

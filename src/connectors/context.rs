@@ -4,7 +4,9 @@ use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
+use super::joint::SharedSnapshot;
 use super::postgres;
 use crate::bridge::{Java, Launch};
 use crate::data::context::UserContext;
@@ -18,6 +20,10 @@ pub struct RunContext {
     pub java: Java,
     /// Set for runs that all read one database under one login: a small table is read sooner than a connection is made.
     pub spare_connections: Option<Arc<SpareConnections>>,
+    /// Set for a table that is read from a snapshot which it shares with others, with its number there.
+    pub shared_snapshot: Option<(Arc<dyn SharedSnapshot>, usize)>,
+    /// Set for tables that share their rate limits: the time by which those allow all batches so far.
+    pub shared_pace: Option<Arc<Mutex<Instant>>>,
     /// Set by a try whose target has code that cannot run in an XA transaction, for the tries that follow.
     pub avoids_xa: Arc<AtomicBool>,
 }
@@ -35,6 +41,8 @@ impl RunContext {
             control: Arc::default(),
             java: Java::default(),
             spare_connections: None,
+            shared_snapshot: None,
+            shared_pace: None,
             avoids_xa: Arc::default(),
         }
     }

@@ -10,6 +10,7 @@ mod environment;
 pub mod files;
 pub mod hive;
 mod jdbc;
+pub mod joint;
 #[cfg(test)]
 pub mod memory;
 mod mysql;

@@ -10,8 +10,9 @@ use super::shared::login::{DatabaseSpec, kind_of_url};
 use super::shared::sql::{self, Database};
 use super::{Console, RunContext, cells, files, hive, hosts_of, jdbc, mysql, postgres, sqlite};
 use crate::data::error::{Error, Result, quoted};
+use crate::data::json::{Mistake, typed_at};
 use crate::data::secret::Secrets;
-use crate::job::{Endpoint, Mode, Table};
+use crate::job::{Endpoint, Mode, Settings, Table};
 
 /// Declares the enum of one side's connectors. Each line has the variant, its `kind`, its resolved settings, and the
 /// settings that a job's endpoint can have. Without a `kind`, the first connector that claims the URL gets it.
@@ -59,6 +60,14 @@ macro_rules! connectors {
                         quoted(other),
                         Self::KINDS.join(", ")
                     ))),
+                }
+            }
+
+            /// Finds a mistake in settings for the connector of this endpoint.
+            pub fn check_settings(endpoint: &Endpoint, settings: &Settings) -> Result<(), Mistake> {
+                match Self::kind_of(endpoint) {
+                    $($(#[$only])* $kind => typed_at::<$settings>(serde_json::json!(settings)).map(drop),)+
+                    _ => Ok(()),
                 }
             }
 

@@ -10,7 +10,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::shared::folders::stage::Stage;
 use super::shared::manifest::FileFacts;
+use super::shared::sql::tables::JobConnection;
 use super::{Description, Environment, ReadPlan, RunContext, SourceProfile};
 use crate::data::batch::Batch;
 use crate::data::control::Totals;
@@ -92,6 +94,16 @@ pub trait Load: Send + Sync {
 
     /// `Some` if it can take its rows from another table of the same database, in place of from writers.
     fn adoption(&mut self) -> Option<&mut dyn Adoption> {
+        None
+    }
+
+    /// After `prepare`, for a table of a job: the connection that it was loaded over, for the next table.
+    fn into_connection(self: Box<Self>) -> Option<Box<dyn JobConnection>> {
+        None
+    }
+
+    /// After `prepare`, for a folder of a job: the moves that publish it.
+    fn planned_moves(&self) -> Option<&Stage> {
         None
     }
 

@@ -6,6 +6,7 @@ use super::RunOptions;
 use super::config::Location;
 use super::shared::sql::config::Rows;
 use crate::data::batch::Deliver;
+use crate::data::definition::Definition;
 use crate::data::error::Result;
 use crate::data::java::JavaType;
 use crate::data::lookback::{Keys, Window};
@@ -67,10 +68,14 @@ pub struct Wanted {
     pub takes_lines: bool,
     /// Whether it may get more splits, and so more files, than Sqoop would write.
     pub allows_more_splits: bool,
+    /// Whether a small table is to be one split, whatever the run's parallelism.
+    pub keeps_small_tables_whole: bool,
     /// Whether it needs [`Description::required_columns`].
     pub required_columns: bool,
     /// Whether it needs [`Description::primary_key`].
     pub primary_key: bool,
+    /// Whether it needs [`Description::definition`].
+    pub definition: bool,
     pub order: RowOrder,
     /// Set if the rows go to a table or a procedure of a database.
     pub table: Option<TableLoading>,
@@ -105,8 +110,10 @@ impl Wanted {
             spells_decimals: false,
             takes_lines: false,
             allows_more_splits: false,
+            keeps_small_tables_whole: false,
             required_columns: false,
             primary_key: false,
+            definition: false,
             order: RowOrder::Any,
             table: None,
         }
@@ -159,6 +166,8 @@ pub struct Description {
     pub required_columns: Vec<String>,
     /// Empty if there is none, and unless [`Wanted`] asks for it.
     pub primary_key: Vec<String>,
+    /// `None` for a query, and unless [`Wanted`] asks for it.
+    pub definition: Option<Definition>,
 }
 
 /// What a source has settled about one read. A manifest records it, and a resumed run keeps to it.

@@ -165,6 +165,12 @@ impl Error {
         Self { row: Some(row), ..self }
     }
 
+    /// For an error in a value of a masked column, which its message may quote.
+    pub fn without_value(self, column: &str) -> Self {
+        let message = format!("column {}: a masked value cannot be read as it is", column.escape_debug());
+        Self { message, reason_start: 0, source: None, ..self }
+    }
+
     pub fn needing_recovery(self) -> Self {
         Self { needs_recovery: true, ..self }
     }

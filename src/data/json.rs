@@ -1,20 +1,34 @@
 //! Reads typed values from JSON that a user has written.
 
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 use super::fault::{Code, Fault};
 
-/// The error gives the path of the field that is wrong, and never its value, which may be a password.
-pub fn typed<T: serde::de::DeserializeOwned>(tree: Value) -> std::result::Result<T, String> {
+/// What is wrong with a field. It never has the field's value, which may be a password.
+pub struct Mistake {
+    /// The keys that lead to it, up to the first list.
+    pub path: Vec<String>,
+    whole_path: String,
+    pub reason: String,
+}
+
+pub fn typed_at<T: serde::de::DeserializeOwned>(tree: Value) -> std::result::Result<T, Mistake> {
     serde_path_to_error::deserialize(tree).map_err(|error| {
-        let cause = error.inner().to_string();
-        if cause.starts_with("invalid ")
-            && let Some((_, expected)) = cause.rsplit_once(", expected ")
+        let mut reason = error.inner().to_string();
+        if reason.starts_with("invalid ")
+            && let Some((_, expected)) = reason.rsplit_once(", expected ")
         {
-            return format!("at {}, a value is not {}", error.path(), in_plain_words(expected));
+            reason = format!("a value is not {}", in_plain_words(expected));
         }
-        format!("at {}, {cause}", error.path())
+        let key = |segment: &Segment| if let Segment::Map { key } = segment { Some(key.clone()) } else { None };
+        Mistake { path: error.path().iter().map_while(key).collect(), whole_path: error.path().to_string(), reason }
     })
+}
+
+/// The error gives the path of the field that is wrong.
+pub fn typed<T: serde::de::DeserializeOwned>(tree: Value) -> std::result::Result<T, String> {
+    typed_at(tree).map_err(|mistake| format!("at {}, {}", mistake.whole_path, mistake.reason))
 }
 
 /// serde names the numbers by their types in Rust.

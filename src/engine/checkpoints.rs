@@ -73,6 +73,20 @@ pub fn is_behind(watermark: &str, other: &str) -> bool {
 pub(super) fn start_of(spec: &mut TransferSpec, context: &RunContext) -> Result<Option<Start>> {
     let Some(stream) = spec.stream() else { return Ok(None) };
     let in_target = spec.sink.checkpoint(&stream, &spec.options(), context)?.map(Arc::new);
+    start_with(spec, stream, in_target).map(Some)
+}
+
+/// For a job whose only checkpoint is the target's. The watermark of `spec` counts until there is one.
+pub(super) fn start_from_target(spec: &mut TransferSpec, in_target: Option<TableCheckpoint>) -> Result<Option<Start>> {
+    let Some(stream) = spec.stream() else { return Ok(None) };
+    if let Some(watermark) = in_target.as_ref().and_then(|checkpoint| checkpoint.watermark.as_ref()) {
+        spec.source.set_watermark(watermark)?;
+    }
+    spec.history.is_a_jobs = true;
+    start_with(spec, stream, in_target.map(Arc::new)).map(Some)
+}
+
+fn start_with(spec: &mut TransferSpec, stream: Stream, in_target: Option<Arc<TableCheckpoint>>) -> Result<Start> {
     let own = spec.history.last.clone();
     let mut known = own.iter().chain(&spec.history.shelved).chain(&in_target);
     if known.any(|checkpoint| checkpoint.version > CHECKPOINT_VERSION) {
@@ -107,7 +121,7 @@ pub(super) fn start_of(spec: &mut TransferSpec, context: &RunContext) -> Result<
         latest = of_these_rows.max_by_key(age).filter(ends_later);
     }
     let packed = latest.and_then(|it| it.window.as_ref()).filter(|_| spec.safeguards.lookback_seconds > 0);
-    Ok(Some(Start {
+    Ok(Start {
         stream,
         series: latest
             .filter(|it| it.window.is_some())
@@ -119,7 +133,7 @@ pub(super) fn start_of(spec: &mut TransferSpec, context: &RunContext) -> Result<
         targets_time_ms: in_target.as_ref().map(|checkpoint| checkpoint.time_ms),
         last_time_ms: own.iter().chain(&in_target).map(|checkpoint| checkpoint.time_ms).max().unwrap_or_default(),
         watermark,
-    }))
+    })
 }
 
 /// Whether going on from the job's watermark would repeat rows, and no user has asked for that.

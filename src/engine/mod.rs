@@ -4,6 +4,7 @@
 
 mod checkpoints;
 mod commit;
+pub mod joint;
 mod mapping;
 mod plan;
 mod preview;

@@ -54,7 +54,10 @@ impl Plan {
         let start = checkpoints::start_of(&mut spec, context)?;
         let spec = &spec;
         let environment = environment(RunOptions { start, ..spec.options() }, losses, context)?;
-        let source = spec.source.connect(&spec.sink.wanted(), None, &environment)?;
+        let source = match &context.shared_snapshot {
+            Some((snapshot, table)) => Arc::clone(snapshot).source(*table, &environment),
+            None => spec.source.connect(&spec.sink.wanted(), None, &environment)?,
+        };
         let sink = spec.sink.connect(&spec.source.profile(), &environment)?;
         let plan = Self { asked: asked.clone(), ..Self::join(spec, source, sink, environment)? };
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde_json::Value;
 use tracing::info;
 use uuid::Uuid;
 
@@ -58,13 +59,13 @@ pub struct Transferred {
 
 /// Unless an error's `needs_recovery` is set, the target is as it was.
 pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
-    let Environment { options, context, codec_context } = plan.environment.clone();
+    let environment = plan.environment.clone();
+    let Environment { context, codec_context, .. } = &environment;
     let control = &context.control;
     let outcome = guarded(control, || transfer_and_commit(plan, journal));
 
-    let rejected = codec_context.rejects.count();
     control.recorder.change(|report| {
-        report.rejected_rows = rejected;
+        report.rejected_rows = codec_context.rejects.count();
         report.rejects = codec_context.rejects.first(SHOWN_REJECTS);
         match &outcome {
             Ok(Summary { manifest: Some(manifest), .. }) => report.manifest = Some(serde_json::json!(manifest)),
@@ -77,7 +78,15 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
     if let Some(words) = control.recorder.report().time.in_words() {
         info!("{words}");
     }
-    summary.totals = control.totals();
+    fill_in(&mut summary, &environment);
+    Ok(summary)
+}
+
+/// Gives a summary the run's counts and warnings.
+pub fn fill_in(summary: &mut Summary, environment: &Environment) {
+    let Environment { options, context, codec_context } = environment;
+    let rejected = codec_context.rejects.count();
+    summary.totals = context.control.totals();
     summary.losses = codec_context.losses.counted();
     summary.warnings = summary.losses.iter().map(ToString::to_string).collect();
     if rejected > 0
@@ -85,7 +94,6 @@ pub fn attempt(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
     {
         summary.warnings.push(format!("Rejected rows that were written to {}: {rejected}.", rejects.url));
     }
-    Ok(summary)
 }
 
 fn transfer_and_commit(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summary> {
@@ -120,9 +128,10 @@ fn transfer_and_commit(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summ
         watermark: reading.plan.watermark.clone(),
         checkpoint: OnceLock::new(),
     };
-    let run = Run { spec: &spec, environment: &environment, mapping: &mapping, committer: &committer };
+    let write_journal = |record: &Value| committer.write_journal(Phase::Writing, record);
+    let run = Run { spec: &spec, environment: &environment, mapping: &mapping, write_journal: &write_journal };
     let splits = reading.splits.clone();
-    let transferred = match guarded(control, || run.stage(reading, load.as_mut())) {
+    let transferred = match guarded(control, || run.stage(reading, load.as_mut(), &committer)) {
         Ok(transferred) => transferred,
         Err(error) => return Err(committer.abort(load, error)),
     };
@@ -139,30 +148,43 @@ fn transfer_and_commit(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summ
     })
 }
 
-struct Run<'a> {
-    spec: &'a TransferSpec,
-    environment: &'a Environment,
-    mapping: &'a Mapping,
-    committer: &'a Committer<'a>,
+pub struct Run<'a> {
+    pub spec: &'a TransferSpec,
+    pub environment: &'a Environment,
+    pub mapping: &'a Mapping,
+    /// Notes that a load with this recovery record is being written.
+    pub write_journal: &'a (dyn Fn(&Value) -> Result<()> + Sync),
 }
 
 impl Run<'_> {
-    /// Does everything up to the commit. Once it has returned, a stop comes too late.
-    fn stage(&self, mut reading: Reading, load: &mut dyn Load) -> Result<Transferred> {
-        let control = &self.environment.context.control;
+    /// Gives all rows to the load's writers, and the load the checkpoint that goes with them.
+    pub fn move_rows(
+        &self,
+        mut reading: Reading,
+        load: &mut dyn Load,
+    ) -> Result<(Transferred, Option<Arc<TableCheckpoint>>)> {
         let window = reading.window.take();
         let mut transferred = self.transfer(reading, load)?;
         self.check_counts(&transferred)?;
-        if let Some(start) = &self.environment.options.start {
-            let watermark = transferred.plan.watermark.clone();
-            let checkpoint = checkpoints::after_run(start, watermark, window, transferred.written.keys.take())?;
-            load.keep_checkpoint(self.committer.checkpoint.get_or_init(|| checkpoint));
+        let Some(start) = &self.environment.options.start else { return Ok((transferred, None)) };
+        let watermark = transferred.plan.watermark.clone();
+        let checkpoint = checkpoints::after_run(start, watermark, window, transferred.written.keys.take())?;
+        load.keep_checkpoint(&checkpoint);
+        Ok((transferred, Some(checkpoint)))
+    }
+
+    /// Does everything up to the commit. Once it has returned, a stop comes too late.
+    fn stage(&self, reading: Reading, load: &mut dyn Load, committer: &Committer) -> Result<Transferred> {
+        let control = &self.environment.context.control;
+        let (transferred, checkpoint) = self.move_rows(reading, load)?;
+        if let Some(checkpoint) = checkpoint {
+            committer.checkpoint.get_or_init(|| checkpoint);
         }
 
         let mut stopwatch = Stopwatch::start(&control.recorder);
         load.prepare(&transferred.written.receipts)?;
         stopwatch.was_at_target();
-        self.write_rejects()?;
+        write_rejects(self.environment)?;
         if self.spec.validate {
             info!("Data successfully validated");
         }
@@ -172,7 +194,7 @@ impl Run<'_> {
 
     fn transfer(&self, reading: Reading, load: &mut dyn Load) -> Result<Transferred> {
         let record = load.recovery_record();
-        let write_journal = || self.committer.write_journal(Phase::Writing, &record);
+        let write_journal = || (self.write_journal)(&record);
         write_journal()?;
 
         let spec = self.spec;
@@ -212,21 +234,6 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// This comes before the commit, so that a crash cannot leave a row in neither place.
-    fn write_rejects(&self) -> Result<()> {
-        let Environment { options, context, codec_context } = self.environment;
-        let Some(rejects) = &options.safeguards.rejects else { return Ok(()) };
-        if codec_context.rejects.count() == 0 {
-            return Ok(());
-        }
-        let (files, folder) = storage::connect(&rejects.url, &options.hadoop, context)?;
-        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
-        let name = format!("rejects-{time}-{}.jsonl", Uuid::new_v4().simple());
-        files.make_folder(&folder)?;
-        files.write(&join(&folder, &name), codec_context.rejects.as_json_lines().as_bytes())?;
-        files.sync_folder(&folder)
-    }
-
     /// The manifest for the front end to keep, if the target does not keep it.
     fn manifest(&self, transferred: Transferred, splits: &[String]) -> Option<Manifest> {
         if !self.spec.safeguards.manifest || self.spec.sink.capabilities().keeps_manifests {
@@ -249,4 +256,19 @@ impl Run<'_> {
         let columns = self.mapping.target_columns();
         Some(Manifest::new(&source, self.spec.sink.title(), &transferred.plan, columns, files, self.environment))
     }
+}
+
+/// This comes before the commit, so that a crash cannot leave a row in neither place.
+pub fn write_rejects(environment: &Environment) -> Result<()> {
+    let Environment { options, context, codec_context } = environment;
+    let Some(rejects) = &options.safeguards.rejects else { return Ok(()) };
+    if codec_context.rejects.count() == 0 {
+        return Ok(());
+    }
+    let (files, folder) = storage::connect(&rejects.url, &options.hadoop, context)?;
+    let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+    let name = format!("rejects-{time}-{}.jsonl", Uuid::new_v4().simple());
+    files.make_folder(&folder)?;
+    files.write(&join(&folder, &name), codec_context.rejects.as_json_lines().as_bytes())?;
+    files.sync_folder(&folder)
 }

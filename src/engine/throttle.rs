@@ -1,7 +1,7 @@
 //! Holds a run to its limits on rows and bytes a second.
 
 use std::num::NonZeroU64;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::data::batch::Batch;
@@ -12,15 +12,15 @@ pub struct Throttle {
     rows_per_second: Option<NonZeroU64>,
     bytes_per_second: Option<NonZeroU64>,
     /// The time by which the limits allow all batches so far. Idle time earns nothing, so no burst follows a slow start.
-    allowed_at: Mutex<Instant>,
+    allowed_at: Arc<Mutex<Instant>>,
 }
 
 impl Throttle {
-    pub fn new(safeguards: &Safeguards) -> Self {
+    pub fn new(safeguards: &Safeguards, shared_pace: Option<Arc<Mutex<Instant>>>) -> Self {
         Self {
             rows_per_second: safeguards.max_rows_per_second,
             bytes_per_second: safeguards.max_bytes_per_second,
-            allowed_at: Instant::now().into(),
+            allowed_at: shared_pace.unwrap_or_else(|| Arc::new(Instant::now().into())),
         }
     }
 
@@ -41,8 +41,6 @@ impl Throttle {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::data::batch::Origin;
 
@@ -59,7 +57,7 @@ mod tests {
                 max_bytes_per_second: NonZeroU64::new(bytes),
                 ..Safeguards::default()
             };
-            let throttle = Throttle::new(&limits);
+            let throttle = Throttle::new(&limits, None);
             let start = *lock(&throttle.allowed_at);
             let delays = [0, 0, 100, 100]
                 .map(|later| throttle.delay_after(&batch, start + Duration::from_secs(later)).unwrap().as_secs());

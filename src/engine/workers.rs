@@ -83,7 +83,7 @@ pub fn transfer(
         parts: part_numbers.iter().enumerate().map(part).collect(),
         receipts: Mutex::new(receipts),
         keys: Mutex::new(keys),
-        throttle: Throttle::new(&environment.options.safeguards),
+        throttle: Throttle::new(&environment.options.safeguards, environment.context.shared_pace.clone()),
         environment,
         mapping,
         load,

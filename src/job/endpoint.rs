@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::data::error::Error;
 use crate::data::json::typed;
 use crate::data::secret::SecretRef;
 
@@ -29,7 +30,7 @@ pub struct Endpoint {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, String>,
     /// Where the password is. A job never holds the password itself.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "without_quoting")]
     pub password: Option<PasswordSource>,
     /// The properties whose values are among a run's secrets. They are never stored.
     #[serde(skip)]
@@ -46,10 +47,32 @@ pub enum LinkRef {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an object such as {\"file\": PATH}")]
-pub struct PasswordSource {
+#[serde(rename_all = "snake_case", expecting = "an object such as {\"file\": PATH}")]
+pub enum PasswordSource {
     /// The path or URL of a file that holds it.
-    pub file: String,
+    File(String),
+    /// In a job file: the name of an environment variable.
+    Env(String),
+    /// In a job file: a line for sh that prints it.
+    Command(String),
+    /// In a job file: its alias in Hadoop's credential providers.
+    Alias(String),
+}
+
+impl PasswordSource {
+    /// A server would read any other source with its own rights.
+    pub fn file(&self) -> Result<&str, Error> {
+        match self {
+            Self::File(path) => Ok(path),
+            _ => Err(Error::invalid("only a job file can take a password from anywhere but a file")),
+        }
+    }
+}
+
+/// serde would quote a word that it does not know, and that may be the password.
+pub(super) fn without_quoting<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PasswordSource>, D::Error> {
+    let unknown = |_| serde::de::Error::custom("a value is not an object such as {\"file\": PATH}");
+    Option::deserialize(Value::deserialize(deserializer)?).map_err(unknown)
 }
 
 impl Endpoint {

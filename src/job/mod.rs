@@ -5,6 +5,8 @@
 pub mod capabilities;
 mod checkpoint;
 mod endpoint;
+pub mod file;
+mod one_commit;
 mod parallelism;
 pub mod safeguards;
 pub mod schedule;
@@ -16,7 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::checkpoint::Checkpoint;
 pub use self::endpoint::{Endpoint, LinkRef, PasswordSource, Settings};
-pub use self::parallelism::{DEFAULT_MAPPERS, MAX_PARALLELISM, Parallelism};
+pub use self::one_commit::{OnError, Unlisted};
+pub use self::parallelism::{DEFAULT_MAPPERS, MAX_PARALLELISM, Parallelism, SMALL_TABLE_BYTES};
 use self::safeguards::Safeguards;
 pub use self::table::{CONDITIONS, IncrementMode, MODIFICATION_TIME, Mode, Table};
 use crate::data::hadoop::HadoopSpec;
@@ -34,10 +37,19 @@ pub struct Job {
     /// The mode of each table that names none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    /// The tables to copy, by name.
+    /// The tables to copy, by name. In a job file a name may be a pattern, such as audit_*, and the default is all.
     #[serde(with = "table::by_name")]
     #[schemars(with = "std::collections::BTreeMap<String, Option<Table>>")]
     pub tables: Vec<Table>,
+    /// In a job file: what a table of the source does that no name or pattern matches. The default is skip.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unlisted_tables: Option<Unlisted>,
+    /// In a job file: what happens when one table fails. The default is stop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_error: Option<OnError>,
+    /// In a job file: where the secret key of the mask hash is.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "endpoint::without_quoting")]
+    pub mask_key: Option<PasswordSource>,
     #[serde(default)]
     pub parallelism: Parallelism,
     #[serde(default)]

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// The most splits, connections or files that a run outside YARN may ask for.
 pub const MAX_PARALLELISM: u16 = 1000;
+/// Among other tables, one below this size is read over a single connection.
+pub const SMALL_TABLE_BYTES: u64 = 32 << 20;
 pub const DEFAULT_MAPPERS: NonZeroU16 = NonZeroU16::new(4).unwrap();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Endpoint, Settings, Side};
 use crate::data::java::JavaType;
+use crate::data::mask::Mask;
 
 /// Stands in a query wherever a split's condition belongs.
 pub const CONDITIONS: &str = "$CONDITIONS";
@@ -20,6 +21,9 @@ pub struct Table {
     /// Its key in `tables`.
     #[serde(skip)]
     pub name: String,
+    /// In a job file: leave the table out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skip: bool,
     /// The table or folder to read. The default is the table's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
@@ -38,6 +42,10 @@ pub struct Table {
     /// The column that shows which rows are new, or modification_time for files. Each run reads past the checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watermark: Option<String>,
+    /// In a job file: the watermark's value after which the first run starts.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "text_or_number")]
+    #[schemars(with = "Option<TextOrNumber>")]
+    pub start_after: Option<String>,
     /// How the watermark is read. The default is last_modified in the mode merge, and else append.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incremental: Option<IncrementMode>,
@@ -59,12 +67,45 @@ pub struct Table {
     /// By column: the Java type that Sqoop's formats hold it in, where that is not the usual one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub java_types: BTreeMap<String, JavaType>,
+    /// In a job file, by column: what takes the place of its values.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "masks")]
+    #[schemars(with = "BTreeMap<String, Option<Mask>>")]
+    pub mask: BTreeMap<String, Mask>,
+    /// In a job file: fail if the run reads fewer rows. Without it, only replacing some rows by none fails.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_rows: Option<u64>,
+    /// In a job file: fail if a replaced table would lose more than this share of its rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_shrink_percent: Option<u8>,
+    /// In a job file: whether a table that is created gets the source's foreign keys. The default is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foreign_keys: Option<bool>,
     /// Settings of the source's connector for this table alone.
     #[serde(skip_serializing_if = "Settings::is_empty")]
     pub source: Settings,
     /// Settings of the target's connector for this table alone.
     #[serde(skip_serializing_if = "Settings::is_empty")]
     pub target: Settings,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a value is not text or a number")]
+enum TextOrNumber {
+    Text(String),
+    Number(i64),
+}
+
+fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|value| match value {
+        TextOrNumber::Text(text) => text,
+        TextOrNumber::Number(number) => number.to_string(),
+    }))
+}
+
+/// To YAML, a bare `null` is no word.
+fn masks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Mask>, D::Error> {
+    let masks = BTreeMap::<String, Option<Mask>>::deserialize(deserializer)?;
+    Ok(masks.into_iter().map(|(column, mask)| (column, mask.unwrap_or(Mask::Null))).collect())
 }
 
 /// What a run does to its target.

@@ -4,12 +4,15 @@
 //! have left and gives the spec of the next, and [`run`] runs that and moves the checkpoint.
 
 pub mod database_check;
+pub mod job_run;
+mod job_tables;
 mod journal_files;
 pub mod password_file;
 mod recovery;
 pub mod shelf;
 pub mod shelf_folder;
 mod store;
+pub mod table_choice;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -56,15 +59,20 @@ pub fn run(
 ) -> Result<Summary> {
     let result = plan.and_then(|plan| plan.run(record.map(|record| record as _)));
     report(&result);
-    let Some(record) = record else { return result };
-    let conclusion = match &result {
+    if let Some(record) = record {
+        conclude(&result, spec, context, record);
+    }
+    result
+}
+
+fn conclude(result: &Result<Summary>, spec: &TransferSpec, context: &RunContext, record: &dyn RunRecord) {
+    let conclusion = match result {
         Ok(summary) => Ok(conclusion_of_success(summary, record)),
         Err(error) => conclusion_of_failure(error, spec, context, record),
     };
     if let Err(error) = conclusion.and_then(|conclusion| record.conclude(&conclusion)) {
         warn!("The run's outcome is not recorded yet, so recovery will look at it again: {error}");
     }
-    result
 }
 
 fn conclusion_of_success(summary: &Summary, record: &dyn RunRecord) -> Conclusion {

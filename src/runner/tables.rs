@@ -8,9 +8,7 @@ use std::thread;
 use crate::data::control::lock;
 use crate::data::error::{Error, Result, quoted};
 use crate::engine::RunContext;
-use crate::job::{Job, Table};
-
-const SMALL_TABLE_BYTES: u64 = 32 << 20;
+use crate::job::{Job, SMALL_TABLE_BYTES, Table};
 
 /// One table's turn.
 pub struct TableRun<'a> {

@@ -78,6 +78,10 @@ impl Service {
             bound.findings.error("tables", format_args!("a job on a server has one table, and this has {count}"));
             return Ok(bound);
         }
+        if let Some(field) = job.field_of_files() {
+            bound.findings.error(field, "it is for a job file, which `ladle run` runs");
+            return Ok(bound);
+        }
         if let Err(error) = self.bind_hadoop(&mut bound, authority) {
             bound.report(&error, "hadoop");
         }
@@ -158,7 +162,7 @@ impl Service {
         let Some(source) = &endpoint.password else { return Ok(()) };
         let context = self.site.context(owner, Secrets::default(), Arc::default());
         let hadoop = self.site.hadoop(owner);
-        let url = self.site.locate(&source.file, &hadoop, owner);
+        let url = self.site.locate(source.file()?, &hadoop, owner);
         let password = url
             .and_then(|url| password_file::read(&url, &hadoop, &context))
             .map_err(|error| error.within(format_args!("the password of the {}", side.name())))?;

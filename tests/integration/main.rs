@@ -10,6 +10,7 @@ mod column_types;
 mod command_line;
 mod competing_runs;
 mod console;
+mod copies;
 mod daemon;
 mod databases;
 mod ddl;

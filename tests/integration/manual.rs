@@ -19,7 +19,7 @@ fn the_references_are_those_that_the_code_gives() {
     let workspace = Workspace::new();
     workspace.run("generate made").succeeds();
     let names = workspace.tree("made/reference");
-    assert_eq!(names, ["flags.md", "routes.md", "settings.md"]);
+    assert_eq!(names, ["flags.md", "job.schema.json", "routes.md", "settings.md"]);
     for name in names {
         let made = fs::read_to_string(workspace.path("made/reference").join(&name)).unwrap();
         assert!(made == page(&format!("reference/{name}")), "docs/reference/{name} is stale. Run `make reference`");

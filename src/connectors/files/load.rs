@@ -17,6 +17,7 @@ use crate::connectors::shared::folders::attempts::{self};
 use crate::connectors::shared::folders::checkpoints::NewCheckpoint;
 use crate::connectors::shared::folders::overtaking::overtaken;
 use crate::connectors::shared::folders::parts::{Destination, Parts};
+use crate::connectors::shared::folders::stage::Stage;
 use crate::connectors::shared::folders::staged_run::StagedRun;
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
 use crate::connectors::shared::sql::config::Rows;
@@ -115,7 +116,10 @@ impl FileLoad {
 
     /// Locks the target, and tells whether it exists. One that does not is created by one rename, which needs no lock.
     fn lock_target(&mut self) -> Result<bool> {
-        let FileSink { path, environment, .. } = &self.sink;
+        let FileSink { path, environment, job, .. } = &self.sink;
+        if job.is_some() {
+            return self.sink.target_exists();
+        }
         if self.run.stage.parent() != path {
             if !self.sink.target_exists()? {
                 return Ok(false);
@@ -215,9 +219,10 @@ impl FileLoad {
     }
 
     fn manifest(&self, written: Vec<FileFacts>) -> Manifest {
-        let FileSink { spec, source, environment, added_columns, .. } = &self.sink;
+        let FileSink { spec, source, environment, added_columns, job, .. } = &self.sink;
+        let maker = job.as_ref().map(|job| job.maker.clone());
         let manifest = Manifest::new(source, spec.title(), &self.plan, &self.columns, written, environment);
-        Manifest { format: Some(spec.options.format.clone()), added_columns: added_columns.clone(), ..manifest }
+        Manifest { format: Some(spec.options.format.clone()), added_columns: added_columns.clone(), maker, ..manifest }
     }
 }
 
@@ -257,6 +262,10 @@ impl Load for FileLoad {
 
     fn distributed(&mut self) -> Option<&mut dyn DistributedLoad> {
         Some(self)
+    }
+
+    fn planned_moves(&self) -> Option<&Stage> {
+        Some(&self.run.stage)
     }
 
     fn finished_parts(&self) -> &[Receipt] {

@@ -5,6 +5,7 @@ pub mod config;
 mod file_columns;
 mod file_format;
 mod file_sizes;
+mod joint;
 mod large_objects;
 mod listing;
 mod load;
@@ -21,5 +22,6 @@ mod sink;
 mod source;
 mod verify;
 
+pub use joint::{join_folders, parent_of};
 pub use merge_inputs::imitate;
 pub use verify::against_manifests;

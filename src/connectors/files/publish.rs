@@ -151,6 +151,7 @@ impl Publication<'_> {
             from: join(self.target, name),
             to: join(&stage.folder, &index.to_string()),
             identity: present.get(name).and_then(Identity::of),
+            table: 0,
         };
         stage.retire = retired.iter().enumerate().map(retire).collect();
         // Only a rename can be undone, and undoing it takes proof that the file is this run's.
@@ -159,6 +160,7 @@ impl Publication<'_> {
             from: staged(from),
             to: join(self.target, to),
             identity: written.get(from).and_then(Identity::of),
+            table: 0,
         };
         stage.publish = moves.iter().map(publish).collect();
         Ok(keeps_data)

@@ -12,13 +12,13 @@ use super::merge::{self};
 use super::resume::{self, StagedPlan};
 use crate::connectors::config::Location;
 use crate::connectors::shared::folders::attempts::{self, AttemptLoad};
-use crate::connectors::shared::folders::lock;
 use crate::connectors::shared::folders::overtaking::FilesAtStart;
 use crate::connectors::shared::folders::parts::{Destination, Parts};
 use crate::connectors::shared::folders::record::{Found, find_commit};
 use crate::connectors::shared::folders::stage::Stage;
 use crate::connectors::shared::folders::staged_run::{StagedRun, remove_unless_in_use};
 use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
+use crate::connectors::shared::folders::{jobs, lock};
 use crate::connectors::shared::manifest::Manifest;
 use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::shared::sql::config::Rows;
@@ -30,24 +30,29 @@ use crate::formats::{self};
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, split_last};
 
 pub fn connect(spec: &FileSinkSpec, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
-    let mut sink = FileSink::new(spec, source, environment)?;
+    Ok(Box::new(look_at_target(FileSink::new(spec, source, environment)?)?))
+}
+
+fn look_at_target(mut sink: FileSink) -> Result<FileSink> {
     let files = sink.files.as_ref();
     if files.status(&sink.path)?.is_some_and(|entry| entry.is_folder) {
         let entries = files.list(&sink.path)?;
         check_entries(files, &sink.path, &entries)?;
-        sink.is_mid_commit = !matches!(find_commit(files, &sink.path, &entries, None)?, Found::NoCommit);
+        sink.is_mid_commit = !matches!(find_commit(files, &sink.path, &entries, None)?, Found::NoCommit)
+            || !jobs::markers(&sink.path, &entries, None).is_empty();
         sink.files_at_start = FilesAtStart::of(&entries);
     }
     check_folders_above(files, &sink.path)?;
-    let refuses_any_folder = spec.existing == ExistingTarget::Refuse && files.has_renames();
+    let refuses_any_folder = sink.spec.existing == ExistingTarget::Refuse && files.has_renames();
     if !sink.is_mid_commit || refuses_any_folder {
         sink.target_exists()?;
     }
-    if environment.options.safeguards.resume {
+    let options = &sink.environment.options;
+    if options.safeguards.resume {
         let stage = resume::stage(sink.nearest_folder()?, &sink.path);
-        sink.earlier = resume::earlier_plan(sink.files.as_ref(), &stage, environment.options.fingerprint)?;
+        sink.earlier = resume::earlier_plan(sink.files.as_ref(), &stage, options.fingerprint)?;
     }
-    Ok(Box::new(sink))
+    Ok(sink)
 }
 
 impl DistributedSink for FileSinkSpec {
@@ -88,12 +93,39 @@ pub(super) struct FileSink {
     pub earlier: Option<StagedPlan>,
     /// In a task on YARN: the run's stage, and the number of this attempt.
     pub task: Option<(SharedStage, u64)>,
+    pub job: Option<Membership>,
+}
+
+/// What a folder has as one table of a job.
+pub(super) struct Membership {
+    /// Its part of the job's stage.
+    pub stage: Stage,
+    pub maker: String,
 }
 
 impl FileSink {
     fn new(spec: &FileSinkSpec, source: &SourceProfile, environment: &Environment) -> Result<Self> {
-        let (files, path) = storage::connect(&spec.url, &environment.options.hadoop, &environment.context)?;
-        Ok(Self {
+        let place = storage::connect(&spec.url, &environment.options.hadoop, &environment.context)?;
+        Ok(Self::at(place, spec, source, environment))
+    }
+
+    pub fn in_job(
+        spec: &FileSinkSpec,
+        source: &SourceProfile,
+        place: (Arc<dyn FileSystem>, String),
+        job: Membership,
+        environment: &Environment,
+    ) -> Result<Self> {
+        look_at_target(Self { job: Some(job), ..Self::at(place, spec, source, environment) })
+    }
+
+    fn at(
+        (files, path): (Arc<dyn FileSystem>, String),
+        spec: &FileSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+    ) -> Self {
+        Self {
             spec: spec.clone(),
             source: source.clone(),
             files,
@@ -105,7 +137,8 @@ impl FileSink {
             added_columns: Vec::new(),
             earlier: None,
             task: None,
-        })
+            job: None,
+        }
     }
 
     /// The manifest that the columns must still fit, if the run adds rows to those of an earlier run.
@@ -210,7 +243,8 @@ impl FileSink {
             return Ok(None);
         }
         let is_merged = self.spec.merge.is_some() && (!self.spec.merges_in_place() || self.target_exists()?);
-        let is_shared = self.spec.existing == ExistingTarget::Append;
+        // A job's stage is not in the folder, so it would not see another run's late deletions.
+        let is_shared = self.spec.existing == ExistingTarget::Append || self.job.is_some();
         Ok(Some(Destination { folder: self.path.clone(), is_merged, is_shared }))
     }
 
@@ -267,8 +301,13 @@ impl Sink for FileSink {
             }
             self.fit_columns(&columns)?;
         }
-        let folder = self.nearest_folder()?.to_owned();
-        let run = self.stage_in(&folder)?;
+        let run = match &self.job {
+            Some(job) => StagedRun::part_of_job(&self.files, job.stage.clone()),
+            None => {
+                let folder = self.nearest_folder()?.to_owned();
+                self.stage_in(&folder)?
+            }
+        };
 
         let mut plan = start.plan.clone();
         if let Some(earlier) = &self.earlier {

@@ -106,7 +106,13 @@ impl Publisher<'_> {
             return Ok(None);
         }
         let folder = join(&folder, record.run_tag());
-        Ok(Some(Stage { folder, run: record.stage.run.clone(), retire: Vec::new(), publish: Vec::new() }))
+        Ok(Some(Stage {
+            folder,
+            run: record.stage.run.clone(),
+            retire: Vec::new(),
+            publish: Vec::new(),
+            tables: Vec::new(),
+        }))
     }
 
     /// Takes the lock of the table's folder, for a run that stages elsewhere or is being recovered.
@@ -285,6 +291,7 @@ impl Publisher<'_> {
             for entry in old.iter().filter(|entry| !entry.is_hidden() && !files.contains(&entry.name)) {
                 let in_stage = join(&stage.folder, &stage.retire.len().to_string());
                 stage.retire.push(Move {
+                    table: 0,
                     from: join(&folder, &entry.name),
                     to: in_stage,
                     identity: Identity::of(entry),

@@ -30,7 +30,7 @@ impl Console for Connection {
         rows.retain(|row| {
             ["TABLE", "BASE TABLE", "PARTITIONED TABLE"].contains(&text(row, 2)) && !text(row, 1).starts_with("BIN$")
         });
-        Ok(rows.iter().map(|row| ListedTable { name: text(row, 1).to_owned(), bytes: None }).collect())
+        Ok(rows.iter().map(|row| ListedTable { name: text(row, 1).to_owned(), bytes: None, is_view: false }).collect())
     }
 
     fn primary_key(&mut self, table: &Table) -> Result<Vec<String>> {

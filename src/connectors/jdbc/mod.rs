@@ -18,9 +18,12 @@ mod statements;
 mod types;
 mod values;
 
+use std::sync::Arc;
+
 use connection::Connection;
 pub use options::{named_time_zone, usual_time_zone};
 
+use super::joint::{SharedSnapshot, TableError, TableRequest};
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::shared::sql::one_server::OneServer;
@@ -49,6 +52,14 @@ impl Database for Jdbc {
         environment: &Environment,
     ) -> Result<Box<dyn Source>> {
         sql::source::connect::<source::JdbcDriver>(spec, wanted, assignment, environment)
+    }
+
+    fn shared_snapshot(
+        &self,
+        tables: Vec<TableRequest<DatabaseSourceSpec>>,
+        environment: &Environment,
+    ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+        sql::source::share_snapshot::<source::JdbcDriver>(tables, environment)
     }
 
     fn sink(

@@ -104,14 +104,14 @@ impl Session for Connection {
         Ok(self.split_key(&format!("SELECT {key} FROM {relation}"))?.kind.is_number())
     }
 
-    fn now(&mut self, select: &str) -> Result<Option<String>> {
+    fn now(&mut self, select: &str, since: jiff::Timestamp) -> Result<Option<String>> {
         let kind = self.split_key(select)?.kind;
         let length = match kind {
             ColumnType::Date => "2020-12-31".len(),
             ColumnType::Timestamp | ColumnType::TimestampTz => "2020-12-31 23:59:59".len(),
             _ => return Ok(None),
         };
-        increment::await_next_second();
+        increment::await_second_after(since);
         let mut clock = self.dialect.clock(kind == ColumnType::TimestampTz);
         // GMT is only Sqoop's habit, and tells nothing of the sessions that fill the column.
         if self.dialect == Dialect::Oracle

@@ -51,28 +51,28 @@ pub struct JdbcDriver {
     dialect: Dialect,
     /// Settled by `begin`.
     consistency: Consistency,
-    wanted: Wanted,
     environment: Environment,
 }
 
 pub struct Layout {
     /// How each column that is read comes from Java.
     wires: Vec<Wire>,
+    wanted: Wanted,
     /// Known only of a table in PostgreSQL.
     facts: TableFacts,
 }
 
 impl JdbcDriver {
-    fn reading(&self, field: &Field) -> (Column, Wire) {
-        let options = &self.environment.options;
+    fn reading(&self, field: &Field, wanted: &Wanted, environment: &Environment) -> (Column, Wire) {
+        let options = &environment.options;
         let typing = match options.java_type(&field.name) {
             Some(JavaType::Timestamp) if field.keeps_its_offset(self.dialect) => Typing::Exact,
-            _ => self.wanted.typing_of(&field.name, options),
+            _ => wanted.typing_of(&field.name, options),
         };
         let (mut column, wire) = field.reading(self.dialect, typing);
         // Oracle keeps no zeros at the end, so Sqoop wrote none.
         if self.dialect == Dialect::Oracle
-            && self.wanted.spells_decimals
+            && wanted.spells_decimals
             && matches!(column.kind, ColumnType::Decimal { .. })
         {
             column.kind = ColumnType::BigDecimal;
@@ -92,14 +92,13 @@ impl Driver for JdbcDriver {
     type Connection = Connection;
     type Layout = Layout;
 
-    fn connect(database: &DatabaseSpec, wanted: &Wanted, environment: &Environment) -> Result<(Self, Connection)> {
+    fn connect(database: &DatabaseSpec, _wanted: &Wanted, environment: &Environment) -> Result<(Self, Connection)> {
         let database = with_cheapest_transfer(database, environment);
         let connection = Connection::for_run(&database, environment)?;
         let driver = Self {
             database,
             dialect: connection.dialect,
             consistency: Consistency::Own,
-            wanted: wanted.clone(),
             environment: environment.clone(),
         };
         Ok((driver, connection))
@@ -128,14 +127,20 @@ impl Driver for JdbcDriver {
         statements(connection)
     }
 
-    fn describe(&self, connection: &mut Connection, mut selection: Selection) -> Result<Scan<Layout>> {
+    fn describe(
+        &self,
+        connection: &mut Connection,
+        mut selection: Selection,
+        wanted: &Wanted,
+        environment: &Environment,
+    ) -> Result<Scan<Layout>> {
         if let Selection::Table { table, .. } = &mut selection {
             table.sql = connection.options.hinted(&table.sql);
         } else if connection.options.table_hints.is_some() {
             info!("Table hints have no effect on a query.");
         }
         let readable = if connection.is_really(Dialect::MySql) {
-            Readable::of(connection, &selection, self.wanted.typing, &self.environment)?
+            Readable::of(connection, &selection, wanted.typing, environment)?
         } else {
             Readable { statement: selection.statement(NO_ROWS), left_out: Vec::new() }
         };
@@ -144,23 +149,23 @@ impl Driver for JdbcDriver {
             None => connection.query(&readable.statement, 1)?,
         };
         if connection.is_really(Dialect::Postgres) && !self.environment.options.is_a_task() {
-            check_row_security(connection, &selection, &self.environment.codec_context.losses)?;
+            check_row_security(connection, &selection, &environment.codec_context.losses)?;
         }
-        let all_columns: Vec<_> = all.iter().map(|field| self.reading(field).0).collect();
+        let all_columns: Vec<_> = all.iter().map(|field| self.reading(field, wanted, environment).0).collect();
         let selected = selection.chosen(&all_columns)?.into_iter().map(|index| &all[index]);
         let fields: Vec<_> = selected.filter(|field| !readable.left_out.contains(&field.name)).collect();
         for field in &fields {
             field.expect_readable(self.dialect)?;
         }
-        let (columns, wires) = fields.iter().map(|field| self.reading(field)).unzip();
+        let (columns, wires) = fields.iter().map(|field| self.reading(field, wanted, environment)).unzip();
         let names: Vec<_> = fields.iter().map(|field| connection.quote_name(&field.name)).collect();
         let select_list = if selection.table().is_some() { Some(names) } else { None };
-        let layout = Layout { wires, facts: TableFacts::default() };
+        let layout = Layout { wires, wanted: wanted.clone(), facts: TableFacts::default() };
         Ok(Scan { selection, all_columns, columns, select_list, aliases: String::new(), layout })
     }
 
     fn layout_of(&self, layout: &Layout, columns: &[usize]) -> Layout {
-        Layout { wires: chosen(&layout.wires, columns), facts: TableFacts::default() }
+        Layout { wires: chosen(&layout.wires, columns), wanted: layout.wanted.clone(), facts: TableFacts::default() }
     }
 
     fn inspect(&self, connection: &mut Connection, scan: &mut Scan<Layout>) -> Result<TableShape> {
@@ -203,6 +208,10 @@ impl Driver for JdbcDriver {
 
     fn confirm_snapshot(&self, connection: &mut Connection) -> Result<()> {
         self.consistency.confirm(connection)
+    }
+
+    fn may_reach_unlocked_tables(&self, scan: &Scan<Layout>) -> bool {
+        !scan.layout.facts.stands_alone(&scan.selection)
     }
 
     fn lacks_snapshot(&self) -> bool {
@@ -250,7 +259,8 @@ impl Driver for JdbcDriver {
         let failed = |error| split.failed(error);
         let locking = if connection.options.access_lock { "LOCKING ROW FOR ACCESS " } else { "" };
         let fields = connection.query(&format!("{locking}{}", split.statement), 0).map_err(failed)?;
-        if !fields.iter().map(|field| self.reading(field).0.kind).eq(columns.iter().map(|column| column.kind)) {
+        let kind_of = |field| self.reading(field, &scan.layout.wanted, split.environment).0.kind;
+        if !fields.iter().map(kind_of).eq(columns.iter().map(|column| column.kind)) {
             return Err(failed(Error::database("its columns changed as the run began. Run it again")));
         }
         let codec_context = &split.environment.codec_context;

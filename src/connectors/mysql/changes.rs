@@ -42,6 +42,10 @@ impl Changes {
         }
     }
 
+    pub fn drop_tables(client: &mut Client) -> Result<()> {
+        client.run(&format!("DROP TEMPORARY TABLE IF EXISTS {LOADED}, {LATEST}, {MATCHED}"))
+    }
+
     fn key(&self) -> String {
         self.keyed.each(&self.keyed.key, ", ", |name, _| name.to_owned())
     }

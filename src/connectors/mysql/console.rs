@@ -3,6 +3,7 @@
 use super::client::Client;
 use crate::connectors::shared::sql::console::{Answer, Console, ListedTable, listed_tables, names};
 use crate::connectors::shared::sql::{Session, Table, text};
+use crate::data::definition::Definition;
 use crate::data::error::{Cause, Result};
 use crate::data::sql_text;
 
@@ -15,7 +16,7 @@ impl Console for Client {
 
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<ListedTable>> {
         self.rows(&format!(
-            "SELECT table_name, data_length FROM information_schema.tables WHERE table_schema = {} ORDER BY 1",
+            "SELECT table_name, data_length, table_type FROM information_schema.tables WHERE table_schema = {} ORDER BY 1",
             schema.map_or_else(|| "DATABASE()".to_owned(), |schema| self.quote_text(schema))
         ))
         .map(listed_tables)
@@ -25,6 +26,10 @@ impl Console for Client {
     fn primary_key(&mut self, table: &Table) -> Result<Vec<String>> {
         let parts = self.rows(&format!("SHOW KEYS FROM {} WHERE Key_name = 'PRIMARY'", table.sql))?;
         Ok(parts.iter().map(|part| text(part, 4).to_owned()).collect())
+    }
+
+    fn definition(&mut self, table: &Table) -> Result<Definition> {
+        super::definitions::of(self, table)
     }
 
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()> {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::changes::Changes;
 use super::client::{Client, Outcome};
 use super::dead_runs;
+use super::job_connection::Connection;
+use super::login::Login;
 use super::recovery::{MAY_KEEP_ROWS, RecoveryRecord, xa_name};
 use super::replay::Replay;
 use super::statements::{Method, STATEMENT_END};
@@ -19,6 +21,7 @@ use crate::connectors::shared::sql::dead_runs::claim_stage;
 use crate::connectors::shared::sql::load::Transaction;
 use crate::connectors::shared::sql::selection::ALL_ROWS;
 use crate::connectors::shared::sql::sent_rows::SentRows;
+use crate::connectors::shared::sql::tables::{Deferral, JobConnection};
 use crate::connectors::shared::sql::{Session, Table, lost_server, one_line, text};
 use crate::data::batch::Batch;
 use crate::data::control::lock;
@@ -32,6 +35,9 @@ const CHANGED_VALUE: [u16; 5] = [1264, 1265, 1292, 1366, 1406];
 
 pub struct Loading {
     pub client: Client,
+    /// Set in a job's transaction, which this load does not end.
+    pub job_login: Option<Login>,
+    pub deferral: Option<Deferral>,
     pub title: String,
     pub table: Table,
     pub mode: LoadMode,
@@ -305,6 +311,13 @@ impl Transaction<Vec<u8>> for Loading {
             growth.check(&mut self.client, self.progress.finished_rows)?;
         }
         self.progress.passed_over.report(&self.title, &self.environment)?;
+        if let Some(deferral) = &self.deferral {
+            deferral.check(&mut self.client)?;
+        }
+        if self.job_login.is_some() {
+            // The next table's have the same names.
+            return Changes::drop_tables(&mut self.client);
+        }
         if self.record.xa.is_some() {
             self.record.counts = XaCounts::read(&mut self.client)?;
             self.record.prepared_at = Some(lost_server::now());
@@ -315,6 +328,10 @@ impl Transaction<Vec<u8>> for Loading {
         self.xa("END")?;
         self.progress.is_prepared = true;
         self.xa("PREPARE")
+    }
+
+    fn into_connection(self) -> Option<Box<dyn JobConnection>> {
+        Some(Box::new(Connection { client: self.client, login: self.job_login? }))
     }
 
     fn commit(&mut self) -> Result<()> {

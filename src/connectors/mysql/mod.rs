@@ -6,8 +6,10 @@ mod client;
 mod console;
 mod dead_runs;
 mod decode;
+mod definitions;
 mod encode;
 mod handshake;
+mod job_connection;
 mod loading;
 mod login;
 mod packets;
@@ -29,13 +31,17 @@ mod url_zone;
 mod xa_conflicts;
 mod xa_counts;
 
+use std::sync::Arc;
+
 use client::Client;
 use login::Login;
 
+use super::joint::{JointRun, SharedSnapshot, TableError, TableRequest};
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::shared::sql::one_server::OneServer;
 use super::shared::sql::staged::CreateStage;
+use super::shared::sql::tables::JobConnection;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -62,6 +68,18 @@ impl Database for MySql {
         environment: &Environment,
     ) -> Result<Box<dyn Source>> {
         sql::source::connect::<source::MySqlDriver>(spec, wanted, assignment, environment)
+    }
+
+    fn shared_snapshot(
+        &self,
+        tables: Vec<TableRequest<DatabaseSourceSpec>>,
+        environment: &Environment,
+    ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+        sql::source::share_snapshot::<source::MySqlDriver>(tables, environment)
+    }
+
+    fn job_connection(&self, spec: &DatabaseSpec, run: &JointRun) -> Result<Box<dyn JobConnection>> {
+        job_connection::connect(spec, run)
     }
 
     fn sink(

@@ -118,13 +118,13 @@ impl Session for Client {
         }
     }
 
-    fn now(&mut self, select: &str) -> Result<Option<String>> {
+    fn now(&mut self, select: &str, since: jiff::Timestamp) -> Result<Option<String>> {
         let now = match self.split_key(select)?.kind {
             ColumnType::Date => "SELECT CURRENT_DATE",
             ColumnType::Timestamp | ColumnType::TimestampTz => "SELECT NOW()",
             _ => return Ok(None),
         };
-        increment::await_next_second();
+        increment::await_second_after(since);
         Ok(self.first_row(now)?.pop().flatten())
     }
 

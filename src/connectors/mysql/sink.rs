@@ -7,6 +7,7 @@ use tracing::info;
 use super::changes::{Changes, LOADED};
 use super::client::Client;
 use super::encode::TextEncoder;
+use super::job_connection::Connection;
 use super::loading::Loading;
 use super::login::Login;
 use super::partial_rows::PartialRows;
@@ -27,6 +28,7 @@ use crate::connectors::shared::sql::mysql::columns::Declaration;
 use crate::connectors::shared::sql::mysql::session;
 use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
+use crate::connectors::shared::sql::tables::{Deferral, Tables};
 use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink, SourceProfile};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
@@ -50,6 +52,10 @@ pub struct MySqlSink {
     table: Table,
     target: Target,
     mode: LoadMode,
+    replaces: bool,
+    /// Whether the transaction is a job's, which also checks the foreign keys.
+    is_in_job: bool,
+    deferral: Option<Deferral>,
     stage: Option<StageTable>,
     needs: ColumnNeeds,
     /// Whether the source's files hold times as Sqoop wrote them.
@@ -75,7 +81,26 @@ impl MySqlSink {
         server: &OneServer,
     ) -> Result<Self> {
         let login = Login::new(&spec.database, &environment.context)?;
-        let mut client = server::connect_to_load(&login, &environment.context.control, server)?;
+        let client = server::connect_to_load(&login, &environment.context.control, server)?;
+        Self::over(Connection { client, login }, spec, source, environment)
+    }
+
+    pub fn in_job(
+        connection: Connection,
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+    ) -> Result<Self> {
+        Ok(Self { is_in_job: true, ..Self::over(connection, spec, source, environment)? })
+    }
+
+    fn over(
+        connection: Connection,
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let Connection { mut client, login } = connection;
         let (table, declarations) = if spec.mode == LoadMode::Call {
             let (procedure, parameters) = find_procedure(&mut client, &spec.table)?;
             (procedure, parameters.into_iter().map(Declaration).collect())
@@ -102,7 +127,10 @@ impl MySqlSink {
             login,
             table,
             target,
-            mode: spec.mode.clone(),
+            mode: spec.mode.of_new_rows(),
+            replaces: spec.mode == LoadMode::Replace,
+            is_in_job: false,
+            deferral: None,
             stage: spec.options.stage.clone(),
             has_sqoop_times: source.has_sqoop_types,
             needs,
@@ -188,6 +216,26 @@ impl MySqlSink {
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
+    /// MySQL checks each row at once, so it would refuse one that comes before its parent in the same table.
+    fn defer_keys(&mut self) -> Result<Option<Deferral>> {
+        if self.replaces {
+            return Deferral::replacing(&mut self.client, &self.table).map(Some);
+        }
+        let safeguards = &self.environment.options.safeguards;
+        if self.is_in_job
+            || self.mode != LoadMode::Insert
+            || safeguards.rejects.is_some()
+            || safeguards.two_phase_commit
+        {
+            return Ok(None);
+        }
+        let keys = self.client.foreign_keys(Some(&self.table))?;
+        if !keys.iter().any(|key| key.parent == key.child) {
+            return Ok(None);
+        }
+        Deferral::begin(&mut self.client, keys, &[self.table.place()], &[]).map(Some)
+    }
+
     fn into_load(
         self,
         route: Route,
@@ -195,7 +243,7 @@ impl MySqlSink {
         growth: Option<Growth>,
         watch: Option<Watch>,
     ) -> Box<dyn Load> {
-        let Self { client, table, target, mode, environment, .. } = self;
+        let Self { client, login, table, target, mode, is_in_job, deferral, environment, .. } = self;
         let Route { method, changes, encoder, max_packet, names_rows } = route;
         // With rejects, each batch is sifted anyway.
         let can_replay = mode == LoadMode::Insert
@@ -204,6 +252,8 @@ impl MySqlSink {
             && !environment.codec_context.rejects.are_allowed();
         let loading = Loading {
             client,
+            job_login: if is_in_job { Some(login) } else { None },
+            deferral,
             title: target.name,
             table,
             mode,
@@ -247,10 +297,15 @@ impl Sink for MySqlSink {
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
         let columns = start.columns;
-        drop_stages(&mut self.client, &self.table)?;
+        if !self.is_in_job {
+            drop_stages(&mut self.client, &self.table)?;
+        }
         let storage = Storage::of(&mut self.client, &self.table)?;
+        if self.replaces || self.is_in_job {
+            transaction::expect_rollback(&mut self.client, &self.table, &storage)?;
+        }
         let route = self.route(columns, &storage)?;
-        if matches!(self.mode, LoadMode::Upsert { .. }) {
+        if self.replaces || matches!(self.mode, LoadMode::Upsert { .. }) {
             session::take_turn(&mut self.client, &self.table)?;
         }
         info!("Loading {} by {}", self.target.name, route.method.title());
@@ -262,8 +317,10 @@ impl Sink for MySqlSink {
             uses_temporary_tables: route.changes.is_some(),
             environment: &self.environment,
         };
-        let Started { record, needs_watch } = needs.start(&mut self.client)?;
+        let Started { record, needs_watch } =
+            if self.is_in_job { Started::by_job() } else { needs.start(&mut self.client)? };
         stage_table::clear(&mut self.client, self.stage.as_ref())?;
+        self.deferral = self.defer_keys()?;
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
         let watch = if needs_watch { Some(Watch::start(&mut self.client)?) } else { None };
         Ok(self.into_load(route, record, growth, watch))

@@ -36,7 +36,7 @@ pub struct Held {
 
 impl Held {
     /// Takes the metadata locks that keep DDL from the tables until the transaction ends, and ends [`NO_LOCK_WAIT`].
-    fn hold(&self, client: &mut Client) -> Result<()> {
+    pub fn hold(&self, client: &mut Client) -> Result<()> {
         let reads: Vec<_> =
             self.relations.iter().map(|relation| format!("@ladle_held = (SELECT 1 FROM {relation} LIMIT 0)")).collect();
         client.run(&format!("SET {}, lock_wait_timeout = DEFAULT", reads.join(", ")))

@@ -35,7 +35,6 @@ pub struct MySqlDriver {
     /// Named only once a second connection needs it.
     server: OneServer,
     url_zone: Option<UrlZone>,
-    wanted: Wanted,
     environment: Environment,
 }
 
@@ -80,20 +79,13 @@ impl MySqlDriver {
     }
 
     fn share_snapshot(&self, readers: &mut Vec<Client>, scans: &[&Scan<Layout>]) -> Result<()> {
-        let behind = || scans.iter().map(|scan| &scan.layout.tables);
-        let names: BTreeSet<_> = behind().flat_map(|tables| tables.names.clone()).collect();
-        let are_known = !names.is_empty() && !behind().any(|tables| tables.calls_functions);
-        let held = Held {
-            relations: scans.iter().map(|scan| scan.selection.relation(NO_ROWS)).collect(),
-            tables: if are_known { Some(names.into_iter().collect()) } else { None },
-        };
         // If the server takes no more connections, one of the readers serves as the spare.
         let spare = match self.new_client() {
             Ok(client) => client,
             Err(_) if readers.len() > 2 => readers.remove(readers.len() - 1),
             Err(error) => return Err(error),
         };
-        held.share(readers, spare, &self.environment.context.control)
+        held(scans).share(readers, spare, &self.environment.context.control)
     }
 
     fn connections(
@@ -121,9 +113,22 @@ impl MySqlDriver {
         // that is renamed into their place.
         for client in &mut readers {
             client.run("START TRANSACTION READ ONLY")?;
+            if scans.len() > 1 {
+                held(scans).hold(client)?;
+            }
         }
         let joining = if readers.len() > 1 { Joining::Absent } else { Joining::Fixed };
         Ok((readers, joining))
+    }
+}
+
+fn held(scans: &[&Scan<Layout>]) -> Held {
+    let behind = || scans.iter().map(|scan| &scan.layout.tables);
+    let names: BTreeSet<_> = behind().flat_map(|tables| tables.names.clone()).collect();
+    let are_known = !names.is_empty() && !behind().any(|tables| tables.calls_functions);
+    Held {
+        relations: scans.iter().map(|scan| scan.selection.relation(NO_ROWS)).collect(),
+        tables: if are_known { Some(names.into_iter().collect()) } else { None },
     }
 }
 
@@ -141,17 +146,23 @@ impl Driver for MySqlDriver {
             url_zone = UrlZone::for_reading(&mut client, &login, &environment.codec_context)?;
         }
         let server = OneServer::default();
-        Ok((Self { login, server, url_zone, wanted: wanted.clone(), environment: environment.clone() }, client))
+        Ok((Self { login, server, url_zone, environment: environment.clone() }, client))
     }
 
     fn make_read_only(&self, client: &mut Client) -> Result<()> {
         client.run(session::READ_ONLY)
     }
 
-    fn describe(&self, client: &mut Client, selection: Selection) -> Result<Scan<Layout>> {
-        let readable = Readable::of(client, &selection, self.wanted.typing, &self.environment)?;
+    fn describe(
+        &self,
+        client: &mut Client,
+        selection: Selection,
+        wanted: &Wanted,
+        environment: &Environment,
+    ) -> Result<Scan<Layout>> {
+        let readable = Readable::of(client, &selection, wanted.typing, environment)?;
         let all = client.describe(&readable.statement)?;
-        let typing = |field: &Field| self.wanted.typing_of(&field.name, &self.environment.options);
+        let typing = |field: &Field| wanted.typing_of(&field.name, &environment.options);
         let all_columns: Vec<_> =
             all.iter().map(|field| field.column(typing(field), self.login.tinyint_is_boolean)).collect();
 

@@ -30,6 +30,25 @@ pub struct Started {
     pub needs_watch: bool,
 }
 
+impl Started {
+    pub fn by_job() -> Self {
+        Self { record: RecoveryRecord { has_transactions: true, ..RecoveryRecord::default() }, needs_watch: false }
+    }
+}
+
+/// Refuses a target that could not get its old rows back.
+pub fn expect_rollback(client: &mut Client, table: &Table, storage: &Storage) -> Result<()> {
+    let is_a_view = storage.engine.is_empty();
+    if !storage.has_transactions || (is_a_view && TablesBehind::of_view(client, table)?.engines.lack_transactions) {
+        return Err(Error::invalid(format!(
+            "{} has no transactions, so a run that fails could not be undone",
+            table.title()
+        ))
+        .and("Change its engine to InnoDB"));
+    }
+    Ok(())
+}
+
 enum Transaction {
     Xa {
         id: Uuid,

@@ -1,5 +1,7 @@
 //! What the server's other sessions are doing, as far as an incremental read must know.
 
+use jiff::Timestamp;
+
 use super::client::Client;
 use super::types::Field;
 use crate::connectors::shared::sql::increment::writers::{OpenWriter, Probe};
@@ -9,16 +11,16 @@ use crate::data::schema::{ColumnType, FRACTION_DIGITS};
 
 const HOLDER: &str = "coalesce('process ' || pid || ' of user ' || usename, 'a prepared transaction')";
 
-pub fn now(client: &mut Client, select: &str) -> Result<Option<String>> {
+pub fn now(client: &mut Client, select: &str, since: Timestamp) -> Result<Option<String>> {
     let column = client.describe(select)?.first().map(Field::target_column);
     let Some(column) = column.filter(|column| column.kind.is_temporal() && column.kind != ColumnType::Time) else {
         return Ok(None);
     };
     let is_coarse = column.fraction_digits < FRACTION_DIGITS;
     if is_coarse {
-        increment::await_next_second();
+        increment::await_second_after(since);
     }
-    let now = client.first_row("SELECT now()")?;
+    let now = client.first_row("SELECT clock_timestamp()")?;
     let mut now = format!("{}::timestamptz", client.quote_text(text(&now, 0)));
     if column.kind != ColumnType::TimestampTz {
         // Rows without a zone bear the server's time or the run's, so only the earlier of the two has surely passed.

@@ -9,6 +9,7 @@ use crate::connectors::shared::sql::console::{
     Answer, Console, Descendant, Heading, ListedTable, listed_tables, names,
 };
 use crate::connectors::shared::sql::{Row, Session, Table, text};
+use crate::data::definition::Definition;
 use crate::data::error::Result;
 
 impl Console for Client {
@@ -52,6 +53,10 @@ impl Console for Client {
              WHERE indrelid = {}::regclass AND indisprimary ORDER BY array_position(indkey::int2[], attnum)",
             self.quote_text(&table.sql)
         )).map(names)
+    }
+
+    fn definition(&mut self, table: &Table) -> Result<Definition> {
+        super::definitions::of(self, table)
     }
 
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()> {

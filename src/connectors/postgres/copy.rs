@@ -2,15 +2,17 @@
 
 use postgres_protocol::message::frontend;
 use tracing::debug;
+use uuid::Uuid;
 
 use super::behaviour::Behaviour;
 use super::client::Client;
 use super::dead_runs;
+use super::job_connection::Connection;
 use super::login::Login;
 use super::recovery::{RecoveryRecord, prepared_name};
-use super::server;
 use super::staged_rows::StagedRows;
 use super::types::{COPY_HEADER, COPY_TRAILER};
+use super::{sequences, server};
 use crate::connectors::Adoption;
 use crate::connectors::Environment;
 use crate::connectors::shared::sql::changes::{Growth, PassedOver};
@@ -18,6 +20,7 @@ use crate::connectors::shared::sql::dead_runs::claim_stage;
 use crate::connectors::shared::sql::load::Transaction;
 use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::sent_rows::SentRows;
+use crate::connectors::shared::sql::tables::{Deferral, JobConnection};
 use crate::connectors::shared::sql::{Session, Table, lost_server};
 use crate::data::batch::Batch;
 use crate::data::error::{Cause, Error, Result};
@@ -37,7 +40,11 @@ pub struct Copy {
     pub is_binary: bool,
     pub staged: Option<StagedRows>,
     pub growth: Option<Growth>,
-    pub record: RecoveryRecord,
+    /// `None` in a job's transaction, which this load does not end.
+    pub record: Option<RecoveryRecord>,
+    pub deferral: Option<Deferral>,
+    /// The columns that new rows get values for.
+    pub inserted: Vec<String>,
     /// The prepared transactions that other exports had on the table when this one began.
     pub others_prepared: Vec<String>,
     pub progress: Progress,
@@ -66,6 +73,10 @@ impl Copy {
         if let Err(error) = flushed {
             debug!("The transaction's number is not flushed ahead of its commit: {error}");
         }
+    }
+
+    fn prepared_as(&self) -> Option<Uuid> {
+        self.record.as_ref()?.prepared_as
     }
 
     fn failed(&self, error: Error) -> Error {
@@ -127,7 +138,12 @@ impl Copy {
             })?;
             progress.finished -= staged.rejected_rows();
         }
-        client.rows("SET CONSTRAINTS ALL IMMEDIATE")?;
+        match (&self.deferral, &self.record) {
+            (Some(deferral), _) => deferral.check(client)?,
+            (None, Some(_)) => client.run("SET CONSTRAINTS ALL IMMEDIATE")?,
+            // The next table's temporary one has the same name.
+            (None, None) => client.run("DISCARD TEMP")?,
+        }
         // The server's count of the children's rows includes those that were taken back.
         let has_rejects = environment.codec_context.rejects.count() > 0;
         if passed_over.skipped > 0 && !has_rejects && self.staged.as_ref().is_none_or(StagedRows::is_an_insert) {
@@ -195,8 +211,12 @@ impl Transaction<Vec<u8>> for Copy {
             growth.check(&mut self.client, self.progress.finished)?;
         }
         passed_over.report(&self.title, &self.environment)?;
-        self.record.prepared_at = Some(lost_server::now());
-        let Some(id) = self.record.prepared_as else {
+        if !self.inserted.is_empty() {
+            sequences::move_past(&mut self.client, &self.table, &self.inserted).map_err(|error| self.failed(error))?;
+        }
+        let Some(record) = &mut self.record else { return Ok(()) };
+        record.prepared_at = Some(lost_server::now());
+        let Some(id) = record.prepared_as else {
             self.secure_transaction_number();
             return Ok(());
         };
@@ -208,9 +228,13 @@ impl Transaction<Vec<u8>> for Copy {
         self.run(&format!("PREPARE TRANSACTION {}", prepared_name(id)))
     }
 
+    fn into_connection(self) -> Option<Box<dyn JobConnection>> {
+        Some(Box::new(Connection { client: self.client, login: self.login }))
+    }
+
     fn commit(&mut self) -> Result<()> {
         let prepared = |id| format!("COMMIT PREPARED {}", prepared_name(id));
-        let statement = self.record.prepared_as.map_or("COMMIT".to_owned(), prepared);
+        let statement = self.prepared_as().map_or("COMMIT".to_owned(), prepared);
         self.run(&statement)
     }
 
@@ -219,7 +243,7 @@ impl Transaction<Vec<u8>> for Copy {
         if !self.progress.is_prepared {
             return Ok(());
         }
-        let Some(id) = self.record.prepared_as else { return Ok(()) };
+        let Some(id) = self.prepared_as() else { return Ok(()) };
         let statement = format!("ROLLBACK PREPARED {}", prepared_name(id));
         match self.client.rows(&statement) {
             Err(error) if !matches!(error.cause, Some(Cause::Server { state, .. }) if &state == NO_SUCH_OBJECT) => {

@@ -8,9 +8,11 @@ mod console;
 mod copy;
 mod dead_runs;
 mod decode;
+mod definitions;
 mod encode;
 mod handshake;
 mod insertion;
+mod job_connection;
 mod login;
 mod orphans;
 mod password_file;
@@ -18,6 +20,7 @@ mod planning;
 mod pooler;
 mod recovery;
 mod routine;
+mod sequences;
 mod server;
 mod settings;
 mod sink;
@@ -25,13 +28,17 @@ mod source;
 mod staged_rows;
 mod types;
 
+use std::sync::Arc;
+
 pub use client::Client;
 use login::Login;
 
+use super::joint::{JointRun, SharedSnapshot, TableError, TableRequest};
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::shared::sql::one_server::OneServer;
 use super::shared::sql::staged::CreateStage;
+use super::shared::sql::tables::JobConnection;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -62,6 +69,18 @@ impl Database for Postgres {
         environment: &Environment,
     ) -> Result<Box<dyn Source>> {
         sql::source::connect::<source::PostgresDriver>(spec, wanted, assignment, environment)
+    }
+
+    fn shared_snapshot(
+        &self,
+        tables: Vec<TableRequest<DatabaseSourceSpec>>,
+        environment: &Environment,
+    ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+        sql::source::share_snapshot::<source::PostgresDriver>(tables, environment)
+    }
+
+    fn job_connection(&self, spec: &DatabaseSpec, run: &JointRun) -> Result<Box<dyn JobConnection>> {
+        job_connection::connect(spec, run)
     }
 
     fn sink(

@@ -58,8 +58,8 @@ impl Session for Client {
         if exact.is_empty() { self.rows(&in_any_case) } else { Ok(exact) }
     }
 
-    fn now(&mut self, select: &str) -> Result<Option<String>> {
-        activity::now(self, select)
+    fn now(&mut self, select: &str, since: jiff::Timestamp) -> Result<Option<String>> {
+        activity::now(self, select, since)
     }
 
     fn open_writers(&mut self, probe: &Probe) -> Result<Vec<OpenWriter>> {

@@ -10,6 +10,7 @@ use super::copy::{Copy, DURABLE_COMMIT};
 use super::dead_runs;
 use super::encode::CopyEncoder;
 use super::insertion::Insertion;
+use super::job_connection::Connection;
 use super::login::Login;
 use super::recovery::RecoveryRecord;
 use super::routine::Routine;
@@ -24,6 +25,7 @@ use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::postgres::attributes;
 use crate::connectors::shared::sql::postgres::limits::TypeLimits;
 use crate::connectors::shared::sql::postgres::session::NO_IDLE_TIMEOUT;
+use crate::connectors::shared::sql::tables::Deferral;
 use crate::connectors::shared::sql::target::{self, TargetColumn};
 use crate::connectors::shared::sql::{Session, Table, double_quoted, stage_table, text, two_phase};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink};
@@ -40,6 +42,10 @@ pub struct PostgresSink {
     fields: Vec<Field>,
     behaviour: Behaviour,
     mode: LoadMode,
+    replaces: bool,
+    /// Whether the transaction is a job's, which also checks the foreign keys.
+    is_in_job: bool,
+    deferral: Option<Deferral>,
     stage: Option<StageTable>,
     routine: Option<Routine>,
     /// The prepared transactions of other exports on the table, once the load has begun.
@@ -51,10 +57,24 @@ pub struct PostgresSink {
 impl PostgresSink {
     pub fn new(spec: &DatabaseSinkSpec, environment: &Environment, server: &OneServer) -> Result<Self> {
         let mut login = Login::for_load(&spec.database, &environment.context)?;
-        let mut client = server::connect(server, || {
+        let client = server::connect(server, || {
             Client::for_rows(&login, &environment.context.control, Some(&environment.options.time_zone))
         })?;
         login.hosts = vec![client.socket.host.clone()];
+        Self::over(Connection { client, login }, spec, environment, server)
+    }
+
+    pub fn in_job(connection: Connection, spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
+        Ok(Self { is_in_job: true, ..Self::over(connection, spec, environment, &OneServer::default())? })
+    }
+
+    fn over(
+        connection: Connection,
+        spec: &DatabaseSinkSpec,
+        environment: &Environment,
+        server: &OneServer,
+    ) -> Result<Self> {
+        let Connection { mut client, login } = connection;
         let routine = if spec.mode == LoadMode::Call { Some(Routine::find(&mut client, &spec.table)?) } else { None };
         let (table, fields) = match &routine {
             Some(routine) => (routine.name.clone(), routine.parameters.clone()),
@@ -83,7 +103,10 @@ impl PostgresSink {
             table,
             fields,
             behaviour,
-            mode: spec.mode.clone(),
+            mode: spec.mode.of_new_rows(),
+            replaces: spec.mode == LoadMode::Replace,
+            is_in_job: false,
+            deferral: None,
             stage: spec.options.stage.clone(),
             routine,
             others_prepared: Vec::new(),
@@ -128,7 +151,8 @@ impl PostgresSink {
         if self.behaviour.needs_insert || presence.has_flags() || fields.iter().any(|field| field.type_id == MONEY) {
             return Ok(Some(Action::Insert));
         }
-        if !self.behaviour.refuses_late || self.environment.options.safeguards.two_phase_commit {
+        let checks_at_the_end = self.is_in_job && !self.environment.codec_context.rejects.are_allowed();
+        if !self.behaviour.refuses_late || checks_at_the_end || self.environment.options.safeguards.two_phase_commit {
             return Ok(None);
         }
         let may_create = self.client.first_row("SELECT has_database_privilege(current_database(), 'TEMPORARY')")?;
@@ -178,17 +202,21 @@ impl PostgresSink {
     fn into_load(
         mut self,
         columns: &[Column],
-        record: RecoveryRecord,
+        record: Option<RecoveryRecord>,
         growth: Option<Growth>,
     ) -> Result<Box<dyn Load>> {
         let fields = self.fields_of(columns);
         let presence = Presence::of(columns, &self.target);
         let action = self.action(columns, &fields, &presence)?;
         let insertion = self.insertion(&fields, &presence);
-        if record.prepared_as.is_some() {
+        if record.as_ref().is_some_and(|record| record.prepared_as.is_some()) {
             self.begin_branch(action.is_none())?;
         }
-        let Self { mut client, login, server, table, behaviour, others_prepared, target, environment, .. } = self;
+        let inserts = matches!(self.mode, LoadMode::Insert | LoadMode::Upsert { .. });
+        let inserted = fields.iter().filter(|_| inserts).map(|field| field.name.clone()).collect();
+        let Self {
+            mut client, login, server, table, behaviour, others_prepared, deferral, target, environment, ..
+        } = self;
         let staged = match action {
             Some(action) => Some(StagedRows::new(&mut client, action, insertion, &table, &fields, &environment)?),
             None => None,
@@ -212,6 +240,8 @@ impl PostgresSink {
             staged,
             growth,
             record,
+            deferral,
+            inserted,
             others_prepared,
             progress: Default::default(),
             environment: environment.clone(),
@@ -237,15 +267,18 @@ impl Sink for PostgresSink {
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
         let columns = start.columns;
-        if self.routine.is_none() {
+        if self.routine.is_none() && !self.is_in_job {
             drop_stages(&mut self.client, &self.table)?;
             self.others_prepared = dead_runs::prepared_on(&mut self.client, &self.table)?;
         }
-        let record = self.begin_transaction()?;
+        let record = if self.is_in_job { None } else { Some(self.begin_transaction()?) };
         if !self.others_prepared.is_empty() {
             dead_runs::limit_lock_waits(&mut self.client)?;
         }
         stage_table::clear(&mut self.client, self.stage.as_ref())?;
+        if self.replaces {
+            self.deferral = Some(Deferral::replacing(&mut self.client, &self.table)?);
+        }
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
         // An upsert waits there for its turn.
         let others_prepared = self.others_prepared.clone();
@@ -265,6 +298,6 @@ impl Sink for PostgresSink {
             return Ok(load::only_encoding(CopyEncoder::new(columns, is_binary, &self.environment.codec_context)));
         }
         let record = self.begin_transaction()?;
-        self.into_load(columns, record, None)
+        self.into_load(columns, Some(record), None)
     }
 }

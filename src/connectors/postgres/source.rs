@@ -38,6 +38,8 @@ pub struct PostgresDriver {
 
 #[derive(Default)]
 pub struct Layout {
+    /// Every column, as the server has described it.
+    all: Vec<Field>,
     fields: Vec<SelectedField>,
     facts: TableFacts,
     /// Whether the rows lie on other servers, where each statement sees its own state of them.
@@ -50,35 +52,21 @@ struct SelectedField {
     column: Column,
     type_id: u32,
     /// Sqoop holds money in a double.
-    to_double: Option<Arc<Converter>>,
+    is_double: bool,
 }
 
 impl SelectedField {
+    fn new(field: &Field, typing: Typing) -> Self {
+        let is_double = field.type_id == MONEY && typing == Typing::Sqoop;
+        Self { column: field.column(typing), type_id: field.type_id, is_double }
+    }
+
     fn delivered(&self) -> Column {
-        if self.to_double.is_some() { Column::new(&self.column.name, ColumnType::Float64) } else { self.column.clone() }
+        if self.is_double { Column::new(&self.column.name, ColumnType::Float64) } else { self.column.clone() }
     }
 }
 
 impl PostgresDriver {
-    fn typing(&self, field: &Field) -> Typing {
-        self.wanted.typing_of(&field.name, &self.environment.options)
-    }
-
-    fn columns_of(&self, fields: &[Field]) -> Vec<Column> {
-        fields.iter().map(|field| field.column(self.typing(field))).collect()
-    }
-
-    fn selected(&self, field: &Field) -> SelectedField {
-        let typing = self.typing(field);
-        let column = field.column(typing);
-        let mut to_double = None;
-        if field.type_id == MONEY && typing == Typing::Sqoop {
-            let double = Column::new(&field.name, ColumnType::Float64);
-            to_double = Some(Arc::new(Converter::new(&column, &double, &self.environment.codec_context)));
-        }
-        SelectedField { column, type_id: field.type_id, to_double }
-    }
-
     fn new_client(&self, login: &Login) -> Result<Client> {
         let RunContext { spare_connections, control, .. } = &self.environment.context;
         if let Some(mut client) = spare_connections.as_ref().and_then(|spare| lock(&spare.postgres).pop()) {
@@ -172,10 +160,17 @@ impl Driver for PostgresDriver {
         Ok(result)
     }
 
-    fn describe(&self, client: &mut Client, selection: Selection) -> Result<Scan<Layout>> {
+    fn describe(
+        &self,
+        client: &mut Client,
+        selection: Selection,
+        wanted: &Wanted,
+        environment: &Environment,
+    ) -> Result<Scan<Layout>> {
+        let typing = |field: &Field| wanted.typing_of(&field.name, &environment.options);
         let all = client.describe(&selection.statement(NO_ROWS))?;
         if !self.environment.options.is_a_task() {
-            session::check_row_security(client, &selection, &self.environment.codec_context.losses)?;
+            session::check_row_security(client, &selection, &environment.codec_context.losses)?;
         }
         // A query's columns are renamed by position, since their own names may repeat.
         let mut names: Vec<_> = all.iter().map(|field| double_quoted(&field.name)).collect();
@@ -184,14 +179,14 @@ impl Driver for PostgresDriver {
             names = (0..all.len()).map(|index| format!("c{index}")).collect();
             aliases = format!("({})", names.join(", "));
         }
-        let all_columns = self.columns_of(&all);
+        let all_columns: Vec<_> = all.iter().map(|field| field.column(typing(field))).collect();
         let mut select_list = Vec::new();
         let mut fields = Vec::new();
         for index in selection.chosen(&all_columns)? {
             let field = &all[index];
-            let (before, after) = field.reading(self.typing(field)).cast;
+            let (before, after) = field.reading(typing(field)).cast;
             select_list.push(format!("{before}{}{after}", names[index]));
-            fields.push(self.selected(field));
+            fields.push(SelectedField::new(field, typing(field)));
         }
         Ok(Scan {
             selection,
@@ -199,7 +194,7 @@ impl Driver for PostgresDriver {
             columns: fields.iter().map(SelectedField::delivered).collect(),
             select_list: Some(select_list),
             aliases,
-            layout: Layout { fields, ..Layout::default() },
+            layout: Layout { all, fields, ..Layout::default() },
         })
     }
 
@@ -233,8 +228,8 @@ impl Driver for PostgresDriver {
             let tables = scans.iter().map(|scan| scan.layout.facts.name_to_lock(&scan.selection)).collect();
             self.snapshot = snapshot::Snapshot::take(client, &[BEGIN], tables, statements)?;
         }
-        for Scan { selection, all_columns, .. } in scans {
-            if self.columns_of(&client.describe(&selection.statement(NO_ROWS))?) != *all_columns {
+        for Scan { selection, layout, .. } in scans {
+            if client.describe(&selection.statement(NO_ROWS))? != layout.all {
                 let title = selection.title();
                 return Err(Error::database(format!("the columns of {title} changed as the run began. Run it again")));
             }
@@ -284,12 +279,13 @@ impl Driver for PostgresDriver {
         let width = fields.len();
         let failed = |error| split.failed(error);
         let decode = |index: usize, cells: Cells| {
-            let SelectedField { column, type_id, to_double } = &fields[index];
-            let array = decode(cells, column, *type_id, &split.environment.codec_context)?;
-            match to_double {
-                Some(converter) => converter.apply(&array),
-                None => Ok(array),
+            let field = &fields[index];
+            let codec_context = &split.environment.codec_context;
+            let array = decode(cells, &field.column, field.type_id, codec_context)?;
+            if field.is_double {
+                return Converter::new(&field.column, &field.delivered(), codec_context).apply(&array);
             }
+            Ok(array)
         };
         let is_text = fields.iter().map(|field| comes_as_text(field.column.kind));
         client.stream(&split.statement, is_text).map_err(failed)?;
@@ -321,6 +317,10 @@ impl Driver for PostgresDriver {
 
     fn confirm_snapshot(&self, client: &mut Client) -> Result<()> {
         self.snapshot.confirm(client)
+    }
+
+    fn may_reach_unlocked_tables(&self, scan: &Scan<Layout>) -> bool {
+        !scan.layout.facts.stands_alone(&scan.selection)
     }
 
     fn rejoin(&self) -> Option<Client> {

@@ -18,7 +18,7 @@ pub const NUMERIC_NEGATIVE: u16 = 0x4000;
 pub const NUMERIC_NAN: u16 = 0xc000;
 
 /// A column as the server describes it. For a domain, that is its base type.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Field {
     pub name: String,
     pub type_id: u32,

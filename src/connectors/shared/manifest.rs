@@ -41,6 +41,12 @@ pub struct Manifest {
     /// For a manifest outside its folder: the time of the folder's `_SUCCESS`, which any merge or replace writes anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub success_marker_ms: Option<i64>,
+    /// Stands for the job file and the table that have written it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub maker: Option<String>,
+    /// Stands for the masks under which the files were written, and their key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub masks: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -97,6 +103,8 @@ impl Manifest {
             unique_key: Vec::new(),
             rejected_rows: environment.codec_context.rejects.count(),
             success_marker_ms: None,
+            maker: None,
+            masks: environment.codec_context.masks.fingerprint(),
         }
     }
 

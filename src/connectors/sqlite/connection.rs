@@ -165,12 +165,12 @@ impl Session for Connection {
     }
 
     /// SQLite's own clock is UTC, and an application's may be local.
-    fn now(&mut self, select: &str) -> Result<Option<String>> {
+    fn now(&mut self, select: &str, since: jiff::Timestamp) -> Result<Option<String>> {
         let sample = self.first_row(&format!("WITH keys(k) AS ({select}) SELECT MAX(k) FROM keys"))?.pop().flatten();
         if sample.as_ref().is_some_and(|sample| parse_moment(sample.as_bytes()).is_none()) {
             return Ok(None);
         }
-        increment::await_next_second();
+        increment::await_second_after(since);
         let now = if sample.is_some_and(|sample| sample.contains(':')) { "datetime" } else { "date" };
         Ok(self.first_row(&format!("SELECT min({now}('now'), {now}('now', 'localtime'))"))?.pop().flatten())
     }

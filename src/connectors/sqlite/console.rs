@@ -3,6 +3,7 @@
 use super::connection::{Connection, failed, text_row};
 use crate::connectors::shared::sql::console::{Answer, Console, Heading, ListedTable, listed_tables, names};
 use crate::connectors::shared::sql::{Session, Table};
+use crate::data::definition::Definition;
 use crate::data::error::Result;
 
 impl Console for Connection {
@@ -22,6 +23,10 @@ impl Console for Connection {
             self.quote_text(&table.name)
         ))
         .map(names)
+    }
+
+    fn definition(&mut self, table: &Table) -> Result<Definition> {
+        super::definitions::of(self, table)
     }
 
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()> {

@@ -2,19 +2,25 @@
 
 mod connection;
 mod console;
+mod definitions;
 mod encode;
+mod job_connection;
 mod sink;
 mod source;
 mod statements;
 mod types;
 
+use std::sync::Arc;
+
 use connection::Connection;
 use rusqlite::OpenFlags;
 
+use super::joint::{JointRun, SharedSnapshot, TableError, TableRequest};
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::Session;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::shared::sql::one_server::OneServer;
+use super::shared::sql::tables::JobConnection;
 use super::shared::sql::{self, Database};
 use super::{Assignment, Console, Environment, Recovered, Sink, Source, SourceProfile, UnfinishedLoad, Wanted};
 use crate::connectors::RunContext;
@@ -43,6 +49,18 @@ impl Database for Sqlite {
         environment: &Environment,
     ) -> Result<Box<dyn Source>> {
         sql::source::connect::<source::SqliteDriver>(spec, wanted, assignment, environment)
+    }
+
+    fn shared_snapshot(
+        &self,
+        tables: Vec<TableRequest<DatabaseSourceSpec>>,
+        environment: &Environment,
+    ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+        sql::source::share_snapshot::<source::SqliteDriver>(tables, environment)
+    }
+
+    fn job_connection(&self, spec: &DatabaseSpec, run: &JointRun) -> Result<Box<dyn JobConnection>> {
+        job_connection::connect(spec, run)
     }
 
     fn sink(

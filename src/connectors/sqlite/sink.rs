@@ -17,6 +17,7 @@ use crate::connectors::config::Location;
 use crate::connectors::shared::sql::changes::{Growth, Keyed, PassedOver, count};
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, StageTable};
 use crate::connectors::shared::sql::load::{self, TableLoad, Transaction};
+use crate::connectors::shared::sql::tables::{Deferral, JobConnection};
 use crate::connectors::shared::sql::target::{self, TargetColumn};
 use crate::connectors::shared::sql::{Row, Session, Table, stage_table, text};
 use crate::connectors::{Description, Environment, Load, LoadStart, Recovered, Sink, SourceProfile, UnfinishedLoad};
@@ -39,6 +40,8 @@ pub struct SqliteSink {
     has_triggers: bool,
     has_conflict_clause: bool,
     mode: LoadMode,
+    replaces: bool,
+    deferral: Option<Deferral>,
     stage: Option<StageTable>,
     environment: Environment,
 }
@@ -48,7 +51,17 @@ impl SqliteSink {
         if spec.mode == LoadMode::Call {
             return Err(Error::invalid("SQLite has no procedures. Name a table"));
         }
-        let mut connection = Connection::open(&spec.database, &environment.context, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let connection = Connection::open(&spec.database, &environment.context, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        Self::over(connection, spec, source, environment)
+    }
+
+    /// The connection may be in a job's transaction already.
+    pub fn over(
+        mut connection: Connection,
+        spec: &DatabaseSinkSpec,
+        source: &SourceProfile,
+        environment: &Environment,
+    ) -> Result<Self> {
         let table = Table::find(&mut connection, &spec.table)?;
         stage_table::check(&mut connection, spec, &table)?;
         let is_also_the_source = match &source.location {
@@ -93,7 +106,9 @@ impl SqliteSink {
             is_view,
             has_triggers,
             has_conflict_clause,
-            mode: spec.mode.clone(),
+            mode: spec.mode.of_new_rows(),
+            replaces: spec.mode == LoadMode::Replace,
+            deferral: None,
             stage: spec.options.stage.clone(),
             is_also_the_source,
             environment: environment.clone(),
@@ -136,6 +151,7 @@ impl SqliteSink {
             sent: 0,
             passed_over: PassedOver::default(),
             growth,
+            deferral: self.deferral,
             record: RecoveryRecord { rows_before, rows_after: None },
             environment: self.environment.clone(),
         };
@@ -159,11 +175,15 @@ impl Sink for SqliteSink {
             // Writing pages out early would wait for the run's own reader.
             self.connection.rows("PRAGMA cache_spill = off")?;
         }
-        self.connection
-            .rows("BEGIN IMMEDIATE")
-            .map_err(|error| error.within(format_args!("cannot load {}", self.table.title())))?;
+        if self.connection.sqlite.is_autocommit() {
+            let begun = self.connection.run("BEGIN IMMEDIATE");
+            begun.map_err(|error| error.within(format_args!("cannot load {}", self.table.title())))?;
+        }
         stage_table::clear(&mut self.connection, self.stage.as_ref())?;
         let rows_before = count(&mut self.connection, &self.table.sql)?;
+        if self.replaces {
+            self.deferral = Some(Deferral::replacing(&mut self.connection, &self.table)?);
+        }
         let growth = Growth::watch(&mut self.connection, &self.table, &self.mode, &self.environment)?;
         let statements = self.statements(columns)?;
         Ok(self.into_load(columns, statements, rows_before, growth))
@@ -197,6 +217,7 @@ struct Inserting {
     sent: u64,
     passed_over: PassedOver,
     growth: Option<Growth>,
+    deferral: Option<Deferral>,
     record: RecoveryRecord,
     environment: Environment,
 }
@@ -310,7 +331,14 @@ impl Transaction<Vec<Values>> for Inserting {
         if let Some(growth) = &self.growth {
             growth.check(&mut self.connection, self.sent)?;
         }
+        if let Some(deferral) = &self.deferral {
+            deferral.check(&mut self.connection)?;
+        }
         self.passed_over.report(&self.table.title(), &self.environment)
+    }
+
+    fn into_connection(self) -> Option<Box<dyn JobConnection>> {
+        Some(Box::new(self.connection))
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -334,7 +362,9 @@ pub fn recover(spec: &DatabaseSinkSpec, context: &RunContext, unfinished: &Unfin
         _ if rows_after == Some(rows_before) && spec.mode != LoadMode::Insert => {
             Ok(Recovered::Unknown("SQLite keeps no record of an update".to_owned()))
         }
-        rows if rows == rows_before && unfinished.totals.rows > 0 => Ok(Recovered::RolledBack),
+        rows if rows == rows_before && (unfinished.totals.rows > 0 || spec.mode == LoadMode::Replace) => {
+            Ok(Recovered::RolledBack)
+        }
         rows if Some(rows) == rows_after => unfinished.settle_as_committed(),
         _ => Ok(Recovered::Unknown(format!("{} has been changed since", table.title()))),
     }

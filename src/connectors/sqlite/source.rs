@@ -23,6 +23,7 @@ use crate::formats::values::cells::{Cells, Span};
 use crate::formats::values::{CodecContext, Spelling, parse};
 
 pub struct SqliteDriver {
+    keeps_tables_whole: bool,
     environment: Environment,
 }
 
@@ -54,9 +55,9 @@ impl Driver for SqliteDriver {
 
     const SURVEYS_VALUES: bool = true;
 
-    fn connect(database: &DatabaseSpec, _wanted: &Wanted, environment: &Environment) -> Result<(Self, Connection)> {
+    fn connect(database: &DatabaseSpec, wanted: &Wanted, environment: &Environment) -> Result<(Self, Connection)> {
         let connection = Connection::open(database, &environment.context, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Ok((Self { environment: environment.clone() }, connection))
+        Ok((Self { keeps_tables_whole: wanted.keeps_small_tables_whole, environment: environment.clone() }, connection))
     }
 
     /// The file is opened read-only.
@@ -64,7 +65,13 @@ impl Driver for SqliteDriver {
         Ok(())
     }
 
-    fn describe(&self, connection: &mut Connection, selection: Selection) -> Result<Scan<()>> {
+    fn describe(
+        &self,
+        connection: &mut Connection,
+        selection: Selection,
+        _wanted: &Wanted,
+        _environment: &Environment,
+    ) -> Result<Scan<()>> {
         let statement = connection.sqlite.prepare(&selection.statement(ALL_ROWS)).map_err(failed)?;
         let all_columns: Vec<_> = statement.column_names().map(|name| Column::new(name, ColumnType::Text)).collect();
         let columns: Vec<_> =
@@ -104,7 +111,8 @@ impl Driver for SqliteDriver {
     }
 
     fn inspect(&self, _connection: &mut Connection, _scan: &mut Scan<()>) -> Result<TableShape> {
-        Ok(TableShape::default())
+        // A file is read over one connection, so every table counts as small.
+        Ok(TableShape { bytes: if self.keeps_tables_whole { Some(0) } else { None }, ..TableShape::default() })
     }
 
     fn default_split_key(

@@ -5,6 +5,7 @@ pub mod cells;
 mod convert;
 mod date_pattern;
 pub mod fields;
+mod masks;
 pub mod millis;
 mod numbers;
 mod parse;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use convert::Converter;
 pub use date_pattern::DatePattern;
+pub use masks::Masks;
 pub use numbers::{Number, parse_decimal, power_of_ten, push_as_big_decimal, push_float, push_integer};
 pub use parse::{parse, parse_hex};
 pub use render::render;
@@ -42,10 +44,15 @@ pub struct CodecContext {
     pub zone: Zone,
     pub losses: Arc<Losses>,
     pub rejects: Arc<Rejects>,
+    pub masks: Arc<Masks>,
 }
 
 impl CodecContext {
     pub fn new(time_zone: &str, losses: Arc<Losses>) -> Result<Self> {
-        Ok(Self { zone: Zone::named(time_zone)?, losses, rejects: Arc::default() })
+        Ok(Self { zone: Zone::named(time_zone)?, losses, rejects: Arc::default(), masks: Arc::default() })
+    }
+
+    pub fn is_masked(&self, column: &str) -> bool {
+        self.masks.of(column).is_some()
     }
 }

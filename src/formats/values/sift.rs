@@ -31,11 +31,21 @@ impl Undecoded<'_> {
         let cells = |rows: &Range<usize>, index| {
             Cells::column(self.buffer, &self.spans[rows.start * width..rows.end * width], width, index)
         };
+        let is_masked = |index: usize| codec_context.is_masked(&self.columns[index].name);
+        let decode = |index: usize, cells: Cells| {
+            if !is_masked(index) {
+                return decode(index, cells);
+            }
+            let column = &self.columns[index];
+            let masked = decode(index, cells).and_then(|array| codec_context.masks.apply(array, column, codec_context));
+            masked.map_err(|error| error.without_value(&column.name))
+        };
         let mut attempt = |rows: Range<usize>, origin| {
             let arrays = (0..width).map(|index| decode(index, cells(&rows, index))).collect::<Result<_>>()?;
             deliver(Batch { arrays, rows: rows.len(), origin })
         };
         let value = |row: usize, index: usize| match decode(index, cells(&(row..row + 1), index)) {
+            _ if is_masked(index) => None,
             Ok(array) => shown_row(&[array], &self.columns[index..], 0, codec_context).pop().flatten(),
             Err(_) => self.spans[row * width + index].of(self.buffer).map(kept),
         };

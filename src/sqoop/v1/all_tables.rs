@@ -1,7 +1,7 @@
 //! `ladle import-all-tables`: one job, with a table for each that the database lists.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Mutex;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
 
 use clap::Args;
 use tracing::{info, warn};
@@ -16,6 +16,7 @@ use super::record_class::ClassOptions;
 use super::table_choice::{self, ChosenTable};
 use crate::connectors::files::config::FileSinkSpec;
 use crate::connectors::hive::config::HiveSinkSpec;
+use crate::connectors::joint::SharedSnapshot;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows, TableName};
 use crate::connectors::{SinkSpec, SourceSpec};
@@ -23,7 +24,7 @@ use crate::data::control::lock;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::{Acceptance, Losses};
 use crate::data::schema::{Column, column_position};
-use crate::engine::{self, Summary, TransferSpec};
+use crate::engine::{self, RunContext, Summary, TransferSpec};
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::job::{Checkpoint, DEFAULT_MAPPERS, Job, Settings, Side, Table};
 use crate::runner::{self, TableRun};
@@ -60,23 +61,24 @@ impl Tool for AllTablesOptions {
         context.begin(host)?;
         let pattern = self.pattern(&database, &files, hive.clone(), context);
         let chosen = self.choose_tables(&database, &pattern.accept, context, host)?;
-        let job = self.job(&pattern, &chosen)?;
-
-        let sizes: HashMap<_, _> = chosen.iter().filter_map(|table| Some((table.name.clone(), table.bytes?))).collect();
-        let threads = if context.is_dry() { 1 } else { job.parallelism.splits.get() };
-        let mapped_columns = Mutex::new(BTreeSet::new());
+        let mut job = self.job(&pattern, &chosen)?;
         let context = &*context;
-        runner::run_tables(&job, &sizes, threads, &context.run, &|turn| {
-            let table = with_own_java_types(&turn, context)?;
-            lock(&mapped_columns).extend(table.java_types.keys().cloned());
-            self.import(TableRun { table: &table, ..turn }, &files, hive.is_some(), context, host)
-        })?;
-
+        keep_own_java_types(&mut job, context)?;
         for column in pattern.java_types.keys() {
-            if !lock(&mapped_columns).contains(column) {
+            if !job.tables.iter().any(|table| table.java_types.contains_key(column)) {
                 info!("--map-column-java has no effect on {}: no table has that column.", quoted(column));
             }
         }
+
+        let snapshot = shared_snapshot(&job, context)?;
+        let numbers: HashMap<_, _> = job.tables.iter().map(|table| &table.name).zip(0..).collect();
+        let sizes: HashMap<_, _> = chosen.iter().filter_map(|table| Some((table.name.clone(), table.bytes?))).collect();
+        let threads = if context.is_dry() { 1 } else { job.parallelism.splits.get() };
+        runner::run_tables(&job, &sizes, threads, &context.run, &|turn| {
+            let shared_snapshot = snapshot.clone().map(|snapshot| (snapshot, numbers[&turn.table.name]));
+            let run = RunContext { shared_snapshot, ..turn.context.clone() };
+            self.import(TableRun { context: &run, ..turn }, &files, hive.is_some(), context, host)
+        })?;
         if !context.is_dry() {
             info!("Imported {} tables.", job.tables.len());
         }
@@ -213,14 +215,42 @@ fn check_folders(job: &Job) -> Result<()> {
 }
 
 /// `--map-column-java` is for the tables that have the column.
-fn with_own_java_types(turn: &TableRun, context: &ToolContext) -> Result<Table> {
-    let mut table = turn.table.clone();
-    let mut asked = std::mem::take(&mut table.java_types);
-    if !asked.is_empty() {
-        let spec = engine::resolve(turn.job, &table, &Checkpoint::default(), context)?;
-        let columns = engine::columns(&spec, turn.context)?;
+fn keep_own_java_types(job: &mut Job, context: &ToolContext) -> Result<()> {
+    let mut tables = std::mem::take(&mut job.tables);
+    for table in tables.iter_mut().filter(|table| !table.java_types.is_empty()) {
+        let mut asked = std::mem::take(&mut table.java_types);
+        let spec = engine::resolve(job, table, &Checkpoint::default(), context);
+        let columns = spec.and_then(|spec| engine::columns(&spec, &context.run));
+        let columns = columns.map_err(|error| before_any_import(table, error))?;
         asked.retain(|name, _| column_position(&columns, name).is_some());
         table.java_types = asked;
     }
-    Ok(table)
+    job.tables = tables;
+    Ok(())
+}
+
+fn before_any_import(table: &Table, error: Error) -> Error {
+    error.within(format_args!("table {}", quoted(&table.name))).and("No table is imported")
+}
+
+/// `None` where each table takes a snapshot of its own.
+fn shared_snapshot(job: &Job, context: &ToolContext) -> Result<Option<Arc<dyn SharedSnapshot>>> {
+    if context.is_dry() || job.tables.is_empty() || job.safeguards.waive_snapshot || job.safeguards.resume {
+        return Ok(None);
+    }
+    let without_tables = Job { tables: Vec::new(), ..job.clone() };
+    let resolve = |table| {
+        let spec = engine::resolve(&without_tables, table, &Checkpoint::default(), context);
+        spec.map_err(|error| before_any_import(table, error))
+    };
+    let specs = job.tables.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+    if specs.iter().any(TransferSpec::is_on_yarn) {
+        info!("On YARN, each table is read from a snapshot of its own.");
+        return Ok(None);
+    }
+    let snapshot = engine::joint::share_snapshot(&specs, &context.run).map_err(|failed| match failed.table {
+        Some(table) => before_any_import(&job.tables[table], failed.error),
+        None => failed.error,
+    });
+    snapshot.map(Some).map_err(|error| context.run.control.explain(error))
 }

@@ -54,6 +54,9 @@ pub struct ExportOptions {
     /// With --update-key, skip (updateonly) or insert (allowinsert) a row that matches no existing row. By default such a row fails the run
     #[arg(long, value_name = "MODE", ignore_case = true)]
     update_mode: Option<UpdateMode>,
+    /// Replace the table's rows, in one transaction. Readers see the old rows or the new, and grants, views and indexes stay
+    #[arg(long, conflicts_with_all = ["update_key", "call"])]
+    replace: bool,
     /// Fail unless this staging table is empty. Rows need not pass through a staging table: an export commits all rows or none
     #[arg(long, value_name = "NAME", value_parser = not_blank, conflicts_with = "update_key")]
     staging_table: Option<String>,
@@ -182,6 +185,7 @@ impl ExportOptions {
         match (self.update_key.clone(), self.update_mode) {
             (Some(key), Some(UpdateMode::Allowinsert)) => LoadMode::Upsert { key: key.0 },
             (Some(key), _) => LoadMode::Update { key: key.0 },
+            (None, _) if self.replace => LoadMode::Replace,
             (None, _) => LoadMode::Insert,
         }
     }

@@ -108,6 +108,9 @@ impl FlagNames {
             return engine::spec_field(field);
         }
         let Some(value) = field.value else { return self.flag(field.path) };
+        if self == Self::Export && (field.path, value) == ("mode", "replace") {
+            return "--replace".to_owned();
+        }
         match WITH_VALUE.iter().find(|(path, fixed, _)| *path == field.path && *fixed == value) {
             Some((.., words)) => (*words).to_owned(),
             None => format!("{} {}", self.flag(field.path), for_a_shell(value)),
@@ -156,6 +159,11 @@ mod tests {
     fn sources(folder: &Path, texts: &mut Vec<String>) {
         for entry in fs::read_dir(folder).unwrap() {
             let path = entry.unwrap().path();
+            // Only a job file reaches these, and their hints name its fields.
+            let name = path.file_name().unwrap().to_string_lossy();
+            if ["joint", "job_", "one_commit"].iter().any(|start| name.starts_with(start)) {
+                continue;
+            }
             if path.is_dir() {
                 sources(&path, texts);
             } else if path.extension().is_some_and(|extension| extension == "rs") {

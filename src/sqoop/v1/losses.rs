@@ -6,6 +6,7 @@ use super::context::ToolContext;
 use crate::data::error::Result;
 use crate::data::losses::Acceptance;
 use crate::engine::TransferSpec;
+use crate::job::Job;
 
 #[derive(Args)]
 pub struct LossOptions {
@@ -30,6 +31,11 @@ pub fn accept_list(text: &str) -> Result<AcceptList, String> {
 }
 
 impl LossOptions {
+    pub fn add_to(&self, job: &mut Job) {
+        job.strict |= self.strict;
+        job.also_accept(self.accept.iter().flat_map(|list| list.0.clone()));
+    }
+
     /// Adds what the flags accept and, unless the run is strict, what the site's settings do.
     pub fn apply(&self, spec: &mut TransferSpec, context: &ToolContext) {
         spec.strict |= self.strict;

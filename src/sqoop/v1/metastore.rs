@@ -140,7 +140,7 @@ pub(in crate::sqoop) fn as_job(saved: &SavedJob) -> Option<JobContent> {
     });
     match password_flag {
         Some(Flag { name, value: Some(file) }) if name == "password-file" => {
-            job.endpoint_mut(database).password = Some(PasswordSource { file });
+            job.endpoint_mut(database).password = Some(PasswordSource::File(file));
         }
         Some(flag) => {
             let field = format!("{}.password", database.name());

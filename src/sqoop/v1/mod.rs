@@ -25,7 +25,7 @@ pub mod metastore;
 pub mod names;
 mod options;
 mod output;
-mod passwords;
+pub mod passwords;
 pub(super) mod pasted;
 pub mod pasting;
 mod portable;

@@ -1,6 +1,6 @@
-//! Which tables `import-all-tables` copies, so that each row comes once and no row of an excluded table comes at all.
+//! Which tables `import-all-tables` copies.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use tracing::info;
 
@@ -8,6 +8,7 @@ use super::context::say;
 use crate::data::error::{Result, quoted};
 use crate::data::losses::{Loss, LossKind, Losses};
 use crate::engine::{Descendant, ListedTable};
+use crate::runner::table_choice::Families;
 
 const UNKNOWN_TABLE: Loss = Loss::new(
     LossKind::UnknownTable,
@@ -36,23 +37,16 @@ pub fn choose(
         }
         excluded.extend(found);
     }
-    let partitions = || descendants.iter().filter(|descendant| descendant.is_partition);
-    let of_excluded = partitions().filter(|partition| excluded.contains(&partition.ancestor));
-    excluded.extend(of_excluded.map(|partition| partition.name.clone()).collect::<Vec<_>>());
-    let is_partition: HashSet<_> = partitions().map(|partition| &partition.name).collect();
-    let mut conditions: HashMap<&str, Vec<&str>> = HashMap::new();
-    for descendant in descendants.iter().filter(|it| !it.is_partition || excluded.contains(&it.name)) {
-        conditions.entry(&descendant.ancestor).or_default().push(&descendant.without_its_rows);
-    }
+    let families = Families::new(descendants, excluded, |_| true);
 
     let mut chosen = Vec::new();
-    for ListedTable { name, bytes } in tables {
-        if excluded.contains(&name) {
+    for ListedTable { name, bytes, .. } in tables {
+        if families.is_excluded(&name) {
             say(format_args!("Skipping table: {name}"))?;
-        } else if is_partition.contains(&name) {
+        } else if families.wholes_of(&name).next().is_some() {
             info!("{} is a partition, so its rows come with those of its table.", name.escape_debug());
         } else {
-            let filter = conditions.get(name.as_str()).map(|conditions| conditions.join(" AND "));
+            let filter = families.filter_of(&name);
             chosen.push(ChosenTable { name, bytes, filter });
         }
     }

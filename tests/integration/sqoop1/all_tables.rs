@@ -18,25 +18,6 @@ fn every_table_gets_a_folder() {
 }
 
 #[test]
-fn small_tables_share_a_connection_but_not_a_transaction() {
-    let (database, workspace) = (Database::postgres(), Workspace::new());
-    database.execute("CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS SELECT 2 AS n");
-    let reader = format!("{}_reader", database.name());
-    database.execute(&format!(
-        "CREATE USER {reader} PASSWORD 'ladle'; GRANT SELECT ON a, b TO {reader};
-         ALTER TABLE b ENABLE ROW LEVEL SECURITY;
-         CREATE POLICY fresh ON b USING (current_setting('mine.first', true) = '' AND NOT EXISTS (
-           SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND relation = 'a'::regclass));
-         ALTER TABLE a ENABLE ROW LEVEL SECURITY;
-         CREATE POLICY marked ON a USING (set_config('mine.first', 'a', false) <> '')"
-    ));
-    // A setting that was made in a transaction which has been rolled back is empty, and not NULL.
-    let login = database.login().replace("--username ladle", &format!("--username {reader}"));
-    workspace.run(&format!("import-all-tables {login} --warehouse-dir out -m 1 --accept unread-rows")).succeeds();
-    workspace.dataset("out").has_lines(["a/1", "b/2"]);
-}
-
-#[test]
 fn a_failure_names_the_tables_that_are_left() {
     let (database, workspace) = (Database::postgres(), Workspace::new());
     database.execute(

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use tracing::info;
 use uuid::Uuid;
 
+use super::jobs;
 use super::markers::{Kind, Lease, Marker};
 use super::record::{Found, Record, find_commit};
 use super::settle::settle;
@@ -18,7 +19,7 @@ use crate::connectors::shared::wait;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
 use crate::data::stamp::Stamp;
-use crate::storage::{Entry, FileSystem};
+use crate::storage::{Entry, FileSystem, split_last};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -28,18 +29,24 @@ pub fn take(files: &Arc<dyn FileSystem>, stage: &Stage, control: &Control) -> Re
     let mut waiting = Waiting::default();
     loop {
         let lease = Lease::take(files, stage, Kind::Lock)?;
-        let outcome = is_alone(files.as_ref(), stage, &lease);
+        let mut of_jobs = Vec::new();
+        let outcome = is_alone(files.as_ref(), stage, &lease, &mut of_jobs);
         if matches!(outcome, Ok(true)) {
             return Ok(lease);
         }
         let released = lease.release();
         outcome?;
         released?;
-        waiting.pause(&files.url(stage.parent()), control)?;
+        if of_jobs.is_empty() {
+            waiting.pause(&files.url(stage.parent()), control)?;
+        } else {
+            jobs::outwait(files, stage.parent(), &of_jobs, control)?;
+        }
     }
 }
 
-fn is_alone(files: &dyn FileSystem, stage: &Stage, lease: &Lease) -> Result<bool> {
+/// `of_jobs` gets the markers of the jobs that are in the way.
+fn is_alone(files: &dyn FileSystem, stage: &Stage, lease: &Lease, of_jobs: &mut Vec<Marker>) -> Result<bool> {
     let folder = stage.parent();
     let unsettled = |error: Error| {
         error.within(format_args!("cannot settle another run's commit to {}", files.url(folder).escape_debug()))
@@ -47,6 +54,10 @@ fn is_alone(files: &dyn FileSystem, stage: &Stage, lease: &Lease) -> Result<bool
     loop {
         let entries = files.list(folder)?;
         let Some(now_ms) = lease.renewed_ms(&entries) else { return Ok(false) };
+        *of_jobs = jobs::markers(folder, &entries, Some(stage));
+        if !of_jobs.is_empty() {
+            return Ok(false);
+        }
         let mut others = Marker::all(folder, &entries);
         others.retain(|marker| marker.kind == Kind::Lock && marker.stage.run != stage.run);
         if others.iter().any(|marker| !marker.has_expired(files, now_ms)) {
@@ -79,8 +90,12 @@ pub fn list_whole(files: &dyn FileSystem, folder: &str, control: &Control) -> Re
     let mut waiting = Waiting::default();
     loop {
         let entries = files.list(folder)?;
+        let has_jobs = !jobs::markers(folder, &entries, None).is_empty();
+        if has_jobs {
+            list_whole(files, split_last(folder).unwrap_or_default().0, control)?;
+        }
         match find_commit(files, folder, &entries, None)? {
-            Found::NoCommit if locks(&entries).next().is_none() => return Ok(entries),
+            Found::NoCommit if !has_jobs && locks(&entries).next().is_none() => return Ok(entries),
             // A commit may have ended since the listing.
             Found::NoCommit if data_in(&entries) == data_in(&files.list(folder)?) => return Ok(entries),
             Found::NoCommit | Found::Change => {}

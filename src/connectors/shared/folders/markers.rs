@@ -28,9 +28,12 @@ pub enum Kind {
     Undone,
     /// The run may still delete old files of a commit that has no renames.
     Deleting,
+    /// A job that has locked the folder above may be committing to this one.
+    Job,
 }
 
 impl Kind {
+    /// Those that lie beside a stage.
     pub const ALL: [Self; 6] =
         [Self::Lock, Self::Running, Self::Abandoned, Self::Committed, Self::Undone, Self::Deleting];
 
@@ -42,6 +45,7 @@ impl Kind {
             Self::Committed => "committed",
             Self::Undone => "undone",
             Self::Deleting => "deleting",
+            Self::Job => "job",
         }
     }
 
@@ -52,7 +56,7 @@ impl Kind {
             // Other runs wait for a lock, while a stage is in nobody's way and may hold hours of work.
             Self::Lock => lock_expiry,
             Self::Running => 10 * lock_expiry,
-            Self::Committed | Self::Undone | Self::Deleting => Duration::from_secs(30 * 24 * 3600),
+            Self::Committed | Self::Undone | Self::Deleting | Self::Job => Duration::from_secs(30 * 24 * 3600),
         }
     }
 
@@ -77,7 +81,7 @@ impl Marker {
     fn parse(folder: &str, entry: &Entry) -> Option<Self> {
         let (name, rest) = entry.name.strip_prefix(STAGE_PREFIX)?.split_once('.')?;
         let (run, suffix) = rest.split_once('.')?;
-        let kind = Kind::ALL.into_iter().find(|kind| kind.suffix() == suffix)?;
+        let kind = Kind::ALL.into_iter().chain([Kind::Job]).find(|kind| kind.suffix() == suffix)?;
         let stage = Stage { run: run.to_owned(), ..Stage::inside(folder, name) };
         Some(Self { stage, kind, changed_ms: entry.changed_ms })
     }

@@ -3,6 +3,7 @@
 pub mod attempts;
 pub mod checkpoints;
 mod deletions;
+pub mod jobs;
 pub mod lock;
 pub mod markers;
 pub mod overtaking;

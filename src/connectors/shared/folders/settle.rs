@@ -98,7 +98,7 @@ pub fn sweep(files: &dyn FileSystem, own: &Stage, entries: &[Entry], now_ms: i64
     let folder = own.parent();
     let complain = |error: Error| warn!("What an earlier run staged is still there: {error}");
     for marker in Marker::all(folder, entries) {
-        if marker.kind == Kind::Lock || !marker.has_expired(files, now_ms) {
+        if matches!(marker.kind, Kind::Lock | Kind::Job) || !marker.has_expired(files, now_ms) {
             continue;
         }
         let removed = match marker.kind {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 use uuid::Uuid;
 
+use super::jobs;
 use crate::data::error::Result;
 use crate::storage::{Entry, FileSystem, STAGE_PREFIX, join, side_by_side, split_last};
 
@@ -41,11 +42,18 @@ pub struct Move {
     pub to: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
+    /// In the commit of a job: the number of its table.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub table: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 impl Move {
     pub fn new(from: String, to: String) -> Self {
-        Self { from, to, identity: None }
+        Self { from, to, identity: None, table: 0 }
     }
 }
 
@@ -59,6 +67,9 @@ pub struct Stage {
     pub retire: Vec<Move>,
     /// What the run has written, on its way out.
     pub publish: Vec<Move>,
+    /// For a job: the names of its tables' folders, which lie beside the stage.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<String>,
 }
 
 pub fn new_run_id() -> String {
@@ -76,7 +87,7 @@ fn name_of(path: &str) -> &str {
 impl Stage {
     pub fn inside(folder: &str, name: &str) -> Self {
         let folder = join(folder, &format!("{STAGE_PREFIX}{name}"));
-        Self { folder, run: new_run_id(), retire: Vec::new(), publish: Vec::new() }
+        Self { folder, run: new_run_id(), retire: Vec::new(), publish: Vec::new(), tables: Vec::new() }
     }
 
     /// The folder that holds the stage.
@@ -158,21 +169,21 @@ impl Stage {
             }
             files.remove(&old.from)
         };
-        // The new marker is published last, so once it has left the stage, all else is done.
-        let is_done = match markers.first() {
+        // The new markers are published last, so once the first has left the stage, all data is done.
+        let has_data = match markers.first() {
             Some(marker) => !files.exists(&marker.from)?,
             None => false,
         };
-        if !is_done {
+        if !has_data {
             for old in self.retire.iter().filter(|old| is_marker(&old.from)) {
                 remove(old)?;
             }
             side_by_side(&others, publish)?;
             let replaced: HashSet<_> = self.publish.iter().map(|moved| &moved.to).collect();
             side_by_side(&self.retire, |old| if replaced.contains(&old.from) { Ok(()) } else { remove(old) })?;
-            for marker in &markers {
-                publish(marker)?;
-            }
+        }
+        for marker in &markers {
+            publish(marker)?;
         }
         files.write(&finished, b"")
     }
@@ -181,13 +192,14 @@ impl Stage {
         if !files.has_renames() {
             return self.finish(files);
         }
-        for Move { from, to, .. } in self.retire.iter().chain(&self.publish) {
+        // Table by table, so that none is empty for longer than its own renames take.
+        let mut moves: Vec<_> = self.retire.iter().chain(&self.publish).collect();
+        moves.sort_by_key(|moved| moved.table);
+        for Move { from, to, .. } in moves {
             files.rename(from, to)?;
         }
         let folders: BTreeSet<_> = self.publish.iter().filter_map(|moved| Some(split_last(&moved.to)?.0)).collect();
-        for folder in folders {
-            files.sync_folder(folder)?;
-        }
+        side_by_side(&Vec::from_iter(folders), |folder| files.sync_folder(folder))?;
         Ok(())
     }
 
@@ -252,6 +264,13 @@ impl Stage {
             let Some(found) = files.status(&moved.to)? else { continue };
             let is_own = match moved.identity {
                 Some(identity) => Identity::of(&found) == Some(identity),
+                // A run that has come to this new table since has changed its time.
+                None if found.is_folder
+                    && !self.tables.is_empty()
+                    && files.exists(&jobs::marker_path(self, &moved.to))? =>
+                {
+                    true
+                }
                 // The staged folder changed when the file left it. What a later run has written is newer than that.
                 None => files.status(folder_of(&moved.from))?.is_some_and(|left| found.changed_ms <= left.changed_ms),
             };

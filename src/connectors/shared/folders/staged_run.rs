@@ -9,8 +9,8 @@ use uuid::Uuid;
 
 use super::markers::{Kind, Lease, Marker};
 use super::record::{self, Record};
-use super::stage::{Stage, new_run_id};
-use super::{deletions, lock, settle};
+use super::stage::Stage;
+use super::{deletions, jobs, lock, settle};
 use crate::data::control::{self, Control};
 use crate::data::error::{Error, Result};
 use crate::storage::FileSystem;
@@ -25,6 +25,8 @@ pub struct StagedRun {
     record: Option<Record>,
     /// Whether the staged files cannot be published under their names, so that no run should resume them.
     needs_other_names: bool,
+    /// Whether the stage lies in a job's, which has the leases and the record.
+    is_part_of_job: bool,
 }
 
 impl StagedRun {
@@ -43,13 +45,17 @@ impl StagedRun {
             lock: None,
             record: None,
             needs_other_names: false,
+            is_part_of_job: false,
         }
+    }
+
+    pub fn part_of_job(files: &Arc<dyn FileSystem>, stage: Stage) -> Self {
+        Self { is_part_of_job: true, is_open: Mutex::new(true), ..Self::new(files, stage, None) }
     }
 
     /// Takes a stage that is handed from run to run. `None` if another run uses it, or it has a commit to settle.
     pub fn claim(files: &Arc<dyn FileSystem>, stage_folder: &str) -> Result<Option<Self>> {
-        let stage =
-            Stage { folder: stage_folder.to_owned(), run: new_run_id(), retire: Vec::new(), publish: Vec::new() };
+        let stage = Stage { folder: stage_folder.to_owned(), ..Stage::inside("", "") };
         let lease = Lease::take(files, &stage, Kind::Running)?;
         let outcome = is_free(files.as_ref(), &stage, &lease);
         if matches!(outcome, Ok(true)) {
@@ -104,6 +110,9 @@ impl StagedRun {
 
     /// Writes down the stage's moves. From here on, a run that takes the lock over settles them.
     pub fn record(&mut self) -> Result<()> {
+        if self.is_part_of_job {
+            return self.files.sync_folder(&self.stage.folder);
+        }
         if deletions::could_hit(self.files.as_ref(), &self.stage)? {
             self.needs_other_names = true;
             let url = self.files.url(self.stage.parent());
@@ -173,6 +182,7 @@ impl StagedRun {
             return remove_leftovers(&self.files, &self.stage, false);
         }
         self.remove_record()?;
+        jobs::leave(files, &self.stage)?;
         files.remove(&self.stage.folder)?;
         // The lock expires sooner than the lease, so another run may have settled the commit during a pause.
         if let Some(lock) = &self.lock
@@ -295,6 +305,7 @@ pub fn remove_leftovers(files: &Arc<dyn FileSystem>, stage: &Stage, will_be_resu
             remove(&record.path(&stage.folder))?;
         }
     }
+    jobs::leave(files.as_ref(), stage)?;
     if !stage.is_resumable() {
         remove(&stage.folder)?;
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{staged, two_phase};
+use super::{joint_load, staged, two_phase};
 use crate::connectors::check_url;
 use crate::connectors::config::{Config, End, IncrementalRows, Location, SinkConfig, SourceConfig};
 use crate::connectors::registry::database;
@@ -110,12 +110,21 @@ pub struct LoadOptions {
 pub enum LoadMode {
     #[default]
     Insert,
+    /// Deletes the table's rows and inserts the new ones, in one transaction.
+    Replace,
     /// Changes the table's rows with the same `key` columns, and passes over a row that matches none.
     Update { key: Vec<String> },
     /// The same, but inserts a row that matches none.
     Upsert { key: Vec<String> },
     /// `table` names a procedure, whose arguments are the columns.
     Call,
+}
+
+impl LoadMode {
+    /// What is done with the new rows.
+    pub fn of_new_rows(&self) -> Self {
+        if *self == Self::Replace { Self::Insert } else { self.clone() }
+    }
 }
 
 /// A table that must be empty for the load to start, unless it is cleared with the load.
@@ -278,6 +287,10 @@ impl SourceConfig for DatabaseSourceSpec {
         Ok(())
     }
 
+    fn reads_each_row_once(&self) -> bool {
+        self.increment.as_ref().is_some_and(|increment| increment.mode == IncrementMode::Append)
+    }
+
     fn remove_watermark(&mut self) {
         self.increment = None;
     }
@@ -311,6 +324,7 @@ impl Config for DatabaseSinkSpec {
             Some(Mode::Update) => LoadMode::Update { key },
             Some(Mode::Upsert) => LoadMode::Upsert { key },
             Some(Mode::Call) => LoadMode::Call,
+            Some(Mode::Replace) => LoadMode::Replace,
             _ => LoadMode::Insert,
         };
         Ok(Self { database: DatabaseSpec::of(end.endpoint), table: TableName::of(end), mode, options: end.settings()? })
@@ -320,6 +334,7 @@ impl Config for DatabaseSinkSpec {
         table.to = Some(self.table.name.clone());
         table.mode = Some(match self.mode {
             LoadMode::Insert => Mode::Append,
+            LoadMode::Replace => Mode::Replace,
             LoadMode::Update { .. } => Mode::Update,
             LoadMode::Upsert { .. } => Mode::Upsert,
             LoadMode::Call => Mode::Call,
@@ -358,7 +373,7 @@ impl Config for DatabaseSinkSpec {
 
 impl SinkConfig for DatabaseSinkSpec {
     fn modes() -> &'static [Mode] {
-        &[Mode::Append, Mode::Upsert, Mode::Update, Mode::Call]
+        &[Mode::Append, Mode::Upsert, Mode::Update, Mode::Call, Mode::Replace]
     }
 
     fn capabilities(&self) -> TargetCapabilities {
@@ -367,11 +382,12 @@ impl SinkConfig for DatabaseSinkSpec {
             common.yarn_obstacle.get_or_insert("a JDBC driver loads over one connection");
         }
         if self.mode != LoadMode::Insert {
-            common.yarn_obstacle.get_or_insert("tasks only insert, with no updates or calls");
+            common.yarn_obstacle.get_or_insert("tasks only insert, with no updates, deletions or calls");
         }
         TargetCapabilities {
             common,
-            modes: Self::modes(),
+            // Only the database's own catalogue tells what else a deletion would take along.
+            modes: if self.database.is_bridged() { &Self::modes()[..4] } else { Self::modes() },
             has_two_phase_commit: self.mode == LoadMode::Insert && self.options.stage.is_none(),
             duplicates_repeated_rows: matches!(self.mode, LoadMode::Insert | LoadMode::Call),
             writer_mib: 2,
@@ -382,6 +398,7 @@ impl SinkConfig for DatabaseSinkSpec {
     fn effect(&self) -> String {
         match &self.mode {
             LoadMode::Insert => "rows are inserted".to_owned(),
+            LoadMode::Replace => "its rows are replaced".to_owned(),
             LoadMode::Update { key } => format!("rows are updated by {}", key.join(", ")),
             LoadMode::Upsert { key } => format!("rows are updated by {}, or else inserted", key.join(", ")),
             LoadMode::Call => "it is called for each row".to_owned(),
@@ -390,7 +407,7 @@ impl SinkConfig for DatabaseSinkSpec {
 
     fn wanted(&self) -> Wanted {
         let loading = match &self.mode {
-            LoadMode::Insert => TableLoading::Inserts,
+            LoadMode::Insert | LoadMode::Replace => TableLoading::Inserts,
             LoadMode::Update { key } | LoadMode::Upsert { key } => TableLoading::Updates { key: key.clone() },
             LoadMode::Call => TableLoading::Calls,
         };
@@ -412,6 +429,9 @@ impl SinkConfig for DatabaseSinkSpec {
 
     fn recover(&self, unfinished: &UnfinishedLoad, _options: &RunOptions, context: &RunContext) -> Result<Recovered> {
         let database = database(&self.database)?;
+        if let Some(recovered) = joint_load::recover(database, &self.database, context, unfinished) {
+            return recovered;
+        }
         let recovered = match unfinished.phase {
             Phase::Committed => Recovered::Committed(unfinished.totals),
             Phase::Writing | Phase::Committing => two_phase::recover(database, self, context, unfinished)?,

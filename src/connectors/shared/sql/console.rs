@@ -1,6 +1,7 @@
 //! A connection for the tools that move no table: listings and single statements.
 
 use super::{Row, Session, Table, text};
+use crate::data::definition::{DeclaredColumn, Definition};
 use crate::data::error::Result;
 
 pub struct Heading {
@@ -20,6 +21,8 @@ pub struct ListedTable {
     pub name: String,
     /// An estimate, where the database has one.
     pub bytes: Option<u64>,
+    /// Some databases list their views too, as they do for Sqoop.
+    pub is_view: bool,
 }
 
 /// A table whose rows a SELECT of another table gives too.
@@ -43,6 +46,15 @@ pub trait Console: Session {
     }
     /// The columns of the table's primary key, in their order. Empty if it has none.
     fn primary_key(&mut self, table: &Table) -> Result<Vec<String>>;
+    fn definition(&mut self, table: &Table) -> Result<Definition> {
+        let column = |row: &Row| DeclaredColumn {
+            name: text(row, 0).to_owned(),
+            is_required: text(row, 1) == "0",
+            ..DeclaredColumn::default()
+        };
+        let columns = self.columns_of(table)?.iter().map(column).collect();
+        Ok(Definition { columns, primary_key: self.primary_key(table)?, ..table.definition() })
+    }
     /// Runs a statement, and commits it.
     fn evaluate(&mut self, sql: &str, show: &mut dyn FnMut(Answer) -> Result<()>) -> Result<()>;
     /// Has the database parse a statement, and gives the names of its columns.
@@ -59,7 +71,12 @@ pub fn names(rows: Vec<Row>) -> Vec<String> {
     rows.iter().map(|row| text(row, 0).to_owned()).collect()
 }
 
-/// Reads rows that each have a table's name and its size.
+/// Reads rows that each have a table's name and its size, and may say that it is a `VIEW`.
 pub fn listed_tables(rows: Vec<Row>) -> Vec<ListedTable> {
-    rows.iter().map(|row| ListedTable { name: text(row, 0).to_owned(), bytes: text(row, 1).parse().ok() }).collect()
+    let table = |row: &Row| ListedTable {
+        name: text(row, 0).to_owned(),
+        bytes: text(row, 1).parse().ok(),
+        is_view: matches!(text(row, 2), "VIEW" | "SEQUENCE"),
+    };
+    rows.iter().map(table).collect()
 }

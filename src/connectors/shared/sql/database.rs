@@ -1,8 +1,12 @@
 //! What a kind of SQL database provides.
 
+use std::sync::Arc;
+
 use super::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::one_server::OneServer;
 use super::staged::CreateStage;
+use super::tables::JobConnection;
+use crate::connectors::joint::{self, JointRun, SharedSnapshot, TableError, TableRequest};
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{
     Assignment, Console, Environment, Recovered, RunContext, Sink, Source, SourceProfile, UnfinishedLoad, Wanted,
@@ -35,6 +39,18 @@ pub trait Database: Sync {
         assignment: Option<&Assignment>,
         environment: &Environment,
     ) -> Result<Box<dyn Source>>;
+
+    /// Calls [`source::share_snapshot`](super::source::share_snapshot) with this database's driver.
+    fn shared_snapshot(
+        &self,
+        tables: Vec<TableRequest<DatabaseSourceSpec>>,
+        environment: &Environment,
+    ) -> Result<Arc<dyn SharedSnapshot>, TableError>;
+
+    /// A connection over which the tables of a job are loaded in one transaction.
+    fn job_connection(&self, _spec: &DatabaseSpec, _run: &JointRun) -> Result<Box<dyn JobConnection>> {
+        Err(joint::not_joinable())
+    }
 
     /// A sink that loads the table over one connection, in one transaction.
     ///

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tracing::warn;
 
+use super::tables::JobConnection;
 use super::{Savepoint, Session, two_phase};
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::shared::rehearsal::Rehearsal;
@@ -50,6 +51,13 @@ pub trait Transaction<Encoded>: Send {
     }
     /// As [`Load::prepare`]: it flushes, and has every constraint checked.
     fn prepare(&mut self) -> Result<()>;
+    /// As [`Load::into_connection`].
+    fn into_connection(self) -> Option<Box<dyn JobConnection>>
+    where
+        Self: Sized,
+    {
+        None
+    }
     /// As [`Load::commit`].
     fn commit(&mut self) -> Result<()>;
     /// As [`Load::abort`]. It need only end what closing the connection would not.
@@ -120,6 +128,10 @@ impl<E: RowEncoder, T: Transaction<E::Encoded>> Load for TableLoad<E, T> {
     fn prepare(&mut self, _receipts: &[Receipt]) -> Result<()> {
         let transaction = self.transaction();
         transaction.prepare().map_err(|error| transaction.explain(error))
+    }
+
+    fn into_connection(self: Box<Self>) -> Option<Box<dyn JobConnection>> {
+        self.transaction.into_inner().unwrap_or_else(PoisonError::into_inner).0.into_connection()
     }
 
     fn commit(&mut self) -> Result<()> {

@@ -9,6 +9,7 @@ mod database;
 pub mod dead_runs;
 pub mod errors;
 pub mod increment;
+pub mod joint_load;
 pub mod load;
 pub mod lost_server;
 pub mod mysql;
@@ -20,6 +21,7 @@ pub mod source;
 pub mod splits;
 pub mod stage_table;
 pub mod staged;
+pub mod tables;
 pub mod target;
 pub mod two_phase;
 pub mod type_matrix;
@@ -28,6 +30,7 @@ use self::config::TableName;
 pub use self::database::Database;
 use self::increment::TextOf;
 use self::increment::writers::{OpenWriter, Probe};
+use crate::data::definition::{Definition, Place};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::{ColumnType, find_name};
 
@@ -67,8 +70,8 @@ pub trait Session {
     /// How the only column of `select` can be cut into ranges.
     fn split_key(&mut self, select: &str) -> Result<splits::KeyType>;
 
-    /// The present time, as the only column of `select` holds times. `None` if it holds none.
-    fn now(&mut self, select: &str) -> Result<Option<String>>;
+    /// The present time, as the only column of `select` holds times, and later than `since`. `None` if it holds none.
+    fn now(&mut self, select: &str, since: jiff::Timestamp) -> Result<Option<String>>;
     /// The open transactions that have written to the table, as far as this user can see them.
     fn open_writers(&mut self, probe: &Probe) -> Result<Vec<OpenWriter>>;
     /// Each column's name, and as 1 or 0 whether it can be NULL.
@@ -178,6 +181,16 @@ impl Table {
     }
 
     pub fn find(session: &mut dyn Session, wanted: &TableName) -> Result<Self> {
+        let place = wanted.schema.as_ref().map(|schema| format!(" in schema {}", quoted(schema))).unwrap_or_default();
+        Self::look_for(session, wanted)?.ok_or_else(|| {
+            Error::database(format!(
+                "table {} does not exist{place}. Check its name, its schema, the database, and that this user may see it",
+                quoted(&wanted.name)
+            ))
+        })
+    }
+
+    pub fn look_for(session: &mut dyn Session, wanted: &TableName) -> Result<Option<Self>> {
         let unquoted = |name: &str| name.trim().trim_matches(['"', '`', '[', ']']).to_owned();
         let mut readings = vec![
             (wanted.schema.clone(), wanted.name.clone()),
@@ -201,14 +214,23 @@ impl Table {
             let chosen =
                 if has_one_spelling { Some(0) } else { find_name(found.iter().map(|row| text(row, 1)), &name) };
             if let Some(index) = chosen {
-                return Ok(Self::new(session, text(&found[index], 0), text(&found[index], 1)));
+                return Ok(Some(Self::new(session, text(&found[index], 0), text(&found[index], 1))));
             }
         }
-        let place = wanted.schema.as_ref().map(|schema| format!(" in schema {}", quoted(schema))).unwrap_or_default();
-        Err(Error::database(format!(
-            "table {} does not exist{place}. Check its name, its schema, the database, and that this user may see it",
-            quoted(&wanted.name)
-        )))
+        Ok(None)
+    }
+
+    pub fn at(session: &dyn Session, (schema, name): &Place) -> Self {
+        Self::new(session, schema, name)
+    }
+
+    pub fn place(&self) -> Place {
+        (self.schema.clone(), self.name.clone())
+    }
+
+    /// One that has only its names yet.
+    pub fn definition(&self) -> Definition {
+        Definition { schema: self.schema.clone(), name: self.name.clone(), ..Definition::default() }
     }
 
     /// How a message names the table.

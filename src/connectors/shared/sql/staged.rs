@@ -57,7 +57,7 @@ pub fn connect(
         return Ok(Box::new(StagedSink { sink, connector, create, task: None }));
     }
     info!(
-        "The number of writers has no effect on SQLite, through a JDBC driver, or with updates, calls, validation or rejects."
+        "The number of writers has no effect on SQLite, through a JDBC driver, or with updates, a replacement, calls, validation or rejects."
     );
     Ok(sink)
 }

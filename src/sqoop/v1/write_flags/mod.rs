@@ -131,7 +131,7 @@ impl Flags {
             self.value("connection-param", Some(format!("{name}={value}")));
         }
         match &endpoint.password {
-            Some(source) => self.value("password-file", Some(&source.file)),
+            Some(source) => self.value("password-file", Some(source.file()?)),
             None => self.switch("P", !database.secret_properties.is_empty()),
         }
         Ok(())
@@ -168,6 +168,7 @@ impl Flags {
         if let LoadMode::Update { key } | LoadMode::Upsert { key } = &sink.mode {
             self.list("update-key", key);
         }
+        self.switch("replace", sink.mode == LoadMode::Replace);
         if matches!(sink.mode, LoadMode::Upsert { .. }) {
             self.value("update-mode", Some("allowinsert"));
         }

@@ -13,6 +13,8 @@ pub const TESTS: &[(&str, &str, &str)] = &[
         "--dialect --table-hints --identity-insert --query-band --access-lock --input-method --verbose",
     ),
     ("bridge/dialects.rs", "what_teradatas_connectors_have_and_ladle_lacks_is_refused_by_name", "--output-method"),
+    ("copies/databases.rs", "an_export_replaces_all_rows_or_none", "--replace"),
+    ("copies/folders.rs", "each_table_gets_a_folder_which_the_next_run_replaces", "--json"),
     ("bridge/child.rs", "what_is_missing_is_named_with_where_it_belongs", "--driver"),
     ("bridge/engines.rs", "the_tools_list_evaluate_update_and_call", "--batch-size"),
     (

@@ -214,7 +214,12 @@ impl World {
         if mode != Mode::Append {
             for (index, entry) in old.iter().enumerate() {
                 let to = join(&stage.folder, &index.to_string());
-                stage.retire.push(Move { from: join(TARGET, &entry.name), to, identity: Identity::of(entry) });
+                stage.retire.push(Move {
+                    from: join(TARGET, &entry.name),
+                    to,
+                    identity: Identity::of(entry),
+                    table: 0,
+                });
             }
             files.write(&join(&stage.new_files(), SUCCESS_MARKER), b"")?;
             names.push(SUCCESS_MARKER.to_owned());
@@ -222,7 +227,7 @@ impl World {
         for name in names {
             let from = join(&stage.new_files(), &name);
             let identity = files.status(&from)?.as_ref().and_then(Identity::of);
-            stage.publish.push(Move { from, to: join(TARGET, &name), identity });
+            stage.publish.push(Move { from, to: join(TARGET, &name), identity, table: 0 });
         }
         if !self.has_renames {
             stage.arm(files)?;

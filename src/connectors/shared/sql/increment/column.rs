@@ -182,8 +182,13 @@ impl WatermarkColumn {
     }
 
     /// The bound of a last-modified read. `None` if the checkpoint `after` is later than that.
-    pub fn present_time(&self, session: &mut dyn Session, after: Option<&str>) -> Result<Option<String>> {
-        let Some(now) = session.now(&self.all_values)? else {
+    pub fn present_time(
+        &self,
+        session: &mut dyn Session,
+        after: Option<&str>,
+        since: jiff::Timestamp,
+    ) -> Result<Option<String>> {
+        let Some(now) = session.now(&self.all_values, since)? else {
             return Err(Error::invalid(format!("the check column {} is no timestamp or date", quoted(&self.name))));
         };
         if after.is_some_and(|after| is_later(after, &now)) {

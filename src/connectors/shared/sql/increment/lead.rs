@@ -2,6 +2,7 @@
 
 use super::tracking::plain_name;
 use crate::data::schema::Column;
+use crate::formats::values::Masks;
 
 #[derive(Clone, Copy)]
 pub(super) struct Lead {
@@ -12,8 +13,10 @@ pub(super) struct Lead {
 
 impl Lead {
     /// Prefers `id`, then the split column, a name such as `order_id`, an integer, and any other column.
-    pub fn among(columns: &[Column], watermark: Option<usize>, split_by: Option<&str>) -> Option<Self> {
-        if let Some(position) = columns.iter().position(|column| column.name.eq_ignore_ascii_case("id")) {
+    pub fn among(columns: &[Column], watermark: Option<usize>, split_by: Option<&str>, masks: &Masks) -> Option<Self> {
+        // The database knows nothing of a masked column's values, so no condition can be made from them.
+        let open = columns.iter().enumerate().filter(|(_, column)| masks.of(&column.name).is_none());
+        if let Some((position, _)) = open.clone().find(|(_, column)| column.name.eq_ignore_ascii_case("id")) {
             return Some(Self { position, is_an_id: true });
         }
         let rank = |column: &Column| {
@@ -22,7 +25,7 @@ impl Lead {
             let is_named_as_a_key = name.ends_with("_id") || column.name.ends_with("Id") || name.ends_with("key");
             (!is_split_column, !is_named_as_a_key, !column.kind.is_integer())
         };
-        let others = columns.iter().enumerate().filter(|(position, _)| Some(*position) != watermark);
+        let others = open.filter(|(position, _)| Some(*position) != watermark);
         others.min_by_key(|(_, column)| rank(column)).map(|(position, _)| Self { position, is_an_id: false })
     }
 }

@@ -83,6 +83,16 @@ impl Lookback<'_> {
         Ok(open.into_iter().map(|writer| writer.id).collect())
     }
 
+    /// The ids of the open transactions that the database names. It neither waits nor locks, so a snapshot stays.
+    pub fn open_writers(&self, session: &mut dyn Session) -> Result<Vec<String>> {
+        if self.environment.options.safeguards.ignore_open_transactions {
+            return Ok(Vec::new());
+        }
+        let probe = Probe { table: self.selection.table(), is_by_time: false, may_lock: false };
+        let open = session.open_writers(&probe)?;
+        Ok(open.into_iter().map(|writer| writer.id).filter(|id| !id.is_empty()).collect())
+    }
+
     /// Finds the late rows, and gives the window to which the run adds its keys. A resumed run closes no pass, since
     /// the split that would read the late rows may be finished.
     pub fn look(
@@ -100,7 +110,8 @@ impl Lookback<'_> {
         let key = primary_key.iter().map(find).collect::<Option<Vec<_>>>().filter(|key| !key.is_empty());
         let mut identity = self.identity(columns, key.as_deref());
         let has_lead = identity.no_keys.form == Form::Multiset && self.is_plain();
-        let lead = Lead::among(columns, self.position(columns), split_by).filter(|_| has_lead);
+        let lead = Lead::among(columns, self.position(columns), split_by, &self.environment.codec_context.masks)
+            .filter(|_| has_lead);
         identity.lead = lead.map(|lead| lead.position);
         let clock_shift = source.stored_time(0);
         let earlier = self.window_to_go_on_from(source.session(), &identity, clock_shift)?;

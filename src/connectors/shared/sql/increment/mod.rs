@@ -11,6 +11,7 @@ pub mod writers;
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tracing::info;
 
 pub use self::column::TextOf;
@@ -52,14 +53,12 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// Call it before the snapshot, which has to hold the rows up to the bound.
-    ///
-    /// `settled` is the bound that a resumed run or a coordinator has chosen already.
+    /// `settled` is the bound that a resumed run or a coordinator has chosen already. A bound in time is after `since`.
     pub fn find(
         session: &mut dyn Session,
         increment: &Increment,
         (selection, columns): (&Selection, &[Column]),
-        settled: Option<String>,
+        (settled, since): (Option<String>, Timestamp),
         wanted: &Wanted,
         environment: &Environment,
     ) -> Result<Self> {
@@ -88,7 +87,7 @@ impl Bounds {
         let upper = match (settled, mode) {
             (Some(settled), _) => Some(settled),
             (None, IncrementMode::Append) => column.highest_value(session, &new_rows)?,
-            (None, IncrementMode::LastModified) => column.present_time(session, after.as_deref())?,
+            (None, IncrementMode::LastModified) => column.present_time(session, after.as_deref(), since)?,
         };
         if let Some(upper) = &upper {
             let is_time = column.kind.is_temporal() || parse_moment(upper.as_bytes()).is_some();
@@ -183,7 +182,7 @@ fn earlier(time: &str, seconds: u32) -> Result<String> {
 }
 
 /// A bound in whole seconds leaves out the second that is running, and with it the rows that were just written.
-pub fn await_next_second() {
-    let elapsed = jiff::Timestamp::now().subsec_nanosecond().unsigned_abs();
-    std::thread::sleep(Duration::from_millis(1005) - Duration::from_nanos(elapsed.into()));
+pub fn await_second_after(since: Timestamp) {
+    let left = (since.as_second() + 1) * 1000 + 5 - Timestamp::now().as_millisecond();
+    std::thread::sleep(Duration::from_millis(left.clamp(0, 1005).unsigned_abs()));
 }

@@ -43,6 +43,10 @@ impl Declaration {
         text(&self.0, 3) == "NO"
     }
 
+    pub fn is_numbered(&self) -> bool {
+        self.has_attribute("AUTO_INCREMENT")
+    }
+
     pub fn is_invisible(&self) -> bool {
         self.has_attribute("INVISIBLE")
     }
@@ -51,7 +55,7 @@ impl Declaration {
         let is_required = self.is_required();
         TargetColumn {
             is_generated: self.has_attribute(" GENERATED"),
-            has_default: matches!(self.0.get(5), Some(Some(_))) || self.has_attribute("AUTO_INCREMENT"),
+            has_default: matches!(self.0.get(5), Some(Some(_))) || self.is_numbered(),
             is_invisible: self.is_invisible(),
             limits: limits(self.data_type(), column.kind, is_required),
             is_required,

@@ -50,6 +50,7 @@ impl Relation {
 #[derive(Default)]
 pub struct TableFacts {
     is_lockable: bool,
+    has_children: bool,
     /// The size of a table that can be read by ranges of pages. One range applies to each partition or child alike.
     pages: Option<u64>,
     pub estimated_rows: u64,
@@ -77,6 +78,7 @@ impl TableFacts {
         let new_bytes: u64 = parts().map(|part| part.new_bytes).sum();
         Ok(Self {
             is_lockable: own.is_readable && matches!(own.kind.as_str(), "r" | "p"),
+            has_children: own.has_children,
             pages: if own.is_readable { pages } else { None },
             estimated_rows: parts().map(|part| part.estimated_rows).sum(),
             bytes,
@@ -88,6 +90,11 @@ impl TableFacts {
     /// The quoted name of the table, if it is a plain or partitioned one that this user may lock.
     pub fn name_to_lock(&self, selection: &Selection) -> Option<String> {
         if self.is_lockable { Some(selection.table()?.sql.clone()) } else { None }
+    }
+
+    /// Whether reading `selection` reads no other table than its own.
+    pub fn stands_alone(&self, selection: &Selection) -> bool {
+        self.is_lockable && !self.has_children && matches!(selection, Selection::Table { filter: None, .. })
     }
 
     /// The conditions of up to `wanted` splits that each read their own pages. They hold only within one snapshot.

@@ -12,8 +12,8 @@ use crate::data::schema::Column;
 
 /// One run's access to one server. It holds the login and the snapshot, which any number of tables can share.
 ///
-/// The source calls `connect`, then `describe` and `inspect` for each table, then `begin` for all tables together. It
-/// then cuts the splits, and calls `open_readers`. All connections go to the server that the first one has reached.
+/// The source calls `connect`, then `describe` and `inspect` for each table, then `begin` and `open_readers` for all
+/// tables together. All connections go to the server that the first one has reached.
 pub trait Driver: Sized + Send + Sync + 'static {
     type Connection: Console + Send + 'static;
     /// What the driver keeps about one table, such as how to decode each column.
@@ -39,7 +39,13 @@ pub trait Driver: Sized + Send + Sync + 'static {
     }
 
     /// Chooses the type of each column and the SQL that selects it. It reads no row, and leaves no transaction open.
-    fn describe(&self, connection: &mut Self::Connection, selection: Selection) -> Result<Scan<Self::Layout>>;
+    fn describe(
+        &self,
+        connection: &mut Self::Connection,
+        selection: Selection,
+        wanted: &Wanted,
+        environment: &Environment,
+    ) -> Result<Scan<Self::Layout>>;
 
     /// What `read` needs for only the columns at these positions.
     fn layout_of(&self, layout: &Self::Layout, columns: &[usize]) -> Self::Layout;
@@ -126,6 +132,11 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// Fails if DDL has changed what a connection has read, in a way that locks could not prevent.
     fn confirm_snapshot(&self, _connection: &mut Self::Connection) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether reading a scan could meet such a change.
+    fn may_reach_unlocked_tables(&self, _scan: &Scan<Self::Layout>) -> bool {
+        false
     }
 
     /// A new connection in the same snapshot, to replace a broken one. `None` if the snapshot cannot be joined.

@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use crate::connectors::{RunOptions, Wanted};
-use crate::job::{DEFAULT_MAPPERS, Parallelism};
+use crate::job::{DEFAULT_MAPPERS, Parallelism, SMALL_TABLE_BYTES};
 
 /// Less is read before another connection has logged in.
 const BYTES_FOR_A_READER: u64 = 4 << 20;
@@ -12,6 +12,9 @@ const MOST_READERS: u64 = 8;
 
 /// Chooses the counts if the run leaves them open. It never gets fewer files than Sqoop would write.
 pub fn suited_to(table_bytes: Option<u64>, wanted: &Wanted, options: &RunOptions) -> Parallelism {
+    if wanted.keeps_small_tables_whole && table_bytes.is_some_and(|bytes| bytes < SMALL_TABLE_BYTES) {
+        return Parallelism { splits: NonZeroU16::MIN, connections: NonZeroU16::MIN, ..options.parallelism };
+    }
     let is_open = options.parallelism.is_automatic && !options.is_on_yarn() && !options.safeguards.resume;
     if is_open && let Some(bytes) = table_bytes {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);

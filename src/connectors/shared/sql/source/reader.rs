@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rereader::TableRereader;
-use super::{Driver, Scan, Split};
+use super::{Driver, Scan, Split, chosen};
 use crate::connectors::shared::sql::increment::{Identity, LateRead, Rereader, Tracking};
 use crate::connectors::shared::sql::selection::Selection;
 use crate::connectors::{Environment, Reader};
@@ -13,18 +13,17 @@ use crate::data::lookback::Keys;
 
 /// What all readers of a table share.
 pub struct OpenTable<D: Driver> {
-    pub driver: D,
+    pub driver: Arc<D>,
     pub scan: Scan<D::Layout>,
     /// One for each split.
     pub conditions: Vec<String>,
-    /// How many of the scan's columns are delivered. A watermark column may follow them.
-    pub width: usize,
+    /// The positions of the scan's columns that the target gets.
+    pub delivered: Vec<usize>,
     /// The scan's rows before it was narrowed to the new ones.
     pub all_rows: Selection,
     pub tracking: Tracking,
     /// The split that reads the late rows.
     pub late_split: Option<usize>,
-    pub environment: Environment,
 }
 
 impl<D: Driver> OpenTable<D> {
@@ -34,20 +33,22 @@ impl<D: Driver> OpenTable<D> {
 }
 
 pub struct SqlReader<D: Driver> {
-    connection: D::Connection,
+    pub connection: D::Connection,
     table: Arc<OpenTable<D>>,
+    environment: Environment,
     /// Of the last split that it has read.
     keys: Option<Keys>,
 }
 
 impl<D: Driver> SqlReader<D> {
-    pub fn new(connection: D::Connection, table: &Arc<OpenTable<D>>) -> Self {
-        Self { connection, table: Arc::clone(table), keys: None }
+    pub fn new(connection: D::Connection, table: &Arc<OpenTable<D>>, environment: &Environment) -> Self {
+        Self { connection, table: Arc::clone(table), environment: environment.clone(), keys: None }
     }
 
     /// Delivers the late rows if they are this split's, and gives the number of rows that were read and are not late.
     fn read_late_rows(&mut self, number: usize, identity: &Identity, deliver: Deliver) -> Result<u64> {
-        let OpenTable { driver, scan, all_rows, environment, .. } = self.table.as_ref();
+        let OpenTable { driver, scan, all_rows, .. } = self.table.as_ref();
+        let environment = &self.environment;
         let Some(late) = self.table.late_rows_for(number) else { return Ok(0) };
         let place = format!("the late rows of {}", scan.selection.title()).into();
         let split = Split { statement: scan.statement_over(all_rows, &late.condition), place, environment };
@@ -63,7 +64,8 @@ impl<D: Driver> SqlReader<D> {
 
     /// A row that cannot be decoded is in no batch. Without its key, each later run would reject it again.
     fn keys_with_rejected_rows(&mut self, number: usize, identity: &Identity) -> Result<Keys> {
-        let OpenTable { driver, scan, conditions, all_rows, environment, .. } = self.table.as_ref();
+        let OpenTable { driver, scan, conditions, all_rows, .. } = self.table.as_ref();
+        let (driver, environment) = (driver.as_ref(), &self.environment);
         let connection = &mut self.connection;
         let mut table = TableRereader { driver, connection, scan, selection: &scan.selection, environment };
         let projected = identity.projected();
@@ -87,11 +89,14 @@ impl<D: Driver> SqlReader<D> {
 impl<D: Driver> Reader for SqlReader<D> {
     fn read(&mut self, number: usize, deliver: Deliver) -> Result<()> {
         let table = Arc::clone(&self.table);
-        let OpenTable { driver, scan, conditions, width, tracking, environment, .. } = table.as_ref();
+        let OpenTable { driver, scan, conditions, delivered, tracking, .. } = table.as_ref();
+        let environment = &self.environment.clone();
         let place = scan.selection.place(number, conditions.len());
         let split = Split { statement: scan.statement(&conditions[number]), place, environment };
         let mut deliver = |mut batch: Batch| {
-            batch.arrays.truncate(*width);
+            if delivered.len() < batch.arrays.len() {
+                batch.arrays = chosen(&batch.arrays, delivered);
+            }
             deliver(batch)
         };
         let Some(identity) = &tracking.identity else {

@@ -1,0 +1,194 @@
+//! `ladle copy`, and `ladle run` and `ladle verify` of a job file.
+
+pub mod copy;
+mod display;
+mod logins;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::Args;
+use tracing::info;
+
+use self::display::Display;
+use super::progress::Progress;
+use super::{log, signals};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::error::{Error, Result, on_one_line};
+use crate::data::hint::Wording;
+use crate::data::secret::Secrets;
+use crate::engine::joint::{self, JointJob, Running};
+use crate::job::file::JobFile;
+use crate::job::{Checkpoint, Job, Settings, Side};
+use crate::runner::{JournalFiles, job_run};
+use crate::sqoop::v1::context::{GeneralOptions, RunMode, ToolContext};
+use crate::sqoop::v1::losses::LossOptions;
+use crate::sqoop::v1::small_files;
+
+/// Whoever knows one value and its hash can try keys.
+const SHORTEST_MASK_KEY: usize = 16;
+
+#[derive(Args)]
+pub struct JobOptions {
+    /// Print the result as JSON
+    #[arg(long, help_heading = "Run")]
+    pub json: bool,
+    #[command(flatten)]
+    pub losses: LossOptions,
+    #[command(flatten)]
+    pub general: GeneralOptions,
+}
+
+#[derive(Args)]
+pub struct VerifyOptions {
+    /// The job file
+    file: PathBuf,
+    #[command(flatten)]
+    options: JobOptions,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Run,
+    Verify,
+}
+
+impl VerifyOptions {
+    pub fn run(&self) -> bool {
+        self.options.run_file(Task::Verify, &self.file, read_file(&self.file))
+    }
+}
+
+pub fn read_file(path: &Path) -> Result<JobFile> {
+    let text = small_files::text(if path == Path::new("-") { "/dev/stdin".as_ref() } else { path })?;
+    JobFile::parse(text).map_err(|error| error.within(path.display()))
+}
+
+/// Any other relative path is in the user's home on Hadoop's default file system, if there is one.
+fn local_if_dotted(path: &str) -> Result<String> {
+    if !matches!(path.split('/').next(), Some("." | "..")) {
+        return Ok(path.to_owned());
+    }
+    let absolute = std::path::absolute(path).map_err(Error::storage)?;
+    Ok(format!("file://{}", absolute.display()))
+}
+
+fn job_in(file: &JobFile, secrets: &mut Secrets) -> Result<Job> {
+    let (mut job, schedule) = file.job()?;
+    if schedule.is_some() {
+        info!("The job's schedule has no effect here. Start this command from cron or another scheduler.");
+    }
+    for side in Side::BOTH {
+        let name = side.name();
+        if job.endpoint(side).url.as_deref().is_none_or(|url| url.trim().is_empty())
+            || job.endpoint(side).link.is_some()
+        {
+            return Err(file.place(&[name], Error::invalid("it needs a `url`, and no `link`, which only a server has")));
+        }
+        if logins::take_secrets(job.endpoint_mut(side), side, secrets)
+            .map_err(|error| file.place(&[name, "url"], error))?
+        {
+            let error = Error::invalid("a job file holds no secret. Move it to `password: {env: NAME}`, or to a file");
+            return Err(file.place(&[name], error));
+        }
+        let endpoint = job.endpoint(side);
+        let check = |settings: &Settings, above: &[&str]| {
+            let checked = match side {
+                Side::Source => SourceSpec::check_settings(endpoint, settings),
+                Side::Target => SinkSpec::check_settings(endpoint, settings),
+            };
+            checked.map_err(|mistake| file.report(above, mistake))
+        };
+        check(&endpoint.settings, &[name])?;
+        for table in &job.tables {
+            check(table.settings(side), &["tables", &table.name, name])?;
+        }
+    }
+    Ok(job)
+}
+
+impl JobOptions {
+    pub fn run_file(&self, task: Task, path: &Path, file: Result<JobFile>) -> bool {
+        self.report_outcome(&|field| field.to_string(), |display| {
+            let mut secrets = Secrets::default();
+            let job = job_in(&file?, &mut secrets).map_err(|error| error.within(path.display()))?;
+            self.perform(task, job, secrets, display)
+        })
+    }
+
+    /// Starts the log, prints the error of `work`, and tells whether that has succeeded.
+    fn report_outcome(&self, wording: Wording, work: impl FnOnce(&Display) -> Result<bool>) -> bool {
+        let display = Display { progress: Progress::new(), is_json: self.json, wording };
+        log::start_for_job(self.general.verbose, display.progress.clone());
+        work(&display).unwrap_or_else(|error| {
+            print_error(&error, &display);
+            false
+        })
+    }
+
+    fn perform(&self, task: Task, mut job: Job, secrets: Secrets, display: &Display) -> Result<bool> {
+        let started = Instant::now();
+        if self.general.has_files_of_flags() {
+            return Err(Error::invalid("--options-file and --job-file are for Sqoop's tools"));
+        }
+        let mut context = ToolContext::with_hadoop(&self.general, job.hadoop.clone(), secrets)?;
+        if context.mode == RunMode::Scan {
+            return Err(Error::invalid("a job has no scan. Scan each table with `ladle import`"));
+        }
+        job.hadoop = context.hadoop.clone();
+        self.losses.add_to(&mut job);
+        job.accept_as_the_site_does(&context.settings.accept);
+        job.time_zone.get_or_insert_with(|| "UTC".to_owned());
+        for side in Side::BOTH {
+            logins::complete(job.endpoint_mut(side), side, &mut context)?;
+        }
+        job.target.url = job.target.url.as_deref().map(local_if_dotted).transpose()?;
+        job.fill_in_date(jiff::Timestamp::now())?;
+        let mask_key = job.mask_key.as_ref().map(|source| logins::read(source, &context));
+        let mask_key = mask_key.transpose().map_err(|error| error.within("mask_key"))?;
+        if mask_key.as_ref().is_some_and(|key| key.trim().len() < SHORTEST_MASK_KEY) {
+            return Err(Error::invalid(format!("the mask_key has fewer than {SHORTEST_MASK_KEY} characters"))
+                .and("Make one with `openssl rand -hex 32`"));
+        }
+
+        signals::stop_on_signal(&context.run.control)?;
+        let members =
+            job_run::members(&job, &context, &context.run).map_err(|error| context.run.control.explain(error))?;
+        let name = job.name.as_deref().unwrap_or_default();
+        let joint = JointJob { name, members: &members, mask_key: mask_key.as_deref(), context: &context.run };
+        let in_table = |failed| context.run.control.explain(job_run::in_table(&members, failed));
+        if task == Task::Verify {
+            let comparisons = joint::verify(&joint).map_err(in_table)?;
+            display.comparisons(&members, &comparisons)?;
+            return Ok(comparisons.iter().all(|comparison| comparison.difference.is_none()));
+        }
+        if context.is_dry() {
+            display.plan(&members, &joint.plan(true).map_err(in_table)?)?;
+            return Ok(true);
+        }
+
+        let store = JournalFiles { checkpoint: &Checkpoint::default(), context: &context.run };
+        let running = Running::default();
+        let mut has_succeeded = false;
+        display.show_during(&running, || {
+            job_run::run(joint, job.on_error.unwrap_or_default(), &store, &running, |outcome| match outcome {
+                Ok(outcome) => {
+                    has_succeeded = outcome.failed.is_empty();
+                    // The tables are published, so a closed output must not make the run look failed.
+                    let _ = display.outcome(&outcome, started.elapsed().as_secs_f64());
+                }
+                Err(error) if error.needs_recovery => print_error(&error, display),
+                Err(error) => print_error(&error.and("No table was changed"), display),
+            });
+        });
+        Ok(has_succeeded)
+    }
+}
+
+fn print_error(error: &Error, display: &Display) {
+    display.progress.aside(|| {
+        display.failure(error);
+        let _ = writeln!(io::stderr(), "error: {}", on_one_line(&error.worded(display.wording)));
+    });
+}

@@ -1,0 +1,241 @@
+//! The tables of a job into folders under one parent: one stage, one lock and one commit for all of them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use super::config::{ExistingTarget, FileSinkSpec};
+use super::manifests::ManifestFolder;
+use super::sink::{FileSink, Membership};
+use crate::connectors::joint::{Holding, JointLoad, JointRun, JointTable, StagedTable, TableError};
+use crate::connectors::shared::folders::record::{Found, find_commit};
+use crate::connectors::shared::folders::stage::{Move, Stage};
+use crate::connectors::shared::folders::staged_run::StagedRun;
+use crate::connectors::shared::folders::{checkpoints, jobs, lock};
+use crate::connectors::{Description, Environment, Load, Receipt, Sink, Writer};
+use crate::data::control::{self, Control};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::table_checkpoint::{Stream, TableCheckpoint};
+use crate::storage::{self, Entry, FileSystem, join, side_by_side};
+
+struct Member {
+    path: String,
+    /// Tells the manifests of this job and table from all others.
+    maker: String,
+    merges: bool,
+    environment: Environment,
+    sink: Mutex<Option<FileSink>>,
+    staged: Mutex<Option<StagedTable>>,
+}
+
+struct FolderLoad {
+    files: Arc<dyn FileSystem>,
+    run: StagedRun,
+    members: Vec<Member>,
+    control: Arc<Control>,
+}
+
+fn parent_and_name(url: &str) -> Result<(&str, &str)> {
+    let is_a_name = |(parent, name): &(&str, &str)| !parent.ends_with(":/") && !name.is_empty();
+    url.rsplit_once('/')
+        .filter(is_a_name)
+        .ok_or_else(|| Error::invalid(format!("{} has no folder above it", quoted(url))))
+}
+
+/// Stands for all tables of a job beside this one.
+pub fn parent_of(table: &FileSinkSpec, duplicates_repeated_rows: bool) -> Result<FileSinkSpec> {
+    let mut parent = FileSinkSpec::new(format!("{}/", parent_and_name(&table.url)?.0), table.options.format.clone());
+    parent.existing = if duplicates_repeated_rows { ExistingTarget::Append } else { ExistingTarget::Replace };
+    Ok(parent)
+}
+
+pub fn join_folders(tables: Vec<JointTable<FileSinkSpec>>, run: &JointRun) -> Result<Box<dyn JointLoad>, TableError> {
+    let (parent_url, _) = parent_and_name(&tables[0].spec.url)?;
+    let (files, parent) =
+        storage::connect(&format!("{parent_url}/"), &tables[0].environment.options.hadoop, run.context)?;
+    let control = Arc::clone(&run.context.control);
+    if let Some(entry) = files.status(&parent)? {
+        if !entry.is_folder {
+            return Err(Error::invalid(format!("{} is a file. Name a folder", parent_url.escape_debug())).into());
+        }
+        let entries = files.list(&parent)?;
+        if !run.is_dry && !matches!(find_commit(files.as_ref(), &parent, &entries, None)?, Found::NoCommit) {
+            // Taking the lock waits for that commit, or settles it.
+            lock::take(&files, &Stage::inside(&parent, "recovery"), &control)?.release()?;
+        }
+    }
+
+    let mut staged_run = StagedRun::inside(&files, &parent);
+    let mut names = HashSet::new();
+    for (index, table) in tables.iter().enumerate() {
+        let (above, name) = parent_and_name(&table.spec.url).map_err(TableError::of(index))?;
+        let obstacle = if above != parent_url {
+            "the folders of a job's tables must lie side by side"
+        } else if name.starts_with(storage::STAGE_PREFIX) {
+            "its folder's name is one of Ladle's own"
+        } else if !names.insert(name) {
+            "another table of the job goes to the same folder"
+        } else {
+            staged_run.stage.tables.push(name.to_owned());
+            continue;
+        };
+        return Err(TableError::of(index)(Error::invalid(obstacle).hint("Give {to} a name without a slash")));
+    }
+    let stage = &staged_run.stage;
+    let connect = |index: &usize| {
+        let JointTable { spec, source, environment, .. } = &tables[*index];
+        let path = join(&parent, &stage.tables[*index]);
+        let maker = run.maker_of(source);
+        let folder = join(&stage.folder, &index.to_string());
+        let job = Membership { stage: Stage { folder, ..Stage::inside(&parent, "") }, maker: maker.clone() };
+        let sink = FileSink::in_job(spec, source, (Arc::clone(&files), path.clone()), job, environment);
+        Ok(sink.map(|sink| Member {
+            path,
+            maker,
+            merges: spec.merge.is_some(),
+            environment: environment.clone(),
+            sink: Mutex::new(Some(sink)),
+            staged: Mutex::default(),
+        }))
+    };
+    let connected = side_by_side(&Vec::from_iter(0..tables.len()), connect)?;
+    let members = connected.into_iter().enumerate().map(|(index, member)| member.map_err(TableError::of(index)));
+    let members = members.collect::<Result<_, _>>()?;
+    Ok(Box::new(FolderLoad { files, run: staged_run, members, control }))
+}
+
+impl FolderLoad {
+    /// Gives the moves that publish a table.
+    fn prepare_table(&self, member: &Member) -> Result<Option<Stage>> {
+        let Some(StagedTable { mut load, receipts, .. }) = control::lock(&member.staged).take() else {
+            return Ok(None);
+        };
+        let files = &self.files;
+        let is_entered = !files.has_renames() || files.exists(&member.path)?;
+        if is_entered {
+            jobs::enter(files, &self.run.stage, &member.path, &self.control)?;
+        }
+        load.prepare(&receipts)?;
+        let moves = load.planned_moves().ok_or_else(|| Error::internal("a folder's load has no moves"))?;
+        if let Some(creation) = moves.publish.iter().find(|moved| moved.to == member.path) {
+            files.write(&jobs::marker_path(&self.run.stage, &creation.from), b"")?;
+            // The stage is open to those who can write the folder above, and the new table must not be.
+            files.unshare(&creation.from)?;
+        } else if !is_entered {
+            let url = files.url(&member.path);
+            return Err(Error::storage(format!("another run has just created {}", url.escape_debug())).transient());
+        }
+        Ok(Some(moves.clone()))
+    }
+}
+
+impl JointLoad for FolderLoad {
+    fn checkpoint(&self, table: usize, stream: &Stream) -> Result<Option<TableCheckpoint>> {
+        let path = &self.members[table].path;
+        if self.files.exists(path)? {
+            // During a commit the folder would seem to have none.
+            lock::list_whole(self.files.as_ref(), path, &self.control)?;
+        }
+        checkpoints::read(self.files.as_ref(), path, stream.source)
+    }
+
+    fn holding(&self, table: usize, _counts_rows: bool) -> Result<Holding> {
+        let Member { path, maker, environment, .. } = &self.members[table];
+        if !self.files.exists(path)? {
+            return Ok(Holding::default());
+        }
+        let mut data = self.files.list(path)?;
+        data.retain(|entry| !entry.is_hidden());
+        let manifests = ManifestFolder::of_run(&self.files, path, environment)?.all()?;
+        let listed: HashMap<_, _> = manifests.iter().flat_map(|it| &it.files).map(|file| (&file.name, file)).collect();
+        let rows_of = |entry: &Entry| {
+            let file = listed.get(&entry.name)?;
+            file.bytes.is_none_or(|(length, _)| length == entry.length).then_some(file.rows)
+        };
+        let rows: Option<u64> = data.iter().map(rows_of).sum();
+        let is_own = rows.is_some() && manifests.iter().all(|manifest| manifest.maker.as_ref() == Some(maker));
+        Ok(Holding { exists: true, has_rows: rows != Some(0), rows, is_own })
+    }
+
+    fn has_other_masks(&self, table: usize) -> Result<bool> {
+        let Member { path, environment, .. } = &self.members[table];
+        if !self.files.exists(path)? {
+            return Ok(false);
+        }
+        let latest = ManifestFolder::of_run(&self.files, path, environment)?.latest()?;
+        Ok(latest.is_some_and(|manifest| manifest.masks != environment.codec_context.masks.fingerprint()))
+    }
+
+    fn plan(&mut self, _tables: &[Description]) -> Result<(), TableError> {
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result<(), TableError> {
+        let parent = self.run.stage.parent();
+        let opened = self.files.make_folder(parent).and_then(|()| self.run.open());
+        Ok(opened
+            .map_err(|error| error.within(format_args!("cannot write to {}", self.files.url(parent).escape_debug())))?)
+    }
+
+    fn order(&self) -> Option<Vec<usize>> {
+        None
+    }
+
+    fn sink(&self, table: usize, environment: &Environment) -> Result<Box<dyn Sink>> {
+        let sink = control::lock(&self.members[table].sink).take();
+        let sink = sink.ok_or_else(|| Error::internal("a table is loaded twice"))?;
+        Ok(Box::new(FileSink { environment: environment.clone(), ..sink }))
+    }
+
+    fn add(&self, table: usize, load: StagedTable) -> Result<()> {
+        *control::lock(&self.members[table].staged) = Some(load);
+        Ok(())
+    }
+
+    fn prepare_tables(&mut self) -> Result<(), TableError> {
+        self.run.lock(&self.control)?;
+        // A merge takes as much memory as a writer, so merges go one at a time.
+        let unless_merged = |member: &Member| Ok(if member.merges { None } else { Some(self.prepare_table(member)) });
+        let mut retire = Vec::new();
+        let mut publish = Vec::new();
+        for (index, prepared) in side_by_side(&self.members, unless_merged)?.into_iter().enumerate() {
+            let prepared = prepared.unwrap_or_else(|| self.prepare_table(&self.members[index]));
+            let Some(moves) = prepared.map_err(TableError::of(index))? else { continue };
+            let of_this_table = |moved| Move { table: index, ..moved };
+            retire.extend(moves.retire.into_iter().map(of_this_table));
+            publish.extend(moves.publish.into_iter().map(of_this_table));
+        }
+        self.run.stage.retire = retire;
+        self.run.stage.publish = publish;
+        if !self.files.has_renames() {
+            self.run.stage.arm(self.files.as_ref())?;
+        }
+        self.files.sync_folder(&self.run.stage.folder)?;
+        Ok(self.run.record()?)
+    }
+}
+
+impl Load for FolderLoad {
+    fn recovery_record(&self) -> serde_json::Value {
+        serde_json::json!(self.run.stage)
+    }
+
+    fn writer(&self, _part: usize) -> Result<Box<dyn Writer + '_>> {
+        Err(Error::internal("each table has its own writers"))
+    }
+
+    fn prepare(&mut self, _receipts: &[Receipt]) -> Result<()> {
+        self.prepare_tables().map_err(|failed| failed.error)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.run.commit()
+    }
+
+    fn abort(&mut self) -> Result<()> {
+        self.run.remove()
+    }
+
+    fn tidy(&mut self) -> Result<()> {
+        self.run.remove()
+    }
+}

@@ -1,0 +1,193 @@
+//! The tables of one job: read from one snapshot, and published by one commit.
+
+use std::sync::Arc;
+
+use super::files::config::FileSourceSpec;
+use super::shared::sql::config::{DatabaseSourceSpec, Rows};
+use super::shared::sql::joint_load;
+use super::{
+    Description, Environment, Load, Receipt, RunContext, Sink, SinkSpec, Source, SourceProfile, SourceSpec, Wanted,
+    files,
+};
+use crate::connectors::registry::database;
+use crate::data::error::{Error, Result};
+use crate::data::table_checkpoint::{Stream, TableCheckpoint};
+use crate::formats::checksum;
+
+/// An error, with the number of the table that has caused it.
+pub struct TableError {
+    /// `None` if leaving one table out would not help.
+    pub table: Option<usize>,
+    pub error: Error,
+}
+
+impl TableError {
+    pub fn of(table: usize) -> impl Fn(Error) -> Self {
+        move |error| Self { table: Some(table), error }
+    }
+}
+
+impl From<Error> for TableError {
+    fn from(error: Error) -> Self {
+        Self { table: None, error }
+    }
+}
+
+/// What one table of a shared snapshot is read with.
+pub struct TableRequest<'a, Spec = SourceSpec> {
+    pub spec: &'a Spec,
+    pub wanted: Wanted,
+    pub environment: Environment,
+}
+
+/// Tables that are planned and cut, and a pool of connections that all see one state of them.
+pub trait SharedSnapshot: Send + Sync {
+    fn description(&self, table: usize) -> &Description;
+
+    /// An estimate, where the database has one.
+    fn bytes(&self, table: usize) -> Option<u64>;
+
+    fn connections(&self) -> usize;
+
+    /// A source whose readers take a connection from the pool for each split.
+    fn source(self: Arc<Self>, table: usize, environment: &Environment) -> Box<dyn Source>;
+
+    /// Called after the last table. It fails if what was read turns out not to be from this snapshot.
+    fn confirm(&self) -> Result<()>;
+}
+
+/// `environment` is the whole job's. Its control ends the connections.
+pub fn share_snapshot(
+    tables: Vec<TableRequest>,
+    environment: &Environment,
+) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+    let mut requests = Vec::new();
+    for TableRequest { spec, wanted, environment } in tables {
+        let SourceSpec::Database(spec) = spec else {
+            return Err(not_a_database().into());
+        };
+        requests.push(TableRequest { spec, wanted, environment });
+    }
+    let first = requests.first().ok_or_else(|| Error::internal("a snapshot of no table"))?;
+    database(&first.spec.database)?.shared_snapshot(requests, environment)
+}
+
+const OTHER_WAYS: &str = "Use `ladle import`, `ladle export` or a spec for each table";
+
+/// Where one table of a joint load goes.
+pub struct JointTable<'a, Spec = SinkSpec> {
+    pub spec: &'a Spec,
+    pub source: SourceProfile,
+    /// Whether the target is to keep its checkpoint.
+    pub is_incremental: bool,
+    pub environment: Environment,
+}
+
+/// What a table's target holds before a run.
+#[derive(Default)]
+pub struct Holding {
+    pub exists: bool,
+    pub has_rows: bool,
+    /// `None` where they were not counted.
+    pub rows: Option<u64>,
+    /// Whether this job has made it, and all that is in it.
+    pub is_own: bool,
+}
+
+/// The targets of several tables, which commit together.
+///
+/// The engine calls `checkpoint` and `holding`, then `plan`, writes the journal, and calls `open`. For each table that
+/// has rows to load it then takes a `sink`, and gives that sink's load back to `add`. The rest is as for any [`Load`].
+/// The tables' own loads are prepared by this one, and are never committed.
+pub trait JointLoad: Load {
+    /// The checkpoint that the last committed run has left for a table.
+    fn checkpoint(&self, table: usize, stream: &Stream) -> Result<Option<TableCheckpoint>>;
+
+    fn holding(&self, table: usize, counts_rows: bool) -> Result<Holding>;
+
+    /// Whether it is known to hold rows that were written under other masks than the table now has, or under none.
+    fn has_other_masks(&self, table: usize) -> Result<bool>;
+
+    /// Decides what is to be created, given each table as it will arrive. It changes nothing.
+    fn plan(&mut self, tables: &[Description]) -> Result<(), TableError>;
+
+    fn open(&mut self) -> Result<(), TableError>;
+
+    /// The order in which the tables must be loaded, one at a time. `None` if they can be loaded side by side.
+    fn order(&self) -> Option<Vec<usize>>;
+
+    /// `environment` has the table's start, which was not known when the targets were joined.
+    fn sink(&self, table: usize, environment: &Environment) -> Result<Box<dyn Sink>>;
+
+    fn add(&self, table: usize, load: StagedTable) -> Result<()>;
+
+    /// Takes the place of [`Load::prepare`], so that an error can name its table.
+    fn prepare_tables(&mut self) -> Result<(), TableError>;
+}
+
+pub struct StagedTable {
+    pub load: Box<dyn Load>,
+    pub receipts: Vec<Receipt>,
+    pub checkpoint: Option<Arc<TableCheckpoint>>,
+}
+
+/// What holds for all tables of a joint load.
+pub struct JointRun<'a> {
+    pub job_name: &'a str,
+    pub is_dry: bool,
+    pub time_zone: &'a str,
+    pub context: &'a RunContext,
+}
+
+impl JointRun<'_> {
+    /// Stands for this job and one of its tables, in what the job makes.
+    pub fn maker_of(&self, source: &SourceProfile) -> String {
+        let maker = serde_json::json!([self.job_name, source.location]);
+        format!("{:016x}", checksum::of_bytes(maker.to_string().as_bytes()))
+    }
+}
+
+/// Connects to the targets, which are all of one kind, and settles a commit that was cut off there.
+pub fn join_targets(tables: Vec<JointTable>, run: &JointRun) -> Result<Box<dyn JointLoad>, TableError> {
+    let mut folders = Vec::new();
+    let mut databases = Vec::new();
+    for JointTable { spec, source, is_incremental, environment } in tables {
+        match spec {
+            SinkSpec::Files(spec) => folders.push(JointTable { spec, source, is_incremental, environment }),
+            SinkSpec::Database(spec) => databases.push(JointTable { spec, source, is_incremental, environment }),
+            _ => return Err(not_joinable().into()),
+        }
+    }
+    if databases.is_empty() { files::join_folders(folders, run) } else { joint_load::connect(databases, run) }
+}
+
+/// The settings that stand for the targets of all tables in a journal, given those of any one.
+pub fn whole_target(table: &SinkSpec, duplicates_repeated_rows: bool) -> Result<SinkSpec> {
+    match table {
+        SinkSpec::Files(spec) => Ok(SinkSpec::Files(files::parent_of(spec, duplicates_repeated_rows)?)),
+        SinkSpec::Database(spec) => Ok(SinkSpec::Database(joint_load::schema_of(spec, duplicates_repeated_rows))),
+        _ => Err(not_joinable()),
+    }
+}
+
+/// Reads what a load has written.
+pub fn target_as_source(target: &SinkSpec) -> Result<SourceSpec> {
+    match target {
+        SinkSpec::Files(spec) => {
+            Ok(SourceSpec::Files(FileSourceSpec::new(spec.url.clone(), spec.options.format.clone())))
+        }
+        SinkSpec::Database(spec) => {
+            let rows = Rows::Table { table: spec.table.clone(), columns: Vec::new(), filter: None };
+            Ok(SourceSpec::Database(DatabaseSourceSpec::new(spec.database.clone(), rows)))
+        }
+        _ => Err(not_joinable()),
+    }
+}
+
+pub fn not_a_database() -> Error {
+    Error::invalid("the source of a job file is a database").and(OTHER_WAYS)
+}
+
+pub(super) fn not_joinable() -> Error {
+    Error::invalid("a job file writes to folders, PostgreSQL, MySQL, MariaDB or SQLite").and(OTHER_WAYS)
+}

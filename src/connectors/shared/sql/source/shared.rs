@@ -1,0 +1,187 @@
+//! One snapshot for the tables of a job.
+
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+use tracing::{info, warn};
+
+use super::pool::{Pool, PooledReader};
+use super::reader::OpenTable;
+use super::table_read::{Cut, TableRead};
+use super::{Driver, Snapshot, TableShape, leave_connections_free, parallelism};
+use crate::connectors::joint::{SharedSnapshot, TableError, TableRequest};
+use crate::connectors::shared::sql::Session;
+use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::selection::ALL_ROWS;
+use crate::connectors::{Description, Environment, Joining, OpenWindow, ReadPlan, Reader, Reading, Source};
+use crate::data::control::lock;
+use crate::data::error::{Error, Result};
+use crate::data::losses::Losses;
+use crate::data::target::Target;
+
+struct Shared<D: Driver> {
+    pool: Arc<Pool<D>>,
+    tables: Vec<PlannedTable<D>>,
+}
+
+struct PlannedTable<D: Driver> {
+    description: Description,
+    bytes: Option<u64>,
+    /// `None` if an incremental read has found nothing new.
+    open: Option<Arc<OpenTable<D>>>,
+    splits: Vec<String>,
+    plan: ReadPlan,
+    counted_rows: Option<u64>,
+    window: Mutex<Option<OpenWindow>>,
+    /// What planning has counted.
+    losses: Arc<Losses>,
+}
+
+pub fn share_snapshot<D: Driver>(
+    requests: Vec<TableRequest<DatabaseSourceSpec>>,
+    environment: &Environment,
+) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+    let first = &requests[0];
+    if requests.iter().any(|request| request.wanted.typing != first.wanted.typing) {
+        let error = Error::invalid("one job cannot write both Sqoop's formats and others");
+        return Err(error.hint("Give all tables the same {target.format}").into());
+    }
+    let (mut driver, mut connection) = D::connect(&first.spec.database, &first.wanted, environment)?;
+    let mut tables = Vec::new();
+    for (index, TableRequest { spec, wanted, environment }) in requests.iter().enumerate() {
+        let mut find = || -> Result<_> {
+            let mut table = TableRead::new(&driver, &mut connection, spec, wanted, None, environment)?;
+            let shape = table.inspect(&driver, &mut connection)?;
+            Ok((table, shape))
+        };
+        tables.push(find().map_err(TableError::of(index))?);
+    }
+
+    let splits: usize = tables.iter().map(|(table, shape)| splits_of(table, shape)).sum();
+    let wanted = leave_connections_free(&driver, &mut connection, environment.options.readers_for(splits))?;
+    let scans: Vec<_> = tables.iter().map(|(table, _)| &table.scan).collect();
+    driver.begin(&mut connection, &scans, None)?;
+    let mut snapshot = driver.open_readers(connection, &scans, wanted, splits)?;
+    // In some databases the first read takes the snapshot.
+    for (index, (table, _)) in tables.iter().enumerate().filter(|(_, (table, _))| table.is_incremental()) {
+        snapshot.connections[0].has_rows(&table.scan.selection.relation(ALL_ROWS)).map_err(TableError::of(index))?;
+    }
+    let snapshot_time = Timestamp::now();
+    let count = tables.len();
+    let connections = snapshot.connections.len();
+    if snapshot.joining == Joining::Absent || tables.iter().any(|(_, shape)| shape.needs_one_statement) {
+        if count > 1 && !environment.options.safeguards.waive_snapshot {
+            warn!("These tables share no snapshot in this database, so a row may refer to one that was not read.");
+        }
+        info!("Reading {count} tables: connections {connections}");
+    } else {
+        info!("Reading {count} tables from one snapshot: connections {connections}");
+    }
+
+    let driver = Arc::new(driver);
+    let mut planned = Vec::new();
+    for (index, (table, shape)) in tables.into_iter().enumerate() {
+        planned.push(plan(&driver, &mut snapshot, snapshot_time, table, &shape).map_err(TableError::of(index))?);
+    }
+    let pool = Pool::new(driver, snapshot.connections, Arc::clone(&environment.context.control));
+    Ok(Arc::new(Shared { pool: Arc::new(pool), tables: planned }))
+}
+
+fn splits_of<D: Driver>(table: &TableRead<D>, shape: &TableShape) -> usize {
+    parallelism::suited_to(shape.bytes, &table.wanted, &table.environment.options).splits.get().into()
+}
+
+fn plan<D: Driver>(
+    driver: &Arc<D>,
+    snapshot: &mut Snapshot<D::Connection>,
+    snapshot_time: Timestamp,
+    mut table: TableRead<D>,
+    shape: &TableShape,
+) -> Result<PlannedTable<D>> {
+    let connection = &mut snapshot.connections[0];
+    table.find_bounds(driver, connection, Some(snapshot_time))?;
+    if D::SURVEYS_VALUES {
+        table.survey(driver, connection)?;
+    }
+    let mut narrowed = table.narrow(driver, connection)?;
+    let mut planned = PlannedTable {
+        description: table.description(),
+        bytes: shape.bytes,
+        open: None,
+        splits: Vec::new(),
+        plan: ReadPlan::default(),
+        counted_rows: None,
+        window: Mutex::new(narrowed.window.take()),
+        losses: Arc::clone(&table.environment.codec_context.losses),
+    };
+    if narrowed.has_nothing_new {
+        return Ok(planned);
+    }
+    let wanted = splits_of(&table, shape);
+    let conditions = table.cut(driver, connection, shape, wanted)?;
+    let (open, reading) = table.open(Arc::clone(driver), snapshot, Cut { narrowed, conditions })?;
+    planned.open = Some(open);
+    planned.splits = reading.splits;
+    planned.plan = reading.plan;
+    planned.counted_rows = reading.counted_rows;
+    Ok(planned)
+}
+
+impl<D: Driver> SharedSnapshot for Shared<D> {
+    fn description(&self, table: usize) -> &Description {
+        &self.tables[table].description
+    }
+
+    fn bytes(&self, table: usize) -> Option<u64> {
+        self.tables[table].bytes
+    }
+
+    fn connections(&self) -> usize {
+        self.pool.size()
+    }
+
+    fn source(self: Arc<Self>, table: usize, environment: &Environment) -> Box<dyn Source> {
+        let of_planning = &self.tables[table].losses;
+        let losses = &environment.codec_context.losses;
+        if !Arc::ptr_eq(of_planning, losses) {
+            losses.add(of_planning.counted());
+        }
+        Box::new(SharedSource { shared: self, table, environment: environment.clone() })
+    }
+
+    fn confirm(&self) -> Result<()> {
+        self.pool.confirm()
+    }
+}
+
+struct SharedSource<D: Driver> {
+    shared: Arc<Shared<D>>,
+    table: usize,
+    environment: Environment,
+}
+
+impl<D: Driver> Source for SharedSource<D> {
+    fn describe(&mut self, _target: Option<&Target>, _resumed: Option<&ReadPlan>) -> Result<Description> {
+        Ok(self.shared.description(self.table).clone())
+    }
+
+    fn open(self: Box<Self>) -> Result<Reading> {
+        let Shared { pool, tables } = self.shared.as_ref();
+        let PlannedTable { open, splits, plan, counted_rows, window, .. } = &tables[self.table];
+        let window = lock(window).take();
+        let Some(table) = open else { return Ok(Reading { window, ..Reading::default() }) };
+        let count = self.environment.options.readers_for(splits.len()).min(pool.size()).max(1);
+        let reader = |_| -> Box<dyn Reader> {
+            let environment = self.environment.clone();
+            Box::new(PooledReader { pool: Arc::clone(pool), table: Arc::clone(table), environment, keys: None })
+        };
+        Ok(Reading {
+            splits: splits.clone(),
+            readers: (0..count).map(reader).collect(),
+            plan: plan.clone(),
+            counted_rows: *counted_rows,
+            shared: None,
+            window,
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Lets rows arrive before those that they refer to, and checks the foreign keys before the commit.
+
+use std::collections::HashMap;
+
+use super::Tables;
+use crate::connectors::shared::sql::{Table, changes, one_line, text};
+use crate::data::definition::{ForeignKey, Place};
+use crate::data::error::{Error, Result, quoted};
+
+/// The positions of `tables`, each after its parents, except within a cycle.
+pub fn parents_first(tables: &[Place], keys: &[ForeignKey]) -> Vec<usize> {
+    let positions: HashMap<_, _> = tables.iter().zip(0..).collect();
+    let mut parents = vec![Vec::new(); tables.len()];
+    for key in keys {
+        if let Some((child, parent)) = positions.get(&key.child).zip(positions.get(&key.parent)) {
+            let of_child: &mut Vec<usize> = &mut parents[*child];
+            of_child.push(*parent);
+        }
+    }
+    let mut order = Vec::new();
+    let mut is_seen = vec![false; tables.len()];
+    for start in 0..tables.len() {
+        let mut path = Vec::new();
+        if !std::mem::replace(&mut is_seen[start], true) {
+            path.push(start);
+        }
+        while let Some(&table) = path.last() {
+            match parents[table].pop() {
+                Some(parent) if !std::mem::replace(&mut is_seen[parent], true) => path.push(parent),
+                Some(_) => {}
+                None => order.extend(path.pop()),
+            }
+        }
+    }
+    order
+}
+
+pub struct Deferral {
+    /// The keys that the database has been made to defer.
+    needed: Vec<ForeignKey>,
+    /// The keys that Ladle checks, each with the number of rows that broke it before the load.
+    watched: Vec<(ForeignKey, u64)>,
+}
+
+impl Deferral {
+    /// Call it inside the transaction. It also empties the `replaced` ones of the tables, which are `loaded` in order.
+    pub fn begin(
+        database: &mut dyn Tables,
+        keys: Vec<ForeignKey>,
+        loaded: &[Place],
+        replaced: &[Table],
+    ) -> Result<Self> {
+        let turns: HashMap<_, _> = loaded.iter().zip(0..).collect();
+        let is_replaced = |place: &Place| replaced.iter().any(|table| table.schema == place.0 && table.name == place.1);
+        let mut deferral = Self { needed: Vec::new(), watched: Vec::new() };
+        for key in keys.into_iter().filter(|key| turns.contains_key(&key.child) || turns.contains_key(&key.parent)) {
+            if !database.checks_deferred_keys() {
+                let relation = orphans(database, &key);
+                let before = if is_replaced(&key.child) { 0 } else { changes::count(database, &relation)? };
+                deferral.watched.push((key, before));
+                continue;
+            }
+            let child = Table::at(database, &key.child);
+            let loses_parents = is_replaced(&key.parent) && !is_replaced(&key.child);
+            if loses_parents && key.cascades {
+                return Err(Error::invalid(format!(
+                    "replacing table {} would delete or change rows of {}, through the foreign key {}",
+                    key.parent.1.escape_debug(),
+                    child.title(),
+                    quoted(&key.name)
+                ))
+                .hint("Replace both tables in one job, or give {mode=upsert}"));
+            }
+            let comes_early =
+                turns.get(&key.child).zip(turns.get(&key.parent)).is_some_and(|(child, parent)| child < parent);
+            if !key.is_deferrable && (loses_parents || comes_early) {
+                deferral.needed.push(key);
+            }
+        }
+        database.defer_keys(&deferral.needed)?;
+        if !replaced.is_empty() {
+            database.empty(replaced).map_err(|error| error.within("cannot delete the old rows"))?;
+        }
+        Ok(deferral)
+    }
+
+    /// For a load of one table.
+    pub fn replacing(database: &mut dyn Tables, table: &Table) -> Result<Self> {
+        let keys = database.foreign_keys(None)?;
+        Self::begin(database, keys, &[table.place()], std::slice::from_ref(table))
+    }
+
+    /// Has keys checked that were created with their tables, which were empty.
+    pub fn watch(&mut self, keys: Vec<ForeignKey>) {
+        self.watched.extend(keys.into_iter().map(|key| (key, 0)));
+    }
+
+    pub fn check(&self, database: &mut dyn Tables) -> Result<()> {
+        for (key, before) in &self.watched {
+            let relation = orphans(database, key);
+            let after = database.first_row(&format!("SELECT COUNT(*) FROM {relation}{}", database.share_lock()))?;
+            let after: u64 = text(&after, 0).parse().map_err(Error::internal)?;
+            if after > *before {
+                let columns: Vec<_> =
+                    key.columns.iter().map(|name| format!("c.{}", database.quote_name(name))).collect();
+                let example = database.first_row(&format!("SELECT {} FROM {relation} LIMIT 1", columns.join(", ")))?;
+                return Err(Error::database(one_line(&format!(
+                    "the load would break a foreign key of table {}: ({})=({}) is not in table {}. Rows like that: {}",
+                    key.child.1,
+                    key.columns.join(", "),
+                    example.into_iter().flatten().collect::<Vec<_>>().join(", "),
+                    key.parent.1,
+                    after - before
+                ))));
+            }
+        }
+        database.resume_keys(&self.needed)
+    }
+}
+
+/// What follows FROM to give the rows that break a key.
+fn orphans(database: &dyn Tables, key: &ForeignKey) -> String {
+    let mut given = Vec::new();
+    let mut equal = Vec::new();
+    for (own, other) in key.columns.iter().zip(&key.parent_columns) {
+        let own = database.quote_name(own);
+        given.push(format!("c.{own} IS NOT NULL"));
+        equal.push(format!("p.{} = c.{own}", database.quote_name(other)));
+    }
+    format!(
+        "{} AS c LEFT JOIN {} AS p ON {} WHERE {} AND p.{} IS NULL",
+        Table::at(database, &key.child).sql,
+        Table::at(database, &key.parent).sql,
+        equal.join(" AND "),
+        given.join(" AND "),
+        database.quote_name(key.parent_columns.first().map_or("", String::as_str))
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parents_come_first_and_a_cycle_ends() {
+        let place = |name: &str| (String::new(), name.to_owned());
+        let key = |(child, parent)| ForeignKey {
+            name: String::new(),
+            child: place(child),
+            columns: Vec::new(),
+            parent: place(parent),
+            parent_columns: Vec::new(),
+            is_deferrable: false,
+            cascades: false,
+        };
+        let keys = [("a", "b"), ("b", "c"), ("c", "c"), ("d", "e"), ("e", "d"), ("a", "elsewhere")].map(key);
+        assert_eq!(parents_first(&["a", "b", "c", "d", "e"].map(place), &keys), [2, 1, 0, 4, 3]);
+    }
+}

@@ -1,0 +1,142 @@
+//! A run of all tables of a job: one snapshot, one pool of connections, one journal and one commit.
+
+mod guards;
+mod planning;
+mod staging;
+mod verify;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+pub use self::guards::Guards;
+pub use self::planning::{Planned, share_snapshot};
+pub use self::verify::{Comparison, verify};
+use super::commit::{Committer, Leftovers};
+use super::workers::guarded;
+use super::{Journal, Summary, TransferSpec, retry};
+use crate::connectors::RunContext;
+use crate::connectors::joint::{self, TableError};
+use crate::data::control::{Control, Totals, lock};
+use crate::data::error::{Error, Result};
+use crate::data::journal::Phase;
+use crate::data::mask::MaskRule;
+use crate::job::Mode;
+
+/// One table of a job, with everything resolved.
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub spec: TransferSpec,
+    pub mode: Mode,
+    pub guards: Guards,
+    pub masks: Vec<MaskRule>,
+    /// Whether the job reads only some of its rows.
+    pub is_filtered: bool,
+    pub copies_foreign_keys: bool,
+}
+
+pub struct JointJob<'a> {
+    /// Empty if it has none.
+    pub name: &'a str,
+    pub members: &'a [Member],
+    pub mask_key: Option<&'a str>,
+    pub context: &'a RunContext,
+}
+
+pub struct TableSummary {
+    /// Whether the target was there before the run.
+    pub has_existed: bool,
+    /// Whether an incremental read has found nothing, so that the target was left alone.
+    pub is_unchanged: bool,
+    pub summary: Summary,
+    pub elapsed: Duration,
+}
+
+pub struct JointSummary {
+    /// In the order of the members.
+    pub tables: Vec<TableSummary>,
+    /// Of the whole run, for its record.
+    pub whole: Summary,
+}
+
+/// The tables that are being read, for a display of progress.
+#[derive(Default)]
+pub struct Running(Mutex<BTreeMap<String, Arc<Control>>>);
+
+impl Running {
+    /// Each table's name, its totals, and the fraction of it that is done.
+    pub fn now(&self) -> Vec<(String, Totals, Option<f64>)> {
+        let tables = lock(&self.0);
+        tables.iter().map(|(name, control)| (name.clone(), control.totals(), control.fraction_done())).collect()
+    }
+}
+
+impl JointJob<'_> {
+    /// The spec that stands for the whole job in a journal.
+    pub fn whole(&self) -> Result<TransferSpec> {
+        let first = self.members.first().ok_or_else(|| Error::internal("a job without tables"))?;
+        // A checkpoint in the target keeps an incremental table from getting its rows again.
+        let repeats = |member: &Member| {
+            member.spec.sink.capabilities().duplicates_repeated_rows && member.spec.stream().is_none()
+        };
+        let sink = joint::whole_target(&first.spec.sink, self.members.iter().any(repeats))?;
+        let mut whole = TransferSpec { sink, ..first.spec.clone() };
+        whole.source.remove_watermark();
+        Ok(whole)
+    }
+
+    /// Moves the rows of all tables and commits them. After a transient error it starts again, with a new snapshot.
+    ///
+    /// Unless an error's `needs_recovery` is set, every target is as it was.
+    pub fn run(&self, journal: Option<&dyn Journal>, running: &Running) -> Result<JointSummary, TableError> {
+        let control = &self.context.control;
+        let whole = self.whole()?;
+        let mut failed_table = None;
+        let outcome = retry::with_retries(whole.safeguards.retries, control, "Starting", || {
+            control.start_over();
+            failed_table = None;
+            guarded(control, || {
+                self.attempt(&whole, journal, running).map_err(|failed| {
+                    failed_table = failed.table;
+                    failed.error
+                })
+            })
+        });
+        outcome.map_err(|error| TableError { table: failed_table, error })
+    }
+
+    fn attempt(
+        &self,
+        whole: &TransferSpec,
+        journal: Option<&dyn Journal>,
+        running: &Running,
+    ) -> Result<JointSummary, TableError> {
+        let control = &self.context.control;
+        let Planned { mut load, snapshot, tables, environment } = self.plan(false)?;
+        let committer =
+            Committer { spec: whole, environment: &environment, journal, watermark: None, checkpoint: OnceLock::new() };
+        committer.write_journal(Phase::Writing, &load.recovery_record())?;
+        let stager = staging::Stager { members: self.members, tables: &tables, snapshot, control, running };
+        let mut failed_table = None;
+        let staged = guarded(control, || {
+            stager.stage_all(load.as_mut()).map_err(|failed| {
+                failed_table = failed.table;
+                failed.error
+            })
+        });
+        let staged = match staged {
+            Ok(staged) => staged,
+            Err(error) => return Err(TableError { table: failed_table, error: committer.abort(load, error) }),
+        };
+
+        let totals = staged.iter().map(|table| table.summary.totals).sum();
+        control.set_progress(totals, 0);
+        let needs_recovery = if staged.iter().all(|table| table.is_unchanged) {
+            load.abort().is_err()
+        } else {
+            committer.commit(load)? == Leftovers::ForRecovery
+        };
+        Ok(JointSummary { tables: staged, whole: Summary { totals, needs_recovery, ..Summary::default() } })
+    }
+}

@@ -1,0 +1,182 @@
+//! Connects a job to its targets, finds where each table starts, and takes the snapshot. Nothing changes yet.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use super::guards::check_masked_parents;
+use super::{JointJob, Member};
+use crate::connectors::joint::{
+    self, Holding, JointLoad, JointRun, JointTable, SharedSnapshot, TableError, TableRequest,
+};
+use crate::connectors::{Description, Environment, RunContext, RunOptions, Wanted};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::losses::Losses;
+use crate::data::schema::Column;
+use crate::engine::plan::environment;
+use crate::engine::{TransferSpec, checkpoints};
+use crate::formats::values::Masks;
+use crate::job::Mode;
+
+pub struct Planned {
+    pub(super) load: Box<dyn JointLoad>,
+    pub(super) snapshot: Arc<dyn SharedSnapshot>,
+    pub(super) tables: Vec<PlannedTable>,
+    /// The whole job's.
+    pub(super) environment: Environment,
+}
+
+pub(super) struct PlannedTable {
+    /// With the watermark from which it starts.
+    pub spec: TransferSpec,
+    pub environment: Environment,
+    pub holding: Holding,
+}
+
+impl Planned {
+    pub fn columns(&self, table: usize) -> &[Column] {
+        &self.snapshot.description(table).columns
+    }
+
+    pub fn exists(&self, table: usize) -> bool {
+        self.tables[table].holding.exists
+    }
+
+    /// Where an incremental read starts.
+    pub fn watermark(&self, table: usize) -> Option<String> {
+        self.tables[table].spec.source.watermark()
+    }
+}
+
+/// A snapshot of tables that each go on to a run of their own, with [`RunContext::shared_snapshot`] set.
+pub fn share_snapshot(specs: &[TransferSpec], context: &RunContext) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+    let mut requests = Vec::new();
+    for spec in specs {
+        let environment = environment(spec.options(), Losses::accepting(&spec.accepted()), context)?;
+        requests.push(TableRequest { spec: &spec.source, wanted: spec.sink.wanted(), environment });
+    }
+    joint::share_snapshot(requests, &environment_of_all(specs.iter(), context)?)
+}
+
+fn environment_of_all<'a>(
+    specs: impl Iterator<Item = &'a TransferSpec> + Clone,
+    context: &RunContext,
+) -> Result<Environment> {
+    let first = specs.clone().next().ok_or_else(|| Error::internal("a job without tables"))?;
+    let java_types = specs.flat_map(|spec| spec.java_types.clone()).collect();
+    environment(RunOptions { java_types, ..first.options() }, Losses::accepting(&first.accepted()), context)
+}
+
+impl JointJob<'_> {
+    /// Each table counts its rows and losses by itself.
+    pub(super) fn environments(&self) -> Result<Vec<Environment>> {
+        let shared_pace = Some(Arc::new(Mutex::new(Instant::now())));
+        let of_table = |Member { spec, masks, .. }: &Member| {
+            let context = RunContext { shared_pace: shared_pace.clone(), ..self.context.with_new_control() };
+            let mut environment = environment(spec.options(), Losses::accepting(&spec.accepted()), &context)?;
+            environment.codec_context.masks = Arc::new(Masks::new(masks.clone(), self.mask_key));
+            Ok(environment)
+        };
+        self.members.iter().map(of_table).collect()
+    }
+
+    pub(super) fn open_snapshot(
+        &self,
+        requests: Vec<TableRequest>,
+    ) -> Result<(Arc<dyn SharedSnapshot>, Environment), TableError> {
+        let environment = environment_of_all(self.members.iter().map(|member| &member.spec), self.context)?;
+        let snapshot = joint::share_snapshot(requests, &environment)?;
+        for (index, member) in self.members.iter().enumerate() {
+            if let Some(rule) = member.masks.iter().find(|rule| !rule.is_matched.load(Relaxed)) {
+                let error = Error::invalid(format!("there is no column {} to mask", quoted(&rule.column)));
+                return Err(TableError::of(index)(error.hint("Correct {mask}")));
+            }
+        }
+        Ok((snapshot, environment))
+    }
+
+    pub fn plan(&self, is_dry: bool) -> Result<Planned, TableError> {
+        let mut environments = self.environments()?;
+        let first = &self.members[0].spec;
+        self.context.control.set_lock_wait_seconds(first.safeguards.wait_for_lock_seconds);
+        let run = JointRun { job_name: self.name, is_dry, time_zone: &first.time_zone, context: self.context };
+        let targets = self.members.iter().zip(&environments).map(|(Member { spec, .. }, environment)| JointTable {
+            spec: &spec.sink,
+            source: spec.source.profile(),
+            is_incremental: spec.stream().is_some(),
+            environment: environment.clone(),
+        });
+        let mut load = joint::join_targets(targets.collect(), &run)?;
+
+        let mut tables = Vec::new();
+        for (index, (member, environment)) in self.members.iter().zip(environments.drain(..)).enumerate() {
+            tables.push(plan_table(load.as_ref(), index, member, environment).map_err(TableError::of(index))?);
+        }
+        let has_masks = self.members.iter().any(|member| !member.masks.is_empty());
+        let requests = tables.iter().map(|PlannedTable { spec, environment, .. }| {
+            let wanted = spec.sink.wanted();
+            let wanted =
+                Wanted { definition: wanted.table.is_some() || has_masks, keeps_small_tables_whole: true, ..wanted };
+            TableRequest { spec: &spec.source, wanted, environment: environment.clone() }
+        });
+        let (snapshot, environment) = self.open_snapshot(requests.collect())?;
+        let arriving =
+            self.members.iter().enumerate().map(|(index, member)| as_copied(member, snapshot.description(index)));
+        let arriving: Vec<_> = arriving.collect();
+        load.plan(&arriving)?;
+        for (index, member) in self.members.iter().enumerate() {
+            let holding = &tables[index].holding;
+            member.guards.check_target(holding, &member.spec.sink.title()).map_err(TableError::of(index))?;
+            if member.mode != Mode::Replace && load.has_other_masks(index)? {
+                let error = Error::invalid("the target's rows were written under other masks, or another mask_key");
+                return Err(TableError::of(index)(error.and("Remove the target, so that the job writes it again")));
+            }
+        }
+        if has_masks {
+            let masks = tables.iter().map(|table| table.environment.codec_context.masks.as_ref());
+            let definitions = (0..tables.len()).map(|index| snapshot.description(index).definition.as_ref());
+            check_masked_parents(&definitions.zip(masks).collect::<Vec<_>>())?;
+        }
+        Ok(Planned { load, snapshot, tables, environment })
+    }
+}
+
+fn plan_table(
+    load: &dyn JointLoad,
+    index: usize,
+    member: &Member,
+    mut environment: Environment,
+) -> Result<PlannedTable> {
+    let mut spec = member.spec.clone();
+    let in_target = spec.stream().map(|stream| load.checkpoint(index, &stream)).transpose()?.flatten();
+    let holding = match in_target {
+        // Looking at a folder's rows means reading the manifest of every run.
+        Some(_) => Holding { exists: true, ..Holding::default() },
+        None => load.holding(index, member.guards.max_shrink_percent.is_some())?,
+    };
+    if spec.stream().is_some() {
+        if holding.has_rows && member.mode == Mode::Append && spec.source.watermark().is_none() {
+            return Err(Error::invalid(
+                "the target has rows, but no checkpoint of this source, table and filter, so they could be added twice",
+            )
+            .hint("Give the watermark's last value in the target as {start_after}, or remove the target's rows"));
+        }
+        let start = checkpoints::start_from_target(&mut spec, in_target)?;
+        environment.options = Arc::new(RunOptions { start, ..spec.options() });
+    }
+    Ok(PlannedTable { spec, environment, holding })
+}
+
+/// Takes the keys from a table's definition that its copy cannot have.
+fn as_copied(member: &Member, description: &Description) -> Description {
+    let mut description = description.clone();
+    let Some(definition) = &mut description.definition else { return description };
+    definition.lacks_rows = member.is_filtered;
+    if !member.copies_foreign_keys {
+        definition.foreign_keys.clear();
+    }
+    if member.mode == Mode::Append && !member.spec.source.reads_each_row_once() {
+        definition.primary_key.clear();
+    }
+    description
+}

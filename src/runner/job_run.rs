@@ -1,0 +1,142 @@
+//! Runs a job file: its tables are resolved, earlier runs are settled, and all tables commit together.
+
+use tracing::warn;
+
+use super::job_tables::{self, JobTable};
+use super::{ForegroundStore, recovery};
+use crate::connectors::joint::{TableError, not_a_database};
+use crate::connectors::{SinkSpec, SourceSpec};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::mask::Mask;
+use crate::data::yarn::Executor;
+use crate::engine::joint::{Guards, JointJob, Member, Running, TableSummary};
+use crate::engine::{self, RunContext, Site, TransferSpec};
+use crate::job::{Checkpoint, Job, Mode, OnError, Table};
+
+/// What became of each table.
+pub struct JobOutcome {
+    pub published: Vec<(Member, TableSummary)>,
+    /// With [`OnError::PublishOthers`], the tables that were left out.
+    pub failed: Vec<(Member, Error)>,
+}
+
+/// Finds the job's tables in its source, and validates each.
+pub fn members(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<Member>> {
+    job.check_for_one_commit()?;
+    let any_table = Table { name: "any".to_owned(), ..Table::default() };
+    let pattern = TransferSpec::of(job, &any_table, &Checkpoint::default())?;
+    let SourceSpec::Database(source) = &pattern.source else { return Err(not_a_database()) };
+    let mut console = engine::console(&source.database, context, &pattern.time_zone_here())?;
+    let tables = job_tables::find(job, console.as_mut())?;
+    // Each spec is made from a copy of the job.
+    let job = Job { tables: Vec::new(), executor: Some(Executor::Local), ..job.clone() };
+    let resolve = |table: JobTable| {
+        let name = quoted(&table.table.name);
+        member(&job, table, site).map_err(|error| error.within(format_args!("table {name}")))
+    };
+    tables.into_iter().map(resolve).collect()
+}
+
+fn member(job: &Job, JobTable { mut table, masks, has_dot_in_name }: JobTable, site: &dyn Site) -> Result<Member> {
+    let named_mode = job.mode_of(&table);
+    let mode = *table.mode.insert(named_mode.unwrap_or(Mode::Replace));
+    table.check_guards(mode, job)?;
+    for (column, hint) in
+        [(&table.watermark, "Choose another {watermark}"), (&table.split_by, "Choose another {split_by}")]
+    {
+        // Its values would show in the log and in the checkpoint.
+        let words: Vec<_> =
+            column.iter().flat_map(|sql| crate::data::sql_text::possible_names(&sql.to_lowercase())).collect();
+        if let Some(rule) = masks.iter().find(|rule| words.contains(&rule.column.trim().to_lowercase())) {
+            return Err(
+                Error::invalid(format!("the masked column {} cannot bound a read", quoted(&rule.column))).hint(hint)
+            );
+        }
+    }
+    if job.mask_key.is_none() && masks.iter().any(|rule| rule.mask == Mask::Hash) {
+        return Err(Error::invalid("a hash needs a secret key, or anyone could try values until one fits")
+            .hint("Give {mask_key}"));
+    }
+    let is_key = |column: &str| table.key.iter().any(|key| key.eq_ignore_ascii_case(column));
+    if let Some(rule) = masks.iter().find(|rule| rule.mask != Mask::Hash && is_key(&rule.column)) {
+        return Err(Error::invalid(format!("without {}, no row can be told from another", quoted(&rule.column)))
+            .hint("Give it the {mask} hash, or choose another {key}"));
+    }
+    let spec = engine::resolve(job, &table, &Checkpoint::of(&table.name, table.start_after.clone()), site)?;
+    if has_dot_in_name && table.to.is_none() && matches!(spec.sink, SinkSpec::Database(_)) {
+        return Err(Error::invalid("the dot in its name would be taken for the end of a schema's")
+            .hint("Give it another name with {to}"));
+    }
+    let Table { min_rows, max_shrink_percent, .. } = table;
+    Ok(Member {
+        guards: Guards { replaces_only_its_own: named_mode.is_none(), min_rows, max_shrink_percent },
+        is_filtered: table.filter.is_some() || table.start_after.is_some(),
+        copies_foreign_keys: table.foreign_keys != Some(false),
+        name: table.name,
+        spec,
+        mode,
+        masks,
+    })
+}
+
+/// Puts the table's name before an error.
+pub fn in_table(members: &[Member], failed: TableError) -> Error {
+    let TableError { table: Some(table), error } = failed else { return failed.error };
+    let name = &members[table].name;
+    if error.kind == ErrorKind::Stopped || error.message().starts_with(&format!("table {name},")) {
+        return error;
+    }
+    error.within(format_args!("table {}", quoted(name)))
+}
+
+/// `report` tells the user the result, before the run's record is concluded.
+///
+/// Where the job publishes the other tables after one has failed, they are read again, from one new snapshot.
+pub fn run(
+    job: JointJob,
+    on_error: OnError,
+    store: &dyn ForegroundStore,
+    running: &Running,
+    report: impl FnOnce(Result<JobOutcome>),
+) {
+    let whole = job.whole().and_then(|whole| {
+        for earlier in store.interrupted_runs(&whole)? {
+            recovery::settle_before(&whole, &earlier)?;
+        }
+        Ok(whole)
+    });
+    let whole = match whole {
+        Ok(whole) => whole,
+        Err(error) => return report(Err(error)),
+    };
+    let record = store.begin(&whole);
+    let mut members = job.members.to_vec();
+    let mut failed = Vec::new();
+    let result = loop {
+        let failure =
+            match (JointJob { members: &members, ..job }).run(record.as_deref().map(|record| record as _), running) {
+                Ok(summary) => break Ok(summary),
+                Err(failure) => failure,
+            };
+        let may_go_on = on_error == OnError::PublishOthers
+            && members.len() > 1
+            && !failure.error.needs_recovery
+            && !job.context.control.is_told_to_stop();
+        let Some(table) = failure.table.filter(|_| may_go_on) else { break Err(in_table(&members, failure)) };
+        warn!("Going on without table {}: {}", quoted(&members[table].name), failure.error.message());
+        failed.push((members.remove(table), failure.error));
+    };
+    let whole_result = match result {
+        Ok(summary) => {
+            report(Ok(JobOutcome { published: members.into_iter().zip(summary.tables).collect(), failed }));
+            Ok(summary.whole)
+        }
+        Err(error) => {
+            report(Err(error.clone()));
+            Err(error)
+        }
+    };
+    if let Some(record) = record {
+        super::conclude(&whole_result, &whole, job.context, record.as_ref());
+    }
+}

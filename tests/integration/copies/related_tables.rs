@@ -1,0 +1,63 @@
+//! Fifty tables, each the child of the one before, are copied while a writer changes them all.
+
+use std::thread;
+
+use super::{copy, url};
+use crate::support::{Database, Workspace, pyarrow};
+
+const TABLES: usize = 50;
+
+fn chain(database: Database) -> Database {
+    let table = |n: usize| {
+        let parent = if n > 0 { format!(", FOREIGN KEY (id) REFERENCES t{}(id)", n - 1) } else { String::new() };
+        format!("CREATE TABLE t{n}(id int PRIMARY KEY, v int{parent}); INSERT INTO t{n} VALUES (0, 0), (1, 0);")
+    };
+    database.execute(&(0..TABLES).map(table).collect::<String>());
+    database
+}
+
+/// One transaction, after which all tables are equal again.
+fn change(round: usize) -> String {
+    let next = round + 1;
+    let inserts = (0..TABLES).map(|n| format!("INSERT INTO t{n} VALUES ({next}, 0); UPDATE t{n} SET v = {next};"));
+    let deletes = (0..TABLES).rev().map(|n| format!("DELETE FROM t{n} WHERE id = {round};"));
+    format!("BEGIN; {} COMMIT", inserts.chain(deletes).collect::<String>())
+}
+
+#[test]
+fn every_target_shows_one_moment_of_the_source() {
+    let with_wal = Database::sqlite();
+    with_wal.execute("PRAGMA journal_mode = WAL");
+    let pairs = [
+        (Database::postgres(), Database::mariadb()),
+        (Database::mariadb(), Database::sqlite()),
+        (with_wal, Database::postgres()),
+    ];
+    for (source, target) in pairs {
+        let (source, workspace) = (chain(source), Workspace::new());
+        thread::scope(|scope| {
+            let copies = scope.spawn(|| {
+                copy(&workspace, &source, "./lake", "").succeeds();
+                workspace
+                    .run(&format!("import-all-tables {} --format parquet --warehouse-dir all", source.login()))
+                    .succeeds();
+                copy(&workspace, &source, &url(&target), "").succeeds();
+            });
+            let mut writer = source.session();
+            for round in (1..).take_while(|_| !copies.is_finished()) {
+                writer.execute(&change(round));
+            }
+        });
+        for folder in ["lake", "all"] {
+            let versions = format!(
+                "print(len({{str(pq.read_table(f'{folder}/t{{n}}').sort_by('id').to_pylist()) for n in range({TABLES})}}))"
+            );
+            assert_eq!(pyarrow(&workspace, &versions), "1\n", "{folder} from {}", source.url());
+        }
+        let selects: Vec<_> = (0..TABLES).map(|n| format!("SELECT id, v FROM t{n}")).collect();
+        assert_eq!(target.rows(&selects.join(" UNION ")).len(), 2);
+
+        copy(&workspace, &source, &url(&target), "").succeeds();
+        copy(&workspace, &source, &url(&target), "--verify").succeeds();
+    }
+}

@@ -41,6 +41,13 @@ fn member(job: &Job, JobTable { mut table, masks, has_dot_in_name }: JobTable, s
     let named_mode = job.mode_of(&table);
     let mode = *table.mode.insert(named_mode.unwrap_or(Mode::Replace));
     table.check_guards(mode, job)?;
+    if table
+        .to
+        .as_deref()
+        .is_some_and(|to| matches!(to.trim_end_matches('/').rsplit('/').next(), Some("" | "." | "..")))
+    {
+        return Err(Error::invalid("it needs a folder of its own inside the target").hint("Give {to} a name"));
+    }
     for (column, hint) in
         [(&table.watermark, "Choose another {watermark}"), (&table.split_by, "Choose another {split_by}")]
     {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use globset::{GlobBuilder, GlobMatcher};
+use serde_json::Value;
 
 use super::table_choice::Families;
 use crate::connectors::shared::sql::config::TableName;
@@ -85,7 +86,9 @@ pub fn find(job: &Job, console: &mut dyn Console) -> Result<Vec<JobTable>> {
 
     let mut tables = Vec::new();
     for schema in entries.iter().map(|entry| entry.schema.as_deref()).collect::<BTreeSet<_>>() {
-        let of_schema: Vec<_> = entries.iter().filter(|entry| entry.schema.as_deref() == schema).collect();
+        let skips_everywhere = |entry: &Entry| entry.schema.is_none() && entry.pattern.is_some() && entry.settings.skip;
+        let of_schema = entries.iter().filter(|entry| entry.schema.as_deref() == schema || skips_everywhere(entry));
+        let of_schema: Vec<_> = of_schema.collect();
         let names = if schema.is_some() { listed(console, schema)? } else { own_tables.clone() };
         if let Some(schema) =
             schema.filter(|_| names.is_empty() && of_schema.iter().any(|entry| entry.pattern.is_some()))
@@ -186,8 +189,12 @@ fn of_one_schema(
 fn combine(name: String, entries: &[&Entry], own_rows: Option<String>) -> Result<JobTable> {
     let mut fields = serde_json::Map::new();
     for entry in entries {
-        if let serde_json::Value::Object(own) = serde_json::json!(entry.settings) {
-            fields.extend(own);
+        let Value::Object(own) = serde_json::json!(entry.settings) else { continue };
+        for (name, value) in own {
+            match (fields.entry(name).or_insert(Value::Null), value) {
+                (Value::Object(earlier), Value::Object(later)) => earlier.extend(later),
+                (earlier, later) => *earlier = later,
+            }
         }
     }
     let mut table: Table = serde_json::from_value(fields.into()).map_err(Error::internal)?;

@@ -4,6 +4,7 @@ use std::num::NonZeroU16;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use globset::GlobBuilder;
 use serde_json::json;
 
 use super::{JobOptions, Task, logins};
@@ -49,8 +50,8 @@ pub struct CopyOptions {
     /// Compare the target with the source by value, and copy nothing
     #[arg(long, conflicts_with_all = ["print_job", "dry_run"])]
     verify: bool,
-    /// Print the job file that does the same, and copy nothing
-    #[arg(long)]
+    /// Print the job file that does the same, and copy nothing. Give Hadoop's and Kerberos' flags to `ladle run`
+    #[arg(long, conflicts_with_all = ["fs", "conf", "D", "principal"])]
     print_job: bool,
     #[command(flatten)]
     options: JobOptions,
@@ -99,8 +100,12 @@ impl CopyOptions {
         let all = ["*".to_owned()];
         let chosen = if self.tables.is_empty() { &all[..] } else { &self.tables };
         let named = |name: &String, skip| Table { name: name.trim().to_owned(), skip, ..Table::default() };
-        job.tables
-            .extend(chosen.iter().filter(|name| !self.exclude_tables.contains(name)).map(|name| named(name, false)));
+        let is_excluded = |name: &str| {
+            let patterns =
+                self.exclude_tables.iter().map(|it| GlobBuilder::new(it.trim()).case_insensitive(true).build());
+            patterns.flatten().any(|pattern| pattern.compile_matcher().is_match(name.trim()))
+        };
+        job.tables.extend(chosen.iter().filter(|name| !is_excluded(name)).map(|name| named(name, false)));
         job.tables.extend(self.exclude_tables.iter().map(|name| named(name, true)));
         if let Some(connections) = self.connections {
             job.parallelism.connections = connections;

@@ -92,6 +92,12 @@ fn with_postgresql_address(url: &str) -> String {
 /// Reads the endpoint's password, and fills in what the database's own client would take from the environment.
 pub fn complete(endpoint: &mut Endpoint, side: Side, context: &mut ToolContext) -> Result<()> {
     let Some(kind) = endpoint.url.as_deref().and_then(kind_of_url) else { return Ok(()) };
+    if let Some(path) = endpoint.url.as_deref().and_then(|url| url.strip_prefix("jdbc:sqlite:")) {
+        // A job knows its own tables by their source's URL, which must not mean another file in another folder.
+        let path = std::path::absolute(path.strip_prefix("file:").unwrap_or(path));
+        let path = path.map_err(|_| Error::invalid(format!("the {} names no SQLite file", side.name())))?;
+        endpoint.url = Some(format!("jdbc:sqlite:{}", path.display()));
+    }
     let mut more = Vec::new();
     if let Some(source) = &endpoint.password {
         let password = read(source, context).map_err(|error| error.within(format_args!("{}.password", side.name())))?;

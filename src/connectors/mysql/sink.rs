@@ -28,7 +28,7 @@ use crate::connectors::shared::sql::mysql::columns::Declaration;
 use crate::connectors::shared::sql::mysql::session;
 use crate::connectors::shared::sql::one_server::OneServer;
 use crate::connectors::shared::sql::sent_rows::ROW_NUMBER;
-use crate::connectors::shared::sql::tables::{Deferral, Tables};
+use crate::connectors::shared::sql::tables::Deferral;
 use crate::connectors::shared::sql::{Row, Session, Table, stage_table, target, text};
 use crate::connectors::{Description, Environment, Load, LoadStart, Sink, SourceProfile};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
@@ -216,26 +216,6 @@ impl MySqlSink {
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
-    /// MySQL checks each row at once, so it would refuse one that comes before its parent in the same table.
-    fn defer_keys(&mut self) -> Result<Option<Deferral>> {
-        if self.replaces {
-            return Deferral::replacing(&mut self.client, &self.table).map(Some);
-        }
-        let safeguards = &self.environment.options.safeguards;
-        if self.is_in_job
-            || self.mode != LoadMode::Insert
-            || safeguards.rejects.is_some()
-            || safeguards.two_phase_commit
-        {
-            return Ok(None);
-        }
-        let keys = self.client.foreign_keys(Some(&self.table))?;
-        if !keys.iter().any(|key| key.parent == key.child) {
-            return Ok(None);
-        }
-        Deferral::begin(&mut self.client, keys, &[self.table.place()], &[]).map(Some)
-    }
-
     fn into_load(
         self,
         route: Route,
@@ -320,7 +300,9 @@ impl Sink for MySqlSink {
         let Started { record, needs_watch } =
             if self.is_in_job { Started::by_job() } else { needs.start(&mut self.client)? };
         stage_table::clear(&mut self.client, self.stage.as_ref())?;
-        self.deferral = self.defer_keys()?;
+        if self.replaces {
+            self.deferral = Some(Deferral::replacing(&mut self.client, &self.table)?);
+        }
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
         let watch = if needs_watch { Some(Watch::start(&mut self.client)?) } else { None };
         Ok(self.into_load(route, record, growth, watch))

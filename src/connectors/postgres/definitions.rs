@@ -193,6 +193,26 @@ impl Tables for Client {
         let deletions: Vec<_> =
             names.iter().zip(0..).map(|(name, number)| format!("d{number} AS (DELETE FROM {name})")).collect();
         self.run(&format!("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", names.join(", ")))?;
+        refuse_wider_deletion(self, &names)?;
         self.run(&format!("WITH {} SELECT", deletions.join(", ")))
     }
+}
+
+/// A DELETE also reaches the table behind a view, tables that inherit, and what refers to any of its partitions.
+fn refuse_wider_deletion(client: &mut Client, tables: &[&str]) -> Result<()> {
+    let names: Vec<_> = tables.iter().map(|name| client.quote_text(name)).collect();
+    let others = client.rows(&format!(
+        "WITH RECURSIVE replaced(id) AS (SELECT unnest(ARRAY[{}]::regclass[])::oid),
+           reached(id) AS (TABLE replaced UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN reached ON inhparent = id)
+         SELECT 'the table behind the view ' || oid::regclass FROM pg_catalog.pg_class
+           WHERE oid IN (TABLE replaced) AND relkind = 'v'
+         UNION ALL SELECT oid::regclass || ', which inherits from it' FROM pg_catalog.pg_class
+           WHERE oid IN (TABLE reached EXCEPT TABLE replaced) AND NOT relispartition
+         UNION ALL SELECT conrelid::regclass || ', through a foreign key' FROM pg_catalog.pg_constraint
+           WHERE confdeltype IN ('c', 'n', 'd') AND confrelid IN (TABLE reached) AND conrelid NOT IN (TABLE reached)",
+        names.join(", ")
+    ))?;
+    let Some(other) = others.first() else { return Ok(()) };
+    Err(Error::invalid(format!("it would also delete or change rows of {}", text(other, 0).escape_debug()))
+        .hint("Replace that table in the same job, or give {mode=upsert}"))
 }

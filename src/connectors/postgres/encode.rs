@@ -161,7 +161,7 @@ fn push_numeric(out: &mut Vec<u8>, number: i128, scale: u8) {
         add((short % 10_000) as u16);
         short /= 10_000;
     }
-    // PostgreSQL 10 cuts a number whose weight lies below its scale to zero, even a NaN.
+    // PostgreSQL 10 and 12 cut a number whose weight lies below its scale to zero, even a NaN.
     let weight = if count == 0 { 0 } else { count as i16 - 1 - i16::from(scale.div_ceil(4)) };
     let mut words = [[0; 2]; 17];
     words[1..6].copy_from_slice(

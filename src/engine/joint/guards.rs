@@ -24,6 +24,11 @@ impl Guards {
             ))
             .hint("To replace it, give {mode=replace}. To add to it, give {mode=append}"));
         }
+        if self.max_shrink_percent.is_some() && holding.has_rows && holding.rows.is_none() {
+            let target = target.escape_debug();
+            return Err(Error::invalid(format!("{target} has files without a manifest, so its rows are not counted"))
+                .hint("Run the job once without {max_shrink_percent}"));
+        }
         Ok(())
     }
 

@@ -31,6 +31,10 @@ impl Masks {
         Self { rules, key: key.map(|key| hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes())), matched: Mutex::default() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
     /// A mask holds for a column in any letter case.
     fn rules_for(&self, column: &str) -> impl Iterator<Item = &MaskRule> {
         self.rules.iter().filter(move |rule| rule.column.trim().to_lowercase() == column.trim().to_lowercase())

@@ -78,7 +78,7 @@ fn readers_see_the_old_rows_until_every_table_is_loaded() {
 }
 
 #[test]
-fn a_row_without_its_parent_undoes_every_table() {
+fn a_row_without_its_parent_undoes_every_table_unless_the_others_are_asked_for() {
     let source = shop(Database::sqlite());
     source.execute("INSERT INTO orders VALUES (13, 9, 1); INSERT INTO customers VALUES (3, 'cy@example.com')");
     for target in Database::of_each_kind() {
@@ -86,6 +86,10 @@ fn a_row_without_its_parent_undoes_every_table() {
         copy(&workspace, &source, &url(&target), "").fails_with("foreign_keys");
         assert!(target.try_rows("SELECT 1 FROM customers").is_err(), "{}", target.url());
 
+        copy(&workspace, &source, &url(&target), "--publish-others").fails_with("1 table failed");
+        assert_eq!(target.rows("SELECT count(*) FROM customers"), ["3"]);
+
+        target.execute("DROP TABLE customers");
         let target = shop(target);
         copy(&workspace, &source, &url(&target), "--mode replace").fails_with("orders");
         assert_eq!(target.rows("SELECT count(*) FROM customers"), ["2"]);
@@ -122,6 +126,8 @@ fn an_export_replaces_all_rows_or_none() {
         let workspace = Workspace::new();
         workspace.write("bad/part", "7,7\n7,8\n");
         workspace.export(&database, "--table t --export-dir bad --replace").fails_with("t");
+        workspace.write("none/part", "");
+        workspace.export(&database, "--table t --export-dir none --replace").fails_with("the input has no rows");
         assert_eq!(database.rows("SELECT count(*) FROM t"), ["3"]);
 
         workspace.write("good/part", "1,5\n9,6\n");

@@ -53,6 +53,10 @@ fn patterns_choose_tables_in_several_schemas_and_partitions_come_once() {
     assert_eq!(listed(&workspace, "lake"), ["customers", "large_orders", "sales.days"]);
     assert_eq!(workspace.dataset("lake/large_orders").records, ["10|1|9.25"]);
 
+    copy(&workspace, &database, "./few", "--tables 'orders,audit_log,sales.*' --exclude-tables 'audit_*,d*'")
+        .succeeds();
+    assert_eq!(listed(&workspace, "few"), ["orders"]);
+
     run_job(&workspace, &database, "./lake", "unlisted_tables: fail\ntables: {orders: , customers: }")
         .fails_with("\"audit_log\", which the job does not list");
 }

@@ -46,3 +46,39 @@ fn a_database_is_not_copied_onto_itself() {
         assert_eq!(database.rows("SELECT count(*) FROM orders"), ["3"]);
     }
 }
+
+#[test]
+fn a_replace_deletes_no_row_of_another_table() {
+    let (database, workspace) = (Database::postgres(), Workspace::new());
+    database.execute(
+        "CREATE TABLE whole(id int) PARTITION BY RANGE (id);
+         CREATE TABLE part PARTITION OF whole (PRIMARY KEY (id)) FOR VALUES FROM (0) TO (9);
+         CREATE TABLE items(id int REFERENCES part ON DELETE CASCADE);
+         CREATE TABLE old(id int); CREATE TABLE young() INHERITS (old); CREATE VIEW seen AS TABLE young",
+    );
+    workspace.write("in/part", "1\n");
+    for (table, other) in [("whole", "rows of items"), ("old", "rows of young"), ("seen", "behind the view")] {
+        workspace.export(&database, &format!("--table {table} --export-dir in --replace")).fails_with(other);
+    }
+}
+
+#[test]
+fn a_folder_is_not_replaced_on_a_guess() {
+    let (source, workspace) = (shop(Database::sqlite()), Workspace::new());
+    workspace.write("lake/orders/old.csv", "1\n");
+    let run = |settings: &str| {
+        run_job(&workspace, &source, "./lake", &format!("mode: replace\ntables: {{orders: {{{settings}}}}}"))
+    };
+    run("max_shrink_percent: 10").fails_with("its rows are not counted");
+    run("to: .").fails_with("a folder of its own");
+    assert_eq!(workspace.tree("lake"), ["orders", "orders/old.csv"]);
+
+    let lake = workspace.path("shared").display().to_string();
+    let from_elsewhere = || {
+        let elsewhere = Workspace::new();
+        std::fs::copy(source.name(), elsewhere.path("shop.db")).unwrap();
+        elsewhere.run(&format!("copy sqlite:shop.db {lake}"))
+    };
+    from_elsewhere().succeeds();
+    from_elsewhere().fails_with("that this job has not put there");
+}

@@ -1,6 +1,6 @@
 //! Reading a job file, and its mistakes.
 
-use super::{listed, shop, url};
+use super::{listed, run_job, shop, url};
 use crate::support::{Database, Workspace};
 
 #[test]
@@ -48,4 +48,14 @@ fn the_password_comes_from_a_variable_a_file_or_a_command() {
         .succeeds()
         .says("SOURCE_PASSWORD")
         .never_says("hunter2");
+}
+
+#[test]
+fn a_tables_settings_add_to_those_of_a_pattern() {
+    let (source, workspace) = (shop(Database::sqlite()), Workspace::new());
+    let tables = "tables: {'*': {target: {format: csv}}, customers: {target: {compression: gzip}}}";
+    run_job(&workspace, &source, "./lake", tables).succeeds();
+    let customers = workspace.dataset("lake/customers");
+    customers.has_lines(["id,email", "1,ann@example.com", "2,bob@example.com"]);
+    assert!(customers.names.iter().any(|name| name.ends_with(".csv.gz")), "{:?}", customers.names);
 }

@@ -80,5 +80,7 @@ fn rows_under_other_masks_are_not_added_to() {
         for (key, mask) in [("b", "email: hash"), ("a", "email: drop"), ("a", "")] {
             run(key, mask).fails_with("under other masks");
         }
+        run_job(&workspace, &source, &target, "mode: replace\ntables: {customers: }").succeeds();
+        run("a", "email: hash").fails_with(if mode == "upsert" { "under other masks" } else { "no checkpoint" });
     }
 }

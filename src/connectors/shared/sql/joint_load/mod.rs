@@ -28,8 +28,6 @@ use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::checksum;
 use crate::formats::values::Masks;
 
-const LABEL: &str = "Made by Ladle, job ";
-const BEFORE_MASKS: &str = ", masks ";
 const WITHOUT_KEYS: &str = "To create a table without its foreign keys, give it {foreign_keys=false}";
 
 struct Member {
@@ -84,7 +82,8 @@ pub fn connect(tables: Vec<JointTable<DatabaseSinkSpec>>, run: &JointRun) -> Res
     let planned: Vec<_> = tables.iter().map(|table| place_of(session, &table.spec.table, &schema)).collect();
     let mut record = RecoveryRecord { job_run: Uuid::new_v4().simple().to_string(), ..RecoveryRecord::default() };
     record.locks = planned.iter().map(lock_id).collect();
-    if tables.iter().any(|table| table.is_incremental || table.spec.mode == LoadMode::Insert) {
+    let has_masks = tables.iter().any(|table| !table.environment.codec_context.masks.is_empty());
+    if has_masks || tables.iter().any(|table| table.is_incremental || table.spec.mode == LoadMode::Insert) {
         record.proof_schema = Some(schema.clone());
         // Two jobs must not both create it.
         let checkpoints = Checkpoints::in_schema(session, &schema)?;
@@ -142,7 +141,7 @@ impl Member {
         }
         let name = TableName { schema: Some(planned.schema.clone()), name: planned.name.clone() };
         let found = Table::look_for(session, &name)?;
-        let label = format!("{LABEL}{}", run.maker_of(&source));
+        let label = format!("Made by Ladle, job {}", run.maker_of(&source));
         let is_own = match &found {
             Some(table) => session.label_of(table)?.contains(&label),
             None => false,
@@ -246,19 +245,12 @@ impl JointLoad for DatabaseLoad {
         if !self.holding(table, false)?.has_rows {
             return Ok(false);
         }
-        let label = self.with_session(|session| session.label_of(&member.table))?;
-        let kept = label.split_once(BEFORE_MASKS).and_then(|(_, rest)| rest.split(' ').next());
-        Ok(label.contains(LABEL) && kept != member.masks.fingerprint().as_deref())
+        Ok(self.with_session(|session| self.checkpoints.masks(session, &member.table))? != member.masks.fingerprint())
     }
 
     fn plan(&mut self, tables: &[Description]) -> Result<(), TableError> {
         for (index, (member, source)) in self.members.iter().zip(tables).enumerate() {
             self.with_session(|session| member.check_is_not(session, source)).map_err(TableError::of(index))?;
-        }
-        for member in &mut self.members {
-            if let Some(masks) = member.masks.fingerprint() {
-                member.label += &format!("{BEFORE_MASKS}{masks}");
-            }
         }
         let (dialect, commits) = self.with_session(|session| Ok((session.dialect(), session.commits_definitions())))?;
         let copied = self.members.iter().zip(tables).map(|(member, description)| Copied {
@@ -331,15 +323,20 @@ impl JointLoad for DatabaseLoad {
         let StagedTable { mut load, receipts, checkpoint } = staged;
         load.prepare(&receipts)?;
         *lock(&self.connection) = load.into_connection();
+        let Member { table, masks, .. } = &self.members[table];
+        self.with_session(|session| self.checkpoints.set_masks(session, table, masks.fingerprint().as_deref()))?;
         let Some(checkpoint) = checkpoint else { return Ok(()) };
-        self.with_session(|session| self.checkpoints.write(session, &self.members[table].table, &checkpoint))
+        self.with_session(|session| self.checkpoints.write(session, table, &checkpoint))
     }
 
     fn prepare_tables(&mut self) -> Result<(), TableError> {
         if let Some(deferral) = &self.deferral {
-            let checked = self.with_session(|session| deferral.check(session));
-            let creates = self.created().next().is_some();
-            checked.map_err(|error| if creates && !error.is_transient { error.hint(WITHOUT_KEYS) } else { error })?;
+            if let Some((key, error)) = self.with_session(|session| deferral.broken_key(session))? {
+                let table = self.members.iter().position(|member| member.table.place() == key.child);
+                let is_new = table.is_some_and(|table| !self.members[table].exists);
+                return Err(TableError { table, error: if is_new { error.hint(WITHOUT_KEYS) } else { error } });
+            }
+            self.with_session(|session| deferral.end(session))?;
         }
         for (index, new) in self.created() {
             let added = self.with_session(|session| session.add_indexes(new));

@@ -20,7 +20,7 @@ pub struct RecoveryRecord {
     pub job_run: String,
     /// In the order in which they are taken.
     pub locks: Vec<u64>,
-    /// Where the proof of the commit is. Only a job that would be wrong to repeat has one.
+    /// Where the proof of the commit is. Only a job that uses the table of checkpoints has one.
     pub proof_schema: Option<String>,
     /// The tables that a rollback does not remove, each with its label.
     pub created: Vec<(Place, String)>,

@@ -66,6 +66,24 @@ impl Checkpoints {
         self.insert(database, [&target, &source, &serde_json::to_string(checkpoint).map_err(Error::internal)?])
     }
 
+    /// The fingerprint of the masks under which a table's rows were written.
+    pub fn masks(&self, database: &mut dyn Tables, target: &Table) -> Result<Option<String>> {
+        if !self.exists {
+            return Ok(None);
+        }
+        let relation = self.row(database, &name_of(target), MASKS);
+        Ok(database.rows(&format!("SELECT c.checkpoint FROM {relation}"))?.pop().map(|row| text(&row, 0).to_owned()))
+    }
+
+    pub fn set_masks(&self, database: &mut dyn Tables, target: &Table, fingerprint: Option<&str>) -> Result<()> {
+        if !self.exists {
+            return Ok(());
+        }
+        let target = name_of(target);
+        self.delete(database, &target, Some(MASKS))?;
+        fingerprint.map_or(Ok(()), |fingerprint| self.insert(database, [&target, MASKS, fingerprint]))
+    }
+
     /// For a table whose rows are all gone.
     pub fn forget(&self, database: &mut dyn Tables, target: &Table) -> Result<()> {
         if self.exists { self.delete(database, &name_of(target), None) } else { Ok(()) }
@@ -109,6 +127,8 @@ impl Checkpoints {
 
 /// Stands in the place of a table's name, which always has a dot.
 const PROOF: &str = "run";
+/// Stands in the place of a source's hash.
+const MASKS: &str = "masks";
 
 fn name_of(table: &Table) -> String {
     format!("{}.{}", table.schema, table.name)

@@ -40,6 +40,8 @@ pub struct Deferral {
     needed: Vec<ForeignKey>,
     /// The keys that Ladle checks, each with the number of rows that broke it before the load.
     watched: Vec<(ForeignKey, u64)>,
+    /// A table that had rows, and may not end with none.
+    refilled: Option<Table>,
 }
 
 impl Deferral {
@@ -52,7 +54,7 @@ impl Deferral {
     ) -> Result<Self> {
         let turns: HashMap<_, _> = loaded.iter().zip(0..).collect();
         let is_replaced = |place: &Place| replaced.iter().any(|table| table.schema == place.0 && table.name == place.1);
-        let mut deferral = Self { needed: Vec::new(), watched: Vec::new() };
+        let mut deferral = Self { needed: Vec::new(), watched: Vec::new(), refilled: None };
         for key in keys.into_iter().filter(|key| turns.contains_key(&key.child) || turns.contains_key(&key.parent)) {
             if !database.checks_deferred_keys() {
                 let relation = orphans(database, &key);
@@ -87,7 +89,8 @@ impl Deferral {
     /// For a load of one table.
     pub fn replacing(database: &mut dyn Tables, table: &Table) -> Result<Self> {
         let keys = database.foreign_keys(None)?;
-        Self::begin(database, keys, &[table.place()], std::slice::from_ref(table))
+        let refilled = if database.has_rows(&table.sql)? { Some(table.clone()) } else { None };
+        Ok(Self { refilled, ..Self::begin(database, keys, &[table.place()], std::slice::from_ref(table))? })
     }
 
     /// Has keys checked that were created with their tables, which were empty.
@@ -96,6 +99,28 @@ impl Deferral {
     }
 
     pub fn check(&self, database: &mut dyn Tables) -> Result<()> {
+        if let Some(table) = &self.refilled
+            && !database.has_rows(&table.sql)?
+        {
+            return Err(Error::invalid(format!(
+                "the input has no rows, and they would replace those of {}",
+                table.title()
+            ))
+            .and("Check the input. To empty a table, run a DELETE with `ladle eval`"));
+        }
+        match self.broken_key(database)? {
+            Some((_, error)) => Err(error),
+            None => self.end(database),
+        }
+    }
+
+    /// Has the database check its own keys again.
+    pub fn end(&self, database: &mut dyn Tables) -> Result<()> {
+        database.resume_keys(&self.needed)
+    }
+
+    /// The first watched key that more rows break than before, and the error that tells of it.
+    pub fn broken_key(&self, database: &mut dyn Tables) -> Result<Option<(&ForeignKey, Error)>> {
         for (key, before) in &self.watched {
             let relation = orphans(database, key);
             let after = database.first_row(&format!("SELECT COUNT(*) FROM {relation}{}", database.share_lock()))?;
@@ -104,17 +129,18 @@ impl Deferral {
                 let columns: Vec<_> =
                     key.columns.iter().map(|name| format!("c.{}", database.quote_name(name))).collect();
                 let example = database.first_row(&format!("SELECT {} FROM {relation} LIMIT 1", columns.join(", ")))?;
-                return Err(Error::database(one_line(&format!(
+                let error = Error::database(one_line(&format!(
                     "the load would break a foreign key of table {}: ({})=({}) is not in table {}. Rows like that: {}",
                     key.child.1,
                     key.columns.join(", "),
                     example.into_iter().flatten().collect::<Vec<_>>().join(", "),
                     key.parent.1,
                     after - before
-                ))));
+                )));
+                return Ok(Some((key, error)));
             }
         }
-        database.resume_keys(&self.needed)
+        Ok(None)
     }
 }
 

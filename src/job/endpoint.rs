@@ -13,6 +13,7 @@ use crate::data::secret::SecretRef;
 
 /// Any other field is a setting of the connector, such as `format` for a folder.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "an object with a url or a link")]
 pub struct Endpoint {
     /// On a server: the name or id of the link that has the address and the login.
     #[serde(default, skip_serializing_if = "Option::is_none")]

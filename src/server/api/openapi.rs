@@ -2,7 +2,7 @@
 
 use schemars::Schema;
 use schemars::generate::SchemaSettings;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::run_bodies::Problem;
 use super::{BASE, operations};
@@ -49,7 +49,7 @@ pub fn document(_: &Call) -> Result<Answer> {
         "servers": [{ "url": BASE }],
         "security": security,
         "paths": paths,
-        "components": { "schemas": generator.take_definitions(true), "securitySchemes": schemes },
+        "components": { "schemas": for_the_server(generator.take_definitions(true)), "securitySchemes": schemes },
     })))
 }
 
@@ -57,4 +57,21 @@ fn content(mut schema: Schema) -> Value {
     // `true` is a valid schema for any value, but generators of clients take only `{}`.
     schema.ensure_object();
     json!({ "application/json": { "schema": schema } })
+}
+
+/// Leaves out the fields and choices that a server refuses, whose descriptions start with "In a job file".
+fn for_the_server(mut schemas: Map<String, Value>) -> Map<String, Value> {
+    let is_taken = |part: &Value| !part["description"].as_str().is_some_and(|text| text.starts_with("In a job file"));
+    for schema in schemas.values_mut() {
+        if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+            fields.retain(|_, field| is_taken(field));
+        }
+        let choices = schema["oneOf"].as_array().map(Vec::as_slice).unwrap_or_default();
+        if let [only] = choices.iter().filter(|choice| is_taken(choice)).collect::<Vec<_>>()[..]
+            && choices.len() > 1
+        {
+            *schema = only.clone();
+        }
+    }
+    schemas
 }

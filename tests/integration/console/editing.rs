@@ -63,7 +63,7 @@ fn the_form_offers_the_modes_of_the_target_and_shows_each_finding_at_its_field()
     browser.visit("/jobs/new").shows("How it runs");
     assert_eq!(browser.evaluate(MODES), "create fill replace append merge");
     browser.choose("source.link", "disk").choose("target.link", "shop").fill("from", "in/orders").fill("to", "t");
-    assert_eq!(browser.evaluate(MODES), "append upsert update call");
+    assert_eq!(browser.evaluate(MODES), "append upsert update call replace");
 
     browser.choose("mode", "In a database: update").press("Save");
     assert_marks(&browser, "key", "needs the columns that identify a row");

@@ -68,7 +68,7 @@ fn a_job_between_databases_is_copied_as_a_run_that_asks_for_its_passwords() {
     daemon.workspace.ladle_on_terminal(&dialog, "run spec.json").run().succeeds().says("Moved 3 records");
     assert_eq!(to.rows("SELECT id FROM t ORDER BY id"), ["1", "2", "3"]);
 
-    daemon.workspace.write("spec.json", "{\"source\": 1}");
+    daemon.workspace.write("spec.json", "{\"source\": 1, \"sink\": 2}");
     daemon.workspace.run("run spec.json").fails_with("spec.json: it is not a spec");
 }
 

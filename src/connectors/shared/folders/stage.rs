@@ -199,6 +199,9 @@ impl Stage {
             files.rename(from, to)?;
         }
         let folders: BTreeSet<_> = self.publish.iter().filter_map(|moved| Some(split_last(&moved.to)?.0)).collect();
+        if self.tables.is_empty() {
+            return folders.into_iter().try_for_each(|folder| files.sync_folder(folder));
+        }
         side_by_side(&Vec::from_iter(folders), |folder| files.sync_folder(folder))?;
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::files::config::FileSourceSpec;
+use super::merging::{MergeTargets, SourceKeys};
 use super::shared::sql::config::{DatabaseSourceSpec, Rows};
 use super::shared::sql::joint_load;
 use super::{
@@ -41,7 +42,7 @@ pub struct TableRequest<'a, Spec = SourceSpec> {
 }
 
 /// Tables that are planned and cut, and a pool of connections that all see one state of them.
-pub trait SharedSnapshot: Send + Sync {
+pub trait SharedSnapshot: SourceKeys + Send + Sync {
     fn description(&self, table: usize) -> &Description;
 
     /// An estimate, where the database has one.
@@ -80,7 +81,16 @@ pub struct JointTable<'a, Spec = SinkSpec> {
     pub source: SourceProfile,
     /// Whether the target is to keep its checkpoint.
     pub is_incremental: bool,
+    /// Whether it is also to lose the rows that its source has deleted.
+    pub is_merged: bool,
     pub environment: Environment,
+}
+
+impl<'a> JointTable<'a> {
+    fn with_spec<Spec>(self, spec: &'a Spec) -> JointTable<'a, Spec> {
+        let Self { source, is_incremental, is_merged, environment, .. } = self;
+        JointTable { spec, source, is_incremental, is_merged, environment }
+    }
 }
 
 /// What a table's target holds before a run.
@@ -99,7 +109,7 @@ pub struct Holding {
 /// The engine calls `checkpoint` and `holding`, then `plan`, writes the journal, and calls `open`. For each table that
 /// has rows to load it then takes a `sink`, and gives that sink's load back to `add`. The rest is as for any [`Load`].
 /// The tables' own loads are prepared by this one, and are never committed.
-pub trait JointLoad: Load {
+pub trait JointLoad: Load + MergeTargets {
     /// The checkpoint that the last committed run has left for a table.
     fn checkpoint(&self, table: usize, stream: &Stream) -> Result<Option<TableCheckpoint>>;
 
@@ -151,10 +161,10 @@ impl JointRun<'_> {
 pub fn join_targets(tables: Vec<JointTable>, run: &JointRun) -> Result<Box<dyn JointLoad>, TableError> {
     let mut folders = Vec::new();
     let mut databases = Vec::new();
-    for JointTable { spec, source, is_incremental, environment } in tables {
-        match spec {
-            SinkSpec::Files(spec) => folders.push(JointTable { spec, source, is_incremental, environment }),
-            SinkSpec::Database(spec) => databases.push(JointTable { spec, source, is_incremental, environment }),
+    for table in tables {
+        match table.spec {
+            SinkSpec::Files(spec) => folders.push(table.with_spec(spec)),
+            SinkSpec::Database(spec) => databases.push(table.with_spec(spec)),
             _ => return Err(not_joinable().into()),
         }
     }

@@ -13,6 +13,7 @@ mod jdbc;
 pub mod joint;
 #[cfg(test)]
 pub mod memory;
+pub mod merging;
 mod mysql;
 mod postgres;
 mod registry;

@@ -107,6 +107,11 @@ pub trait Load: Send + Sync {
         None
     }
 
+    /// After `prepare`, for a merged folder of a job: the rows that it will hold.
+    fn merged_rows(&self) -> Option<u64> {
+        None
+    }
+
     /// Before `prepare`: gives it the run's checkpoint, which it commits with the rows if the target can hold one.
     fn keep_checkpoint(&mut self, _checkpoint: &Arc<TableCheckpoint>) {}
 

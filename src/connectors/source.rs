@@ -70,6 +70,8 @@ pub struct Wanted {
     pub allows_more_splits: bool,
     /// Whether a small table is to be one split, whatever the run's parallelism.
     pub keeps_small_tables_whole: bool,
+    /// Whether an incremental read is to leave out no row of its snapshot for being too new. Such a row comes again.
+    pub rows_ahead: bool,
     /// Whether it needs [`Description::required_columns`].
     pub required_columns: bool,
     /// Whether it needs [`Description::primary_key`].
@@ -111,6 +113,7 @@ impl Wanted {
             takes_lines: false,
             allows_more_splits: false,
             keeps_small_tables_whole: false,
+            rows_ahead: false,
             required_columns: false,
             primary_key: false,
             definition: false,

@@ -28,6 +28,8 @@ pub struct DeclaredColumn {
     /// The most characters or bytes that it holds.
     pub length: Option<usize>,
     pub is_required: bool,
+    /// Whether a new row that leaves it out gets a value, be that a default, a number or a computed one.
+    pub has_default: bool,
     /// Whether the database gives a new row the next number.
     pub is_numbered: bool,
     /// Whether a mask puts hashes in the place of its values.

@@ -19,6 +19,7 @@ pub mod inputs;
 pub mod java;
 pub mod journal;
 pub mod json;
+pub mod key_ranges;
 pub mod link;
 pub mod lookback;
 pub mod losses;

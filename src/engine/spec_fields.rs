@@ -3,10 +3,9 @@
 use crate::data::hint::Field;
 
 /// A job's field with one value, and what a spec has for both.
-const WITH_VALUE: [(&str, &str, &str, Option<&str>); 5] = [
+const WITH_VALUE: [(&str, &str, &str, Option<&str>); 4] = [
     ("mode", "append", "sink.existing", Some("append")),
     ("mode", "replace", "sink.existing", Some("replace")),
-    ("mode", "merge", "sink.merge", None),
     ("mode", "upsert", "sink.mode.kind", Some("upsert")),
     ("incremental", "last_modified", "source.increment.mode", Some("last_modified")),
 ];

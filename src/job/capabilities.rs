@@ -56,6 +56,8 @@ pub struct TargetCapabilities {
     pub duplicates_repeated_rows: bool,
     /// Whether it stores the manifest of each run itself. Otherwise the front end gets it, to keep.
     pub keeps_manifests: bool,
+    /// Whether it can take the rows of another folder beside the new ones.
+    pub merges_onto_folders: bool,
     /// An upper bound on the memory that one open writer needs.
     pub writer_mib: u64,
 }

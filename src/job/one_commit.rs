@@ -99,12 +99,16 @@ impl Job {
 impl Table {
     /// `mode` is the one that it runs in.
     pub fn check_guards(&self, mode: Mode, job: &Job) -> Result<()> {
-        if self.max_shrink_percent.is_some_and(|percent| percent > 100 || mode != Mode::Replace) {
-            return Err(Error::invalid("only a table that is replaced can shrink, and by at most 100%")
+        if self.max_shrink_percent.is_some_and(|percent| percent > 100 || !mode.mirrors_the_source()) {
+            return Err(Error::invalid("only a table that is replaced or merged can shrink, and by at most 100%")
                 .hint("Change {max_shrink_percent}"));
         }
         if self.watermark.is_none() && self.start_after.is_some() {
             return Err(Error::invalid("a value to start after needs its column").hint("Give {watermark}"));
+        }
+        if mode == Mode::Merge && (self.start_after.is_some() || self.onto.is_some()) {
+            return Err(Error::invalid("a merge leaves all rows of the source in the target, and no others")
+                .hint("Leave out {start_after} and {onto}, or give {mode=upsert}"));
         }
         if self.watermark.is_some() && (job.safeguards.lookback_seconds == 0 || !job.safeguards.manifest) {
             return Err(Error::invalid(

@@ -26,7 +26,7 @@ pub struct Safeguards {
     pub wait_for_writers_seconds: u32,
     /// Do not wait for open transactions. The rows of one that outlasts the lookback can then be missed for good.
     pub ignore_open_transactions: bool,
-    /// How far before the checkpoint a last_modified read starts. It needs the mode merge.
+    /// How far before the checkpoint a last_modified read starts. It needs the mode upsert or merge.
     pub overlap_seconds: u32,
     /// Write bad rows to a folder and go on. Without it, the first bad row fails the run.
     pub rejects: Option<RejectSpec>,

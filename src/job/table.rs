@@ -46,7 +46,7 @@ pub struct Table {
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "text_or_number")]
     #[schemars(with = "Option<TextOrNumber>")]
     pub start_after: Option<String>,
-    /// How the watermark is read. The default is last_modified in the mode merge, and else append.
+    /// How the watermark is read. The default is last_modified in the modes merge and upsert, and else append.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incremental: Option<IncrementMode>,
     /// Fail if the watermark is a text column, which may not sort in the order in which rows were added.
@@ -71,10 +71,10 @@ pub struct Table {
     #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "masks")]
     #[schemars(with = "BTreeMap<String, Option<Mask>>")]
     pub mask: BTreeMap<String, Mask>,
-    /// In a job file: fail if the run reads fewer rows. Without it, only replacing some rows by none fails.
+    /// In a job file: fail if the run reads fewer rows, or a merged table would have fewer. Without it, only replacing some rows by none fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_rows: Option<u64>,
-    /// In a job file: fail if a replaced table would lose more than this share of its rows.
+    /// In a job file: fail if a replaced or merged table would lose more than this share of its rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_shrink_percent: Option<u8>,
     /// In a job file: whether a table that is created gets the source's foreign keys. The default is true.
@@ -120,9 +120,9 @@ pub enum Mode {
     Replace,
     /// Add the rows to those that the target holds.
     Append,
-    /// In a folder: replace the rows that have the same key, and add the others.
+    /// In a job file: as upsert, and also delete the rows whose key the source no longer has.
     Merge,
-    /// In a database: update the rows that have the same key, and insert the others.
+    /// Replace the rows that have the same key, and add the others.
     Upsert,
     /// In a database: update the rows that have the same key.
     Update,
@@ -154,6 +154,11 @@ impl Mode {
         }
     }
 
+    /// Whether the target then holds the source's rows, and no others.
+    pub fn mirrors_the_source(self) -> bool {
+        matches!(self, Self::Replace | Self::Merge)
+    }
+
     pub fn needs_key(self) -> bool {
         matches!(self, Self::Merge | Self::Upsert | Self::Update)
     }
@@ -161,7 +166,7 @@ impl Mode {
 
 impl IncrementMode {
     pub fn default_for(mode: Option<Mode>) -> Self {
-        if mode == Some(Mode::Merge) { Self::LastModified } else { Self::Append }
+        if matches!(mode, Some(Mode::Merge | Mode::Upsert)) { Self::LastModified } else { Self::Append }
     }
 }
 

@@ -79,6 +79,10 @@ impl Job {
             let error = Error::invalid(format!("a job that writes to {noun} must name one of the modes {modes}"));
             return Err(error.hint("Give {mode}"));
         };
+        if mode == Mode::Merge {
+            let error = Error::invalid("only a job file has the mode merge, which also deletes rows");
+            return Err(error.hint("Give {mode=upsert}, or run the file with `ladle run`"));
+        }
         if !target.modes.contains(&mode) {
             let error = Error::invalid(format!("{noun} does not have the mode {}, only {modes}", mode.name()));
             return Err(error.hint("Change {mode}"));
@@ -134,14 +138,15 @@ impl Job {
             )
             .hint("Leave out {safeguards.resume}"));
         }
-        let merges = mode == Mode::Merge || table.onto.is_some();
+        let merges = mode == Mode::Upsert || table.onto.is_some();
         let increment = table.incremental.unwrap_or(IncrementMode::default_for(Some(mode)));
         let reads_changes = table.watermark.is_some()
             && source.watermarks == Watermarks::Column
             && increment == IncrementMode::LastModified;
         if safeguards.overlap_seconds > 0 && !(merges && reads_changes) {
-            return Err(Error::invalid("an overlap would repeat rows, unless they are merged")
-                .hint("Leave out {safeguards.overlap_seconds}, or give {mode=merge} and {incremental=last_modified}"));
+            return Err(Error::invalid("an overlap would repeat rows, unless they are merged").hint(
+                "Leave out {safeguards.overlap_seconds}, or give {mode=upsert} and {incremental=last_modified}",
+            ));
         }
         Ok(())
     }
@@ -180,7 +185,7 @@ fn check_selection(table: &Table, source: &SourceCapabilities) -> Result<()> {
 }
 
 fn check_key(table: &Table, mode: Mode, target: &TargetCapabilities) -> Result<()> {
-    if table.onto.is_some() && !target.modes.contains(&Mode::Merge) {
+    if table.onto.is_some() && !target.merges_onto_folders {
         let error = Error::invalid(format!("rows cannot be merged into {}", target.common.noun));
         return Err(error.hint("Leave out {onto}"));
     }

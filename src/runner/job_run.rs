@@ -8,6 +8,7 @@ use crate::connectors::joint::{TableError, not_a_database};
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::mask::Mask;
+use crate::data::schema::Typing;
 use crate::data::yarn::Executor;
 use crate::engine::joint::{Guards, JointJob, Member, Running, TableSummary};
 use crate::engine::{self, RunContext, Site, TransferSpec};
@@ -39,7 +40,9 @@ pub fn members(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<M
 
 fn member(job: &Job, JobTable { mut table, masks, has_dot_in_name }: JobTable, site: &dyn Site) -> Result<Member> {
     let named_mode = job.mode_of(&table);
-    let mode = *table.mode.insert(named_mode.unwrap_or(Mode::Replace));
+    let mode = named_mode.unwrap_or(Mode::Replace);
+    // A merge's rows take the path of an upsert's. Its deletes are the job's own work.
+    table.mode = Some(if mode == Mode::Merge { Mode::Upsert } else { mode });
     table.check_guards(mode, job)?;
     if table
         .to
@@ -74,12 +77,18 @@ fn member(job: &Job, JobTable { mut table, masks, has_dot_in_name }: JobTable, s
         return Err(Error::invalid("the dot in its name would be taken for the end of a schema's")
             .hint("Give it another name with {to}"));
     }
+    let format = spec.sink.file_format().filter(|_| mode == Mode::Merge);
+    if format.is_some_and(|format| format.typing() != Typing::Exact || !format.names_its_columns()) {
+        return Err(Error::invalid("a merge compares keys in the source's own types, which this format does not keep")
+            .hint("Change {target.format}, or give {mode=upsert}"));
+    }
     let Table { min_rows, max_shrink_percent, .. } = table;
     Ok(Member {
         guards: Guards { replaces_only_its_own: named_mode.is_none(), min_rows, max_shrink_percent },
         is_filtered: table.filter.is_some() || table.start_after.is_some(),
         copies_foreign_keys: table.foreign_keys != Some(false),
         name: table.name,
+        key: table.key,
         spec,
         mode,
         masks,

@@ -31,7 +31,8 @@ fn change(mode: Mode, has_existed: bool) -> &'static str {
 }
 
 fn change_made(member: &Member, table: &TableSummary) -> &'static str {
-    if table.is_unchanged { "unchanged" } else { change(member.mode, table.has_existed) }
+    let has_merged_nothing = table.deleted == Some(0) && table.summary.totals.rows == 0 && table.has_existed;
+    if table.is_unchanged || has_merged_nothing { "unchanged" } else { change(member.mode, table.has_existed) }
 }
 
 fn counted(count: u64, noun: &str) -> String {
@@ -90,18 +91,20 @@ impl Display<'_> {
             warnings.iter().for_each(|warning| warn!("Table {}: {warning}", member.name));
             let change = change_made(member, table);
             let time = format!("{:.1} s", table.elapsed.as_secs_f64());
+            let deleted = table.deleted.filter(|rows| *rows > 0).map(|rows| format!(", {} deleted", HumanCount(rows)));
             rows.push(vec![
                 member.name.clone(),
                 HumanCount(totals.rows).to_string(),
                 HumanBytes(totals.bytes).to_string(),
                 time,
-                change.to_owned(),
+                format!("{change}{}", deleted.unwrap_or_default()),
             ]);
             records.push(json!({
                 "name": member.name,
                 "target": member.spec.sink.title(),
                 "change": change,
                 "rows": totals.rows,
+                "deleted_rows": table.deleted,
                 "bytes": totals.bytes,
                 "seconds": table.elapsed.as_secs_f64(),
                 "watermark": table.summary.watermark,

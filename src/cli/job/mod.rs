@@ -164,7 +164,7 @@ impl JobOptions {
             return Ok(comparisons.iter().all(|comparison| comparison.difference.is_none()));
         }
         if context.is_dry() {
-            display.plan(&members, &joint.plan(true).map_err(in_table)?)?;
+            display.plan(&members, &joint.dry_run().map_err(in_table)?)?;
             return Ok(true);
         }
 

@@ -193,11 +193,11 @@ impl Config for FileSinkSpec {
         let existing = match end.mode {
             Some(Mode::Replace) => ExistingTarget::Replace,
             Some(Mode::Append) => ExistingTarget::Append,
-            Some(Mode::Create | Mode::Merge) => ExistingTarget::Refuse,
+            Some(Mode::Create | Mode::Upsert) => ExistingTarget::Refuse,
             _ => ExistingTarget::RefuseFiles,
         };
         let mut merge = None;
-        if end.mode == Some(Mode::Merge) || end.table.onto.is_some() {
+        if end.mode == Some(Mode::Upsert) || end.table.onto.is_some() {
             merge = Some(Merge { key: end.table.key.clone(), onto: end.table.onto.clone() });
         }
         Ok(Self { url: end.folder(), existing, merge, options })
@@ -215,7 +215,7 @@ impl Config for FileSinkSpec {
             table.key.clone_from(key);
             table.onto.clone_from(onto);
             if onto.is_none() {
-                table.mode = Some(Mode::Merge);
+                table.mode = Some(Mode::Upsert);
             }
         }
         Endpoint { settings: Settings::of(&self.options), ..Endpoint::default() }
@@ -237,7 +237,7 @@ impl Config for FileSinkSpec {
 
 impl SinkConfig for FileSinkSpec {
     fn modes() -> &'static [Mode] {
-        &[Mode::Create, Mode::Fill, Mode::Replace, Mode::Append, Mode::Merge]
+        &[Mode::Create, Mode::Fill, Mode::Replace, Mode::Append, Mode::Upsert]
     }
 
     fn capabilities(&self) -> TargetCapabilities {
@@ -253,6 +253,7 @@ impl SinkConfig for FileSinkSpec {
             can_resume: !limits_file_size,
             checks_rows_on_yarn: true,
             keeps_manifests: true,
+            merges_onto_folders: true,
             duplicates_repeated_rows: self.existing == ExistingTarget::Append,
             writer_mib: if self.options.format.is_columnar() { COLUMNAR_WRITER_MIB } else { ROW_WRITER_MIB },
             ..TargetCapabilities::default()

@@ -1,19 +1,24 @@
 //! The tables of a job into folders under one parent: one stage, one lock and one commit for all of them.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::config::{ExistingTarget, FileSinkSpec};
+use super::deleted_rows::{DeletedRows, FolderKeys};
 use super::manifests::ManifestFolder;
 use super::sink::{FileSink, Membership};
 use crate::connectors::joint::{Holding, JointLoad, JointRun, JointTable, StagedTable, TableError};
+use crate::connectors::merging::{MergeResult, MergeTargets};
 use crate::connectors::shared::folders::record::{Found, find_commit};
 use crate::connectors::shared::folders::stage::{Move, Stage};
 use crate::connectors::shared::folders::staged_run::StagedRun;
 use crate::connectors::shared::folders::{checkpoints, jobs, lock};
+use crate::connectors::shared::manifest::ManifestColumn;
 use crate::connectors::{Description, Environment, Load, Receipt, Sink, Writer};
 use crate::data::control::{self, Control};
 use crate::data::error::{Error, Result, quoted};
+use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
+use crate::data::schema::{Column, Typing};
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::storage::{self, Entry, FileSystem, join, side_by_side};
 
@@ -21,7 +26,13 @@ struct Member {
     path: String,
     /// Tells the manifests of this job and table from all others.
     maker: String,
-    merges: bool,
+    spec: FileSinkSpec,
+    /// Whether it is also to lose the rows that its source has deleted.
+    is_merged: bool,
+    /// Set from the comparison of the keys until its sink is taken.
+    deleted: Arc<Mutex<Option<DeletedRows>>>,
+    deleted_count: OnceLock<u64>,
+    merged_rows: OnceLock<u64>,
     environment: Environment,
     sink: Mutex<Option<FileSink>>,
     staged: Mutex<Option<StagedTable>>,
@@ -82,16 +93,21 @@ pub fn join_folders(tables: Vec<JointTable<FileSinkSpec>>, run: &JointRun) -> Re
     }
     let stage = &staged_run.stage;
     let connect = |index: &usize| {
-        let JointTable { spec, source, environment, .. } = &tables[*index];
+        let JointTable { spec, source, is_merged, environment, .. } = &tables[*index];
         let path = join(&parent, &stage.tables[*index]);
         let maker = run.maker_of(source);
         let folder = join(&stage.folder, &index.to_string());
-        let job = Membership { stage: Stage { folder, ..Stage::inside(&parent, "") }, maker: maker.clone() };
+        let own_stage = Stage { folder, ..Stage::inside(&parent, "") };
+        let job = Membership { stage: own_stage, maker: maker.clone(), deleted: None };
         let sink = FileSink::in_job(spec, source, (Arc::clone(&files), path.clone()), job, environment);
         Ok(sink.map(|sink| Member {
             path,
             maker,
-            merges: spec.merge.is_some(),
+            spec: (*spec).clone(),
+            is_merged: *is_merged,
+            deleted: Arc::default(),
+            deleted_count: OnceLock::new(),
+            merged_rows: OnceLock::new(),
             environment: environment.clone(),
             sink: Mutex::new(Some(sink)),
             staged: Mutex::default(),
@@ -115,6 +131,9 @@ impl FolderLoad {
             jobs::enter(files, &self.run.stage, &member.path, &self.control)?;
         }
         load.prepare(&receipts)?;
+        if let Some(rows) = load.merged_rows().filter(|_| member.is_merged) {
+            member.merged_rows.get_or_init(|| rows);
+        }
         let moves = load.planned_moves().ok_or_else(|| Error::internal("a folder's load has no moves"))?;
         if let Some(creation) = moves.publish.iter().find(|moved| moved.to == member.path) {
             files.write(&jobs::marker_path(&self.run.stage, &creation.from), b"")?;
@@ -181,9 +200,16 @@ impl JointLoad for FolderLoad {
     }
 
     fn sink(&self, table: usize, environment: &Environment) -> Result<Box<dyn Sink>> {
-        let sink = control::lock(&self.members[table].sink).take();
-        let sink = sink.ok_or_else(|| Error::internal("a table is loaded twice"))?;
-        Ok(Box::new(FileSink { environment: environment.clone(), ..sink }))
+        let member = &self.members[table];
+        let mut sink = control::lock(&member.sink).take().ok_or_else(|| Error::internal("a table is loaded twice"))?;
+        let deleted = control::lock(&member.deleted).take();
+        if member.is_merged && member.spec.merge.is_some() {
+            member.deleted_count.get_or_init(|| deleted.as_ref().map_or(0, |rows| rows.count));
+        }
+        if let Some(job) = &mut sink.job {
+            job.deleted = deleted;
+        }
+        Ok(Box::new(FileSink { spec: member.spec.clone(), environment: environment.clone(), ..sink }))
     }
 
     fn add(&self, table: usize, load: StagedTable) -> Result<()> {
@@ -194,7 +220,8 @@ impl JointLoad for FolderLoad {
     fn prepare_tables(&mut self) -> Result<(), TableError> {
         self.run.lock(&self.control)?;
         // A merge takes as much memory as a writer, so merges go one at a time.
-        let unless_merged = |member: &Member| Ok(if member.merges { None } else { Some(self.prepare_table(member)) });
+        let unless_merged =
+            |member: &Member| Ok(if member.spec.merge.is_some() { None } else { Some(self.prepare_table(member)) });
         let mut retire = Vec::new();
         let mut publish = Vec::new();
         for (index, prepared) in side_by_side(&self.members, unless_merged)?.into_iter().enumerate() {
@@ -211,6 +238,67 @@ impl JointLoad for FolderLoad {
         }
         self.files.sync_folder(&self.run.stage.folder)?;
         Ok(self.run.record()?)
+    }
+}
+
+impl Member {
+    fn keys(&self, key: &[Column], environment: &Environment) -> FolderKeys {
+        FolderKeys { spec: self.spec.clone(), key: key.to_vec(), environment: environment.clone() }
+    }
+}
+
+impl MergeTargets for FolderLoad {
+    fn is_written_alike(&self, table: usize, columns: &[Column]) -> Result<bool> {
+        let Member { path, spec, is_merged, environment, .. } = &self.members[table];
+        let Some(last) = ManifestFolder::of_run(&self.files, path, environment)?.latest()? else { return Ok(false) };
+        let format = &spec.options.format;
+        let is_alike = |(old, new): (&ManifestColumn, &Column)| {
+            // A column in one of Java's types is stored as another than it has in the source.
+            old.name == new.name && (old.kind == new.kind || environment.options.java_type(&new.name).is_some())
+        };
+        let has_these_columns = last.columns.len() == columns.len() && last.columns.iter().zip(columns).all(is_alike);
+        if !is_merged {
+            return Ok(has_these_columns || format.typing() != Typing::Exact);
+        }
+        let are_files_listed = self.holding(table, true)?.rows.is_some();
+        Ok(has_these_columns
+            && last.format.as_ref() == Some(format)
+            && are_files_listed
+            && !self.has_other_masks(table)?)
+    }
+
+    fn replaces_by_all_rows(&mut self, table: usize) -> bool {
+        let spec = &mut self.members[table].spec;
+        spec.merge = None;
+        spec.existing = ExistingTarget::Replace;
+        true
+    }
+
+    fn key_sums(&self, table: usize, key: &[Column], ranges: &KeyRanges) -> Result<Option<KeySums>> {
+        let member = &self.members[table];
+        let mut environment = member.environment.clone();
+        environment.context.control = Arc::clone(&self.control);
+        member.keys(key, &environment).sums(ranges).map(Some)
+    }
+
+    fn key_sink(
+        &self,
+        table: usize,
+        key: &[Column],
+        suspects: &Suspects,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
+        let member = &self.members[table];
+        Ok(member.keys(key, environment).into_sink(suspects, &member.deleted))
+    }
+
+    fn delete_others(&self, _table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
+        keys.prepare(receipts)
+    }
+
+    fn merge_result(&self, table: usize) -> Option<MergeResult> {
+        let Member { merged_rows, deleted_count, .. } = &self.members[table];
+        Some(MergeResult { rows: *merged_rows.get()?, deleted: deleted_count.get().copied() })
     }
 }
 

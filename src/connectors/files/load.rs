@@ -10,6 +10,7 @@ use super::manifests::{self, ManifestFolder};
 use super::merge::{Merged, Merger};
 use super::merge_inputs::{self, OldFiles};
 use super::publish::{OldData, Publication};
+use super::replaced_rows::ReplacedRows;
 use super::resume::{self};
 use super::sink::{FileSink, SharedStage};
 use crate::connectors::config::{Config, Location};
@@ -39,6 +40,8 @@ pub(super) struct FileLoad {
     finished: Vec<Receipt>,
     checkpoint: Option<Arc<TableCheckpoint>>,
     outside: Option<OutsideManifest>,
+    /// What a merge leaves in the folder.
+    merged_rows: Option<u64>,
 }
 
 /// A manifest that is kept outside the target, and so is written after the commit.
@@ -111,7 +114,18 @@ impl FileLoad {
         destination: Option<Destination>,
         finished: Vec<Receipt>,
     ) -> Self {
-        Self { sink, columns, plan, parts, run, destination, finished, checkpoint: None, outside: None }
+        Self {
+            sink,
+            columns,
+            plan,
+            parts,
+            run,
+            destination,
+            finished,
+            checkpoint: None,
+            outside: None,
+            merged_rows: None,
+        }
     }
 
     /// Locks the target, and tells whether it exists. One that does not is created by one rename, which needs no lock.
@@ -133,8 +147,10 @@ impl FileLoad {
 
     /// Merges the `written` files with the old ones, if the run asks for that.
     fn combine(&mut self, written: Vec<FileFacts>, target_exists: bool) -> Result<(Manifest, OldData)> {
+        let deleted = self.sink.job.as_mut().and_then(|job| job.deleted.take()).filter(|rows| rows.count > 0);
         let FileSink { spec, environment, .. } = &self.sink;
         let Some(merge) = spec.merge.clone().filter(|merge| merge.onto.is_some() || target_exists) else {
+            self.merged_rows = Some(written.iter().map(|file| file.rows).sum());
             return Ok((self.manifest(written), self.unmerged_data()));
         };
         if self.destination.as_ref().is_some_and(|destination| !destination.is_merged) {
@@ -143,10 +159,15 @@ impl FileLoad {
         }
         let old = OldFiles::at(merge.onto.as_ref().unwrap_or(&spec.url), environment)?;
         let (data, large_objects): (Vec<_>, Vec<_>) = written.into_iter().partition(|file| file.checksum.is_some());
-        if merge.onto.is_none() && !old.inputs.is_empty() && data.iter().all(|file| file.rows == 0) {
+        let deleted = deleted.map(|rows| rows.among(&old, &spec.url)).transpose()?;
+        let has_changes = deleted.is_some() || data.iter().any(|file| file.rows > 0);
+        if merge.onto.is_none() && !old.inputs.is_empty() && !has_changes {
+            // A file that no manifest lists counts for nothing, so the job finds that rows are missing.
+            self.merged_rows = Some(old.entries().iter().flatten().map(|(_, file)| file.rows).sum());
             return self.leave_unchanged(&old, large_objects);
         }
-        let Merged { parts, written, mut untouched, key } = self.merge(&merge, &data, &old)?;
+        let Merged { parts, written, mut untouched, key } = self.merge(&merge, &data, &old, deleted)?;
+        self.merged_rows = Some(written.iter().chain(&untouched).map(|file| file.rows).sum());
         self.parts = parts;
         let mut manifest = self.manifest([large_objects, written].concat());
         if merge.onto.is_some() && self.sink.spec.existing == ExistingTarget::Append {
@@ -167,7 +188,13 @@ impl FileLoad {
     }
 
     /// Stages the merged files, with the large objects that they refer to and that the target lacks.
-    fn merge(&self, merge: &Merge, data: &[FileFacts], old: &OldFiles) -> Result<Merged> {
+    fn merge(
+        &self,
+        merge: &Merge,
+        data: &[FileFacts],
+        old: &OldFiles,
+        deleted: Option<ReplacedRows>,
+    ) -> Result<Merged> {
         let FileSink { spec, source, files, environment, added_columns, .. } = &self.sink;
         let new = &(Arc::clone(files), data.iter().map(|file| join(&self.parts.folder, &file.name)).collect());
         let is_an_import = source.is_a_database();
@@ -184,7 +211,7 @@ impl FileLoad {
             environment,
         };
         let destination = self.destination.clone().map(|it| Destination { is_merged: false, ..it });
-        let merged = merger.run(join(&self.run.stage.folder, "merged"), destination);
+        let merged = merger.run(join(&self.run.stage.folder, "merged"), destination, deleted);
         let merged = merged.map_err(|error| error.within("cannot merge"))?;
         let [new_lobs, merged_lobs] = [&self.parts, &merged.parts].map(|parts| join(&parts.folder, lobs::FOLDER));
         if files.exists(&new_lobs)? {
@@ -266,6 +293,10 @@ impl Load for FileLoad {
 
     fn planned_moves(&self) -> Option<&Stage> {
         Some(&self.run.stage)
+    }
+
+    fn merged_rows(&self) -> Option<u64> {
+        self.merged_rows
     }
 
     fn finished_parts(&self) -> &[Receipt] {

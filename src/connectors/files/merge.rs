@@ -17,7 +17,7 @@ use super::file_sizes::{MERGED_FILE_BYTES, fold_below};
 use super::listing::DataFile;
 use super::merge_inputs::{Folder, OldFiles};
 use super::publish::next_number;
-use super::replaced_rows::{KeySearch, ReplacedRows};
+use super::replaced_rows::{KeySearch, ReplacedRows, Sought};
 use crate::connectors::shared::folders::open;
 use crate::connectors::shared::folders::overtaking::overtaken;
 use crate::connectors::shared::folders::parts::{Destination, Parts};
@@ -117,8 +117,8 @@ struct Scanned {
 }
 
 impl<'a> Merger<'a> {
-    /// Writes into `folder`, which is on the file system of the new files.
-    pub fn run(&self, folder: String, to: Option<Destination>) -> Result<Merged> {
+    /// Writes into `folder`, which is on the file system of the new files. The `deleted` old rows are left out.
+    pub fn run(&self, folder: String, to: Option<Destination>, deleted: Option<ReplacedRows>) -> Result<Merged> {
         // An old row that cannot be read must not be rejected.
         let codec_context = &CodecContext { rejects: Arc::default(), ..self.environment.codec_context.clone() };
         let view = self.view(codec_context)?;
@@ -132,7 +132,7 @@ impl<'a> Merger<'a> {
         let key: Vec<_> = view.key.iter().map(|index| self.columns[*index].name.clone()).collect();
 
         let alike = self.alike_files(&view, &key, &encoding.extension())?;
-        let (scanned, mut replaced) = self.scan(&alike, codec_context)?;
+        let (scanned, mut replaced) = self.scan(&alike, deleted, codec_context)?;
         let (new_scanned, old_scanned) = scanned.split_at(self.new.1.len());
         if self.is_an_import {
             let repeated = new_scanned.iter().map(|file| file.replaced).sum();
@@ -246,13 +246,18 @@ impl<'a> Merger<'a> {
     }
 
     /// The first pass. It gives one [`Scanned`] for each new file, and then for each old one.
-    fn scan(&self, alike: &[Option<Alike>], codec_context: &CodecContext) -> Result<(Vec<Scanned>, ReplacedRows)> {
+    fn scan(
+        &self,
+        alike: &[Option<Alike>],
+        deleted: Option<ReplacedRows>,
+        codec_context: &CodecContext,
+    ) -> Result<(Vec<Scanned>, ReplacedRows)> {
         // The second pass counts the losses, in the files that it writes again.
         let codec_context = &CodecContext { losses: Losses::scanning(), ..codec_context.clone() };
         let view = self.view(codec_context)?;
         let key_columns = view.key.iter().map(|index| view.columns[*index].clone()).collect();
         let only_keys = view.own.clone().with_only(key_columns);
-        let mut search = KeySearch::new(KEYS_IN_MEMORY_BYTES);
+        let mut search = KeySearch::new(Sought::Repeated, KEYS_IN_MEMORY_BYTES);
         let mut scanned = Vec::new();
         let mut rows = 0;
         let mut scan_file = |input: &Input, is_own: bool, is_remembered: bool| {
@@ -301,6 +306,10 @@ impl<'a> Merger<'a> {
         }
 
         let mut replaced = search.finish(&self.environment.context.control)?;
+        if let Some(deleted) = deleted {
+            let new_rows = scanned[..self.new.1.len()].last().map_or(0, |file| file.rows.end);
+            replaced = replaced.and(deleted, new_rows)?;
+        }
         for file in &mut scanned {
             while replaced.take_below(file.rows.end)?.is_some() {
                 file.replaced += 1;

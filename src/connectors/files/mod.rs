@@ -2,6 +2,7 @@
 
 mod checked;
 pub mod config;
+mod deleted_rows;
 mod file_columns;
 mod file_format;
 mod file_sizes;

@@ -1,4 +1,4 @@
-//! Finds the rows whose key an earlier row has, in bounded memory.
+//! Finds the rows whose key an earlier row has, or those whose key none has, in bounded memory.
 //!
 //! Keys that outgrow their room are partitioned by hash into temporary files, which are written and read in order. Equal
 //! keys meet in one partition, and each partition is then searched in the same way.
@@ -21,8 +21,17 @@ const OVERHEAD_BYTES: usize = 48;
 const PARTITIONS: u64 = 32;
 const BUFFER_BYTES: usize = 64 << 10;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sought {
+    /// The rows with a key that is remembered already.
+    Repeated,
+    /// The rows with a key that is neither remembered already nor to be remembered.
+    Missing,
+}
+
 /// Takes keys in the order of their rows' numbers.
 pub struct KeySearch {
+    sought: Sought,
     room_bytes: usize,
     used_bytes: usize,
     keys: HashSet<Box<[u8]>>,
@@ -34,8 +43,9 @@ pub struct KeySearch {
 }
 
 impl KeySearch {
-    pub fn new(room_bytes: usize) -> Self {
+    pub fn new(sought: Sought, room_bytes: usize) -> Self {
         Self {
+            sought,
             room_bytes,
             used_bytes: 0,
             keys: HashSet::new(),
@@ -54,11 +64,12 @@ impl KeySearch {
         if !self.partitions.is_empty() {
             return self.spill(row, key, is_remembered);
         }
+        let seeks_repeated = self.sought == Sought::Repeated;
         if !is_remembered {
-            return if self.keys.contains(key) { self.replaced.push(row) } else { Ok(()) };
+            return if self.keys.contains(key) == seeks_repeated { self.replaced.push(row) } else { Ok(()) };
         }
         if !self.keys.insert(key.into()) {
-            return self.replaced.push(row);
+            return if seeks_repeated { self.replaced.push(row) } else { Ok(()) };
         }
         self.used_bytes += key.len() + OVERHEAD_BYTES;
         // No partitioning makes a single key smaller.
@@ -85,7 +96,7 @@ impl KeySearch {
         let mut lists = vec![found];
         for partition in self.partitions {
             control.check()?;
-            lists.push(partition.search(self.room_bytes).map_err(failed)?.finish(control)?);
+            lists.push(partition.search(self.sought, self.room_bytes).map_err(failed)?.finish(control)?);
         }
         unite(lists).map_err(failed)
     }
@@ -119,8 +130,8 @@ impl Partition {
         self.file.write_all(key)
     }
 
-    fn search(self, room_bytes: usize) -> io::Result<KeySearch> {
-        let mut search = KeySearch::new(room_bytes);
+    fn search(self, sought: Sought, room_bytes: usize) -> io::Result<KeySearch> {
+        let mut search = KeySearch::new(sought, room_bytes);
         if self.remembered_bytes <= room_bytes {
             search.keys.reserve(self.remembered_keys);
         }
@@ -158,7 +169,7 @@ impl RowWriter {
     }
 
     fn finish(self) -> io::Result<ReplacedRows> {
-        let mut rows = ReplacedRows { file: BufReader::new(self.0.into_inner()?), next: None };
+        let mut rows = ReplacedRows { file: BufReader::new(self.0.into_inner()?), first: 0, next: None };
         rows.start()?;
         Ok(rows)
     }
@@ -167,6 +178,8 @@ impl RowWriter {
 /// The numbers of rows, in ascending order.
 pub struct ReplacedRows {
     file: BufReader<SpooledTempFile>,
+    /// What is added to each number in the file.
+    first: u64,
     next: Option<u64>,
 }
 
@@ -180,6 +193,13 @@ impl ReplacedRows {
         Ok(row)
     }
 
+    /// With the rows of `others`, which are numbered from `first` on here.
+    pub fn and(self, mut others: Self, first: u64) -> Result<Self> {
+        others.first = first;
+        others.rewind()?;
+        unite(vec![self, others]).map_err(failed)
+    }
+
     pub fn rewind(&mut self) -> Result<()> {
         self.start().map_err(failed)
     }
@@ -190,7 +210,7 @@ impl ReplacedRows {
     }
 
     fn advance(&mut self) -> io::Result<()> {
-        self.next = read_array(&mut self.file)?.map(u64::from_le_bytes);
+        self.next = read_array(&mut self.file)?.map(|row| self.first + u64::from_le_bytes(row));
         Ok(())
     }
 }
@@ -199,8 +219,11 @@ fn unite(mut lists: Vec<ReplacedRows>) -> io::Result<ReplacedRows> {
     let head = |index: usize, list: &ReplacedRows| Some(Reverse((list.next?, index)));
     let mut heads: BinaryHeap<_> = lists.iter().enumerate().filter_map(|(index, list)| head(index, list)).collect();
     let mut all = RowWriter::new();
+    let mut last = None;
     while let Some(Reverse((row, index))) = heads.pop() {
-        all.push(row)?;
+        if last.replace(row) != Some(row) {
+            all.push(row)?;
+        }
         lists[index].advance()?;
         heads.extend(head(index, &lists[index]));
     }
@@ -215,7 +238,7 @@ mod tests {
     fn the_same_rows_are_found_in_memory_and_through_any_depth_of_partitions() {
         for (seed, room_bytes, rows) in [(1, 1 << 30, 30_000), (2, 20_000, 30_000), (3, 2000, 3000), (4, 0, 100)] {
             let mut random = fastrand::Rng::with_seed(seed);
-            let mut search = KeySearch::new(room_bytes);
+            let mut search = KeySearch::new(Sought::Repeated, room_bytes);
             let mut remembered = HashSet::new();
             let mut wanted = Vec::new();
             for row in 0..rows {
@@ -241,8 +264,22 @@ mod tests {
     }
 
     #[test]
+    fn missing_keys_are_found_through_partitions_and_join_other_rows() {
+        let rows_of = |sought, room_bytes| {
+            let mut search = KeySearch::new(sought, room_bytes);
+            for key in (0..3000_u64).filter(|key| key % 1000 != 7) {
+                search.add(0, &key.to_le_bytes(), true).unwrap();
+            }
+            (0..3000_u64).for_each(|key| search.add(key, &key.to_le_bytes(), false).unwrap());
+            search.finish(&Control::default()).unwrap()
+        };
+        let mut both = rows_of(Sought::Missing, 1 << 30).and(rows_of(Sought::Missing, 2000), 1000).unwrap();
+        assert_eq!(Vec::from_iter(std::iter::from_fn(|| both.take_below(9000).unwrap())), [7, 1007, 2007, 3007]);
+    }
+
+    #[test]
     fn keys_that_are_only_looked_up_take_no_room() {
-        let mut search = KeySearch::new(1000);
+        let mut search = KeySearch::new(Sought::Repeated, 1000);
         search.add(0, b"7", true).unwrap();
         for row in 1..1000 {
             search.add(row, row.to_string().as_bytes(), false).unwrap();

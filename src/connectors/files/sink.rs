@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::config::{ExistingTarget, FileSinkSpec};
+use super::deleted_rows::DeletedRows;
 use super::load::FileLoad;
 use super::manifests::{self, ManifestFolder};
 use super::merge::{self};
@@ -101,6 +102,7 @@ pub(super) struct Membership {
     /// Its part of the job's stage.
     pub stage: Stage,
     pub maker: String,
+    pub deleted: Option<DeletedRows>,
 }
 
 impl FileSink {

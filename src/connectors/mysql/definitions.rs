@@ -2,7 +2,7 @@
 
 use super::client::Client;
 use crate::connectors::shared::sql::mysql::columns::{Declaration, base_type};
-use crate::connectors::shared::sql::tables::{NewColumn, NewTable, Tables, foreign_keys_in, indexes_in};
+use crate::connectors::shared::sql::tables::{ColumnChange, NewColumn, NewTable, Tables, foreign_keys_in, indexes_in};
 use crate::connectors::shared::sql::{Row, Session, Table, text, type_arguments};
 use crate::data::definition::{DeclaredColumn, Definition, ForeignKey, Index};
 use crate::data::error::{Error, Result};
@@ -12,6 +12,8 @@ use crate::data::schema::ColumnType;
 const KEY_CHARACTERS: usize = 750;
 /// For a key whose source sets no limit.
 const USUAL_KEY_LENGTH: usize = 255;
+/// As much of a long text as every row format can index.
+const INDEXED_START: usize = 191;
 const MOST_PLACES: u8 = 30;
 /// MariaDB has no UUID, and skips a comment for MySQL 5.7.
 const WHICH_SERVER: &str =
@@ -38,6 +40,7 @@ pub fn of(client: &mut Client, table: &Table) -> Result<Definition> {
             length: type_arguments(declared).first().filter(|_| has_length).map(|length| *length as usize),
             is_required: declaration.is_required(),
             is_numbered: declaration.is_numbered(),
+            has_default: declaration.has_default() || declaration.is_generated(),
             is_hashed: false,
         }
     };
@@ -161,6 +164,40 @@ impl Tables for Client {
             clauses.join(", "),
             new.label
         ))
+    }
+
+    fn change_column(&mut self, table: &Table, change: &ColumnChange) -> Result<()> {
+        let ColumnChange { old, declared, is_freed, .. } = change;
+        self.run(&format!(
+            "ALTER TABLE {} MODIFY {} {declared} {}{}",
+            table.sql,
+            self.quote_name(&old.name),
+            if old.is_required && !is_freed { "NOT NULL" } else { "NULL" },
+            if old.is_numbered { " AUTO_INCREMENT" } else { "" }
+        ))
+    }
+
+    /// Adding the index later would commit.
+    fn create_key_table(&mut self, name: &str, like: &Table, key: &[String]) -> Result<Table> {
+        let declarations = Declaration::of_table(self, like)?;
+        let is_long = |declaration: &Declaration| {
+            let declared = declaration.data_type();
+            let kind = base_type(declared);
+            let is_past_limit = type_arguments(declared).first().is_some_and(|length| *length > INDEXED_START as i64);
+            kind.ends_with("text") || kind.ends_with("blob") || is_past_limit
+        };
+        let part = |name: &String| match declarations.iter().any(|it| it.name() == name && is_long(it)) {
+            true => format!("{}({INDEXED_START})", self.quote_name(name)),
+            false => self.quote_name(name),
+        };
+        let parts = key.iter().map(part).collect::<Vec<_>>().join(", ");
+        let names = key.iter().map(|name| self.quote_name(name)).collect::<Vec<_>>().join(", ");
+        let table = Table::new(self, &like.schema, name);
+        self.run(&format!(
+            "CREATE TEMPORARY TABLE {} (KEY ({parts})) SELECT {names} FROM {} LIMIT 0",
+            table.sql, like.sql
+        ))?;
+        Ok(table)
     }
 
     fn label_of(&mut self, table: &Table) -> Result<String> {

@@ -6,6 +6,7 @@ use super::server;
 use super::sink::MySqlSink;
 use crate::connectors::joint::JointRun;
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::sql::Table;
 use crate::connectors::shared::sql::config::DatabaseSinkSpec;
 use crate::connectors::shared::sql::tables::{JobConnection, Tables};
 use crate::connectors::{Environment, Sink, SourceProfile};
@@ -30,8 +31,9 @@ impl JobConnection for Connection {
         self: Box<Self>,
         spec: &DatabaseSinkSpec,
         source: &SourceProfile,
+        key_table: Option<&Table>,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(MySqlSink::in_job(*self, spec, source, environment)?))
+        Ok(Box::new(MySqlSink::in_job(*self, spec, source, key_table, environment)?))
     }
 }

@@ -128,6 +128,10 @@ impl Session for Client {
         Ok(self.first_row(now)?.pop().flatten())
     }
 
+    fn as_whole_number(&self, column: &str) -> Option<String> {
+        Some(column.to_owned())
+    }
+
     fn split_key(&mut self, select: &str) -> Result<KeyType> {
         self.describe(select)?.first().map(Field::key_type).ok_or_else(|| self.garbled())
     }

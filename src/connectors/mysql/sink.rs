@@ -89,9 +89,15 @@ impl MySqlSink {
         connection: Connection,
         spec: &DatabaseSinkSpec,
         source: &SourceProfile,
+        key_table: Option<&Table>,
         environment: &Environment,
     ) -> Result<Self> {
-        Ok(Self { is_in_job: true, ..Self::over(connection, spec, source, environment)? })
+        let mut sink = Self { is_in_job: true, ..Self::over(connection, spec, source, environment)? };
+        if let Some(key_table) = key_table {
+            // The catalogue does not list a temporary table, so its questions go on to name the real one.
+            sink.table.sql.clone_from(&key_table.sql);
+        }
+        Ok(sink)
     }
 
     fn over(

@@ -10,7 +10,7 @@ use super::dead_runs;
 use super::job_connection::Connection;
 use super::login::Login;
 use super::recovery::{RecoveryRecord, prepared_name};
-use super::staged_rows::StagedRows;
+use super::staged_rows::{StagedRows, TEMPORARY_TABLE};
 use super::types::{COPY_HEADER, COPY_TRAILER};
 use super::{sequences, server};
 use crate::connectors::Adoption;
@@ -142,7 +142,8 @@ impl Copy {
             (Some(deferral), _) => deferral.check(client)?,
             (None, Some(_)) => client.run("SET CONSTRAINTS ALL IMMEDIATE")?,
             // The next table's temporary one has the same name.
-            (None, None) => client.run("DISCARD TEMP")?,
+            (None, None) if self.staged.is_some() => client.run(&format!("DROP TABLE {TEMPORARY_TABLE}"))?,
+            (None, None) => {}
         }
         // The server's count of the children's rows includes those that were taken back.
         let has_rejects = environment.codec_context.rejects.count() > 0;

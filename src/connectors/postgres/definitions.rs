@@ -2,7 +2,9 @@
 
 use super::client::Client;
 use crate::connectors::Console;
-use crate::connectors::shared::sql::tables::{NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in};
+use crate::connectors::shared::sql::tables::{
+    ColumnChange, NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in,
+};
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, text};
 use crate::data::definition::{DeclaredColumn, Definition, ForeignKey};
 use crate::data::error::{Error, Result};
@@ -21,7 +23,8 @@ pub fn of(client: &mut Client, table: &Table) -> Result<Definition> {
              THEN format_type(atttypid, atttypmod) END,
            CASE WHEN typname IN ('varchar', 'bpchar') AND atttypmod > 4 THEN atttypmod - 4 WHEN typname = 'uuid' THEN 36 END,
            attnotnull, attidentity <> '' OR EXISTS (SELECT FROM pg_catalog.pg_attrdef
-             WHERE (adrelid, adnum) = (attrelid, attnum) AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%')
+             WHERE (adrelid, adnum) = (attrelid, attnum) AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%'),
+           atthasdef OR attidentity <> ''
          FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid
          WHERE attrelid = {id} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
     ))?;
@@ -31,6 +34,7 @@ pub fn of(client: &mut Client, table: &Table) -> Result<Definition> {
         length: text(row, 2).parse().ok(),
         is_required: text(row, 3) == "t",
         is_numbered: text(row, 4) == "t",
+        has_default: text(row, 5) == "t",
         ..DeclaredColumn::default()
     };
     // `indclass` has no entry for a column that is only included.
@@ -161,6 +165,28 @@ impl Tables for Client {
         Ok(())
     }
 
+    fn change_column(&mut self, table: &Table, change: &ColumnChange) -> Result<()> {
+        let alter = format!("ALTER TABLE {} ALTER {}", table.sql, double_quoted(&change.old.name));
+        if change.is_widened {
+            self.run(&format!("{alter} TYPE {}", change.declared))?;
+        }
+        if change.is_freed { self.run(&format!("{alter} DROP NOT NULL")) } else { Ok(()) }
+    }
+
+    fn create_key_table(&mut self, name: &str, like: &Table, key: &[String]) -> Result<Table> {
+        let table = Table::new(self, "pg_temp", name);
+        let names = key.iter().map(|name| double_quoted(name)).collect::<Vec<_>>().join(", ");
+        self.run(&format!(
+            "CREATE TEMPORARY TABLE {} ON COMMIT DROP AS SELECT {names} FROM {} LIMIT 0",
+            table.sql, like.sql
+        ))?;
+        Ok(table)
+    }
+
+    fn index_key_table(&mut self, table: &Table, key: &[String]) -> Result<()> {
+        self.run(&format!("CREATE INDEX ON {0} {1}; ANALYZE {0}", table.sql, column_list(self, key)))
+    }
+
     fn label_of(&mut self, table: &Table) -> Result<String> {
         let row =
             self.first_row(&format!("SELECT obj_description({}::regclass, 'pg_class')", self.quote_text(&table.sql)))?;
@@ -186,21 +212,29 @@ impl Tables for Client {
         alter_keys(self, needed, "NOT DEFERRABLE")
     }
 
-    /// In one statement, at whose end no key between these tables is broken. After a TRUNCATE, a reader with an older
-    /// snapshot would see no rows. The lock keeps out other writers, whose rows would stay.
+    /// A DELETE also reaches the table behind a view, tables that inherit, and what refers to any of its partitions.
+    fn check_deletion(&mut self, tables: &[Table]) -> Result<()> {
+        refuse_wider_deletion(self, tables)
+    }
+
+    /// In one statement, at whose end no key between these rows is broken.
+    fn delete(&mut self, relations: &[&str]) -> Result<()> {
+        let deletion = |(relation, number)| format!("d{number} AS (DELETE FROM {relation})");
+        self.run(&format!("WITH {} SELECT", relations.iter().zip(0..).map(deletion).collect::<Vec<_>>().join(", ")))
+    }
+
+    /// After a TRUNCATE, a reader with an older snapshot would see no rows. The lock keeps out other writers, whose
+    /// rows would stay.
     fn empty(&mut self, tables: &[Table]) -> Result<()> {
         let names: Vec<_> = tables.iter().map(|table| table.sql.as_str()).collect();
-        let deletions: Vec<_> =
-            names.iter().zip(0..).map(|(name, number)| format!("d{number} AS (DELETE FROM {name})")).collect();
         self.run(&format!("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", names.join(", ")))?;
-        refuse_wider_deletion(self, &names)?;
-        self.run(&format!("WITH {} SELECT", deletions.join(", ")))
+        self.check_deletion(tables)?;
+        self.delete(&names)
     }
 }
 
-/// A DELETE also reaches the table behind a view, tables that inherit, and what refers to any of its partitions.
-fn refuse_wider_deletion(client: &mut Client, tables: &[&str]) -> Result<()> {
-    let names: Vec<_> = tables.iter().map(|name| client.quote_text(name)).collect();
+fn refuse_wider_deletion(client: &mut Client, tables: &[Table]) -> Result<()> {
+    let names: Vec<_> = tables.iter().map(|table| client.quote_text(&table.sql)).collect();
     let others = client.rows(&format!(
         "WITH RECURSIVE replaced(id) AS (SELECT unnest(ARRAY[{}]::regclass[])::oid),
            reached(id) AS (TABLE replaced UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN reached ON inhparent = id)
@@ -214,5 +248,5 @@ fn refuse_wider_deletion(client: &mut Client, tables: &[&str]) -> Result<()> {
     ))?;
     let Some(other) = others.first() else { return Ok(()) };
     Err(Error::invalid(format!("it would also delete or change rows of {}", text(other, 0).escape_debug()))
-        .hint("Replace that table in the same job, or give {mode=upsert}"))
+        .hint("Copy that table in the same job and mode, or give {mode=upsert}"))
 }

@@ -6,10 +6,10 @@ use super::login::Login;
 use super::sink::PostgresSink;
 use crate::connectors::joint::JointRun;
 use crate::connectors::shared::login::DatabaseSpec;
-use crate::connectors::shared::sql::Session;
 use crate::connectors::shared::sql::config::DatabaseSinkSpec;
 use crate::connectors::shared::sql::postgres::session::NO_IDLE_TIMEOUT;
 use crate::connectors::shared::sql::tables::{JobConnection, Tables};
+use crate::connectors::shared::sql::{Session, Table};
 use crate::connectors::{Environment, Sink, SourceProfile};
 use crate::data::error::Result;
 
@@ -35,8 +35,9 @@ impl JobConnection for Connection {
         self: Box<Self>,
         spec: &DatabaseSinkSpec,
         _source: &SourceProfile,
+        key_table: Option<&Table>,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(PostgresSink::in_job(*self, spec, environment)?))
+        Ok(Box::new(PostgresSink::in_job(*self, spec, key_table, environment)?))
     }
 }

@@ -110,6 +110,10 @@ impl Session for Client {
         Ok(plan[0]["Plan"]["Plan Rows"].as_f64().map(|rows| (rows as u64, true)))
     }
 
+    fn as_whole_number(&self, column: &str) -> Option<String> {
+        Some(format!("{column}::int8"))
+    }
+
     fn split_key(&mut self, select: &str) -> Result<KeyType> {
         let fields = self.describe(select)?;
         let kind =

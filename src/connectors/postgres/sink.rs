@@ -64,8 +64,17 @@ impl PostgresSink {
         Self::over(Connection { client, login }, spec, environment, server)
     }
 
-    pub fn in_job(connection: Connection, spec: &DatabaseSinkSpec, environment: &Environment) -> Result<Self> {
-        Ok(Self { is_in_job: true, ..Self::over(connection, spec, environment, &OneServer::default())? })
+    pub fn in_job(
+        connection: Connection,
+        spec: &DatabaseSinkSpec,
+        key_table: Option<&Table>,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let sink = Self { is_in_job: true, ..Self::over(connection, spec, environment, &OneServer::default())? };
+        Ok(match key_table {
+            Some(table) => Self { table: table.clone(), behaviour: Behaviour::default(), ..sink },
+            None => sink,
+        })
     }
 
     fn over(

@@ -175,6 +175,10 @@ impl Session for Connection {
         Ok(self.first_row(&format!("SELECT min({now}('now'), {now}('now', 'localtime'))"))?.pop().flatten())
     }
 
+    fn as_whole_number(&self, column: &str) -> Option<String> {
+        Some(column.to_owned())
+    }
+
     fn split_key(&mut self, select: &str) -> Result<KeyType> {
         let statement = self.sqlite.prepare(select).map_err(failed)?;
         // Any other column may compare numbers as text, in which they do not rise.

@@ -5,7 +5,9 @@ use rusqlite::config::DbConfig;
 
 use super::connection::{Connection, failed};
 use crate::connectors::Console;
-use crate::connectors::shared::sql::tables::{NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in};
+use crate::connectors::shared::sql::tables::{
+    ColumnChange, NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in,
+};
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, text};
 use crate::data::definition::{DeclaredColumn, Definition, ForeignKey};
 use crate::data::error::{Error, Result};
@@ -17,7 +19,8 @@ pub fn of(connection: &mut Connection, table: &Table) -> Result<Definition> {
     let name = connection.quote_text(&table.name);
     // The only column of a primary key is the row's number if it is an INTEGER.
     let columns = connection.rows(&format!(
-        r#"SELECT name, type, "notnull", pk = 1 AND max(pk) OVER () = 1 AND upper(type) = 'INTEGER'
+        r#"SELECT name, type, "notnull", pk = 1 AND max(pk) OVER () = 1 AND upper(type) = 'INTEGER',
+             dflt_value IS NOT NULL OR hidden <> 0
            FROM pragma_table_xinfo({name}) WHERE hidden <> 1 ORDER BY cid"#
     ))?;
     let column = |row: &Row| DeclaredColumn {
@@ -25,6 +28,7 @@ pub fn of(connection: &mut Connection, table: &Table) -> Result<Definition> {
         declared: row[1].clone(),
         is_required: text(row, 2) == "1" || text(row, 3) == "1",
         is_numbered: text(row, 3) == "1",
+        has_default: text(row, 3) == "1" || text(row, 4) == "1",
         ..DeclaredColumn::default()
     };
     let indexes = connection.rows(&format!(
@@ -111,6 +115,26 @@ impl Tables for Connection {
             self.run(&format!("CREATE {kind} {name} ON {table} {}", column_list(self, &index.columns)))?;
         }
         Ok(())
+    }
+
+    /// A declared type limits no value, so there is none to widen.
+    fn change_column(&mut self, table: &Table, change: &ColumnChange) -> Result<()> {
+        if !change.is_freed {
+            return Ok(());
+        }
+        self.run(&format!("ALTER TABLE {} ALTER {} DROP NOT NULL", table.sql, double_quoted(&change.old.name)))
+    }
+
+    fn create_key_table(&mut self, name: &str, like: &Table, key: &[String]) -> Result<Table> {
+        let table = Table::new(self, "temp", name);
+        let names = key.iter().map(|name| double_quoted(name)).collect::<Vec<_>>().join(", ");
+        self.run(&format!("CREATE TABLE {} AS SELECT {names} FROM {} LIMIT 0", table.sql, like.sql))?;
+        Ok(table)
+    }
+
+    fn index_key_table(&mut self, table: &Table, key: &[String]) -> Result<()> {
+        let index = Table::new(self, "temp", &format!("{} index", table.name));
+        self.run(&format!("CREATE INDEX {} ON {} {}", index.sql, double_quoted(&table.name), column_list(self, key)))
     }
 
     fn label_of(&mut self, table: &Table) -> Result<String> {

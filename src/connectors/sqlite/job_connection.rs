@@ -6,6 +6,7 @@ use super::connection::{Connection, failed, path_of};
 use super::sink::SqliteSink;
 use crate::connectors::joint::JointRun;
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::sql::Table;
 use crate::connectors::shared::sql::config::DatabaseSinkSpec;
 use crate::connectors::shared::sql::tables::{JobConnection, Tables};
 use crate::connectors::{Environment, Sink, SourceProfile};
@@ -36,8 +37,13 @@ impl JobConnection for Connection {
         self: Box<Self>,
         spec: &DatabaseSinkSpec,
         source: &SourceProfile,
+        key_table: Option<&Table>,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(SqliteSink::over(*self, spec, source, environment)?))
+        let sink = SqliteSink::over(*self, spec, source, environment)?;
+        Ok(Box::new(match key_table {
+            Some(table) => sink.inserting_into(table),
+            None => sink,
+        }))
     }
 }

@@ -115,6 +115,10 @@ impl SqliteSink {
         })
     }
 
+    pub fn inserting_into(self, key_table: &Table) -> Self {
+        Self { table: key_table.clone(), is_view: false, has_triggers: false, ..self }
+    }
+
     fn encoder(&self, columns: &[Column]) -> ValueEncoder {
         let stored = |column: &Column| StoredColumn {
             column: column.clone(),

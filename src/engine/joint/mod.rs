@@ -1,13 +1,17 @@
 //! A run of all tables of a job: one snapshot, one pool of connections, one journal and one commit.
 
+mod deletes;
 mod guards;
 mod planning;
 mod staging;
+mod turns;
 mod verify;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
+
+use tracing::warn;
 
 pub use self::guards::Guards;
 pub use self::planning::{Planned, share_snapshot};
@@ -18,7 +22,7 @@ use super::{Journal, Summary, TransferSpec, retry};
 use crate::connectors::RunContext;
 use crate::connectors::joint::{self, TableError};
 use crate::data::control::{Control, Totals, lock};
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;
 use crate::data::mask::MaskRule;
 use crate::job::Mode;
@@ -28,7 +32,9 @@ use crate::job::Mode;
 pub struct Member {
     pub name: String,
     pub spec: TransferSpec,
+    /// For a merge, the spec is that of an upsert.
     pub mode: Mode,
+    pub key: Vec<String>,
     pub guards: Guards,
     pub masks: Vec<MaskRule>,
     /// Whether the job reads only some of its rows.
@@ -49,6 +55,8 @@ pub struct TableSummary {
     pub has_existed: bool,
     /// Whether an incremental read has found nothing, so that the target was left alone.
     pub is_unchanged: bool,
+    /// Of a merge that has compared keys.
+    pub deleted: Option<u64>,
     pub summary: Summary,
     pub elapsed: Duration,
 }
@@ -93,34 +101,59 @@ impl JointJob<'_> {
         let control = &self.context.control;
         let whole = self.whole()?;
         let mut failed_table = None;
+        let mut reread = BTreeSet::new();
+        let mut has_met_gaps = false;
         let outcome = retry::with_retries(whole.safeguards.retries, control, "Starting", || {
-            control.start_over();
-            failed_table = None;
-            guarded(control, || {
-                self.attempt(&whole, journal, running).map_err(|failed| {
-                    failed_table = failed.table;
-                    failed.error
-                })
-            })
+            loop {
+                control.start_over();
+                failed_table = None;
+                let incomplete = Mutex::default();
+                let outcome = guarded(control, || {
+                    let planned = self.plan_rereading(false, &mut reread);
+                    let attempt = |planned| self.attempt(planned, &whole, journal, running, &incomplete);
+                    planned.and_then(attempt).map_err(|failed| {
+                        failed_table = failed.table;
+                        failed.error
+                    })
+                });
+                let incomplete = std::mem::take(&mut *lock(&incomplete));
+                if incomplete.is_empty()
+                    || outcome.as_ref().is_err_and(|it| it.needs_recovery)
+                    || control.is_told_to_stop()
+                {
+                    return outcome;
+                }
+                for index in &incomplete {
+                    let name = quoted(&self.members[*index].name);
+                    warn!("Starting again with all rows of table {name}, since its watermark has not shown some.");
+                }
+                reread.extend(incomplete);
+                // A database shows one such table at a time, and each try loads all before it.
+                if std::mem::replace(&mut has_met_gaps, true) {
+                    reread.extend((0..self.members.len()).filter(|index| self.members[*index].mode == Mode::Merge));
+                }
+            }
         });
         outcome.map_err(|error| TableError { table: failed_table, error })
     }
 
     fn attempt(
         &self,
+        planned: Planned,
         whole: &TransferSpec,
         journal: Option<&dyn Journal>,
         running: &Running,
+        incomplete: &Mutex<BTreeSet<usize>>,
     ) -> Result<JointSummary, TableError> {
         let control = &self.context.control;
-        let Planned { mut load, snapshot, tables, environment } = self.plan(false)?;
+        let Planned { mut load, snapshot, tables, environment } = planned;
         let committer =
             Committer { spec: whole, environment: &environment, journal, watermark: None, checkpoint: OnceLock::new() };
         committer.write_journal(Phase::Writing, &load.recovery_record())?;
-        let stager = staging::Stager { members: self.members, tables: &tables, snapshot, control, running };
+        let stager = staging::Stager { members: self.members, tables: &tables, control, running, incomplete };
         let mut failed_table = None;
         let staged = guarded(control, || {
-            stager.stage_all(load.as_mut()).map_err(|failed| {
+            stager.stage_all(snapshot, load.as_mut()).map_err(|failed| {
                 failed_table = failed.table;
                 failed.error
             })

@@ -1,8 +1,11 @@
 //! Connects a job to its targets, finds where each table starts, and takes the snapshot. Nothing changes yet.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
+
+use tracing::warn;
 
 use super::guards::check_masked_parents;
 use super::{JointJob, Member};
@@ -12,7 +15,8 @@ use crate::connectors::joint::{
 use crate::connectors::{Description, Environment, RunContext, RunOptions, Wanted};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::Losses;
-use crate::data::schema::Column;
+use crate::data::schema::{Column, find_column};
+use crate::data::table_checkpoint::TableCheckpoint;
 use crate::engine::plan::environment;
 use crate::engine::{TransferSpec, checkpoints};
 use crate::formats::values::Masks;
@@ -31,6 +35,10 @@ pub(super) struct PlannedTable {
     pub spec: TransferSpec,
     pub environment: Environment,
     pub holding: Holding,
+    /// Whether no checkpoint keeps it to the new ones.
+    pub reads_all_rows: bool,
+    /// Whether it is merged, and has old rows that could stay.
+    pub compares_keys: bool,
 }
 
 impl Planned {
@@ -95,31 +103,74 @@ impl JointJob<'_> {
         Ok((snapshot, environment))
     }
 
-    pub fn plan(&self, is_dry: bool) -> Result<Planned, TableError> {
+    /// Changes nothing.
+    pub fn dry_run(&self) -> Result<Planned, TableError> {
+        self.plan_rereading(true, &mut BTreeSet::new())
+    }
+
+    /// The tables in `reread` are read whole, whatever their checkpoints. It adds those whose columns have changed.
+    pub(super) fn plan_rereading(&self, is_dry: bool, reread: &mut BTreeSet<usize>) -> Result<Planned, TableError> {
+        loop {
+            let mut planned = self.connect(is_dry, reread)?;
+            let known = reread.len();
+            for (index, member) in self.members.iter().enumerate() {
+                let is_partial =
+                    matches!(member.mode, Mode::Merge | Mode::Upsert) && !planned.tables[index].reads_all_rows;
+                if is_partial
+                    && !planned.load.is_written_alike(index, planned.columns(index)).map_err(TableError::of(index))?
+                {
+                    let name = quoted(&member.name);
+                    warn!("Reading all rows of table {name}: its target was written with other columns or settings.");
+                    reread.insert(index);
+                }
+            }
+            if reread.len() == known {
+                self.check(&mut planned)?;
+                return Ok(planned);
+            }
+        }
+    }
+
+    fn connect(&self, is_dry: bool, reread: &BTreeSet<usize>) -> Result<Planned, TableError> {
         let mut environments = self.environments()?;
         let first = &self.members[0].spec;
         self.context.control.set_lock_wait_seconds(first.safeguards.wait_for_lock_seconds);
         let run = JointRun { job_name: self.name, is_dry, time_zone: &first.time_zone, context: self.context };
-        let targets = self.members.iter().zip(&environments).map(|(Member { spec, .. }, environment)| JointTable {
-            spec: &spec.sink,
-            source: spec.source.profile(),
-            is_incremental: spec.stream().is_some(),
-            environment: environment.clone(),
-        });
+        let targets =
+            self.members.iter().zip(&environments).map(|(Member { spec, mode, .. }, environment)| JointTable {
+                spec: &spec.sink,
+                source: spec.source.profile(),
+                is_incremental: spec.stream().is_some(),
+                is_merged: *mode == Mode::Merge,
+                environment: environment.clone(),
+            });
         let mut load = joint::join_targets(targets.collect(), &run)?;
 
         let mut tables = Vec::new();
         for (index, (member, environment)) in self.members.iter().zip(environments.drain(..)).enumerate() {
-            tables.push(plan_table(load.as_ref(), index, member, environment).map_err(TableError::of(index))?);
+            let table = plan_table(load.as_mut(), index, member, reread.contains(&index), environment);
+            tables.push(table.map_err(TableError::of(index))?);
         }
-        let has_masks = self.members.iter().any(|member| !member.masks.is_empty());
-        let requests = tables.iter().map(|PlannedTable { spec, environment, .. }| {
+        let requests = tables.iter().zip(self.members).map(|(PlannedTable { spec, environment, .. }, member)| {
             let wanted = spec.sink.wanted();
-            let wanted =
-                Wanted { definition: wanted.table.is_some() || has_masks, keeps_small_tables_whole: true, ..wanted };
+            let wanted = Wanted {
+                definition: wanted.table.is_some() || self.has_masks(),
+                keeps_small_tables_whole: true,
+                rows_ahead: member.mode == Mode::Merge,
+                ..wanted
+            };
             TableRequest { spec: &spec.source, wanted, environment: environment.clone() }
         });
         let (snapshot, environment) = self.open_snapshot(requests.collect())?;
+        Ok(Planned { load, snapshot, tables, environment })
+    }
+
+    fn has_masks(&self) -> bool {
+        self.members.iter().any(|member| !member.masks.is_empty())
+    }
+
+    fn check(&self, planned: &mut Planned) -> Result<(), TableError> {
+        let Planned { load, snapshot, tables, .. } = planned;
         let arriving =
             self.members.iter().enumerate().map(|(index, member)| as_copied(member, snapshot.description(index)));
         let arriving: Vec<_> = arriving.collect();
@@ -127,44 +178,58 @@ impl JointJob<'_> {
         for (index, member) in self.members.iter().enumerate() {
             let holding = &tables[index].holding;
             member.guards.check_target(holding, &member.spec.sink.title()).map_err(TableError::of(index))?;
-            if member.mode != Mode::Replace && load.has_other_masks(index)? {
+            for name in member.key.iter().filter(|_| member.mode == Mode::Merge) {
+                let found = find_column(&arriving[index].columns, name, "the data");
+                found.map_err(|error| TableError::of(index)(error.within("the merge key")))?;
+            }
+            if !member.mode.mirrors_the_source() && load.has_other_masks(index)? {
                 let error = Error::invalid("the target's rows were written under other masks, or another mask_key");
                 return Err(TableError::of(index)(error.and("Remove the target, so that the job writes it again")));
             }
         }
-        if has_masks {
+        if self.has_masks() {
             let masks = tables.iter().map(|table| table.environment.codec_context.masks.as_ref());
             let definitions = (0..tables.len()).map(|index| snapshot.description(index).definition.as_ref());
             check_masked_parents(&definitions.zip(masks).collect::<Vec<_>>())?;
         }
-        Ok(Planned { load, snapshot, tables, environment })
+        Ok(())
     }
 }
 
 fn plan_table(
-    load: &dyn JointLoad,
+    load: &mut dyn JointLoad,
     index: usize,
     member: &Member,
+    is_reread: bool,
     mut environment: Environment,
 ) -> Result<PlannedTable> {
     let mut spec = member.spec.clone();
-    let in_target = spec.stream().map(|stream| load.checkpoint(index, &stream)).transpose()?.flatten();
+    let is_merged = member.mode == Mode::Merge;
+    let mut in_target = spec.stream().map(|stream| load.checkpoint(index, &stream)).transpose()?.flatten();
     let holding = match in_target {
-        // Looking at a folder's rows means reading the manifest of every run.
-        Some(_) => Holding { exists: true, ..Holding::default() },
-        None => load.holding(index, member.guards.max_shrink_percent.is_some())?,
+        // Looking at a folder's rows means reading the manifest of every run that has appended some.
+        Some(_) if !is_merged => Holding { exists: true, has_rows: true, ..Holding::default() },
+        _ => load.holding(index, member.guards.max_shrink_percent.is_some())?,
     };
+    let reads_all_rows = in_target.is_none() || is_reread || !holding.has_rows;
     if spec.stream().is_some() {
-        if holding.has_rows && member.mode == Mode::Append && spec.source.watermark().is_none() {
+        let could_repeat_rows = holding.has_rows && member.mode == Mode::Append && in_target.is_none();
+        if could_repeat_rows && spec.source.watermark().is_none() {
             return Err(Error::invalid(
                 "the target has rows, but no checkpoint of this source, table and filter, so they could be added twice",
             )
             .hint("Give the watermark's last value in the target as {start_after}, or remove the target's rows"));
         }
+        if reads_all_rows {
+            // Its time still tells whether another run commits meanwhile.
+            in_target = in_target.map(|checkpoint| TableCheckpoint::bare(None, checkpoint.time_ms));
+        }
         let start = checkpoints::start_from_target(&mut spec, in_target)?;
         environment.options = Arc::new(RunOptions { start, ..spec.options() });
     }
-    Ok(PlannedTable { spec, environment, holding })
+    let is_replaced = is_merged && reads_all_rows && load.replaces_by_all_rows(index);
+    let compares_keys = is_merged && holding.has_rows && !is_replaced;
+    Ok(PlannedTable { spec, environment, holding, reads_all_rows, compares_keys })
 }
 
 /// Takes the keys from a table's definition that its copy cannot have.

@@ -1,135 +1,128 @@
 //! Carries each table of a job to its target, up to the commit.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use super::deletes::KeyComparison;
 use super::planning::PlannedTable;
+use super::turns::{Turn, Turns};
 use super::{Member, Running, TableSummary};
 use crate::connectors::LoadStart;
 use crate::connectors::joint::{JointLoad, SharedSnapshot, StagedTable, TableError};
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
+use crate::data::losses::CountedLoss;
 use crate::engine::Summary;
 use crate::engine::mapping::Mapping;
 use crate::engine::run::{self, Run};
-use crate::engine::workers::guarded;
-use crate::job::Mode;
 
 pub struct Stager<'a> {
     pub members: &'a [Member],
     pub tables: &'a [PlannedTable],
-    pub snapshot: Arc<dyn SharedSnapshot>,
     /// The whole job's.
     pub control: &'a Arc<Control>,
     pub running: &'a Running,
+    /// Gets the merged tables whose source has rows that the watermark has not shown.
+    pub incomplete: &'a Mutex<BTreeSet<usize>>,
 }
+
+/// For each table whose keys were compared.
+type SourceRows = BTreeMap<usize, u64>;
 
 impl Stager<'_> {
     /// Once it has returned, a stop comes too late.
-    pub fn stage_all(self, load: &mut dyn JointLoad) -> Result<Vec<TableSummary>, TableError> {
+    pub fn stage_all(
+        &self,
+        snapshot: Arc<dyn SharedSnapshot>,
+        load: &mut dyn JointLoad,
+    ) -> Result<Vec<TableSummary>, TableError> {
         load.open()?;
-        let mut summaries = self.stage_tables(load)?;
-        self.snapshot.confirm()?;
+        let (source_rows, mut summaries) = self.stage_tables(&snapshot, load)?;
+        snapshot.confirm()?;
         // The source's locks are not needed for what follows, which may take long.
-        drop(self.snapshot);
+        drop(snapshot);
         if summaries.iter().any(|table| !table.is_unchanged) {
             // A merge asks its own table's control whether to go on.
             let controls: Vec<_> = self.tables.iter().map(|it| Arc::clone(&it.environment.context.control)).collect();
             let _stops_tables = self.control.on_stop(move || controls.iter().for_each(|control| control.stop()))?;
             load.prepare_tables()?;
         }
+        // Each is checked, so that one more try can mend them all.
+        let check = |index| self.check_merge(load, index, &source_rows).map_err(TableError::of(index));
+        (0..self.tables.len()).map(check).fold(Ok(()), Result::and)?;
         for (index, (table, done)) in self.tables.iter().zip(&mut summaries).enumerate() {
             run::write_rejects(&table.environment).map_err(TableError::of(index))?;
             run::fill_in(&mut done.summary, &table.environment);
+            done.deleted = load.merge_result(index).and_then(|result| result.deleted);
         }
         self.control.begin_commit()?;
         Ok(summaries)
     }
 
-    fn stage_tables(&self, load: &dyn JointLoad) -> Result<Vec<TableSummary>, TableError> {
-        let (order, threads) = match load.order() {
-            Some(order) => (order, 1),
-            None => (self.largest_first(), self.snapshot.connections()),
-        };
-        let next = AtomicUsize::new(0);
-        let outcomes: Vec<_> = self.tables.iter().map(|_| Mutex::new(None)).collect();
-        // The first table to fail stops the others, whose errors only follow from that.
-        let culprit = Arc::new(OnceLock::new());
-        let span = tracing::Span::current();
-        thread::scope(|scope| {
-            for _ in 0..threads.min(order.len()) {
-                scope.spawn(|| {
-                    let _entered = span.enter();
-                    while let Some(&index) = order.get(next.fetch_add(1, Relaxed)).filter(|_| culprit.get().is_none()) {
-                        let outcome = self.stage_in_turn(load, index, &culprit);
-                        if outcome.is_err() {
-                            culprit.get_or_init(|| index);
-                            self.control.abandon();
-                        }
-                        *lock(&outcomes[index]) = Some(outcome);
-                    }
-                });
-            }
-        });
-        if let Some(&index) = culprit.get() {
-            let error = lock(&outcomes[index]).take().and_then(Result::err).unwrap_or_else(Error::stopped);
-            return Err(TableError::of(index)(error));
-        }
-        let staged = outcomes.iter().map(|outcome| lock(outcome).take().unwrap_or_else(|| Err(Error::stopped())));
-        Ok(staged.collect::<Result<_>>()?)
-    }
-
-    /// A table of unknown size may be the largest.
-    fn largest_first(&self) -> Vec<usize> {
-        let mut order = Vec::from_iter(0..self.tables.len());
-        order.sort_by_key(|index| std::cmp::Reverse(self.snapshot.bytes(*index).unwrap_or(u64::MAX)));
-        order
-    }
-
-    /// The connections belong to the job, so only the job's control can end a query of a table that has failed.
-    fn stage_in_turn(
+    fn stage_tables(
         &self,
+        snapshot: &Arc<dyn SharedSnapshot>,
         load: &dyn JointLoad,
-        index: usize,
-        culprit: &Arc<OnceLock<usize>>,
-    ) -> Result<TableSummary> {
-        let control = &self.tables[index].environment.context.control;
-        let _stops_the_job = {
-            let (job, culprit) = (Arc::clone(self.control), Arc::clone(culprit));
-            control.on_stop(move || {
-                culprit.get_or_init(|| index);
-                job.abandon();
-            })?
+    ) -> Result<(SourceRows, Vec<TableSummary>), TableError> {
+        let mut threads = snapshot.connections();
+        let mut order = Vec::from_iter(0..self.tables.len());
+        // A table of unknown size may be the largest.
+        order.sort_by_key(|index| std::cmp::Reverse(snapshot.bytes(*index).unwrap_or(u64::MAX)));
+        let mut compared = order.clone();
+        if let Some(parents_first) = load.order() {
+            threads = 1;
+            compared = parents_first.iter().rev().copied().collect();
+            order = parents_first;
+        }
+        compared.retain(|index| self.tables[*index].compares_keys);
+        let turns = Turns { threads, control: self.control, running: self.running };
+
+        let of_keys = |table: usize| Turn {
+            table,
+            title: format!("{}, keys", self.members[table].name),
+            control: self.tables[table].environment.context.with_new_control().control,
         };
-        let _stops_with_the_job = {
-            let control = Arc::clone(control);
-            self.control.on_stop(move || control.abandon())?
+        let compare = |turn: &Turn| {
+            let (member, table) = (&self.members[turn.table], &self.tables[turn.table]);
+            KeyComparison { turn, member, table, snapshot: snapshot.as_ref(), load }.run()
         };
-        let name = &self.members[index].name;
-        lock(&self.running.0).insert(name.clone(), Arc::clone(control));
-        let outcome = guarded(control, || self.stage(load, index));
-        lock(&self.running.0).remove(name);
-        outcome
+        let source_rows = turns.take(&Vec::from_iter(compared.into_iter().map(of_keys)), compare)?;
+        let source_rows = SourceRows::from_iter(source_rows);
+
+        let of_rows = |table: usize| Turn {
+            table,
+            title: self.members[table].name.clone(),
+            control: Arc::clone(&self.tables[table].environment.context.control),
+        };
+        let stage = |turn: &Turn| self.stage(snapshot, load, turn.table, &source_rows);
+        let summaries = turns.take(&Vec::from_iter(order.into_iter().map(of_rows)), stage)?;
+        Ok((source_rows, summaries.into_iter().map(|(_, summary)| summary).collect()))
     }
 
-    fn stage(&self, joint: &dyn JointLoad, index: usize) -> Result<TableSummary> {
+    fn stage(
+        &self,
+        snapshot: &Arc<dyn SharedSnapshot>,
+        joint: &dyn JointLoad,
+        index: usize,
+        source_rows: &SourceRows,
+    ) -> Result<TableSummary> {
         let started = Instant::now();
-        let PlannedTable { spec, environment, holding } = &self.tables[index];
+        let PlannedTable { spec, environment, holding, .. } = &self.tables[index];
         let Member { guards, mode, .. } = &self.members[index];
         let done = |is_unchanged, watermark| TableSummary {
             has_existed: holding.exists,
             is_unchanged,
+            deleted: None,
             summary: Summary { watermark, ..Summary::default() },
             elapsed: started.elapsed(),
         };
-        let reading = Arc::clone(&self.snapshot).source(index, environment).open()?;
+        let reading = Arc::clone(snapshot).source(index, environment).open()?;
         if reading.readers.is_empty() {
             guards.check_rows(0, None)?;
             return Ok(done(true, spec.source.watermark()));
         }
-        let description = self.snapshot.description(index);
+        let description = snapshot.description(index);
         let mut sink = joint.sink(index, environment)?;
         let mapping = Mapping::new(description.columns.clone(), sink.target(), spec, environment)?;
         sink.check(mapping.target_columns(), description)?;
@@ -138,9 +131,32 @@ impl Stager<'_> {
 
         let run = Run { spec, environment, mapping: &mapping, write_journal: &|_| Ok(()) };
         let (transferred, checkpoint) = run.move_rows(reading, load.as_mut())?;
-        let rows = environment.context.control.totals().rows;
-        guards.check_rows(rows, if *mode == Mode::Replace { Some(holding) } else { None })?;
+        let replaced = if mode.mirrors_the_source() { Some(holding) } else { None };
+        guards.check_rows(self.rows_of(index, source_rows), replaced)?;
         joint.add(index, StagedTable { load, receipts: transferred.written.receipts, checkpoint })?;
+        // The next table may refer to a row that this one lacks.
+        self.check_merge(joint, index, source_rows)?;
         Ok(done(false, transferred.plan.watermark))
+    }
+
+    /// The rows that a merged table is to have, or those that any other has read.
+    fn rows_of(&self, index: usize, source_rows: &SourceRows) -> u64 {
+        let read = || self.tables[index].environment.context.control.totals().rows;
+        source_rows.get(&index).copied().unwrap_or_else(read)
+    }
+
+    fn check_merge(&self, load: &dyn JointLoad, index: usize, source_rows: &SourceRows) -> Result<()> {
+        let wanted = self.rows_of(index, source_rows);
+        let Some(result) = load.merge_result(index).filter(|result| result.rows != wanted) else { return Ok(()) };
+        let is_about_rows = |loss: &CountedLoss| loss.kind.is_about_whole_rows();
+        let PlannedTable { environment, reads_all_rows, .. } = &self.tables[index];
+        let codec_context = &environment.codec_context;
+        if !reads_all_rows {
+            lock(self.incomplete).insert(index);
+        } else if codec_context.rejects.count() > 0 || codec_context.losses.counted().iter().any(is_about_rows) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("the source has {wanted} rows, and the merged table would have {}", result.rows))
+            .hint("Check that {key} tells all rows apart, and that no trigger or policy of the target keeps rows"))
     }
 }

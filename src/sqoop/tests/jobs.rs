@@ -212,9 +212,9 @@ impl Maker {
 
     fn folder_target(&mut self, table: &mut Value) -> Value {
         let mut target = json!({ "url": self.pick(["hdfs://lake/out", "s3a://lake/é/", "out"]) });
-        let mode = self.pick(["create", "create", "fill", "replace", "append", "append", "merge"]);
+        let mode = self.pick(["create", "create", "fill", "replace", "append", "append", "upsert"]);
         table["mode"] = mode.into();
-        if mode == "merge" {
+        if mode == "upsert" {
             table["key"] = self.names().into();
             self.maybe(table, "onto", Self::path);
         }

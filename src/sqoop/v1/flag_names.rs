@@ -17,12 +17,11 @@ pub enum FlagNames {
 }
 
 /// A field with one value, and the words that stand for both.
-const WITH_VALUE: [(&str, &str, &str); 11] = [
+const WITH_VALUE: [(&str, &str, &str); 10] = [
     ("incremental", "last_modified", "--incremental lastmodified"),
     ("mode", "append", "--append"),
-    ("mode", "merge", "--merge-key"),
     ("mode", "replace", "--delete-target-dir"),
-    ("mode", "upsert", "--update-mode allowinsert"),
+    ("mode", "upsert", "--merge-key"),
     ("source.kind", "hive", "--hcatalog-table"),
     ("target.creation", "always", "--create-hcatalog-table"),
     ("target.format", "mysql_text", "--direct"),
@@ -108,8 +107,10 @@ impl FlagNames {
             return engine::spec_field(field);
         }
         let Some(value) = field.value else { return self.flag(field.path) };
-        if self == Self::Export && (field.path, value) == ("mode", "replace") {
-            return "--replace".to_owned();
+        match (self, field.path, value) {
+            (Self::Export, "mode", "replace") => return "--replace".to_owned(),
+            (Self::Export, "mode", "upsert") => return "--update-mode allowinsert".to_owned(),
+            _ => {}
         }
         match WITH_VALUE.iter().find(|(path, fixed, _)| *path == field.path && *fixed == value) {
             Some((.., words)) => (*words).to_owned(),

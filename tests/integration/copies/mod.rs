@@ -1,11 +1,13 @@
 //! `ladle copy` and job files: many tables, from one snapshot and in one commit.
 
+mod changed_columns;
 mod crashes;
 mod databases;
 mod folders;
 mod guards;
 mod job_files;
 mod masks;
+mod merges;
 mod related_tables;
 mod stores;
 

@@ -72,7 +72,7 @@ fn a_job_that_names_no_mode_never_changes_a_folder_that_has_files() {
 fn a_job_merges_changed_rows_into_a_folder() {
     let scene = Scene::new();
     scene.database.execute("ALTER TABLE t ADD changed timestamp(0) DEFAULT '2020-01-01'");
-    let job = scene.import(json!({ "mode": "merge", "key": ["id"], "watermark": "changed", "columns": ["id", "v"] }));
+    let job = scene.import(json!({ "mode": "upsert", "key": ["id"], "watermark": "changed", "columns": ["id", "v"] }));
     scene.leaves(job, ["1,1", "2,2", "3,3"]);
     scene.database.execute("UPDATE t SET v = 9, changed = '2021-01-01' WHERE id = 2");
     let from = json!({ "watermarks": { "t": "2020-06-01 00:00:00" } });
@@ -193,7 +193,7 @@ fn a_client_of_sqoop_2_keeps_the_fields_that_it_cannot_see() {
 fn the_shell_updates_and_clones_a_job_with_the_fields_that_it_cannot_see() {
     let scene = Scene::new();
     let daemon = &scene.daemon;
-    let table = json!({ "where": "id > 1", "mode": "merge", "key": ["id"] });
+    let table = json!({ "where": "id > 1", "mode": "upsert", "key": ["id"] });
     scene.try_import(json!({ "name": "merging", "tables": { "t": table }, "safeguards": { "retries": 2 } })).ok();
     let script = format!(
         "set server --url http://{}/sqoop
@@ -239,8 +239,9 @@ fn a_mistake_is_named_by_its_field() {
     let scene = Scene::new();
     for (fields, status, cause) in [
         (json!({ "tables": { "t": { "wher": "id > 1" } } }), 400, "unknown field `wher`"),
-        (json!({ "tables": { "t": { "mode": "upsert", "key": ["id"] } } }), 422, "does not have the mode upsert"),
-        (json!({ "tables": { "t": { "mode": "merge" } } }), 422, "Give `key`"),
+        (json!({ "tables": { "t": { "mode": "update", "key": ["id"] } } }), 422, "does not have the mode update"),
+        (json!({ "tables": { "t": { "mode": "merge", "key": ["id"] } } }), 422, "only a job file has the mode merge"),
+        (json!({ "tables": { "t": { "mode": "upsert" } } }), 422, "Give `key`"),
         (json!({ "tables": { "u": {} } }), 422, "has one table"),
         (json!({ "target": { "formt": 1 } }), 422, "unknown field `formt`"),
         (json!({ "source": { "url": "jdbc:postgresql://127.0.0.1:1/other" } }), 422, "Leave out `source.url`"),

@@ -10,6 +10,7 @@ pub mod dead_runs;
 pub mod errors;
 pub mod increment;
 pub mod joint_load;
+pub mod key_sums;
 pub mod load;
 pub mod lost_server;
 pub mod mysql;
@@ -81,6 +82,11 @@ pub trait Session {
 
     /// The database behind a JDBC driver, as `--dialect` names it.
     fn dialect_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// SQL for a column of whole numbers that takes `+`, `*` and `%`. `None` if that is not known for this database.
+    fn as_whole_number(&self, _column: &str) -> Option<String> {
         None
     }
 

@@ -125,6 +125,17 @@ impl Bounds {
         self.lower.as_ref().map_or_else(|| NO_ROWS.to_owned(), |lower| self.column.is(session, operator, lower))
     }
 
+    /// The condition that a row is left to a later run. `None` if no row of the snapshot is.
+    pub fn is_ahead(&self, session: &dyn Session) -> Option<String> {
+        if self.increment.mode == IncrementMode::Append {
+            return None;
+        }
+        match &self.upper {
+            Some(upper) => Some(self.column.is(session, if self.repeats_the_day { ">" } else { ">=" }, upper)),
+            None => self.lower.as_ref().map(|lower| self.is_past(session, lower)),
+        }
+    }
+
     /// Keeps `selection` to the rows between the bounds, and on request those with NULL.
     pub fn narrow(&self, session: &dyn Session, selection: &mut Selection, with_nulls: bool) {
         let mut condition = NO_ROWS.to_owned();

@@ -1,14 +1,16 @@
 //! The tables of a job into one database, over one connection and in one transaction.
 
+mod columns;
+mod merging;
 mod recovery;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use tracing::info;
 use uuid::Uuid;
 
+use self::merging::Merge;
 use self::recovery::RecoveryRecord;
 pub use self::recovery::recover;
 use super::config::{DatabaseSinkSpec, LoadMode, LoadOptions, TableName};
@@ -23,7 +25,7 @@ use crate::connectors::{
 use crate::data::control::{Totals, lock};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;
-use crate::data::schema::find_name;
+use crate::data::schema::Column;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::checksum;
 use crate::formats::values::Masks;
@@ -39,8 +41,12 @@ struct Member {
     masks: Arc<Masks>,
     /// Whether it exists, and this job has made it.
     is_own: bool,
-    /// What it would be created with. Set by `plan` if it is missing, or is the job's own and is replaced.
+    /// The source's, as they arrive. Set by `plan`.
+    columns: Vec<Column>,
+    /// What it would be created with. Set by `plan` if it is missing, or is the job's own.
     new: Option<NewTable>,
+    /// Set if it is also to lose the rows that its source has deleted.
+    merge: Option<Mutex<Merge>>,
 }
 
 struct DatabaseLoad {
@@ -83,7 +89,10 @@ pub fn connect(tables: Vec<JointTable<DatabaseSinkSpec>>, run: &JointRun) -> Res
     let mut record = RecoveryRecord { job_run: Uuid::new_v4().simple().to_string(), ..RecoveryRecord::default() };
     record.locks = planned.iter().map(lock_id).collect();
     let has_masks = tables.iter().any(|table| !table.environment.codec_context.masks.is_empty());
-    if has_masks || tables.iter().any(|table| table.is_incremental || table.spec.mode == LoadMode::Insert) {
+    let has_state = |table: &JointTable<DatabaseSinkSpec>| {
+        table.is_incremental || table.is_merged || table.spec.mode == LoadMode::Insert
+    };
+    if has_masks || tables.iter().any(has_state) {
         record.proof_schema = Some(schema.clone());
         // Two jobs must not both create it.
         let checkpoints = Checkpoints::in_schema(session, &schema)?;
@@ -134,7 +143,7 @@ impl Member {
         planned: Table,
         run: &JointRun,
     ) -> Result<Self> {
-        let JointTable { spec, source, environment, .. } = table;
+        let JointTable { spec, source, is_merged, environment, .. } = table;
         if spec.mode == LoadMode::Call || planned.name == CHECKPOINT_TABLE {
             return Err(Error::invalid(format!("a job file cannot load {}", quoted(&spec.table.name)))
                 .and("Call a procedure with `ladle export --call`, and leave Ladle's own table out"));
@@ -156,7 +165,9 @@ impl Member {
             label,
             masks,
             is_own,
+            columns: Vec::new(),
             new: None,
+            merge: if is_merged { Some(Mutex::default()) } else { None },
         })
     }
 
@@ -173,18 +184,9 @@ impl Member {
         self.exists && self.spec.mode == LoadMode::Replace
     }
 
-    /// Gives a table that the job has made the source's present columns.
-    fn follow_columns(&self, session: &mut dyn Tables, new: &NewTable) -> Result<()> {
-        let old = session.definition(&self.table)?.columns;
-        let alter = format!("ALTER TABLE {}", self.table.sql);
-        for column in &new.columns {
-            if find_name(old.iter().map(|old| old.name.as_str()), &column.name).is_none() {
-                info!("Adding column {} to {}.", quoted(&column.name), self.table.title());
-                let declared = session.type_of(column)?;
-                session.run(&format!("{alter} ADD COLUMN {} {declared} NULL", session.quote_name(&column.name)))?;
-            }
-        }
-        Ok(())
+    fn spec_in_job(&self) -> DatabaseSinkSpec {
+        let table = TableName { schema: Some(self.table.schema.clone()), name: self.table.name.clone() };
+        DatabaseSinkSpec { table, mode: self.spec.mode.of_new_rows(), ..self.spec.clone() }
     }
 }
 
@@ -192,6 +194,10 @@ impl DatabaseLoad {
     fn with_session<T>(&self, work: impl FnOnce(&mut dyn Tables) -> Result<T>) -> Result<T> {
         let mut connection = lock(&self.connection);
         work(connection.as_mut().ok_or_else(|| Error::internal("a table has kept the job's connection"))?.tables())
+    }
+
+    fn take_connection(&self) -> Result<Box<dyn JobConnection>> {
+        lock(&self.connection).take().ok_or_else(|| Error::internal("two tables load at once"))
     }
 
     fn created(&self) -> impl Iterator<Item = (usize, &NewTable)> {
@@ -257,17 +263,16 @@ impl JointLoad for DatabaseLoad {
             target: &member.table,
             description,
             is_own: member.is_own || !member.exists,
-            keeps_old_rows: member.spec.mode != LoadMode::Replace,
+            keeps_old_rows: member.spec.mode != LoadMode::Replace && member.merge.is_none(),
+            is_replaced: member.spec.mode == LoadMode::Replace,
             label: &member.label,
         });
         let job: Vec<_> = copied.collect();
-        let mut planned = Vec::new();
-        for (member, table) in self.members.iter().zip(&job) {
-            let is_defined = !member.exists || (member.is_own && member.is_replaced());
-            planned.push(if is_defined { Some(NewTable::of(table, &job, dialect)) } else { None });
-        }
-        for (member, new) in self.members.iter_mut().zip(planned) {
+        let define = |table: &Copied| if table.is_own { Some(NewTable::of(table, &job, dialect)) } else { None };
+        let planned: Vec<_> = job.iter().map(define).collect();
+        for ((member, new), source) in self.members.iter_mut().zip(planned).zip(tables) {
             member.new = new;
+            member.columns.clone_from(&source.columns);
         }
         if commits {
             self.record.created = self.created().map(|(_, new)| (new.table.place(), new.label.clone())).collect();
@@ -291,8 +296,13 @@ impl JointLoad for DatabaseLoad {
         let loaded: Vec<_> = self.order.iter().map(|index| places[*index].clone()).collect();
         let replaced = self.members.iter().filter(|member| member.is_replaced());
         let replaced: Vec<_> = replaced.map(|member| member.table.clone()).collect();
+        let merged = || self.members.iter().filter(|member| member.exists && member.merge.is_some());
         let deferral = self.with_session(|session| {
             session.begin_rows()?;
+            if merged().next().is_some() {
+                let losing_rows: Vec<_> = merged().map(|member| &member.table).chain(&replaced).cloned().collect();
+                session.check_deletion(&losing_rows).map_err(|error| error.within("cannot merge"))?;
+            }
             let mut deferral = Deferral::begin(session, keys, &loaded, &replaced)?;
             for (_, new) in self.created() {
                 deferral.watch(session.foreign_keys(Some(&new.table))?);
@@ -300,6 +310,7 @@ impl JointLoad for DatabaseLoad {
             for member in self.members.iter().filter(|member| !member.exists || member.is_replaced()) {
                 self.checkpoints.forget(session, &member.table)?;
             }
+            merged().try_for_each(|member| member.clear_dropped_columns(session, &self.checkpoints))?;
             Ok(deferral)
         })?;
         self.deferral = Some(deferral);
@@ -311,25 +322,28 @@ impl JointLoad for DatabaseLoad {
     }
 
     fn sink(&self, table: usize, environment: &Environment) -> Result<Box<dyn Sink>> {
-        let Member { spec, source, table, .. } = &self.members[table];
-        let mut spec = spec.clone();
-        spec.table = TableName { schema: Some(table.schema.clone()), name: table.name.clone() };
-        spec.mode = spec.mode.of_new_rows();
-        let connection = lock(&self.connection).take().ok_or_else(|| Error::internal("two tables load at once"))?;
-        connection.into_sink(&spec, source, environment)
+        let member = &self.members[table];
+        self.take_connection()?.into_sink(&member.spec_in_job(), &member.source, None, environment)
     }
 
     fn add(&self, table: usize, staged: StagedTable) -> Result<()> {
         let StagedTable { mut load, receipts, checkpoint } = staged;
         load.prepare(&receipts)?;
         *lock(&self.connection) = load.into_connection();
-        let Member { table, masks, .. } = &self.members[table];
-        self.with_session(|session| self.checkpoints.set_masks(session, table, masks.fingerprint().as_deref()))?;
-        let Some(checkpoint) = checkpoint else { return Ok(()) };
-        self.with_session(|session| self.checkpoints.write(session, table, &checkpoint))
+        let member = &self.members[table];
+        let Member { spec, table, masks, columns, .. } = member;
+        self.with_session(|session| {
+            member.count_merged_rows(session)?;
+            self.checkpoints.set_masks(session, table, masks.fingerprint().as_deref())?;
+            if matches!(spec.mode, LoadMode::Upsert { .. }) {
+                self.checkpoints.set_columns(session, table, columns)?;
+            }
+            checkpoint.map_or(Ok(()), |checkpoint| self.checkpoints.write(session, table, &checkpoint))
+        })
     }
 
     fn prepare_tables(&mut self) -> Result<(), TableError> {
+        self.finish_deletions()?;
         if let Some(deferral) = &self.deferral {
             if let Some((key, error)) = self.with_session(|session| deferral.broken_key(session))? {
                 let table = self.members.iter().position(|member| member.table.place() == key.child);

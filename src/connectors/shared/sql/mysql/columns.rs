@@ -47,6 +47,14 @@ impl Declaration {
         self.has_attribute("AUTO_INCREMENT")
     }
 
+    pub fn has_default(&self) -> bool {
+        matches!(self.0.get(5), Some(Some(_))) || self.is_numbered()
+    }
+
+    pub fn is_generated(&self) -> bool {
+        self.has_attribute(" GENERATED")
+    }
+
     pub fn is_invisible(&self) -> bool {
         self.has_attribute("INVISIBLE")
     }
@@ -54,8 +62,8 @@ impl Declaration {
     pub fn describe(&self, column: Column) -> TargetColumn {
         let is_required = self.is_required();
         TargetColumn {
-            is_generated: self.has_attribute(" GENERATED"),
-            has_default: matches!(self.0.get(5), Some(Some(_))) || self.is_numbered(),
+            is_generated: self.is_generated(),
+            has_default: self.has_default(),
             is_invisible: self.is_invisible(),
             limits: limits(self.data_type(), column.kind, is_required),
             is_required,

@@ -163,6 +163,18 @@ pub struct Scan<Layout> {
 }
 
 impl<Layout> Scan<Layout> {
+    /// Reads only the columns at these positions, of the rows of `selection`.
+    pub fn projected<D: Driver<Layout = Layout>>(&self, driver: &D, selection: &Selection, columns: &[usize]) -> Self {
+        Self {
+            selection: selection.clone(),
+            all_columns: Vec::new(),
+            columns: chosen(&self.columns, columns),
+            select_list: self.select_list.as_ref().map(|list| chosen(list, columns)),
+            aliases: self.aliases.clone(),
+            layout: driver.layout_of(&self.layout, columns),
+        }
+    }
+
     /// The statement that reads the rows which meet `condition`.
     pub fn statement(&self, condition: &str) -> String {
         self.statement_over(&self.selection, condition)

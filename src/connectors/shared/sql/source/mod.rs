@@ -1,6 +1,7 @@
 //! The source of every SQL database: it narrows the rows to an increment, takes a snapshot, and cuts it into splits.
 
 mod driver;
+mod keys;
 mod parallelism;
 mod pool;
 mod read_only;

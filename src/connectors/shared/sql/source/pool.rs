@@ -65,6 +65,17 @@ impl<D: Driver> Pool<D> {
         }
     }
 
+    pub fn with_connection<T>(&self, work: impl FnOnce(&mut D::Connection) -> Result<T>) -> Result<T> {
+        let mut connection = self.take(&self.control)?;
+        let outcome = work(&mut connection);
+        if outcome.is_ok() {
+            self.give_back(connection);
+        } else {
+            self.replace(connection);
+        }
+        outcome
+    }
+
     pub fn confirm(&self) -> Result<()> {
         lock(&self.state).idle.iter_mut().try_for_each(|connection| self.driver.confirm_snapshot(connection))
     }

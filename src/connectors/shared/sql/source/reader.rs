@@ -24,6 +24,8 @@ pub struct OpenTable<D: Driver> {
     pub tracking: Tracking,
     /// The split that reads the late rows.
     pub late_split: Option<usize>,
+    /// The condition of the rows past the next watermark, if the first split is to read them too.
+    pub ahead: Option<String>,
 }
 
 impl<D: Driver> OpenTable<D> {
@@ -89,7 +91,7 @@ impl<D: Driver> SqlReader<D> {
 impl<D: Driver> Reader for SqlReader<D> {
     fn read(&mut self, number: usize, deliver: Deliver) -> Result<()> {
         let table = Arc::clone(&self.table);
-        let OpenTable { driver, scan, conditions, delivered, tracking, .. } = table.as_ref();
+        let OpenTable { driver, scan, conditions, delivered, tracking, all_rows, ahead, .. } = table.as_ref();
         let environment = &self.environment.clone();
         let place = scan.selection.place(number, conditions.len());
         let split = Split { statement: scan.statement(&conditions[number]), place, environment };
@@ -99,6 +101,12 @@ impl<D: Driver> Reader for SqlReader<D> {
             }
             deliver(batch)
         };
+        // The window must not know these rows, or one far in the future would make all others back-dated.
+        if let Some(ahead) = ahead.as_ref().filter(|_| number == 0) {
+            let place = format!("the newest rows of {}", scan.selection.title()).into();
+            let split = Split { statement: scan.statement_over(all_rows, ahead), place, environment };
+            driver.read(&mut self.connection, scan, &split, &mut deliver)?;
+        }
         let Some(identity) = &tracking.identity else {
             return driver.read(&mut self.connection, scan, &split, &mut deliver);
         };

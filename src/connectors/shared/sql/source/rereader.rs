@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Driver, Scan, Split, chosen};
+use super::{Driver, Scan, Split};
 use crate::connectors::Environment;
 use crate::connectors::shared::sql::Session;
 use crate::connectors::shared::sql::increment::Rereader;
@@ -35,15 +35,7 @@ impl<D: Driver> Rereader for TableRereader<'_, D> {
     }
 
     fn read_columns(&mut self, columns: &[usize], condition: &str, deliver: Deliver) -> Result<()> {
-        let whole = self.scan;
-        let scan = Scan {
-            selection: self.selection.clone(),
-            all_columns: Vec::new(),
-            columns: chosen(&whole.columns, columns),
-            select_list: whole.select_list.as_ref().map(|list| chosen(list, columns)),
-            aliases: whole.aliases.clone(),
-            layout: self.driver.layout_of(&whole.layout, columns),
-        };
+        let scan = self.scan.projected(self.driver, self.selection, columns);
         // The run that has read these rows has counted their losses, and has kept those that it rejected.
         let mut environment = self.environment.clone();
         let codec_context = &mut environment.codec_context;

@@ -8,15 +8,18 @@ use tracing::{info, warn};
 use super::pool::{Pool, PooledReader};
 use super::reader::OpenTable;
 use super::table_read::{Cut, TableRead};
-use super::{Driver, Snapshot, TableShape, leave_connections_free, parallelism};
+use super::{Driver, Snapshot, TableShape, keys, leave_connections_free, parallelism};
 use crate::connectors::joint::{SharedSnapshot, TableError, TableRequest};
+use crate::connectors::merging::SourceKeys;
 use crate::connectors::shared::sql::Session;
 use crate::connectors::shared::sql::config::DatabaseSourceSpec;
 use crate::connectors::shared::sql::selection::ALL_ROWS;
 use crate::connectors::{Description, Environment, Joining, OpenWindow, ReadPlan, Reader, Reading, Source};
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
+use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::losses::Losses;
+use crate::data::schema::Column;
 use crate::data::target::Target;
 
 struct Shared<D: Driver> {
@@ -151,6 +154,22 @@ impl<D: Driver> SharedSnapshot for Shared<D> {
 
     fn confirm(&self) -> Result<()> {
         self.pool.confirm()
+    }
+}
+
+impl<D: Driver> Shared<D> {
+    fn open_table(&self, table: usize) -> Result<&OpenTable<D>> {
+        self.tables[table].open.as_deref().ok_or_else(|| Error::internal("the keys of a table that is not read"))
+    }
+}
+
+impl<D: Driver> SourceKeys for Shared<D> {
+    fn key_sums(&self, table: usize, key: &[Column]) -> Result<Option<(KeyRanges, KeySums)>> {
+        keys::sums(&self.pool, self.open_table(table)?, key)
+    }
+
+    fn keys(&self, table: usize, key: &[Column], suspects: &Suspects, environment: &Environment) -> Result<Reading> {
+        keys::reading(&self.pool, self.open_table(table)?, key, suspects, environment)
     }
 }
 

@@ -42,6 +42,7 @@ pub struct Narrowed {
     /// The scan's rows before that.
     all_rows: Selection,
     tracking: Tracking,
+    ahead: Option<String>,
     pub window: Option<OpenWindow>,
     /// Whether the target is to be left alone.
     pub has_nothing_new: bool,
@@ -173,7 +174,8 @@ impl<D: Driver> TableRead<D> {
         let Self { scan, environment, .. } = self;
         let all_rows = scan.selection.clone();
         let Some((bounds, increment)) = self.bounds.as_ref().zip(self.spec.increment.as_ref()) else {
-            return Ok(Narrowed { all_rows, tracking: Tracking::default(), window: None, has_nothing_new: false });
+            let tracking = Tracking::default();
+            return Ok(Narrowed { all_rows, tracking, ahead: None, window: None, has_nothing_new: false });
         };
         let (tracking, window) = if let Some(assignment) = &self.assignment {
             (Tracking::deserialize(&assignment.shared.tracking).map_err(Error::internal)?, None)
@@ -207,7 +209,9 @@ impl<D: Driver> TableRead<D> {
             info!("No new rows detected since last import.");
         }
         self.plan.watermark = bounds.upper.clone().or_else(|| increment.after.clone());
-        Ok(Narrowed { all_rows, tracking, window, has_nothing_new: has_no_rows && !is_first_load })
+        let ahead = if self.wanted.rows_ahead { bounds.is_ahead(connection) } else { None };
+        let has_nothing_new = has_no_rows && !is_first_load && !self.wanted.rows_ahead;
+        Ok(Narrowed { all_rows, tracking, ahead, window, has_nothing_new })
     }
 
     pub fn inspect(&mut self, driver: &D, connection: &mut D::Connection) -> Result<TableShape> {
@@ -310,7 +314,7 @@ impl<D: Driver> TableRead<D> {
         cut: Cut,
     ) -> Result<(Arc<OpenTable<D>>, Reading)> {
         let Self { scan, spec, mut plan, width, environment, assignment, .. } = self;
-        let Cut { narrowed: Narrowed { all_rows, mut tracking, .. }, conditions } = cut;
+        let Cut { narrowed: Narrowed { all_rows, mut tracking, ahead, .. }, conditions } = cut;
         let options = &environment.options;
         plan.snapshots.push(snapshot.name.clone());
         if assignment.is_none()
@@ -325,7 +329,7 @@ impl<D: Driver> TableRead<D> {
         if options.validate {
             let session = &mut snapshot.connections[0];
             let mut rows = changes::count(session, &scan.selection.relation(ALL_ROWS))?;
-            if let Some((_, condition)) = late {
+            for condition in late.map(|(_, condition)| condition).into_iter().chain(ahead.as_deref()) {
                 rows += changes::count(session, &all_rows.relation(condition))?;
             }
             counted_rows = Some(rows);
@@ -344,7 +348,7 @@ impl<D: Driver> TableRead<D> {
         }
         let is_delivered = |index: &usize| environment.codec_context.masks.column(&scan.columns[*index]).is_some();
         let delivered = (0..width).filter(is_delivered).collect();
-        let table = Arc::new(OpenTable { driver, scan, conditions, delivered, all_rows, tracking, late_split });
+        let table = Arc::new(OpenTable { driver, scan, conditions, delivered, all_rows, tracking, late_split, ahead });
         Ok((table, Reading { splits, plan, counted_rows, shared, ..Reading::default() }))
     }
 }

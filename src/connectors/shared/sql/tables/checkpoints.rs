@@ -7,7 +7,7 @@ use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::{Table, text};
 use crate::data::definition::DeclaredColumn;
 use crate::data::error::{Error, Result};
-use crate::data::schema::ColumnType;
+use crate::data::schema::{Column, ColumnType};
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 
 pub const CHECKPOINT_TABLE: &str = "ladle_checkpoints";
@@ -68,20 +68,38 @@ impl Checkpoints {
 
     /// The fingerprint of the masks under which a table's rows were written.
     pub fn masks(&self, database: &mut dyn Tables, target: &Table) -> Result<Option<String>> {
-        if !self.exists {
-            return Ok(None);
-        }
-        let relation = self.row(database, &name_of(target), MASKS);
-        Ok(database.rows(&format!("SELECT c.checkpoint FROM {relation}"))?.pop().map(|row| text(&row, 0).to_owned()))
+        self.note(database, target, MASKS)
     }
 
     pub fn set_masks(&self, database: &mut dyn Tables, target: &Table, fingerprint: Option<&str>) -> Result<()> {
+        self.set_note(database, target, MASKS, fingerprint)
+    }
+
+    /// The source's columns in the last run that has changed the table's rows by key.
+    pub fn columns(&self, database: &mut dyn Tables, target: &Table) -> Result<Option<Vec<(String, ColumnType)>>> {
+        Ok(self.note(database, target, COLUMNS)?.and_then(|note| serde_json::from_str(&note).ok()))
+    }
+
+    pub fn set_columns(&self, database: &mut dyn Tables, target: &Table, columns: &[Column]) -> Result<()> {
+        let columns: Vec<_> = columns.iter().map(|column| (&column.name, column.kind)).collect();
+        self.set_note(database, target, COLUMNS, Some(&serde_json::json!(columns).to_string()))
+    }
+
+    fn note(&self, database: &mut dyn Tables, target: &Table, topic: &str) -> Result<Option<String>> {
+        if !self.exists {
+            return Ok(None);
+        }
+        let relation = self.row(database, &name_of(target), topic);
+        Ok(database.rows(&format!("SELECT c.checkpoint FROM {relation}"))?.pop().map(|row| text(&row, 0).to_owned()))
+    }
+
+    fn set_note(&self, database: &mut dyn Tables, target: &Table, topic: &str, note: Option<&str>) -> Result<()> {
         if !self.exists {
             return Ok(());
         }
         let target = name_of(target);
-        self.delete(database, &target, Some(MASKS))?;
-        fingerprint.map_or(Ok(()), |fingerprint| self.insert(database, [&target, MASKS, fingerprint]))
+        self.delete(database, &target, Some(topic))?;
+        note.map_or(Ok(()), |note| self.insert(database, [&target, topic, note]))
     }
 
     /// For a table whose rows are all gone.
@@ -127,8 +145,9 @@ impl Checkpoints {
 
 /// Stands in the place of a table's name, which always has a dot.
 const PROOF: &str = "run";
-/// Stands in the place of a source's hash.
+/// These two stand in the place of a source's hash.
 const MASKS: &str = "masks";
+const COLUMNS: &str = "columns";
 
 fn name_of(table: &Table) -> String {
     format!("{}.{}", table.schema, table.name)

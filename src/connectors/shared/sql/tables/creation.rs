@@ -41,6 +41,8 @@ pub struct Copied<'a> {
     pub is_own: bool,
     /// Whether rows stay in the target once the source has deleted them.
     pub keeps_old_rows: bool,
+    /// Whether its target is emptied before each load.
+    pub is_replaced: bool,
     pub label: &'a str,
 }
 
@@ -48,8 +50,8 @@ impl Copied<'_> {
     fn definition(&self) -> Definition {
         let mut definition = self.description.definition.clone().unwrap_or_default();
         definition.remove_keys_with(|name| !self.description.columns.iter().any(|column| column.name == *name));
-        if self.keeps_old_rows {
-            // A new row may take the value of a deleted one.
+        if !self.is_replaced {
+            // A row may take the value of a deleted one, or of one that is updated after it.
             definition.indexes.iter_mut().for_each(|index| index.is_unique = false);
         }
         definition

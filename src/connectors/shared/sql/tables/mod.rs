@@ -3,14 +3,16 @@
 mod checkpoints;
 mod creation;
 mod references;
+mod widths;
 
 pub use self::checkpoints::{CHECKPOINT_TABLE, Checkpoints};
 pub use self::creation::{Copied, NewColumn, NewTable};
 pub use self::references::{Deferral, parents_first};
+pub use self::widths::is_wider;
 use super::config::DatabaseSinkSpec;
 use super::{Row, Session, Table, text};
 use crate::connectors::{Console, Environment, Sink, SourceProfile};
-use crate::data::definition::{ForeignKey, Index};
+use crate::data::definition::{DeclaredColumn, ForeignKey, Index};
 use crate::data::error::Result;
 
 /// A connection that goes from one table's load to the next, within one transaction.
@@ -18,12 +20,23 @@ pub trait JobConnection: Send {
     fn tables(&mut self) -> &mut dyn Tables;
 
     /// A sink whose load neither begins nor ends a transaction, and gives the connection back once it is prepared.
+    /// With `key_table`, it converts the rows for the spec's table, and inserts them there instead.
     fn into_sink(
         self: Box<Self>,
         spec: &DatabaseSinkSpec,
         source: &SourceProfile,
+        key_table: Option<&Table>,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>>;
+}
+
+pub struct ColumnChange<'a> {
+    pub old: &'a DeclaredColumn,
+    /// The type that it is to have.
+    pub declared: String,
+    pub is_widened: bool,
+    /// Whether it loses its NOT NULL.
+    pub is_freed: bool,
 }
 
 /// What differs between databases when tables are made and replaced.
@@ -66,6 +79,16 @@ pub trait Tables: Console {
         Ok(())
     }
 
+    fn change_column(&mut self, table: &Table, change: &ColumnChange) -> Result<()>;
+
+    /// An empty temporary table with the `key` columns of `like`. It does not end the transaction.
+    fn create_key_table(&mut self, name: &str, like: &Table, key: &[String]) -> Result<Table>;
+
+    /// Readies it for lookups once it is filled, unless creating it has.
+    fn index_key_table(&mut self, _table: &Table, _key: &[String]) -> Result<()> {
+        Ok(())
+    }
+
     /// A text that has the label of `create`, if that has made the table.
     fn label_of(&mut self, table: &Table) -> Result<String>;
 
@@ -88,9 +111,19 @@ pub trait Tables: Console {
         ""
     }
 
+    /// Refuses tables whose deleted rows could take along rows of any other.
+    fn check_deletion(&mut self, _tables: &[Table]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Deletes rows that may refer to each other. Each relation is what follows FROM.
+    fn delete(&mut self, relations: &[&str]) -> Result<()> {
+        relations.iter().try_for_each(|relation| self.run(&format!("DELETE FROM {relation}")))
+    }
+
     /// Deletes all rows, which other sessions see until the commit.
     fn empty(&mut self, tables: &[Table]) -> Result<()> {
-        tables.iter().try_for_each(|table| self.run(&format!("DELETE FROM {}", table.sql)))
+        self.delete(&Vec::from_iter(tables.iter().map(|table| table.sql.as_str())))
     }
 }
 

@@ -1,0 +1,174 @@
+//! Deletes the rows that a merged table's source no longer has. The source's keys go into a temporary table, so that
+//! the target's own rules say which keys are equal.
+
+use super::{DatabaseLoad, Member};
+use crate::connectors::merging::{MergeResult, MergeTargets};
+use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::shared::sql::culprits::FOREIGN_KEY_VIOLATION;
+use crate::connectors::shared::sql::key_sums::WholeKey;
+use crate::connectors::shared::sql::tables::Tables;
+use crate::connectors::shared::sql::{Savepoint, Table, changes, text};
+use crate::connectors::{Environment, Load, Receipt, Sink};
+use crate::data::control::lock;
+use crate::data::error::{Cause, Error, Result, quoted};
+use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
+use crate::data::schema::{Column, find_name};
+
+#[derive(Default)]
+pub(super) struct Merge {
+    /// Set from the key sink on, until the rows are deleted.
+    deletion: Option<Deletion>,
+    deleted: u64,
+    rows: Option<u64>,
+}
+
+struct Deletion {
+    keys: Table,
+    key: Vec<String>,
+    /// What follows FROM to give the rows to delete.
+    rows: String,
+}
+
+impl Member {
+    /// As the target spells them.
+    fn key_names(&self, session: &mut dyn Tables, key: &[Column]) -> Result<Vec<String>> {
+        let columns = session.columns_of(&self.table)?;
+        let find = |column: &Column| {
+            let position = find_name(columns.iter().map(|row| text(row, 0)), &column.name).ok_or_else(|| {
+                Error::invalid(format!("{} has no column {}", self.table.title(), quoted(&column.name)))
+                    .hint("Add it, or choose another {key}")
+            })?;
+            Ok(text(&columns[position], 0).to_owned())
+        };
+        key.iter().map(find).collect()
+    }
+
+    /// Call it once its new rows are loaded.
+    pub(super) fn count_merged_rows(&self, session: &mut dyn Tables) -> Result<()> {
+        let Some(merge) = &self.merge else { return Ok(()) };
+        let mut merge = lock(merge);
+        let mut rows = changes::count(session, &self.table.sql)?;
+        if let Some(deletion) = &merge.deletion {
+            rows -= changes::count(session, &deletion.rows)?;
+        }
+        merge.rows = Some(rows);
+        Ok(())
+    }
+
+    fn merge(&self) -> Result<std::sync::MutexGuard<'_, Merge>> {
+        Ok(lock(self.merge.as_ref().ok_or_else(|| Error::internal("keys for a table that is not merged"))?))
+    }
+}
+
+/// `false` if other rows still refer to them.
+fn try_to_delete(session: &mut dyn Tables, rows: &str) -> Result<bool> {
+    session.savepoint(Savepoint::Set)?;
+    let is_deleted = match session.delete(&[rows]) {
+        Err(Error { cause: Some(Cause::Server { state: FOREIGN_KEY_VIOLATION | RESTRICT_VIOLATION, .. }), .. }) => {
+            session.savepoint(Savepoint::Undo)?;
+            false
+        }
+        deleted => deleted.map(|()| true)?,
+    };
+    session.savepoint(Savepoint::Release)?;
+    Ok(is_deleted)
+}
+
+/// PostgreSQL 18 gives it for a key with ON DELETE RESTRICT.
+const RESTRICT_VIOLATION: [u8; 5] = *b"23001";
+const CANNOT_DELETE: &str = "cannot delete the rows that the source no longer has";
+
+impl DatabaseLoad {
+    /// Deletes the rows that had to wait until those which referred to them were updated.
+    pub(super) fn finish_deletions(&self) -> Result<()> {
+        let waiting = self.members.iter().filter_map(|member| lock(member.merge.as_ref()?).deletion.take());
+        let waiting: Vec<_> = waiting.collect();
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let rows: Vec<_> = waiting.iter().map(|deletion| deletion.rows.as_str()).collect();
+        self.with_session(|session| session.delete(&rows)).map_err(|error| error.within(CANNOT_DELETE))
+    }
+}
+
+impl MergeTargets for DatabaseLoad {
+    fn is_written_alike(&self, table: usize, columns: &[Column]) -> Result<bool> {
+        let Member { table, masks, .. } = &self.members[table];
+        self.with_session(|session| {
+            let has_these_columns = self.checkpoints.columns(session, table)?.is_some_and(|known| {
+                known.iter().map(|(name, kind)| (name, *kind)).eq(columns.iter().map(|it| (&it.name, it.kind)))
+            });
+            Ok(has_these_columns && self.checkpoints.masks(session, table)? == masks.fingerprint())
+        })
+    }
+
+    /// Other tables may refer to its rows, so those that stay are updated in place.
+    fn replaces_by_all_rows(&mut self, _table: usize) -> bool {
+        false
+    }
+
+    fn key_sums(&self, table: usize, key: &[Column], ranges: &KeyRanges) -> Result<Option<KeySums>> {
+        let member = &self.members[table];
+        self.with_session(|session| {
+            let names = member.key_names(session, key)?;
+            match WholeKey::of(session, names.iter().map(String::as_str), &member.table.sql)? {
+                Some(key) => key.sums(session, ranges),
+                None => Ok(None),
+            }
+        })
+    }
+
+    fn key_sink(
+        &self,
+        table: usize,
+        key: &[Column],
+        suspects: &Suspects,
+        environment: &Environment,
+    ) -> Result<Box<dyn Sink>> {
+        let member = &self.members[table];
+        let deletion = self.with_session(|session| {
+            let key = member.key_names(session, key)?;
+            let keys =
+                session.create_key_table(&format!("ladle keys {table}"), &member.table, &key).map_err(|error| {
+                    error.within("cannot make a temporary table for the source's keys, which a merge needs")
+                })?;
+            let target = &member.table.sql;
+            let names: Vec<_> = key.iter().map(|name| session.quote_name(name)).collect();
+            let equal: Vec<_> = names.iter().map(|name| format!("{}.{name} = {target}.{name}", keys.sql)).collect();
+            let rows = format!(
+                "{target} WHERE {} AND NOT EXISTS (SELECT 1 FROM {} WHERE {})",
+                suspects.condition(&names[0]),
+                keys.sql,
+                equal.join(" AND ")
+            );
+            Ok(Deletion { keys, key, rows })
+        })?;
+        let mut spec = member.spec_in_job();
+        spec.mode = LoadMode::Insert;
+        spec.options.columns.clone_from(&deletion.key);
+        let sink = self.take_connection()?.into_sink(&spec, &member.source, Some(&deletion.keys), environment)?;
+        member.merge()?.deletion = Some(deletion);
+        Ok(sink)
+    }
+
+    /// Rows go before the new ones come, since those may take their unique values.
+    fn delete_others(&self, table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
+        keys.prepare(receipts)?;
+        *lock(&self.connection) = keys.into_connection();
+        let mut merge = self.members[table].merge()?;
+        let deletion = merge.deletion.take().ok_or_else(|| Error::internal("keys without their table"))?;
+        self.with_session(|session| {
+            session.index_key_table(&deletion.keys, &deletion.key)?;
+            merge.deleted = changes::count(session, &deletion.rows)?;
+            if merge.deleted > 0 && !try_to_delete(session, &deletion.rows).map_err(|it| it.within(CANNOT_DELETE))? {
+                merge.deletion = Some(deletion);
+            }
+            Ok(())
+        })
+    }
+
+    fn merge_result(&self, table: usize) -> Option<MergeResult> {
+        let merge = lock(self.members[table].merge.as_ref()?);
+        Some(MergeResult { rows: merge.rows?, deleted: Some(merge.deleted) })
+    }
+}

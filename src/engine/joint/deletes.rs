@@ -1,0 +1,79 @@
+//! Compares the keys of a merged table with its source's, so that the target can delete the rows of the others.
+
+use std::sync::Arc;
+
+use tracing::debug;
+
+use super::Member;
+use super::planning::PlannedTable;
+use super::turns::Turn;
+use crate::connectors::joint::{JointLoad, SharedSnapshot};
+use crate::connectors::{Environment, LoadStart, RunContext, RunOptions};
+use crate::data::error::{Error, Result};
+use crate::data::key_ranges::Suspects;
+use crate::data::losses::Losses;
+use crate::data::schema::{Column, find_column};
+use crate::engine::mapping::Mapping;
+use crate::engine::plan::environment;
+use crate::engine::workers;
+
+pub struct KeyComparison<'a> {
+    pub turn: &'a Turn,
+    pub member: &'a Member,
+    pub table: &'a PlannedTable,
+    pub snapshot: &'a dyn SharedSnapshot,
+    pub load: &'a dyn JointLoad,
+}
+
+impl KeyComparison<'_> {
+    /// Gives the number of the source's rows.
+    pub fn run(&self) -> Result<u64> {
+        let Self { member, snapshot, load, .. } = self;
+        let index = self.turn.table;
+        let columns = &snapshot.description(index).columns;
+        let find = |name: &String| Ok(columns[find_column(columns, name, "the data")?].clone());
+        let key = member.key.iter().map(find).collect::<Result<Vec<_>>>();
+        let key = key.map_err(|error| error.within("the merge key"))?;
+
+        let Some((ranges, in_source)) = snapshot.key_sums(index, &key)? else {
+            return self.send_keys(&key, &Suspects::All);
+        };
+        let suspects = match load.key_sums(index, &key, &ranges)? {
+            Some(in_target) => ranges.suspects(&in_source, &in_target),
+            None => Some(Suspects::All),
+        };
+        if let Some(suspects) = suspects {
+            self.send_keys(&key, &suspects)?;
+        }
+        Ok(in_source.values().map(|sum| sum.rows).sum())
+    }
+
+    /// Keys are not rows of the run, so they have their own counts, losses and rejects.
+    fn environment(&self) -> Result<Environment> {
+        let PlannedTable { spec, environment: of_rows, .. } = self.table;
+        let options = RunOptions { validate: false, java_types: Default::default(), ..spec.options() };
+        let context = RunContext { control: Arc::clone(&self.turn.control), ..of_rows.context.clone() };
+        let mut of_keys = environment(options, Losses::accepting(&spec.accepted()), &context)?;
+        of_keys.codec_context.masks = Arc::clone(&of_rows.codec_context.masks);
+        Ok(of_keys)
+    }
+
+    fn send_keys(&self, key: &[Column], suspects: &Suspects) -> Result<u64> {
+        let index = self.turn.table;
+        let environment = &self.environment()?;
+        let reading = self.snapshot.keys(index, key, suspects, environment)?;
+        let sink = self.load.key_sink(index, key, suspects, environment)?;
+        let mapping = Mapping::new(key.to_vec(), sink.target(), &self.table.spec, environment)?;
+        if mapping.target_columns().len() < key.len() {
+            return Err(Error::invalid("the target computes a column of the key").hint("Choose another {key}"));
+        }
+        let start = LoadStart { columns: mapping.target_columns(), plan: &reading.plan, is_journalled: false };
+        let keys = sink.begin(&start)?;
+        let splits = reading.splits.len();
+        let written = workers::transfer(reading.readers, splits, &[0], &mapping, keys.as_ref(), environment)?;
+        self.load.delete_others(index, keys, &written.receipts)?;
+        let count = environment.context.control.totals().rows + environment.codec_context.rejects.count();
+        debug!("Keys of table {} that were compared: {count}", self.member.name);
+        Ok(count)
+    }
+}

@@ -79,8 +79,8 @@ const OTHER_WAYS: &str = "Use `ladle import`, `ladle export` or a spec for each 
 pub struct JointTable<'a, Spec = SinkSpec> {
     pub spec: &'a Spec,
     pub source: SourceProfile,
-    /// Whether the target is to keep its checkpoint.
-    pub is_incremental: bool,
+    /// Set if the target is to keep its checkpoint.
+    pub stream: Option<Stream>,
     /// Whether it is also to lose the rows that its source has deleted.
     pub is_merged: bool,
     pub environment: Environment,
@@ -88,8 +88,8 @@ pub struct JointTable<'a, Spec = SinkSpec> {
 
 impl<'a> JointTable<'a> {
     fn with_spec<Spec>(self, spec: &'a Spec) -> JointTable<'a, Spec> {
-        let Self { source, is_incremental, is_merged, environment, .. } = self;
-        JointTable { spec, source, is_incremental, is_merged, environment }
+        let Self { source, stream, is_merged, environment, .. } = self;
+        JointTable { spec, source, stream, is_merged, environment }
     }
 }
 

@@ -121,6 +121,32 @@ impl Display for ColumnType {
     }
 }
 
+/// What the text of a column's values spells, where more than its own database must know that.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notation {
+    #[default]
+    Plain,
+    Json,
+    Uuid,
+    /// PostgreSQL's text of an array.
+    Array(Element),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Element {
+    Json,
+    Bytes,
+    Other,
+}
+
+impl Notation {
+    pub fn is_plain(&self) -> bool {
+        *self == Self::Plain
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
@@ -129,11 +155,17 @@ pub struct Column {
     pub fraction_digits: u8,
     /// Set where the type alone does not tell it.
     pub jdbc: Option<Jdbc>,
+    #[serde(default, skip_serializing_if = "Notation::is_plain")]
+    pub notation: Notation,
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, kind: ColumnType) -> Self {
-        Self { name: name.into(), kind, fraction_digits: FRACTION_DIGITS, jdbc: None }
+        Self { name: name.into(), kind, fraction_digits: FRACTION_DIGITS, jdbc: None, notation: Notation::Plain }
+    }
+
+    pub fn with_notation(self, notation: Notation) -> Self {
+        Self { notation, ..self }
     }
 
     pub fn with_jdbc(self, jdbc: Jdbc) -> Self {

@@ -43,6 +43,7 @@ impl Target {
         let is_wall_clock = self.has_session_zone && column.kind == ColumnType::TimestampTz;
         Column::new(&column.name, if is_wall_clock { ColumnType::Timestamp } else { column.kind })
             .with_jdbc(column.jdbc())
+            .with_notation(column.notation)
     }
 }
 

@@ -14,7 +14,7 @@ use super::{Input, records, sequence, text};
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::{Loss, LossKind};
-use crate::data::schema::{Column, find_name};
+use crate::data::schema::{Column, Notation, find_name};
 use crate::data::target::Target;
 
 pub(super) const DROPPED_COLUMN: Loss =
@@ -49,6 +49,8 @@ pub struct Decoding {
     pub(super) guarded_columns: Vec<String>,
     /// Whether Ladle has written the file, so that every line is a row and every value means what it says.
     pub(super) is_own_file: bool,
+    /// Of a file in a manifest: the columns that were written as JSON. In any other, a string is only text.
+    pub json_columns: Option<Vec<String>>,
     /// Whether dates and numbers are read as text, for `spellings` to look at.
     pub(super) is_survey: bool,
 }
@@ -92,6 +94,7 @@ impl Decoding {
             table: None,
             guarded_columns: Vec::new(),
             is_own_file: false,
+            json_columns: None,
             is_survey: false,
         })
     }
@@ -186,6 +189,13 @@ impl Decoding {
             (Content::Empty, _) => Ok(Some(Vec::new())),
             (Content::Text(packing), Some(decoder)) => decoder.left_out(input, packing, self, columns),
             _ => Ok(None),
+        }
+    }
+
+    pub(super) fn holds_json(&self, column: &Column) -> bool {
+        match &self.json_columns {
+            Some(names) => names.iter().any(|name| name.eq_ignore_ascii_case(&column.name)),
+            None => column.notation == Notation::Json,
         }
     }
 

@@ -264,7 +264,8 @@ impl DistributedLoad for FileLoad {
         self.sink.files.make_folder(&self.parts.folder)?;
         Ok(serde_json::json!(SharedStage {
             folder: self.run.stage.folder.clone(),
-            destination: self.destination.clone()
+            destination: self.destination.clone(),
+            plain_columns: self.sink.plain_columns.clone(),
         }))
     }
 

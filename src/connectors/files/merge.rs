@@ -97,8 +97,10 @@ struct View {
 }
 
 impl View {
-    fn decoding_of(&self, file: &DataFile) -> &Decoding {
-        if file.written_format().is_some() { &self.own } else { &self.foreign }
+    fn decoding_of(&self, file: &DataFile) -> Decoding {
+        let mut decoding = if file.written_format().is_some() { self.own.clone() } else { self.foreign.clone() };
+        decoding.json_columns = file.provenance.as_ref().map(|provenance| provenance.json_columns.clone());
+        decoding
     }
 }
 
@@ -119,8 +121,9 @@ struct Scanned {
 impl<'a> Merger<'a> {
     /// Writes into `folder`, which is on the file system of the new files. The `deleted` old rows are left out.
     pub fn run(&self, folder: String, to: Option<Destination>, deleted: Option<ReplacedRows>) -> Result<Merged> {
-        // An old row that cannot be read must not be rejected.
-        let codec_context = &CodecContext { rejects: Arc::default(), ..self.environment.codec_context.clone() };
+        // An old row that cannot be read must not be rejected, and all files hold masked values already.
+        let codec_context =
+            &CodecContext { rejects: Arc::default(), masks: Arc::default(), ..self.environment.codec_context.clone() };
         let view = self.view(codec_context)?;
         let mut options = self.spec.options.clone();
         options.format = view.format.clone();
@@ -231,9 +234,9 @@ impl<'a> Merger<'a> {
 
     /// Whether this run's manifest would be true of another's files, of which `sample` is one.
     fn is_written_alike(&self, manifest: &Manifest, sample: &DataFile, view: &View) -> Result<bool> {
-        let columns = manifest.columns.iter().map(|column| (&column.name, column.kind));
+        let columns = manifest.columns.iter().map(|column| (&column.name, column.kind, column.notation));
         let mut is_alike = manifest.format.as_ref() == Some(&self.spec.options.format)
-            && columns.eq(self.columns.iter().map(|column| (&column.name, column.kind)))
+            && columns.eq(self.columns.iter().map(|column| (&column.name, column.kind, column.notation)))
             && self.other_zone(sample).is_none();
         if is_alike && view.is_self_describing {
             // A column can be stored as another type than its own, which no manifest shows.

@@ -15,7 +15,7 @@ use crate::connectors::shared::manifest::{FileFacts, Manifest};
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
 use crate::data::losses::{Loss, LossKind};
-use crate::data::schema::{ColumnType, Typing};
+use crate::data::schema::{ColumnType, Notation, Typing};
 use crate::formats::options::FileFormat;
 use crate::storage::{FileSystem, join, split_last};
 
@@ -34,6 +34,9 @@ pub struct Provenance {
     /// The names of its fields. Only planning needs them.
     #[serde(skip)]
     pub columns: Arc<[String]>,
+    /// Those that were written as JSON, and not as text.
+    #[serde(default)]
+    pub json_columns: Vec<String>,
     /// Set where the meaning of its times depends on it.
     pub time_zone: Option<String>,
     /// When its run ended, in epoch milliseconds.
@@ -159,6 +162,8 @@ fn listed_files(manifests: &[Manifest], folder: &str, manifest_folder: &Manifest
         let is_from_a_database = manifest.rows.is_some();
         let format = manifest.format.clone().filter(|format| is_from_a_database || format.names_its_columns());
         let columns: Arc<[_]> = manifest.columns.iter().map(|column| column.name.clone()).collect();
+        let json_columns = manifest.columns.iter().filter(|column| column.notation == Notation::Json);
+        let json_columns: Vec<_> = json_columns.map(|column| column.name.clone()).collect();
         let time_ms = manifest.time.parse().map_or(0, jiff::Timestamp::as_millisecond);
         let time_zone =
             if is_from_a_database && has_zoned_times(manifest) { Some(manifest.time_zone.clone()) } else { None };
@@ -172,6 +177,7 @@ fn listed_files(manifests: &[Manifest], folder: &str, manifest_folder: &Manifest
                 crc,
                 format: format.clone(),
                 columns,
+                json_columns: json_columns.clone(),
                 time_zone,
                 time_ms,
                 is_merged: !manifest.unique_key.is_empty(),

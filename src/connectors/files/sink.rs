@@ -25,7 +25,7 @@ use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::shared::sql::config::Rows;
 use crate::connectors::{Description, DistributedSink, Environment, Load, LoadStart, ReadPlan, Sink, SourceProfile};
 use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::schema::Column;
+use crate::data::schema::{Column, Notation};
 use crate::data::target::Target;
 use crate::formats::{self};
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, split_last};
@@ -75,6 +75,12 @@ impl DistributedSink for FileSinkSpec {
 pub(super) struct SharedStage {
     pub folder: String,
     pub destination: Option<Destination>,
+    pub plain_columns: Vec<String>,
+}
+
+fn as_kept(columns: &[Column], plain: &[String]) -> Vec<Column> {
+    let notation = |column: &Column| if plain.contains(&column.name) { Notation::Plain } else { column.notation };
+    columns.iter().map(|column| column.clone().with_notation(notation(column))).collect()
 }
 
 pub(super) struct FileSink {
@@ -90,6 +96,8 @@ pub(super) struct FileSink {
     pub required_columns: Vec<String>,
     /// The columns that older files in the target lack.
     pub added_columns: Vec<String>,
+    /// The columns that the target holds as plain text, and so goes on to get as that.
+    pub plain_columns: Vec<String>,
     /// The plan of the failed run that this one resumes.
     pub earlier: Option<StagedPlan>,
     /// In a task on YARN: the run's stage, and the number of this attempt.
@@ -137,6 +145,7 @@ impl FileSink {
             files_at_start: FilesAtStart::default(),
             required_columns: Vec::new(),
             added_columns: Vec::new(),
+            plain_columns: Vec::new(),
             earlier: None,
             task: None,
             job: None,
@@ -158,6 +167,8 @@ impl FileSink {
         if let Some(last) = self.manifest_to_fit()? {
             let format = &self.spec.options.format;
             self.added_columns = manifests::added_columns(&last, columns, &self.required_columns, format)?;
+            let plain = last.columns.into_iter().filter(|column| column.notation.is_plain());
+            self.plain_columns = plain.map(|column| column.name).collect();
         }
         Ok(())
     }
@@ -280,7 +291,7 @@ impl Sink for FileSink {
         if !self.is_mid_commit {
             self.fit_columns(columns)?;
         }
-        if self.earlier.as_ref().is_some_and(|earlier| earlier.columns != columns) {
+        if self.earlier.as_ref().is_some_and(|earlier| earlier.columns != as_kept(columns, &self.plain_columns)) {
             warn!("Starting from the beginning: the failed run had other columns.");
             self.earlier = None;
         }
@@ -288,8 +299,8 @@ impl Sink for FileSink {
     }
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
-        let columns = start.columns.to_vec();
         if let Some((shared, attempt)) = &self.task {
+            let columns = as_kept(start.columns, &shared.plain_columns);
             let folder = attempts::folder_of(&shared.folder, *attempt);
             let parts = self.parts(folder, &columns, shared.destination.clone())?;
             return Ok(Box::new(AttemptLoad { parts, files: self.files }));
@@ -301,8 +312,9 @@ impl Sink for FileSink {
             if self.target_exists()? {
                 self.files_at_start = FilesAtStart::of(&self.files.list(&self.path)?);
             }
-            self.fit_columns(&columns)?;
+            self.fit_columns(start.columns)?;
         }
+        let columns = as_kept(start.columns, &self.plain_columns);
         let run = match &self.job {
             Some(job) => StagedRun::part_of_job(&self.files, job.stage.clone()),
             None => {

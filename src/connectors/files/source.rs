@@ -167,6 +167,7 @@ impl FileSource {
             self.spec.options.text.clone()
         };
         let mut decoding = Decoding::new(&format, &codec_context)?.of_text(&reading, is_own)?;
+        decoding.json_columns = file.provenance.as_ref().map(|provenance| provenance.json_columns.clone());
         decoding.added_columns.clone_from(&self.shared.added_columns);
         if let Some(table) = &self.table {
             let changes_rows = matches!(self.wanted.table, Some(TableLoading::Updates { .. }));

@@ -200,6 +200,10 @@ impl Tables for Client {
         Ok(table)
     }
 
+    fn spelling_of(&self, column: &str) -> String {
+        format!("CAST({column} AS BINARY)")
+    }
+
     fn label_of(&mut self, table: &Table) -> Result<String> {
         let row = self.first_row(&format!(
             "SELECT table_comment FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",

@@ -222,6 +222,15 @@ impl MySqlSink {
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
+    /// A rejected row must be found as it comes, and one of several transactions cannot see the others' rows.
+    fn may_check_keys_last(&self) -> bool {
+        let Environment { options, codec_context, .. } = &self.environment;
+        self.mode == LoadMode::Insert
+            && !self.is_in_job
+            && !codec_context.rejects.are_allowed()
+            && !options.safeguards.two_phase_commit
+    }
+
     fn into_load(
         self,
         route: Route,
@@ -308,6 +317,8 @@ impl Sink for MySqlSink {
         stage_table::clear(&mut self.client, self.stage.as_ref())?;
         if self.replaces {
             self.deferral = Some(Deferral::replacing(&mut self.client, &self.table)?);
+        } else if self.may_check_keys_last() && storage.has_transactions {
+            self.deferral = Deferral::inserting(&mut self.client, &self.table)?;
         }
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
         let watch = if needs_watch { Some(Watch::start(&mut self.client)?) } else { None };

@@ -7,7 +7,7 @@ use crate::connectors::shared::sql::mysql::columns::base_type;
 use crate::connectors::shared::sql::splits::KeyType;
 use crate::connectors::shared::sql::{declared_decimal, type_arguments};
 use crate::data::java::{JavaType, Jdbc, sql_type};
-use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::schema::{Column, ColumnType, Notation, Typing};
 use crate::formats::values::{push_as_big_decimal, push_float};
 
 const BINARY_CHARSET: u16 = 63;
@@ -34,6 +34,7 @@ pub struct Field {
     /// Whether it is `tinyint(1)` or `bit(1)`.
     is_flag: bool,
     is_enum: bool,
+    is_json: bool,
     sql_type: i16,
     pub display_width: usize,
 }
@@ -100,7 +101,7 @@ impl Field {
         };
         let name = definition.name_str().into_owned();
         let display_width = display_width.max(1) as usize;
-        Self { name, kind, layout, is_flag, is_enum, sql_type, display_width }
+        Self { name, kind, layout, is_flag, is_enum, is_json: wire == Wire::MYSQL_TYPE_JSON, sql_type, display_width }
     }
 
     pub fn column(&self, typing: Typing, tinyint_is_boolean: bool) -> Column {
@@ -117,6 +118,7 @@ impl Field {
         let class = if self.sql_type == sql_type::LONGVARBINARY { JavaType::Blob } else { JavaType::holding(kind) };
         Column::new(&self.name, kind)
             .with_jdbc(Jdbc { sql_type: if is_boolean { sql_type::BIT } else { self.sql_type }, class })
+            .with_notation(if self.is_json && typing == Typing::Exact { Notation::Json } else { Notation::Plain })
     }
 
     /// SQL that gives its values as the type `kind`. `None` where they come so anyway.
@@ -201,6 +203,11 @@ pub fn target_column(name: &str, declared: &str, tinyint_is_boolean: bool) -> (C
         _ => JavaType::holding(kind),
     };
     let mut column = Column::new(name, kind).with_jdbc(Jdbc::usual(class));
+    column.notation = match base {
+        "json" => Notation::Json,
+        "uuid" => Notation::Uuid,
+        _ => Notation::Plain,
+    };
     if kind.is_temporal() {
         column.fraction_digits = type_arguments(&declared).first().map_or(0, |digits| *digits as u8);
     }

@@ -142,7 +142,9 @@ impl Copy {
             (Some(deferral), _) => deferral.check(client)?,
             (None, Some(_)) => client.run("SET CONSTRAINTS ALL IMMEDIATE")?,
             // The next table's temporary one has the same name.
-            (None, None) if self.staged.is_some() => client.run(&format!("DROP TABLE {TEMPORARY_TABLE}"))?,
+            (None, None) if self.staged.is_some() => {
+                client.run(&format!("DROP TABLE {TEMPORARY_TABLE}; SET CONSTRAINTS ALL DEFERRED"))?
+            }
             (None, None) => {}
         }
         // The server's count of the children's rows includes those that were taken back.

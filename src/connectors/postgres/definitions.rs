@@ -207,6 +207,14 @@ impl Tables for Client {
         self.run("SET CONSTRAINTS ALL DEFERRED")
     }
 
+    fn check_deferred_keys(&mut self) -> Result<()> {
+        self.run("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
+    }
+
+    fn spelling_of(&self, column: &str) -> String {
+        format!("{column}::text COLLATE \"C\"")
+    }
+
     fn resume_keys(&mut self, needed: &[ForeignKey]) -> Result<()> {
         self.run("SET CONSTRAINTS ALL IMMEDIATE")?;
         alter_keys(self, needed, "NOT DEFERRABLE")

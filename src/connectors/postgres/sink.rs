@@ -160,12 +160,19 @@ impl PostgresSink {
         if self.behaviour.needs_insert || presence.has_flags() || fields.iter().any(|field| field.type_id == MONEY) {
             return Ok(Some(Action::Insert));
         }
-        let checks_at_the_end = self.is_in_job && !self.environment.codec_context.rejects.are_allowed();
-        if !self.behaviour.refuses_late || checks_at_the_end || self.environment.options.safeguards.two_phase_commit {
+        if !self.behaviour.refuses_late
+            || self.checks_at_the_end()
+            || self.environment.options.safeguards.two_phase_commit
+        {
             return Ok(None);
         }
         let may_create = self.client.first_row("SELECT has_database_privilege(current_database(), 'TEMPORARY')")?;
         Ok(if text(&may_create, 0) == "t" { Some(Action::Insert) } else { None })
+    }
+
+    /// A row can only be rejected by a check that comes with its own table.
+    fn checks_at_the_end(&self) -> bool {
+        self.is_in_job && !self.environment.codec_context.rejects.are_allowed()
     }
 
     fn begin_branch(&mut self, can_copy: bool) -> Result<()> {
@@ -221,15 +228,17 @@ impl PostgresSink {
         if record.as_ref().is_some_and(|record| record.prepared_as.is_some()) {
             self.begin_branch(action.is_none())?;
         }
+        let leaves_checks = self.checks_at_the_end();
         let inserts = matches!(self.mode, LoadMode::Insert | LoadMode::Upsert { .. });
         let inserted = fields.iter().filter(|_| inserts).map(|field| field.name.clone()).collect();
         let Self {
             mut client, login, server, table, behaviour, others_prepared, deferral, target, environment, ..
         } = self;
-        let staged = match action {
-            Some(action) => Some(StagedRows::new(&mut client, action, insertion, &table, &fields, &environment)?),
-            None => None,
-        };
+        let mut staged = None;
+        if let Some(action) = action {
+            let rows = StagedRows::new(&mut client, action, insertion, &table, &fields, &environment)?;
+            staged.insert(rows).leaves_checks = leaves_checks;
+        }
         let is_binary = is_binary(&fields);
         let statement = format!(
             "COPY {} ({}) FROM STDIN (FORMAT {})",

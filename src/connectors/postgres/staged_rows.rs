@@ -38,6 +38,8 @@ pub struct StagedRows {
     rows: String,
     /// The rows that have been rejected.
     rejected: Vec<u64>,
+    /// Whether deferrable constraints wait for the other tables of a job.
+    pub leaves_checks: bool,
 }
 
 impl StagedRows {
@@ -70,7 +72,7 @@ impl StagedRows {
             },
         )?;
         let names = fields.iter().map(|field| double_quoted(&field.name)).collect::<Vec<_>>().join(", ");
-        Ok(Self { action, table: table.clone(), names, insertion, rows, rejected: Vec::new() })
+        Ok(Self { action, table: table.clone(), names, insertion, rows, rejected: Vec::new(), leaves_checks: false })
     }
 
     /// Inserts from a table that others have filled. `rows` is what follows FROM.
@@ -84,6 +86,7 @@ impl StagedRows {
             insertion,
             rows,
             rejected: Vec::new(),
+            leaves_checks: false,
         }
     }
 
@@ -198,7 +201,9 @@ impl StagedRows {
                 }
                 _ => (count - self.rejected_rows()).saturating_sub(self.insertion.run(client, &chosen, "")?),
             };
-            client.run("SET CONSTRAINTS ALL IMMEDIATE")?;
+            if !self.leaves_checks {
+                client.run("SET CONSTRAINTS ALL IMMEDIATE")?;
+            }
             Ok(skipped)
         };
         match culprits::attempt(client, &apply)? {

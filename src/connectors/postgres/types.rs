@@ -2,11 +2,15 @@
 
 pub use crate::connectors::shared::sql::postgres::type_ids::*;
 use crate::data::java::{JavaType, Jdbc, sql_type};
-use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Typing};
+use crate::data::schema::{Column, ColumnType, Element, FRACTION_DIGITS, Notation, Typing};
 
 /// The ids of the arrays of the usual types.
 const ARRAYS: [u32; 19] =
     [199, 1000, 1001, 1005, 1007, 1009, 1014, 1015, 1016, 1021, 1022, 1028, 1115, 1182, 1183, 1185, 1231, 2951, 3807];
+const JSON_ARRAY: u32 = 199;
+const BYTEA_ARRAY: u32 = 1001;
+const UUID: u32 = 2950;
+const JSONB_ARRAY: u32 = 3807;
 
 /// Binary dates and times count from the year 2000.
 pub const EPOCH_DAYS: i32 = 10_957;
@@ -85,7 +89,20 @@ impl Field {
     }
 
     pub fn column(&self, typing: Typing) -> Column {
-        Column::new(&self.name, self.reading(typing).kind).with_sql_type(self.sql_type())
+        let column = Column::new(&self.name, self.reading(typing).kind).with_sql_type(self.sql_type());
+        let is_json = typing == Typing::Exact && self.notation() == Notation::Json;
+        column.with_notation(if is_json { Notation::Json } else { Notation::Plain })
+    }
+
+    fn notation(&self) -> Notation {
+        match self.type_id {
+            JSON | JSONB => Notation::Json,
+            UUID => Notation::Uuid,
+            JSON_ARRAY | JSONB_ARRAY => Notation::Array(Element::Json),
+            BYTEA_ARRAY => Notation::Array(Element::Bytes),
+            other if ARRAYS.contains(&other) => Notation::Array(Element::Other),
+            _ => Notation::Plain,
+        }
     }
 
     fn sql_type(&self) -> i16 {
@@ -133,6 +150,7 @@ impl Field {
         let digits = if kind.is_temporal() { u8::try_from(self.modifier).ok() } else { None };
         Column {
             fraction_digits: digits.unwrap_or(FRACTION_DIGITS),
+            notation: self.notation(),
             ..Column::new(&self.name, kind).with_jdbc(Jdbc { sql_type, class })
         }
     }

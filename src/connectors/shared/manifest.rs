@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sql::config::Rows;
 use crate::connectors::{Environment, ReadPlan, SourceProfile};
-use crate::data::schema::{Column, ColumnType};
+use crate::data::schema::{Column, ColumnType, Notation};
 use crate::formats::checksum::Checksum;
 use crate::formats::options::FileFormat;
 
@@ -54,6 +54,8 @@ pub struct ManifestColumn {
     pub name: String,
     #[serde(rename = "type")]
     pub kind: ColumnType,
+    #[serde(default, skip_serializing_if = "Notation::is_plain")]
+    pub notation: Notation,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -95,7 +97,11 @@ impl Manifest {
             format: None,
             columns: columns
                 .iter()
-                .map(|column| ManifestColumn { name: column.name.clone(), kind: column.kind })
+                .map(|column| ManifestColumn {
+                    name: column.name.clone(),
+                    kind: column.kind,
+                    notation: column.notation,
+                })
                 .collect(),
             added_columns: Vec::new(),
             files,

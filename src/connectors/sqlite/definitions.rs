@@ -137,6 +137,10 @@ impl Tables for Connection {
         self.run(&format!("CREATE INDEX {} ON {} {}", index.sql, double_quoted(&table.name), column_list(self, key)))
     }
 
+    fn spelling_of(&self, column: &str) -> String {
+        format!("{column} COLLATE BINARY")
+    }
+
     fn label_of(&mut self, table: &Table) -> Result<String> {
         let row =
             self.first_row(&format!("SELECT sql FROM sqlite_master WHERE name = {}", self.quote_text(&table.name)))?;

@@ -125,7 +125,7 @@ impl JointJob<'_> {
                 }
                 for index in &incomplete {
                     let name = quoted(&self.members[*index].name);
-                    warn!("Starting again with all rows of table {name}, since its watermark has not shown some.");
+                    warn!("Starting again with all rows of table {name}, since its target would still lack some.");
                 }
                 reread.extend(incomplete);
                 // A database shows one such table at a time, and each try loads all before it.

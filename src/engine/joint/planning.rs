@@ -13,7 +13,7 @@ use crate::connectors::joint::{
     self, Holding, JointLoad, JointRun, JointTable, SharedSnapshot, TableError, TableRequest,
 };
 use crate::connectors::{Description, Environment, RunContext, RunOptions, Wanted};
-use crate::data::error::{Error, Result, quoted};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::Losses;
 use crate::data::schema::{Column, find_column};
 use crate::data::table_checkpoint::TableCheckpoint;
@@ -111,7 +111,21 @@ impl JointJob<'_> {
     /// The tables in `reread` are read whole, whatever their checkpoints. It adds those whose columns have changed.
     pub(super) fn plan_rereading(&self, is_dry: bool, reread: &mut BTreeSet<usize>) -> Result<Planned, TableError> {
         loop {
-            let mut planned = self.connect(is_dry, reread)?;
+            let mut planned = match self.connect(is_dry, reread) {
+                // Such as a watermark that has gone backwards, since its highest row is deleted.
+                Err(TableError { table: Some(index), error })
+                    if error.kind == ErrorKind::Loss
+                        && self.members[index].mode == Mode::Merge
+                        && reread.insert(index) =>
+                {
+                    warn!(
+                        "Reading all rows of table {}: its checkpoint no longer holds.",
+                        quoted(&self.members[index].name)
+                    );
+                    continue;
+                }
+                planned => planned?,
+            };
             let known = reread.len();
             for (index, member) in self.members.iter().enumerate() {
                 let is_partial =
@@ -140,7 +154,7 @@ impl JointJob<'_> {
             self.members.iter().zip(&environments).map(|(Member { spec, mode, .. }, environment)| JointTable {
                 spec: &spec.sink,
                 source: spec.source.profile(),
-                is_incremental: spec.stream().is_some(),
+                stream: spec.stream(),
                 is_merged: *mode == Mode::Merge,
                 environment: environment.clone(),
             });

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{ArrayRef, StringArray};
+use arrow_array::{ArrayRef, BinaryArray, StringArray};
 
 use super::{JointJob, Member};
 use crate::connectors::joint::{SharedSnapshot, TableError, TableRequest, target_as_source};
@@ -15,11 +15,11 @@ use crate::connectors::{Environment, Reading, Wanted};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::java::sql_type;
-use crate::data::schema::{Column, ColumnType, Typing, column_position};
+use crate::data::schema::{Column, ColumnType, Notation, Typing, column_position};
 use crate::data::target::Target;
 use crate::engine::workers::guarded;
 use crate::formats::checksum::{self, Checksum};
-use crate::formats::values::Converter;
+use crate::formats::values::{Converter, json};
 
 pub struct Comparison {
     pub source_rows: u64,
@@ -138,7 +138,12 @@ fn digest(
 }
 
 /// A database may fill a decimal up with zeros and a CHAR with spaces, and may store -0 as 0.
+/// JSON Lines has no line break in a value.
 fn as_compared((array, column): (ArrayRef, &Column)) -> ArrayRef {
+    if column.notation == Notation::Json {
+        let on_one_line = |text: &str| json::on_one_line(text.as_bytes()).collect::<Vec<_>>();
+        return Arc::new(array.as_string::<i32>().iter().map(|text| text.map(on_one_line)).collect::<BinaryArray>());
+    }
     let trim: fn(&str) -> &str = match column.kind {
         ColumnType::BigDecimal => {
             |text| if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }

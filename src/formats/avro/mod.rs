@@ -3,6 +3,7 @@
 mod container;
 mod format;
 mod meanings;
+mod nested;
 mod reader;
 mod rows;
 pub mod schema;

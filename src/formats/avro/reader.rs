@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::container::Header;
 use super::field_of;
+use super::nested::{self, NestedBuilder};
 use super::rows::{ColumnBuilder, skip};
 use super::schema::Annotations;
 use super::types::{Flat, RecordField, Schema};
@@ -54,9 +55,14 @@ impl AvroFile {
         let schema = Schema::parse(&json).map_err(|reason| input.failed(format_args!("as Avro: {reason}")))?;
         let annotations = Annotations(json);
         let unnoted = unnoted_calendar(&annotations);
+        let plain = |id: usize| field_of(&schema.types[id], &header.notes, unnoted);
         let column = |field: &RecordField| {
-            let kind = schema.flat(field.id).map(|flat| &schema.types[flat.id]);
-            (field.name.clone(), kind.map(|kind| field_of(kind, &header.notes, unnoted)))
+            let nested = |name| {
+                let keys = std::iter::once(ColumnType::Text.into());
+                let leaves = keys.chain(nested::leaves(&schema, field.id).into_iter().map(plain)).collect();
+                Meaning::Nested { name, leaves }.into()
+            };
+            (field.name.clone(), Ok(schema.flat(field.id).map_or_else(nested, |flat| plain(flat.id))))
         };
         let codec = if header.codec == Compression::Xz { Compression::Deflate } else { header.codec };
         let mut layout = Layout::new(schema.fields.iter().map(column).collect(), FileFormat::Avro, codec);
@@ -117,12 +123,15 @@ impl AvroFile {
             plan.builders.push(match &self.sources[*field] {
                 Source::Field(index) => {
                     plan.takers[*index].push(place);
-                    let flat = self.schema.flat(self.schema.fields[*index].id).map_err(Error::internal)?;
-                    ColumnBuilder::new(&self.schema, flat)
+                    let id = self.schema.fields[*index].id;
+                    match self.schema.flat(id) {
+                        Ok(flat) => Builder::Plain(ColumnBuilder::new(&self.schema, flat)),
+                        Err(_) => Builder::Nested(NestedBuilder::new(&self.schema, id)),
+                    }
                 }
                 Source::Default(flat, bytes) => {
                     plan.defaults.push((place, bytes));
-                    ColumnBuilder::new(&self.tables_schema, *flat)
+                    Builder::Plain(ColumnBuilder::new(&self.tables_schema, *flat))
                 }
                 Source::Missing => {
                     return Err(self.input.failed(format_args!(
@@ -152,8 +161,23 @@ fn resolved(own: Result<Field, &'static str>, tables: Result<Field, &'static str
     Ok(if says_more { tables } else { own })
 }
 
+enum Builder<'a> {
+    Plain(ColumnBuilder),
+    Nested(NestedBuilder<'a>),
+}
+
+impl Builder<'_> {
+    #[inline]
+    fn add(&mut self, rest: &mut &[u8], batch_bytes: &mut usize) -> io::Result<()> {
+        match self {
+            Self::Plain(builder) => builder.add(rest, batch_bytes),
+            Self::Nested(builder) => builder.add(rest, batch_bytes),
+        }
+    }
+}
+
 struct Plan<'a> {
-    builders: Vec<ColumnBuilder>,
+    builders: Vec<Builder<'a>>,
     /// For each field of the file, the builders that get its values.
     takers: Vec<Vec<usize>>,
     defaults: Vec<(usize, &'a [u8])>,
@@ -177,8 +201,12 @@ impl Plan<'_> {
         Ok(())
     }
 
-    fn finish(&mut self) -> Vec<arrow_array::ArrayRef> {
-        self.builders.iter_mut().map(ColumnBuilder::finish).collect()
+    fn finish(&mut self) -> io::Result<Vec<arrow_array::ArrayRef>> {
+        let finish = |builder: &mut Builder| match builder {
+            Builder::Plain(builder) => Ok(builder.finish()),
+            Builder::Nested(builder) => builder.finish(),
+        };
+        self.builders.iter_mut().map(finish).collect()
     }
 }
 
@@ -202,7 +230,7 @@ impl RecordFile for AvroFile {
                 plan.add_row(&self.schema, &mut rest, &mut bytes).map_err(failed)?;
                 rows += 1;
                 if bytes >= BATCH_BYTES || rows == MAX_BATCH_ROWS {
-                    each(plan.finish(), rows)?;
+                    each(plan.finish().map_err(failed)?, rows)?;
                     rows = 0;
                     bytes = 0;
                 }
@@ -211,6 +239,6 @@ impl RecordFile for AvroFile {
                 return Err(failed(damaged("a block holds more than the rows that it declares")));
             }
         }
-        if rows > 0 { each(plan.finish(), rows) } else { Ok(()) }
+        if rows > 0 { each(plan.finish().map_err(failed)?, rows) } else { Ok(()) }
     }
 }

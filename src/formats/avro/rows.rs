@@ -9,10 +9,7 @@ use arrow_array::builder::{BinaryBuilder, BooleanBuilder, Float32Builder, Float6
 use super::types::{Flat, Schema, Shape, TypeId};
 use crate::data::batch::MAX_ROW_BYTES;
 use crate::formats::codecs::{damaged, from_zigzag, read_varint};
-use crate::formats::records::row_too_large;
-
-/// How deeply values may be nested in a column that is skipped.
-const MAX_DEPTH: usize = 200;
+use crate::formats::records::{MAX_NESTING, row_too_large};
 
 #[cold]
 fn ended() -> io::Error {
@@ -20,12 +17,12 @@ fn ended() -> io::Error {
 }
 
 #[inline]
-fn take_long(rest: &mut &[u8]) -> io::Result<i64> {
+pub fn take_long(rest: &mut &[u8]) -> io::Result<i64> {
     read_varint(|| rest.split_off_first().copied().ok_or_else(ended)).map(from_zigzag)
 }
 
 #[inline]
-fn take_index(rest: &mut &[u8]) -> io::Result<usize> {
+pub fn take_index(rest: &mut &[u8]) -> io::Result<usize> {
     take_long(rest)?.try_into().map_err(|_| damaged("a length or an index is negative"))
 }
 
@@ -44,14 +41,14 @@ fn take_array<const BYTES: usize>(rest: &mut &[u8]) -> io::Result<[u8; BYTES]> {
     take_exactly(rest, BYTES)?.try_into().map_err(|_| ended())
 }
 
-fn no_such_branch() -> io::Error {
+pub fn no_such_branch() -> io::Error {
     damaged("a value is of a type or a symbol that its schema lacks")
 }
 
 /// Passes over one value.
 pub fn skip(schema: &Schema, id: TypeId, rest: &mut &[u8], depth: usize) -> io::Result<()> {
-    if depth > MAX_DEPTH {
-        return Err(io::Error::other(format!("a value is nested more than {MAX_DEPTH} deep")));
+    if depth > MAX_NESTING {
+        return Err(io::Error::other(format!("a value is nested more than {MAX_NESTING} deep")));
     }
     match &schema.types[id].shape {
         Shape::Null => {}
@@ -124,8 +121,12 @@ pub struct ColumnBuilder {
 
 impl ColumnBuilder {
     pub fn new(schema: &Schema, flat: Flat) -> Self {
+        Self::of_shape(&schema.types[flat.id].shape, flat)
+    }
+
+    pub fn of_shape(shape: &Shape, flat: Flat) -> Self {
         let bytes = || BinaryBuilder::with_capacity(0, 0);
-        let values = match &schema.types[flat.id].shape {
+        let values = match shape {
             Shape::Boolean => Values::Booleans(BooleanBuilder::with_capacity(0)),
             Shape::Int | Shape::Long => Values::Integers(Int64Builder::with_capacity(0)),
             Shape::Float => Values::Floats(Float32Builder::with_capacity(0)),

@@ -35,6 +35,8 @@ pub struct Type {
     pub shape: Shape,
     /// Its attributes, such as `logicalType`. A `name` has its namespace in it.
     pub properties: Value,
+    /// All fields of a record.
+    pub members: Vec<(String, TypeId)>,
 }
 
 #[derive(Debug, Clone)]
@@ -52,6 +54,12 @@ pub struct Flat {
     pub is_union: bool,
     pub value_branch: Option<usize>,
     pub null_branch: Option<usize>,
+}
+
+impl Flat {
+    pub fn plain(id: TypeId) -> Self {
+        Self { id, is_union: false, value_branch: None, null_branch: None }
+    }
 }
 
 /// The schema of a record.
@@ -74,7 +82,8 @@ impl Schema {
             let id = schema.add(&field["type"], &namespace)?;
             schema.fields.push(RecordField { name, id, json: field.clone() });
         }
-        schema.types[id].shape = schema.record(schema.fields.iter().map(|field| field.id).collect());
+        let members = schema.fields.iter().map(|field| (field.name.clone(), field.id)).collect();
+        schema.types[id].shape = schema.record(id, members);
         Ok(schema)
     }
 
@@ -82,7 +91,7 @@ impl Schema {
         let is_inner = |key: &str| ["type", "fields", "items", "values"].contains(&key);
         let properties = json.as_object().into_iter().flatten().filter(|(key, _)| !is_inner(key));
         let properties: Map<_, _> = properties.map(|(key, value)| (key.clone(), value.clone())).collect();
-        self.types.push(Type { shape, properties: properties.into() });
+        self.types.push(Type { shape, properties: properties.into(), members: Vec::new() });
         self.types.len() - 1
     }
 
@@ -97,8 +106,9 @@ impl Schema {
     }
 
     /// Records that hold only `null` can be nested to any size in no bytes, so they are left out.
-    fn record(&self, mut fields: Vec<TypeId>) -> Shape {
-        fields.retain(|id| !self.takes_no_bytes(*id));
+    fn record(&mut self, id: TypeId, members: Vec<(String, TypeId)>) -> Shape {
+        let fields = members.iter().map(|(_, id)| *id).filter(|id| !self.takes_no_bytes(*id)).collect();
+        self.types[id].members = members;
         Shape::Record(fields)
     }
 
@@ -149,17 +159,20 @@ impl Schema {
             "enum" => Shape::Enum(serde_json::from_value(json["symbols"].clone()).map_err(|_| lacks("symbols"))?),
             _ => {
                 let fields = json["fields"].as_array().ok_or_else(|| lacks("fields"))?;
-                let fields = fields.iter().map(|field| self.add(&field["type"], &namespace));
-                let fields = fields.collect::<Result<_, _>>()?;
-                self.record(fields)
+                let mut members = Vec::new();
+                for field in fields {
+                    let name = field["name"].as_str().unwrap_or_default().to_owned();
+                    members.push((name, self.add(&field["type"], &namespace)?));
+                }
+                self.record(id, members)
             }
         };
         Ok(id)
     }
 
-    /// The error is the name of a type that no column has.
+    /// The error is the name of a nested type.
     pub fn flat(&self, id: TypeId) -> Result<Flat, &'static str> {
-        let mut flat = Flat { id, is_union: false, value_branch: None, null_branch: None };
+        let mut flat = Flat::plain(id);
         if let Shape::Union(branches) = &self.types[id].shape {
             flat.is_union = true;
             for (index, branch) in branches.iter().enumerate() {

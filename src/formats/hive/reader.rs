@@ -88,7 +88,7 @@ impl FolderReader {
                 layout.find(&in_table.name)
             };
             let has_millis = layout.has_millis || in_table.kind == ColumnType::Int64;
-            columns.push(Wanted { column: column.clone(), position, has_millis });
+            columns.push(Wanted { column: column.clone(), position, has_millis, takes_json: false });
         }
         let is_gregorian = self.storage.is_on(match container {
             Container::Orc => ORC_IS_GREGORIAN,

@@ -56,7 +56,7 @@ pub fn describe(
     }
     let columns =
         target.columns.iter().chain(&target.invisible).filter(|column| !unseen.contains(&column.name.as_str()));
-    Ok(Some(columns.map(|column| Column::new(&column.name, column.kind)).collect()))
+    Ok(Some(columns.map(|column| Column::new(&column.name, column.kind).with_notation(column.notation)).collect()))
 }
 
 /// The names of the columns that some line lacks.
@@ -94,6 +94,7 @@ pub fn read(input: &Input, packing: Packing, decoding: &Decoding, deliver: Deliv
         decoding,
         speller: Speller::new(input, decoding),
         is_guarded: decoding.columns.iter().map(|column| decoding.is_guarded(column)).collect(),
+        holds_json: decoding.columns.iter().map(|column| decoding.holds_json(column)).collect(),
         presence: decoding.table.as_ref().map(|table| Presence::of(&decoding.columns, table)),
         is_given: Vec::new(),
         bytes: Vec::new(),
@@ -101,7 +102,7 @@ pub fn read(input: &Input, packing: Packing, decoding: &Decoding, deliver: Deliv
         lines: Vec::new(),
     };
     while lines.advance()? {
-        match lines.members().and_then(|members| rows.add(members)) {
+        match lines.members().and_then(|members| rows.add(members, &lines.line)) {
             Ok(()) => rows.lines.push(lines.number),
             Err(error) => {
                 let place = format!("{}, line {}", input.url, lines.number);
@@ -203,6 +204,8 @@ struct Rows<'a> {
     speller: Speller<'a>,
     /// For each column, whether a missing key must not become NULL.
     is_guarded: Vec<bool>,
+    /// For each column, whether it takes a string with its quotes.
+    holds_json: Vec<bool>,
     presence: Option<Presence>,
     /// For each column, whether the current line has its key.
     is_given: Vec<bool>,
@@ -211,8 +214,12 @@ struct Rows<'a> {
     lines: Vec<u64>,
 }
 
+fn follows_a_space(value: &RawValue, line: &[u8]) -> bool {
+    line[..value.get().as_ptr().addr() - line.as_ptr().addr()].ends_with(b" ")
+}
+
 impl Rows<'_> {
-    fn add(&mut self, members: Members) -> Result<()> {
+    fn add(&mut self, members: Members, line: &[u8]) -> Result<()> {
         let Decoding { columns, codec_context, ignores_other_columns, .. } = self.decoding;
         let row = self.spans.len();
         self.spans.resize(row + columns.len(), Span::NULL);
@@ -234,7 +241,11 @@ impl Rows<'_> {
             }
             next = index + 1;
             let Text(text) = match value.get() {
+                "null" if self.holds_json[index] && self.decoding.is_own_file && follows_a_space(value, line) => {
+                    Text("null".into())
+                }
                 "null" => continue,
+                json if self.holds_json[index] => Text(json.into()),
                 string if string.starts_with('"') => {
                     serde_json::from_str(string).map_err(|error| Error::in_value(0, &name, error))?
                 }

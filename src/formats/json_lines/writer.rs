@@ -2,18 +2,16 @@
 
 use std::io::Write;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray};
-use base64::prelude::*;
 
 use crate::data::batch::Batch;
 use crate::data::compression::Compression;
-use crate::data::error::{Error, Result};
-use crate::data::schema::{Column, ColumnType};
+use crate::data::error::Result;
+use crate::data::schema::Column;
 use crate::formats::checksum::Checksum;
 use crate::formats::codecs::compressor;
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
-use crate::formats::values::{CodecContext, Spelling, render};
+use crate::formats::values::{CodecContext, json};
 use crate::formats::{Encoder, Encoding, check_distinct, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -36,33 +34,14 @@ impl JsonEncoding {
     /// Encodes each value of a column as `"name":value`.
     fn members(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
         let key = format!("{}:", serde_json::json!(column.name));
-        let kind = column.kind;
-        let text = match kind {
-            ColumnType::Binary => array.as_binary().clone(),
-            _ => render(array, column, Spelling::Exact, &self.codec_context)?,
-        };
-        let is_bare = |text: &[u8]| {
-            kind == ColumnType::Boolean || (kind.is_number() && text.last().is_some_and(u8::is_ascii_digit))
-        };
-        rewrite(&text, |_, value, out| {
+        rewrite(&json::values(array, column, column.kind, &self.codec_context)?, |_, value, out| {
             out.extend_from_slice(key.as_bytes());
-            let start = out.len();
-            match value {
-                None => out.extend(b"null"),
-                Some(bytes) if kind == ColumnType::Binary => {
-                    write!(out, "\"{}\"", base64::display::Base64Display::new(bytes, &BASE64_STANDARD))
-                        .map_err(Error::internal)?
-                }
-                Some(text) if is_bare(text) => out.extend_from_slice(text),
-                Some(text) => {
-                    serde_json::to_writer(&mut *out, &String::from_utf8_lossy(text)).map_err(Error::internal)?
-                }
-            }
-            if matches!(kind, ColumnType::Timestamp | ColumnType::TimestampTz)
-                && let Some(space) = out[start..].iter_mut().find(|byte| **byte == b' ')
-            {
-                *space = b'T';
-            }
+            out.extend_from_slice(match value {
+                None => b"null",
+                // Only the space tells JSON's own null from SQL's, and only to Ladle's reader.
+                Some(b"null") => b" null",
+                Some(value) => value,
+            });
             Ok(())
         })
     }

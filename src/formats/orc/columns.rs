@@ -76,7 +76,7 @@ impl Dictionary {
     }
 }
 
-fn to_length(number: i64) -> io::Result<usize> {
+pub fn to_length(number: i64) -> io::Result<usize> {
     number.try_into().map_err(|_| damaged("a length or an index is negative"))
 }
 
@@ -127,10 +127,24 @@ impl OrcColumn {
     pub fn new(present: Option<Bits>, values: Values) -> Self {
         Self { present, values, ahead: VecDeque::new() }
     }
+
+    /// Looks at one more row, and gives the length of its text or bytes.
+    pub fn look_at_next(&mut self) -> io::Result<usize> {
+        let row = self.ahead.len();
+        self.look_ahead(row + 1)?;
+        Ok(self.length_of(self.ahead.get(row).copied().flatten()))
+    }
+
+    fn length_of(&self, number: Option<usize>) -> usize {
+        match (&self.values, number) {
+            (Values::Dictionary { entries, .. }, Some(index)) => entries.entry(index).len(),
+            (_, length) => length.unwrap_or(0),
+        }
+    }
 }
 
 #[inline]
-fn is_present(present: &mut Option<Bits>) -> io::Result<bool> {
+pub fn is_present(present: &mut Option<Bits>) -> io::Result<bool> {
     present.as_mut().map_or(Ok(true), Bits::next)
 }
 
@@ -226,11 +240,7 @@ impl ColumnReader for OrcColumn {
 
     fn add_lengths(&self, row_bytes: &mut [usize]) {
         for (bytes, number) in row_bytes.iter_mut().zip(&self.ahead) {
-            let length = match (&self.values, number) {
-                (Values::Dictionary { entries, .. }, Some(index)) => entries.entry(*index).len(),
-                (_, length) => length.unwrap_or(0),
-            };
-            *bytes = bytes.saturating_add(length);
+            *bytes = bytes.saturating_add(self.length_of(*number));
         }
     }
 

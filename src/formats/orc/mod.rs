@@ -6,6 +6,7 @@
 mod chunks;
 mod columns;
 mod format;
+mod nested;
 mod packer;
 mod reader;
 mod run_writer;

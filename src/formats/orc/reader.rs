@@ -7,10 +7,11 @@ use std::ops::Range;
 use orc_rust::proto::column_encoding::Kind as Encoding;
 use orc_rust::proto::stream::Kind as Stream;
 use orc_rust::proto::r#type::Kind;
-use orc_rust::proto::{CalendarKind, Footer, StripeFooter, StripeInformation, Type};
+use orc_rust::proto::{CalendarKind, ColumnEncoding, Footer, StripeFooter, StripeInformation, Type};
 
 use super::chunks::Chunks;
 use super::columns::{Dictionary, OrcColumn, Values, WritersClock};
+use super::nested::{self, Node, Shape, Tree};
 use super::runs::{Bits, Integers, RunEncoding};
 use super::tail::{Tail, read_message};
 use crate::data::compression::Compression;
@@ -20,7 +21,8 @@ use crate::formats::Input;
 use crate::formats::codecs::damaged;
 use crate::formats::options::FileFormat;
 use crate::formats::records::{
-    Calendar, Clock, ColumnReader, EachBatch, Field, Holds, Layout, Meaning, RecordFile, SPARK_TYPE, Unit, read_batches,
+    Calendar, Clock, ColumnReader, EachBatch, Field, Holds, Layout, Meaning, NestedColumn, RecordFile, SPARK_TYPE,
+    Unit, read_batches,
 };
 use crate::formats::values::Zone;
 
@@ -66,19 +68,22 @@ fn field_of(kind: &Type, calendar: Calendar) -> Result<Field, &'static str> {
         Kind::Date => Meaning::Date(calendar).into(),
         Kind::Timestamp => timestamp(Clock::new(Holds::WallClocks)),
         Kind::TimestampInstant => timestamp(Clock { has_days_of_utc: true, ..Clock::new(Holds::Instants) }),
-        Kind::List => return Err("list"),
-        Kind::Map => return Err("map"),
-        Kind::Struct => return Err("struct"),
-        Kind::Union => return Err("union"),
+        Kind::List | Kind::Map | Kind::Struct | Kind::Union => return Err("nested type"),
     })
+}
+
+fn column_of(footer: &Footer, id: u32) -> Result<Field, &'static str> {
+    let kind = &footer.types[id as usize];
+    let Some(name) = nested::name_of(kind) else { return field_of(kind, calendar(footer)) };
+    let leaves = nested::leaves(&footer.types, id)?.into_iter().map(|leaf| field_of(leaf, calendar(footer)));
+    Ok(Meaning::Nested { name, leaves: leaves.collect::<Result<_, _>>()? }.into())
 }
 
 impl OrcFile {
     pub fn open(input: &Input) -> Result<Self> {
         let tail = Tail::read(input).map_err(|error| failed(input, error))?;
         let types = &tail.footer.types;
-        let column =
-            |(name, id): (&String, &u32)| (name.clone(), field_of(&types[*id as usize], calendar(&tail.footer)));
+        let column = |(name, id): (&String, &u32)| (name.clone(), column_of(&tail.footer, *id));
         let columns = types[0].field_names.iter().zip(&types[0].subtypes).map(column).collect();
         let layout = Layout::new(columns, FileFormat::Orc, Compression::Snappy);
         Ok(Self { input: input.clone(), tail, layout })
@@ -96,8 +101,8 @@ impl RecordFile for OrcFile {
             let stripe = Stripe::open(self, information).map_err(failed)?;
             let mut columns = Vec::new();
             for field in fields {
-                let column = stripe.column(self.tail.footer.types[0].subtypes[*field], zone).map_err(failed)?;
-                columns.push((self.layout.names[*field].as_str(), Box::new(column) as Box<dyn ColumnReader>));
+                let column = stripe.reader(self.tail.footer.types[0].subtypes[*field], zone).map_err(failed)?;
+                columns.push((self.layout.names[*field].as_str(), column));
             }
             read_batches(&self.input, "ORC", columns, information.number_of_rows(), each)?;
         }
@@ -164,14 +169,49 @@ impl<'a> Stripe<'a> {
         Ok(WritersClock::new(zone, self.file.tail.footer.writer() == JAVA_WRITER))
     }
 
-    fn column(&self, id: u32, run_zone: &Zone) -> io::Result<OrcColumn> {
-        let kind = &self.file.tail.footer.types[id as usize];
+    fn encoding(&self, id: u32) -> io::Result<(&ColumnEncoding, Encoding, RunEncoding)> {
         let declared = self.footer.columns.get(id as usize).ok_or_else(|| damaged("a stripe lacks a column"))?;
         let encoding = Encoding::try_from(declared.kind.unwrap_or_default()).map_err(damaged)?;
         let runs = match encoding {
             Encoding::Direct | Encoding::Dictionary => RunEncoding::First,
             Encoding::DirectV2 | Encoding::DictionaryV2 => RunEncoding::Second,
         };
+        Ok((declared, encoding, runs))
+    }
+
+    fn reader(&self, id: u32, run_zone: &Zone) -> io::Result<Box<dyn ColumnReader>> {
+        if nested::name_of(&self.file.tail.footer.types[id as usize]).is_none() {
+            return Ok(Box::new(self.column(id, run_zone)?));
+        }
+        let mut leaves = Vec::new();
+        let root = self.node(id, run_zone, &mut leaves)?;
+        let count = leaves.len();
+        Ok(NestedColumn::boxed(Tree { root, leaves }, count))
+    }
+
+    fn node(&self, id: u32, run_zone: &Zone, leaves: &mut Vec<OrcColumn>) -> io::Result<Node> {
+        let kind = &self.file.tail.footer.types[id as usize];
+        let (.., runs) = self.encoding(id)?;
+        let lengths = || Integers::new(self.stream(id, Stream::Length), runs, false);
+        let shape = match kind.kind() {
+            Kind::List => Shape::List { lengths: lengths() },
+            Kind::Map => Shape::Map { lengths: lengths() },
+            Kind::Struct => Shape::Struct { names: kind.field_names.clone() },
+            Kind::Union => {
+                Shape::Union { tags: Integers::new(self.stream(id, Stream::Data), RunEncoding::Bytes, true) }
+            }
+            _ => {
+                leaves.push(self.column(id, run_zone)?);
+                return Ok(Node::Leaf(leaves.len() - 1));
+            }
+        };
+        let parts = kind.subtypes.iter().map(|part| self.node(*part, run_zone, leaves)).collect::<io::Result<_>>()?;
+        Ok(Node::Nested { present: self.present(id), shape, parts })
+    }
+
+    fn column(&self, id: u32, run_zone: &Zone) -> io::Result<OrcColumn> {
+        let kind = &self.file.tail.footer.types[id as usize];
+        let (declared, encoding, runs) = self.encoding(id)?;
         let signed = |stream| Integers::new(self.stream(id, stream), runs, true);
         let unsigned = |stream| Integers::new(self.stream(id, stream), runs, false);
         let data = self.stream(id, Stream::Data);

@@ -1,6 +1,7 @@
 //! The values of one column of a row group. The `parquet` crate decodes the pages, as far as it is told to.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -12,13 +13,15 @@ use parquet::column::page::{Page, PageMetadata};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::guard::guarded;
+use super::nested::{Leaf, Levels};
 use super::page_reader::{MAX_PAGE_BYTES, PageReader};
+use super::repetitions::Repetitions;
 use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
 use crate::formats::codecs::{damaged, read_byte, read_varint};
-use crate::formats::records::ColumnReader;
+use crate::formats::records::{ColumnReader, MAX_BATCH_ROWS};
 
 /// The most that one call to the crate may make, and that the values which wait may keep of earlier pages.
 const STEP_BYTES: usize = 16 << 20;
@@ -58,7 +61,7 @@ impl parquet::column::page::PageReader for Feed {
         self.next().transpose()
     }
 
-    /// The crate only looks ahead in a nested column.
+    /// The crate only looks ahead in a column with repetition levels.
     fn peek_next_page(&mut self) -> Result<Option<PageMetadata>, ParquetError> {
         Err(ParquetError::NYI("a nested column".to_owned()))
     }
@@ -85,26 +88,42 @@ pub struct ParquetColumn<T: DataType> {
     left_in_page: usize,
     /// How many rows of this page may be decoded at once.
     step: usize,
-    /// The rows that wait. An optional column has a level for each, which is 0 for NULL.
+    /// The rows that wait. An optional column has a level for each, which is its highest for a value.
     rows: usize,
     levels: Vec<i16>,
     values: Vec<T::T>,
     value_bytes: usize,
     /// The size of the pages that `values` may point into.
     held_bytes: usize,
+    /// What only a leaf of a nested column has. Its entries count as rows.
+    entries: Entries,
+}
+
+#[derive(Default)]
+struct Entries {
+    /// Those that are not decoded yet.
+    left: u64,
+    of_page: Repetitions,
+    /// The levels of those that wait, which the column's own list then lacks.
+    waiting: VecDeque<Levels>,
+    /// How many of the column's values belong to passed ones.
+    passed_values: usize,
 }
 
 impl<T: DataType> ParquetColumn<T> {
     pub fn new(
         column: ColumnDescPtr,
         pages: PageReader,
+        entries: u64,
         large_pages: LargePages,
         assemble: Assemble<T::T>,
         length_of: Option<fn(&T::T) -> usize>,
     ) -> Self {
         let (feed, receiver) = mpsc::channel();
+        let unrepeated =
+            ColumnDescriptor::new(column.self_type_ptr(), column.max_def_level(), 0, column.path().clone());
         Self {
-            decoder: ColumnReaderImpl::new(ColumnDescPtr::clone(&column), Box::new(Feed(receiver))),
+            decoder: ColumnReaderImpl::new(unrepeated.into(), Box::new(Feed(receiver))),
             column,
             pages,
             feed,
@@ -119,6 +138,7 @@ impl<T: DataType> ParquetColumn<T> {
             values: Vec::new(),
             value_bytes: 0,
             held_bytes: 0,
+            entries: Entries { left: entries, ..Entries::default() },
         }
     }
 
@@ -144,7 +164,7 @@ impl<T: DataType> ParquetColumn<T> {
         };
         let mut has_dictionary = false;
         while self.left_in_page == 0 {
-            let page = self.next_page()?.ok_or_else(|| damaged("its pages hold fewer rows than it declares"))?;
+            let mut page = self.next_page()?.ok_or_else(|| damaged("its pages hold fewer rows than it declares"))?;
             let count = page.num_values() as usize;
             if page.is_dictionary_page() {
                 let fits = count <= 8 * page.buffer().len() / least_bits && count * size_of::<T::T>() <= MAX_PAGE_BYTES;
@@ -154,6 +174,9 @@ impl<T: DataType> ParquetColumn<T> {
                 // It stays counted to the end of the row group.
                 self.page_bytes = 0;
             } else {
+                if self.column.max_rep_level() > 0 {
+                    self.entries.of_page = Repetitions::cut_from(&mut page, self.column.max_rep_level())?;
+                }
                 check_lengths(&page, self.is_optional())?;
                 // Each value of this encoding is built anew, and may be as long as the whole page.
                 let is_rebuilt = page.encoding() == Encoding::DELTA_BYTE_ARRAY;
@@ -165,6 +188,21 @@ impl<T: DataType> ParquetColumn<T> {
             self.feed.send(page).map_err(io::Error::other)?;
         }
         Ok(())
+    }
+
+    /// Decodes at most so many rows of the present page, and tells how many.
+    fn decode(&mut self, most: usize) -> io::Result<usize> {
+        let count = most.min(self.left_in_page).min(self.step);
+        let before = self.values.len();
+        let (read, ..) = guarded(|| self.decoder.read_records(count, Some(&mut self.levels), None, &mut self.values))?;
+        let known = 0..=self.column.max_def_level();
+        if read != count || self.levels[self.levels.len().saturating_sub(count)..].iter().any(|it| !known.contains(it))
+        {
+            return Err(damaged("a page does not hold the rows that it declares"));
+        }
+        self.value_bytes += self.bytes_of(&self.values[before..]);
+        self.left_in_page -= count;
+        Ok(count)
     }
 
     fn bytes_of(&self, values: &[T::T]) -> usize {
@@ -184,18 +222,7 @@ impl<T: DataType> ColumnReader for ParquetColumn<T> {
                 }
                 self.turn_page()?;
             }
-            let count = (rows - self.rows).min(self.left_in_page).min(self.step);
-            let before = self.values.len();
-            let (read, ..) =
-                guarded(|| self.decoder.read_records(count, Some(&mut self.levels), None, &mut self.values))?;
-            if read != count
-                || self.levels[self.levels.len().saturating_sub(count)..].iter().any(|level| !(0..=1).contains(level))
-            {
-                return Err(damaged("a page does not hold the rows that it declares"));
-            }
-            self.value_bytes += self.bytes_of(&self.values[before..]);
-            self.left_in_page -= count;
-            self.rows += count;
+            self.rows += self.decode(rows - self.rows)?;
         }
         Ok(self.rows)
     }
@@ -225,11 +252,44 @@ impl<T: DataType> ColumnReader for ParquetColumn<T> {
     fn finish(&mut self) -> io::Result<()> {
         // A column without rows may still have an empty dictionary.
         let is_empty = |page: Page| page.num_values() == 0;
-        if self.rows + self.left_in_page == 0 && self.next_page()?.is_none_or(is_empty) {
+        if self.rows + self.left_in_page + self.entries.waiting.len() == 0 && self.next_page()?.is_none_or(is_empty) {
             Ok(())
         } else {
             Err(damaged("its pages hold more rows than it declares"))
         }
+    }
+}
+
+impl<T: DataType> Leaf for ParquetColumn<T> {
+    fn peek(&mut self) -> io::Result<Option<Levels>> {
+        if self.entries.waiting.is_empty() && self.entries.left > 0 {
+            if self.left_in_page == 0 {
+                self.turn_page()?;
+            }
+            let count = self.decode(self.entries.left.min(MAX_BATCH_ROWS as u64) as usize)?;
+            self.entries.left -= count as u64;
+            for entry in 0..count {
+                let repetition = if self.column.max_rep_level() > 0 { self.entries.of_page.next()? } else { 0 };
+                let definition = self.levels.get(entry).copied().unwrap_or_default();
+                self.entries.waiting.push_back(Levels { definition, repetition });
+            }
+            self.levels.clear();
+        }
+        Ok(self.entries.waiting.front().copied())
+    }
+
+    fn pass(&mut self) -> Option<usize> {
+        self.entries.waiting.pop_front().filter(|levels| levels.definition == self.column.max_def_level())?;
+        let value = self.values.get(self.entries.passed_values)?;
+        self.entries.passed_values += 1;
+        Some(self.length_of.map_or(0, |length_of| length_of(value)))
+    }
+
+    fn take_passed(&mut self) -> ArrayRef {
+        let count = std::mem::take(&mut self.entries.passed_values);
+        let array = (self.assemble)(&self.values[..count], None);
+        self.values.drain(..count);
+        array
     }
 }
 

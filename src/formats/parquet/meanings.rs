@@ -6,12 +6,13 @@ use std::io;
 use arrow_schema::{DataType, Schema, TimeUnit};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit as ParquetUnit, Type as Physical};
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit as ParquetUnit, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::schema::types::Type;
 
 use super::footer::Footer;
 use super::guard::guarded;
+use super::nested::{self, Builder, Levels};
 use crate::data::schema::ColumnType;
 use crate::formats::records::{Calendar, Clock, Field, Holds, Meaning, Notes, Unit};
 
@@ -49,27 +50,29 @@ impl<'a> Writer<'a> {
 
     /// The error is the name of a type that no table has.
     pub fn field(&self, column: &Type) -> Result<Field, &'static str> {
-        let facts = column.get_basic_info();
-        match facts.converted_type() {
-            ConvertedType::LIST => return Err("list"),
-            ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE => return Err("map"),
-            _ if facts.repetition() == Repetition::REPEATED => return Err("list"),
-            _ if column.is_group() => return Err("struct"),
-            _ => {}
-        }
-        let arrow_type = self.arrow_types.get(column.name()).map(|kind| match kind {
-            DataType::Dictionary(_, values) => values.as_ref(),
-            kind => kind,
-        });
+        let Some(name) = nested::name_of(column) else {
+            let arrow_type = self.arrow_types.get(column.name()).map(|kind| match kind {
+                DataType::Dictionary(_, values) => values.as_ref(),
+                kind => kind,
+            });
+            return Ok(self.plain(column, arrow_type, self.spark_types.get(column.name())));
+        };
+        let mut builder = Builder::default();
+        builder.field(column, Levels::default())?;
+        let leaves = builder.leaves.iter().map(|leaf| self.plain(leaf, None, None)).collect();
+        Ok(Meaning::Nested { name, leaves }.into())
+    }
+
+    fn plain(&self, column: &Type, arrow_type: Option<&DataType>, spark_type: Option<&String>) -> Field {
         if let Some(field) = self.annotated(column, arrow_type) {
-            return Ok(field);
+            return field;
         }
         let integer = |plain: ColumnType| {
-            let sparks = self.spark_types.get(column.name()).and_then(|name| Meaning::of_spark(name));
+            let sparks = spark_type.and_then(|name| Meaning::of_spark(name));
             let meaning = sparks.or_else(|| of_arrow(arrow_type?));
             meaning.map_or_else(|| plain.into(), |meaning| Field::over(plain, meaning))
         };
-        Ok(match column.get_physical_type() {
+        match column.get_physical_type() {
             Physical::BOOLEAN => ColumnType::Boolean.into(),
             Physical::INT32 => integer(ColumnType::Int32),
             Physical::INT64 => integer(ColumnType::Int64),
@@ -78,7 +81,7 @@ impl<'a> Writer<'a> {
             Physical::DOUBLE => ColumnType::Float64.into(),
             Physical::BYTE_ARRAY if arrow_type.is_some_and(DataType::is_string) => ColumnType::Text.into(),
             Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY => ColumnType::Binary.into(),
-        })
+        }
     }
 
     /// The crate gives each logical type its older annotation too, where it has one.

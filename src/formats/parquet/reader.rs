@@ -12,8 +12,9 @@ use parquet::data_type::{self as stored, AsBytes, ByteArray, DataType, Int96};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::columns::{Assemble, LargePages, ParquetColumn};
-use super::footer::{Footer, RowGroup};
+use super::footer::{ChunkPlace, Footer, RowGroup};
 use super::meanings::Writer;
+use super::nested::{Builder, Leaf, Levels, Tree};
 use super::page_reader::{PageReader, codec_to_imitate};
 use super::range_index::RangeIndex;
 use super::read_ahead::{self, ChunkBytes};
@@ -26,7 +27,9 @@ use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
 use crate::formats::codecs::damaged;
 use crate::formats::options::FileFormat;
-use crate::formats::records::{ColumnReader, EachBatch, Layout, Meaning, RecordFile, Unit, read_batches};
+use crate::formats::records::{
+    ColumnReader, EachBatch, Field, Layout, Meaning, NestedColumn, RecordFile, Unit, read_batches,
+};
 use crate::formats::stored::sqoop_type;
 use crate::formats::values::Zone;
 use crate::formats::values::calendar::DAY;
@@ -68,29 +71,41 @@ impl ParquetFile {
         Ok(Self { input: input.clone(), footer, layout, range_index })
     }
 
+    /// `leaves` are the field's, each with its bytes.
     fn column(
         &self,
         group: &RowGroup,
         field: usize,
-        leaf: usize,
-        fetched: ChunkBytes,
+        leaves: impl Iterator<Item = (usize, ChunkBytes)>,
         large: &LargePages,
     ) -> io::Result<Box<dyn ColumnReader>> {
-        let chunk = group.chunks[leaf];
-        if chunk.values != group.rows {
-            return Err(damaged(format_args!(
-                "a row group declares {} rows, and a column of it {}",
-                group.rows, chunk.values
-            )));
+        let own = self.layout.fields[field].as_ref().map_err(|name| io::Error::other(*name))?;
+        let fields = if let Meaning::Nested { leaves, .. } = &own.meaning { leaves } else { std::slice::from_ref(own) };
+        let mut readers = Vec::new();
+        for ((leaf, fetched), field) in leaves.zip(fields) {
+            let chunk = group.chunks[leaf];
+            let column = self.footer.schema.column(leaf);
+            if chunk.values != group.rows && column.max_rep_level() == 0 {
+                let (rows, values) = (group.rows, chunk.values);
+                return Err(damaged(format_args!("a row group declares {rows} rows, and a column of it {values}")));
+            }
+            let pages = PageReader::new(fetched, chunk);
+            readers.push(self.leaf(Opener { column, chunk, pages, large: large.clone() }, field));
         }
-        let column = self.footer.schema.column(leaf);
-        let opener =
-            Opener { column: Arc::clone(&column), pages: PageReader::new(fetched, chunk), large: large.clone() };
-        let meaning = self.layout.fields[field].as_ref().map(|field| &field.meaning);
+        if !matches!(own.meaning, Meaning::Nested { .. }) {
+            return Ok(readers.pop().ok_or_else(|| damaged("a column has no values"))?);
+        }
+        let kind = &self.footer.schema.root_schema().get_fields()[field];
+        let root = Builder::default().field(kind, Levels::default()).map_err(io::Error::other)?;
+        Ok(NestedColumn::boxed(Tree { root, leaves: readers }, fields.len()))
+    }
+
+    fn leaf(&self, opener: Opener, field: &Field) -> Box<dyn Leaf> {
+        let column = Arc::clone(&opener.column);
         // DuckDB's minus infinity is one more than the lowest number, in every unit.
         let is_by_duckdb = self.footer.created_by.starts_with("DuckDB");
         let is_by_spark = self.footer.notes.is_sparks();
-        Ok(match (column.physical_type(), column.converted_type(), meaning) {
+        match (column.physical_type(), column.converted_type(), &field.meaning) {
             (Physical::BOOLEAN, ..) => {
                 let assemble = |values: &[bool], nulls: Option<NullBuffer>| {
                     Arc::new(BooleanArray::new(spread(values, nulls.as_ref(), |value| *value).into(), nulls)) as _
@@ -100,14 +115,14 @@ impl ParquetFile {
             (Physical::INT32, ConvertedType::UINT_32, _) => {
                 opener.numbers::<stored::Int32Type, Int64Type>(|number| number.cast_unsigned().into())
             }
-            (Physical::INT32, _, Ok(Meaning::Date(_))) if is_by_duckdb => {
+            (Physical::INT32, _, Meaning::Date(_)) if is_by_duckdb => {
                 opener.numbers::<stored::Int32Type, Int32Type>(|days| if *days == -i32::MAX { i32::MIN } else { *days })
             }
             (Physical::INT32, ..) => opener.numbers::<stored::Int32Type, Int32Type>(|number| *number),
             (Physical::INT64, ConvertedType::UINT_64, _) => {
                 opener.numbers::<stored::Int64Type, UInt64Type>(|number| number.cast_unsigned())
             }
-            (Physical::INT64, _, Ok(&Meaning::Timestamp(unit, _))) if is_by_duckdb => {
+            (Physical::INT64, _, &Meaning::Timestamp(unit, _)) if is_by_duckdb => {
                 opener.numbers::<stored::Int64Type, Decimal128Type>(move |time| duckdbs_nanos(*time, unit))
             }
             (Physical::INT64, ..) => opener.numbers::<stored::Int64Type, Int64Type>(|number| *number),
@@ -126,7 +141,7 @@ impl ParquetFile {
                 opener.open::<stored::FixedLenByteArrayType>(Box::new(bytes), Some(|value| value.len()))
             }
             (Physical::BYTE_ARRAY, ..) => opener.open::<stored::ByteArrayType>(Box::new(bytes), Some(ByteArray::len)),
-        })
+        }
     }
 }
 
@@ -137,24 +152,24 @@ impl RecordFile for ParquetFile {
 
     fn read(&self, fields: &[usize], _zone: &Zone, each: EachBatch) -> Result<()> {
         let schema = &self.footer.schema;
-        let mut leaves = vec![None; self.layout.names.len()];
+        let mut leaves = vec![Vec::new(); self.layout.names.len()];
         for leaf in 0..schema.num_columns() {
-            leaves[schema.get_column_root_idx(leaf)] = Some(leaf);
+            leaves[schema.get_column_root_idx(leaf)].push(leaf);
         }
         let mut rows_before = 0;
         for group in &self.footer.groups {
             let failed = |error| failed(&self.input, error);
-            let places: Vec<_> = fields.iter().filter_map(|field| Some(group.chunks[leaves[*field]?])).collect();
+            let places: Vec<_> =
+                fields.iter().flat_map(|field| &leaves[*field]).map(|leaf| group.chunks[*leaf]).collect();
             let mut hold = Hold::for_block(1);
             let mut chunks = read_ahead::open(&self.input, &places, &mut hold).map_err(failed)?.into_iter();
             let large = LargePages::default();
             let mut columns = Vec::new();
             for field in fields {
-                let stored = leaves[*field].and_then(|leaf| Some((leaf, chunks.next()?)));
-                let column = match (stored, self.range_index) {
-                    (Some((leaf, bytes)), _) => self.column(group, *field, leaf, bytes, &large).map_err(failed)?,
-                    (None, Some(index)) => Box::new(index.after(rows_before)),
-                    (None, None) => return Err(Error::internal("a column of Parquet has no values")),
+                let stored = leaves[*field].iter().copied().zip(chunks.by_ref());
+                let column = match self.range_index.filter(|_| leaves[*field].is_empty()) {
+                    Some(index) => Box::new(index.after(rows_before)),
+                    None => self.column(group, *field, stored, &large).map_err(failed)?,
                 };
                 columns.push((self.layout.names[*field].as_str(), column));
             }
@@ -167,23 +182,20 @@ impl RecordFile for ParquetFile {
 
 struct Opener {
     column: ColumnDescPtr,
+    chunk: ChunkPlace,
     pages: PageReader,
     large: LargePages,
 }
 
 impl Opener {
-    fn open<T: DataType>(
-        self,
-        assemble: Assemble<T::T>,
-        length_of: Option<fn(&T::T) -> usize>,
-    ) -> Box<dyn ColumnReader> {
-        Box::new(ParquetColumn::<T>::new(self.column, self.pages, self.large, assemble, length_of))
+    fn open<T: DataType>(self, assemble: Assemble<T::T>, length_of: Option<fn(&T::T) -> usize>) -> Box<dyn Leaf> {
+        Box::new(ParquetColumn::<T>::new(self.column, self.pages, self.chunk.values, self.large, assemble, length_of))
     }
 
     fn numbers<T: DataType, A: ArrowPrimitiveType>(
         self,
         convert: impl Fn(&T::T) -> A::Native + 'static,
-    ) -> Box<dyn ColumnReader> {
+    ) -> Box<dyn Leaf> {
         let assemble = move |values: &[T::T], nulls: Option<NullBuffer>| {
             Arc::new(PrimitiveArray::<A>::new(spread(values, nulls.as_ref(), &convert).into(), nulls)) as _
         };

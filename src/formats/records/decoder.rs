@@ -11,6 +11,7 @@ use arrow_schema::DataType;
 use uuid::Uuid;
 
 use super::clock::ClockReader;
+use super::nested::JsonDecoder;
 use super::{Field, Holds, Meaning, TableRules, Times, Unit, decimals};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::java::sql_type::TIMESTAMP_WITH_TIMEZONE;
@@ -41,6 +42,7 @@ enum Step {
     Interval,
     Months,
     DayTime,
+    Nested(JsonDecoder),
 }
 
 pub struct ColumnDecoder {
@@ -90,6 +92,7 @@ impl ColumnDecoder {
             Meaning::Interval => Step::Interval,
             Meaning::Months => Step::Months,
             Meaning::DayTime => Step::DayTime,
+            Meaning::Nested { leaves, .. } => Step::Nested(JsonDecoder::new(&leaves, &wanted.name, codec_context)?),
         };
         let converter = Converter::new(&Column::new(&wanted.name, kind), wanted, codec_context);
         Ok(Self { step, kind, converter, wanted: wanted.clone(), codec_context: codec_context.clone() })
@@ -117,6 +120,7 @@ impl ColumnDecoder {
                 };
                 Arc::new(stored.as_binary::<i32>().iter().map(|bytes| spell(bytes?)).collect::<StringArray>())
             }
+            Step::Nested(decoder) => decoder.apply(stored)?,
             Step::Months => intervals(stored, |months| interval(months, 0, 0))?,
             Step::DayTime => intervals(stored, |micros| interval(0, micros / DAY, micros % DAY))?,
         };

@@ -1,6 +1,6 @@
 //! The columns of a file, and which columns of a table they fill.
 
-use super::Field;
+use super::{Field, Meaning};
 use crate::data::compression::Compression;
 use crate::data::error::{Result, quoted};
 use crate::data::java::field_name;
@@ -42,7 +42,8 @@ impl Layout {
 
     /// The types of the columns that are not nested.
     pub fn kinds(&self) -> impl Iterator<Item = ColumnType> {
-        self.fields.iter().flatten().map(|field| field.meaning.kind())
+        let meanings = self.fields.iter().flatten().map(|field| &field.meaning);
+        meanings.filter(|meaning| !matches!(meaning, Meaning::Nested { .. })).map(Meaning::kind)
     }
 
     /// The settings with which Sqoop has written these columns.
@@ -84,13 +85,18 @@ impl Layout {
         Ok(Some(columns.iter().map(|column| column.name.clone()).collect()))
     }
 
-    pub(super) fn field(&self, index: usize, input: &Input) -> Result<&Field> {
-        self.fields[index].as_ref().map_err(|found| {
-            let name = quoted(&self.names[index]);
-            input
-                .failed(format_args!("its column {name} is a {found}, which fits no table's column"))
-                .hint("Leave it out with {columns}")
-        })
+    pub(super) fn field(&self, index: usize, input: &Input, takes_json: bool) -> Result<&Field> {
+        let (found, fitting) = match &self.fields[index] {
+            Ok(Field { meaning: Meaning::Nested { name, .. }, .. }) if !takes_json => {
+                (name, "only a table's column of JSON, text or arrays")
+            }
+            Ok(field) => return Ok(field),
+            Err(found) => (found, "no table's column"),
+        };
+        let name = quoted(&self.names[index]);
+        Err(input
+            .failed(format_args!("its column {name} is a {found}, which fits {fitting}"))
+            .hint("Leave it out with {columns}"))
     }
 
     /// For each of the file's columns, the target's that it fills.
@@ -109,24 +115,25 @@ impl Layout {
         Ok(filled)
     }
 
-    fn own_column(&self, index: usize, input: &Input) -> Result<Column> {
-        let kind = self.field(index, input)?.meaning.kind();
+    fn own_column(&self, index: usize, input: &Input, takes_json: bool) -> Result<Column> {
+        let kind = self.field(index, input, takes_json)?.meaning.kind();
         Ok(self.annotations.original(index, Column::new(&self.names[index], kind)))
     }
 
     pub fn describe(&self, input: &Input, target: Option<&Target>) -> Result<Vec<Column>> {
         let Some(target) = target else {
-            return (0..self.names.len()).map(|index| self.own_column(index, input)).collect();
+            return (0..self.names.len()).map(|index| self.own_column(index, input, false)).collect();
         };
         let mut columns = Vec::new();
         for (index, wanted) in self.filled(input, target)?.into_iter().enumerate() {
             let Some(wanted) = wanted else {
                 if !target.chosen {
-                    columns.push(self.own_column(index, input)?);
+                    columns.push(self.own_column(index, input, true)?);
                 }
                 continue;
             };
-            let meaning = self.field(index, input)?.meaning_for(wanted.kind);
+            let takes_json = wanted.kind.is_string() || target.is_loosely_typed;
+            let meaning = self.field(index, input, takes_json)?.meaning_for(wanted.kind);
             let keeps_nanos = meaning.has_nanos() && wanted.kind.is_string();
             columns.push(if target.is_loosely_typed && !self.has_millis && !keeps_nanos {
                 Column::new(&wanted.name, meaning.kind())

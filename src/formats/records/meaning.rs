@@ -45,6 +45,11 @@ pub enum Meaning {
     Months,
     /// An interval of microseconds, which counts 24 hours as a day.
     DayTime,
+    /// A list, a map, a struct or a union, with the plain types inside it. It comes as an [`Outline`](super::Outline).
+    Nested {
+        name: &'static str,
+        leaves: Vec<Field>,
+    },
 }
 
 impl Meaning {
@@ -57,7 +62,7 @@ impl Meaning {
             Self::Duration(_) => ColumnType::Duration,
             Self::Timestamp(_, clock) if clock.holds == Holds::Instants => ColumnType::TimestampTz,
             Self::Timestamp(..) => ColumnType::Timestamp,
-            Self::Uuid | Self::Interval | Self::Months | Self::DayTime => ColumnType::Other,
+            Self::Uuid | Self::Interval | Self::Months | Self::DayTime | Self::Nested { .. } => ColumnType::Other,
         }
     }
 

@@ -10,6 +10,7 @@ mod decoder;
 mod layout;
 mod meaning;
 mod nanos;
+mod nested;
 mod notes;
 
 use std::ops::Range;
@@ -23,6 +24,7 @@ use self::decoder::ColumnDecoder;
 pub use self::layout::Layout;
 pub use self::meaning::{Field, Meaning, Unit};
 pub use self::nanos::Times;
+pub use self::nested::{MAX_NESTING, NestedColumn, Outline, Walk};
 pub use self::notes::{GREGORIAN_NOTES, Notes, SPARK_SCHEMA, SPARK_TYPE, hives_notes};
 use super::values::{CodecContext, Zone, shown_row};
 use super::{Decoding, Input};
@@ -38,7 +40,7 @@ pub type EachBatch<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> Result<()>;
 pub trait RecordFile {
     /// The file's columns, which are known without reading a row.
     fn layout(&self) -> &Layout;
-    /// Hands on all rows in order, in batches of bounded size. `fields` are ascending, and none is nested.
+    /// Hands on all rows in order, in batches of bounded size. `fields` are ascending.
     /// `zone` is the run's, for a file that should name one and does not.
     fn read(&self, fields: &[usize], zone: &Zone, each: EachBatch) -> Result<()>;
 }
@@ -50,6 +52,8 @@ pub struct Wanted {
     pub position: Option<usize>,
     /// Whether a plain 64-bit integer is Sqoop's milliseconds, where the column is a date or a time.
     pub has_millis: bool,
+    /// Whether it may get a nested value, as JSON. Files that are written again would change their type.
+    pub takes_json: bool,
 }
 
 /// What a Hive table adds to what its files say.
@@ -70,6 +74,7 @@ pub fn read(input: &Input, file: &dyn RecordFile, decoding: &Decoding, deliver: 
         column: column.clone(),
         position,
         has_millis: layout.has_millis,
+        takes_json: decoding.table.is_some() && column.kind.is_string(),
     };
     let wanted: Vec<_> = positions.into_iter().zip(&decoding.columns).map(wanted).collect();
     read_columns(input, file, &wanted, None, &decoding.codec_context, deliver)
@@ -88,12 +93,13 @@ pub fn read_columns(
     projected.sort_unstable();
     projected.dedup();
     let mut decoders = Vec::new();
-    for Wanted { column, position, has_millis } in wanted {
+    for Wanted { column, position, has_millis, takes_json } in wanted {
         let Some(position) = *position else {
             decoders.push(None);
             continue;
         };
-        let decoder = ColumnDecoder::new(layout.field(position, input)?, column, *has_millis, table, codec_context);
+        let field = layout.field(position, input, *takes_json)?;
+        let decoder = ColumnDecoder::new(field, column, *has_millis, table, codec_context);
         let place = projected.partition_point(|other| *other < position);
         decoders.push(Some((place, decoder.map_err(|error| input.read_failed(error))?)));
     }
@@ -111,7 +117,7 @@ pub fn read_columns(
         };
         let values = |row| {
             let value = |(position, array): (&usize, &ArrayRef)| {
-                shown(layout.field(*position, input).ok()?, &array.slice(row, 1), table, codec_context)
+                shown(layout.field(*position, input, true).ok()?, &array.slice(row, 1), table, codec_context)
             };
             projected.iter().zip(&stored).map(value).collect()
         };

@@ -5,6 +5,7 @@ pub mod cells;
 mod convert;
 mod date_pattern;
 pub mod fields;
+pub mod json;
 mod masks;
 pub mod millis;
 mod numbers;

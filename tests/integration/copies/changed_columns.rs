@@ -63,11 +63,37 @@ fn a_merged_folder_is_written_again_with_the_new_columns_or_masks() {
 
 #[test]
 fn a_new_mask_reaches_the_old_rows_of_a_merged_table() {
-    let (source, target, workspace) = (people(Database::postgres()), Database::postgres(), Workspace::new());
-    run_job(&workspace, &source, &url(&target), MODES[1]).succeeds();
-    let masked = "tables: {t: {mode: merge, watermark: at, mask: {name: drop, n: null}}}";
-    run_job(&workspace, &source, &url(&target), masked).succeeds();
-    assert_eq!(target.rows("SELECT count(*), count(name), count(n) FROM t"), ["2|0|0"]);
+    for first in ["mode: replace", "mode: append", "mode: merge, watermark: at"] {
+        let (source, target, workspace) = (people(Database::postgres()), Database::postgres(), Workspace::new());
+        run_job(&workspace, &source, &url(&target), &format!("tables: {{t: {{{first}}}}}")).succeeds();
+        source.execute("ALTER TABLE t DROP fax");
+        let masked = "tables: {t: {mode: merge, watermark: at, mask: {name: drop, n: null}}}";
+        run_job(&workspace, &source, &url(&target), masked).succeeds();
+        assert_eq!(target.rows("SELECT count(*), count(name), count(n), count(fax) FROM t"), ["2|0|0|0"], "{first}");
+    }
+}
+
+#[test]
+fn a_rejected_row_does_not_keep_what_a_new_mask_hides() {
+    let (source, target, workspace) = (people(Database::postgres()), people(Database::postgres()), Workspace::new());
+    target.execute("ALTER TABLE t ADD CHECK (fax > 0)");
+    source.execute("UPDATE t SET fax = -1 WHERE id = 1");
+    let job = "safeguards: {rejects: {limit: 5, url: rejects}}\ntables: {t: {mode: merge, mask: {n: null}}}";
+    run_job(&workspace, &source, &url(&target), job).fails_with("would keep its old values");
+}
+
+#[test]
+fn a_change_that_a_table_cannot_follow_is_named() {
+    let (source, target, workspace) = (people(Database::postgres()), Database::mariadb(), Workspace::new());
+    source.execute("ALTER TABLE t ADD UNIQUE (name); CREATE TABLE u(id int PRIMARY KEY, name text REFERENCES t(name))");
+    for mode in ["replace", "merge"] {
+        run_job(&workspace, &source, &url(&target), &format!("mode: {mode}")).succeeds().never_says("Widening");
+    }
+    run_job(&workspace, &source, &url(&target), "mask_key: {env: MASK_KEY}\ntables: {t: {mask: {n: hash}}}")
+        .fails_with("in the target, and its hash is text");
+    source.execute("ALTER TABLE t RENAME id TO number");
+    run_job(&workspace, &source, &url(&target), "mode: merge")
+        .fails_with("primary key is \"id\", and the source's is now \"number\"");
 }
 
 #[test]

@@ -146,3 +146,16 @@ fn keys_that_differ_in_case_or_spaces_stay_apart() {
     source.execute("CREATE TABLE \"a.b\"(k int)");
     copy(&workspace, &source, &url(&target), "").fails_with("the dot in its name");
 }
+
+#[test]
+fn an_export_takes_a_row_before_its_parent_but_none_without_one() {
+    for database in [Database::postgres(), Database::mariadb()] {
+        let workspace = Workspace::new();
+        database.execute("CREATE TABLE t(id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES t(id))");
+        workspace.write("good/part", "1,2\n2,null\n");
+        workspace.export(&database, "--table t --export-dir good").succeeds();
+        workspace.write("bad/part", "3,1\n4,9\n");
+        workspace.export(&database, "--table t --export-dir bad").fails_with("(parent)=(9)");
+        assert_eq!(database.rows("SELECT count(*) FROM t"), ["2"]);
+    }
+}

@@ -228,3 +228,54 @@ fn a_key_that_repeats_stops_the_run_and_an_upsert_keeps_deleted_rows() {
     run_job(&workspace, &source, "./lake", upsert).succeeds();
     assert_eq!(workspace.dataset("lake/t").records.len(), 1000);
 }
+
+#[test]
+fn a_hash_is_not_hashed_again_when_its_file_is_rewritten() {
+    for format in ["csv", "jsonl"] {
+        let (source, workspace) = (thousand(Database::postgres(), "int"), Workspace::new());
+        let job = "mask_key: {env: MASK_KEY}\ntables: {t: {mode: merge, watermark: at, mask: {id: hash}}}";
+        run_job(&workspace, &source, &format!("./lake', format: '{format}"), job).succeeds();
+        source.execute("UPDATE t SET at = now() WHERE id = 1; DELETE FROM t WHERE id = 2");
+        assert_eq!(merge_again(&workspace).0, json!([["merged", 1, 1]]));
+    }
+}
+
+#[test]
+fn children_move_away_from_a_deleted_parent_in_tables_that_the_job_has_made() {
+    for rejects in ["", "\nsafeguards: {rejects: {limit: 1, url: rejects}}"] {
+        let (source, target, workspace) =
+            (thousand(Database::postgres(), "int"), Database::postgres(), Workspace::new());
+        source.execute(&format!(
+            "CREATE TABLE u(id int PRIMARY KEY, t int REFERENCES t, at timestamp); INSERT INTO u VALUES (1, 2, {OLD})"
+        ));
+        run_job(&workspace, &source, &url(&target), &format!("{MERGED}{rejects}")).succeeds();
+        source.execute("UPDATE u SET t = 1, at = now(); DELETE FROM t WHERE id = 2");
+        assert_eq!(merge_again(&workspace).0, json!([["merged", 0, 1], ["merged", 1, 0]]));
+    }
+}
+
+#[test]
+fn a_key_gets_its_new_letter_case() {
+    let (source, target, workspace) = (Database::mariadb(), Database::mariadb(), Workspace::new());
+    source.execute(&format!(
+        "CREATE TABLE t(id varchar(9) PRIMARY KEY, at datetime(6)); INSERT INTO t VALUES ('a', {OLD})"
+    ));
+    run_job(&workspace, &source, &url(&target), MERGED).succeeds();
+    source.execute("UPDATE t SET id = 'A', at = now(6)");
+    ladle(&workspace, "run job.yaml").succeeds();
+    assert_eq!(target.rows("SELECT id FROM t"), ["A"]);
+}
+
+#[test]
+fn a_checkpoint_does_not_outlive_another_load_or_its_highest_row() {
+    let (source, target, workspace) = (thousand(Database::postgres(), "int"), Database::postgres(), Workspace::new());
+    for value in ["v", "v + 1", "v"] {
+        let query = format!("query: 'SELECT id, {value} AS v FROM t WHERE $CONDITIONS', split_by: id");
+        let job = format!("tables: {{t: {{mode: merge, key: [id], watermark: id, incremental: append, {query}}}}}");
+        run_job(&workspace, &source, &url(&target), &job).succeeds();
+    }
+    assert_eq!(target.rows("SELECT sum(v) FROM t"), ["0"]);
+
+    source.execute("DELETE FROM t WHERE id = 1000");
+    assert_eq!(merge_again(&workspace).0, json!([["merged", 999, 1]]));
+}

@@ -5,6 +5,7 @@ mod codecs;
 mod damage;
 mod decimal_settings;
 mod earlier_files;
+mod nested;
 mod output_codecs;
 mod requests;
 mod sizes;

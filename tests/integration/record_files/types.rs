@@ -72,7 +72,7 @@ patch('duckdb', b'parquet-cpp', b'DuckDB v1.1')",
 }
 
 #[test]
-fn rare_types_of_avro_arrive_and_nested_ones_are_passed_over() {
+fn rare_types_of_avro_arrive_and_nested_ones_can_be_passed_over() {
     let files = Files::written_by(
         "tree = {'type': 'record', 'name': 'tree', 'fields': [{'name': 'kids', 'type': {'type': 'map', 'values': {'type': 'array', 'items': 'tree'}}}]}
 types = {'one': ['long'], 'last': ['string', 'null'], 'tree': tree, 'either': ['int', 'string'],
@@ -81,10 +81,14 @@ types = {'one': ['long'], 'last': ['string', 'null'], 'tree': tree, 'either': ['
 avro('rare', types, [(7, None, {'kids': {'a': [{'kids': {}}]}}, 'z', 'y', 'x', Decimal('-1' + '0' * 80 + '.5'), micros(2024, 7, 1, 12))])",
     );
     let columns = "one int, last text, suit text, again text, wide numeric, at timestamp";
-    files.refuses("rare", columns, "its column \"tree\" is a struct");
+    files.refuses("rare", columns, "the source has a column \"tree\"");
     assert_eq!(
         files.rows("rare --columns one,last,suit,again,wide,at", columns),
         [format!("7|NULL|y|x|-1{}.500|2024-07-01 12:00:00", "0".repeat(80))]
+    );
+    assert_eq!(
+        files.rows("rare --columns tree,either", "tree json, either json"),
+        [r#"{"kids":{"a":[{"kids":{}}]}}|"z""#]
     );
 }
 

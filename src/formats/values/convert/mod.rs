@@ -1,5 +1,6 @@
 //! From a source's column type to a target's.
 
+mod arrays;
 mod intervals;
 mod json;
 mod limits;
@@ -18,7 +19,7 @@ use super::numbers::Number;
 use super::{CodecContext, Spelling, parse, render};
 use crate::data::error::{Error, Result};
 use crate::data::losses::Loss;
-use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS};
+use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Notation};
 use crate::data::target::Limit;
 
 #[derive(Clone, Copy)]
@@ -28,6 +29,8 @@ enum Route {
     Cast,
     /// Bytes that must be UTF-8.
     Utf8,
+    /// The same, or the 16 bytes of a UUID.
+    Uuid,
     /// Slow but general, and it checks ranges and counts what is rounded.
     ThroughText,
 }
@@ -50,6 +53,7 @@ impl Converter {
             (Boolean, to) if to.is_integer() || matches!(to, Float32 | Float64) => Route::Cast,
             (Float32, Float64) => Route::Cast,
             (from, Binary) if from.is_string() => Route::Cast,
+            (Binary, _) if to.notation == Notation::Uuid => Route::Uuid,
             (Binary, to) if to.is_string() => Route::Utf8,
             (Decimal { precision, scale }, Decimal { precision: room, scale: places })
                 if scale == places && precision <= room =>
@@ -79,7 +83,7 @@ impl Converter {
     }
 
     pub fn apply(&self, array: &ArrayRef) -> Result<ArrayRef> {
-        let converted = match self.route {
+        let mut converted = match self.route {
             Route::Same => Arc::clone(array),
             Route::Cast => {
                 let options = CastOptions { safe: false, ..CastOptions::default() };
@@ -87,8 +91,14 @@ impl Converter {
                 cast_with_options(array, &self.to.kind.arrow(), &options).or_else(|_| self.through_text(array))?
             }
             Route::Utf8 => into_text(array.as_binary().clone(), &self.codec_context.losses.tally(&self.to.name))?,
+            Route::Uuid => into_text(spell_uuids(array.as_binary()), &self.codec_context.losses.tally(&self.to.name))?,
             Route::ThroughText => self.through_text(array)?,
         };
+        if let Notation::Array(element) = self.to.notation
+            && self.to.kind.is_string()
+        {
+            converted = arrays::of_lists(&converted, &self.to.name, element)?;
+        }
         if self.to.fraction_digits < FRACTION_DIGITS && self.to.kind.is_temporal() && self.to.kind != ColumnType::Date {
             self.count_cut_fractions(&converted)?;
         }
@@ -156,6 +166,13 @@ impl Converter {
         }
         Ok(())
     }
+}
+
+/// No text of a UUID is as short as its bytes.
+fn spell_uuids(values: &BinaryArray) -> BinaryArray {
+    let spell =
+        |bytes: &[u8]| uuid::Uuid::from_slice(bytes).map_or_else(|_| bytes.to_vec(), |it| it.to_string().into());
+    values.iter().map(|bytes| bytes.map(spell)).collect()
 }
 
 /// The shortest spelling of a large float ends in zeros where its value has other digits.

@@ -189,7 +189,8 @@ impl WatermarkColumn {
         since: jiff::Timestamp,
     ) -> Result<Option<String>> {
         let Some(now) = session.now(&self.all_values, since)? else {
-            return Err(Error::invalid(format!("the check column {} is no timestamp or date", quoted(&self.name))));
+            return Err(Error::invalid(format!("the check column {} is no timestamp or date", quoted(&self.name)))
+                .hint("For a number, give {incremental=append}"));
         };
         if after.is_some_and(|after| is_later(after, &now)) {
             return Ok(None);

@@ -1,18 +1,24 @@
 //! Has a table follow the columns of its source. No change loses a value that the source still has.
 
+use std::collections::BTreeSet;
+
 use tracing::info;
 
 use super::Member;
-use crate::connectors::shared::sql::tables::{Checkpoints, ColumnChange, NewColumn, NewTable, Tables, is_wider};
-use crate::connectors::shared::sql::text;
-use crate::data::definition::DeclaredColumn;
+use crate::connectors::shared::sql::config::LoadMode;
+use crate::connectors::shared::sql::tables::{
+    Checkpoints, ColumnChange, LastLoad, NewColumn, NewTable, Tables, holds_text, is_wider,
+};
+use crate::data::definition::{DeclaredColumn, Definition};
 use crate::data::error::{Error, Result, quoted};
-use crate::data::schema::{ColumnType, column_position, find_name};
+use crate::data::schema::{Column, ColumnType, column_position, find_name};
+use crate::formats::values::CodecContext;
 
 impl Member {
     /// For a table that the job has made: adds new columns, widens types, and lets columns be NULL.
     pub(super) fn follow_columns(&self, session: &mut dyn Tables, new: &NewTable) -> Result<()> {
         let definition = session.definition(&self.table)?;
+        check_can_follow(&definition, new)?;
         let title = self.table.title();
         for column in &new.columns {
             if find_name(definition.columns.iter().map(|old| old.name.as_str()), &column.name).is_none() {
@@ -28,7 +34,7 @@ impl Member {
             // A column that the user has added fills itself.
             let may_get_null = source.map_or(!old.has_default, |source| !source.source.is_required);
             let is_freed = old.is_required && may_get_null && !definition.primary_key.contains(&old.name);
-            let wanted = source.map(|source| session.type_of(source)).transpose()?;
+            let wanted = source.map(|source| session.type_of(&within_keys(source, &definition))).transpose()?;
             let wider = wanted.filter(|wanted| old.declared.as_ref().is_some_and(|old| is_wider(wanted, old)));
             if !is_freed && wider.is_none() {
                 continue;
@@ -51,20 +57,95 @@ impl Member {
         Ok(())
     }
 
+    pub(super) fn as_load(&self, columns: &[Column]) -> LastLoad {
+        LastLoad {
+            source: self.stream.map(|stream| stream.source),
+            columns: columns.iter().map(|column| (column.name.clone(), column.kind)).collect(),
+            dropped: Vec::new(),
+        }
+    }
+
+    pub(super) fn has_new_masks(&self, session: &mut dyn Tables, checkpoints: &Checkpoints) -> Result<bool> {
+        Ok(checkpoints.masks(session, &self.table)? != self.codec_context.masks.fingerprint())
+    }
+
+    /// Records the columns and the masks under which its rows are written.
+    pub(super) fn note_load(&self, session: &mut dyn Tables, checkpoints: &Checkpoints) -> Result<()> {
+        let CodecContext { masks, rejects, losses, .. } = &self.codec_context;
+        let has_left_rows_out = rejects.count() > 0 || losses.counted().iter().any(|it| it.kind.is_about_whole_rows());
+        let is_merged_with_old_rows = self.merge.is_some() && self.had_rows;
+        if is_merged_with_old_rows && has_left_rows_out && self.has_new_masks(session, checkpoints)? {
+            return Err(Error::invalid("the masks have changed, and a row that is left out would keep its old values")
+                .hint("Mend the rows that the target refuses, or run the job once with {mode=replace}"));
+        }
+        checkpoints.set_masks(session, &self.table, masks.fingerprint().as_deref())?;
+        if self.spec.mode == LoadMode::Replace {
+            return Ok(());
+        }
+        let mut load = self.as_load(&self.columns);
+        if self.merge.is_none() {
+            load.dropped = checkpoints.last_load(session, &self.table)?.unwrap_or_default().filled_columns();
+            load.dropped.retain(|name| column_position(&self.columns, name).is_none());
+        }
+        checkpoints.set_last_load(session, &self.table, &load)
+    }
+
     /// In a merged table, the rows that stay would keep their values in a column that no longer comes.
     pub(super) fn clear_dropped_columns(&self, session: &mut dyn Tables, checkpoints: &Checkpoints) -> Result<()> {
-        let before = checkpoints.columns(session, &self.table)?.unwrap_or_default();
-        for (name, _) in before.iter().filter(|(name, _)| column_position(&self.columns, name).is_none()) {
-            let present = session.columns_of(&self.table)?;
-            let Some(position) = find_name(present.iter().map(|row| text(row, 0)), name) else { continue };
-            info!("Column {} of {} no longer comes, so it gets NULL.", quoted(name), self.table.title());
-            let column = session.quote_name(text(&present[position], 0));
-            let cleared =
-                session.run(&format!("UPDATE {} SET {column} = NULL WHERE {column} IS NOT NULL", self.table.sql));
-            cleared.map_err(|error| error.within(format_args!("cannot clear column {}", quoted(name))))?;
+        let filled = checkpoints.last_load(session, &self.table)?.map(LastLoad::filled_columns);
+        let has_new_masks = self.has_new_masks(session, checkpoints)?;
+        let comes = |name: &String| column_position(&self.columns, name).is_some();
+        if !has_new_masks && filled.as_ref().is_some_and(|names| names.iter().all(comes)) {
+            return Ok(());
+        }
+        let was_filled = |column: &DeclaredColumn| match &filled {
+            Some(names) => find_name(names.iter().map(String::as_str), &column.name).is_some(),
+            // The last run has replaced the rows, and so has left no value of the user's but a default.
+            None => self.is_own && !column.has_default,
+        };
+        for column in session.definition(&self.table)?.columns.iter().filter(|column| !comes(&column.name)) {
+            let name = session.quote_name(&column.name);
+            let rows = format!("WHERE {name} IS NOT NULL");
+            let is_stale = was_filled(column) || self.codec_context.masks.of(&column.name).is_some();
+            if is_stale && session.has_rows(&format!("{} {rows}", self.table.sql))? {
+                info!("Column {} of {} no longer comes, so it gets NULL.", quoted(&column.name), self.table.title());
+                let cleared = session.run(&format!("UPDATE {} SET {name} = NULL {rows}", self.table.sql));
+                cleared.map_err(|error| error.within(format_args!("cannot clear column {}", quoted(&column.name))))?;
+            }
         }
         Ok(())
     }
+}
+
+/// Refuses the changes that a table cannot follow.
+fn check_can_follow(old: &Definition, new: &NewTable) -> Result<()> {
+    const REMEDY: &str = "Alter the table, or drop it so that the job creates it again";
+    let as_set = |key: &[String]| key.iter().map(|name| name.to_lowercase()).collect::<BTreeSet<_>>();
+    let has_keys = !old.primary_key.is_empty() && !new.primary_key.is_empty();
+    if has_keys && as_set(&old.primary_key) != as_set(&new.primary_key) {
+        let [old, new] = [&old.primary_key, &new.primary_key].map(|key| quoted(key.join(", ")));
+        return Err(
+            Error::invalid(format!("the target's primary key is {old}, and the source's is now {new}")).and(REMEDY)
+        );
+    }
+    for column in new.columns.iter().filter(|column| column.source.is_hashed) {
+        let declared = old.column(&Column::new(&column.name, column.kind)).and_then(|old| old.declared.as_ref());
+        if let Some(declared) = declared.filter(|declared| !holds_text(declared)) {
+            let (name, declared) = (quoted(&column.name), declared.escape_debug());
+            return Err(
+                Error::invalid(format!("column {name} is {declared} in the target, and its hash is text")).and(REMEDY)
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A column keeps a type that its keys allow, also where the job would no longer create those.
+fn within_keys(column: &NewColumn, old: &Definition) -> NewColumn {
+    let unique_keys = old.indexes.iter().filter(|index| index.is_unique).map(|index| &index.columns);
+    let keys = unique_keys.chain(old.foreign_keys.iter().map(|key| &key.columns)).chain([&old.primary_key]);
+    let widths = keys.filter(|key| key.contains(&column.name)).map(Vec::len);
+    NewColumn { key_width: widths.fold(column.key_width, usize::max), ..column.clone() }
 }
 
 fn as_it_is(column: &DeclaredColumn) -> NewColumn {

@@ -1,5 +1,5 @@
-//! Deletes the rows that a merged table's source no longer has. The source's keys go into a temporary table, so that
-//! the target's own rules say which keys are equal.
+//! Deletes the rows that a merged table's source no longer has. The source's keys go into a temporary table, converted
+//! as those of the rows are.
 
 use super::{DatabaseLoad, Member};
 use crate::connectors::merging::{MergeResult, MergeTargets};
@@ -12,7 +12,7 @@ use crate::connectors::{Environment, Load, Receipt, Sink};
 use crate::data::control::lock;
 use crate::data::error::{Cause, Error, Result, quoted};
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
-use crate::data::schema::{Column, find_name};
+use crate::data::schema::{Column, ColumnType, find_name};
 
 #[derive(Default)]
 pub(super) struct Merge {
@@ -63,7 +63,7 @@ impl Member {
 /// `false` if other rows still refer to them.
 fn try_to_delete(session: &mut dyn Tables, rows: &str) -> Result<bool> {
     session.savepoint(Savepoint::Set)?;
-    let is_deleted = match session.delete(&[rows]) {
+    let is_deleted = match session.delete(&[rows]).and_then(|()| session.check_deferred_keys()) {
         Err(Error { cause: Some(Cause::Server { state: FOREIGN_KEY_VIOLATION | RESTRICT_VIOLATION, .. }), .. }) => {
             session.savepoint(Savepoint::Undo)?;
             false
@@ -93,12 +93,13 @@ impl DatabaseLoad {
 
 impl MergeTargets for DatabaseLoad {
     fn is_written_alike(&self, table: usize, columns: &[Column]) -> Result<bool> {
-        let Member { table, masks, .. } = &self.members[table];
+        let member = &self.members[table];
         self.with_session(|session| {
-            let has_these_columns = self.checkpoints.columns(session, table)?.is_some_and(|known| {
-                known.iter().map(|(name, kind)| (name, *kind)).eq(columns.iter().map(|it| (&it.name, it.kind)))
-            });
-            Ok(has_these_columns && self.checkpoints.masks(session, table)? == masks.fingerprint())
+            let Some(last) = self.checkpoints.last_load(session, &member.table)? else { return Ok(false) };
+            let this = member.as_load(columns);
+            // Several sources may upsert into one table, each from its own checkpoint.
+            let is_alike = if member.merge.is_some() { last == this } else { last.columns == this.columns };
+            Ok(is_alike && !member.has_new_masks(session, &self.checkpoints)?)
         })
     }
 
@@ -127,6 +128,8 @@ impl MergeTargets for DatabaseLoad {
     ) -> Result<Box<dyn Sink>> {
         let member = &self.members[table];
         let deletion = self.with_session(|session| {
+            let has_spellings =
+                key.iter().map(|column| column.kind.is_string() || column.kind == ColumnType::BigDecimal);
             let key = member.key_names(session, key)?;
             let keys =
                 session.create_key_table(&format!("ladle keys {table}"), &member.table, &key).map_err(|error| {
@@ -134,7 +137,15 @@ impl MergeTargets for DatabaseLoad {
                 })?;
             let target = &member.table.sql;
             let names: Vec<_> = key.iter().map(|name| session.quote_name(name)).collect();
-            let equal: Vec<_> = names.iter().map(|name| format!("{}.{name} = {target}.{name}", keys.sql)).collect();
+            let mut equal = Vec::new();
+            for (name, has_spellings) in names.iter().zip(has_spellings) {
+                let [new, old] = [&keys.sql, target].map(|table| format!("{table}.{name}"));
+                equal.push(format!("{new} = {old}"));
+                // An upsert would find the row, and leave its key as it was.
+                if has_spellings {
+                    equal.push(format!("{} = {}", session.spelling_of(&new), session.spelling_of(&old)));
+                }
+            }
             let rows = format!(
                 "{target} WHERE {} AND NOT EXISTS (SELECT 1 FROM {} WHERE {})",
                 suspects.condition(&names[0]),

@@ -5,7 +5,7 @@ mod merging;
 mod recovery;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use serde_json::Value;
 use uuid::Uuid;
@@ -28,7 +28,7 @@ use crate::data::journal::Phase;
 use crate::data::schema::Column;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::checksum;
-use crate::formats::values::Masks;
+use crate::formats::values::CodecContext;
 
 const WITHOUT_KEYS: &str = "To create a table without its foreign keys, give it {foreign_keys=false}";
 
@@ -37,8 +37,10 @@ struct Member {
     source: SourceProfile,
     table: Table,
     exists: bool,
+    had_rows: bool,
     label: String,
-    masks: Arc<Masks>,
+    stream: Option<Stream>,
+    codec_context: CodecContext,
     /// Whether it exists, and this job has made it.
     is_own: bool,
     /// The source's, as they arrive. Set by `plan`.
@@ -90,7 +92,7 @@ pub fn connect(tables: Vec<JointTable<DatabaseSinkSpec>>, run: &JointRun) -> Res
     record.locks = planned.iter().map(lock_id).collect();
     let has_masks = tables.iter().any(|table| !table.environment.codec_context.masks.is_empty());
     let has_state = |table: &JointTable<DatabaseSinkSpec>| {
-        table.is_incremental || table.is_merged || table.spec.mode == LoadMode::Insert
+        table.stream.is_some() || table.is_merged || table.spec.mode == LoadMode::Insert
     };
     if has_masks || tables.iter().any(has_state) {
         record.proof_schema = Some(schema.clone());
@@ -143,7 +145,7 @@ impl Member {
         planned: Table,
         run: &JointRun,
     ) -> Result<Self> {
-        let JointTable { spec, source, is_merged, environment, .. } = table;
+        let JointTable { spec, source, stream, is_merged, environment } = table;
         if spec.mode == LoadMode::Call || planned.name == CHECKPOINT_TABLE {
             return Err(Error::invalid(format!("a job file cannot load {}", quoted(&spec.table.name)))
                 .and("Call a procedure with `ladle export --call`, and leave Ladle's own table out"));
@@ -156,14 +158,16 @@ impl Member {
             None => false,
         };
         let exists = found.is_some();
-        let masks = environment.codec_context.masks;
+        let had_rows = found.as_ref().map_or(Ok(false), |table| session.has_rows(&table.sql))?;
         Ok(Self {
             spec: spec.clone(),
             source,
             table: found.unwrap_or(planned),
             exists,
+            had_rows,
             label,
-            masks,
+            stream,
+            codec_context: environment.codec_context,
             is_own,
             columns: Vec::new(),
             new: None,
@@ -229,29 +233,24 @@ impl DatabaseLoad {
 impl JointLoad for DatabaseLoad {
     /// Once the rows are gone, it no longer counts.
     fn checkpoint(&self, table: usize, stream: &Stream) -> Result<Option<TableCheckpoint>> {
-        if !self.holding(table, false)?.has_rows {
+        if !self.members[table].had_rows {
             return Ok(None);
         }
         self.with_session(|session| self.checkpoints.read(session, &self.members[table].table, stream))
     }
 
     fn holding(&self, table: usize, counts_rows: bool) -> Result<Holding> {
-        let Member { table, exists, is_own, .. } = &self.members[table];
-        if !exists {
-            return Ok(Holding::default());
+        let Member { table, exists, had_rows, is_own, .. } = &self.members[table];
+        let mut rows = None;
+        if *exists && counts_rows {
+            rows = Some(self.with_session(|session| changes::count(session, &table.sql))?);
         }
-        self.with_session(|session| {
-            let rows = if counts_rows { Some(changes::count(session, &table.sql)?) } else { None };
-            Ok(Holding { exists: true, has_rows: session.has_rows(&table.sql)?, rows, is_own: *is_own })
-        })
+        Ok(Holding { exists: *exists, has_rows: *had_rows, rows, is_own: *is_own })
     }
 
     fn has_other_masks(&self, table: usize) -> Result<bool> {
         let member = &self.members[table];
-        if !self.holding(table, false)?.has_rows {
-            return Ok(false);
-        }
-        Ok(self.with_session(|session| self.checkpoints.masks(session, &member.table))? != member.masks.fingerprint())
+        Ok(member.had_rows && self.with_session(|session| member.has_new_masks(session, &self.checkpoints))?)
     }
 
     fn plan(&mut self, tables: &[Description]) -> Result<(), TableError> {
@@ -331,13 +330,10 @@ impl JointLoad for DatabaseLoad {
         load.prepare(&receipts)?;
         *lock(&self.connection) = load.into_connection();
         let member = &self.members[table];
-        let Member { spec, table, masks, columns, .. } = member;
+        let table = &member.table;
         self.with_session(|session| {
             member.count_merged_rows(session)?;
-            self.checkpoints.set_masks(session, table, masks.fingerprint().as_deref())?;
-            if matches!(spec.mode, LoadMode::Upsert { .. }) {
-                self.checkpoints.set_columns(session, table, columns)?;
-            }
+            member.note_load(session, &self.checkpoints)?;
             checkpoint.map_or(Ok(()), |checkpoint| self.checkpoints.write(session, table, &checkpoint))
         })
     }

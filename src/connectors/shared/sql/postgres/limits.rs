@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::type_ids::{
-    BPCHAR, DATE, FLOAT4, FLOAT8, MONEY, NAME, NUMERIC, OID, TIME, TIMESTAMP, TIMESTAMPTZ, TIMETZ, VARCHAR,
+    BPCHAR, DATE, FLOAT4, FLOAT8, JSONB, MONEY, NAME, NUMERIC, OID, TIME, TIMESTAMP, TIMESTAMPTZ, TIMETZ, VARCHAR,
 };
 use crate::connectors::shared::sql::{Row, Session, text};
 use crate::data::error::Result;
@@ -22,7 +22,6 @@ const POLYGON: u32 = 604;
 const LINE: u32 = 628;
 const CIRCLE: u32 = 718;
 const INTERVAL: u32 = 1186;
-const JSONB: u32 = 3802;
 const XID8: u32 = 5069;
 /// `bool`, `bytea`, `int8`, `int2`, `int4`, `text`, `json` and `uuid`, which are too common to ask the server about.
 const WITHOUT_LIMITS: [u32; 8] = [16, 17, 20, 21, 23, 25, 114, 2950];

@@ -23,3 +23,4 @@ pub const TIMETZ: u32 = 1266;
 pub const BIT: u32 = 1560;
 pub const VARBIT: u32 = 1562;
 pub const NUMERIC: u32 = 1700;
+pub const JSONB: u32 = 3802;

@@ -2,12 +2,14 @@
 //!
 //! While a run commits, a row there also proves that it has.
 
+use serde::{Deserialize, Serialize};
+
 use super::{NewColumn, NewTable, Tables};
 use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::{Table, text};
 use crate::data::definition::DeclaredColumn;
 use crate::data::error::{Error, Result};
-use crate::data::schema::{Column, ColumnType};
+use crate::data::schema::ColumnType;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 
 pub const CHECKPOINT_TABLE: &str = "ladle_checkpoints";
@@ -15,6 +17,21 @@ pub const CHECKPOINT_TABLE: &str = "ladle_checkpoints";
 pub struct Checkpoints {
     pub table: Table,
     pub exists: bool,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct LastLoad {
+    /// Stands for the source, the table and the filter, if it had a watermark.
+    pub source: Option<u64>,
+    pub columns: Vec<(String, ColumnType)>,
+    /// The columns that only earlier loads have filled, and that may still hold their values.
+    pub dropped: Vec<String>,
+}
+
+impl LastLoad {
+    pub fn filled_columns(self) -> Vec<String> {
+        self.columns.into_iter().map(|(name, _)| name).chain(self.dropped).collect()
+    }
 }
 
 impl Checkpoints {
@@ -75,14 +92,13 @@ impl Checkpoints {
         self.set_note(database, target, MASKS, fingerprint)
     }
 
-    /// The source's columns in the last run that has changed the table's rows by key.
-    pub fn columns(&self, database: &mut dyn Tables, target: &Table) -> Result<Option<Vec<(String, ColumnType)>>> {
-        Ok(self.note(database, target, COLUMNS)?.and_then(|note| serde_json::from_str(&note).ok()))
+    /// `None` if no job has added or changed rows since the table was made or replaced.
+    pub fn last_load(&self, database: &mut dyn Tables, target: &Table) -> Result<Option<LastLoad>> {
+        Ok(self.note(database, target, LAST_LOAD)?.and_then(|note| serde_json::from_str(&note).ok()))
     }
 
-    pub fn set_columns(&self, database: &mut dyn Tables, target: &Table, columns: &[Column]) -> Result<()> {
-        let columns: Vec<_> = columns.iter().map(|column| (&column.name, column.kind)).collect();
-        self.set_note(database, target, COLUMNS, Some(&serde_json::json!(columns).to_string()))
+    pub fn set_last_load(&self, database: &mut dyn Tables, target: &Table, load: &LastLoad) -> Result<()> {
+        self.set_note(database, target, LAST_LOAD, Some(&serde_json::json!(load).to_string()))
     }
 
     fn note(&self, database: &mut dyn Tables, target: &Table, topic: &str) -> Result<Option<String>> {
@@ -147,7 +163,7 @@ impl Checkpoints {
 const PROOF: &str = "run";
 /// These two stand in the place of a source's hash.
 const MASKS: &str = "masks";
-const COLUMNS: &str = "columns";
+const LAST_LOAD: &str = "last load";
 
 fn name_of(table: &Table) -> String {
     format!("{}.{}", table.schema, table.name)

@@ -17,6 +17,7 @@ pub struct NewTable {
     pub label: String,
 }
 
+#[derive(Clone)]
 pub struct NewColumn {
     pub name: String,
     pub kind: ColumnType,

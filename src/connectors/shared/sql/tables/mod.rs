@@ -5,10 +5,10 @@ mod creation;
 mod references;
 mod widths;
 
-pub use self::checkpoints::{CHECKPOINT_TABLE, Checkpoints};
+pub use self::checkpoints::{CHECKPOINT_TABLE, Checkpoints, LastLoad};
 pub use self::creation::{Copied, NewColumn, NewTable};
 pub use self::references::{Deferral, parents_first};
-pub use self::widths::is_wider;
+pub use self::widths::{holds_text, is_wider};
 use super::config::DatabaseSinkSpec;
 use super::{Row, Session, Table, text};
 use crate::connectors::{Console, Environment, Sink, SourceProfile};
@@ -89,6 +89,9 @@ pub trait Tables: Console {
         Ok(())
     }
 
+    /// SQL for a column's text that differs in any other letter case, or with any other spaces or zeros at its end.
+    fn spelling_of(&self, column: &str) -> String;
+
     /// A text that has the label of `create`, if that has made the table.
     fn label_of(&mut self, table: &Table) -> Result<String>;
 
@@ -102,6 +105,11 @@ pub trait Tables: Console {
 
     /// Stops checking each row's foreign keys. `needed` are the keys that would otherwise refuse the load.
     fn defer_keys(&mut self, needed: &[ForeignKey]) -> Result<()>;
+
+    /// Has the database check the keys that it has deferred so far.
+    fn check_deferred_keys(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Undoes `defer_keys`.
     fn resume_keys(&mut self, needed: &[ForeignKey]) -> Result<()>;

@@ -93,6 +93,15 @@ impl Deferral {
         Ok(Self { refilled, ..Self::begin(database, keys, &[table.place()], std::slice::from_ref(table))? })
     }
 
+    /// For an insert into one table. `None` unless that refers to itself, so that a row may come before its parent.
+    pub fn inserting(database: &mut dyn Tables, table: &Table) -> Result<Option<Self>> {
+        let keys = database.foreign_keys(Some(table))?;
+        if keys.iter().all(|key| key.parent != key.child) {
+            return Ok(None);
+        }
+        Self::begin(database, keys, &[table.place()], &[]).map(Some)
+    }
+
     /// Has keys checked that were created with their tables, which were empty.
     pub fn watch(&mut self, keys: Vec<ForeignKey>) {
         self.watched.extend(keys.into_iter().map(|key| (key, 0)));

@@ -65,6 +65,11 @@ fn capacity(declared: &str) -> Option<Capacity<'_>> {
     }
 }
 
+/// SQLite's columns may have any letter case, or no type.
+pub fn holds_text(declared: &str) -> bool {
+    declared.is_empty() || matches!(capacity(&declared.to_lowercase()), Some(Capacity::Sized("text" | "char", _)))
+}
+
 /// `false` for types that it does not know. `new` may go on with a collation or a default.
 pub fn is_wider(new: &str, old: &str) -> bool {
     if old.starts_with("enum(") || old.starts_with("set(") {

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::connectors::registry::database;
 use crate::data::error::{Error, Result};
+use crate::data::schema::Column;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::checksum;
 
@@ -117,6 +118,11 @@ pub trait JointLoad: Load + MergeTargets {
 
     /// Whether it is known to hold rows that were written under other masks than the table now has, or under none.
     fn has_other_masks(&self, table: usize) -> Result<bool>;
+
+    /// `Some` if it holds a decimal only with a fixed size, and then the columns that it has so far.
+    fn sized_types(&self, _table: usize) -> Result<Option<Vec<Column>>> {
+        Ok(None)
+    }
 
     /// Decides what is to be created, given each table as it will arrive. It changes nothing.
     fn plan(&mut self, tables: &[Description]) -> Result<(), TableError>;

@@ -13,8 +13,14 @@ pub trait SourceKeys {
     /// `None` unless the database can sum up the key, and has rows.
     fn key_sums(&self, table: usize, key: &[Column]) -> Result<Option<(KeyRanges, KeySums)>>;
 
-    /// Its batches have the columns of `key`.
-    fn keys(&self, table: usize, key: &[Column], suspects: &Suspects, environment: &Environment) -> Result<Reading>;
+    /// One split with only these columns, of the rows that the first one makes suspects.
+    fn columns(
+        &self,
+        table: usize,
+        columns: &[Column],
+        suspects: &Suspects,
+        environment: &Environment,
+    ) -> Result<Reading>;
 }
 
 /// What a merge is about to commit.

@@ -4,6 +4,7 @@
 
 pub mod capabilities;
 mod checkpoint;
+mod column_types;
 mod endpoint;
 pub mod file;
 mod one_commit;
@@ -17,6 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::checkpoint::Checkpoint;
+pub use self::column_types::NamedType;
 pub use self::endpoint::{Endpoint, LinkRef, PasswordSource, Settings};
 pub use self::one_commit::{OnError, Unlisted};
 pub use self::parallelism::{DEFAULT_MAPPERS, MAX_PARALLELISM, Parallelism, SMALL_TABLE_BYTES};

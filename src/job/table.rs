@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::column_types::NamedType;
 use super::{Endpoint, Settings, Side};
 use crate::data::java::JavaType;
 use crate::data::mask::Mask;
@@ -67,6 +68,9 @@ pub struct Table {
     /// By column: the Java type that Sqoop's formats hold it in, where that is not the usual one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub java_types: BTreeMap<String, JavaType>,
+    /// In a job file, by column: the type that it gets in a folder, or in a table that the job creates.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub types: BTreeMap<String, NamedType>,
     /// In a job file, by column: what takes the place of its values.
     #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "masks")]
     #[schemars(with = "BTreeMap<String, Option<Mask>>")]

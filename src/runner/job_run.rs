@@ -38,7 +38,8 @@ pub fn members(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<M
     tables.into_iter().map(resolve).collect()
 }
 
-fn member(job: &Job, JobTable { mut table, masks, has_dot_in_name }: JobTable, site: &dyn Site) -> Result<Member> {
+fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
+    let JobTable { mut table, masks, types, has_dot_in_name } = table;
     let named_mode = job.mode_of(&table);
     let mode = named_mode.unwrap_or(Mode::Replace);
     // A merge's rows take the path of an upsert's. Its deletes are the job's own work.
@@ -82,6 +83,11 @@ fn member(job: &Job, JobTable { mut table, masks, has_dot_in_name }: JobTable, s
         return Err(Error::invalid("a merge compares keys in the source's own types, which this format does not keep")
             .hint("Change {target.format}, or give {mode=upsert}"));
     }
+    if !types.is_empty() && (spec.sink.wanted().typing != Typing::Exact || !table.java_types.is_empty()) {
+        return Err(
+            Error::invalid("Sqoop's formats have only Java's types").hint("Give either {types} or {java_types}")
+        );
+    }
     let Table { min_rows, max_shrink_percent, .. } = table;
     Ok(Member {
         guards: Guards { replaces_only_its_own: named_mode.is_none(), min_rows, max_shrink_percent },
@@ -92,6 +98,7 @@ fn member(job: &Job, JobTable { mut table, masks, has_dot_in_name }: JobTable, s
         spec,
         mode,
         masks,
+        types,
     })
 }
 

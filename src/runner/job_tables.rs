@@ -13,11 +13,13 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::mask::MaskRule;
 use crate::data::schema::find_name;
 use crate::engine::Console;
-use crate::job::{Job, Side, Table, Unlisted};
+use crate::engine::joint::TypeRule;
+use crate::job::{Job, NamedType, Side, Table, Unlisted};
 
 pub struct JobTable {
     pub table: Table,
     pub masks: Vec<MaskRule>,
+    pub types: Vec<TypeRule>,
     /// Whether its name has a dot that does not follow a schema's.
     pub has_dot_in_name: bool,
 }
@@ -205,5 +207,14 @@ fn combine(name: String, entries: &[&Entry], own_rows: Option<String>) -> Result
         (filter, own_rows) => filter.or(own_rows),
     };
     let masks = entries.iter().flat_map(|entry| entry.masks.clone()).collect();
-    Ok(JobTable { table, masks, has_dot_in_name: false })
+    let mut types = Vec::new();
+    for Entry { settings, .. } in entries {
+        let rule = |(column, named): (&String, &NamedType)| TypeRule {
+            entry: settings.name.clone(),
+            column: column.clone(),
+            kind: named.0,
+        };
+        types.extend(settings.types.iter().map(rule));
+    }
+    Ok(JobTable { table, masks, types, has_dot_in_name: false })
 }

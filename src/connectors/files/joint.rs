@@ -20,6 +20,7 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::schema::{Column, Typing};
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
+use crate::formats::options::FileFormat;
 use crate::storage::{self, Entry, FileSystem, join, side_by_side};
 
 struct Member {
@@ -182,6 +183,17 @@ impl JointLoad for FolderLoad {
         }
         let latest = ManifestFolder::of_run(&self.files, path, environment)?.latest()?;
         Ok(latest.is_some_and(|manifest| manifest.masks != environment.codec_context.masks.fingerprint()))
+    }
+
+    fn sized_types(&self, table: usize) -> Result<Option<Vec<Column>>> {
+        let Member { path, spec, environment, .. } = &self.members[table];
+        let has_java_types = !environment.options.java_types.is_empty();
+        if has_java_types || !matches!(spec.options.format, FileFormat::Parquet | FileFormat::Avro | FileFormat::Orc) {
+            return Ok(None);
+        }
+        let last = ManifestFolder::of_run(&self.files, path, environment)?.latest()?;
+        let columns = last.filter(|last| last.format.as_ref() == Some(&spec.options.format)).map(|last| last.columns);
+        Ok(Some(columns.into_iter().flatten().map(|column| Column::new(column.name, column.kind)).collect()))
     }
 
     fn plan(&mut self, _tables: &[Description]) -> Result<(), TableError> {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tracing::debug;
 
-use super::Member;
 use super::planning::PlannedTable;
 use super::turns::Turn;
+use super::{Member, types};
 use crate::connectors::joint::{JointLoad, SharedSnapshot};
 use crate::connectors::{Environment, LoadStart, RunContext, RunOptions};
 use crate::data::error::{Error, Result};
@@ -28,14 +28,12 @@ pub struct KeyComparison<'a> {
 impl KeyComparison<'_> {
     /// Gives the number of the source's rows.
     pub fn run(&self) -> Result<u64> {
-        let Self { member, snapshot, load, .. } = self;
+        let Self { snapshot, load, .. } = self;
         let index = self.turn.table;
-        let columns = &snapshot.description(index).columns;
-        let find = |name: &String| Ok(columns[find_column(columns, name, "the data")?].clone());
-        let key = member.key.iter().map(find).collect::<Result<Vec<_>>>();
-        let key = key.map_err(|error| error.within("the merge key"))?;
-
-        let Some((ranges, in_source)) = snapshot.key_sums(index, &key)? else {
+        let key = self.key_among(&snapshot.description(index).columns)?;
+        let is_retyped = key != self.key_among(&self.table.arriving.columns)?;
+        let sums = if is_retyped { None } else { snapshot.key_sums(index, &key)? };
+        let Some((ranges, in_source)) = sums else {
             return self.send_keys(&key, &Suspects::All);
         };
         let suspects = match load.key_sums(index, &key, &ranges)? {
@@ -46,6 +44,10 @@ impl KeyComparison<'_> {
             self.send_keys(&key, &suspects)?;
         }
         Ok(in_source.values().map(|sum| sum.rows).sum())
+    }
+
+    fn key_among(&self, columns: &[Column]) -> Result<Vec<Column>> {
+        self.member.key.iter().map(|name| Ok(columns[find_column(columns, name, "the data")?].clone())).collect()
     }
 
     /// Keys are not rows of the run, so they have their own counts, losses and rejects.
@@ -61,9 +63,11 @@ impl KeyComparison<'_> {
     fn send_keys(&self, key: &[Column], suspects: &Suspects) -> Result<u64> {
         let index = self.turn.table;
         let environment = &self.environment()?;
-        let reading = self.snapshot.keys(index, key, suspects, environment)?;
-        let sink = self.load.key_sink(index, key, suspects, environment)?;
-        let mapping = Mapping::new(key.to_vec(), sink.target(), &self.table.spec, environment)?;
+        let reading = self.snapshot.columns(index, key, suspects, environment)?;
+        let arriving = self.key_among(&self.table.arriving.columns)?;
+        let sink = self.load.key_sink(index, &arriving, suspects, environment)?;
+        let retyped = types::as_target(key, &arriving);
+        let mapping = Mapping::new(key.to_vec(), sink.target().or(retyped.as_ref()), &self.table.spec, environment)?;
         if mapping.target_columns().len() < key.len() {
             return Err(Error::invalid("the target computes a column of the key").hint("Choose another {key}"));
         }

@@ -5,6 +5,7 @@ mod guards;
 mod planning;
 mod staging;
 mod turns;
+mod types;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ use crate::data::control::{Control, Totals, lock};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;
 use crate::data::mask::MaskRule;
+use crate::data::schema::ColumnType;
 use crate::job::Mode;
 
 /// One table of a job, with everything resolved.
@@ -37,9 +39,19 @@ pub struct Member {
     pub key: Vec<String>,
     pub guards: Guards,
     pub masks: Vec<MaskRule>,
+    /// Of two for one column, the later counts.
+    pub types: Vec<TypeRule>,
     /// Whether the job reads only some of its rows.
     pub is_filtered: bool,
     pub copies_foreign_keys: bool,
+}
+
+#[derive(Clone)]
+pub struct TypeRule {
+    /// The name or the pattern under which the job has it. One of its tables must have the column.
+    pub entry: String,
+    pub column: String,
+    pub kind: ColumnType,
 }
 
 pub struct JointJob<'a> {

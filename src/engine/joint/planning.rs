@@ -1,6 +1,6 @@
 //! Connects a job to its targets, finds where each table starts, and takes the snapshot. Nothing changes yet.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -8,6 +8,7 @@ use std::time::Instant;
 use tracing::warn;
 
 use super::guards::check_masked_parents;
+use super::types::Typer;
 use super::{JointJob, Member};
 use crate::connectors::joint::{
     self, Holding, JointLoad, JointRun, JointTable, SharedSnapshot, TableError, TableRequest,
@@ -15,7 +16,7 @@ use crate::connectors::joint::{
 use crate::connectors::{Description, Environment, RunContext, RunOptions, Wanted};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::Losses;
-use crate::data::schema::{Column, find_column};
+use crate::data::schema::{Column, column_position, find_column};
 use crate::data::table_checkpoint::TableCheckpoint;
 use crate::engine::plan::environment;
 use crate::engine::{TransferSpec, checkpoints};
@@ -35,6 +36,8 @@ pub(super) struct PlannedTable {
     pub spec: TransferSpec,
     pub environment: Environment,
     pub holding: Holding,
+    /// With the types that the target gets.
+    pub arriving: Description,
     /// Whether no checkpoint keeps it to the new ones.
     pub reads_all_rows: bool,
     /// Whether it is merged, and has old rows that could stay.
@@ -43,7 +46,7 @@ pub(super) struct PlannedTable {
 
 impl Planned {
     pub fn columns(&self, table: usize) -> &[Column] {
-        &self.snapshot.description(table).columns
+        &self.tables[table].arriving.columns
     }
 
     pub fn exists(&self, table: usize) -> bool {
@@ -176,7 +179,25 @@ impl JointJob<'_> {
             TableRequest { spec: &spec.source, wanted, environment: environment.clone() }
         });
         let (snapshot, environment) = self.open_snapshot(requests.collect())?;
+        self.check_typed_columns_exist(snapshot.as_ref())?;
+        let typer = Typer { snapshot: snapshot.as_ref(), load: load.as_ref() };
+        for (index, (member, table)) in self.members.iter().zip(&mut tables).enumerate() {
+            table.arriving = typer.arriving(index, member, table).map_err(TableError::of(index))?;
+        }
         Ok(Planned { load, snapshot, tables, environment })
+    }
+
+    fn check_typed_columns_exist(&self, snapshot: &dyn SharedSnapshot) -> Result<()> {
+        let mut matches = BTreeMap::new();
+        for (index, member) in self.members.iter().enumerate() {
+            for rule in &member.types {
+                let is_matched = column_position(&snapshot.description(index).columns, &rule.column).is_some();
+                *matches.entry((&rule.entry, &rule.column)).or_insert(false) |= is_matched;
+            }
+        }
+        let Some(((entry, column), _)) = matches.into_iter().find(|(_, is_matched)| !is_matched) else { return Ok(()) };
+        Err(Error::invalid(format!("there is no column {} in {}", quoted(column), quoted(entry)))
+            .hint("Correct {types}"))
     }
 
     fn has_masks(&self) -> bool {
@@ -185,8 +206,7 @@ impl JointJob<'_> {
 
     fn check(&self, planned: &mut Planned) -> Result<(), TableError> {
         let Planned { load, snapshot, tables, .. } = planned;
-        let arriving =
-            self.members.iter().enumerate().map(|(index, member)| as_copied(member, snapshot.description(index)));
+        let arriving = self.members.iter().zip(tables.iter()).map(|(member, table)| as_copied(member, &table.arriving));
         let arriving: Vec<_> = arriving.collect();
         load.plan(&arriving)?;
         for (index, member) in self.members.iter().enumerate() {
@@ -243,7 +263,7 @@ fn plan_table(
     }
     let is_replaced = is_merged && reads_all_rows && load.replaces_by_all_rows(index);
     let compares_keys = is_merged && holding.has_rows && !is_replaced;
-    Ok(PlannedTable { spec, environment, holding, reads_all_rows, compares_keys })
+    Ok(PlannedTable { spec, environment, holding, arriving: Description::default(), reads_all_rows, compares_keys })
 }
 
 /// Takes the keys from a table's definition that its copy cannot have.

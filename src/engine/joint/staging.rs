@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::deletes::KeyComparison;
 use super::planning::PlannedTable;
 use super::turns::{Turn, Turns};
-use super::{Member, Running, TableSummary};
+use super::{Member, Running, TableSummary, types};
 use crate::connectors::LoadStart;
 use crate::connectors::joint::{JointLoad, SharedSnapshot, StagedTable, TableError};
 use crate::data::control::{Control, lock};
@@ -108,7 +108,7 @@ impl Stager<'_> {
         source_rows: &SourceRows,
     ) -> Result<TableSummary> {
         let started = Instant::now();
-        let PlannedTable { spec, environment, holding, .. } = &self.tables[index];
+        let PlannedTable { spec, environment, holding, arriving, .. } = &self.tables[index];
         let Member { guards, mode, .. } = &self.members[index];
         let done = |is_unchanged, watermark| TableSummary {
             has_existed: holding.exists,
@@ -124,7 +124,8 @@ impl Stager<'_> {
         }
         let description = snapshot.description(index);
         let mut sink = joint.sink(index, environment)?;
-        let mapping = Mapping::new(description.columns.clone(), sink.target(), spec, environment)?;
+        let retyped = types::as_target(&description.columns, &arriving.columns);
+        let mapping = Mapping::new(description.columns.clone(), sink.target().or(retyped.as_ref()), spec, environment)?;
         sink.check(mapping.target_columns(), description)?;
         let start = LoadStart { columns: mapping.target_columns(), plan: &reading.plan, is_journalled: false };
         let mut load = sink.begin(&start)?;

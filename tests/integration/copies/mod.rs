@@ -10,6 +10,7 @@ mod masks;
 mod merges;
 mod related_tables;
 mod stores;
+mod types;
 
 use crate::support::{Database, Outcome, Workspace};
 

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use super::{copy, url};
+use super::{copy, ladle, run_job, url};
 use crate::support::{Database, Workspace, pyarrow};
 
 const TABLES: usize = 50;
@@ -22,6 +22,12 @@ fn change(round: usize) -> String {
     let inserts = (0..TABLES).map(|n| format!("INSERT INTO t{n} VALUES ({next}, 0); UPDATE t{n} SET v = {next};"));
     let deletes = (0..TABLES).rev().map(|n| format!("DELETE FROM t{n} WHERE id = {round};"));
     format!("BEGIN; {} COMMIT", inserts.chain(deletes).collect::<String>())
+}
+
+/// How many of the tables differ from each other.
+fn versions_in(workspace: &Workspace, folder: &str) -> usize {
+    let tables = format!("str(pq.read_table(f'{folder}/t{{n}}').sort_by('id').to_pylist()) for n in range({TABLES})");
+    pyarrow(workspace, &format!("print(len({{{tables}}}))")).trim().parse().unwrap()
 }
 
 #[test]
@@ -49,15 +55,39 @@ fn every_target_shows_one_moment_of_the_source() {
             }
         });
         for folder in ["lake", "all"] {
-            let versions = format!(
-                "print(len({{str(pq.read_table(f'{folder}/t{{n}}').sort_by('id').to_pylist()) for n in range({TABLES})}}))"
-            );
-            assert_eq!(pyarrow(&workspace, &versions), "1\n", "{folder} from {}", source.url());
+            assert_eq!(versions_in(&workspace, folder), 1, "{folder} from {}", source.url());
         }
         let selects: Vec<_> = (0..TABLES).map(|n| format!("SELECT id, v FROM t{n}")).collect();
         assert_eq!(target.rows(&selects.join(" UNION ")).len(), 2);
 
         copy(&workspace, &source, &url(&target), "").succeeds();
         copy(&workspace, &source, &url(&target), "--verify").succeeds();
+    }
+}
+
+#[test]
+fn each_merge_shows_one_moment_of_the_source() {
+    let source = chain(Database::postgres());
+    let selects: Vec<_> = (0..TABLES).map(|n| format!("SELECT id, v FROM t{n}")).collect();
+    let job = "mode: merge\ntables: {'*': {watermark: v, incremental: append}}";
+    let mut rounds = 1..;
+    for target in [None, Some(Database::postgres()), Some(Database::mariadb()), Some(Database::sqlite())] {
+        let workspace = Workspace::new();
+        let address = target.as_ref().map_or_else(|| "./lake".to_owned(), url);
+        let count_versions = || match &target {
+            Some(target) => target.rows(&selects.join(" UNION ")).len() - 1,
+            None => versions_in(&workspace, "lake"),
+        };
+        run_job(&workspace, &source, &address, job).succeeds();
+        thread::scope(|scope| {
+            let merge = scope.spawn(|| ladle(&workspace, "run job.yaml").succeeds().stdout.clone());
+            let mut writer = source.session();
+            while !merge.is_finished() {
+                writer.execute(&change(rounds.next().unwrap()));
+            }
+        });
+        assert_eq!(count_versions(), 1, "{address}");
+        ladle(&workspace, "run job.yaml").succeeds();
+        ladle(&workspace, "verify job.yaml").succeeds();
     }
 }

@@ -157,19 +157,21 @@ impl<D: Driver> SharedSnapshot for Shared<D> {
     }
 }
 
-impl<D: Driver> Shared<D> {
-    fn open_table(&self, table: usize) -> Result<&OpenTable<D>> {
-        self.tables[table].open.as_deref().ok_or_else(|| Error::internal("the keys of a table that is not read"))
-    }
-}
-
+/// A table that is left alone is not open.
 impl<D: Driver> SourceKeys for Shared<D> {
     fn key_sums(&self, table: usize, key: &[Column]) -> Result<Option<(KeyRanges, KeySums)>> {
-        keys::sums(&self.pool, self.open_table(table)?, key)
+        self.tables[table].open.as_ref().map_or(Ok(None), |table| keys::sums(&self.pool, table, key))
     }
 
-    fn keys(&self, table: usize, key: &[Column], suspects: &Suspects, environment: &Environment) -> Result<Reading> {
-        keys::reading(&self.pool, self.open_table(table)?, key, suspects, environment)
+    fn columns(
+        &self,
+        table: usize,
+        columns: &[Column],
+        suspects: &Suspects,
+        environment: &Environment,
+    ) -> Result<Reading> {
+        let Some(table) = &self.tables[table].open else { return Ok(Reading::default()) };
+        keys::reading(&self.pool, table, columns, suspects, environment)
     }
 }
 

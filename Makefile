@@ -102,7 +102,7 @@ faults:
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(JAVA_PACKAGES) python3-venv strace
 	@tests/setup/weed >/dev/null
 	$(if $(SEEDS),,LADLE_TEST_LOCK_SEEDS=100000 $(CARGO) test --locked --lib folders::simulation)
-	FAULT_SEEDS=$(or $(SEEDS),1-513) $(CARGO) test --locked --test integration faults:: -- --nocapture --test-threads 1
+	FAULT_SEEDS=$(or $(SEEDS),1-525) $(CARGO) test --locked --test integration faults:: -- --nocapture --test-threads 1
 
 fuzz:
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) python3-venv sqlite3 tzdata

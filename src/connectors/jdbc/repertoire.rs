@@ -94,3 +94,22 @@ pub fn look_up(connection: &mut Connection, table: &Table, fields: &mut [Field])
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn oracles_character_sets_lack_the_letters_of_others() {
+        for (name, missing) in [
+            ("US7ASCII", 'é'),
+            ("WE8ISO8859P1", '€'),
+            ("WE8ISO8859P15", 'ł'),
+            ("WE8MSWIN1252", 'ł'),
+            ("EE8MSWIN1250", 'ж'),
+        ] {
+            assert_eq!(Repertoire::of_oracle(name).unwrap().first_missing("aé€łж"), Some(missing), "{name}");
+        }
+        assert_eq!(Repertoire::of_oracle("AL32UTF8"), None);
+    }
+}

@@ -4,6 +4,7 @@ mod competing;
 mod ddl;
 mod exports;
 mod imports;
+mod jobs;
 mod plot;
 mod replica;
 mod servers;
@@ -34,6 +35,7 @@ fn play(plot: &Plot, servers: &Servers) -> Result<(), String> {
     match plot.work {
         _ if plot.fault == Fault::Ddl => ddl::replace(&mut site),
         _ if plot.scenario == Scenario::Competing => competing::imports(&mut site),
+        _ if plot.scenario == Scenario::Job => jobs::related_tables(&mut site),
         Work::Replace => imports::replace(&mut site),
         Work::Append | Work::Merge => imports::increments(&mut site, ""),
         Work::Insert | Work::InsertInParallel | Work::Upsert => exports::export(&mut site),

@@ -10,6 +10,8 @@ pub enum Scenario {
     Takeover,
     /// A saved job reads a replica that lags, while the primary has open transactions.
     Replica,
+    /// A job file copies two related tables.
+    Job,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,6 +51,8 @@ pub const CASES: &[(Scenario, Fault)] = &[
     (Scenario::Alone, Fault::FillDisk),
     (Scenario::Replica, Fault::Cut),
     (Scenario::Competing, Fault::Freeze),
+    (Scenario::Job, Fault::Kill),
+    (Scenario::Job, Fault::Cut),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -114,7 +118,8 @@ impl Plot {
             && !matches!(work, Append | Merge)
             && fault != Fault::FillDisk
             && store != Store::S3;
-        let is_about_commits = matches!(scenario, Scenario::Competing | Scenario::Takeover);
+        let is_about_commits = matches!(scenario, Scenario::Competing | Scenario::Takeover)
+            || (scenario == Scenario::Job && random.bool());
         let strikes_in_the_commit = is_about_commits && store != Store::Local && random.u8(..4) > 0;
         let strikes_at_a_rename = is_about_commits && store == Store::Local && fault != Fault::Cut;
         let renames = if work == Append { 5 } else { 12 };

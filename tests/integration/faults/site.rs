@@ -191,6 +191,17 @@ impl<'a> Site<'a> {
         format!("--target-dir {} {}", self.folder(), self.plot.format)
     }
 
+    /// Writes a job file whose tables lie beside that folder, and gives the line that runs it.
+    pub fn job_file(&self, name: &str, tables: &str) -> String {
+        let source = format!("url: '{}&silenceTimeout=4'", self.relay.url(&self.database));
+        let login = "properties: {user: ladle}, password: {command: echo ladle}";
+        let lake = self.folder().replace("/rows", "");
+        let format = self.plot.format.strip_prefix("--format ").unwrap_or("parquet");
+        let ends = format!("source: {{{source}, {login}}}\ntarget: {{url: '{lake}', format: {format}}}");
+        self.workspace.write(name, format!("{ends}\ntables: {tables}\n"));
+        format!("run {name}")
+    }
+
     pub fn input(&self, files: impl Iterator<Item = String>) -> String {
         fs::create_dir_all(self.local_folder().join("rows")).unwrap();
         for (number, text) in files.enumerate() {
@@ -339,10 +350,14 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// As Python reads them. Their manifests must agree too.
     pub fn rows_in_files(&self) -> Result<Vec<String>, String> {
+        self.rows_in("rows")
+    }
+
+    /// As Python reads them. Their manifests must agree too.
+    pub fn rows_in(&self, name: &str) -> Result<Vec<String>, String> {
         self.fetch();
-        let folder = self.local_folder().join("rows");
+        let folder = self.local_folder().join(name);
         let verified = self.run(&format!(
             "verify --target-dir '{}'",
             if self.disk.is_some() { self.folder() } else { folder.display().to_string() }
@@ -361,7 +376,8 @@ impl<'a> Site<'a> {
             false => ("XA RECOVER", "DATABASE()"),
         };
         let tables = format!("SELECT table_name FROM information_schema.tables WHERE table_schema = {schema}");
-        let left = files + &self.database.rows(&format!("{prepared}; {tables} AND table_name <> 't'")).join(" ");
+        let left =
+            files + &self.database.rows(&format!("{prepared}; {tables} AND table_name NOT IN ('t', 'u')")).join(" ");
         if left.is_empty() { Ok(()) } else { Err(format!("left behind: {left}")) }
     }
 }

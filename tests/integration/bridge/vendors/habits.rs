@@ -120,3 +120,10 @@ fn a_driver_without_java_time_keeps_old_dates() {
     database.workspace.write("rows/part", "1582-10-10\n");
     database.run_with_habit("julian", "export", "--table t --export-dir rows").fails_with("5 to 14 October 1582");
 }
+
+#[test]
+fn empty_text_does_not_become_null_in_oracle() {
+    let database = h2("oracle", "CREATE TABLE t(id INT, name VARCHAR(3))");
+    database.workspace.write("rows/part", "1,\n");
+    database.run("export", "--table t --export-dir rows").fails_with("stores an empty value as NULL");
+}

@@ -21,6 +21,8 @@ JAVA_FILES = $(shell $(SOURCES) -name '*.java' -print)
 BRIDGE := ladle-bridge.jar
 JAVASCRIPT := tests/setup/javascript
 
+# Tests spend nearly half their time waiting for servers, locks and retries.
+export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(nproc))))
 INTEGRATION := $(CARGO) test --locked --test integration --
 # These tests kill NameNodes and count the containers of one NodeManager, so they take turns.
 CLUSTER := $(INTEGRATION) cluster:: --test-threads 1

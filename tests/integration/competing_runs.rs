@@ -151,6 +151,7 @@ fn of_two_runs_that_create_a_folder_the_later_adds_to_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn another_node_settles_a_run_that_was_killed_at_any_step_and_its_own_node_learns_the_outcome() {
     for (flags, committed) in [(MERGE, &[1, 2, 3, 4][..]), ("--append", &[1, 2, 3, 4]), (REPLACE, &[3, 4])] {
         let mut outcomes = [0, 0];

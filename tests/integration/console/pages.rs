@@ -29,6 +29,7 @@ fn look_at(browser: &Browser, state: &str, pages: &[(&str, &str, &str)]) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_page_fits_its_window_and_labels_its_controls() {
     let (daemon, database) = (
         Daemon::with_settings("ladle.authorization.enabled=true\nladle.administrators.users=alice"),

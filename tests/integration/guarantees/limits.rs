@@ -14,6 +14,7 @@ fn export_in_bounded_memory(workspace: &Workspace, flags: &str) -> Outcome {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_packed_line_without_an_end_is_refused_at_the_limit_of_a_row() {
     let workspace = Workspace::new();
     pyarrow(

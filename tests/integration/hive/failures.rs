@@ -23,6 +23,7 @@ fn a_failed_read_makes_no_table_and_drops_none() {
 
 /// Kills one run after each call to the Metastore in turn, until a run gets through.
 #[test]
+#[ignore = "run by `make test-stores`"]
 fn a_kill_at_any_call_to_the_metastore_leaves_the_old_rows_or_the_new() {
     let create = "--hcatalog-table {h} --hive-partition-key k";
     let [old, new] = [&["0|a"][..], &["1|a", "2|b"]];

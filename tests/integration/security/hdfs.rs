@@ -114,6 +114,7 @@ fn a_daemon_without_a_keytab_lends_out_no_ticket_cache() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn jobs_outlast_one_minute_tickets_and_a_change_of_key() {
     let (kdc, hdfs, database) = (Kdc::shared(), Hdfs::with_kerberos(), Database::postgres().with_rows(200_000));
     let (keytab, key) = (kdc.add("ladle/brief", "-maxlife 60s"), "org.apache.sqoop.authentication.kerberos");

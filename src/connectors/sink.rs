@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::shared::folders::stage::Stage;
 use super::shared::manifest::FileFacts;
 use super::shared::sql::tables::JobConnection;
-use super::{Description, Environment, ReadPlan, RunContext, SourceProfile};
+use super::{Description, Environment, ReadPlan, RunContext, RunOptions, SourceProfile};
 use crate::data::batch::Batch;
 use crate::data::control::Totals;
 use crate::data::error::{Error, Result};
@@ -249,7 +249,7 @@ pub trait Adoption {
 /// A target that can be verified: its source is imported once more, and the two results are compared.
 pub trait Comparable {
     /// Changes these settings to write the same rows into the new folder `url`, or says why they cannot be compared.
-    fn redirect(&mut self, url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<()>;
+    fn redirect(&mut self, url: &str, options: &RunOptions, context: &RunContext) -> Result<()>;
 
     /// Compares the target's rows with those in `url`, in any order. It changes neither.
     fn compare(

@@ -138,6 +138,7 @@ pub enum Notation {
 pub enum Element {
     Json,
     Bytes,
+    Uuid,
     Other,
 }
 

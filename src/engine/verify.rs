@@ -32,7 +32,8 @@ pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<
     let copy_url = format!("file://{}/rows", scratch.path().display());
     let mut original = spec.sink.clone();
     let original = original.comparable().ok_or_else(not_comparable)?;
-    spec.sink.comparable().ok_or_else(not_comparable)?.redirect(&copy_url, &spec.hadoop, context)?;
+    let options = spec.options();
+    spec.sink.comparable().ok_or_else(not_comparable)?.redirect(&copy_url, &options, context)?;
     spec.source.remove_watermark();
     spec.safeguards =
         Safeguards { resume: false, overlap_seconds: 0, rejects: None, manifest: false, ..spec.safeguards };

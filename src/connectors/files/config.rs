@@ -44,6 +44,9 @@ pub struct FileSinkSpec {
     #[serde(default)]
     pub existing: ExistingTarget,
     pub merge: Option<Merge>,
+    /// The columns that the folder holds as plain text, and so goes on to get as that. A run finds them out.
+    #[serde(skip)]
+    pub plain_columns: Vec<String>,
     #[serde(flatten)]
     pub options: WriteOptions,
 }
@@ -78,7 +81,13 @@ impl FileSourceSpec {
 
 impl FileSinkSpec {
     pub fn new(url: String, format: FileFormat) -> Self {
-        Self { url, existing: ExistingTarget::Refuse, merge: None, options: WriteOptions::of(format) }
+        Self {
+            url,
+            existing: ExistingTarget::Refuse,
+            merge: None,
+            plain_columns: Vec::new(),
+            options: WriteOptions::of(format),
+        }
     }
 
     /// Whether the new rows are merged with those of the target itself.
@@ -200,7 +209,7 @@ impl Config for FileSinkSpec {
         if end.mode == Some(Mode::Upsert) || end.table.onto.is_some() {
             merge = Some(Merge { key: end.table.key.clone(), onto: end.table.onto.clone() });
         }
-        Ok(Self { url: end.folder(), existing, merge, options })
+        Ok(Self { url: end.folder(), existing, merge, plain_columns: Vec::new(), options })
     }
 
     fn to_job(&self, table: &mut Table) -> Endpoint {

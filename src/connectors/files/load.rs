@@ -265,7 +265,7 @@ impl DistributedLoad for FileLoad {
         Ok(serde_json::json!(SharedStage {
             folder: self.run.stage.folder.clone(),
             destination: self.destination.clone(),
-            plain_columns: self.sink.plain_columns.clone(),
+            plain_columns: self.sink.spec.plain_columns.clone(),
         }))
     }
 

@@ -102,6 +102,12 @@ impl ManifestFolder {
         Ok(latest.filter(|manifest| self.is_current(manifest)))
     }
 
+    /// The columns that the last run has written as plain text.
+    pub fn plain_columns(&self) -> Result<Vec<String>> {
+        let columns = self.latest()?.into_iter().flat_map(|manifest| manifest.columns);
+        Ok(columns.filter(|column| column.notation.is_plain()).map(|column| column.name).collect())
+    }
+
     /// Writes a manifest that is kept outside the data folder, where no rename can publish it with the data.
     pub fn keep(&self, manifest: &Manifest, is_the_only_one: bool) -> Result<()> {
         if is_the_only_one {

@@ -96,8 +96,6 @@ pub(super) struct FileSink {
     pub required_columns: Vec<String>,
     /// The columns that older files in the target lack.
     pub added_columns: Vec<String>,
-    /// The columns that the target holds as plain text, and so goes on to get as that.
-    pub plain_columns: Vec<String>,
     /// The plan of the failed run that this one resumes.
     pub earlier: Option<StagedPlan>,
     /// In a task on YARN: the run's stage, and the number of this attempt.
@@ -145,7 +143,6 @@ impl FileSink {
             files_at_start: FilesAtStart::default(),
             required_columns: Vec::new(),
             added_columns: Vec::new(),
-            plain_columns: Vec::new(),
             earlier: None,
             task: None,
             job: None,
@@ -167,8 +164,10 @@ impl FileSink {
         if let Some(last) = self.manifest_to_fit()? {
             let format = &self.spec.options.format;
             self.added_columns = manifests::added_columns(&last, columns, &self.required_columns, format)?;
-            let plain = last.columns.into_iter().filter(|column| column.notation.is_plain());
-            self.plain_columns = plain.map(|column| column.name).collect();
+        }
+        let has_notations = columns.iter().any(|column| !column.notation.is_plain());
+        if has_notations && self.spec.keeps_old_rows() && self.target_exists()? {
+            self.spec.plain_columns = self.manifest_folder()?.plain_columns()?;
         }
         Ok(())
     }
@@ -291,7 +290,7 @@ impl Sink for FileSink {
         if !self.is_mid_commit {
             self.fit_columns(columns)?;
         }
-        if self.earlier.as_ref().is_some_and(|earlier| earlier.columns != as_kept(columns, &self.plain_columns)) {
+        if self.earlier.as_ref().is_some_and(|earlier| earlier.columns != as_kept(columns, &self.spec.plain_columns)) {
             warn!("Starting from the beginning: the failed run had other columns.");
             self.earlier = None;
         }
@@ -314,7 +313,7 @@ impl Sink for FileSink {
             }
             self.fit_columns(start.columns)?;
         }
-        let columns = as_kept(start.columns, &self.plain_columns);
+        let columns = as_kept(start.columns, &self.spec.plain_columns);
         let run = match &self.job {
             Some(job) => StagedRun::part_of_job(&self.files, job.stage.clone()),
             None => {

@@ -9,7 +9,7 @@ use super::merge_inputs::{Folder, folder_at};
 use crate::connectors::shared::folders::lock::list_whole;
 use crate::connectors::shared::folders::open;
 use crate::connectors::shared::manifest::FileFacts;
-use crate::connectors::{Comparable, RunContext, Verdict};
+use crate::connectors::{Comparable, RunContext, RunOptions, Verdict};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::losses::Losses;
@@ -25,8 +25,12 @@ const GROUPS: usize = 1 << 16;
 const SHOWN_ROWS: usize = 20;
 
 impl Comparable for FileSinkSpec {
-    fn redirect(&mut self, url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
+    fn redirect(&mut self, url: &str, options: &RunOptions, context: &RunContext) -> Result<()> {
+        let RunOptions { hadoop, safeguards, .. } = options;
         expect_inline(&self.url, hadoop, context)?;
+        let (files, folder) = storage::connect(&self.url, hadoop, context)?;
+        let manifests = ManifestFolder::of(&files, &folder, safeguards.manifest_root.as_deref(), hadoop, context)?;
+        self.plain_columns = manifests.plain_columns()?;
         url.clone_into(&mut self.url);
         self.existing = ExistingTarget::Refuse;
         self.merge = None;

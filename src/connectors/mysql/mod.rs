@@ -12,6 +12,7 @@ mod handshake;
 mod job_connection;
 mod loading;
 mod login;
+mod own_parents;
 mod packets;
 mod partial_rows;
 mod planning;

@@ -10,6 +10,7 @@ use super::encode::TextEncoder;
 use super::job_connection::Connection;
 use super::loading::Loading;
 use super::login::Login;
+use super::own_parents;
 use super::partial_rows::PartialRows;
 use super::recovery::RecoveryRecord;
 use super::replay::Replay;
@@ -222,13 +223,15 @@ impl MySqlSink {
         Ok(Route { names_rows, method, changes, encoder, max_packet: text(&server, 1).parse().unwrap_or(usize::MAX) })
     }
 
-    /// A rejected row must be found as it comes, and one of several transactions cannot see the others' rows.
+    /// A rejected row must be found as it comes, and several writers do not see each other's rows.
     fn may_check_keys_last(&self) -> bool {
         let Environment { options, codec_context, .. } = &self.environment;
         self.mode == LoadMode::Insert
             && !self.is_in_job
             && !codec_context.rejects.are_allowed()
+            && options.safeguards.writers.get() == 1
             && !options.safeguards.two_phase_commit
+            && !options.is_on_yarn()
     }
 
     fn into_load(
@@ -318,7 +321,7 @@ impl Sink for MySqlSink {
         if self.replaces {
             self.deferral = Some(Deferral::replacing(&mut self.client, &self.table)?);
         } else if self.may_check_keys_last() && storage.has_transactions {
-            self.deferral = Deferral::inserting(&mut self.client, &self.table)?;
+            self.deferral = own_parents::deferral(&mut self.client, &self.table)?;
         }
         let growth = Growth::watch(&mut self.client, &self.table, &self.mode, &self.environment)?;
         let watch = if needs_watch { Some(Watch::start(&mut self.client)?) } else { None };

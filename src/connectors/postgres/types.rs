@@ -10,6 +10,7 @@ const ARRAYS: [u32; 19] =
 const JSON_ARRAY: u32 = 199;
 const BYTEA_ARRAY: u32 = 1001;
 const UUID: u32 = 2950;
+const UUID_ARRAY: u32 = 2951;
 const JSONB_ARRAY: u32 = 3807;
 
 /// Binary dates and times count from the year 2000.
@@ -100,6 +101,7 @@ impl Field {
             UUID => Notation::Uuid,
             JSON_ARRAY | JSONB_ARRAY => Notation::Array(Element::Json),
             BYTEA_ARRAY => Notation::Array(Element::Bytes),
+            UUID_ARRAY => Notation::Array(Element::Uuid),
             other if ARRAYS.contains(&other) => Notation::Array(Element::Other),
             _ => Notation::Plain,
         }

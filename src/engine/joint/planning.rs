@@ -212,10 +212,7 @@ impl JointJob<'_> {
         for (index, member) in self.members.iter().enumerate() {
             let holding = &tables[index].holding;
             member.guards.check_target(holding, &member.spec.sink.title()).map_err(TableError::of(index))?;
-            for name in member.key.iter().filter(|_| member.mode == Mode::Merge) {
-                let found = find_column(&arriving[index].columns, name, "the data");
-                found.map_err(|error| TableError::of(index)(error.within("the merge key")))?;
-            }
+            check_key(member, snapshot.description(index), &arriving[index]).map_err(TableError::of(index))?;
             if !member.mode.mirrors_the_source() && load.has_other_masks(index)? {
                 let error = Error::invalid("the target's rows were written under other masks, or another mask_key");
                 return Err(TableError::of(index)(error.and("Remove the target, so that the job writes it again")));
@@ -264,6 +261,20 @@ fn plan_table(
     let is_replaced = is_merged && reads_all_rows && load.replaces_by_all_rows(index);
     let compares_keys = is_merged && holding.has_rows && !is_replaced;
     Ok(PlannedTable { spec, environment, holding, arriving: Description::default(), reads_all_rows, compares_keys })
+}
+
+fn check_key(member: &Member, read: &Description, arriving: &Description) -> Result<()> {
+    for name in &member.key {
+        let position = find_column(&read.columns, name, "the data").map_err(|error| error.within("the key"))?;
+        if read.columns[position].kind.is_string() && !arriving.columns[position].kind.is_string() {
+            return Err(Error::invalid(format!(
+                "the key {} is text, and two texts such as 7 and 007 could become one value",
+                quoted(name)
+            ))
+            .hint("Leave it out of {types}"));
+        }
+    }
+    Ok(())
 }
 
 /// Takes the keys from a table's definition that its copy cannot have.

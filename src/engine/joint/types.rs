@@ -42,6 +42,17 @@ impl Digits {
     }
 }
 
+/// For each column, the type that the job names for it.
+pub fn named_types(member: &Member, columns: &[Column]) -> Vec<Option<ColumnType>> {
+    let mut types = vec![None; columns.len()];
+    for rule in &member.types {
+        if let Some(position) = column_position(columns, &rule.column) {
+            types[position] = Some(rule.kind);
+        }
+    }
+    types
+}
+
 pub struct Typer<'a> {
     pub snapshot: &'a dyn SharedSnapshot,
     pub load: &'a dyn JointLoad,
@@ -50,12 +61,7 @@ pub struct Typer<'a> {
 impl Typer<'_> {
     pub fn arriving(&self, index: usize, member: &Member, table: &PlannedTable) -> Result<Description> {
         let mut description = self.snapshot.description(index).clone();
-        let mut types: Vec<_> = vec![None; description.columns.len()];
-        for rule in &member.types {
-            if let Some(position) = column_position(&description.columns, &rule.column) {
-                types[position] = Some(rule.kind);
-            }
-        }
+        let mut types = named_types(member, &description.columns);
         let is_unsized = |position: &usize| description.columns[*position].kind == ColumnType::BigDecimal;
         let mut unsized_numbers = Vec::from_iter((0..types.len()).filter(|it| types[*it].is_none()).filter(is_unsized));
         if !unsized_numbers.is_empty()

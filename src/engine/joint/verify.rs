@@ -1,6 +1,6 @@
 //! Compares each table of a job with its target by value, without holding any rows.
 //!
-//! The target's values are converted to the source's types. Both sides are then summed up in hashes, which no order
+//! The target's values are converted to the source's types, or both to those that the job names. Both sides are then summed up in hashes, which no order
 //! of the rows changes.
 
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{ArrayRef, BinaryArray, StringArray};
 
+use super::types::named_types;
 use super::{JointJob, Member};
 use crate::connectors::joint::{SharedSnapshot, TableError, TableRequest, target_as_source};
 use crate::connectors::{Environment, Reading, Wanted};
@@ -69,8 +70,14 @@ fn compare(
             "Sqoop's formats hold other types than the source. Verify the folder with --target-dir",
         ));
     }
-    let columns = &snapshot.description(index).columns;
-    let source = digest(Arc::clone(snapshot).source(index, &environment).open()?, columns, &|batch| Ok(batch.arrays))?;
+    let read = &snapshot.description(index).columns;
+    let retyped =
+        |(column, kind): (&Column, Option<_>)| kind.map_or_else(|| column.clone(), |it| Column::new(&column.name, it));
+    let columns: &Vec<_> = &read.iter().zip(named_types(member, read)).map(retyped).collect();
+    let converter = |(from, to)| Converter::new(from, to, &environment.codec_context);
+    let converters: Vec<_> = read.iter().zip(columns).map(converter).collect();
+    let convert = |batch: Batch| converters.iter().zip(&batch.arrays).map(|(it, array)| it.apply(array)).collect();
+    let source = digest(Arc::clone(snapshot).source(index, &environment).open()?, columns, &convert)?;
     environment.codec_context.masks = Arc::default();
     let target = match digest_target(member, columns, &environment) {
         Err(error) if error.kind != ErrorKind::Stopped && error.kind != ErrorKind::Connection => {

@@ -92,7 +92,7 @@ impl ColumnDecoder {
             Meaning::Interval => Step::Interval,
             Meaning::Months => Step::Months,
             Meaning::DayTime => Step::DayTime,
-            Meaning::Nested { leaves, .. } => Step::Nested(JsonDecoder::new(&leaves, &wanted.name, codec_context)?),
+            Meaning::Nested { leaves, .. } => Step::Nested(JsonDecoder::new(&leaves, wanted, codec_context)?),
         };
         let converter = Converter::new(&Column::new(&wanted.name, kind), wanted, codec_context);
         Ok(Self { step, kind, converter, wanted: wanted.clone(), codec_context: codec_context.clone() })

@@ -15,7 +15,7 @@ use super::decoder::ColumnDecoder;
 use super::{ColumnReader, Field, row_too_large};
 use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
 use crate::data::error::{Error, Result};
-use crate::data::schema::{Column, ColumnType};
+use crate::data::schema::{Column, ColumnType, Element, Notation};
 use crate::formats::values::{CodecContext, json};
 
 /// How deeply types may be nested.
@@ -181,11 +181,20 @@ struct Leaf {
 }
 
 impl JsonDecoder {
-    pub fn new(fields: &[Field], name: &str, codec_context: &CodecContext) -> io::Result<Self> {
+    pub fn new(fields: &[Field], wanted: &Column, codec_context: &CodecContext) -> io::Result<Self> {
+        let name = &wanted.name;
         let leaf = |field: &Field| {
-            let meant = field.meaning.kind();
+            // An array's element gets text and bytes as a column of its type would, and not as JSON spells them.
+            let meant = match (field.meaning.kind(), wanted.notation) {
+                (kind, Notation::Array(Element::Bytes)) if kind.is_string() => ColumnType::Binary,
+                (ColumnType::Binary, Notation::Array(Element::Uuid | Element::Other)) => ColumnType::Text,
+                (kind, _) => kind,
+            };
             // Only text holds nanoseconds.
-            let decoded = Column::new(name, if field.meaning.has_nanos() { ColumnType::Text } else { meant });
+            let mut decoded = Column::new(name, if field.meaning.has_nanos() { ColumnType::Text } else { meant });
+            if wanted.notation == Notation::Array(Element::Uuid) {
+                decoded.notation = Notation::Uuid;
+            }
             let decoder = ColumnDecoder::new(&field.meaning.clone().into(), &decoded, false, None, codec_context)?;
             Ok(Leaf { decoder, decoded, meant })
         };

@@ -36,8 +36,9 @@ fn a_folder_that_holds_json_in_strings_keeps_that_form() {
     std::fs::write(manifest, as_released).unwrap();
 
     database.execute("ALTER TABLE t ALTER j TYPE json USING j::json");
-    workspace.import(&database, &format!("{import} --where 'id >= 2' --append")).succeeds();
+    workspace.import(&database, &format!("{import} --where 'id >= 2' --append --allow-schema-change")).succeeds();
     assert!(std::fs::read_to_string(workspace.path("out/part-m-00001.jsonl")).unwrap().contains(r#""j":"null""#));
+    workspace.run(&format!("verify {} {import}", database.login())).succeeds();
     workspace.export(&database, "--table copy --format jsonl --export-dir out").succeeds();
     assert_eq!(database.rows(COPIED), VALUES);
 }

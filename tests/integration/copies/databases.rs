@@ -159,3 +159,19 @@ fn an_export_takes_a_row_before_its_parent_but_none_without_one() {
         assert_eq!(database.rows("SELECT count(*) FROM t"), ["2"]);
     }
 }
+
+#[test]
+fn mariadb_goes_on_checking_each_row_where_ladle_could_miss_an_orphan() {
+    for (more, flags) in [
+        ("CREATE TRIGGER noted BEFORE INSERT ON t FOR EACH ROW SET @n = 1", ""),
+        ("SET foreign_key_checks = 0; INSERT INTO t VALUES (50, 2)", ""),
+        ("DO 1", "--writers 2"),
+    ] {
+        let (database, workspace) = (Database::mariadb(), Workspace::new());
+        database.execute(&format!(
+            "CREATE TABLE t(id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES t(id)); {more}"
+        ));
+        workspace.write("bad/part", "2,99\n");
+        workspace.export(&database, &format!("--table t --export-dir bad {flags}")).fails_with("a child row");
+    }
+}

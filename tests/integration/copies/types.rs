@@ -50,4 +50,8 @@ fn types_give_a_folder_and_a_new_table_other_columns() {
     run("day: datum").fails_with("line 3").says("there is no type \"datum\"");
     run("price: decimal(6,2)").fails_with("in quotes");
     run("day: int").fails_with("column day");
+    run("id: binary, day: timestamp").succeeds();
+    ladle(&workspace, "verify job.yaml").succeeds();
+    run_job(&workspace, &source, "./lake", "tables: {t: {mode: upsert, key: [day], types: {day: date}}}")
+        .fails_with("could become one value");
 }

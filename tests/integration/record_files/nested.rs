@@ -54,6 +54,7 @@ parquet('parquet', columns)
 orc('orc', columns)
 Path('rows.jsonl').write_text('''{"words": ["a", "b \\"c\\\\", "NULL", null], "grid": [[1, 2], [3, 4]], "none": [], "bytes": ["AP8="], '''
     '''"prices": [1.50], "at": ["2024-07-01T12:00:00"], "docs": [{"a":1}], "moods": ["ok"]}''')
+parquet('crossed', {'bytes': [['abcd']], 'words': [[b'abcd']], 'ids': [[bytes(16)]]})
 parquet('cents', {'prices': [[1.0], [2.0, 1.005]]})
 parquet('by-number', {'m': pa.array([[(1, 2.5), (2, float('nan'))]], pa.map_(pa.int8(), pa.float64()))})"#,
     );
@@ -68,6 +69,10 @@ parquet('by-number', {'m': pa.array([[(1, 2.5), (2, float('nan'))]], pa.map_(pa.
             "{file}"
         );
     }
+    assert_eq!(
+        files.rows("crossed", "bytes bytea[], words text[], ids uuid[]"),
+        [r#"{"\\x61626364"}|{abcd}|{00000000-0000-0000-0000-000000000000}"#]
+    );
     files.refuses("cents", "prices numeric(4,2)[]", "row 2");
     assert_eq!(files.rows("by-number", "m json"), [r#"{"1":2.5,"2":"NaN"}"#]);
 }

@@ -168,6 +168,16 @@ fn hadoops_rules_name_the_user() {
 }
 
 #[test]
+fn under_the_mechanism_of_mit_a_user_may_have_a_realm() {
+    let settings = [
+        ("hadoop.security.auth_to_local", "RULE:[1:$1](bob)s/b$/b@else/ DEFAULT"),
+        ("hadoop.security.auth_to_local.mechanism", "MIT"),
+    ];
+    let daemon = kerberos_daemon("").with_hadoop_settings(&settings).started();
+    assert_eq!(daemon.user("bob").name(), "bob@else");
+}
+
+#[test]
 fn aliases_are_served_and_other_principals_of_the_keytab_are_not() {
     let kdc = Kdc::shared();
     let keytab = kdc.add("HTTP/alias.test", "");

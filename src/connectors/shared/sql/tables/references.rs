@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Tables;
 use crate::connectors::shared::sql::{Table, changes, one_line, text};
 use crate::data::definition::{ForeignKey, Place};
-use crate::data::error::{Error, Result, quoted};
+use crate::data::error::{Error, ErrorKind, Result, quoted};
 
 /// The positions of `tables`, each after its parents, except within a cycle.
 pub fn parents_first(tables: &[Place], keys: &[ForeignKey]) -> Vec<usize> {
@@ -93,13 +93,20 @@ impl Deferral {
         Ok(Self { refilled, ..Self::begin(database, keys, &[table.place()], std::slice::from_ref(table))? })
     }
 
-    /// For an insert into one table. `None` unless that refers to itself, so that a row may come before its parent.
-    pub fn inserting(database: &mut dyn Tables, table: &Table) -> Result<Option<Self>> {
-        let keys = database.foreign_keys(Some(table))?;
-        if keys.iter().all(|key| key.parent != key.child) {
-            return Ok(None);
+    /// For an insert into one table, so that a row may come before its parent. `keys` are all of the table's.
+    ///
+    /// `None` unless this user can see that no row breaks them. Otherwise a new one could hide behind a mended one.
+    pub fn inserting(database: &mut dyn Tables, keys: Vec<ForeignKey>) -> Result<Option<Self>> {
+        for key in &keys {
+            match database.has_rows(&orphans(database, key)) {
+                Ok(false) => {}
+                Err(error) if error.kind != ErrorKind::Database || error.is_transient => return Err(error),
+                Ok(true) | Err(_) => return Ok(None),
+            }
         }
-        Self::begin(database, keys, &[table.place()], &[]).map(Some)
+        database.defer_keys(&[])?;
+        let watched = keys.into_iter().map(|key| (key, 0)).collect();
+        Ok(Some(Self { needed: Vec::new(), watched, refilled: None }))
     }
 
     /// Has keys checked that were created with their tables, which were empty.

@@ -45,6 +45,7 @@ impl Job {
             ("unlisted_tables", self.unlisted_tables.is_some()),
             ("skip", any(|table| table.skip)),
             ("mask", any(|table| !table.mask.is_empty())),
+            ("partition_by", any(|table| !table.partition_by.is_empty())),
             ("types", any(|table| !table.types.is_empty())),
             ("min_rows", any(|table| table.min_rows.is_some())),
             ("max_shrink_percent", any(|table| table.max_shrink_percent.is_some())),

@@ -68,6 +68,9 @@ pub struct Table {
     /// By column: the Java type that Sqoop's formats hold it in, where that is not the usual one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub java_types: BTreeMap<String, JavaType>,
+    /// In a job file: the columns whose values name a folder's subfolders, or spans such as day(created_at).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partition_by: Vec<String>,
     /// In a job file, by column: the type that it gets in a folder, or in a table that the job creates.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, NamedType>,

@@ -15,7 +15,7 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::Typing;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::check_text_reading;
-use crate::formats::options::{FileFormat, ReadOptions, WriteOptions};
+use crate::formats::options::{FileFormat, FileNaming, ReadOptions, WriteOptions};
 use crate::job::capabilities::{Capabilities, SourceCapabilities, TargetCapabilities, Watermarks};
 use crate::job::{Endpoint, MODIFICATION_TIME, Mode, Settings, Table};
 use crate::storage;
@@ -47,6 +47,9 @@ pub struct FileSinkSpec {
     /// The columns that the folder holds as plain text, and so goes on to get as that. A run finds them out.
     #[serde(skip)]
     pub plain_columns: Vec<String>,
+    /// Only a job file has them.
+    #[serde(skip)]
+    pub partition_by: Vec<String>,
     #[serde(flatten)]
     pub options: WriteOptions,
 }
@@ -86,6 +89,7 @@ impl FileSinkSpec {
             existing: ExistingTarget::Refuse,
             merge: None,
             plain_columns: Vec::new(),
+            partition_by: Vec::new(),
             options: WriteOptions::of(format),
         }
     }
@@ -197,7 +201,7 @@ impl Config for FileSinkSpec {
     }
 
     fn from_job(end: &End) -> Result<Self> {
-        let options: WriteOptions = end.settings()?;
+        let mut options: WriteOptions = end.settings()?;
         options.check_codec().map_err(|error| error.hint("Change {target.compression}"))?;
         let existing = match end.mode {
             Some(Mode::Replace) => ExistingTarget::Replace,
@@ -209,7 +213,12 @@ impl Config for FileSinkSpec {
         if end.mode == Some(Mode::Upsert) || end.table.onto.is_some() {
             merge = Some(Merge { key: end.table.key.clone(), onto: end.table.onto.clone() });
         }
-        Ok(Self { url: end.folder(), existing, merge, plain_columns: Vec::new(), options })
+        let partition_by = end.table.partition_by.clone();
+        if !partition_by.is_empty() {
+            // A later run adds files to any of the partitions, without looking at what each has.
+            options.naming = FileNaming::Random;
+        }
+        Ok(Self { url: end.folder(), existing, merge, plain_columns: Vec::new(), partition_by, options })
     }
 
     fn to_job(&self, table: &mut Table) -> Endpoint {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::{DeletedRows, FolderKeys};
 use super::manifests::ManifestFolder;
+use super::resume;
 use super::sink::{FileSink, Membership};
 use crate::connectors::joint::{Holding, JointLoad, JointRun, JointTable, StagedTable, TableError};
 use crate::connectors::merging::{MergeResult, MergeTargets};
@@ -21,7 +22,7 @@ use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::schema::{Column, Typing};
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::options::FileFormat;
-use crate::storage::{self, Entry, FileSystem, join, side_by_side};
+use crate::storage::{self, FileSystem, join, side_by_side};
 
 struct Member {
     path: String,
@@ -163,13 +164,13 @@ impl JointLoad for FolderLoad {
         if !self.files.exists(path)? {
             return Ok(Holding::default());
         }
-        let mut data = self.files.list(path)?;
-        data.retain(|entry| !entry.is_hidden());
+        let mut data = resume::lengths(self.files.as_ref(), path)?;
+        data.retain(|name, _| !name.split('/').any(|part| part.starts_with(['_', '.'])));
         let manifests = ManifestFolder::of_run(&self.files, path, environment)?.all()?;
         let listed: HashMap<_, _> = manifests.iter().flat_map(|it| &it.files).map(|file| (&file.name, file)).collect();
-        let rows_of = |entry: &Entry| {
-            let file = listed.get(&entry.name)?;
-            file.bytes.is_none_or(|(length, _)| length == entry.length).then_some(file.rows)
+        let rows_of = |(name, found): (&String, &u64)| {
+            let file = listed.get(name)?;
+            file.bytes.is_none_or(|(length, _)| length == *found).then_some(file.rows)
         };
         let rows: Option<u64> = data.iter().map(rows_of).sum();
         let is_own = rows.is_some() && manifests.iter().all(|manifest| manifest.maker.as_ref() == Some(maker));

@@ -7,14 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::provenance::Provenance;
 use crate::connectors::shared::folders::lock::list_whole;
 use crate::connectors::shared::folders::markers::{Kind, Marker};
+use crate::connectors::shared::folders::partitions::DEFAULT_PARTITION;
 use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
 use crate::formats::options::FileFormat;
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, join, split_last};
 
-/// How Hive, Spark and Arrow spell NULL in a folder's name.
-const NULL_IN_A_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -155,7 +154,7 @@ fn partition_of(path: &str, named_depth: usize) -> Vec<PartitionValue> {
     let decoded = |text| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
     let value_of = |(depth, name)| {
         let (key, value) = key_and_value(name)?;
-        let value = if value != NULL_IN_A_NAME { Some(decoded(value)) } else { None };
+        let value = if value != DEFAULT_PARTITION { Some(decoded(value)) } else { None };
         Some(PartitionValue { column: decoded(key), value, is_named: depth < named_depth })
     };
     folders.into_iter().enumerate().skip(first).filter_map(value_of).collect()

@@ -1,6 +1,6 @@
 //! One run's files on their way into a folder: staged, merged with the old ones under the lock, and published.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tracing::{info, warn};
 
@@ -9,6 +9,7 @@ use super::listing::DataFile;
 use super::manifests::{self, ManifestFolder};
 use super::merge::{Merged, Merger};
 use super::merge_inputs::{self, OldFiles};
+use super::partitioning::CheckedPartitioner;
 use super::publish::{OldData, Publication};
 use super::replaced_rows::ReplacedRows;
 use super::resume::{self};
@@ -17,6 +18,7 @@ use crate::connectors::config::{Config, Location};
 use crate::connectors::shared::folders::attempts::{self};
 use crate::connectors::shared::folders::checkpoints::NewCheckpoint;
 use crate::connectors::shared::folders::overtaking::overtaken;
+use crate::connectors::shared::folders::partition_writer::{PartitionWriter, Written};
 use crate::connectors::shared::folders::parts::{Destination, Parts};
 use crate::connectors::shared::folders::stage::Stage;
 use crate::connectors::shared::folders::staged_run::StagedRun;
@@ -34,6 +36,7 @@ pub(super) struct FileLoad {
     columns: Vec<Column>,
     plan: ReadPlan,
     parts: Parts,
+    partitions: Option<(CheckedPartitioner, Mutex<Written>)>,
     run: StagedRun,
     destination: Option<Destination>,
     /// The parts that the resumed run has staged.
@@ -77,6 +80,9 @@ impl FileSink {
                 && !entry.is_folder
                 && !self.files_at_start.has(&entry.name, entry.length, entry.changed_ms)
         };
+        if !self.spec.partition_by.is_empty() && self.manifest_folder()?.names()? != self.manifests_at_start {
+            return Err(overtaken(&self.spec.url));
+        }
         match self.files.list(&self.path)?.into_iter().find(is_new) {
             Some(entry) => Err(overtaken(&self.files.url(&join(&self.path, &entry.name)))),
             None => Ok(()),
@@ -122,10 +128,15 @@ impl FileLoad {
             run,
             destination,
             finished,
+            partitions: None,
             checkpoint: None,
             outside: None,
             merged_rows: None,
         }
+    }
+
+    pub fn partitioned(self, partitioner: Option<CheckedPartitioner>) -> Self {
+        Self { partitions: partitioner.map(|partitioner| (partitioner, Mutex::default())), ..self }
     }
 
     /// Locks the target, and tells whether it exists. One that does not is created by one rename, which needs no lock.
@@ -249,7 +260,13 @@ impl FileLoad {
         let FileSink { spec, source, environment, added_columns, job, .. } = &self.sink;
         let maker = job.as_ref().map(|job| job.maker.clone());
         let manifest = Manifest::new(source, spec.title(), &self.plan, &self.columns, written, environment);
-        Manifest { format: Some(spec.options.format.clone()), added_columns: added_columns.clone(), maker, ..manifest }
+        Manifest {
+            format: Some(spec.options.format.clone()),
+            added_columns: added_columns.clone(),
+            partitions: self.partitions.as_ref().map(|(checked, _)| checked.partitioner.names()).unwrap_or_default(),
+            maker,
+            ..manifest
+        }
     }
 }
 
@@ -285,7 +302,10 @@ impl Load for FileLoad {
             |error: Error| error.within(format_args!("cannot write to {}", self.sink.spec.url.escape_debug()));
         self.run.open().map_err(unwritable)?;
         self.sink.files.make_folder(&self.parts.folder).map_err(unwritable)?;
-        self.parts.writer(part)
+        match &self.partitions {
+            Some((partitioner, written)) => Ok(Box::new(PartitionWriter::new(partitioner, &self.parts, written, part))),
+            None => self.parts.writer(part),
+        }
     }
 
     fn distributed(&mut self) -> Option<&mut dyn DistributedLoad> {

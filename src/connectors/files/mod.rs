@@ -14,6 +14,7 @@ mod manifests;
 mod merge;
 mod merge_inputs;
 mod new_files;
+mod partitioning;
 mod provenance;
 mod publish;
 mod recovery;

@@ -98,8 +98,23 @@ fn trace(
     let mut missing = Vec::new();
     let mut folders: BTreeMap<String, (Option<&Choice>, Vec<&mut DataFile>)> =
         listing.folders.iter().map(|(folder, choice)| (folder.clone(), (Some(choice), Vec::new()))).collect();
+    let mut partitioned = BTreeMap::new();
     for input in &mut listing.inputs {
-        folders.entry(split_last(&input.path).unwrap_or_default().0.to_owned()).or_default().1.push(input);
+        let mut folder = split_last(&input.path).unwrap_or_default().0.to_owned();
+        // A job's partitions share the manifests of the folder above them all.
+        let top = folder.rsplitn(input.partition.len() + 1, '/').last().unwrap_or_default().to_owned();
+        if top != folder && folders.contains_key(&top) {
+            if !partitioned.contains_key(&top) {
+                let latest = ManifestFolder::of_run(files, &top, environment)?.latest()?;
+                partitioned.insert(top.clone(), latest.filter(|manifest| !manifest.partitions.is_empty()));
+            }
+            if let Some(Manifest { partitions, columns, .. }) = &partitioned[&top] {
+                let is_a_span = |name: &String| partitions.contains(name) && columns.iter().all(|it| it.name != *name);
+                input.partition.retain(|value| !is_a_span(&value.column));
+                folder = top;
+            }
+        }
+        folders.entry(folder).or_default().1.push(input);
     }
     let mut history = History::default();
     for (folder, (choice, inputs)) in folders {
@@ -144,7 +159,11 @@ fn trace(
             if files.exists(&path)? {
                 return Ok(None);
             }
-            missing.push((path, rows));
+            let own_folder = split_last(&path).unwrap_or_default().0;
+            // Whoever removes a whole partition means to.
+            if own_folder == folder || files.exists(own_folder)? {
+                missing.push((path, rows));
+            }
         }
     }
     for (path, rows) in missing {

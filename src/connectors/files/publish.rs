@@ -1,9 +1,10 @@
 //! Which renames bring a run's files from its stage into the target.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::listing::DataFile;
 use super::manifests::{self, ManifestFolder};
+use super::resume;
 use crate::connectors::shared::folders::checkpoints::{self, NewCheckpoint};
 use crate::connectors::shared::folders::parts::Parts;
 use crate::connectors::shared::folders::stage::{Identity, Move, SUCCESS_MARKER, Stage};
@@ -101,8 +102,11 @@ impl Publication<'_> {
         }
         let mut names = Vec::new();
         if let Some(checkpoint) = &self.checkpoint {
-            let data_file = manifest.files.iter().find(|file| file.checksum.is_some()).map(|file| {
-                checkpoints::DataFile { path: file.name.clone(), length: file.bytes.map(|(length, _)| length) }
+            // The checkpoint's own name holds the path, and has little room.
+            let data_files = manifest.files.iter().filter(|file| file.checksum.is_some());
+            let data_file = data_files.min_by_key(|file| file.name.rfind('/')).map(|file| checkpoints::DataFile {
+                path: file.name.clone(),
+                length: file.bytes.map(|(length, _)| length),
             });
             names.extend(checkpoint.stage(files, &self.parts.folder, data_file)?);
             let stays = |path: &&str| path.split('/').next().is_some_and(is_kept);
@@ -120,6 +124,9 @@ impl Publication<'_> {
                 });
             }
         }
+        if files.has_renames() && !manifest.partitions.is_empty() {
+            data = self.partition_moves(&data, is_kept)?;
+        }
         let mut moves: Vec<_> = names.into_iter().map(|name| (name.clone(), name)).chain(data).collect();
         let gets_marker = self.parts.is_numbered() || !files.has_renames();
         let needs_marker = match self.old_data {
@@ -135,11 +142,13 @@ impl Publication<'_> {
 
         if !files.has_renames() {
             // A new file may go into a folder that is retired.
-            for folder in retired
-                .extract_if(.., |name| [lobs::FOLDER, manifests::FOLDER].contains(&name.as_str()))
-                .collect::<Vec<_>>()
-            {
-                retired.extend(files.list(&join(self.target, &folder))?.iter().map(|entry| join(&folder, &entry.name)));
+            let is_refilled = |name: &mut String| {
+                let is_partition = name.contains('=') && present.get(name).is_some_and(|entry| entry.is_folder);
+                is_partition || [lobs::FOLDER, manifests::FOLDER].contains(&name.as_str())
+            };
+            for folder in retired.extract_if(.., is_refilled).collect::<Vec<_>>() {
+                let inside = resume::lengths(files, &join(self.target, &folder))?;
+                retired.extend(inside.keys().map(|name| join(&folder, name)));
             }
             stage.arm(files)?;
         } else if !self.target_exists {
@@ -155,7 +164,10 @@ impl Publication<'_> {
         };
         stage.retire = retired.iter().enumerate().map(retire).collect();
         // Only a rename can be undone, and undoing it takes proof that the file is this run's.
-        let written = by_name(if files.has_renames() { files.list(&self.parts.folder)? } else { Vec::new() });
+        let mut written = by_name(if files.has_renames() { files.list(&self.parts.folder)? } else { Vec::new() });
+        for (from, _) in moves.iter().filter(|_| files.has_renames() && !manifest.partitions.is_empty()) {
+            written.extend(files.status(&staged(from))?.map(|entry| (from.clone(), entry)));
+        }
         let publish = |(from, to): &(String, String)| Move {
             from: staged(from),
             to: join(self.target, to),
@@ -164,6 +176,29 @@ impl Publication<'_> {
         };
         stage.publish = moves.iter().map(publish).collect();
         Ok(keeps_data)
+    }
+
+    /// Moves each file, or else the highest of its folders that the target lacks. It makes those folders durable.
+    fn partition_moves(
+        &self,
+        data: &[(String, String)],
+        is_kept: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(String, String)>> {
+        let mut is_there = HashMap::new();
+        let mut moved = BTreeSet::new();
+        for (path, _) in data {
+            let mut highest_new = None;
+            for folder in path.match_indices('/').map(|(end, _)| &path[..end]) {
+                if !is_there.contains_key(folder) {
+                    self.files.sync_folder(&join(&self.parts.folder, folder))?;
+                    let may_stay = is_kept(folder.split('/').next().unwrap_or(folder));
+                    is_there.insert(folder, may_stay && self.files.exists(&join(self.target, folder))?);
+                }
+                highest_new = highest_new.or(if is_there[folder] { None } else { Some(folder) });
+            }
+            moved.insert(highest_new.unwrap_or(path));
+        }
+        Ok(moved.into_iter().map(|path| (path.to_owned(), path.to_owned())).collect())
     }
 
     /// Fails unless each merged file is still in the target. The lock keeps other runs out, but not other programs.

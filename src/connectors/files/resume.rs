@@ -101,14 +101,15 @@ pub fn record(files: &dyn FileSystem, stage: &Stage, receipt: &Receipt) -> Resul
 
 /// The length of each file in a staged folder, by its name. Files of large objects are among them.
 pub fn lengths(files: &dyn FileSystem, folder: &str) -> Result<HashMap<String, u64>> {
-    let mut lengths: HashMap<_, _> = files.list(folder)?.into_iter().map(|entry| (entry.name, entry.length)).collect();
-    if lengths.remove(lobs::FOLDER).is_some() {
-        lengths.extend(
-            files
-                .list(&join(folder, lobs::FOLDER))?
-                .into_iter()
-                .map(|entry| (join(lobs::FOLDER, &entry.name), entry.length)),
-        );
+    let mut lengths = HashMap::new();
+    for entry in files.list(folder)? {
+        let is_partition = entry.name.contains('=') && !entry.is_hidden();
+        if entry.is_folder && (is_partition || entry.name == lobs::FOLDER) {
+            let inner = self::lengths(files, &join(folder, &entry.name))?;
+            lengths.extend(inner.into_iter().map(|(name, length)| (join(&entry.name, &name), length)));
+        } else {
+            lengths.insert(entry.name, entry.length);
+        }
     }
     Ok(lengths)
 }

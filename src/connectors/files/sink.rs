@@ -10,6 +10,7 @@ use super::deleted_rows::DeletedRows;
 use super::load::FileLoad;
 use super::manifests::{self, ManifestFolder};
 use super::merge::{self};
+use super::partitioning::{CheckedPartitioner, Partitioner};
 use super::resume::{self, StagedPlan};
 use crate::connectors::config::Location;
 use crate::connectors::shared::folders::attempts::{self, AttemptLoad};
@@ -24,9 +25,12 @@ use crate::connectors::shared::manifest::Manifest;
 use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::shared::sql::config::Rows;
 use crate::connectors::{Description, DistributedSink, Environment, Load, LoadStart, ReadPlan, Sink, SourceProfile};
+use crate::data::compression::Compression;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::schema::{Column, Notation};
 use crate::data::target::Target;
+use crate::formats::options::WriteOptions;
+use crate::formats::values::CodecContext;
 use crate::formats::{self};
 use crate::storage::{self, Entry, FileSystem, STAGE_PREFIX, split_last};
 
@@ -41,10 +45,10 @@ fn look_at_target(mut sink: FileSink) -> Result<FileSink> {
         check_entries(files, &sink.path, &entries)?;
         sink.is_mid_commit = !matches!(find_commit(files, &sink.path, &entries, None)?, Found::NoCommit)
             || !jobs::markers(&sink.path, &entries, None).is_empty();
-        sink.files_at_start = FilesAtStart::of(&entries);
+        sink.note_start(&entries)?;
     }
-    check_folders_above(files, &sink.path)?;
-    let refuses_any_folder = sink.spec.existing == ExistingTarget::Refuse && files.has_renames();
+    check_folders_above(sink.files.as_ref(), &sink.path)?;
+    let refuses_any_folder = sink.spec.existing == ExistingTarget::Refuse && sink.files.has_renames();
     if !sink.is_mid_commit || refuses_any_folder {
         sink.target_exists()?;
     }
@@ -92,6 +96,8 @@ pub(super) struct FileSink {
     /// Whether planning has met another run's commit. A dry run must not settle that, so the checks wait for `begin`.
     pub is_mid_commit: bool,
     pub files_at_start: FilesAtStart,
+    /// For partitions, whose files lie too deep to compare.
+    pub manifests_at_start: Vec<String>,
     /// The source's columns that cannot be NULL.
     pub required_columns: Vec<String>,
     /// The columns that older files in the target lack.
@@ -141,12 +147,41 @@ impl FileSink {
             environment: environment.clone(),
             is_mid_commit: false,
             files_at_start: FilesAtStart::default(),
+            manifests_at_start: Vec::new(),
             required_columns: Vec::new(),
             added_columns: Vec::new(),
             earlier: None,
             task: None,
             job: None,
         }
+    }
+
+    fn note_start(&mut self, entries: &[Entry]) -> Result<()> {
+        self.files_at_start = FilesAtStart::of(entries);
+        if !self.spec.partition_by.is_empty() {
+            self.manifests_at_start = self.manifest_folder()?.names()?;
+        }
+        Ok(())
+    }
+
+    fn partitioner(&self, columns: &[Column]) -> Result<Option<Partitioner>> {
+        Partitioner::new(&self.spec.partition_by, columns, &self.environment.codec_context)
+    }
+
+    /// No reader takes a folder whose files lie at different depths, or under different names.
+    fn check_partitions(&self, columns: &[Column]) -> Result<()> {
+        let wanted = self.partitioner(columns)?.map(|partitioner| partitioner.names()).unwrap_or_default();
+        if self.job.is_none() || !self.spec.keeps_old_rows() || !self.target_exists()? {
+            return Ok(());
+        }
+        let Some(last) = self.manifest_folder()?.latest()?.filter(|last| last.partitions != wanted) else {
+            return Ok(());
+        };
+        let how = match &last.partitions[..] {
+            [] => "has no partitions".to_owned(),
+            names => format!("is partitioned by {}", names.join(", ").escape_debug()),
+        };
+        Err(Error::invalid(format!("the folder {how}")).hint("Give the same {partition_by}, or {mode=replace}"))
     }
 
     /// The manifest that the columns must still fit, if the run adds rows to those of an earlier run.
@@ -161,6 +196,7 @@ impl FileSink {
     }
 
     fn fit_columns(&mut self, columns: &[Column]) -> Result<()> {
+        self.check_partitions(columns)?;
         if let Some(last) = self.manifest_to_fit()? {
             let format = &self.spec.options.format;
             self.added_columns = manifests::added_columns(&last, columns, &self.required_columns, format)?;
@@ -309,7 +345,7 @@ impl Sink for FileSink {
             let control = &self.environment.context.control;
             lock::take(&self.files, &Stage::inside(&self.path, "recovery"), control)?.release()?;
             if self.target_exists()? {
-                self.files_at_start = FilesAtStart::of(&self.files.list(&self.path)?);
+                self.note_start(&self.files.list(&self.path)?)?;
             }
             self.fit_columns(start.columns)?;
         }
@@ -340,8 +376,19 @@ impl Sink for FileSink {
             );
         }
         let destination = self.destination()?;
-        let parts = self.parts(run.stage.new_files(), &columns, destination.clone())?;
-        Ok(Box::new(FileLoad::new(*self, columns, plan, parts, run, destination, finished)))
+        let mut stored = columns.clone();
+        let mut partitions = None;
+        if let Some(partitioner) = self.partitioner(&columns)? {
+            stored = partitioner.stored_columns();
+            let codec_context = &self.environment.codec_context;
+            let uncounted = CodecContext { losses: codec_context.losses.on_trial(), ..codec_context.clone() };
+            let options = WriteOptions { compression: Some(Compression::None), ..self.spec.options.clone() };
+            partitions =
+                Some(CheckedPartitioner { partitioner, trial: formats::encoding(&options, &stored, &uncounted)? });
+        }
+        let parts = self.parts(run.stage.new_files(), &stored, destination.clone())?;
+        let load = FileLoad::new(*self, columns, plan, parts, run, destination, finished);
+        Ok(Box::new(load.partitioned(partitions)))
     }
 
     fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {

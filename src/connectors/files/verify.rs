@@ -6,6 +6,7 @@ use std::io::Read;
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::manifests::ManifestFolder;
 use super::merge_inputs::{Folder, folder_at};
+use super::resume;
 use crate::connectors::shared::folders::lock::list_whole;
 use crate::connectors::shared::folders::open;
 use crate::connectors::shared::manifest::FileFacts;
@@ -61,8 +62,15 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
             "{url} has no manifest. To compare it with a table, give the options of its import"
         )));
     }
-    let mut unlisted: BTreeSet<_> =
-        entries.into_iter().filter(|entry| !entry.is_hidden()).map(|entry| entry.name).collect();
+    let mut unlisted = BTreeSet::new();
+    for entry in entries.into_iter().filter(|entry| !entry.is_hidden()) {
+        if entry.is_folder && entry.name.contains('=') {
+            let inside = resume::lengths(files.as_ref(), &join(&folder, &entry.name))?;
+            unlisted.extend(inside.keys().map(|name| join(&entry.name, name)));
+        } else {
+            unlisted.insert(entry.name);
+        }
+    }
     let mut verdict = Verdict::default();
     for name in names {
         let manifest = manifest_folder.read(&name)?;
@@ -83,7 +91,8 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
         );
         for facts in &manifest.files {
             context.control.check()?;
-            let is_inside = !facts.name.strip_prefix(&join(lobs::FOLDER, "")).unwrap_or(&facts.name).contains('/');
+            let is_inside =
+                facts.name.split('/').rev().skip(1).all(|above| above == lobs::FOLDER || above.contains('='));
             let path = join(&folder, &facts.name);
             let _ = unlisted.remove(&facts.name);
             let difference = if is_inside && files.exists(&path)? {

@@ -8,7 +8,6 @@ mod definition;
 mod digest;
 mod insertion;
 mod metastore;
-mod partition_writer;
 mod publication;
 mod publish;
 mod rows;

@@ -1,16 +1,13 @@
 //! Which source column fills which column of a table, and into which partition each row goes.
 
-use std::collections::HashMap;
-
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray, StringArray, UInt32Array};
-use arrow_select::take::take_arrays;
+use arrow_array::{Array, ArrayRef, BinaryArray, StringArray};
 use tracing::info;
 
 use super::config::HiveSinkSpec;
 use super::definition::{column_list, hive_column, table_name};
-use super::table::DEFAULT_PARTITION;
 use crate::connectors::Environment;
+use crate::connectors::shared::folders::partitions::{self, DEFAULT_PARTITION, Dealt, Partitioning};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, ErrorKind, Result, on_one_line, quoted};
 use crate::data::hint::Hint;
@@ -151,7 +148,7 @@ impl Matcher<'_> {
             partition_values(&fitter, &(std::sync::Arc::new(StringArray::from(vec![value])) as _), codec_context);
         let texts =
             texts.map_err(|error| error.with_kind(ErrorKind::Invalid).without_row().within("the partition's value"))?;
-        Ok(partition_value(texts.iter().next().flatten()))
+        Ok(partitions::value_of(texts.iter().next().flatten()))
     }
 
     pub fn by_name(&self, columns: &[HiveColumn], keys: Vec<Key>, files: HiveFiles) -> Result<Rows> {
@@ -331,11 +328,6 @@ fn partition_values(fitter: &Fitter, array: &ArrayRef, codec_context: &CodecCont
     Ok(texts.clone())
 }
 
-fn partition_value(text: Option<&[u8]>) -> String {
-    text.filter(|text| !text.is_empty())
-        .map_or_else(|| DEFAULT_PARTITION.to_owned(), |text| String::from_utf8_lossy(text).into_owned())
-}
-
 impl Rows {
     /// The partition that all rows go to, if there is only one. An unpartitioned table counts as one partition.
     pub fn static_partition(&self) -> Option<Vec<String>> {
@@ -360,36 +352,19 @@ impl Rows {
             }
         }
     }
+}
 
-    /// The rows of each partition, as its files hold them.
-    pub fn deal(&self, batch: &Batch) -> Result<Vec<(Vec<String>, Batch)>> {
-        let stored = |arrays, rows| Batch { arrays, rows, origin: batch.origin.clone() };
-        let arrays = self.stored(batch)?;
+impl Partitioning for Rows {
+    fn deal(&self, batch: &Batch) -> Result<Dealt> {
+        let stored = Batch { arrays: self.stored(batch)?, rows: batch.rows, origin: batch.origin.clone() };
         if let Some(values) = self.static_partition() {
-            return Ok(vec![(values, stored(arrays, batch.rows))]);
+            return Ok(vec![(values, stored)]);
         }
         let texts = |key: &Key| match key {
             Key::Static(value) => Ok(BinaryArray::new_repeated(value, batch.rows)),
             Key::Dynamic(index, fitter) => partition_values(fitter, &batch.arrays[*index], &self.codec_context),
         };
         let texts = self.keys.iter().map(texts).collect::<Result<Vec<_>>>()?;
-        let mut groups = HashMap::<Vec<&[u8]>, Vec<u32>>::new();
-        let mut values = Vec::new();
-        for row in 0..batch.rows {
-            values.clear();
-            values.extend(texts.iter().map(|texts| texts.value(row)));
-            match groups.get_mut(&values) {
-                Some(rows) => rows.push(row as u32),
-                None => {
-                    groups.insert(values.clone(), vec![row as u32]);
-                }
-            }
-        }
-        let group = |(values, rows): (Vec<&[u8]>, Vec<u32>)| {
-            let count = rows.len();
-            let values = values.into_iter().map(|value| partition_value(Some(value))).collect();
-            Ok((values, stored(take_arrays(&arrays, &UInt32Array::from(rows), None).map_err(Error::internal)?, count)))
-        };
-        groups.into_iter().map(group).collect()
+        partitions::deal(&stored, &texts)
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::access::Access;
 use super::config::HiveTable;
 use super::thrift::{Struct, Value};
+use crate::connectors::shared::folders::partitions;
 use crate::data::error::{Error, Result, quoted};
 use crate::formats::hive::{AvroTable, Container, HiveColumn, Storage};
 use crate::storage;
@@ -15,7 +16,6 @@ pub type Properties = BTreeMap<String, String>;
 
 const MAX_SCHEMA_BYTES: u64 = 16 << 20;
 /// The partition value that Hive uses for NULL and for an empty string.
-pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Table {
@@ -222,18 +222,8 @@ impl Table {
     }
 
     pub fn partition_name(&self, values: &[String]) -> String {
-        let pair = |(key, value): (&HiveColumn, &String)| format!("{}={}", escaped(&key.name), escaped(value));
-        self.partition_keys().iter().zip(values).map(pair).collect::<Vec<_>>().join("/")
+        partitions::path_of(self.partition_keys().iter().map(|key| key.name.as_str()), values)
     }
-}
-
-/// As Hive spells a name or a value in a path.
-fn escaped(text: &str) -> String {
-    let spell = |letter: char| match letter.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(letter) {
-        true => format!("%{:02X}", u32::from(letter)),
-        false => letter.to_string(),
-    };
-    text.chars().map(spell).collect()
 }
 
 impl Partition {

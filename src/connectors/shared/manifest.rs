@@ -37,6 +37,9 @@ pub struct Manifest {
     /// The columns of a merge's key. No two rows in `files` have the same values in them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unique_key: Vec<String>,
+    /// The name before the `=` in each level of subfolders. One that is no column's is a span of time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<String>,
     pub rejected_rows: u64,
     /// For a manifest outside its folder: the time of the folder's `_SUCCESS`, which any merge or replace writes anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -107,6 +110,7 @@ impl Manifest {
             files,
             older_files: Vec::new(),
             unique_key: Vec::new(),
+            partitions: Vec::new(),
             rejected_rows: environment.codec_context.rejects.count(),
             success_marker_ms: None,
             maker: None,

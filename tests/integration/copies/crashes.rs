@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use super::{ladle, run_job, shop, url};
-use crate::support::{CommitTrap, Database, Invocation, Lose, Workspace};
+use crate::support::{CommitTrap, Database, Invocation, Lose, Workspace, pyarrow};
 
 const TABLES: &str = "tables: {customers: , orders: {mode: append, watermark: id}}";
 
@@ -13,8 +13,24 @@ fn add_order(source: &Database, id: usize) {
 
 #[test]
 fn at_any_rename_of_its_folders() {
+    let (workspace, kills) = kill_at_each_rename(TABLES);
+    assert_eq!(workspace.dataset("lake/orders").records.len(), 3 + kills + 1);
+}
+
+#[test]
+fn at_any_rename_of_its_partitions() {
+    let replaced =
+        "customers: {query: 'SELECT *, id % 2 AS odd FROM customers WHERE $CONDITIONS', partition_by: [odd]}";
+    let appended = "orders: {mode: append, watermark: id, partition_by: [total, customer]}";
+    let (workspace, kills) =
+        kill_at_each_rename(&format!("parallelism: {{splits: 1}}\ntables: {{{replaced}, {appended}}}"));
+    assert_eq!(pyarrow(&workspace, "print(pq.read_table('lake/orders').num_rows)"), format!("{}\n", 3 + kills + 1));
+}
+
+/// Adds an order before each run, and tells how many runs were killed.
+fn kill_at_each_rename(job: &str) -> (Workspace, usize) {
     let (source, workspace) = (shop(Database::sqlite()), Workspace::new());
-    run_job(&workspace, &source, "./lake", TABLES).succeeds();
+    run_job(&workspace, &source, "./lake", job).succeeds();
     let mut kills = 0;
     loop {
         let nth = kills + 1;
@@ -33,7 +49,7 @@ fn at_any_rename_of_its_folders() {
         ladle(&workspace, "verify job.yaml").succeeds();
     }
     assert!(kills >= 4, "{kills}");
-    assert_eq!(workspace.dataset("lake/orders").records.len(), 3 + kills + 1);
+    (workspace, kills)
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod guards;
 mod job_files;
 mod masks;
 mod merges;
+mod partitions;
 mod related_tables;
 mod stores;
 mod types;

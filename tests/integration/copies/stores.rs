@@ -1,5 +1,6 @@
 //! A job's folders in HDFS and on S3.
 
+use super::partitions::{APPENDED, add_events, events};
 use super::{shop, url};
 use crate::support::{Database, Hdfs, S3, Workspace};
 
@@ -13,6 +14,23 @@ fn run_twice(workspace: &Workspace, target: &str, variables: &[(&'static str, St
     workspace.ladle("run job.yaml").envs(variables.to_vec()).run().succeeds();
 }
 
+/// Appends to partitions, and then replaces them.
+fn run_with_partitions(workspace: &Workspace, target: &str, variables: &[(&'static str, String)]) {
+    let source = events(Database::sqlite());
+    let run = |tables: &str| {
+        workspace
+            .write("job.yaml", format!("source: {{url: '{}'}}\ntarget: {{url: '{target}'}}\n{tables}", url(&source)));
+        for command in ["run", "verify"] {
+            workspace.ladle(&format!("{command} job.yaml")).envs(variables.to_vec()).run().succeeds();
+        }
+    };
+    run(APPENDED);
+    add_events(&source);
+    run(APPENDED);
+    source.execute("DELETE FROM t WHERE id IN (2, 6)");
+    run(&APPENDED.replace("mode: append, watermark: id, ", ""));
+}
+
 fn assert_second_run(workspace: &Workspace) {
     assert_eq!(workspace.dataset("got/customers").records, ["1|1", "2|2"]);
     assert_eq!(workspace.dataset("got/orders").records, ["10|1|9.25", "11|2|None", "12|2|0.75", "13|1|1.00"]);
@@ -22,6 +40,7 @@ fn assert_second_run(workspace: &Workspace) {
 fn in_hdfs() {
     let (hdfs, workspace) = (Hdfs::shared(), Workspace::new());
     run_twice(&workspace, &format!("{}/tmp/whole-shop", hdfs.url()), &[]);
+    run_with_partitions(&workspace, &format!("{}/tmp/whole-events", hdfs.url()), &[]);
     hdfs.download("/tmp/whole-shop", &workspace.path("got"));
     assert_second_run(&workspace);
 }
@@ -30,6 +49,7 @@ fn in_hdfs() {
 fn on_s3() {
     let (s3, workspace) = (S3::shared(), Workspace::new());
     run_twice(&workspace, "s3a://lake/whole-shop", &s3.environment());
+    run_with_partitions(&workspace, "s3a://lake/whole-events", &s3.environment());
     s3.download("/whole-shop", &workspace.path("got"));
     assert_second_run(&workspace);
 }

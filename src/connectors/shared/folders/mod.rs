@@ -7,6 +7,8 @@ pub mod jobs;
 pub mod lock;
 pub mod markers;
 pub mod overtaking;
+pub mod partition_writer;
+pub mod partitions;
 pub mod parts;
 pub mod record;
 mod settle;

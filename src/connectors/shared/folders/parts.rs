@@ -121,8 +121,17 @@ impl Parts {
     }
 
     pub fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
+        self.writer_in(None, part)
+    }
+
+    /// Its files' names start with the path of `subfolder`.
+    pub fn writer_in(&self, subfolder: Option<String>, part: usize) -> Result<Box<dyn Writer + '_>> {
         self.look_for_late_deletions()?;
-        let mut writer = PartWriter { parts: self, data: None, lobs: None, receipt: Receipt::new(part, Vec::new()) };
+        if let Some(subfolder) = &subfolder {
+            self.files.make_folder(&join(&self.folder, subfolder))?;
+        }
+        let mut writer =
+            PartWriter { parts: self, subfolder, data: None, lobs: None, receipt: Receipt::new(part, Vec::new()) };
         writer.data = Some(writer.start_file()?);
         Ok(Box::new(writer))
     }
@@ -172,6 +181,7 @@ impl OpenFile {
 
 struct PartWriter<'a> {
     parts: &'a Parts,
+    subfolder: Option<String>,
     /// `None` after a file that is full.
     data: Option<(Box<dyn Encoder + 'a>, OpenFile)>,
     lobs: Option<(LobWriter, OpenFile)>,
@@ -186,7 +196,8 @@ impl<'a> PartWriter<'a> {
         } else {
             self.receipt.part
         };
-        let (file, mut open) = parts.create(parts.name(number))?;
+        let name = parts.name(number);
+        let (file, mut open) = parts.create(self.subfolder.as_ref().map_or(name.clone(), |it| join(it, &name)))?;
         open.facts.checksum = Some(Checksum::default());
         Ok((parts.encoding.start(file)?, open))
     }

@@ -169,7 +169,7 @@ impl OutputOptions {
         if self.direct {
             options.max_file_bytes = self.direct_split_size.and_then(NonZeroU64::new);
         }
-        Ok(FileSinkSpec { url: String::new(), existing, merge: None, plain_columns: Vec::new(), options })
+        Ok(FileSinkSpec { existing, options: options.clone(), ..FileSinkSpec::new(String::new(), options.format) })
     }
 
     /// The Hive target, except for its table name, if the rows go to Hive. `files` comes from [`Self::sink`].

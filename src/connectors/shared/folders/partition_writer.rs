@@ -11,8 +11,8 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
 use arrow_select::concat::concat_batches;
 
-use super::rows::Rows;
-use crate::connectors::shared::folders::parts::Parts;
+use super::partitions::Partitioning;
+use super::parts::Parts;
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Receipt, Writer};
 use crate::data::batch::{Batch, Origin};
@@ -34,7 +34,7 @@ struct Waiting {
 }
 
 pub struct PartitionWriter<'a> {
-    rows: &'a Rows,
+    rows: &'a dyn Partitioning,
     parts: &'a Parts,
     written: &'a Mutex<Written>,
     part: usize,
@@ -50,7 +50,7 @@ fn spill_failed(error: ArrowError) -> Error {
 }
 
 impl<'a> PartitionWriter<'a> {
-    pub fn new(rows: &'a Rows, parts: &'a Parts, written: &'a Mutex<Written>, part: usize) -> Self {
+    pub fn new(rows: &'a dyn Partitioning, parts: &'a Parts, written: &'a Mutex<Written>, part: usize) -> Self {
         Self {
             rows,
             parts,
@@ -77,8 +77,13 @@ impl<'a> PartitionWriter<'a> {
         Ok(())
     }
 
-    fn write_waiting(&self, Waiting { in_memory, on_disk }: Waiting) -> Result<Box<dyn Writer + 'a>> {
-        let mut writer = self.parts.writer(self.part)?;
+    fn open_file(&self, values: &[String]) -> Result<Box<dyn Writer + 'a>> {
+        self.parts.writer_in(self.rows.folder_of(values), self.part)
+    }
+
+    fn write_waiting(&self, values: &[String], waiting: Waiting) -> Result<Box<dyn Writer + 'a>> {
+        let Waiting { in_memory, on_disk } = waiting;
+        let mut writer = self.open_file(values)?;
         let read = |(mut file, start): (&File, u64)| {
             file.seek(SeekFrom::Start(start))?;
             StreamReader::try_new(BufReader::new(file), None)?
@@ -98,7 +103,7 @@ impl Writer for PartitionWriter<'_> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
         for (values, batch) in self.rows.deal(batch)? {
             if self.open.len() < OPEN_FILES && !self.open.contains_key(&values) {
-                self.open.insert(values.clone(), self.parts.writer(self.part)?);
+                self.open.insert(values.clone(), self.open_file(&values)?);
             }
             if let Some(writer) = self.open.get_mut(&values) {
                 writer.write(&batch)?;
@@ -120,7 +125,8 @@ impl Writer for PartitionWriter<'_> {
         let open = std::mem::take(&mut self.open);
         let waiting = std::mem::take(&mut self.waiting);
         let mut all = Vec::new();
-        let waiting = waiting.into_iter().map(|(values, waiting)| (values, self.write_waiting(waiting)));
+        let waiting =
+            waiting.into_iter().map(|(values, waiting)| (values.clone(), self.write_waiting(&values, waiting)));
         for (values, writer) in open.into_iter().map(|(values, writer)| (values, Ok(writer))).chain(waiting) {
             let files = writer?.finish()?.files;
             all.extend(files.clone());

@@ -197,7 +197,12 @@ impl JointLoad for FolderLoad {
         Ok(Some(columns.into_iter().flatten().map(|column| Column::new(column.name, column.kind)).collect()))
     }
 
-    fn plan(&mut self, _tables: &[Description]) -> Result<(), TableError> {
+    fn plan(&mut self, tables: &[Description]) -> Result<(), TableError> {
+        for (index, (member, table)) in self.members.iter().zip(tables).enumerate() {
+            if let Some(sink) = control::lock(&member.sink).as_ref().filter(|_| !member.is_merged) {
+                sink.check_partitions(&table.columns).map_err(TableError::of(index))?;
+            }
+        }
         Ok(())
     }
 

@@ -142,6 +142,19 @@ fn oldest_stage_ms(files: &dyn FileSystem, folder: &str, entries: &[Entry]) -> O
     stages.filter(|stage| !is_dead(stage)).map(|stage| stage.changed_ms).min()
 }
 
+/// The keys of the folders that lead to a data file. `None` if it finds none.
+pub fn partition_keys(files: &dyn FileSystem, folder: &str) -> Result<Option<Vec<String>>> {
+    for entry in files.list(folder)?.iter().filter(|entry| !entry.is_hidden()) {
+        let Some((key, _)) = key_and_value(&entry.name).filter(|_| entry.is_folder) else {
+            return Ok(Some(Vec::new()));
+        };
+        if let Some(inner) = partition_keys(files, &join(folder, &entry.name))? {
+            return Ok(Some([vec![percent_decode_str(key).decode_utf8_lossy().into_owned()], inner].concat()));
+        }
+    }
+    Ok(None)
+}
+
 fn key_and_value(name: &str) -> Option<(&str, &str)> {
     name.split_once('=').filter(|(key, _)| !key.is_empty())
 }

@@ -115,7 +115,7 @@ impl Partitioner {
         rewrite(&texts, |row, text, out| {
             let Some(text) = text else { return Ok(()) };
             let Some(count) = key.parts_of_time else {
-                if text.is_empty() || text == DEFAULT_PARTITION.as_bytes() {
+                if text.is_empty() || text.eq_ignore_ascii_case(b"null") || text == DEFAULT_PARTITION.as_bytes() {
                     tally.note(row, READ_AS_NULL)?;
                 }
                 out.extend_from_slice(text);

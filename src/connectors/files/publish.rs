@@ -102,12 +102,12 @@ impl Publication<'_> {
         }
         let mut names = Vec::new();
         if let Some(checkpoint) = &self.checkpoint {
-            // The checkpoint's own name holds the path, and has little room.
-            let data_files = manifest.files.iter().filter(|file| file.checksum.is_some());
-            let data_file = data_files.min_by_key(|file| file.name.rfind('/')).map(|file| checkpoints::DataFile {
-                path: file.name.clone(),
-                length: file.bytes.map(|(length, _)| length),
+            let mut data_file = manifest.files.iter().find(|file| file.checksum.is_some()).map(|file| {
+                checkpoints::DataFile { path: file.name.clone(), length: file.bytes.map(|(length, _)| length) }
             });
+            if !manifest.partitions.is_empty() {
+                data_file = Some(checkpoints::DataFile::any());
+            }
             names.extend(checkpoint.stage(files, &self.parts.folder, data_file)?);
             let stays = |path: &&str| path.split('/').next().is_some_and(is_kept);
             retired.extend(checkpoint.replaced().filter(stays).map(str::to_owned));

@@ -7,6 +7,7 @@ use tracing::warn;
 
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::DeletedRows;
+use super::listing::partition_keys;
 use super::load::FileLoad;
 use super::manifests::{self, ManifestFolder};
 use super::merge::{self};
@@ -169,19 +170,24 @@ impl FileSink {
     }
 
     /// No reader takes a folder whose files lie at different depths, or under different names.
-    fn check_partitions(&self, columns: &[Column]) -> Result<()> {
+    pub fn check_partitions(&self, columns: &[Column]) -> Result<()> {
         let wanted = self.partitioner(columns)?.map(|partitioner| partitioner.names()).unwrap_or_default();
-        if self.job.is_none() || !self.spec.keeps_old_rows() || !self.target_exists()? {
+        if !self.spec.keeps_old_rows() || !self.target_exists()? {
             return Ok(());
         }
-        let Some(last) = self.manifest_folder()?.latest()?.filter(|last| last.partitions != wanted) else {
+        let Some(present) = partition_keys(self.files.as_ref(), &self.path)?.filter(|keys| *keys != wanted) else {
             return Ok(());
         };
-        let how = match &last.partitions[..] {
-            [] => "has no partitions".to_owned(),
-            names => format!("is partitioned by {}", names.join(", ").escape_debug()),
+        let error = match &present[..] {
+            [] => Error::invalid("the folder has no partitions"),
+            keys => Error::invalid(format!("the folder is partitioned by {}", keys.join(", ").escape_debug())),
         };
-        Err(Error::invalid(format!("the folder {how}")).hint("Give the same {partition_by}, or {mode=replace}"))
+        if self.job.is_some() {
+            return Err(error.hint("Give the same {partition_by}, or {mode=replace}"));
+        }
+        // Sqoop adds files beside any folders, and a script may go on to move them.
+        let is_a_jobs = self.manifest_folder()?.latest()?.is_some_and(|last| !last.partitions.is_empty());
+        if is_a_jobs { Err(error.and("Add rows to it with its job file")) } else { Ok(()) }
     }
 
     /// The manifest that the columns must still fit, if the run adds rows to those of an earlier run.

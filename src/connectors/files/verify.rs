@@ -66,7 +66,12 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
     for entry in entries.into_iter().filter(|entry| !entry.is_hidden()) {
         if entry.is_folder && entry.name.contains('=') {
             let inside = resume::lengths(files.as_ref(), &join(&folder, &entry.name))?;
-            unlisted.extend(inside.keys().map(|name| join(&entry.name, name)));
+            unlisted.extend(
+                inside
+                    .keys()
+                    .filter(|name| !name.split('/').any(|part| part.starts_with(['_', '.'])))
+                    .map(|name| join(&entry.name, name)),
+            );
         } else {
             unlisted.insert(entry.name);
         }
@@ -95,6 +100,13 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
                 facts.name.split('/').rev().skip(1).all(|above| above == lobs::FOLDER || above.contains('='));
             let path = join(&folder, &facts.name);
             let _ = unlisted.remove(&facts.name);
+            let partition = facts.name.rsplit_once('/').map(|(partition, _)| partition).filter(|it| it.contains('='));
+            if let Some(partition) = partition.filter(|_| is_inside)
+                && !files.exists(&join(&folder, partition))?
+            {
+                verdict.remarks.push(format!("{} was in a partition that has been removed", facts.name));
+                continue;
+            }
             let difference = if is_inside && files.exists(&path)? {
                 compare_file(&open(files.as_ref(), &path, None)?, facts, &format, &codec_context)?
             } else {

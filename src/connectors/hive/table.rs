@@ -15,7 +15,6 @@ use crate::storage;
 pub type Properties = BTreeMap<String, String>;
 
 const MAX_SCHEMA_BYTES: u64 = 16 << 20;
-/// The partition value that Hive uses for NULL and for an empty string.
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Table {

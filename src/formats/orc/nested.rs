@@ -53,7 +53,13 @@ pub fn leaves(types: &[Type], id: u32) -> Result<Vec<&Type>, &'static str> {
 
 pub enum Node {
     Leaf(usize),
-    Nested { present: Option<Bits>, shape: Shape, parts: Vec<Node> },
+    Nested(Box<Nested>),
+}
+
+pub struct Nested {
+    pub present: Option<Bits>,
+    pub shape: Shape,
+    pub parts: Vec<Node>,
 }
 
 pub enum Shape {
@@ -70,9 +76,9 @@ pub struct Tree {
 
 impl Node {
     fn walk(&mut self, leaves: &mut [OrcColumn], outline: &mut Outline) -> io::Result<()> {
-        let (present, shape, parts) = match self {
+        let Nested { present, shape, parts } = match self {
             Self::Leaf(leaf) => return outline.value(*leaf, leaves[*leaf].look_at_next()?),
-            Self::Nested { present, shape, parts } => (present, shape, parts),
+            Self::Nested(nested) => nested.as_mut(),
         };
         if !is_present(present)? {
             return outline.null();
@@ -122,7 +128,8 @@ impl Node {
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        let Self::Nested { present, shape, parts } = self else { return Ok(()) };
+        let Self::Nested(nested) = self else { return Ok(()) };
+        let Nested { present, shape, parts } = nested.as_mut();
         present.as_mut().map_or(Ok(()), Bits::finish)?;
         if let Shape::List { lengths: numbers } | Shape::Map { lengths: numbers } | Shape::Union { tags: numbers } =
             shape

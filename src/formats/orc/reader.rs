@@ -11,7 +11,7 @@ use orc_rust::proto::{CalendarKind, ColumnEncoding, Footer, StripeFooter, Stripe
 
 use super::chunks::Chunks;
 use super::columns::{Dictionary, OrcColumn, Values, WritersClock};
-use super::nested::{self, Node, Shape, Tree};
+use super::nested::{self, Nested, Node, Shape, Tree};
 use super::runs::{Bits, Integers, RunEncoding};
 use super::tail::{Tail, read_message};
 use crate::data::compression::Compression;
@@ -206,7 +206,7 @@ impl<'a> Stripe<'a> {
             }
         };
         let parts = kind.subtypes.iter().map(|part| self.node(*part, run_zone, leaves)).collect::<io::Result<_>>()?;
-        Ok(Node::Nested { present: self.present(id), shape, parts })
+        Ok(Node::Nested(Box::new(Nested { present: self.present(id), shape, parts })))
     }
 
     fn column(&self, id: u32, run_zone: &Zone) -> io::Result<OrcColumn> {

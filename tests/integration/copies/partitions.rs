@@ -41,6 +41,8 @@ print(duckdb.sql(\"SELECT id, kind, at_day::text FROM read_parquet('lake/t/*/*/*
 
     // Dropping old partitions is how such a table is kept small.
     std::fs::remove_dir_all(workspace.path("lake/t/kind=a%2Fb%3Dc")).unwrap();
+    workspace.run("verify --target-dir lake/t").succeeds().says("has been removed");
+    workspace.import(&source, "--table t --target-dir lake/t --append").fails_with("with its job file");
     source.execute("CREATE TABLE back (LIKE t)");
     workspace.export(&source, "--table back --export-dir lake/t").succeeds();
     assert_eq!(source.rows("SELECT id FROM (TABLE t EXCEPT TABLE back) AS lost"), ["1"]);
@@ -56,6 +58,24 @@ print(duckdb.sql(\"SELECT id, kind, at_day::text FROM read_parquet('lake/t/*/*/*
         ["at_month=2024-02", "at_month=2024-03", "at_month=__HIVE_DEFAULT_PARTITION__"]
     );
     ladle(&workspace, "verify job.yaml").succeeds();
+}
+
+#[test]
+fn the_checkpoint_holds_whatever_the_partitions_are_called_and_whichever_are_removed() {
+    let (source, workspace) = (Database::sqlite(), Workspace::new());
+    let long = "ж".repeat(100);
+    source.execute(&format!(
+        "CREATE TABLE t(at text, kind text); INSERT INTO t VALUES ('{long}a', 'a'), ('{long}b', '{long}')"
+    ));
+    let job = "tables: {t: {mode: append, watermark: at, start_after: a, partition_by: [kind]}}";
+    run_job(&workspace, &source, "./lake", job).succeeds();
+    std::fs::remove_dir_all(workspace.path("lake/t/kind=a")).unwrap();
+    ladle(&workspace, "run job.yaml").succeeds().says("unchanged");
+
+    workspace.write("other/t/at=1/part-0.parquet", "");
+    run_job(&workspace, &source, "./other", "tables: {t: {mode: append, partition_by: [kind]}}")
+        .fails_with("partitioned by at");
+    ladle(&workspace, "run job.yaml --dry-run").fails_with("partitioned by at");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::record::{Found, find_commit};
 use crate::connectors::shared::manifest;
 use crate::data::error::{Error, Result};
 use crate::data::table_checkpoint::{Start, TableCheckpoint};
-use crate::storage::{FileSystem, join};
+use crate::storage::{Entry, FileSystem, join};
 
 pub const PREFIX: &str = ".checkpoint_";
 const LONGEST_NAME: usize = 255;
@@ -40,6 +40,15 @@ pub struct DataFile {
     pub path: String,
     /// For a name that another file can get later.
     pub length: Option<u64>,
+}
+
+impl DataFile {
+    const ANY: &str = "*";
+
+    /// Stands for whatever data the folder has, where users may remove any part of it.
+    pub fn any() -> Self {
+        Self { path: Self::ANY.to_owned(), length: None }
+    }
 }
 
 impl CheckpointFile {
@@ -74,6 +83,9 @@ impl CheckpointFile {
     fn current<'a>(files: &dyn FileSystem, folder: &str, all: &'a [Self]) -> Result<Option<&'a Self>> {
         let Some(last) = all.last() else { return Ok(None) };
         let DataFile { path, length } = &last.data_file;
+        if path == DataFile::ANY {
+            return Ok(if files.list(folder)?.iter().all(Entry::is_hidden) { None } else { Some(last) });
+        }
         let found = files.status(&join(folder, path))?;
         let is_there = found.is_some_and(|file| !file.is_folder && length.is_none_or(|length| length == file.length));
         Ok(if is_there { Some(last) } else { None })
@@ -149,13 +161,17 @@ impl<'a> NewCheckpoint<'a> {
         let TableCheckpoint { time_ms, watermark, .. } = self.checkpoint;
         let data_file =
             data_file.or_else(|| self.earlier.last().map(|last| last.data_file.clone())).unwrap_or_default();
-        let name = format!(
-            "{PREFIX}{:016x}_{time_ms}_{}_{}_{}",
+        let mut name = format!(
+            "{PREFIX}{:016x}_{time_ms}_{}_{}_",
             self.source,
             escape(&data_file.path),
             data_file.length.map(|length| length.to_string()).unwrap_or_default(),
-            escape(watermark.as_deref().unwrap_or_default())
         );
+        let watermark = escape(watermark.as_deref().unwrap_or_default());
+        // Among the manifests, the content has it too.
+        if !self.are_manifests_inside || name.len() + watermark.len() <= LONGEST_NAME {
+            name += &watermark;
+        }
         if name.len() > LONGEST_NAME {
             return Ok(None);
         }

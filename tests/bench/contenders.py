@@ -32,7 +32,7 @@ def takes_part(contender: str, workload: Workload) -> bool:
         "database": is_main or workload.manner == "writers",
         "atomic": is_main and workload.is_export,
         "duckdb": is_new_to_peers,
-        "connectorx": is_new_to_peers and workload.target == "parquet" and workload.manner != "hdfs",
+        "connectorx": is_new_to_peers and workload.target == "parquet" and workload.manner not in ("hdfs", "all-tables"),
         # It has no upsert for PostgreSQL, and among the small tables it lost its password at the 34th.
         "sqoop": is_new_to_peers and workload.manner != "all-tables" and workload != WORKLOADS["upsert-to-pg"],
     }[contender]
@@ -50,6 +50,8 @@ def login(database: Database) -> list[str]:
 def tool(task: Task, *, is_sqoop: bool) -> list[str]:
     """Sqoop's arguments, which are Ladle's too."""
     workload, tabs = task.workload, r"--fields-terminated-by '\t'"
+    if workload == WORKLOADS["copy"]:
+        return ["copy", task.database.url, "./out"]
     if workload.is_export:
         # Sqoop exports only the Parquet that it writes.
         folder = f"{workload.table} {tabs}" if workload.source == "text" else "kite" if is_sqoop else "parquet"

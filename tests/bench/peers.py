@@ -75,7 +75,8 @@ def duckdb_script(task: Task) -> str:
             return f"ATTACH '{task.mariadb.url}' AS m (TYPE mysql); INSERT INTO m.sink FROM d.{workload.table}"
         case Workload(manner="all-tables"):
             Path("out").mkdir()
-            return ";".join(f"COPY d.t{n} TO 'out/t{n}' (FORMAT {text})" for n in range(tables.SMALL_TABLES))
+            form = "parquet" if workload.target == "parquet" else text
+            return ";".join(f"COPY d.t{n} TO 'out/t{n}' (FORMAT {form})" for n in range(tables.SMALL_TABLES))
     rows, form = f"d.{workload.table}", "parquet" if workload.target == "parquet" else text
     if workload.manner == "increment":
         rows = f"(FROM postgres_query('d', 'SELECT * FROM lineitem WHERE l_orderkey > {task.last_value}'))"

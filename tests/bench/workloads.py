@@ -52,6 +52,7 @@ WORKLOADS = MAIN | {
     "tls": Workload("pg", "parquet", manner="tls"),
     "ten-rows": Workload("pg", "text", "ten"),
     "small-tables": Workload("pg", "text", "small", "all-tables"),
+    "copy": Workload("pg", "parquet", "small", "all-tables"),
     "increment": Workload("pg", "text", manner="increment"),
     "daemon": Workload("pg", "parquet", manner="daemon"),
     "once": Workload("pg", "parquet", "once", "growth"),

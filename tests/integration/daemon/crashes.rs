@@ -5,7 +5,7 @@ use nix::sys::signal::Signal;
 use super::BACKEND;
 use super::fixture::*;
 use super::runs::{HELD_ROWS, HeldJob};
-use crate::support::{CommitTrap, Database, Lose};
+use crate::support::{CommitTrap, Database, Lose, OwnServer};
 
 /// An export of three rows, frozen at its commit.
 fn frozen_export(database: &Database, lose: Lose) -> (Daemon, CommitTrap, i64) {
@@ -46,7 +46,9 @@ fn a_run_that_was_writing_comes_back_as_failed_and_is_cleaned_up() {
 
 #[test]
 fn a_run_that_had_committed_comes_back_as_succeeded() {
-    for database in [Database::postgres(), Database::mariadb()] {
+    // MySQL's counts of XA statements prove how a commit has ended, and other tests would add to a shared server's.
+    let mariadb = OwnServer::mariadb();
+    for database in [Database::postgres(), mariadb.database()] {
         let (mut daemon, _trap, job) = frozen_export(&database, Lose::Reply);
         assert_eq!(daemon.status(job)["status"], "RUNNING");
         crash_and_restart(&mut daemon);

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use nix::sys::signal::Signal;
 
 use super::{lines, servers, start};
-use crate::support::{CommitTrap, Database, Gate, Lose, Outcome, Relay, Workspace, wait_until};
+use crate::support::{CommitTrap, Database, Gate, Lose, Outcome, OwnServer, Relay, Workspace, wait_until};
 
 const EXPORT: &str = "--table t --export-dir in --writers 3";
 const IN_TWO_PHASES: &str = "--table t --export-dir in --writers 3 --two-phase-commit";
@@ -172,8 +172,10 @@ fn writers_that_wait_for_each_other_give_up_and_say_why() {
 
 #[test]
 fn a_two_phase_commit_that_is_cut_off_is_finished() {
+    // MySQL's counts of XA statements prove how a commit has ended, and other tests would add to a shared server's.
+    let mariadb = OwnServer::mariadb();
     for (lose, is_killed) in [(Lose::Commit, true), (Lose::Reply, true), (Lose::Reply, false)] {
-        for database in servers() {
+        for database in [Database::postgres(), mariadb.database()] {
             let (workspace, trap) = (with_input(&database), CommitTrap::start(&database, lose));
             let export = || start(&workspace, "export", &trap.relay.login(&database), IN_TWO_PHASES);
             let run = export();

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::{lines, servers, start};
-use crate::support::{Chunk, CommitTrap, Database, Gate, Link, Lose, Relay, Workspace, wait_until};
+use crate::support::{Chunk, CommitTrap, Database, Gate, Link, Lose, OwnServer, Relay, Workspace, wait_until};
 
 const ROWS: usize = 20_000;
 
@@ -98,8 +98,10 @@ fn a_query_that_is_only_slow_is_waited_for() {
 
 #[test]
 fn a_lost_commit_or_reply_gives_the_rows_once() {
+    // MySQL's counts of XA statements prove how a commit has ended, and other tests would add to a shared server's.
+    let mariadb = OwnServer::mariadb();
     for lose in [Lose::Commit, Lose::Reply] {
-        for database in servers() {
+        for database in [Database::postgres(), mariadb.database()] {
             let (workspace, trap) = (with_input(&database), CommitTrap::start(&database, lose));
             let run = start(&workspace, "export", &trap.relay.login(&database), "--table t --export-dir in");
             trap.wait_until_frozen();

@@ -56,7 +56,9 @@ fn the_random_jobs_have_every_kind_of_end_and_every_mode() {
         assert!(specs.iter().any(|spec| spec.sink.kind() == *kind), "no target is {kind}");
     }
     let modes = jobs.iter().filter_map(|content| content.job.mode_of(&content.job.tables[0]));
-    assert_eq!(modes.map(|mode| mode.name()).collect::<BTreeSet<_>>().len(), 8);
+    // Only a job file has `merge`.
+    let of_sqoop = ["append", "call", "create", "fill", "replace", "update", "upsert"];
+    assert_eq!(modes.map(|mode| mode.name()).collect::<BTreeSet<_>>(), of_sqoop.into());
 }
 
 #[test]

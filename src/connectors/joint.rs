@@ -114,6 +114,9 @@ pub trait JointLoad: Load + MergeTargets {
     /// The checkpoint that the last committed run has left for a table.
     fn checkpoint(&self, table: usize, stream: &Stream) -> Result<Option<TableCheckpoint>>;
 
+    /// Those of any source, also if their rows were moved or removed.
+    fn all_checkpoints(&self, table: usize) -> Result<Vec<TableCheckpoint>>;
+
     fn holding(&self, table: usize, counts_rows: bool) -> Result<Holding>;
 
     /// Whether it is known to hold rows that were written under other masks than the table now has, or under none.

@@ -20,6 +20,9 @@ pub struct TableCheckpoint {
     /// `None` while no row has had a value.
     pub watermark: Option<String>,
     pub window: Option<PackedWindow>,
+    /// As in the [`Start`] of its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_start: Option<u64>,
 }
 
 /// A window as text. A checkpoint is copied through several stores, and only the run that starts from it looks inside.
@@ -42,7 +45,15 @@ impl PackedWindow {
 impl TableCheckpoint {
     /// One of which only the watermark is known.
     pub fn bare(watermark: Option<String>, time_ms: i64) -> Self {
-        Self { version: CHECKPOINT_VERSION, stream: Stream::default(), series: 0, time_ms, watermark, window: None }
+        Self {
+            version: CHECKPOINT_VERSION,
+            stream: Stream::default(),
+            series: 0,
+            time_ms,
+            watermark,
+            window: None,
+            first_start: None,
+        }
     }
 }
 
@@ -85,4 +96,6 @@ pub struct Start {
     pub targets_time_ms: Option<i64>,
     /// The time of the latest checkpoint that the job or the target has.
     pub last_time_ms: i64,
+    /// A hash of a job's name and its `start_after`, which a target is to take only once.
+    pub first_start: Option<u64>,
 }

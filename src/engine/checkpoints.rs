@@ -132,6 +132,7 @@ fn start_with(spec: &mut TransferSpec, stream: Stream, in_target: Option<Arc<Tab
         is_a_jobs: spec.history.is_a_jobs,
         targets_time_ms: in_target.as_ref().map(|checkpoint| checkpoint.time_ms),
         last_time_ms: own.iter().chain(&in_target).map(|checkpoint| checkpoint.time_ms).max().unwrap_or_default(),
+        first_start: None,
         watermark,
     })
 }
@@ -183,7 +184,7 @@ fn pack(window: Option<OpenWindow>) -> Result<Option<PackedWindow>> {
 fn next_after(start: &Start) -> TableCheckpoint {
     // It is later than the last, even if the machines' clocks differ.
     let bare = TableCheckpoint::bare(start.watermark.clone(), start.last_time_ms.saturating_add(1));
-    TableCheckpoint { stream: start.stream, series: start.series, ..bare }
+    TableCheckpoint { stream: start.stream, series: start.series, first_start: start.first_start, ..bare }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::java::{JavaType, Jdbc, identifier, sql_type};
 use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::presence::{self, Presence};
-use crate::data::schema::{Column, ColumnType, Typing, find_name, list};
+use crate::data::schema::{Column, ColumnType, Typing, find_column, find_name, list};
 use crate::data::target::{Limit, Target};
 use crate::formats::values::Converter;
 
@@ -26,6 +26,8 @@ pub struct Mapping {
     steps: Vec<(usize, Converter)>,
     /// The target's columns that a row may leave out but not set to NULL, each with its flag.
     never_null: Vec<(usize, usize)>,
+    /// The target's columns by which later runs find a row.
+    key: Vec<usize>,
 }
 
 impl Mapping {
@@ -69,7 +71,14 @@ impl Mapping {
             }
             steps.push((*index, converter));
         }
-        Ok(Self { source_columns, target_columns, steps, never_null })
+        Ok(Self { source_columns, target_columns, steps, never_null, key: Vec::new() })
+    }
+
+    /// Refuses rows with NULL in one of these columns.
+    pub fn with_key(self, names: &[String]) -> Result<Self> {
+        let key =
+            names.iter().map(|name| find_column(&self.target_columns, name, "the data")).collect::<Result<_>>()?;
+        Ok(Self { key, ..self })
     }
 
     pub fn source_columns(&self) -> &[Column] {
@@ -84,7 +93,18 @@ impl Mapping {
         let arrays = self.steps.iter().map(|(index, converter)| converter.apply(&batch.arrays[*index]));
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         self.refuse_given_nulls(&arrays)?;
+        self.refuse_null_keys(&arrays)?;
         Ok(Batch { arrays, rows: batch.rows, origin: batch.origin.clone() })
+    }
+
+    fn refuse_null_keys(&self, arrays: &[ArrayRef]) -> Result<()> {
+        for column in &self.key {
+            let first_null = arrays[*column].nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
+            if let Some(row) = first_null {
+                return Err(Error::in_value(row, &self.target_columns[*column].name, "a merge key cannot be NULL"));
+            }
+        }
+        Ok(())
     }
 
     fn refuse_given_nulls(&self, arrays: &[ArrayRef]) -> Result<()> {

@@ -159,6 +159,10 @@ impl JointLoad for FolderLoad {
         checkpoints::read(self.files.as_ref(), path, stream.source)
     }
 
+    fn all_checkpoints(&self, table: usize) -> Result<Vec<TableCheckpoint>> {
+        checkpoints::read_all(self.files.as_ref(), &self.members[table].path)
+    }
+
     fn holding(&self, table: usize, _counts_rows: bool) -> Result<Holding> {
         let Member { path, maker, environment, .. } = &self.members[table];
         if !self.files.exists(path)? {

@@ -1,8 +1,10 @@
 //! Listings and single statements.
 
 use super::connection::{Connection, failed, text_row};
-use crate::connectors::shared::sql::console::{Answer, Console, Heading, ListedTable, listed_tables, names};
-use crate::connectors::shared::sql::{Session, Table};
+use crate::connectors::shared::sql::console::{
+    Answer, Console, Descendant, Heading, ListedTable, listed_tables, names,
+};
+use crate::connectors::shared::sql::{Row, Session, Table, text};
 use crate::data::definition::Definition;
 use crate::data::error::Result;
 
@@ -15,6 +17,21 @@ impl Console for Connection {
     fn tables(&mut self, _schema: Option<&str>) -> Result<Vec<ListedTable>> {
         self.rows(r"SELECT name, 0 FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\'")
             .map(listed_tables)
+    }
+
+    /// A virtual table such as FTS5 keeps its rows in shadow tables, where no mask of its columns would reach them.
+    fn descendants(&mut self, _schema: Option<&str>) -> Result<Vec<Descendant>> {
+        let shadow = |row: &Row| {
+            let name = text(row, 0);
+            Some(Descendant {
+                name: name.to_owned(),
+                ancestor: name.rsplit_once('_')?.0.to_owned(),
+                is_partition: true,
+                without_its_rows: "1 = 1".to_owned(),
+            })
+        };
+        let rows = self.rows("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'shadow'")?;
+        Ok(rows.iter().filter_map(shadow).collect())
     }
 
     fn primary_key(&mut self, table: &Table) -> Result<Vec<String>> {

@@ -17,9 +17,10 @@ use crate::connectors::{Description, Environment, RunContext, RunOptions, Wanted
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::Losses;
 use crate::data::schema::{Column, column_position, find_column};
-use crate::data::table_checkpoint::TableCheckpoint;
+use crate::data::table_checkpoint::{Start, TableCheckpoint};
 use crate::engine::plan::environment;
 use crate::engine::{TransferSpec, checkpoints};
+use crate::formats::checksum;
 use crate::formats::values::Masks;
 use crate::job::Mode;
 
@@ -165,7 +166,7 @@ impl JointJob<'_> {
 
         let mut tables = Vec::new();
         for (index, (member, environment)) in self.members.iter().zip(environments.drain(..)).enumerate() {
-            let table = plan_table(load.as_mut(), index, member, reread.contains(&index), environment);
+            let table = plan_table(load.as_mut(), self.name, index, member, reread.contains(&index), environment);
             tables.push(table.map_err(TableError::of(index))?);
         }
         let requests = tables.iter().zip(self.members).map(|(PlannedTable { spec, environment, .. }, member)| {
@@ -229,6 +230,7 @@ impl JointJob<'_> {
 
 fn plan_table(
     load: &mut dyn JointLoad,
+    job_name: &str,
     index: usize,
     member: &Member,
     is_reread: bool,
@@ -244,18 +246,16 @@ fn plan_table(
     };
     let reads_all_rows = in_target.is_none() || is_reread || !holding.has_rows;
     if spec.stream().is_some() {
-        let could_repeat_rows = holding.has_rows && member.mode == Mode::Append && in_target.is_none();
-        if could_repeat_rows && spec.source.watermark().is_none() {
-            return Err(Error::invalid(
-                "the target has rows, but no checkpoint of this source, table and filter, so they could be added twice",
-            )
-            .hint("Give the watermark's last value in the target as {start_after}, or remove the target's rows"));
+        let first_start =
+            spec.source.watermark().map(|value| checksum::of_bytes(format!("{job_name}\n{value}").as_bytes()));
+        if holding.has_rows && member.mode == Mode::Append && in_target.is_none() {
+            check_first_start(load, index, first_start)?;
         }
         if reads_all_rows {
             // Its time still tells whether another run commits meanwhile.
             in_target = in_target.map(|checkpoint| TableCheckpoint::bare(None, checkpoint.time_ms));
         }
-        let start = checkpoints::start_from_target(&mut spec, in_target)?;
+        let start = checkpoints::start_from_target(&mut spec, in_target)?.map(|start| Start { first_start, ..start });
         environment.options = Arc::new(RunOptions { start, ..spec.options() });
     }
     let is_replaced = is_merged && reads_all_rows && load.replaces_by_all_rows(index);
@@ -289,4 +289,19 @@ fn as_copied(member: &Member, description: &Description) -> Description {
         definition.primary_key.clear();
     }
     description
+}
+
+/// Refuses to append to rows that no checkpoint covers, unless the job has a new `start_after` that tells where they end.
+fn check_first_start(load: &dyn JointLoad, table: usize, first_start: Option<u64>) -> Result<()> {
+    let mut cause =
+        "the target has rows, but no checkpoint of this source, table and filter, so they could be added twice"
+            .to_owned();
+    if first_start.is_some() {
+        let earlier = load.all_checkpoints(table)?.into_iter().filter(|it| it.first_start == first_start);
+        let Some(last) = earlier.max_by_key(|checkpoint| checkpoint.time_ms) else { return Ok(()) };
+        let end = quoted(last.watermark.as_deref().unwrap_or_default());
+        cause += &format!(". A job of this name has already gone from this start up to {end}");
+    }
+    Err(Error::invalid(cause)
+        .hint("Give the watermark's last value in the target as {start_after}, or remove the target's rows"))
 }

@@ -109,7 +109,7 @@ impl Stager<'_> {
     ) -> Result<TableSummary> {
         let started = Instant::now();
         let PlannedTable { spec, environment, holding, arriving, .. } = &self.tables[index];
-        let Member { guards, mode, .. } = &self.members[index];
+        let Member { guards, mode, key, .. } = &self.members[index];
         let done = |is_unchanged, watermark| TableSummary {
             has_existed: holding.exists,
             is_unchanged,
@@ -125,7 +125,12 @@ impl Stager<'_> {
         let description = snapshot.description(index);
         let mut sink = joint.sink(index, environment)?;
         let retyped = types::as_target(&description.columns, &arriving.columns);
-        let mapping = Mapping::new(description.columns.clone(), sink.target().or(retyped.as_ref()), spec, environment)?;
+        let mut mapping =
+            Mapping::new(description.columns.clone(), sink.target().or(retyped.as_ref()), spec, environment)?;
+        if mode.needs_key() && spec.sink.file_format().is_some() {
+            // A first run merges nothing, and would leave a row that no later one can get past.
+            mapping = mapping.with_key(key)?;
+        }
         sink.check(mapping.target_columns(), description)?;
         let start = LoadStart { columns: mapping.target_columns(), plan: &reading.plan, is_journalled: false };
         let mut load = sink.begin(&start)?;

@@ -76,6 +76,30 @@ fn a_watermark_is_kept_with_the_rows() {
 }
 
 #[test]
+fn a_start_that_was_used_adds_no_row_twice() {
+    let (source, target) = (shop(Database::sqlite()), Database::postgres());
+    source.execute("INSERT INTO orders VALUES (13, 1, 1)");
+    let job = |settings: &str| format!("tables: {{orders: {{mode: append, watermark: id, {settings}}}}}");
+    let workspace = Workspace::new();
+    for to in ["./lake".to_owned(), url(&target)] {
+        let run = |job: &str| run_job(&workspace, &source, &to, job);
+        run(&job("start_after: 10, where: id < 13")).succeeds().says("Copied 2 rows of");
+        run(&job("start_after: 10, where: id <= 12")).fails_with("from this start up to \"12\"");
+        run(&job("start_after: 12, where: id <= 12")).succeeds().says("Copied 0 rows of");
+        run(&format!("name: shard\n{}", job("start_after: 10, where: id = 13"))).succeeds().says("Copied 1 row of");
+    }
+    assert_eq!(target.rows("SELECT id FROM orders ORDER BY id"), ["11", "12", "13"]);
+
+    let run = || run_job(&workspace, &source, "./compacted", &job("start_after: 10"));
+    run().succeeds();
+    for name in listed(&workspace, "compacted/orders") {
+        let folder = workspace.path("compacted/orders");
+        std::fs::rename(folder.join(&name), folder.join(format!("all-{name}"))).unwrap();
+    }
+    run().fails_with("could be added twice");
+}
+
+#[test]
 fn a_killed_run_publishes_nothing() {
     let (database, workspace) = (shop(Database::postgres()), Workspace::new());
     let tables = "tables: {customers: , orders: {where: gate(id)}}";

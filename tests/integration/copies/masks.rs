@@ -84,3 +84,13 @@ fn rows_under_other_masks_are_not_added_to() {
         run("a", "email: hash").fails_with(if mode == "upsert" { "under other masks" } else { "no checkpoint" });
     }
 }
+
+#[test]
+fn the_shadow_tables_of_a_text_index_do_not_give_a_value_away() {
+    let (source, workspace) = (Database::sqlite(), Workspace::new());
+    source
+        .execute("CREATE VIRTUAL TABLE my_notes USING fts5(title, body); INSERT INTO my_notes VALUES ('a', 'secret')");
+    run_job(&workspace, &source, "./lake", "tables: {'*': , my_notes: {mask: {body: drop}}}").succeeds();
+    assert_eq!(listed(&workspace, "lake"), ["my_notes"]);
+    assert_eq!(workspace.dataset("lake/my_notes").records, ["a"]);
+}

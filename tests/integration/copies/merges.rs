@@ -279,3 +279,21 @@ fn a_checkpoint_does_not_outlive_another_load_or_its_highest_row() {
     source.execute("DELETE FROM t WHERE id = 1000");
     assert_eq!(merge_again(&workspace).0, json!([["merged", 999, 1]]));
 }
+
+#[test]
+fn a_folder_takes_no_null_key_that_would_stop_each_later_run() {
+    for mode in ["merge", "upsert"] {
+        let (source, workspace) = (Database::sqlite(), Workspace::new());
+        source.execute("CREATE TABLE t(k int, v int); INSERT INTO t VALUES (1, 1), (NULL, 2)");
+        let job = format!("tables: {{t: {{mode: {mode}, key: [k], watermark: v, incremental: append}}}}");
+        let run = || run_job(&workspace, &source, "./lake", &job);
+        run().fails_with("a merge key cannot be NULL");
+        source.execute("UPDATE t SET k = v");
+        run().succeeds();
+        source.execute("UPDATE t SET v = 3 WHERE k = 1");
+        run().succeeds();
+        let mut records = workspace.dataset("lake/t").records;
+        records.sort();
+        assert_eq!(records, ["1|3", "2|2"]);
+    }
+}

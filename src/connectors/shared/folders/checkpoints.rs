@@ -114,14 +114,25 @@ fn read_last(files: &dyn FileSystem, folder: &str, source: u64) -> Result<Option
     if !file.has_content() {
         return Ok(Some(TableCheckpoint::bare(file.watermark.clone(), file.time_ms)));
     }
-    let path = join(folder, &file.path);
-    let content = match files.read(&path) {
+    read_file(files, &join(folder, &file.path))
+}
+
+/// Those that lie beside a folder's manifests, of any source, and whether or not their data is still there.
+pub fn read_all(files: &dyn FileSystem, folder: &str) -> Result<Vec<TableCheckpoint>> {
+    let folder = join(folder, manifest::FOLDER);
+    let entries = if files.exists(&folder)? { files.list(&folder)? } else { Vec::new() };
+    let checkpoints = entries.iter().filter(|entry| entry.name.starts_with(PREFIX));
+    checkpoints.filter_map(|entry| read_file(files, &join(&folder, &entry.name)).transpose()).collect()
+}
+
+fn read_file(files: &dyn FileSystem, path: &str) -> Result<Option<TableCheckpoint>> {
+    let content = match files.read(path) {
         // A run that has committed since the listing has removed it.
-        Err(_) if !files.exists(&path)? => return Ok(None),
+        Err(_) if !files.exists(path)? => return Ok(None),
         content => content?,
     };
     serde_json::from_slice(&content).map_err(|cause| {
-        Error::storage(format!("the checkpoint {} is damaged: {cause}. Remove it", files.url(&path).escape_debug()))
+        Error::storage(format!("the checkpoint {} is damaged: {cause}. Remove it", files.url(path).escape_debug()))
     })
 }
 

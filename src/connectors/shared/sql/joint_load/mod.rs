@@ -239,6 +239,10 @@ impl JointLoad for DatabaseLoad {
         self.with_session(|session| self.checkpoints.read(session, &self.members[table].table, stream))
     }
 
+    fn all_checkpoints(&self, table: usize) -> Result<Vec<TableCheckpoint>> {
+        self.with_session(|session| self.checkpoints.read_all(session, &self.members[table].table))
+    }
+
     fn holding(&self, table: usize, counts_rows: bool) -> Result<Holding> {
         let Member { table, exists, had_rows, is_own, .. } = &self.members[table];
         let mut rows = None;

@@ -77,6 +77,17 @@ impl Checkpoints {
         })
     }
 
+    pub fn read_all(&self, database: &mut dyn Tables, target: &Table) -> Result<Vec<TableCheckpoint>> {
+        if !self.exists {
+            return Ok(Vec::new());
+        }
+        let target = database.quote_text(&name_of(target));
+        let rows =
+            database.rows(&format!("SELECT c.checkpoint FROM {} AS c WHERE c.target = {target}", self.table.sql))?;
+        // The other rows are notes.
+        Ok(rows.iter().filter_map(|row| serde_json::from_str(text(row, 0)).ok()).collect())
+    }
+
     pub fn write(&self, database: &mut dyn Tables, target: &Table, checkpoint: &TableCheckpoint) -> Result<()> {
         let (target, source) = (name_of(target), source_of(&checkpoint.stream));
         self.delete(database, &target, Some(&source))?;

@@ -61,7 +61,7 @@ fn a_table_imported_from_the_table_browser_is_not_doubled_by_a_second_run() {
 fn the_form_offers_the_modes_of_the_target_and_shows_each_finding_at_its_field() {
     let (daemon, _database, browser) = start();
     browser.visit("/jobs/new").shows("How it runs");
-    assert_eq!(browser.evaluate(MODES), "create fill replace append merge");
+    assert_eq!(browser.evaluate(MODES), "create fill replace append upsert");
     browser.choose("source.link", "disk").choose("target.link", "shop").fill("from", "in/orders").fill("to", "t");
     assert_eq!(browser.evaluate(MODES), "append upsert update call replace");
 

@@ -130,6 +130,11 @@ pub trait JointLoad: Load + MergeTargets {
     /// Decides what is to be created, given each table as it will arrive. It changes nothing.
     fn plan(&mut self, tables: &[Description]) -> Result<(), TableError>;
 
+    /// How `open` would change the columns of a table that exists, in words.
+    fn alterations(&self, _table: usize) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     fn open(&mut self) -> Result<(), TableError>;
 
     /// The order in which the tables must be loaded, one at a time. `None` if they can be loaded side by side.

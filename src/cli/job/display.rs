@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tracing::warn;
 
 use crate::cli::progress::Progress;
-use crate::data::error::{Error, Result, on_one_line};
+use crate::data::error::{Error, Result, on_one_line, quoted};
 use crate::data::hint::Wording;
 use crate::engine::joint::{Comparison, Member, Planned, Running, TableSummary};
 use crate::job::Mode;
@@ -142,7 +142,12 @@ impl Display<'_> {
     pub fn plan(&self, members: &[Member], planned: &Planned) -> Result<()> {
         let mut rows = Vec::new();
         let mut records = Vec::new();
+        let mut last_lines = Vec::new();
         for (index, member) in members.iter().enumerate() {
+            let alterations = planned
+                .alterations(index)
+                .map_err(|error| error.within(format_args!("table {}", quoted(&member.name))))?;
+            last_lines.extend(alterations.iter().map(|what| format!("In {}, it would {what}.", quoted(&member.name))));
             let change = change(member.mode, planned.exists(index));
             let target = member.spec.sink.title();
             let columns = planned.columns(index);
@@ -151,12 +156,14 @@ impl Display<'_> {
             rows.push(vec![member.name.clone(), columns.len().to_string(), target.clone(), format!("{change}{start}")]);
             let columns: Vec<_> =
                 columns.iter().map(|it| json!({ "name": it.name, "type": it.kind.to_string() })).collect();
-            records.push(json!({ "name": member.name, "target": target, "change": change, "watermark": after, "columns": columns }));
+            records.push(json!({ "name": member.name, "target": target, "change": change, "watermark": after,
+                "columns": columns, "alterations": alterations }));
         }
         if self.is_json {
             return self.print_json("planned", records);
         }
-        self.print(&["Table", "Columns", "Target", "Would be"], rows, &[1], "Nothing was changed.")
+        last_lines.push("Nothing was changed.".to_owned());
+        self.print(&["Table", "Columns", "Target", "Would be"], rows, &[1], &last_lines.join("\n"))
     }
 
     pub fn comparisons(&self, members: &[Member], comparisons: &[Comparison]) -> Result<()> {

@@ -54,6 +54,11 @@ impl Planned {
         self.tables[table].holding.exists
     }
 
+    /// How a run would change the columns of its target.
+    pub fn alterations(&self, table: usize) -> Result<Vec<String>> {
+        self.load.alterations(table)
+    }
+
     /// Where an incremental read starts.
     pub fn watermark(&self, table: usize) -> Option<String> {
         self.tables[table].spec.source.watermark()

@@ -39,7 +39,10 @@ fn a_table_that_the_job_has_made_gets_new_and_wider_columns_and_null_in_dropped_
             run_job(&workspace, &source, &url(&target), job).succeeds();
             target.execute("ALTER TABLE t ADD mine int NOT NULL DEFAULT 3");
             change_columns(&source);
-            ladle(&workspace, "run job.yaml").succeeds().says("Adding column \"tier\"");
+            let plan = ladle(&workspace, "run job.yaml --dry-run");
+            plan.succeeds().says("would add column \"tier\"").says("would allow NULL in column \"fax\"");
+            assert!(target.try_rows("SELECT tier FROM t").is_err());
+            ladle(&workspace, "run job.yaml").succeeds().says("to add column \"tier\"");
             let rows = "SELECT id, n, coalesce(name, '-'), coalesce(fax, -1), tier, mine FROM t ORDER BY id";
             assert_eq!(target.rows(rows), ["1|5000000000|annabel|-1|7|3", "2|2|-|-1|7|3"], "{job} {}", target.url());
             assert!(target.try_rows("UPDATE t SET mine = NULL").is_err());
@@ -87,7 +90,7 @@ fn a_change_that_a_table_cannot_follow_is_named() {
     let (source, target, workspace) = (people(Database::postgres()), Database::mariadb(), Workspace::new());
     source.execute("ALTER TABLE t ADD UNIQUE (name); CREATE TABLE u(id int PRIMARY KEY, name text REFERENCES t(name))");
     for mode in ["replace", "merge"] {
-        run_job(&workspace, &source, &url(&target), &format!("mode: {mode}")).succeeds().never_says("Widening");
+        run_job(&workspace, &source, &url(&target), &format!("mode: {mode}")).succeeds().never_says("Altering");
     }
     run_job(&workspace, &source, &url(&target), "mask_key: {env: MASK_KEY}\ntables: {t: {mask: {n: hash}}}")
         .fails_with("in the target, and its hash is text");

@@ -14,18 +14,58 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::{Column, ColumnType, column_position, find_name};
 use crate::formats::values::CodecContext;
 
+enum Alteration {
+    Add { name: String, declared: String },
+    Change(ColumnChange),
+}
+
+impl Alteration {
+    fn describe(&self) -> String {
+        match self {
+            Self::Add { name, declared } => format!("add column {} as {}", quoted(name), declared.escape_debug()),
+            Self::Change(ColumnChange { old, declared, is_widened, is_freed }) => {
+                let name = quoted(&old.name);
+                if !is_widened {
+                    return format!("allow NULL in column {name}");
+                }
+                let null = if *is_freed { ", and allow NULL in it" } else { "" };
+                format!("widen column {name} to {}{null}", declared.escape_debug())
+            }
+        }
+    }
+}
+
 impl Member {
     /// For a table that the job has made: adds new columns, widens types, and lets columns be NULL.
     pub(super) fn follow_columns(&self, session: &mut dyn Tables, new: &NewTable) -> Result<()> {
+        for alteration in self.alterations(session, new)? {
+            let (title, what) = (self.table.title(), alteration.describe());
+            info!("Altering {title} to {what}.");
+            let altered = match alteration {
+                Alteration::Add { name, declared } => {
+                    let name = session.quote_name(&name);
+                    session.run(&format!("ALTER TABLE {} ADD COLUMN {name} {declared} NULL", self.table.sql))
+                }
+                Alteration::Change(change) => session.change_column(&self.table, &change),
+            };
+            altered.map_err(|error| error.within(format_args!("cannot alter {title} to {what}")))?;
+        }
+        Ok(())
+    }
+
+    /// What `follow_columns` would do.
+    pub(super) fn describe_alterations(&self, session: &mut dyn Tables) -> Result<Vec<String>> {
+        let Some(new) = self.new.as_ref().filter(|_| self.exists) else { return Ok(Vec::new()) };
+        Ok(self.alterations(session, new)?.iter().map(Alteration::describe).collect())
+    }
+
+    fn alterations(&self, session: &mut dyn Tables, new: &NewTable) -> Result<Vec<Alteration>> {
         let definition = session.definition(&self.table)?;
         check_can_follow(&definition, new)?;
-        let title = self.table.title();
+        let mut alterations = Vec::new();
         for column in &new.columns {
             if find_name(definition.columns.iter().map(|old| old.name.as_str()), &column.name).is_none() {
-                info!("Adding column {} to {title}.", quoted(&column.name));
-                let declared = session.type_of(column)?;
-                let name = session.quote_name(&column.name);
-                session.run(&format!("ALTER TABLE {} ADD COLUMN {name} {declared} NULL", self.table.sql))?;
+                alterations.push(Alteration::Add { name: column.name.clone(), declared: session.type_of(column)? });
             }
         }
         for old in &definition.columns {
@@ -36,25 +76,13 @@ impl Member {
             let is_freed = old.is_required && may_get_null && !definition.primary_key.contains(&old.name);
             let wanted = source.map(|source| session.type_of(&within_keys(source, &definition))).transpose()?;
             let wider = wanted.filter(|wanted| old.declared.as_ref().is_some_and(|old| is_wider(wanted, old)));
-            if !is_freed && wider.is_none() {
-                continue;
+            let is_widened = wider.is_some();
+            if is_freed || is_widened {
+                let declared = wider.map_or_else(|| session.type_of(&as_it_is(old)), Ok)?;
+                alterations.push(Alteration::Change(ColumnChange { old: old.clone(), declared, is_widened, is_freed }));
             }
-            let name = quoted(&old.name);
-            let declared = match &wider {
-                Some(wider) => {
-                    info!("Widening column {name} of {title} to {}.", wider.escape_debug());
-                    wider.clone()
-                }
-                None => {
-                    info!("Allowing NULL in column {name} of {title}.");
-                    session.type_of(&as_it_is(old))?
-                }
-            };
-            let change = ColumnChange { old, declared, is_widened: wider.is_some(), is_freed };
-            let failed = |error: Error| error.within(format_args!("cannot change column {name} of {title}"));
-            session.change_column(&self.table, &change).map_err(failed)?;
         }
-        Ok(())
+        Ok(alterations)
     }
 
     pub(super) fn as_load(&self, columns: &[Column]) -> LastLoad {

@@ -283,6 +283,10 @@ impl JointLoad for DatabaseLoad {
         Ok(())
     }
 
+    fn alterations(&self, table: usize) -> Result<Vec<String>> {
+        self.with_session(|session| self.members[table].describe_alterations(session))
+    }
+
     fn open(&mut self) -> Result<(), TableError> {
         let keys = self.with_session(|session| session.foreign_keys(None))?;
         let places: Vec<_> = self.members.iter().map(|member| member.table.place()).collect();

@@ -30,8 +30,8 @@ pub trait JobConnection: Send {
     ) -> Result<Box<dyn Sink>>;
 }
 
-pub struct ColumnChange<'a> {
-    pub old: &'a DeclaredColumn,
+pub struct ColumnChange {
+    pub old: DeclaredColumn,
     /// The type that it is to have.
     pub declared: String,
     pub is_widened: bool,

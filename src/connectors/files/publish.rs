@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::listing::DataFile;
 use super::manifests::{self, ManifestFolder};
-use super::resume;
 use crate::connectors::shared::folders::checkpoints::{self, NewCheckpoint};
 use crate::connectors::shared::folders::parts::Parts;
 use crate::connectors::shared::folders::stage::{Identity, Move, SUCCESS_MARKER, Stage};
@@ -141,15 +140,7 @@ impl Publication<'_> {
         files.sync_folder(&self.parts.folder)?;
 
         if !files.has_renames() {
-            // A new file may go into a folder that is retired.
-            let is_refilled = |name: &mut String| {
-                let is_partition = name.contains('=') && present.get(name).is_some_and(|entry| entry.is_folder);
-                is_partition || [lobs::FOLDER, manifests::FOLDER].contains(&name.as_str())
-            };
-            for folder in retired.extract_if(.., is_refilled).collect::<Vec<_>>() {
-                let inside = resume::lengths(files, &join(self.target, &folder))?;
-                retired.extend(inside.keys().map(|name| join(&folder, name)));
-            }
+            retired = self.around_new_files(retired, &moves)?;
             stage.arm(files)?;
         } else if !self.target_exists {
             stage.publish = vec![Move::new(self.parts.folder.clone(), self.target.to_owned())];
@@ -176,6 +167,23 @@ impl Publication<'_> {
         };
         stage.publish = moves.iter().map(publish).collect();
         Ok(keeps_data)
+    }
+
+    /// Without renames, retiring a folder would take the new files in it along, so only its old entries are retired.
+    fn around_new_files(&self, mut retired: Vec<String>, moves: &[(String, String)]) -> Result<Vec<String>> {
+        let above_new_files = moves.iter().flat_map(|(_, to)| to.match_indices('/').map(|(end, _)| &to[..end]));
+        let refilled: BTreeSet<_> = above_new_files.chain([lobs::FOLDER, manifests::FOLDER]).collect();
+        let mut around = Vec::new();
+        while let Some(name) = retired.pop() {
+            if refilled.contains(name.as_str()) {
+                retired
+                    .extend(self.files.list(&join(self.target, &name))?.iter().map(|entry| join(&name, &entry.name)));
+            } else {
+                around.push(name);
+            }
+        }
+        around.reverse();
+        Ok(around)
     }
 
     /// Moves each file, or else the highest of its folders that the target lacks. It makes those folders durable.

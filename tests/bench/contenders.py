@@ -25,6 +25,7 @@ def takes_part(contender: str, workload: Workload) -> bool:
     is_main = workload in MAIN.values()
     # The peers run these no differently from a main workload.
     is_new_to_peers = workload.manner not in ("writers", "daemon", "growth")
+    is_parquet = workload.target == "parquet"
     return {
         "ladle": True,
         "daemon": workload.manner == "daemon",
@@ -32,7 +33,7 @@ def takes_part(contender: str, workload: Workload) -> bool:
         "database": is_main or workload.manner == "writers",
         "atomic": is_main and workload.is_export,
         "duckdb": is_new_to_peers,
-        "connectorx": is_new_to_peers and workload.target == "parquet" and workload.manner not in ("hdfs", "all-tables"),
+        "connectorx": is_new_to_peers and is_parquet and workload.manner not in ("hdfs", "all-tables"),
         # It has no upsert for PostgreSQL, and among the small tables it lost its password at the 34th.
         "sqoop": is_new_to_peers and workload.manner != "all-tables" and workload != WORKLOADS["upsert-to-pg"],
     }[contender]

@@ -168,8 +168,7 @@ impl JointLoad for FolderLoad {
         if !self.files.exists(path)? {
             return Ok(Holding::default());
         }
-        let mut data = resume::lengths(self.files.as_ref(), path)?;
-        data.retain(|name, _| !name.split('/').any(|part| part.starts_with(['_', '.'])));
+        let data = resume::data_lengths(self.files.as_ref(), path)?;
         let manifests = ManifestFolder::of_run(&self.files, path, environment)?.all()?;
         let listed: HashMap<_, _> = manifests.iter().flat_map(|it| &it.files).map(|file| (&file.name, file)).collect();
         let rows_of = |(name, found): (&String, &u64)| {

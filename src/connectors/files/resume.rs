@@ -114,6 +114,13 @@ pub fn lengths(files: &dyn FileSystem, folder: &str) -> Result<HashMap<String, u
     Ok(lengths)
 }
 
+/// The same for the files that a reader takes for data.
+pub fn data_lengths(files: &dyn FileSystem, folder: &str) -> Result<HashMap<String, u64>> {
+    let mut lengths = lengths(files, folder)?;
+    lengths.retain(|name, _| !name.split('/').any(|part| part.starts_with(['_', '.'])));
+    Ok(lengths)
+}
+
 pub fn is_whole(file: &FileFacts, lengths: &HashMap<String, u64>) -> bool {
     file.bytes.is_some_and(|(length, _)| lengths.get(&file.name) == Some(&length))
 }

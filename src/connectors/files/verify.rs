@@ -65,13 +65,8 @@ pub fn against_manifests(url: &str, root: Option<&str>, hadoop: &HadoopSpec, con
     let mut unlisted = BTreeSet::new();
     for entry in entries.into_iter().filter(|entry| !entry.is_hidden()) {
         if entry.is_folder && entry.name.contains('=') {
-            let inside = resume::lengths(files.as_ref(), &join(&folder, &entry.name))?;
-            unlisted.extend(
-                inside
-                    .keys()
-                    .filter(|name| !name.split('/').any(|part| part.starts_with(['_', '.'])))
-                    .map(|name| join(&entry.name, name)),
-            );
+            let inside = resume::data_lengths(files.as_ref(), &join(&folder, &entry.name))?;
+            unlisted.extend(inside.keys().map(|name| join(&entry.name, name)));
         } else {
             unlisted.insert(entry.name);
         }

@@ -2,7 +2,9 @@
 
 use super::client::Client;
 use crate::connectors::shared::sql::mysql::columns::{Declaration, base_type};
-use crate::connectors::shared::sql::tables::{ColumnChange, NewColumn, NewTable, Tables, foreign_keys_in, indexes_in};
+use crate::connectors::shared::sql::tables::{
+    ColumnChange, NewColumn, NewTable, Tables, foreign_keys_in, indexes_in, quoted_names,
+};
 use crate::connectors::shared::sql::{Row, Session, Table, text, type_arguments};
 use crate::data::definition::{DeclaredColumn, Definition, ForeignKey, Index};
 use crate::data::error::{Error, Result};
@@ -191,7 +193,7 @@ impl Tables for Client {
             false => self.quote_name(name),
         };
         let parts = key.iter().map(part).collect::<Vec<_>>().join(", ");
-        let names = key.iter().map(|name| self.quote_name(name)).collect::<Vec<_>>().join(", ");
+        let names = quoted_names(self, key);
         let table = Table::new(self, &like.schema, name);
         self.run(&format!(
             "CREATE TEMPORARY TABLE {} (KEY ({parts})) SELECT {names} FROM {} LIMIT 0",

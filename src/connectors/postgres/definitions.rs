@@ -3,7 +3,7 @@
 use super::client::Client;
 use crate::connectors::Console;
 use crate::connectors::shared::sql::tables::{
-    ColumnChange, NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in,
+    ColumnChange, NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in, quoted_names,
 };
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, text};
 use crate::data::definition::{DeclaredColumn, Definition, ForeignKey};
@@ -175,7 +175,7 @@ impl Tables for Client {
 
     fn create_key_table(&mut self, name: &str, like: &Table, key: &[String]) -> Result<Table> {
         let table = Table::new(self, "pg_temp", name);
-        let names = key.iter().map(|name| double_quoted(name)).collect::<Vec<_>>().join(", ");
+        let names = quoted_names(self, key);
         self.run(&format!(
             "CREATE TEMPORARY TABLE {} ON COMMIT DROP AS SELECT {names} FROM {} LIMIT 0",
             table.sql, like.sql

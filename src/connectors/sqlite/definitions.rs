@@ -6,7 +6,7 @@ use rusqlite::config::DbConfig;
 use super::connection::{Connection, failed};
 use crate::connectors::Console;
 use crate::connectors::shared::sql::tables::{
-    ColumnChange, NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in,
+    ColumnChange, NewColumn, NewTable, Tables, column_list, foreign_keys_in, indexes_in, quoted_names,
 };
 use crate::connectors::shared::sql::{Row, Session, Table, double_quoted, text};
 use crate::data::definition::{DeclaredColumn, Definition, ForeignKey};
@@ -127,7 +127,7 @@ impl Tables for Connection {
 
     fn create_key_table(&mut self, name: &str, like: &Table, key: &[String]) -> Result<Table> {
         let table = Table::new(self, "temp", name);
-        let names = key.iter().map(|name| double_quoted(name)).collect::<Vec<_>>().join(", ");
+        let names = quoted_names(self, key);
         self.run(&format!("CREATE TABLE {} AS SELECT {names} FROM {} LIMIT 0", table.sql, like.sql))?;
         Ok(table)
     }

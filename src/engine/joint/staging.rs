@@ -12,7 +12,6 @@ use crate::connectors::LoadStart;
 use crate::connectors::joint::{JointLoad, SharedSnapshot, StagedTable, TableError};
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
-use crate::data::losses::CountedLoss;
 use crate::engine::Summary;
 use crate::engine::mapping::Mapping;
 use crate::engine::run::{self, Run};
@@ -154,12 +153,10 @@ impl Stager<'_> {
     fn check_merge(&self, load: &dyn JointLoad, index: usize, source_rows: &SourceRows) -> Result<()> {
         let wanted = self.rows_of(index, source_rows);
         let Some(result) = load.merge_result(index).filter(|result| result.rows != wanted) else { return Ok(()) };
-        let is_about_rows = |loss: &CountedLoss| loss.kind.is_about_whole_rows();
         let PlannedTable { environment, reads_all_rows, .. } = &self.tables[index];
-        let codec_context = &environment.codec_context;
         if !reads_all_rows {
             lock(self.incomplete).insert(index);
-        } else if codec_context.rejects.count() > 0 || codec_context.losses.counted().iter().any(is_about_rows) {
+        } else if environment.codec_context.has_left_rows_out() {
             return Ok(());
         }
         Err(Error::invalid(format!("the source has {wanted} rows, and the merged table would have {}", result.rows))

@@ -4,9 +4,9 @@ use std::io;
 
 use arrow_array::ArrayRef;
 
-use super::rows::{ColumnBuilder, no_such_branch, take_index, take_long};
+use super::rows::{ColumnBuilder, check_depth, no_such_branch, take_index, take_long};
 use super::types::{Flat, Schema, Shape, TypeId};
-use crate::formats::records::{MAX_NESTING, Outline};
+use crate::formats::records::Outline;
 
 /// The keys of all maps are one leaf, which comes before the others.
 const KEYS: usize = 0;
@@ -67,9 +67,7 @@ impl<'a> NestedBuilder<'a> {
     }
 
     fn walk(&mut self, id: TypeId, rest: &mut &[u8], depth: usize) -> io::Result<()> {
-        if depth > MAX_NESTING {
-            return Err(io::Error::other(format!("a value is nested more than {MAX_NESTING} deep")));
-        }
+        check_depth(depth)?;
         let kind = &self.schema.types[id];
         match &kind.shape {
             Shape::Null => self.outline.null(),

@@ -11,6 +11,14 @@ use crate::data::batch::MAX_ROW_BYTES;
 use crate::formats::codecs::{damaged, from_zigzag, read_varint};
 use crate::formats::records::{MAX_NESTING, row_too_large};
 
+#[inline]
+pub fn check_depth(depth: usize) -> io::Result<()> {
+    if depth > MAX_NESTING {
+        return Err(io::Error::other(format!("a value is nested more than {MAX_NESTING} deep")));
+    }
+    Ok(())
+}
+
 #[cold]
 fn ended() -> io::Error {
     damaged("a block holds fewer rows than it declares")
@@ -47,9 +55,7 @@ pub fn no_such_branch() -> io::Error {
 
 /// Passes over one value.
 pub fn skip(schema: &Schema, id: TypeId, rest: &mut &[u8], depth: usize) -> io::Result<()> {
-    if depth > MAX_NESTING {
-        return Err(io::Error::other(format!("a value is nested more than {MAX_NESTING} deep")));
-    }
+    check_depth(depth)?;
     match &schema.types[id].shape {
         Shape::Null => {}
         Shape::Boolean => {

@@ -56,4 +56,9 @@ impl CodecContext {
     pub fn is_masked(&self, column: &str) -> bool {
         self.masks.of(column).is_some()
     }
+
+    /// Whether a row was rejected, or skipped as an accepted loss.
+    pub fn has_left_rows_out(&self) -> bool {
+        self.rejects.count() > 0 || self.losses.counted().iter().any(|loss| loss.kind.is_about_whole_rows())
+    }
 }

@@ -12,7 +12,6 @@ use crate::connectors::shared::sql::tables::{
 use crate::data::definition::{DeclaredColumn, Definition};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::{Column, ColumnType, column_position, find_name};
-use crate::formats::values::CodecContext;
 
 enum Alteration {
     Add { name: String, declared: String },
@@ -99,14 +98,13 @@ impl Member {
 
     /// Records the columns and the masks under which its rows are written.
     pub(super) fn note_load(&self, session: &mut dyn Tables, checkpoints: &Checkpoints) -> Result<()> {
-        let CodecContext { masks, rejects, losses, .. } = &self.codec_context;
-        let has_left_rows_out = rejects.count() > 0 || losses.counted().iter().any(|it| it.kind.is_about_whole_rows());
+        let has_left_rows_out = self.codec_context.has_left_rows_out();
         let is_merged_with_old_rows = self.merge.is_some() && self.had_rows;
         if is_merged_with_old_rows && has_left_rows_out && self.has_new_masks(session, checkpoints)? {
             return Err(Error::invalid("the masks have changed, and a row that is left out would keep its old values")
                 .hint("Mend the rows that the target refuses, or run the job once with {mode=replace}"));
         }
-        checkpoints.set_masks(session, &self.table, masks.fingerprint().as_deref())?;
+        checkpoints.set_masks(session, &self.table, self.codec_context.masks.fingerprint().as_deref())?;
         if self.spec.mode == LoadMode::Replace {
             return Ok(());
         }
@@ -134,7 +132,7 @@ impl Member {
         for column in session.definition(&self.table)?.columns.iter().filter(|column| !comes(&column.name)) {
             let name = session.quote_name(&column.name);
             let rows = format!("WHERE {name} IS NOT NULL");
-            let is_stale = was_filled(column) || self.codec_context.masks.of(&column.name).is_some();
+            let is_stale = was_filled(column) || self.codec_context.is_masked(&column.name);
             if is_stale && session.has_rows(&format!("{} {rows}", self.table.sql))? {
                 info!("Column {} of {} no longer comes, so it gets NULL.", quoted(&column.name), self.table.title());
                 let cleared = session.run(&format!("UPDATE {} SET {name} = NULL {rows}", self.table.sql));

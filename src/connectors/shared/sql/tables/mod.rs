@@ -137,7 +137,11 @@ pub trait Tables: Console {
 
 /// Quoted, and in parentheses.
 pub fn column_list(session: &dyn Session, names: &[String]) -> String {
-    format!("({})", names.iter().map(|name| session.quote_name(name)).collect::<Vec<_>>().join(", "))
+    format!("({})", quoted_names(session, names))
+}
+
+pub fn quoted_names(session: &dyn Session, names: &[String]) -> String {
+    names.iter().map(|name| session.quote_name(name)).collect::<Vec<_>>().join(", ")
 }
 
 /// Reads one row for each column of each key, in order: the key's name, the child's schema, table and column, the same

@@ -58,6 +58,8 @@ enum Command {
     Copy(Box<job::copy::CopyOptions>),
     /// Run a job file, or the JSON spec of one table
     Run(Box<run_spec::RunOptions>),
+    /// Make a server's jobs and their schedules equal to job files
+    Apply(job::apply::ApplyOptions),
     /// Compare a job's target with its source. It is what `verify FILE` runs
     #[command(hide = true, override_usage = "ladle verify FILE [OPTIONS]")]
     VerifyJob(Box<job::VerifyOptions>),
@@ -157,6 +159,10 @@ fn run(command: Command, invocation: Option<Invocation>, is_sqoop: bool, handler
         }
         Command::Copy(options) => options.run(),
         Command::Run(options) => options.run(),
+        Command::Apply(options) => {
+            options.run()?;
+            true
+        }
         Command::VerifyJob(options) => options.run(),
         Command::CheckDatabase(options) => options.run(),
         Command::Shell { script } => {

@@ -52,9 +52,16 @@ pub struct Control {
     lock_wait_seconds: Mutex<Option<u32>>,
     /// Only a run on a server has one.
     memory: OnceLock<Share>,
+    /// For one table of a job: the job's.
+    whole: Option<Arc<Control>>,
 }
 
 impl Control {
+    /// For one table of a job. It draws on the job's memory, and the job's counts include its own.
+    pub fn part_of(whole: &Arc<Self>) -> Self {
+        Self { memory: whole.memory.clone(), whole: Some(Arc::clone(whole)), ..Self::default() }
+    }
+
     /// Ends the run's queries and makes it clean up. A run that has begun to commit finishes instead.
     ///
     /// It talks to the databases, so it may block for a few seconds.
@@ -156,15 +163,24 @@ impl Control {
 
     pub fn add_rows(&self, rows: u64) {
         self.recorder.note_rows(self.rows.fetch_add(rows, Relaxed) + rows);
+        if let Some(whole) = &self.whole {
+            whole.add_rows(rows);
+        }
     }
 
     /// Uncounts the rows of a split that is read again.
     pub fn take_back_rows(&self, rows: u64) {
         self.rows.fetch_sub(rows, Relaxed);
+        if let Some(whole) = &self.whole {
+            whole.take_back_rows(rows);
+        }
     }
 
     pub fn add_bytes(&self, bytes: u64) {
         self.bytes.fetch_add(bytes, Relaxed);
+        if let Some(whole) = &self.whole {
+            whole.add_bytes(bytes);
+        }
     }
 
     /// Sets the size of the job in a unit of the source's choice: rows for a table, bytes for files.
@@ -193,6 +209,9 @@ impl Control {
     }
 
     pub fn set_yarn_trace(&self, trace: YarnTrace) {
+        if let Some(whole) = &self.whole {
+            whole.set_yarn_trace(trace.clone());
+        }
         *lock(&self.yarn_trace) = Some(trace);
     }
 

@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicBool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::error::{Error, Result};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mask {
@@ -24,4 +26,16 @@ pub struct MaskRule {
     pub mask: Mask,
     /// Set once one of those tables has the column.
     pub is_matched: Arc<AtomicBool>,
+}
+
+/// Whoever knows one value and its hash can try keys.
+const SHORTEST_KEY: usize = 16;
+
+pub fn checked_key(key: Result<String>) -> Result<String> {
+    let key = key.map_err(|error| error.within("mask_key"))?;
+    if key.trim().len() < SHORTEST_KEY {
+        return Err(Error::invalid(format!("the mask_key has fewer than {SHORTEST_KEY} characters"))
+            .and("Make one with `openssl rand -hex 32`"));
+    }
+    Ok(key)
 }

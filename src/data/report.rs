@@ -29,10 +29,30 @@ pub struct Report {
     pub rejects: Vec<Reject>,
     /// The run's manifest, if the run has succeeded.
     pub manifest: Option<serde_json::Value>,
+    /// What a job with one_commit has done to each of its tables, once it has committed.
+    pub tables: Vec<TableReport>,
     /// Whether a user has stopped the run.
     pub was_stopped: bool,
     /// Why the run has failed, if it has.
     pub error: Option<ReportedError>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TableReport {
+    pub name: String,
+    pub target: String,
+    /// One of created, replaced, appended, merged, upserted, updated, unchanged and failed.
+    pub change: String,
+    pub rows: u64,
+    /// Of a merge that has compared keys.
+    pub deleted_rows: Option<u64>,
+    pub bytes: u64,
+    pub seconds: f64,
+    pub watermark: Option<String>,
+    pub warnings: Vec<String>,
+    /// Why the table was left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

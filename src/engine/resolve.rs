@@ -59,7 +59,8 @@ pub fn resolve(job: &Job, table: &Table, checkpoint: &Checkpoint, site: &dyn Sit
 /// Moves the passwords in the URL and the properties of one end of a job to `secrets`. It fails for a URL that could
 /// still hide one, so only afterwards may that end be shown or stored.
 pub fn extract_secrets(job: &mut Job, side: Side, secrets: &mut Secrets) -> Result<()> {
-    let Some(table) = job.tables.first() else { return Ok(()) };
+    let any_table = Job::any_table();
+    let table = job.tables.first().filter(|_| !job.one_commit).unwrap_or(&any_table);
     let end = End { side, endpoint: job.endpoint(side), table, mode: job.mode_of(table), watermark: None };
     let login = match side {
         Side::Source => login_without_secrets(&mut *SourceSpec::from_job(&end)?, side, secrets)?,

@@ -36,6 +36,9 @@ impl Checkpoint {
 
     /// Refuses a value for a table that the job lacks, or that it does not read incrementally.
     pub fn check_fits(&self, job: &Job) -> Result<()> {
+        if job.one_commit && !self.watermarks.is_empty() {
+            return Err(Error::invalid("this job keeps its checkpoints in its target").hint("Give {start_after}"));
+        }
         for name in self.watermarks.keys() {
             if !job.tables.iter().any(|table| table.name == *name && table.watermark.is_some()) {
                 return Err(Error::invalid(format!("the job has no table {} with a watermark", quoted(name))));

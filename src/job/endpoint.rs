@@ -52,11 +52,11 @@ pub enum LinkRef {
 pub enum PasswordSource {
     /// The path or URL of a file that holds it.
     File(String),
-    /// In a job file: the name of an environment variable.
+    /// On the command line: the name of an environment variable.
     Env(String),
-    /// In a job file: a line for sh that prints it.
+    /// On the command line: a line for sh that prints it.
     Command(String),
-    /// In a job file: its alias in Hadoop's credential providers.
+    /// On the command line: its alias in Hadoop's credential providers.
     Alias(String),
 }
 
@@ -65,7 +65,7 @@ impl PasswordSource {
     pub fn file(&self) -> Result<&str, Error> {
         match self {
             Self::File(path) => Ok(path),
-            _ => Err(Error::invalid("only a job file can take a password from anywhere but a file")),
+            _ => Err(Error::invalid("a server reads a secret only from a file. Give {file: PATH}, or use a link")),
         }
     }
 }

@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serde_saphyr::{Location, Spanned};
 
 use super::Job;
-use super::schedule::Ticks;
+use super::schedule::Schedule;
 use crate::data::error::{Error, Result};
 use crate::data::json::{Mistake, typed_at};
 
@@ -20,15 +19,6 @@ const SECRET_SOURCES: [&str; 2] = ["password", "mask_key"];
 pub struct JobFile {
     text: String,
     pub tree: Value,
-}
-
-/// When a server is to run the job.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an object with a cron")]
-pub struct FileSchedule {
-    /// MINUTE HOUR DAY MONTH WEEKDAY, such as 30 2 * * *.
-    pub cron: String,
-    pub time_zone: Option<String>,
 }
 
 impl JobFile {
@@ -55,17 +45,18 @@ impl JobFile {
         self.tree.get("sink").is_some()
     }
 
-    pub fn job(&self) -> Result<(Job, Option<FileSchedule>)> {
+    pub fn job(&self) -> Result<(Job, Option<Schedule>)> {
         let mut tree = self.tree.clone();
         let Some(fields) = tree.as_object_mut() else {
             return Err(Error::invalid("it is not a job. Give it a `source` and a `target`"));
         };
         let schedule = fields.shift_remove("schedule").unwrap_or_default();
-        let schedule: Option<FileSchedule> =
-            typed_at(schedule).map_err(|mistake| self.report(&["schedule"], mistake))?;
-        if let Some(FileSchedule { cron, time_zone }) = &schedule {
-            Ticks::new(cron, time_zone.as_deref().unwrap_or("UTC"))
-                .map_err(|error| self.place(&["schedule"], error))?;
+        let schedule: Option<Schedule> = typed_at(schedule).map_err(|mistake| self.report(&["schedule"], mistake))?;
+        if let Some(mut checked) = schedule.clone() {
+            if checked.time_zone.is_empty() {
+                checked.time_zone = "UTC".to_owned();
+            }
+            checked.first_tick_after(0).map_err(|error| self.place(&["schedule"], error))?;
         }
         if fields.get("tables").is_none_or(Value::is_null) {
             fields.insert("tables".to_owned(), json!({ "*": null }));
@@ -113,7 +104,7 @@ impl JobFile {
 
     pub fn schema() -> Value {
         let mut generator = schemars::generate::SchemaSettings::draft07().into_generator();
-        let schedule = generator.subschema_for::<FileSchedule>();
+        let schedule = generator.subschema_for::<Schedule>();
         let mut schema = generator.into_root_schema_for::<Job>().to_value();
         schema["properties"]["schedule"] = schedule.to_value();
         schema["required"] = json!(["source", "target"]);

@@ -39,17 +39,20 @@ pub struct Job {
     /// The mode of each table that names none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    /// The tables to copy, by name. In a job file a name may be a pattern, such as audit_*, and the default is all.
+    /// The tables to copy, by name or by a pattern such as audit_*. In a job file the default is all.
     #[serde(with = "table::by_name")]
     #[schemars(with = "std::collections::BTreeMap<String, Option<Table>>")]
     pub tables: Vec<Table>,
-    /// In a job file: what a table of the source does that no name or pattern matches. The default is skip.
+    /// On a server: run it as a job file runs, with one snapshot, one commit and the checkpoints in the target. A job that needs that gets it, and keeps it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_commit: bool,
+    /// What a table of the source does that no name or pattern matches. The default is skip.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unlisted_tables: Option<Unlisted>,
-    /// In a job file: what happens when one table fails. The default is stop.
+    /// What happens when one table fails. The default is stop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_error: Option<OnError>,
-    /// In a job file: where the secret key of the mask hash is.
+    /// Where the secret key of the mask hash is.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "endpoint::without_quoting")]
     pub mask_key: Option<PasswordSource>,
     #[serde(default)]

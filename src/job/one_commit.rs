@@ -1,4 +1,4 @@
-//! The fields that only a job file has, and what its one commit for all tables rules out.
+//! Which jobs commit all their tables at once, and what that rules out.
 
 use std::sync::LazyLock;
 
@@ -8,9 +8,8 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Mode, PasswordSource, Table};
+use super::{Job, Mode, Table};
 use crate::data::error::{Error, Result, quoted};
-use crate::data::yarn::Executor;
 
 /// `{date}`, or `{date:FORMAT}`.
 static DATE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\{date(?::([^}]*))?\}").ok());
@@ -33,47 +32,52 @@ pub enum Unlisted {
 }
 
 impl Job {
-    /// The first field that a server would not honour.
-    pub fn field_of_files(&self) -> Option<&'static str> {
-        let is_not_a_file = |source: &Option<PasswordSource>| source.as_ref().is_some_and(|it| it.file().is_err());
-        let any = |has: fn(&Table) -> bool| self.tables.iter().any(has);
-        let fields = [
-            ("source.password", is_not_a_file(&self.source.password)),
-            ("target.password", is_not_a_file(&self.target.password)),
-            ("mask_key", self.mask_key.is_some()),
-            ("on_error", self.on_error.is_some()),
-            ("unlisted_tables", self.unlisted_tables.is_some()),
-            ("skip", any(|table| table.skip)),
-            ("mask", any(|table| !table.mask.is_empty())),
-            ("partition_by", any(|table| !table.partition_by.is_empty())),
-            ("types", any(|table| !table.types.is_empty())),
-            ("min_rows", any(|table| table.min_rows.is_some())),
-            ("max_shrink_percent", any(|table| table.max_shrink_percent.is_some())),
-            ("start_after", any(|table| table.start_after.is_some())),
-            ("foreign_keys", any(|table| table.foreign_keys.is_some())),
-        ];
-        fields.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name)
+    /// Whether it has anything that a run of one table would not honour.
+    pub fn needs_one_commit(&self) -> bool {
+        let [table] = &self.tables[..] else { return true };
+        let is_a_pattern = table.name.contains('*') && table.from.is_none() && table.to.is_none();
+        is_a_pattern
+            || self.mode_of(table) == Some(Mode::Merge)
+            || self.mask_key.is_some()
+            || self.on_error.is_some()
+            || self.unlisted_tables.is_some()
+            || table.skip
+            || !table.mask.is_empty()
+            || !table.partition_by.is_empty()
+            || !table.types.is_empty()
+            || table.min_rows.is_some()
+            || table.max_shrink_percent.is_some()
+            || table.start_after.is_some()
+            || table.foreign_keys.is_some()
+    }
+
+    /// Stands for any of its tables, where only the two ends matter.
+    pub fn any_table() -> Table {
+        Table { name: "any".to_owned(), ..Table::default() }
     }
 
     pub fn check_for_one_commit(&self) -> Result<()> {
         let safeguards = &self.safeguards;
         let obstacles = [
-            (self.executor == Some(Executor::Yarn), "Leave out {executor}"),
             (safeguards.resume, "Leave out {safeguards.resume}"),
             (safeguards.writers.get() > 1, "Leave out {safeguards.writers}"),
             (safeguards.two_phase_commit, "Leave out {safeguards.two_phase_commit}"),
             (safeguards.manifest_root.is_some(), "Leave out {safeguards.manifest_root}"),
         ];
         match obstacles.into_iter().find(|(is_given, _)| *is_given) {
-            Some((_, hint)) => {
-                Err(Error::invalid("a job file runs on this machine, and commits all its tables at once").hint(hint))
-            }
+            Some((_, hint)) => Err(Error::invalid("this job commits all its tables at once").hint(hint)),
             None => Ok(()),
         }
     }
 
+    /// Gives it the time zone UTC unless it has one, so that it writes the same on any machine.
+    pub fn settle_times(&mut self, now: Timestamp) -> Result<()> {
+        self.time_zone.get_or_insert_with(|| "UTC".to_owned());
+        self.fill_in_date(now)
+    }
+
     /// Puts the date into the target's paths, as it is in the job's time zone.
-    pub fn fill_in_date(&mut self, now: Timestamp) -> Result<()> {
+    fn fill_in_date(&mut self, now: Timestamp) -> Result<()> {
         let Some(pattern) = DATE.as_ref() else { return Ok(()) };
         let zone = self.time_zone.as_deref().unwrap_or("UTC");
         let paths = self.tables.iter_mut().map(|table| &mut table.to).chain([&mut self.target.url]).flatten();

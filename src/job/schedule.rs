@@ -14,7 +14,7 @@ const MAX_RETRIES: u8 = 10;
 const LONGEST_PAUSE_SECONDS: u32 = 6 * 60 * 60;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an object with a cron")]
 pub struct Schedule {
     /// Minute, hour, day of the month, month and day of the week, or a word such as `@daily`.
     pub cron: String,

@@ -22,7 +22,7 @@ pub struct Table {
     /// Its key in `tables`.
     #[serde(skip)]
     pub name: String,
-    /// In a job file: leave the table out.
+    /// Leave the table out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skip: bool,
     /// The table or folder to read. The default is the table's name.
@@ -43,7 +43,7 @@ pub struct Table {
     /// The column that shows which rows are new, or modification_time for files. Each run reads past the checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watermark: Option<String>,
-    /// In a job file: the watermark's value after which the first run starts.
+    /// The watermark's value after which the first run starts.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "text_or_number")]
     #[schemars(with = "Option<TextOrNumber>")]
     pub start_after: Option<String>,
@@ -68,23 +68,23 @@ pub struct Table {
     /// By column: the Java type that Sqoop's formats hold it in, where that is not the usual one.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub java_types: BTreeMap<String, JavaType>,
-    /// In a job file: the columns whose values name a folder's subfolders, or spans such as day(created_at).
+    /// The columns whose values name a folder's subfolders, or spans such as day(created_at).
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partition_by: Vec<String>,
-    /// In a job file, by column: the type that it gets in a folder, or in a table that the job creates.
+    /// By column: the type that it gets in a folder, or in a table that the job creates.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, NamedType>,
-    /// In a job file, by column: what takes the place of its values.
+    /// By column: what takes the place of its values.
     #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "masks")]
     #[schemars(with = "BTreeMap<String, Option<Mask>>")]
     pub mask: BTreeMap<String, Mask>,
-    /// In a job file: fail if the run reads fewer rows, or a merged table would have fewer. Without it, only replacing some rows by none fails.
+    /// Fail if the run reads fewer rows, or a merged table would have fewer. Without it, only replacing some rows by none fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_rows: Option<u64>,
-    /// In a job file: fail if a replaced or merged table would lose more than this share of its rows.
+    /// Fail if a replaced or merged table would lose more than this share of its rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_shrink_percent: Option<u8>,
-    /// In a job file: whether a table that is created gets the source's foreign keys. The default is true.
+    /// Whether a table that is created gets the source's foreign keys. The default is true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub foreign_keys: Option<bool>,
     /// Settings of the source's connector for this table alone.
@@ -127,7 +127,7 @@ pub enum Mode {
     Replace,
     /// Add the rows to those that the target holds.
     Append,
-    /// In a job file: as upsert, and also delete the rows whose key the source no longer has.
+    /// As upsert, and also delete the rows whose key the source no longer has.
     Merge,
     /// Replace the rows that have the same key, and add the others.
     Upsert,

@@ -80,8 +80,8 @@ impl Job {
             return Err(error.hint("Give {mode}"));
         };
         if mode == Mode::Merge {
-            let error = Error::invalid("only a job file has the mode merge, which also deletes rows");
-            return Err(error.hint("Give {mode=upsert}, or run the file with `ladle run`"));
+            let error = Error::invalid("only a job with one_commit has the mode merge, which also deletes rows");
+            return Err(error.hint("Give {mode=upsert}, or write a job file"));
         }
         if !target.modes.contains(&mode) {
             let error = Error::invalid(format!("{noun} does not have the mode {}, only {modes}", mode.name()));

@@ -268,6 +268,10 @@ fn connector_of(database: &mut Database, link_id: Option<i64>) -> Result<Option<
 /// The table or the folder at one end. A query has no name.
 fn listed_name(job: &Job, side: Side) -> Option<String> {
     let table = job.tables.first()?;
+    if job.tables.len() > 1 {
+        let names = job.tables.iter().filter(|table| !table.skip).map(|table| table.name_at(side));
+        return Some(without_nul(&Vec::from_iter(names).join(", ")));
+    }
     if side == Side::Source && table.query.is_some() {
         return None;
     }

@@ -234,6 +234,13 @@ impl Repository {
         log.map_or(Ok(Vec::new()), |log| from_json("log", &log))
     }
 
+    /// For a run that learns its spec only from its source.
+    pub fn put_spec(&self, id: i64, spec: &TransferSpec) -> Result<()> {
+        let update = diesel::update(submissions::table.find(id)).set(submissions::spec.eq(to_json(spec)?));
+        self.write_unremembered(|database| Ok(update.execute(database)?))?;
+        Ok(())
+    }
+
     /// Replaces the last entry of a submission's journal.
     pub fn put_journal_entry(&self, id: i64, entry: &JournalEntry) -> Result<()> {
         let update = diesel::update(submissions::table.find(id)).set(submissions::journal.eq(to_json(entry)?));

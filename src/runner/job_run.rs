@@ -1,18 +1,15 @@
-//! Runs a job file: its tables are resolved, earlier runs are settled, and all tables commit together.
+//! Runs a job whose tables all commit together, after settling its earlier runs.
 
 use tracing::warn;
 
-use super::job_tables::{self, JobTable};
-use super::{ForegroundStore, recovery};
-use crate::connectors::joint::{TableError, not_a_database};
-use crate::connectors::{SinkSpec, SourceSpec};
+use super::{RunRecord, RunStore, recovery};
+use crate::connectors::joint::TableError;
 use crate::data::error::{Error, ErrorKind, Result, quoted};
-use crate::data::mask::Mask;
-use crate::data::schema::Typing;
-use crate::data::yarn::Executor;
-use crate::engine::joint::{Guards, JointJob, Member, Running, TableSummary};
-use crate::engine::{self, RunContext, Site, TransferSpec};
-use crate::job::{Checkpoint, Job, Mode, OnError, Table};
+use crate::data::hint::Wording;
+use crate::data::report::TableReport;
+use crate::engine::TransferSpec;
+use crate::engine::joint::{JointJob, Member, Running, TableSummary};
+use crate::job::{Mode, OnError};
 
 /// What became of each table.
 pub struct JobOutcome {
@@ -21,92 +18,45 @@ pub struct JobOutcome {
     pub failed: Vec<(Member, Error)>,
 }
 
-/// Finds the job's tables in its source, and validates each.
-pub fn members(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<Member>> {
-    job.check_for_one_commit()?;
-    let any_table = Table { name: "any".to_owned(), ..Table::default() };
-    let pattern = TransferSpec::of(job, &any_table, &Checkpoint::default())?;
-    let SourceSpec::Database(source) = &pattern.source else { return Err(not_a_database()) };
-    let mut console = engine::console(&source.database, context, &pattern.time_zone_here())?;
-    let tables = job_tables::find(job, console.as_mut())?;
-    // Each spec is made from a copy of the job.
-    let job = Job { tables: Vec::new(), executor: Some(Executor::Local), ..job.clone() };
-    let resolve = |table: JobTable| {
-        let name = quoted(&table.table.name);
-        member(&job, table, site).map_err(|error| error.within(format_args!("table {name}")))
-    };
-    tables.into_iter().map(resolve).collect()
+impl JobOutcome {
+    pub fn reports(&self, wording: Wording) -> Vec<TableReport> {
+        let named = |member: &Member, change: &str| TableReport {
+            name: member.name.clone(),
+            target: member.target_title(),
+            change: change.to_owned(),
+            ..TableReport::default()
+        };
+        let published = self.published.iter().map(|(member, table)| TableReport {
+            rows: table.summary.totals.rows,
+            deleted_rows: table.deleted,
+            bytes: table.summary.totals.bytes,
+            seconds: table.elapsed.as_secs_f64(),
+            watermark: table.summary.watermark.clone(),
+            warnings: table.summary.worded_warnings(wording),
+            ..named(member, change_made(member, table))
+        });
+        let failed = self.failed.iter();
+        let failed =
+            failed.map(|(member, error)| TableReport { error: Some(error.worded(wording)), ..named(member, "failed") });
+        published.chain(failed).collect()
+    }
 }
 
-fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
-    let JobTable { mut table, masks, types, has_dot_in_name } = table;
-    let named_mode = job.mode_of(&table);
-    let mode = named_mode.unwrap_or(Mode::Replace);
-    // A merge's rows take the path of an upsert's. Its deletes are the job's own work.
-    table.mode = Some(if mode == Mode::Merge { Mode::Upsert } else { mode });
-    table.check_guards(mode, job)?;
-    if table
-        .to
-        .as_deref()
-        .is_some_and(|to| matches!(to.trim_end_matches('/').rsplit('/').next(), Some("" | "." | "..")))
-    {
-        return Err(Error::invalid("it needs a folder of its own inside the target").hint("Give {to} a name"));
+/// What a run does to a table, in one word.
+pub fn change(mode: Mode, has_existed: bool) -> &'static str {
+    match mode {
+        _ if !has_existed => "created",
+        Mode::Replace => "replaced",
+        Mode::Merge => "merged",
+        Mode::Upsert => "upserted",
+        Mode::Update => "updated",
+        Mode::Append | Mode::Create | Mode::Fill | Mode::Call => "appended",
     }
-    for (column, hint) in
-        [(&table.watermark, "Choose another {watermark}"), (&table.split_by, "Choose another {split_by}")]
-    {
-        // Its values would show in the log and in the checkpoint.
-        let words: Vec<_> =
-            column.iter().flat_map(|sql| crate::data::sql_text::possible_names(&sql.to_lowercase())).collect();
-        if let Some(rule) = masks.iter().find(|rule| words.contains(&rule.column.trim().to_lowercase())) {
-            return Err(
-                Error::invalid(format!("the masked column {} cannot bound a read", quoted(&rule.column))).hint(hint)
-            );
-        }
-    }
-    if job.mask_key.is_none() && masks.iter().any(|rule| rule.mask == Mask::Hash) {
-        return Err(Error::invalid("a hash needs a secret key, or anyone could try values until one fits")
-            .hint("Give {mask_key}"));
-    }
-    let is_key = |column: &str| table.key.iter().any(|key| key.eq_ignore_ascii_case(column));
-    if let Some(rule) = masks.iter().find(|rule| rule.mask != Mask::Hash && is_key(&rule.column)) {
-        return Err(Error::invalid(format!("without {}, no row can be told from another", quoted(&rule.column)))
-            .hint("Give it the {mask} hash, or choose another {key}"));
-    }
-    let spec = engine::resolve(job, &table, &Checkpoint::of(&table.name, table.start_after.clone()), site)?;
-    if has_dot_in_name && table.to.is_none() && matches!(spec.sink, SinkSpec::Database(_)) {
-        return Err(Error::invalid("the dot in its name would be taken for the end of a schema's")
-            .hint("Give it another name with {to}"));
-    }
-    let format = spec.sink.file_format().filter(|_| mode == Mode::Merge);
-    if format.is_some_and(|format| format.typing() != Typing::Exact || !format.names_its_columns()) {
-        return Err(Error::invalid("a merge compares keys in the source's own types, which this format does not keep")
-            .hint("Change {target.format}, or give {mode=upsert}"));
-    }
-    if !types.is_empty() && (spec.sink.wanted().typing != Typing::Exact || !table.java_types.is_empty()) {
-        return Err(
-            Error::invalid("Sqoop's formats have only Java's types").hint("Give either {types} or {java_types}")
-        );
-    }
-    let can_partition = matches!(&spec.sink, SinkSpec::Files(_)) && spec.sink.wanted().typing == Typing::Exact;
-    if !table.partition_by.is_empty() && (!can_partition || mode.needs_key() || table.onto.is_some()) {
-        return Err(Error::invalid(
-            "only a folder that is replaced or appended to has partitions, and none in Sqoop's formats",
-        )
-        .hint("Leave out {partition_by}"));
-    }
-    let Table { min_rows, max_shrink_percent, .. } = table;
-    Ok(Member {
-        guards: Guards { replaces_only_its_own: named_mode.is_none(), min_rows, max_shrink_percent },
-        is_filtered: table.filter.is_some() || table.start_after.is_some(),
-        copies_foreign_keys: table.foreign_keys != Some(false),
-        name: table.name,
-        key: table.key,
-        spec,
-        mode,
-        masks,
-        types,
-    })
+}
+
+fn change_made(member: &Member, table: &TableSummary) -> &'static str {
+    let has_merged_nothing = table.deleted == Some(0) && table.summary.totals.rows == 0 && table.has_existed;
+    if table.is_unchanged || has_merged_nothing { "unchanged" } else { change(member.mode, table.has_existed) }
 }
 
 /// Puts the table's name before an error.
@@ -119,41 +69,40 @@ pub fn in_table(members: &[Member], failed: TableError) -> Error {
     error.within(format_args!("table {}", quoted(name)))
 }
 
-/// `report` tells the user the result, before the run's record is concluded.
+/// Settles the runs that were cut off, and gives the spec that stands for the whole job in the next run's record.
+pub fn prepare(job: &JointJob, store: &dyn RunStore) -> Result<TransferSpec> {
+    let whole = job.whole()?;
+    for earlier in store.interrupted_runs(&whole)? {
+        recovery::settle_before(&whole, &earlier)?;
+    }
+    Ok(whole)
+}
+
+/// `whole` comes from [`prepare`]. `report` tells the user the result, before the run's record is concluded.
 ///
 /// Where the job publishes the other tables after one has failed, they are read again, from one new snapshot.
 pub fn run(
     job: JointJob,
+    whole: &TransferSpec,
     on_error: OnError,
-    store: &dyn ForegroundStore,
+    record: Option<&dyn RunRecord>,
     running: &Running,
     report: impl FnOnce(Result<JobOutcome>),
 ) {
-    let whole = job.whole().and_then(|whole| {
-        for earlier in store.interrupted_runs(&whole)? {
-            recovery::settle_before(&whole, &earlier)?;
-        }
-        Ok(whole)
-    });
-    let whole = match whole {
-        Ok(whole) => whole,
-        Err(error) => return report(Err(error)),
-    };
-    let record = store.begin(&whole);
     let mut members = job.members.to_vec();
     let mut failed = Vec::new();
     let result = loop {
-        let failure =
-            match (JointJob { members: &members, ..job }).run(record.as_deref().map(|record| record as _), running) {
-                Ok(summary) => break Ok(summary),
-                Err(failure) => failure,
-            };
+        let failure = match (JointJob { members: &members, ..job }).run(record.map(|record| record as _), running) {
+            Ok(summary) => break Ok(summary),
+            Err(failure) => failure,
+        };
         let may_go_on = on_error == OnError::PublishOthers
             && members.len() > 1
             && !failure.error.needs_recovery
             && !job.context.control.is_told_to_stop();
         let Some(table) = failure.table.filter(|_| may_go_on) else { break Err(in_table(&members, failure)) };
-        warn!("Going on without table {}: {}", quoted(&members[table].name), failure.error.message());
+        // The error may hold a row's values, and others may read a server's log.
+        warn!("Going on without table {}, which has failed.", quoted(&members[table].name));
         failed.push((members.remove(table), failure.error));
     };
     let whole_result = match result {
@@ -167,6 +116,6 @@ pub fn run(
         }
     };
     if let Some(record) = record {
-        super::conclude(&whole_result, &whole, job.context, record.as_ref());
+        super::conclude(&whole_result, whole, job.context, record);
     }
 }

@@ -129,6 +129,23 @@ pub fn find(job: &Job, console: &mut dyn Console) -> Result<Vec<JobTable>> {
     Ok(tables)
 }
 
+/// The tables that the job names, and last one that has only the settings under `*`. It connects to nothing.
+pub fn declared(job: &Job) -> Result<Vec<JobTable>> {
+    let entries = job.tables.iter().map(|table| Entry::new(table, job, &[], job.source.schema.as_deref()));
+    let mut entries = entries.collect::<Result<Vec<_>>>()?;
+    entries.retain(|entry| !entry.settings.skip);
+    let mut tables = Vec::new();
+    for entry in entries.iter().filter(|entry| entry.pattern.is_none()) {
+        let patterns = entries.iter().filter(|it| it.schema == entry.schema && it.matches(&entry.name));
+        tables.push(combine(entry.settings.name.clone(), &Vec::from_iter(patterns.chain([entry])), None)?);
+    }
+    if entries.iter().any(|entry| entry.pattern.is_some()) {
+        let general = Vec::from_iter(entries.iter().filter(|entry| entry.settings.name == "*"));
+        tables.push(combine("*".to_owned(), &general, None)?);
+    }
+    Ok(tables)
+}
+
 fn listed(console: &mut dyn Console, schema: Option<&str>) -> Result<Vec<String>> {
     let tables = console.tables(schema)?.into_iter().filter(|table| !table.is_view && table.name != CHECKPOINT_TABLE);
     let mut names: Vec<_> = tables.map(|table| table.name).collect();

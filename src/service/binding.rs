@@ -18,8 +18,8 @@ use crate::data::hadoop::HadoopSpec;
 use crate::data::link::Link;
 use crate::data::secret::Secrets;
 use crate::engine::{self, RunContext, TransferSpec};
-use crate::job::{Checkpoint, Endpoint, Job, Side, Table};
-use crate::runner::password_file;
+use crate::job::{Checkpoint, Endpoint, Job, PasswordSource, Side, Table};
+use crate::runner::{job_members, password_file};
 use crate::storage;
 
 /// The subject of a finding that is about no single field.
@@ -47,8 +47,15 @@ pub(super) struct Authority<'a> {
 }
 
 impl BoundJob {
+    /// Of a job that has no `one_commit`.
     pub fn table(&self) -> &Table {
         &self.job.tables[0]
+    }
+
+    /// Only translates, to show what its two ends are.
+    pub fn ends(&self) -> error::Result<TransferSpec> {
+        let table = if self.job.one_commit { &Job::any_table() } else { self.table() };
+        TransferSpec::of(&self.job, table, &Checkpoint::default())
     }
 
     pub fn expect_no_errors(&self) -> Result<()> {
@@ -73,13 +80,24 @@ impl Service {
             links: [None, None],
             findings: Findings::default(),
         };
-        if job.tables.len() != 1 {
-            let count = job.tables.len();
-            bound.findings.error("tables", format_args!("a job on a server has one table, and this has {count}"));
-            return Ok(bound);
+        let secrets = [
+            ("source.password", &job.source.password),
+            ("target.password", &job.target.password),
+            ("mask_key", &job.mask_key),
+        ];
+        for (field, source) in secrets {
+            if let Some(Err(error)) = source.as_ref().map(PasswordSource::file) {
+                bound.findings.error(field, error);
+            }
         }
-        if let Some(field) = job.field_of_files() {
-            bound.findings.error(field, "it is for a job file, which `ladle run` runs");
+        if job.tables.is_empty() || (job.tables.len() > 1 && !job.one_commit) {
+            bound.findings.error("tables", "name a table, or \"*\" for all");
+        } else if job.one_commit
+            && let Err(error) = bound.job.settle_times(jiff::Timestamp::now())
+        {
+            bound.report(&error, "target");
+        }
+        if bound.findings.has_errors() {
             return Ok(bound);
         }
         if let Err(error) = self.bind_hadoop(&mut bound, authority) {
@@ -118,7 +136,12 @@ impl Service {
             return Ok((bound, None));
         }
         let site = CallersSite { chooses_executor: false, ..self.site_for(&bound, authority.caller) };
-        match engine::resolve(&bound.job, bound.table(), checkpoint, &site) {
+        let resolved = if job.one_commit {
+            job_members::check(&bound.job, &site)
+        } else {
+            engine::resolve(&bound.job, bound.table(), checkpoint, &site)
+        };
+        match resolved {
             Ok(spec) => Ok((bound, Some(spec))),
             Err(error) => {
                 bound.report(&error, WHOLE_JOB);
@@ -160,15 +183,17 @@ impl Service {
         secrets: &mut Secrets,
     ) -> error::Result<()> {
         let Some(source) = &endpoint.password else { return Ok(()) };
-        let context = self.site.context(owner, Secrets::default(), Arc::default());
-        let hadoop = self.site.hadoop(owner);
-        let url = self.site.locate(source.file()?, &hadoop, owner);
-        let password = url
-            .and_then(|url| password_file::read(&url, &hadoop, &context))
-            .map_err(|error| error.within(format_args!("the password of the {}", side.name())))?;
+        let password = self.read_secret(source, owner);
+        let password = password.map_err(|error| error.within(format_args!("the password of the {}", side.name())))?;
         let reference = secrets.keep(format!("{}.password", side.name()), password);
         endpoint.secret_properties.insert("password".to_owned(), reference);
         Ok(())
+    }
+
+    pub(super) fn read_secret(&self, source: &PasswordSource, owner: &Caller) -> error::Result<String> {
+        let context = self.site.context(owner, Secrets::default(), Arc::default());
+        let hadoop = self.site.hadoop(owner);
+        password_file::read(&self.site.locate(source.file()?, &hadoop, owner)?, &hadoop, &context)
     }
 
     /// The server chooses Hadoop's files and user. A job may only override some settings.
@@ -255,7 +280,7 @@ impl Service {
             return Ok(());
         }
         // Validation reports a source or target that cannot be parsed.
-        let Ok(spec) = TransferSpec::of(&bound.job, bound.table(), &Checkpoint::default()) else { return Ok(()) };
+        let Ok(spec) = bound.ends() else { return Ok(()) };
         let ends = [(spec.source.kind(), spec.source.login()), (spec.sink.kind(), spec.sink.login())];
         let rights = self.rights(authority.caller)?;
         for ((connector, login), link) in ends.into_iter().zip(&bound.links) {

@@ -82,7 +82,10 @@ impl Service {
         };
         let authority = Authority { caller, event: &event, is_stored: true };
         let (mut bound, spec) = self.check(&content.job, &content.checkpoint, authority)?;
-        if spec.is_none() {
+        if spec.is_some() && content.job.one_commit {
+            bound.findings.error("tables", "only a job of one table has a preview. Use `ladle run --dry-run`");
+        }
+        if bound.findings.has_errors() {
             return Ok((None, bound.findings));
         }
         self.read_password_files(&mut bound, caller)?;

@@ -8,6 +8,10 @@ use crate::job::{Job, Side};
 
 /// Each field that differs, with both of its values.
 pub fn describe(old: &Value, new: &Value) -> String {
+    list(old, new).join("; ")
+}
+
+pub fn list(old: &Value, new: &Value) -> Vec<String> {
     let [old, new] = [old, new].map(|tree| {
         let mut fields = BTreeMap::new();
         add_fields(&mut fields, "", tree);
@@ -18,7 +22,7 @@ pub fn describe(old: &Value, new: &Value) -> String {
     paths.dedup();
     let shown = |value: Option<&&Value>| value.map_or_else(|| "unset".to_owned(), ToString::to_string);
     let changes = paths.into_iter().map(|path| format!("{path}: {} -> {}", shown(old.get(path)), shown(new.get(path))));
-    changes.collect::<Vec<_>>().join("; ")
+    changes.collect()
 }
 
 fn add_fields<'a>(fields: &mut BTreeMap<String, &'a Value>, path: &str, tree: &'a Value) {
@@ -40,7 +44,7 @@ pub fn rows_read_by(job: &Job) -> String {
         (None, Some(filter)) => format!("{} where {filter}", table.name_at(Side::Source)),
         (None, None) => table.name_at(Side::Source).to_owned(),
     };
-    job.tables.iter().map(of_table).collect::<Vec<_>>().join("; ")
+    job.tables.iter().filter(|table| !table.skip).map(of_table).collect::<Vec<_>>().join("; ")
 }
 
 #[cfg(test)]

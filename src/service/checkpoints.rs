@@ -78,9 +78,9 @@ impl Service {
         let old = &stored.content;
         let new = &mut update.content;
         if !update.sets_checkpoint {
-            new.checkpoint = kept_checkpoint(stored, &new.job)?;
+            new.checkpoint = self.checkpoint_after_update(stored, &new.job)?;
         }
-        let is_incremental = |job: &Job| job.tables.iter().any(|table| table.watermark.is_some());
+        let is_incremental = |job: &Job| !job.one_commit && job.tables.iter().any(|table| table.watermark.is_some());
         let moves_checkpoint = new.checkpoint.watermarks.values().ne(old.checkpoint.watermarks.values());
         if !is_incremental(&old.job) || (!moves_checkpoint && reads_the_same(&old.job, &new.job)) {
             return Ok(());
@@ -97,6 +97,22 @@ impl Service {
             )));
         }
         Ok(())
+    }
+
+    pub(super) fn checkpoint_after_update(&self, stored: &StoredJob, new_job: &Job) -> Result<Checkpoint> {
+        let id = stored.id;
+        if new_job.one_commit && self.repository.find_saved_job_of(id)?.is_some() {
+            return Err(Code::BadArgument.because(format_args!(
+                "job {id} is a saved job of Sqoop 1, whose flags cannot say all this. Choose another name"
+            )));
+        }
+        if new_job.one_commit && !stored.content.checkpoint.watermarks.is_empty() {
+            return Err(Code::JobInUse.because(format_args!(
+                "job {id} has a checkpoint on the server, and would now keep its checkpoints in its target. \
+                 Give its value as start_after, and reset it (DELETE jobs/{id}/checkpoint)"
+            )));
+        }
+        kept_checkpoint(stored, new_job)
     }
 
     /// A run from the command line leaves no submission, so a saved job may always have had one.
@@ -161,5 +177,5 @@ fn reads_the_same(one: &Job, other: &Job) -> bool {
         };
         job.tables.iter().map(of_table).collect::<Vec<_>>()
     };
-    one.source == other.source && reading(one) == reading(other)
+    one.one_commit == other.one_commit && one.source == other.source && reading(one) == reading(other)
 }

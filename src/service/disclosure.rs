@@ -10,7 +10,7 @@ use crate::data::hint::Field;
 use crate::data::json::texts_in;
 use crate::data::row_values::WITHHELD;
 use crate::data::submission::Submission;
-use crate::engine::{self, TransferSpec};
+use crate::engine;
 use crate::job::Job;
 
 /// How the advice in a run's messages names a field.
@@ -19,11 +19,10 @@ pub(super) fn wording_for(submission: &Submission) -> impl Fn(Field) -> String +
     move |field| if has_job { field.to_string() } else { engine::spec_field(field) }
 }
 
-/// The text of an error that anyone who can see the run may read.
-pub(super) fn for_everyone(error: &Error, submission: &Submission, spec: &TransferSpec) -> String {
+/// The text of an error that anyone who can see the run may read. The texts in `names` stay in it.
+pub(super) fn for_everyone(error: &Error, submission: &Submission, names: &serde_json::Value) -> String {
     let text = error.worded(&wording_for(submission));
-    let spec = serde_json::json!(spec);
-    let names = texts_in(&spec);
+    let names = texts_in(names);
     error.without_row_values(&text, |quoted| names.contains(&quoted)).unwrap_or(text)
 }
 

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::thread;
 
+use serde_json::{Value, json};
 use tracing::{Span, error, info, info_span, warn};
 
 use super::audit::Event;
 use super::disclosure::{for_everyone, wording_for};
+use super::joint_runs::JointRun;
 use super::queue::Place;
 use super::run_store::SubmissionRecord;
 use super::runs::{Slot, StopRequest};
@@ -19,7 +21,7 @@ use crate::data::report::ReportedError;
 use crate::data::stamp::rfc_3339;
 use crate::data::submission::{Status, Submission};
 use crate::engine::RunContext;
-use crate::engine::{self, Plan, Summary, TransferSpec};
+use crate::engine::{self, Plan, TransferSpec};
 use crate::runner;
 
 /// Requests are answered first when the cores are busy. Threads that a run starts inherit this.
@@ -28,11 +30,18 @@ const RUN_NICENESS: i32 = 10;
 pub(super) struct Launch {
     pub spec: TransferSpec,
     pub context: RunContext,
-    /// `None` where the run has yet to connect.
-    pub plan: Option<Plan>,
+    pub work: Work,
     pub place: Place,
     pub slot: Slot,
     pub span: Span,
+}
+
+pub(super) enum Work {
+    /// The spec, which has yet to connect.
+    Table,
+    Planned(Box<Plan>),
+    /// A job with `one_commit`. The spec only stands for its two ends.
+    Tables(Box<JointRun>),
 }
 
 /// The tracing span of a run. Lines logged within the span also go to the run's own log.
@@ -55,7 +64,10 @@ impl Service {
         let schedule =
             submission.tick.map(|tick| format!("the schedule at {} for ", rfc_3339(tick))).unwrap_or_default();
         launch.span.in_scope(|| info!("Started by {schedule}{}, {ends}", who(starter.name())));
-        let rows = launch.spec.to_job().map(|(job, _)| changes::rows_read_by(&job)).unwrap_or_default();
+        let rows = match &launch.work {
+            Work::Tables(run) => changes::rows_read_by(&run.bound.job),
+            _ => launch.spec.to_job().map(|(job, _)| changes::rows_read_by(&job)).unwrap_or_default(),
+        };
         self.audit.done(&starter, event, format_args!("submission {}, {ends}, reading {rows}", submission.id));
 
         let service = Arc::clone(self);
@@ -69,23 +81,19 @@ impl Service {
     }
 
     fn execute(self: &Arc<Self>, launch: Launch, submission: Submission) {
-        let Launch { spec, context, plan, place, slot, .. } = launch;
+        let Launch { spec, context, work, place, slot, .. } = launch;
         let _ = rustix::process::nice(RUN_NICENESS);
-        let record = SubmissionRecord::new(self, submission.clone(), &slot);
-        let plan = wait_for_turn(&place, &slot, &context).and_then(|()| match plan {
-            Some(plan) => Ok(plan),
-            None => engine::plan(&spec, &context),
-        });
-        if plan.is_ok()
-            && let Err(fault) = record.store(&Submission { status: Status::Running, ..submission }, None)
-        {
-            error!("Cannot record that the run has started: {fault}");
+        let record = SubmissionRecord::new(self, submission, &slot);
+        let turn = wait_for_turn(&place, &slot, &context);
+        let execution = Execution { service: self, spec: &spec, context: &context, record: &record, slot: &slot };
+        match work {
+            Work::Table => execution.run_table(turn.and_then(|()| engine::plan(&spec, &context)), place),
+            Work::Planned(plan) => execution.run_table(turn.map(|()| *plan), place),
+            Work::Tables(run) => match turn {
+                Ok(()) => execution.run_tables(&run, place),
+                Err(error) => execution.run_table(Err(error), place),
+            },
         }
-        // The result is in the submission once the runner has concluded it.
-        let _ = runner::run(plan, &spec, &context, Some(&record), |result| {
-            self.report(result, &spec, &mut lock(&record.submission), &slot);
-            drop(place);
-        });
         let ended = lock(&record.submission).clone();
         if !ended.finished
             && let Err(fault) = self.begin_recovery_of(&ended)
@@ -101,23 +109,58 @@ impl Service {
             None => Event::new(operation, "run", submission.id),
         }
     }
+}
+
+/// A run on its own thread.
+pub(super) struct Execution<'a> {
+    pub service: &'a Service,
+    pub spec: &'a TransferSpec,
+    pub context: &'a RunContext,
+    pub record: &'a SubmissionRecord<'a>,
+    pub slot: &'a Slot,
+}
+
+impl Execution<'_> {
+    pub fn run_table(&self, plan: error::Result<Plan>, place: Place) {
+        if plan.is_ok() {
+            self.note_start();
+        }
+        // The result is in the submission once the runner has concluded it.
+        let _ = runner::run(plan, self.spec, self.context, Some(self.record), |result| {
+            let wording = wording_for(&lock(&self.record.submission));
+            let warnings = result.as_ref().map(|summary| summary.worded_warnings(&wording));
+            self.report(warnings, &json!(self.spec));
+            drop(place);
+        });
+    }
+
+    pub fn note_start(&self) {
+        let running = Submission { status: Status::Running, ..lock(&self.record.submission).clone() };
+        if let Err(fault) = self.record.store(&running, None) {
+            error!("Cannot record that the run has started: {fault}");
+        }
+    }
 
     /// Notes what only the run itself knows: its report, its warnings, and why it failed.
-    fn report(&self, result: &error::Result<Summary>, spec: &TransferSpec, submission: &mut Submission, slot: &Slot) {
+    ///
+    /// The texts in `names` are no values of rows.
+    pub fn report(&self, result: std::result::Result<Vec<String>, &error::Error>, names: &Value) {
+        let slot = self.slot;
+        let submission = &mut lock(&self.record.submission);
         let control = &slot.run.control;
         let stop_request = slot.run.stop_request.get();
         submission.application = control.yarn_trace().and_then(|trace| trace.application);
         let report = Report {
             was_stopped: matches!(stop_request, Some(StopRequest::Caller(_))),
-            error: result.as_ref().err().map(ReportedError::from),
+            error: result.as_ref().err().copied().map(ReportedError::from),
             ..control.recorder.report()
         };
-        if let Err(fault) = self.repository.put_report(submission.id, &report) {
+        if let Err(fault) = self.service.repository.put_report(submission.id, &report) {
             warn!("The run has no report: {fault}");
         }
         let error = match result {
-            Ok(summary) => {
-                submission.warnings = summary.worded_warnings(&wording_for(submission));
+            Ok(warnings) => {
+                submission.warnings = warnings;
                 for warning in &submission.warnings {
                     warn!("{warning}");
                 }
@@ -132,7 +175,7 @@ impl Service {
                 format!("{error} by {}", who(caller.as_deref()))
             }
             (ErrorKind::Stopped, Some(StopRequest::Shutdown)) => format!("{error} because the server was shut down"),
-            _ => for_everyone(error, submission, spec),
+            _ => for_everyone(error, submission, names),
         });
     }
 }

@@ -178,6 +178,9 @@ impl Service {
             self.authorize(caller, Operation::Get, ResourceKind::Link, id)?;
         }
         expect_no_obstacle(content)?;
+        if content.job.one_commit {
+            return Err(Code::BadArgument.because("no line of Sqoop's does what this job does. Keep it in a job file"));
+        }
         let event = Event::new("get", "job", stored.id);
         let authority = Authority { caller: &self.owner_of(stored, caller), event: &event, is_stored: true };
         let (bound, spec) = self.check(&content.job, &content.checkpoint, authority)?;
@@ -199,7 +202,7 @@ impl Service {
     }
 
     /// Validates a job as its owner would run it. Returns the findings, and whether the job may be saved.
-    fn check_job(
+    pub(super) fn check_job(
         &self,
         content: &JobContent,
         [caller, owner]: [&Caller; 2],

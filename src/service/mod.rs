@@ -4,6 +4,7 @@
 
 mod accounts;
 mod administration;
+mod applying;
 mod audit;
 mod binding;
 mod browsing;
@@ -15,6 +16,7 @@ mod grants;
 mod groups;
 mod impersonation;
 mod jobs;
+mod joint_runs;
 pub mod link_kinds;
 mod links;
 mod log_file;
@@ -48,6 +50,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 pub use self::administration::Health;
+pub use self::applying::Applied;
 pub use self::audit::{AuditLog, Event};
 use self::groups::Groups;
 pub use self::jobs::JobUpdate;

@@ -16,9 +16,8 @@ use crate::data::fault::Code;
 use crate::data::home::{FixedHome, Home};
 use crate::data::json::texts_in;
 use crate::data::stamp::Stamp;
-use crate::engine::TransferSpec;
-use crate::job::Checkpoint;
 use crate::repository::StoredJob;
+use crate::runner::job_members;
 use crate::storage;
 
 /// Ends each obstacle that only a deliberate approval clears.
@@ -161,15 +160,20 @@ impl Service {
         let event = Event::new("get", "job", job.id);
         let authority = Authority { caller: &owner, event: &event, is_stored: true };
         // A job that is not valid now keeps its folders for the time after its correction.
-        let bound = self.bind(&job.content.job, authority).ok().filter(|bound| bound.job.tables.len() == 1);
+        let bound = self.bind(&job.content.job, authority).ok().filter(|bound| !bound.job.tables.is_empty());
         let spec = bound.and_then(|bound| {
-            let mut spec = TransferSpec::of(&bound.job, bound.table(), &Checkpoint::default()).ok()?;
+            if bound.job.one_commit {
+                return job_members::whole(&bound.job, &self.site_for(&bound, &owner)).ok();
+            }
+            let mut spec = bound.ends().ok()?;
             for url in spec.urls() {
                 *url = self.site.locate(url, &bound.job.hadoop, &owner).unwrap_or_default();
             }
             Some(spec)
         });
-        home.local_paths = self.local_paths_in(&json!([spec, job.content.job.source, job.content.job.target]), &owner);
+        let definition = &job.content.job;
+        let described = json!([spec, definition.source, definition.target, definition.mask_key]);
+        home.local_paths = self.local_paths_in(&described, &owner);
         Home::Fixed(home)
     }
 

@@ -27,6 +27,8 @@ pub(super) struct JobStore<'a> {
     pub service: &'a Service,
     pub job_id: i64,
     pub slot: &'a Slot,
+    /// The submission of the next run, if it has one already.
+    pub next: Option<i64>,
 }
 
 impl RunStore for JobStore<'_> {
@@ -35,6 +37,9 @@ impl RunStore for JobStore<'_> {
         let mut runs = Vec::new();
         // It need not be the last one, since a schedule records each start that was refused.
         for submission in repository.find_unfinished_submissions(Some(self.job_id)).map_err(Error::storage)? {
+            if Some(submission.id) == self.next {
+                continue;
+            }
             let log = repository.find_log(submission.id).map_err(Error::storage)?;
             let record = SubmissionRecord {
                 earlier_log: Some(log),
@@ -114,7 +119,11 @@ impl<'a> SubmissionRecord<'a> {
             Outcome::Committed { totals, watermark, .. } => {
                 submission.totals = Some(totals);
                 submission.watermark = watermark;
-                submission.finish(Status::Succeeded, None);
+                // A job that has left failed tables out has said so.
+                match own_error.filter(|_| submission.status == Status::Failed) {
+                    Some(error) => submission.finish(Status::Failed, Some(error)),
+                    None => submission.finish(Status::Succeeded, None),
+                }
             }
             Outcome::RolledBack => {
                 let own_error = if submission.status == Status::Unknown { None } else { own_error };

@@ -72,7 +72,8 @@ impl Service {
     /// A run is tried again only if it is known to have added no rows, and nobody has stepped in since.
     fn time_of_retry(&self, state: &JobSchedule, run: &Submission) -> Result<Option<i64>> {
         let has_failed = matches!(run.status, Status::Failed | Status::FailureOnSubmit);
-        if !has_failed {
+        // A job that has published its other tables has totals.
+        if !has_failed || run.totals.is_some() {
             return Ok(None);
         }
         let Some(pause) = state.schedule.pause_ms_after(state.tries) else { return Ok(None) };

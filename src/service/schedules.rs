@@ -24,17 +24,9 @@ impl Service {
         Ok(Some(found))
     }
 
-    pub fn set_schedule(&self, job_id: i64, mut schedule: Schedule, caller: &Caller) -> Result<JobSchedule> {
+    pub fn set_schedule(&self, job_id: i64, schedule: Schedule, caller: &Caller) -> Result<JobSchedule> {
         let event = self.authorize_scheduling(job_id, "schedule", caller)?;
-        if schedule.time_zone.trim().is_empty() {
-            schedule.time_zone.clone_from(&self.site.time_zone);
-        }
-        for (name, webhook) in [("on_success", &mut schedule.on_success), ("on_failure", &mut schedule.on_failure)] {
-            *webhook = webhook.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(str::to_owned);
-            if let Some(url) = webhook {
-                self.webhooks.check(url).map_err(|error| error.within(name))?;
-            }
-        }
+        let schedule = self.checked_schedule(schedule)?;
         let _scheduling = lock(&self.scheduling);
         let old = self.repository.find_schedule(job_id)?;
         let first_tick = schedule.first_tick_after(Stamp::now(None).epoch_ms)?;
@@ -52,6 +44,21 @@ impl Service {
         Ok(new)
     }
 
+    /// The schedule as it would be stored.
+    pub(super) fn checked_schedule(&self, mut schedule: Schedule) -> Result<Schedule> {
+        if schedule.time_zone.trim().is_empty() {
+            schedule.time_zone.clone_from(&self.site.time_zone);
+        }
+        for (name, webhook) in [("on_success", &mut schedule.on_success), ("on_failure", &mut schedule.on_failure)] {
+            *webhook = webhook.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(str::to_owned);
+            if let Some(url) = webhook {
+                self.webhooks.check(url).map_err(|error| error.within(name))?;
+            }
+        }
+        schedule.first_tick_after(Stamp::now(None).epoch_ms)?;
+        Ok(schedule)
+    }
+
     /// A run that is under way goes on.
     pub fn delete_schedule(&self, job_id: i64, caller: &Caller) -> Result<()> {
         let event = self.authorize_scheduling(job_id, "unschedule", caller)?;
@@ -64,7 +71,7 @@ impl Service {
         Ok(())
     }
 
-    fn authorize_scheduling(&self, job_id: i64, operation: &'static str, caller: &Caller) -> Result<Event> {
+    pub(super) fn authorize_scheduling(&self, job_id: i64, operation: &'static str, caller: &Caller) -> Result<Event> {
         let event = Event { operation, ..self.authorize(caller, Operation::Update, JOB, job_id)? };
         self.expect_owner(job_id, caller, &event)?;
         Ok(event)

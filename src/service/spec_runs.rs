@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::audit::Event;
 use super::binding::Authority;
-use super::execution::{Launch, run_span};
+use super::execution::{Launch, Work, run_span};
 use super::queue::Demand;
 use super::rights::Operation;
 use super::runs::RunKey;
@@ -51,7 +51,7 @@ impl Service {
         let span = run_span(None, &slot);
         let context = self.site.context(caller, secrets, Arc::clone(&slot.run.control));
         let event = self.event_of("submit", &submission);
-        self.launch(Launch { spec, context, plan: None, place, slot, span }, submission, &event)
+        self.launch(Launch { spec, context, work: Work::Table, place, slot, span }, submission, &event)
     }
 
     /// Takes the spec through the same checks as a job, and gives it back resolved and without its secrets.
@@ -97,6 +97,7 @@ impl Service {
         };
         if !self.may_see_rows_of(&submission, &self.rights(caller)?)? {
             report.rejects.clear();
+            report.tables.iter_mut().for_each(|table| table.error = None);
             let shown = |(error, message): (ReportedError, String)| ReportedError { message, hint: None, ..error };
             report.error = report.error.zip(submission.error).map(shown);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::audit::Event;
 use super::binding::Authority;
-use super::execution::{Launch, run_span};
+use super::execution::{Launch, Work, run_span};
 use super::jobs::{expect_no_obstacle, link_ids};
 use super::link_kinds::link_kind;
 use super::queue::{Demand, LinkUse};
@@ -22,9 +22,9 @@ use crate::data::report::{Report, ReportedError};
 use crate::data::schema::Column;
 use crate::data::stamp::Stamp;
 use crate::data::submission::{Status, Submission};
-use crate::engine::{self, Plan, TransferSpec};
+use crate::engine::{self, TransferSpec};
 use crate::repository::StoredJob;
-use crate::runner;
+use crate::runner::{self, job_members};
 use std::num::NonZeroU16;
 
 /// How long a request to stop waits, so that its answer can tell the outcome.
@@ -100,8 +100,13 @@ impl Service {
         bound.expect_no_errors()?;
         self.read_password_files(&mut bound, owner)?;
         bound.job.accept_as_the_site_does(&self.site.accept);
-        let store = JobStore { service: self, job_id: id, slot: &slot };
-        let mut spec = runner::prepare(&bound.job, bound.table(), &store, &self.site_for(&bound, owner))?;
+        let store = JobStore { service: self, job_id: id, slot: &slot, next: None };
+        let site = self.site_for(&bound, owner);
+        let mut spec = if bound.job.one_commit {
+            job_members::whole(&bound.job, &site)?
+        } else {
+            runner::prepare(&bound.job, bound.table(), &store, &site)?
+        };
         // Settling the last run may have disabled the job, and a link may have changed before it was read.
         expect_runnable(&self.stored_job(id)?)?;
 
@@ -111,18 +116,24 @@ impl Service {
         slot.run.control.limit_memory(place.memory());
         let span = run_span(Some(id), &slot);
         let context = self.context_of(&bound, owner, Arc::clone(&slot.run.control))?;
-        let mut plan = None;
-        if place.is_admitted() && turn.is_none() {
-            plan = Some(span.in_scope(|| engine::plan(&spec, &context))?);
-        }
-        let columns = plan.as_ref().map(|plan: &Plan| [plan.source_columns().to_vec(), plan.target_columns().to_vec()]);
+        let mut columns = None;
+        let work = if bound.job.one_commit {
+            bound.job.parallelism = spec.parallelism;
+            Work::Tables(Box::new(self.joint_run(id, bound, owner)?))
+        } else if place.is_admitted() && turn.is_none() {
+            let plan = span.in_scope(|| engine::plan(&spec, &context))?;
+            columns = Some([plan.source_columns().to_vec(), plan.target_columns().to_vec()]);
+            Work::Planned(Box::new(plan))
+        } else {
+            Work::Table
+        };
         let new = Submission {
             tick: turn.map(|turn| turn.tick),
             ..Submission::booting(Some(id), &Stamp::now(starter.name()))
         };
         let submission = self.repository.create_submission(new, Some(&spec), None, turn.map(|turn| &turn.schedule))?;
         let submission =
-            self.launch(Launch { spec: spec.clone(), context, plan, place, slot, span }, submission, event)?;
+            self.launch(Launch { spec: spec.clone(), context, work, place, slot, span }, submission, event)?;
         Ok(Started { submission, spec, columns })
     }
 

@@ -8,9 +8,9 @@ use tracing::warn;
 use crate::cli::progress::Progress;
 use crate::data::error::{Error, Result, on_one_line, quoted};
 use crate::data::hint::Wording;
-use crate::engine::joint::{Comparison, Member, Planned, Running, TableSummary};
-use crate::job::Mode;
-use crate::runner::job_run::JobOutcome;
+use crate::data::report::TableReport;
+use crate::engine::joint::{Comparison, Member, Planned, Running};
+use crate::runner::job_run::{JobOutcome, change};
 use crate::sqoop::v1::context::say;
 
 pub struct Display<'a> {
@@ -19,24 +19,22 @@ pub struct Display<'a> {
     pub wording: Wording<'a>,
 }
 
-fn change(mode: Mode, has_existed: bool) -> &'static str {
-    match mode {
-        _ if !has_existed => "created",
-        Mode::Replace => "replaced",
-        Mode::Merge => "merged",
-        Mode::Upsert => "upserted",
-        Mode::Update => "updated",
-        Mode::Append | Mode::Create | Mode::Fill | Mode::Call => "appended",
-    }
-}
-
-fn change_made(member: &Member, table: &TableSummary) -> &'static str {
-    let has_merged_nothing = table.deleted == Some(0) && table.summary.totals.rows == 0 && table.has_existed;
-    if table.is_unchanged || has_merged_nothing { "unchanged" } else { change(member.mode, table.has_existed) }
-}
-
 fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+fn row_of(table: TableReport) -> Vec<String> {
+    if let Some(error) = table.error {
+        return vec![table.name, String::new(), String::new(), String::new(), format!("FAILED: {error}")];
+    }
+    let deleted = table.deleted_rows.filter(|rows| *rows > 0).map(|rows| format!(", {} deleted", HumanCount(rows)));
+    vec![
+        table.name,
+        HumanCount(table.rows).to_string(),
+        HumanBytes(table.bytes).to_string(),
+        format!("{:.1} s", table.seconds),
+        table.change + &deleted.unwrap_or_default(),
+    ]
 }
 
 impl Display<'_> {
@@ -83,50 +81,15 @@ impl Display<'_> {
 
     pub fn outcome(&self, outcome: &JobOutcome, seconds: f64) -> Result<()> {
         let JobOutcome { published, failed } = outcome;
-        let mut rows = Vec::new();
-        let mut records = Vec::new();
-        for (member, table) in published {
-            let totals = table.summary.totals;
-            let warnings = table.summary.worded_warnings(self.wording);
-            warnings.iter().for_each(|warning| warn!("Table {}: {warning}", member.name));
-            let change = change_made(member, table);
-            let time = format!("{:.1} s", table.elapsed.as_secs_f64());
-            let deleted = table.deleted.filter(|rows| *rows > 0).map(|rows| format!(", {} deleted", HumanCount(rows)));
-            rows.push(vec![
-                member.name.clone(),
-                HumanCount(totals.rows).to_string(),
-                HumanBytes(totals.bytes).to_string(),
-                time,
-                format!("{change}{}", deleted.unwrap_or_default()),
-            ]);
-            records.push(json!({
-                "name": member.name,
-                "target": member.spec.sink.title(),
-                "change": change,
-                "rows": totals.rows,
-                "deleted_rows": table.deleted,
-                "bytes": totals.bytes,
-                "seconds": table.elapsed.as_secs_f64(),
-                "watermark": table.summary.watermark,
-                "warnings": warnings,
-            }));
-        }
-        for (member, error) in failed {
-            let error = error.worded(self.wording);
-            rows.push(vec![
-                member.name.clone(),
-                String::new(),
-                String::new(),
-                String::new(),
-                format!("FAILED: {error}"),
-            ]);
-            records.push(
-                json!({ "name": member.name, "target": member.spec.sink.title(), "change": "failed", "error": error }),
-            );
+        let reports = outcome.reports(self.wording);
+        for table in &reports {
+            table.warnings.iter().for_each(|warning| warn!("Table {}: {warning}", table.name));
         }
         if self.is_json {
+            let records = reports.iter().map(|table| json!(table)).collect();
             return self.print_json(if failed.is_empty() { "succeeded" } else { "partial" }, records);
         }
+        let rows = reports.into_iter().map(row_of).collect();
         let total = published.iter().map(|(_, table)| table.summary.totals.rows).sum();
         let mut last_line = format!(
             "Copied {} of {} in {seconds:.1} s.",
@@ -149,7 +112,7 @@ impl Display<'_> {
                 .map_err(|error| error.within(format_args!("table {}", quoted(&member.name))))?;
             last_lines.extend(alterations.iter().map(|what| format!("In {}, it would {what}.", quoted(&member.name))));
             let change = change(member.mode, planned.exists(index));
-            let target = member.spec.sink.title();
+            let target = member.target_title();
             let columns = planned.columns(index);
             let after = planned.watermark(index);
             let start = after.as_ref().map(|after| format!(", after {after}")).unwrap_or_default();

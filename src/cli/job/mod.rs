@@ -1,5 +1,6 @@
-//! `ladle copy`, and `ladle run` and `ladle verify` of a job file.
+//! `ladle copy`, and `ladle run`, `ladle verify` and `ladle apply` of a job file.
 
+pub mod apply;
 pub mod copy;
 mod display;
 mod logins;
@@ -17,17 +18,16 @@ use super::{log, signals};
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result, on_one_line};
 use crate::data::hint::Wording;
+use crate::data::mask;
 use crate::data::secret::Secrets;
 use crate::engine::joint::{self, JointJob, Running};
 use crate::job::file::JobFile;
+use crate::job::schedule::Schedule;
 use crate::job::{Checkpoint, Job, Settings, Side};
-use crate::runner::{JournalFiles, job_run};
+use crate::runner::{ForegroundStore, JournalFiles, job_members, job_run};
 use crate::sqoop::v1::context::{GeneralOptions, RunMode, ToolContext};
 use crate::sqoop::v1::losses::LossOptions;
 use crate::sqoop::v1::small_files;
-
-/// Whoever knows one value and its hash can try keys.
-const SHORTEST_MASK_KEY: usize = 16;
 
 #[derive(Args)]
 pub struct JobOptions {
@@ -74,17 +74,30 @@ fn local_if_dotted(path: &str) -> Result<String> {
     Ok(format!("file://{}", absolute.display()))
 }
 
-fn job_in(file: &JobFile, secrets: &mut Secrets) -> Result<Job> {
-    let (mut job, schedule) = file.job()?;
+fn job_to_run(file: &JobFile) -> Result<Job> {
+    let (job, schedule) = job_in(file)?;
     if schedule.is_some() {
-        info!("The job's schedule has no effect here. Start this command from cron or another scheduler.");
+        info!("The job's schedule has no effect here. `ladle apply` puts it on a server.");
     }
+    if let Some(side) = Side::BOTH.into_iter().find(|side| job.endpoint(*side).link.is_some()) {
+        return Err(
+            file.place(&[side.name()], Error::invalid("it needs a `url`, and no `link`, which only a server has"))
+        );
+    }
+    Ok(job)
+}
+
+fn job_in(file: &JobFile) -> Result<(Job, Option<Schedule>)> {
+    let (mut job, schedule) = file.job()?;
+    let secrets = &mut Secrets::default();
     for side in Side::BOTH {
         let name = side.name();
-        if job.endpoint(side).url.as_deref().is_none_or(|url| url.trim().is_empty())
-            || job.endpoint(side).link.is_some()
-        {
-            return Err(file.place(&[name], Error::invalid("it needs a `url`, and no `link`, which only a server has")));
+        // Only its server knows which connector a link is for.
+        if job.endpoint(side).link.is_some() {
+            continue;
+        }
+        if job.endpoint(side).url.as_deref().is_none_or(|url| url.trim().is_empty()) {
+            return Err(file.place(&[name], Error::invalid("it needs a `url`")));
         }
         if logins::take_secrets(job.endpoint_mut(side), side, secrets)
             .map_err(|error| file.place(&[name, "url"], error))?
@@ -105,15 +118,14 @@ fn job_in(file: &JobFile, secrets: &mut Secrets) -> Result<Job> {
             check(table.settings(side), &["tables", &table.name, name])?;
         }
     }
-    Ok(job)
+    Ok((job, schedule))
 }
 
 impl JobOptions {
     pub fn run_file(&self, task: Task, path: &Path, file: Result<JobFile>) -> bool {
         self.report_outcome(&|field| field.to_string(), |display| {
-            let mut secrets = Secrets::default();
-            let job = job_in(&file?, &mut secrets).map_err(|error| error.within(path.display()))?;
-            self.perform(task, job, secrets, display)
+            let job = job_to_run(&file?).map_err(|error| error.within(path.display()))?;
+            self.perform(task, job, Secrets::default(), display)
         })
     }
 
@@ -139,22 +151,17 @@ impl JobOptions {
         job.hadoop = context.hadoop.clone();
         self.losses.add_to(&mut job);
         job.accept_as_the_site_does(&context.settings.accept);
-        job.time_zone.get_or_insert_with(|| "UTC".to_owned());
         for side in Side::BOTH {
             logins::complete(job.endpoint_mut(side), side, &mut context)?;
         }
         job.target.url = job.target.url.as_deref().map(local_if_dotted).transpose()?;
-        job.fill_in_date(jiff::Timestamp::now())?;
-        let mask_key = job.mask_key.as_ref().map(|source| logins::read(source, &context));
-        let mask_key = mask_key.transpose().map_err(|error| error.within("mask_key"))?;
-        if mask_key.as_ref().is_some_and(|key| key.trim().len() < SHORTEST_MASK_KEY) {
-            return Err(Error::invalid(format!("the mask_key has fewer than {SHORTEST_MASK_KEY} characters"))
-                .and("Make one with `openssl rand -hex 32`"));
-        }
+        job.settle_times(jiff::Timestamp::now())?;
+        let mask_key = job.mask_key.as_ref().map(|source| mask::checked_key(logins::read(source, &context)));
+        let mask_key = mask_key.transpose()?;
 
         signals::stop_on_signal(&context.run.control)?;
         let members =
-            job_run::members(&job, &context, &context.run).map_err(|error| context.run.control.explain(error))?;
+            job_members::find(&job, &context, &context.run).map_err(|error| context.run.control.explain(error))?;
         let name = job.name.as_deref().unwrap_or_default();
         let joint = JointJob { name, members: &members, mask_key: mask_key.as_deref(), context: &context.run };
         let in_table = |failed| context.run.control.explain(job_run::in_table(&members, failed));
@@ -169,10 +176,13 @@ impl JobOptions {
         }
 
         let store = JournalFiles { checkpoint: &Checkpoint::default(), context: &context.run };
+        let whole = job_run::prepare(&joint, &store)?;
+        let record = store.begin(&whole);
+        let on_error = job.on_error.unwrap_or_default();
         let running = Running::default();
         let mut has_succeeded = false;
         display.show_during(&running, || {
-            job_run::run(joint, job.on_error.unwrap_or_default(), &store, &running, |outcome| match outcome {
+            job_run::run(joint, &whole, on_error, record.as_deref(), &running, |outcome| match outcome {
                 Ok(outcome) => {
                     has_succeeded = outcome.failed.is_empty();
                     // The tables are published, so a closed output must not make the run look failed.

@@ -46,6 +46,12 @@ pub struct Member {
     pub copies_foreign_keys: bool,
 }
 
+impl Member {
+    pub fn target_title(&self) -> String {
+        self.spec.sink.title()
+    }
+}
+
 #[derive(Clone)]
 pub struct TypeRule {
     /// The name or the pattern under which the job has it. One of its tables must have the column.
@@ -176,7 +182,7 @@ impl JointJob<'_> {
         };
 
         let totals = staged.iter().map(|table| table.summary.totals).sum();
-        control.set_progress(totals, 0);
+        control.set_progress(totals, u64::MAX);
         let needs_recovery = if staged.iter().all(|table| table.is_unchanged) {
             load.abort().is_err()
         } else {

@@ -14,6 +14,7 @@ use crate::connectors::joint::{
     self, Holding, JointLoad, JointRun, JointTable, SharedSnapshot, TableError, TableRequest,
 };
 use crate::connectors::{Description, Environment, RunContext, RunOptions, Wanted};
+use crate::data::control::Control;
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::Losses;
 use crate::data::schema::{Column, column_position, find_column};
@@ -89,7 +90,8 @@ impl JointJob<'_> {
     pub(super) fn environments(&self) -> Result<Vec<Environment>> {
         let shared_pace = Some(Arc::new(Mutex::new(Instant::now())));
         let of_table = |Member { spec, masks, .. }: &Member| {
-            let context = RunContext { shared_pace: shared_pace.clone(), ..self.context.with_new_control() };
+            let control = Arc::new(Control::part_of(&self.context.control));
+            let context = RunContext { shared_pace: shared_pace.clone(), control, ..self.context.clone() };
             let mut environment = environment(spec.options(), Losses::accepting(&spec.accepted()), &context)?;
             environment.codec_context.masks = Arc::new(Masks::new(masks.clone(), self.mask_key));
             Ok(environment)

@@ -94,7 +94,9 @@ impl Stager<'_> {
             title: self.members[table].name.clone(),
             control: Arc::clone(&self.tables[table].environment.context.control),
         };
-        let stage = |turn: &Turn| self.stage(snapshot, load, turn.table, &source_rows);
+        self.control.expect_work(self.tables.len() as u64);
+        let stage =
+            |turn: &Turn| self.stage(snapshot, load, turn.table, &source_rows).inspect(|_| self.control.add_work(1));
         let summaries = turns.take(&Vec::from_iter(order.into_iter().map(of_rows)), stage)?;
         Ok((source_rows, summaries.into_iter().map(|(_, summary)| summary).collect()))
     }

@@ -72,6 +72,8 @@ pub fn update(call: &Call) -> Result<Answer> {
         call.service.authorize_change_of_owner(ResourceKind::Job, id, owner, &call.caller)?;
     }
     content.checkpoint = Checkpoint::default();
+    // A run of one table would not find the checkpoints in the target.
+    content.job.one_commit |= stored.content.job.one_commit;
     let is_sent_back = content.job == stored.content.job && state.obstacle == stored.content.obstacle;
     let mut findings = Findings::default();
     if is_sent_back && stored.content.obstacle.is_some() {
@@ -143,6 +145,7 @@ pub fn command_line(call: &Call) -> Result<Answer> {
 fn read(call: &Call) -> Result<(JobContent, JobState)> {
     let JobBody { mut job, state } = JobBody::parse(call.json()?)?;
     call.service.number_links(&mut job)?;
+    job.one_commit |= job.needs_one_commit();
     Ok((JobContent { job, checkpoint: state.checkpoint.clone().unwrap_or_default(), ..JobContent::default() }, state))
 }
 

@@ -1,5 +1,6 @@
 //! `/api/v1`: plain JSON for what Sqoop has no route for. One table gives both its routes and its OpenAPI document.
 
+pub mod applying;
 mod catalogue;
 mod job_bodies;
 mod jobs;

@@ -8,7 +8,9 @@ use super::catalogue::{self, Catalogue};
 use super::job_bodies::JobBody;
 use super::link_bodies::{Checked, LinkBody};
 use super::run_bodies::{Run, RunLog, RunPage};
-use super::{Listing, Operation, Parameter, jobs, links, openapi, overview, runs, saved_jobs, schedules, site, users};
+use super::{
+    Listing, Operation, Parameter, applying, jobs, links, openapi, overview, runs, saved_jobs, schedules, site, users,
+};
 use crate::data::account::Account;
 use crate::data::report::Report;
 use crate::engine::{Preview, TransferSpec};
@@ -90,6 +92,13 @@ fn of_jobs() -> Vec<Operation> {
             ("state", "string", "Filter by the state of the last run: failed, running, succeeded or never_run"),
         ]),
         Operation::get::<Checked>("/jobs", "createJob", jobs::create, "Saves a new job").taking::<JobBody>(POST),
+        Operation::get::<applying::Applied>(
+            "/apply",
+            "applyJob",
+            applying::apply,
+            "Makes a job and its schedule equal to a job file's, and tells the difference",
+        )
+        .taking::<applying::Application>(POST),
         Operation::get::<JobBody>(one, "getJob", jobs::get, "Returns a job, by name or id"),
         Operation::get::<Checked>(one, "updateJob", jobs::update, "Replaces a job").taking::<JobBody>(PUT),
         Operation::delete(one, "deleteJob", jobs::delete, "Deletes a job, with its runs and its schedule"),

@@ -10,6 +10,7 @@ mod masks;
 mod merges;
 mod partitions;
 mod related_tables;
+mod server;
 mod stores;
 mod types;
 

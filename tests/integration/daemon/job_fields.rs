@@ -240,9 +240,9 @@ fn a_mistake_is_named_by_its_field() {
     for (fields, status, cause) in [
         (json!({ "tables": { "t": { "wher": "id > 1" } } }), 400, "unknown field `wher`"),
         (json!({ "tables": { "t": { "mode": "update", "key": ["id"] } } }), 422, "does not have the mode update"),
-        (json!({ "tables": { "t": { "mode": "merge", "key": ["id"] } } }), 422, "only a job file has the mode merge"),
+        (json!({ "tables": { "t": { "mode": "merge" } } }), 422, "which this format does not keep"),
         (json!({ "tables": { "t": { "mode": "upsert" } } }), 422, "Give `key`"),
-        (json!({ "tables": { "u": {} } }), 422, "has one table"),
+        (json!({ "tables": { "u": { "start_after": 1 } } }), 422, "table \"u\": a value to start after"),
         (json!({ "target": { "formt": 1 } }), 422, "unknown field `formt`"),
         (json!({ "source": { "url": "jdbc:postgresql://127.0.0.1:1/other" } }), 422, "Leave out `source.url`"),
         (

@@ -59,7 +59,7 @@ export async function loadModel() {
   return new Model(catalogue, api.components.schemas);
 }
 
-/** A job on a server has one table. @param {Json} job @returns {[name: string, table: Json]} */
+/** The first table, which is the only one unless the job has `one_commit`. @param {Json} job @returns {[name: string, table: Json]} */
 export function tableOf(job) {
   const [name, table] = Object.entries(job.tables)[0] ?? ["", null];
   return [name, table ?? {}];

@@ -37,6 +37,7 @@ type Side = "source" | "target";
 interface Checkpoint { watermarks: Record<string, string> }
 interface Job extends Json {
   id: number; name: string | null; enabled: boolean; source: Json; target: Json; tables: Record<string, Json | null>;
+  one_commit?: boolean;
   checkpoint: Checkpoint; obstacle: string | null; owner: string | null;
 }
 interface JobLine {
@@ -72,7 +73,10 @@ interface Manifest {
 interface RunReport {
   splits: Span[]; progress: [number, number][]; time: { source: number; ladle: number; target: number };
   rejected_rows: number; rejects: { place: string; reason: string; values: (string | null)[] }[];
-  manifest: Manifest | null;
+  manifest: Manifest | null; tables: TableReport[];
+}
+interface TableReport {
+  name: string; change: string; rows: number; deleted_rows: number | null; bytes: number; seconds: number; error?: string;
 }
 interface LogLine { time: string; level: string; message: string }
 

@@ -16,7 +16,7 @@ use crate::data::findings::Findings;
 use crate::data::hadoop::HadoopSpec;
 use crate::data::inputs::Inputs;
 use crate::data::secret::Secrets;
-use crate::job::Side;
+use crate::job::{Job, Side};
 use crate::service::site::Site;
 use crate::storage;
 
@@ -68,7 +68,16 @@ impl LinkKind for Hdfs {
         link::configure(link, site, (&mut hadoop, secrets), Some(subject), findings);
         let uri_has_path = link.text(&URI).and_then(split_uri).is_some_and(|(_, path)| !path.is_empty());
         let endpoint = job.endpoint(side).clone();
+        if job.one_commit {
+            // Most of its tables are not known yet.
+            let any = site.locate(&endpoint.folder(&Job::any_table().name), &hadoop, caller)?;
+            add_settings(&hadoop, &servers_own, storage::bucket_of(&any), &mut job.hadoop)?;
+            job.endpoint_mut(side).url = any.rsplit_once('/').map(|(parent, _)| format!("{parent}/"));
+        }
         for table in &mut job.tables {
+            if job.one_commit && table.name_at(side) == table.name {
+                continue;
+            }
             let Some(folder) = table.folder_at(side, &endpoint) else { continue };
             let url = match site.locate(&folder, &hadoop, caller) {
                 Ok(url) => url,

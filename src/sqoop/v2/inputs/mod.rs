@@ -123,7 +123,7 @@ struct Spelling {
 impl SqoopJob {
     /// `None` for a job with an end that has no link, which Sqoop 2 has no words for.
     pub fn of(stored: &StoredJob) -> Option<Self> {
-        let content = &stored.content;
+        let content = Some(&stored.content).filter(|content| !content.job.one_commit)?;
         let spelling = content.spelling.as_ref().and_then(|json| Spelling::deserialize(json).ok());
         let spelled = |index: usize| {
             let spelling = spelling.as_ref()?;

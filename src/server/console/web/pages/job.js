@@ -92,7 +92,7 @@ function inWords(value) {
 /** @param {Job} job @param {Side} side @param {import("../job-model.js").Model} model @param {Link[]} links */
 function endCard(job, side, model, links) {
   const { link: reference, ...endpoint } = job[side];
-  const [name, table] = tableOf(job);
+  const [name, table] = job.one_commit ? ["", {}] : tableOf(job);
   const found = linkOf(job[side], links);
   const kind = model.kindOf(job[side], found);
   const mode = table.mode ?? job.mode;
@@ -106,6 +106,14 @@ function endCard(job, side, model, links) {
     ...settings(model.table, Object.fromEntries(ofTable)),
     ["Format", side === "target" && isDefault(shape.fields.format, format) && shape.fields.format?.fallback?.kind],
     ...settings(shape, { format, ...ofConnector }),
+  ]));
+}
+
+/** @param {Job} job */
+function tablesCard(job) {
+  return job.one_commit && card("Tables", table(Object.entries(job.tables), [
+    ["Name or pattern", ([name]) => name],
+    ["Settings", ([, own]) => h("span", "long", inWords(own ?? {}))],
   ]));
 }
 
@@ -153,16 +161,16 @@ export async function jobPage({ key, signal }) {
         running ? action("Stop", outlet, () => send("POST", `runs/${running.id}/stop`), "danger") : action("Start", outlet, start, "primary"),
         link(`/${address}/edit`, "Edit", "button"),
         link(`/jobs/new?clone=${job.id}`, "Clone", "button"),
-        action("Command line", outlet, () => showCommandLine(job.id)),
+        !job.one_commit && action("Command line", outlet, () => showCommandLine(job.id)),
         // Enabling saves the job, which would clear its obstacle with nothing corrected.
         !job.obstacle && action(job.enabled ? "Disable" : "Enable", outlet, toggle),
         action("Delete", outlet, remove, "danger")),
       history(runs),
       runList(runs),
-      await checkpointCard(job, outlet),
+      !job.one_commit && await checkpointCard(job, outlet),
       scheduleCard(job.id, schedule),
     ], running ? 1000 : 5000];
   });
   const obstacle = job.obstacle && notice("bad", sentence(`This job cannot run until it is edited and saved: ${job.obstacle}`));
-  return [outlet, obstacle, changing, h("div", "columns", ends), runningCard(job, model.job)];
+  return [outlet, obstacle, changing, h("div", "columns", ends), tablesCard(job), runningCard(job, model.job)];
 }

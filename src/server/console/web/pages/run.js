@@ -34,6 +34,19 @@ function rejectsCard({ rejected_rows: total, rejects }) {
     total > rejects.length && soft(rest));
 }
 
+/** @param {TableReport[]} tables */
+function tablesCard(tables) {
+  const change = (/** @type {TableReport} */ { change: word, deleted_rows: deleted, error }) =>
+    (error ? h("span", "bad long", sentence(error)) : word + (deleted ? `, ${count(deleted)} deleted` : ""));
+  return tables.length > 0 && card("Tables", table(tables, [
+    ["Table", (it) => it.name],
+    ["Rows", (it) => count(it.rows), "number"],
+    ["Written", (it) => size(it.bytes), "number"],
+    ["Took", (it) => duration(it.seconds * 1000), "wide-only"],
+    ["Change", change],
+  ]));
+}
+
 /** @param {Manifest} manifest */
 function manifestCard({ source, target, snapshots, columns, files }) {
   return card("Manifest",
@@ -94,6 +107,7 @@ export async function runPage({ key, signal }) {
         ["Rows a second", roughly(rowsPerSecond(run))],
       ]),
       run.mark && notice("busy", `The next run starts after ${run.mark}.`),
+      tablesCard(report.tables),
       charts(run, report),
       rejectsCard(report),
       report.manifest && run.status === "SUCCEEDED" && manifestCard(report.manifest),

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::files::config::FileSourceSpec;
+use super::hive::config::{HiveSinkSpec, HiveTable};
 use super::merging::{MergeTargets, SourceKeys};
 use super::shared::sql::config::{DatabaseSourceSpec, Rows};
 use super::shared::sql::joint_load;
 use super::{
     Description, Environment, Load, Receipt, RunContext, Sink, SinkSpec, Source, SourceProfile, SourceSpec, Wanted,
-    files,
+    catalog, files, separate_sources,
 };
 use crate::connectors::registry::database;
 use crate::data::error::{Error, Result};
@@ -63,10 +64,13 @@ pub fn share_snapshot(
     tables: Vec<TableRequest>,
     environment: &Environment,
 ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
+    if tables.iter().all(|table| matches!(table.spec, SourceSpec::Files(_))) {
+        return separate_sources::open(tables, environment);
+    }
     let mut requests = Vec::new();
     for TableRequest { spec, wanted, environment } in tables {
         let SourceSpec::Database(spec) = spec else {
-            return Err(not_a_database().into());
+            return Err(cannot_be_listed().into());
         };
         requests.push(TableRequest { spec, wanted, environment });
     }
@@ -79,6 +83,8 @@ const OTHER_WAYS: &str = "Use `ladle import`, `ladle export` or a spec for each 
 /// Where one table of a joint load goes.
 pub struct JointTable<'a, Spec = SinkSpec> {
     pub spec: &'a Spec,
+    /// For a folder: the table under which a [catalog](super::catalog) lists it.
+    pub listed_as: Option<&'a SinkSpec>,
     pub source: SourceProfile,
     /// Set if the target is to keep its checkpoint.
     pub stream: Option<Stream>,
@@ -89,8 +95,8 @@ pub struct JointTable<'a, Spec = SinkSpec> {
 
 impl<'a> JointTable<'a> {
     fn with_spec<Spec>(self, spec: &'a Spec) -> JointTable<'a, Spec> {
-        let Self { source, stream, is_merged, environment, .. } = self;
-        JointTable { spec, source, stream, is_merged, environment }
+        let Self { listed_as, source, stream, is_merged, environment, .. } = self;
+        JointTable { spec, listed_as, source, stream, is_merged, environment }
     }
 }
 
@@ -125,6 +131,16 @@ pub trait JointLoad: Load + MergeTargets {
     /// `Some` if it holds a decimal only with a fixed size, and then the columns that it has so far.
     fn sized_types(&self, _table: usize) -> Result<Option<Vec<Column>>> {
         Ok(None)
+    }
+
+    /// The same columns, in the types that the target needs them in before a row is read.
+    fn fit(&self, _table: usize, columns: &[Column]) -> Result<Vec<Column>> {
+        Ok(columns.to_vec())
+    }
+
+    /// Whether it has something to commit even if no table has new rows.
+    fn is_behind(&self) -> bool {
+        false
     }
 
     /// Decides what is to be created, given each table as it will arrive. It changes nothing.
@@ -182,7 +198,14 @@ pub fn join_targets(tables: Vec<JointTable>, run: &JointRun) -> Result<Box<dyn J
             _ => return Err(not_joinable().into()),
         }
     }
-    if databases.is_empty() { files::join_folders(folders, run) } else { joint_load::connect(databases, run) }
+    if !databases.is_empty() {
+        return joint_load::connect(databases, run);
+    }
+    let listed = Vec::from_iter(folders.iter().filter_map(|table| Some((table.listed_as?, table.spec.url.as_str()))));
+    let hadoop = &folders[0].environment.options.hadoop;
+    let catalog =
+        || if listed.is_empty() { Ok(None) } else { catalog::connect(&listed, hadoop, run.context).map(Some) };
+    files::join_folders(&folders, &catalog, run)
 }
 
 /// The settings that stand for the targets of all tables in a journal, given those of any one.
@@ -190,6 +213,10 @@ pub fn whole_target(table: &SinkSpec, duplicates_repeated_rows: bool) -> Result<
     match table {
         SinkSpec::Files(spec) => Ok(SinkSpec::Files(files::parent_of(spec, duplicates_repeated_rows)?)),
         SinkSpec::Database(spec) => Ok(SinkSpec::Database(joint_load::schema_of(spec, duplicates_repeated_rows))),
+        SinkSpec::Hive(spec) => {
+            let table = HiveTable { name: "*".to_owned(), ..spec.table.clone() };
+            Ok(SinkSpec::Hive(HiveSinkSpec { overwrite: !duplicates_repeated_rows, ..HiveSinkSpec::new(table) }))
+        }
         _ => Err(not_joinable()),
     }
 }
@@ -208,10 +235,10 @@ pub fn target_as_source(target: &SinkSpec) -> Result<SourceSpec> {
     }
 }
 
-pub fn not_a_database() -> Error {
-    Error::invalid("the source of a job file is a database").and(OTHER_WAYS)
+pub fn cannot_be_listed() -> Error {
+    Error::invalid("a job of many tables reads a database or a folder").and(OTHER_WAYS)
 }
 
 pub(super) fn not_joinable() -> Error {
-    Error::invalid("a job file writes to folders, PostgreSQL, MySQL, MariaDB or SQLite").and(OTHER_WAYS)
+    Error::invalid("a job of many tables writes to folders, Hive, PostgreSQL, MySQL, MariaDB or SQLite").and(OTHER_WAYS)
 }

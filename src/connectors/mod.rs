@@ -3,6 +3,7 @@
 //! A connector sees only its own end. What it must know of the other end, the engine passes to it as typed values:
 //! [`Wanted`] and a resumed [`ReadPlan`] go to the source, and [`SourceProfile`] and [`Description`] go to the sink.
 
+pub mod catalog;
 pub mod cells;
 pub mod config;
 mod context;
@@ -17,6 +18,7 @@ pub mod merging;
 mod mysql;
 mod postgres;
 mod registry;
+mod separate_sources;
 pub mod shared;
 mod sink;
 mod source;

@@ -130,8 +130,10 @@ impl Committer<'_> {
             Ok(Recovered::Unknown(reason)) => reason,
             Err(cause) => cause.message().to_owned(),
         };
-        let doubt =
-            format!("Whether the rows were committed is unknown, so check the target before another run: {reason}");
+        let mut doubt = "Whether the rows were committed is unknown, so check the target before another run".to_owned();
+        if reason != error.message() {
+            doubt += &format!(": {reason}");
+        }
         Err(error.and(doubt).needing_recovery())
     }
 

@@ -7,6 +7,7 @@ use tracing::info;
 use uuid::Uuid;
 
 use super::commit::{Committer, Leftovers};
+use super::joint::Shaping;
 use super::mapping::Mapping;
 use super::stopwatch::Stopwatch;
 use super::workers::{self, Written, guarded};
@@ -129,7 +130,8 @@ fn transfer_and_commit(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summ
         checkpoint: OnceLock::new(),
     };
     let write_journal = |record: &Value| committer.write_journal(Phase::Writing, record);
-    let run = Run { spec: &spec, environment: &environment, mapping: &mapping, write_journal: &write_journal };
+    let run =
+        Run { spec: &spec, environment: &environment, mapping: &mapping, shaping: None, write_journal: &write_journal };
     let splits = reading.splits.clone();
     let transferred = match guarded(control, || run.stage(reading, load.as_mut(), &committer)) {
         Ok(transferred) => transferred,
@@ -152,6 +154,8 @@ pub struct Run<'a> {
     pub spec: &'a TransferSpec,
     pub environment: &'a Environment,
     pub mapping: &'a Mapping,
+    /// For a table of a job with one commit.
+    pub shaping: Option<&'a Shaping>,
     /// Notes that a load with this recovery record is being written.
     pub write_journal: &'a (dyn Fn(&Value) -> Result<()> + Sync),
 }
@@ -206,7 +210,12 @@ impl Run<'_> {
                 info!("The number of loaders or writers has no effect on YARN, where each task writes what it reads.");
             }
             let load = load.distributed().ok_or_else(|| Error::internal("tasks cannot write to this target"))?;
-            let coordinator = yarn::Coordinator { spec, environment: self.environment, write_journal: &write_journal };
+            let coordinator = yarn::Coordinator {
+                spec,
+                environment: self.environment,
+                shaping: self.shaping,
+                write_journal: &write_journal,
+            };
             return coordinator.transfer(reading, shared, self.mapping.target_columns(), load);
         }
         let Reading { splits, readers, plan, counted_rows, .. } = reading;

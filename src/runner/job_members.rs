@@ -1,56 +1,126 @@
 //! Finds the tables of a job that commits them all at once, and resolves and validates each.
 
+use tracing::info;
+
+use super::job_sources::JobSource;
 use super::job_tables::{self, JobTable};
-use crate::connectors::joint::{not_a_database, whole_target};
+use crate::connectors::catalog::{self, Placement};
+use crate::connectors::joint::{TableError, cannot_be_listed, whole_target};
+use crate::connectors::shared::login::kind_of_url;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::mask::Mask;
 use crate::data::schema::Typing;
 use crate::data::yarn::Executor;
-use crate::engine::joint::{Guards, Member};
+use crate::engine::joint::{Guards, Member, unjoinable_snapshot};
 use crate::engine::{self, RunContext, Site, TransferSpec};
-use crate::job::{Checkpoint, Job, Mode, Table};
+use crate::job::{Checkpoint, Endpoint, Job, Mode, Settings, Side, Table};
 
 /// Finds the job's tables in its source, and validates each.
 pub fn find(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<Member>> {
     job.check_for_one_commit()?;
-    let pattern = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
-    let SourceSpec::Database(source) = &pattern.source else { return Err(not_a_database()) };
-    let mut console = engine::console(&source.database, context, &pattern.time_zone_here())?;
-    resolve_all(job, job_tables::find(job, console.as_mut())?, site)
+    let tables = job_tables::find(job, &mut JobSource::connect(job, site, context)?)?;
+    resolve_all(job, tables, site, |targets| catalog::place(targets, &job.hadoop, context))
 }
 
-/// Validates as much as can be without connecting, and gives the spec of any one table.
+/// Validates as much as can be without connecting, and gives a spec whose target stands for those of all tables.
 pub fn check(job: &Job, site: &dyn Site) -> Result<TransferSpec> {
     job.check_for_one_commit()?;
-    let pattern = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
-    if !matches!(pattern.source, SourceSpec::Database(_)) {
-        return Err(not_a_database());
-    }
     let mut tables = job_tables::declared(job)?;
     for JobTable { table, .. } in &mut tables {
         if table.key.is_empty() && job.mode_of(table).is_some_and(Mode::needs_key) {
             table.key.push("its primary key".to_owned());
         }
     }
-    let member = resolve_all(job, tables, site)?.pop();
-    Ok(member.ok_or_else(|| Error::invalid("the job has no table").hint("Give {tables}"))?.spec)
-}
-
-/// The same, with a target that stands for those of all tables.
-pub fn whole(job: &Job, site: &dyn Site) -> Result<TransferSpec> {
-    let spec = check(job, site)?;
-    Ok(TransferSpec { sink: whole_target(&spec.sink, false)?, ..spec })
-}
-
-fn resolve_all(job: &Job, tables: Vec<JobTable>, site: &dyn Site) -> Result<Vec<Member>> {
-    // Each spec is made from a copy of the job.
-    let job = Job { tables: Vec::new(), executor: Some(Executor::Local), ..job.clone() };
-    let resolve = |table: JobTable| {
-        let name = quoted(&table.table.name);
-        member(&job, table, site).map_err(|error| error.within(format_args!("table {name}")))
+    let anywhere = |(index, target): (usize, &SinkSpec)| {
+        Ok(Placement {
+            url: Job::any_table().name,
+            options: catalog::options_of(target).map_err(TableError::of(index))?,
+        })
     };
-    tables.into_iter().map(resolve).collect()
+    let mut members = resolve_all(job, tables, site, |targets| targets.iter().enumerate().map(anywhere).collect())?;
+    let member = members.pop().ok_or_else(|| Error::invalid("the job has no table").hint("Give {tables}"))?;
+    Ok(TransferSpec { sink: whole_target(member.target(), false)?, ..member.spec })
+}
+
+fn resolve_all(
+    job: &Job,
+    mut tables: Vec<JobTable>,
+    site: &dyn Site,
+    place: impl FnOnce(&[SinkSpec]) -> Result<Vec<Placement>, TableError>,
+) -> Result<Vec<Member>> {
+    let any = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
+    if !matches!(any.source, SourceSpec::Database(_) | SourceSpec::Files(_)) {
+        return Err(cannot_be_listed());
+    }
+    // Each spec is made from a copy of the job.
+    let mut job = Job { tables: Vec::new(), executor: Some(executor_of(job, &any, site)?), ..job.clone() };
+    let names = Vec::from_iter(tables.iter().map(|it| quoted(&it.table.name)));
+    let in_table = |TableError { table, error }| match table {
+        Some(index) => error.within(format_args!("table {}", names[index])),
+        None => error,
+    };
+    let mut listed = Vec::new();
+    if catalog::is_listed(&any.sink) {
+        listed = redirect_to_folders(&mut job, &mut tables, place).map_err(in_table)?;
+    }
+    let mut listed = listed.into_iter();
+    let resolve = |(index, table)| {
+        let member = member(&job, table, site).map_err(TableError::of(index)).map_err(in_table)?;
+        Ok(Member { listed_as: listed.next(), ..member })
+    };
+    tables.into_iter().enumerate().map(resolve).collect()
+}
+
+/// Has each table of a catalog written as a folder, and gives those tables.
+fn redirect_to_folders(
+    job: &mut Job,
+    tables: &mut [JobTable],
+    place: impl FnOnce(&[SinkSpec]) -> Result<Vec<Placement>, TableError>,
+) -> Result<Vec<SinkSpec>, TableError> {
+    let target = |(index, JobTable { table, has_dot_in_name, .. }): (usize, &JobTable)| {
+        if *has_dot_in_name && table.to.is_none() {
+            return Err(TableError::of(index)(dot_in_name()));
+        }
+        Ok(TransferSpec::of(job, table, &Checkpoint::default()).map_err(TableError::of(index))?.sink)
+    };
+    let targets = tables.iter().enumerate().map(target).collect::<Result<Vec<_>, _>>()?;
+    for (JobTable { table, .. }, Placement { url, options }) in tables.iter_mut().zip(place(&targets)?) {
+        table.set_name_at(Side::Target, Some(url));
+        table.target = Settings::of(&options);
+    }
+    job.target = Endpoint::default();
+    Ok(targets)
+}
+
+fn dot_in_name() -> Error {
+    Error::invalid("the dot in its name would be taken for the end of a schema's")
+        .hint("Give it another name with {to}")
+}
+
+/// The job's own executor, or else the site's where the job can run on it.
+fn executor_of(job: &Job, any: &TransferSpec, site: &dyn Site) -> Result<Executor> {
+    if job.executor.unwrap_or(site.default_executor()) == Executor::Local {
+        return Ok(Executor::Local);
+    }
+    let obstacle = if matches!(any.sink, SinkSpec::Database(_)) {
+        Some("one connection loads all its tables, in one transaction")
+    } else if any.source.login().is_none() {
+        Some("its tasks read only databases")
+    } else {
+        any.source.capabilities().common.yarn_obstacle.or(site.yarn_objection(any))
+    };
+    let is_joinable = any.source.login().and_then(|login| kind_of_url(&login.url)).is_some_and(|it| it == "postgresql");
+    let refusal = match obstacle {
+        Some(obstacle) => Job::not_for_yarn(obstacle),
+        None if is_joinable || job.safeguards.waive_snapshot => return Ok(Executor::Yarn),
+        None => unjoinable_snapshot(),
+    };
+    if job.executor.is_some() {
+        return Err(refusal);
+    }
+    info!("Reading on this machine, since {}", refusal.message());
+    Ok(Executor::Local)
 }
 
 fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
@@ -90,8 +160,12 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
     }
     let spec = engine::resolve(job, &table, &Checkpoint::of(&table.name, table.start_after.clone()), site)?;
     if has_dot_in_name && table.to.is_none() && matches!(spec.sink, SinkSpec::Database(_)) {
-        return Err(Error::invalid("the dot in its name would be taken for the end of a schema's")
-            .hint("Give it another name with {to}"));
+        return Err(dot_in_name());
+    }
+    if matches!(spec.source, SourceSpec::Files(_)) && (!masks.is_empty() || table.watermark.is_some()) {
+        return Err(
+            Error::invalid("this job reads a folder whole, and as it is").hint("Leave out {mask} and {watermark}")
+        );
     }
     let format = spec.sink.file_format().filter(|_| mode == Mode::Merge);
     if format.is_some_and(|format| format.typing() != Typing::Exact || !format.names_its_columns()) {
@@ -119,6 +193,7 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
         key: table.key,
         spec,
         mode,
+        listed_as: None,
         masks,
         types,
     })

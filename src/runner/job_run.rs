@@ -22,7 +22,7 @@ impl JobOutcome {
     pub fn reports(&self, wording: Wording) -> Vec<TableReport> {
         let named = |member: &Member, change: &str| TableReport {
             name: member.name.clone(),
-            target: member.target_title(),
+            target: member.target().title(),
             change: change.to_owned(),
             ..TableReport::default()
         };

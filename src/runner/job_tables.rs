@@ -5,14 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use globset::{GlobBuilder, GlobMatcher};
 use serde_json::Value;
 
+use super::job_sources::JobSource;
 use super::table_choice::Families;
 use crate::connectors::shared::sql::config::TableName;
-use crate::connectors::shared::sql::tables::CHECKPOINT_TABLE;
-use crate::connectors::shared::sql::{self};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::mask::MaskRule;
 use crate::data::schema::find_name;
-use crate::engine::Console;
 use crate::engine::joint::TypeRule;
 use crate::job::{Job, NamedType, Side, Table, Unlisted};
 
@@ -79,10 +77,10 @@ fn is_a_pattern(name: &str) -> bool {
 }
 
 /// Every pattern that matches a table gives it its settings, in the file's order. Those under its own name come last.
-pub fn find(job: &Job, console: &mut dyn Console) -> Result<Vec<JobTable>> {
-    let own_tables = listed(console, job.source.schema.as_deref())?;
+pub fn find(job: &Job, source: &mut JobSource) -> Result<Vec<JobTable>> {
+    let own_tables = source.tables(job.source.schema.as_deref())?;
     let first = own_tables.first().map(|name| TableName { schema: job.source.schema.clone(), name: name.clone() });
-    let own_schema = first.map(|first| sql::Table::find(console, &first)).transpose()?.map(|table| table.schema);
+    let own_schema = first.map(|first| source.schema_of(&first)).transpose()?.flatten();
     let entries = job.tables.iter().map(|table| Entry::new(table, job, &own_tables, own_schema.as_deref()));
     let entries = entries.collect::<Result<Vec<_>>>()?;
 
@@ -91,13 +89,13 @@ pub fn find(job: &Job, console: &mut dyn Console) -> Result<Vec<JobTable>> {
         let skips_everywhere = |entry: &Entry| entry.schema.is_none() && entry.pattern.is_some() && entry.settings.skip;
         let of_schema = entries.iter().filter(|entry| entry.schema.as_deref() == schema || skips_everywhere(entry));
         let of_schema: Vec<_> = of_schema.collect();
-        let names = if schema.is_some() { listed(console, schema)? } else { own_tables.clone() };
+        let names = if schema.is_some() { source.tables(schema)? } else { own_tables.clone() };
         if let Some(schema) =
             schema.filter(|_| names.is_empty() && of_schema.iter().any(|entry| entry.pattern.is_some()))
         {
             return Err(Error::invalid(format!("the source has no table in a schema {}", quoted(schema))));
         }
-        for mut found in of_one_schema(job, console, schema, &names, &of_schema)? {
+        for mut found in of_one_schema(job, source, schema, &names, &of_schema)? {
             let read = found.table.name_at(Side::Source);
             let name = schema.and_then(|schema| read.strip_prefix(schema)?.strip_prefix('.')).unwrap_or(read);
             found.has_dot_in_name = name.contains('.') && names.iter().any(|listed| listed == name);
@@ -122,8 +120,7 @@ pub fn find(job: &Job, console: &mut dyn Console) -> Result<Vec<JobTable>> {
     for JobTable { table, .. } in &mut tables {
         if table.key.is_empty() && table.query.is_none() && job.mode_of(table).is_some_and(|mode| mode.needs_key()) {
             let name = TableName { schema: job.source.schema.clone(), name: table.name_at(Side::Source).to_owned() };
-            let found = sql::Table::find(console, &name)?;
-            table.key = console.primary_key(&found)?;
+            table.key = source.primary_key(&name)?;
         }
     }
     Ok(tables)
@@ -141,21 +138,14 @@ pub fn declared(job: &Job) -> Result<Vec<JobTable>> {
     }
     if entries.iter().any(|entry| entry.pattern.is_some()) {
         let general = Vec::from_iter(entries.iter().filter(|entry| entry.settings.name == "*"));
-        tables.push(combine("*".to_owned(), &general, None)?);
+        tables.push(combine(Job::any_table().name, &general, None)?);
     }
     Ok(tables)
 }
 
-fn listed(console: &mut dyn Console, schema: Option<&str>) -> Result<Vec<String>> {
-    let tables = console.tables(schema)?.into_iter().filter(|table| !table.is_view && table.name != CHECKPOINT_TABLE);
-    let mut names: Vec<_> = tables.map(|table| table.name).collect();
-    names.sort();
-    Ok(names)
-}
-
 fn of_one_schema(
     job: &Job,
-    console: &mut dyn Console,
+    source: &mut JobSource,
     schema: Option<&str>,
     names: &[String],
     entries: &[&Entry],
@@ -177,7 +167,7 @@ fn of_one_schema(
         None => patterns_of(name).iter().any(|entry| entry.settings.skip),
     };
     let is_copied = |name: &str| !is_skipped(name) && (is_named.contains(name) || !patterns_of(name).is_empty());
-    let descendants = console.descendants(schema.or(job.source.schema.as_deref()))?;
+    let descendants = source.descendants(schema.or(job.source.schema.as_deref()))?;
     let families =
         Families::new(&descendants, names.iter().filter(|name| is_skipped(name)).cloned().collect(), is_copied);
 

@@ -6,6 +6,7 @@
 pub mod database_check;
 pub mod job_members;
 pub mod job_run;
+mod job_sources;
 mod job_tables;
 mod journal_files;
 pub mod password_file;

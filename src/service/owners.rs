@@ -163,7 +163,7 @@ impl Service {
         let bound = self.bind(&job.content.job, authority).ok().filter(|bound| !bound.job.tables.is_empty());
         let spec = bound.and_then(|bound| {
             if bound.job.one_commit {
-                return job_members::whole(&bound.job, &self.site_for(&bound, &owner)).ok();
+                return job_members::check(&bound.job, &self.site_for(&bound, &owner)).ok();
             }
             let mut spec = bound.ends().ok()?;
             for url in spec.urls() {

@@ -103,7 +103,7 @@ impl Service {
         let store = JobStore { service: self, job_id: id, slot: &slot, next: None };
         let site = self.site_for(&bound, owner);
         let mut spec = if bound.job.one_commit {
-            job_members::whole(&bound.job, &site)?
+            job_members::check(&bound.job, &site)?
         } else {
             runner::prepare(&bound.job, bound.table(), &store, &site)?
         };
@@ -119,6 +119,7 @@ impl Service {
         let mut columns = None;
         let work = if bound.job.one_commit {
             bound.job.parallelism = spec.parallelism;
+            bound.job.executor = spec.executor;
             Work::Tables(Box::new(self.joint_run(id, bound, owner)?))
         } else if place.is_admitted() && turn.is_none() {
             let plan = span.in_scope(|| engine::plan(&spec, &context))?;

@@ -25,9 +25,9 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct CopyOptions {
-    /// The database to read: postgresql://, mysql://, mariadb://, sqlite: or any jdbc: URL
+    /// The database to read: postgresql://, mysql://, mariadb://, sqlite: or any jdbc: URL. Or a folder that has one folder for each table
     source: String,
-    /// The folder under which each table gets its own, or the URL of a PostgreSQL, MySQL, MariaDB or SQLite database
+    /// The folder under which each table gets its own, hive:DATABASE, or the URL of a PostgreSQL, MySQL, MariaDB or SQLite database
     target: String,
     /// Copy only these tables. Each may be a pattern such as order_*, and have a schema [default: all of the default schema]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -35,7 +35,7 @@ pub struct CopyOptions {
     /// Leave these tables out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exclude_tables: Vec<String>,
-    /// The format of a folder's files [default: parquet]
+    /// The format of the files [default: parquet, and orc in Hive]
     #[arg(long, value_parser = PossibleValuesParser::new(FileFormat::exact_names()), ignore_case = true)]
     format: Option<String>,
     /// What to do with the target's rows. Without it, only what this same copy has made is replaced

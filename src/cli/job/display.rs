@@ -112,7 +112,7 @@ impl Display<'_> {
                 .map_err(|error| error.within(format_args!("table {}", quoted(&member.name))))?;
             last_lines.extend(alterations.iter().map(|what| format!("In {}, it would {what}.", quoted(&member.name))));
             let change = change(member.mode, planned.exists(index));
-            let target = member.target_title();
+            let target = member.target().title();
             let columns = planned.columns(index);
             let after = planned.watermark(index);
             let start = after.as_ref().map(|after| format!(", after {after}")).unwrap_or_default();

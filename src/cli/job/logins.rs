@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use nix::unistd::{User, getuid};
 
 use crate::connectors::check_url;
+use crate::connectors::hive::config::SITES_HIVE;
 use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::secret::Secrets;
@@ -55,6 +56,7 @@ fn jdbc_url(url: &str) -> Option<String> {
 
 /// Takes the secrets out of a database's URL and properties. Tells whether there were any.
 pub fn take_secrets(endpoint: &mut Endpoint, side: Side, secrets: &mut Secrets) -> Result<bool> {
+    name_hives_database(endpoint)?;
     let Some(url) = endpoint.url.as_deref().and_then(jdbc_url) else { return Ok(false) };
     let is_native = endpoint.url.as_deref().and_then(kind_of_url).is_none();
     let mut login = DatabaseSpec::new(&url, std::mem::take(&mut endpoint.properties), side.name(), secrets);
@@ -72,6 +74,20 @@ pub fn take_secrets(endpoint: &mut Endpoint, side: Side, secrets: &mut Secrets) 
     let had_secrets = !login.secret_properties.is_empty();
     login.put_into(endpoint);
     Ok(had_secrets)
+}
+
+/// `hive:shop` is short for the URL `hive:` with the schema `shop`.
+fn name_hives_database(endpoint: &mut Endpoint) -> Result<()> {
+    let named = endpoint.url.as_deref().and_then(|url| url.trim().strip_prefix(SITES_HIVE));
+    let Some(database) = named.filter(|database| !database.is_empty()).map(str::to_owned) else { return Ok(()) };
+    if database.contains('/') || endpoint.schema.is_some() {
+        return Err(Error::invalid(
+            "Hive's address is hive:DATABASE, with no schema beside it. hive-site.xml names the host",
+        ));
+    }
+    endpoint.url = Some(SITES_HIVE.to_owned());
+    endpoint.schema = Some(database);
+    Ok(())
 }
 
 fn with_postgresql_address(url: &str) -> String {

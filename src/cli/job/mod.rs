@@ -28,6 +28,7 @@ use crate::runner::{ForegroundStore, JournalFiles, job_members, job_run};
 use crate::sqoop::v1::context::{GeneralOptions, RunMode, ToolContext};
 use crate::sqoop::v1::losses::LossOptions;
 use crate::sqoop::v1::small_files;
+use crate::storage;
 
 #[derive(Args)]
 pub struct JobOptions {
@@ -148,13 +149,17 @@ impl JobOptions {
         if context.mode == RunMode::Scan {
             return Err(Error::invalid("a job has no scan. Scan each table with `ladle import`"));
         }
+        if context.hadoop.hive_site.is_none() {
+            context.hadoop.hive_site = storage::find_hive_site(None, context.hadoop.conf_dir.as_deref());
+        }
         job.hadoop = context.hadoop.clone();
         self.losses.add_to(&mut job);
         job.accept_as_the_site_does(&context.settings.accept);
         for side in Side::BOTH {
-            logins::complete(job.endpoint_mut(side), side, &mut context)?;
+            let endpoint = job.endpoint_mut(side);
+            logins::complete(endpoint, side, &mut context)?;
+            endpoint.url = endpoint.url.as_deref().map(local_if_dotted).transpose()?;
         }
-        job.target.url = job.target.url.as_deref().map(local_if_dotted).transpose()?;
         job.settle_times(jiff::Timestamp::now())?;
         let mask_key = job.mask_key.as_ref().map(|source| mask::checked_key(logins::read(source, &context)));
         let mask_key = mask_key.transpose()?;

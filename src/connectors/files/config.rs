@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{recovery, sink, source};
+use super::{sink, source};
 use crate::connectors::config::{Config, End, IncrementalRows, Location, SinkConfig, SourceConfig};
-use crate::connectors::shared::folders::checkpoints;
 use crate::connectors::shared::folders::parts::COLUMNAR_WRITER_MIB;
+use crate::connectors::shared::folders::{checkpoints, recovery};
 use crate::connectors::{
     Assignment, Comparable, DistributedSink, Environment, Recovered, RowOrder, RunContext, RunOptions, Sink, Source,
     SourceProfile, UnfinishedLoad, Wanted,
@@ -47,7 +47,7 @@ pub struct FileSinkSpec {
     /// The columns that the folder holds as plain text, and so goes on to get as that. A run finds them out.
     #[serde(skip)]
     pub plain_columns: Vec<String>,
-    /// Only a job file has them.
+    /// Only a job with `one_commit` has them.
     #[serde(skip)]
     pub partition_by: Vec<String>,
     #[serde(flatten)]
@@ -327,7 +327,7 @@ impl SinkConfig for FileSinkSpec {
     }
 
     fn recover(&self, unfinished: &UnfinishedLoad, options: &RunOptions, context: &RunContext) -> Result<Recovered> {
-        recovery::recover(self, unfinished, options, context)
+        recovery::recover(&self.url, unfinished, options, context)
     }
 
     fn distributed(&self) -> Option<&dyn DistributedSink> {

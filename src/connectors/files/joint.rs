@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::{DeletedRows, FolderKeys};
 use super::manifests::ManifestFolder;
+use super::partitioning::Partitioner;
 use super::resume;
 use super::sink::{FileSink, Membership};
+use crate::connectors::catalog::{Catalog, Layout};
 use crate::connectors::joint::{Holding, JointLoad, JointRun, JointTable, StagedTable, TableError};
 use crate::connectors::merging::{MergeResult, MergeTargets};
 use crate::connectors::shared::folders::record::{Found, find_commit};
@@ -44,6 +46,7 @@ struct FolderLoad {
     files: Arc<dyn FileSystem>,
     run: StagedRun,
     members: Vec<Member>,
+    catalog: Option<Box<dyn Catalog>>,
     control: Arc<Control>,
 }
 
@@ -61,7 +64,12 @@ pub fn parent_of(table: &FileSinkSpec, duplicates_repeated_rows: bool) -> Result
     Ok(parent)
 }
 
-pub fn join_folders(tables: Vec<JointTable<FileSinkSpec>>, run: &JointRun) -> Result<Box<dyn JointLoad>, TableError> {
+/// `catalog` connects to the one that lists the folders, if any does.
+pub fn join_folders(
+    tables: &[JointTable<FileSinkSpec>],
+    catalog: &dyn Fn() -> Result<Option<Box<dyn Catalog>>>,
+    run: &JointRun,
+) -> Result<Box<dyn JointLoad>, TableError> {
     let (parent_url, _) = parent_and_name(&tables[0].spec.url)?;
     let (files, parent) =
         storage::connect(&format!("{parent_url}/"), &tables[0].environment.options.hadoop, run.context)?;
@@ -118,10 +126,25 @@ pub fn join_folders(tables: Vec<JointTable<FileSinkSpec>>, run: &JointRun) -> Re
     let connected = side_by_side(&Vec::from_iter(0..tables.len()), connect)?;
     let members = connected.into_iter().enumerate().map(|(index, member)| member.map_err(TableError::of(index)));
     let members = members.collect::<Result<_, _>>()?;
-    Ok(Box::new(FolderLoad { files, run: staged_run, members, control }))
+    Ok(Box::new(FolderLoad { files, run: staged_run, members, catalog: catalog()?, control }))
 }
 
 impl FolderLoad {
+    fn check_layout(&self, table: usize, columns: &[Column]) -> Result<()> {
+        let member = &self.members[table];
+        let sink = control::lock(&member.sink);
+        let Some(sink) = sink.as_ref() else { return Ok(()) };
+        if !member.is_merged {
+            sink.check_partitions(columns)?;
+        }
+        let Some(catalog) = &self.catalog else { return Ok(()) };
+        let partitioner = sink.partitioner(columns)?;
+        let stored = partitioner.as_ref().map_or_else(|| columns.to_vec(), Partitioner::stored_columns);
+        let partitions = partitioner.map(|partitioner| partitioner.names()).unwrap_or_default();
+        let keeps_old_files = member.spec.keeps_old_rows() && self.holding(table, false)?.has_rows;
+        catalog.check(table, &Layout { columns: &stored, partitions: &partitions, keeps_old_files })
+    }
+
     /// Gives the moves that publish a table.
     fn prepare_table(&self, member: &Member) -> Result<Option<Stage>> {
         let Some(StagedTable { mut load, receipts, .. }) = control::lock(&member.staged).take() else {
@@ -200,11 +223,17 @@ impl JointLoad for FolderLoad {
         Ok(Some(columns.into_iter().flatten().map(|column| Column::new(column.name, column.kind)).collect()))
     }
 
+    fn fit(&self, table: usize, columns: &[Column]) -> Result<Vec<Column>> {
+        self.catalog.as_ref().map_or_else(|| Ok(columns.to_vec()), |catalog| catalog.fit(table, columns))
+    }
+
+    fn is_behind(&self) -> bool {
+        self.catalog.as_ref().is_some_and(|catalog| catalog.is_behind())
+    }
+
     fn plan(&mut self, tables: &[Description]) -> Result<(), TableError> {
-        for (index, (member, table)) in self.members.iter().zip(tables).enumerate() {
-            if let Some(sink) = control::lock(&member.sink).as_ref().filter(|_| !member.is_merged) {
-                sink.check_partitions(&table.columns).map_err(TableError::of(index))?;
-            }
+        for (index, table) in tables.iter().enumerate() {
+            self.check_layout(index, &table.columns).map_err(TableError::of(index))?;
         }
         Ok(())
     }
@@ -325,7 +354,8 @@ impl MergeTargets for FolderLoad {
 
 impl Load for FolderLoad {
     fn recovery_record(&self) -> serde_json::Value {
-        serde_json::json!(self.run.stage)
+        let stage = &self.run.stage;
+        self.catalog.as_ref().map_or_else(|| serde_json::json!(stage), |catalog| catalog.recovery_record(stage))
     }
 
     fn writer(&self, _part: usize) -> Result<Box<dyn Writer + '_>> {
@@ -337,7 +367,8 @@ impl Load for FolderLoad {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.run.commit()
+        self.run.commit()?;
+        self.catalog.as_ref().map_or(Ok(()), |catalog| catalog.update())
     }
 
     fn abort(&mut self) -> Result<()> {

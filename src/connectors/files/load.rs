@@ -1,6 +1,6 @@
 //! One run's files on their way into a folder: staged, merged with the old ones under the lock, and published.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use tracing::{info, warn};
 
@@ -9,7 +9,7 @@ use super::listing::DataFile;
 use super::manifests::{self, ManifestFolder};
 use super::merge::{Merged, Merger};
 use super::merge_inputs::{self, OldFiles};
-use super::partitioning::CheckedPartitioner;
+use super::output::Output;
 use super::publish::{OldData, Publication};
 use super::replaced_rows::ReplacedRows;
 use super::resume::{self};
@@ -18,8 +18,7 @@ use crate::connectors::config::{Config, Location};
 use crate::connectors::shared::folders::attempts::{self};
 use crate::connectors::shared::folders::checkpoints::NewCheckpoint;
 use crate::connectors::shared::folders::overtaking::overtaken;
-use crate::connectors::shared::folders::partition_writer::{PartitionWriter, Written};
-use crate::connectors::shared::folders::parts::{Destination, Parts};
+use crate::connectors::shared::folders::parts::Destination;
 use crate::connectors::shared::folders::stage::Stage;
 use crate::connectors::shared::folders::staged_run::StagedRun;
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
@@ -35,8 +34,7 @@ pub(super) struct FileLoad {
     sink: FileSink,
     columns: Vec<Column>,
     plan: ReadPlan,
-    parts: Parts,
-    partitions: Option<(CheckedPartitioner, Mutex<Written>)>,
+    output: Output,
     run: StagedRun,
     destination: Option<Destination>,
     /// The parts that the resumed run has staged.
@@ -115,7 +113,7 @@ impl FileLoad {
         sink: FileSink,
         columns: Vec<Column>,
         plan: ReadPlan,
-        parts: Parts,
+        output: Output,
         run: StagedRun,
         destination: Option<Destination>,
         finished: Vec<Receipt>,
@@ -124,19 +122,14 @@ impl FileLoad {
             sink,
             columns,
             plan,
-            parts,
+            output,
             run,
             destination,
             finished,
-            partitions: None,
             checkpoint: None,
             outside: None,
             merged_rows: None,
         }
-    }
-
-    pub fn partitioned(self, partitioner: Option<CheckedPartitioner>) -> Self {
-        Self { partitions: partitioner.map(|partitioner| (partitioner, Mutex::default())), ..self }
     }
 
     /// Locks the target, and tells whether it exists. One that does not is created by one rename, which needs no lock.
@@ -150,7 +143,7 @@ impl FileLoad {
                 return Ok(false);
             }
             self.run.move_into(path)?;
-            self.parts.folder = self.run.stage.new_files();
+            self.output.parts.folder = self.run.stage.new_files();
         }
         self.run.lock(&environment.context.control)?;
         self.sink.target_exists()
@@ -179,7 +172,7 @@ impl FileLoad {
         }
         let Merged { parts, written, mut untouched, key } = self.merge(&merge, &data, &old, deleted)?;
         self.merged_rows = Some(written.iter().chain(&untouched).map(|file| file.rows).sum());
-        self.parts = parts;
+        self.output.parts = parts;
         let mut manifest = self.manifest([large_objects, written].concat());
         if merge.onto.is_some() && self.sink.spec.existing == ExistingTarget::Append {
             return Ok((manifest, OldData::Kept));
@@ -207,7 +200,7 @@ impl FileLoad {
         deleted: Option<ReplacedRows>,
     ) -> Result<Merged> {
         let FileSink { spec, source, files, environment, added_columns, .. } = &self.sink;
-        let new = &(Arc::clone(files), data.iter().map(|file| join(&self.parts.folder, &file.name)).collect());
+        let new = &(Arc::clone(files), data.iter().map(|file| join(&self.output.parts.folder, &file.name)).collect());
         let is_an_import = source.is_a_database();
         let is_newer = &|file: &DataFile| self.sink.may_have_newer_rows(file, old);
         let merger = Merger {
@@ -224,7 +217,8 @@ impl FileLoad {
         let destination = self.destination.clone().map(|it| Destination { is_merged: false, ..it });
         let merged = merger.run(join(&self.run.stage.folder, "merged"), destination, deleted);
         let merged = merged.map_err(|error| error.within("cannot merge"))?;
-        let [new_lobs, merged_lobs] = [&self.parts, &merged.parts].map(|parts| join(&parts.folder, lobs::FOLDER));
+        let [new_lobs, merged_lobs] =
+            [&self.output.parts, &merged.parts].map(|parts| join(&parts.folder, lobs::FOLDER));
         if files.exists(&new_lobs)? {
             files.rename(&new_lobs, &merged_lobs)?;
         }
@@ -263,7 +257,7 @@ impl FileLoad {
         Manifest {
             format: Some(spec.options.format.clone()),
             added_columns: added_columns.clone(),
-            partitions: self.partitions.as_ref().map(|(checked, _)| checked.partitioner.names()).unwrap_or_default(),
+            partitions: self.output.partition_names(),
             maker,
             ..manifest
         }
@@ -278,17 +272,18 @@ impl DistributedLoad for FileLoad {
     fn share(&mut self) -> Result<serde_json::Value> {
         // So that a target which cannot be written fails the run before any task starts.
         self.run.open()?;
-        self.sink.files.make_folder(&self.parts.folder)?;
+        self.sink.files.make_folder(&self.output.parts.folder)?;
         Ok(serde_json::json!(SharedStage {
             folder: self.run.stage.folder.clone(),
             destination: self.destination.clone(),
             plain_columns: self.sink.spec.plain_columns.clone(),
+            partition_by: self.sink.spec.partition_by.clone(),
         }))
     }
 
     fn take_in(&mut self, attempts: &[Attempt], plan: &ReadPlan) -> Result<()> {
         self.plan = plan.clone();
-        attempts::take_in(self.sink.files.as_ref(), &self.run.stage.folder, &self.parts.folder, attempts)
+        attempts::take_in(self.sink.files.as_ref(), &self.run.stage.folder, &self.output.parts.folder, attempts)
     }
 }
 
@@ -301,11 +296,8 @@ impl Load for FileLoad {
         let unwritable =
             |error: Error| error.within(format_args!("cannot write to {}", self.sink.spec.url.escape_debug()));
         self.run.open().map_err(unwritable)?;
-        self.sink.files.make_folder(&self.parts.folder).map_err(unwritable)?;
-        match &self.partitions {
-            Some((partitioner, written)) => Ok(Box::new(PartitionWriter::new(partitioner, &self.parts, written, part))),
-            None => self.parts.writer(part),
-        }
+        self.sink.files.make_folder(&self.output.parts.folder).map_err(unwritable)?;
+        self.output.writer(part)
     }
 
     fn distributed(&mut self) -> Option<&mut dyn DistributedLoad> {
@@ -340,7 +332,7 @@ impl Load for FileLoad {
         let files = Arc::clone(&self.sink.files);
         self.run.open()?;
         let written: Vec<_> = receipts.iter().flat_map(|receipt| receipt.files.clone()).collect();
-        let lengths = resume::lengths(files.as_ref(), &self.parts.folder)?;
+        let lengths = resume::lengths(files.as_ref(), &self.output.parts.folder)?;
         if lengths.len() != written.len() || !written.iter().all(|file| resume::is_whole(file, &lengths)) {
             return Err(Error::storage(format!(
                 "{} was changed while the run wrote it. Is another run using it?",
@@ -361,7 +353,7 @@ impl Load for FileLoad {
         let FileSink { path, environment, .. } = &self.sink;
         let publication = Publication {
             files: files.as_ref(),
-            parts: &self.parts,
+            parts: &self.output.parts,
             target: path,
             target_exists,
             old_data: &old_data,

@@ -10,19 +10,20 @@ mod joint;
 mod large_objects;
 mod listing;
 mod load;
-mod manifests;
 mod merge;
 mod merge_inputs;
 mod new_files;
+mod output;
 mod partitioning;
 mod provenance;
 mod publish;
-mod recovery;
 mod replaced_rows;
 mod resume;
 mod sink;
 mod source;
 mod verify;
+
+use super::shared::folders::manifests;
 
 pub use joint::{join_folders, parent_of};
 pub use merge_inputs::imitate;

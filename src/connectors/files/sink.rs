@@ -11,10 +11,11 @@ use super::listing::partition_keys;
 use super::load::FileLoad;
 use super::manifests::{self, ManifestFolder};
 use super::merge::{self};
+use super::output::{AttemptLoad, Output};
 use super::partitioning::{CheckedPartitioner, Partitioner};
 use super::resume::{self, StagedPlan};
 use crate::connectors::config::Location;
-use crate::connectors::shared::folders::attempts::{self, AttemptLoad};
+use crate::connectors::shared::folders::attempts;
 use crate::connectors::shared::folders::overtaking::FilesAtStart;
 use crate::connectors::shared::folders::parts::{Destination, Parts};
 use crate::connectors::shared::folders::record::{Found, find_commit};
@@ -70,7 +71,9 @@ impl DistributedSink for FileSinkSpec {
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
         let mut sink = FileSink::new(self, source, environment)?;
-        sink.task = Some((SharedStage::deserialize(shared).map_err(Error::internal)?, attempt));
+        let shared = SharedStage::deserialize(shared).map_err(Error::internal)?;
+        sink.spec.partition_by.clone_from(&shared.partition_by);
+        sink.task = Some((shared, attempt));
         Ok(Box::new(sink))
     }
 }
@@ -81,6 +84,7 @@ pub(super) struct SharedStage {
     pub folder: String,
     pub destination: Option<Destination>,
     pub plain_columns: Vec<String>,
+    pub partition_by: Vec<String>,
 }
 
 fn as_kept(columns: &[Column], plain: &[String]) -> Vec<Column> {
@@ -165,7 +169,7 @@ impl FileSink {
         Ok(())
     }
 
-    fn partitioner(&self, columns: &[Column]) -> Result<Option<Partitioner>> {
+    pub fn partitioner(&self, columns: &[Column]) -> Result<Option<Partitioner>> {
         Partitioner::new(&self.spec.partition_by, columns, &self.environment.codec_context)
     }
 
@@ -302,6 +306,18 @@ impl FileSink {
         Ok(Some(Destination { folder: self.path.clone(), is_merged, is_shared }))
     }
 
+    fn output(&self, folder: String, columns: &[Column], destination: Option<Destination>) -> Result<Output> {
+        let Some(partitioner) = self.partitioner(columns)? else {
+            return Ok(Output::new(self.parts(folder, columns, destination)?, None));
+        };
+        let stored = partitioner.stored_columns();
+        let codec_context = &self.environment.codec_context;
+        let uncounted = CodecContext { losses: codec_context.losses.on_trial(), ..codec_context.clone() };
+        let options = WriteOptions { compression: Some(Compression::None), ..self.spec.options.clone() };
+        let checked = CheckedPartitioner { partitioner, trial: formats::encoding(&options, &stored, &uncounted)? };
+        Ok(Output::new(self.parts(folder, &stored, destination)?, Some(checked)))
+    }
+
     fn parts(&self, folder: String, columns: &[Column], destination: Option<Destination>) -> Result<Parts> {
         let codec_context = &self.environment.codec_context;
         let encoding = if self.spec.merge.is_some() && matches!(self.source.location, Location::Folder { .. }) {
@@ -329,7 +345,7 @@ impl Sink for FileSink {
         }
         formats::encoding(&self.spec.options, columns, &self.environment.codec_context)?;
         self.required_columns.clone_from(&source.required_columns);
-        if !self.is_mid_commit {
+        if !self.is_mid_commit && self.task.is_none() {
             self.fit_columns(columns)?;
         }
         if self.earlier.as_ref().is_some_and(|earlier| earlier.columns != as_kept(columns, &self.spec.plain_columns)) {
@@ -343,8 +359,8 @@ impl Sink for FileSink {
         if let Some((shared, attempt)) = &self.task {
             let columns = as_kept(start.columns, &shared.plain_columns);
             let folder = attempts::folder_of(&shared.folder, *attempt);
-            let parts = self.parts(folder, &columns, shared.destination.clone())?;
-            return Ok(Box::new(AttemptLoad { parts, files: self.files }));
+            let output = self.output(folder, &columns, shared.destination.clone())?;
+            return Ok(Box::new(AttemptLoad { output, files: self.files }));
         }
         if self.is_mid_commit {
             // Taking the lock waits for that commit, or settles it.
@@ -382,19 +398,8 @@ impl Sink for FileSink {
             );
         }
         let destination = self.destination()?;
-        let mut stored = columns.clone();
-        let mut partitions = None;
-        if let Some(partitioner) = self.partitioner(&columns)? {
-            stored = partitioner.stored_columns();
-            let codec_context = &self.environment.codec_context;
-            let uncounted = CodecContext { losses: codec_context.losses.on_trial(), ..codec_context.clone() };
-            let options = WriteOptions { compression: Some(Compression::None), ..self.spec.options.clone() };
-            partitions =
-                Some(CheckedPartitioner { partitioner, trial: formats::encoding(&options, &stored, &uncounted)? });
-        }
-        let parts = self.parts(run.stage.new_files(), &stored, destination.clone())?;
-        let load = FileLoad::new(*self, columns, plan, parts, run, destination, finished);
-        Ok(Box::new(load.partitioned(partitions)))
+        let output = self.output(run.stage.new_files(), &columns, destination.clone())?;
+        Ok(Box::new(FileLoad::new(*self, columns, plan, output, run, destination, finished)))
     }
 
     fn rehearse(self: Box<Self>, columns: &[Column]) -> Result<Box<dyn Load>> {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoints;
-use super::{publication, sink, source};
+use super::{publication, registration, sink, source};
 use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig};
 use crate::connectors::hosts_of;
 use crate::connectors::shared::folders::parts::COLUMNAR_WRITER_MIB;
@@ -22,7 +22,7 @@ use crate::data::schema::Typing;
 use crate::data::secret::Secrets;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::hive::types::HiveTypes;
-use crate::formats::options::TextOptions;
+use crate::formats::options::{FileFormat, TextOptions};
 use crate::job::capabilities::{Capabilities, SourceCapabilities, TargetCapabilities};
 use crate::job::{Endpoint, Mode, Settings, Table};
 
@@ -104,14 +104,32 @@ pub struct HiveWriteOptions {
     pub sqoop_text: Option<TextOptions>,
     /// What LF, CR and 0x01 in a string become. Empty drops them.
     pub line_break_replacement: Option<String>,
+    /// The format of a table that is created, unless `new_table` has a stanza.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<TableFormat>,
     /// The default is the table's own codec, or else that of its format.
     pub compression: Option<Compression>,
     /// The folder in which rows are staged for a HiveServer2. The default is the user's home, or `/tmp` if that is closed to Hive.
     pub staging: Option<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TableFormat {
+    Orc,
+    Parquet,
+}
+
+impl From<TableFormat> for FileFormat {
+    fn from(format: TableFormat) -> Self {
+        match format {
+            TableFormat::Orc => Self::Orc,
+            TableFormat::Parquet => Self::Parquet,
+        }
+    }
+}
+
 impl HiveSinkSpec {
-    #[cfg(test)]
     pub fn new(table: HiveTable) -> Self {
         Self { table, overwrite: false, server: None, options: HiveWriteOptions::default() }
     }
@@ -309,6 +327,9 @@ impl SinkConfig for HiveSinkSpec {
     }
 
     fn recover(&self, unfinished: &UnfinishedLoad, options: &RunOptions, context: &RunContext) -> Result<Recovered> {
+        if unfinished.record.get("listed").is_some() {
+            return registration::recover(&unfinished.record()?, unfinished, options, context);
+        }
         publication::recover(self, unfinished, options, context)
     }
 

@@ -11,6 +11,7 @@ use crate::data::java::field_name;
 use crate::data::schema::{Column, column_position};
 use crate::formats::check_distinct;
 use crate::formats::hive::{HiveColumn, HiveType};
+use crate::formats::options::FileFormat;
 
 /// Marks a table or a partition that a run has made, until that has committed.
 pub const MADE_BY: &str = "ladle.made.by";
@@ -32,6 +33,9 @@ pub fn literal(text: &str) -> String {
 fn stanza_of(spec: &HiveSinkSpec) -> Result<String> {
     if let Some(stanza) = &spec.options.new_table.stanza {
         return Ok(stanza.clone());
+    }
+    if let Some(format) = spec.options.format {
+        return Ok(format!("STORED AS {}", FileFormat::from(format).name().to_uppercase()));
     }
     let Some(text) = &spec.options.sqoop_text else { return Ok("STORED AS PARQUET".to_owned()) };
     // Hive takes a digit for the byte of that value.

@@ -231,6 +231,17 @@ impl Metastore {
         Ok(())
     }
 
+    /// For a table whose files have these columns already.
+    pub fn alter_columns(&mut self, name: &HiveTable, table: Table, columns: &[HiveColumn]) -> Result<()> {
+        let old = table.columns();
+        let kept = old.iter().zip(columns).take_while(|(old, new)| old.declared == new.declared).count();
+        // The Metastore refuses another type in the place of an old column, so those go first.
+        if kept < old.len().min(columns.len()) {
+            self.alter_table(name, table.clone().with_columns(&old[..kept]))?;
+        }
+        self.alter_table(name, table.with_columns(columns))
+    }
+
     pub fn drop_table(&mut self, name: &HiveTable, with_data: bool) -> Result<()> {
         self.call("drop_table", about(name).with(3, with_data))?;
         Ok(())

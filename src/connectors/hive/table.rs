@@ -46,6 +46,14 @@ fn fields(columns: &[HiveColumn]) -> Vec<Struct> {
     columns.iter().map(|column| Struct::new().with(1, &column.name).with(2, &column.declared)).collect()
 }
 
+fn with_fields(descriptor: &Struct, columns: &[HiveColumn]) -> Struct {
+    let field = |column: &HiveColumn| {
+        let old = descriptor.list(1).iter().map(Value::as_struct).find(|old| old.text(1) == column.name);
+        old.cloned().unwrap_or_default().with(1, &column.name).with(2, &column.declared)
+    };
+    descriptor.clone().with(1, columns.iter().map(field).collect::<Vec<_>>())
+}
+
 fn storage(descriptor: &Struct, properties: Properties) -> Storage {
     let serde = descriptor.part(7);
     let text = |field| descriptor.text(field).to_owned();
@@ -144,6 +152,12 @@ impl Table {
 
     pub fn with_properties(self, properties: &Properties) -> Self {
         Self { record: self.record.with(9, properties), ..self }
+    }
+
+    /// Those that stay keep their comments.
+    pub fn with_columns(self, columns: &[HiveColumn]) -> Self {
+        let descriptor = with_fields(self.record.part(7), columns);
+        Self { record: self.record.with(7, descriptor), ..self }
     }
 
     pub fn is_view(&self) -> bool {
@@ -252,5 +266,15 @@ impl Partition {
 
     pub fn with_properties(self, properties: &Properties) -> Self {
         Self(self.0.with(7, properties))
+    }
+
+    pub fn with_columns(self, columns: &[HiveColumn]) -> Self {
+        let descriptor = with_fields(self.0.part(6), columns);
+        Self(self.0.with(6, descriptor))
+    }
+
+    pub fn with_location(self, location: &str) -> Self {
+        let descriptor = self.0.part(6).clone().with(2, location);
+        Self(self.0.with(6, descriptor))
     }
 }

@@ -118,6 +118,10 @@ impl Manifest {
         }
     }
 
+    pub fn typed_columns(&self) -> Vec<Column> {
+        self.columns.iter().map(|it| Column::new(&it.name, it.kind).with_notation(it.notation)).collect()
+    }
+
     /// Names sort by time. HDFS allows no colon in them.
     pub fn file_name(&self) -> String {
         format!("{}-{}.json", self.time.replace(['-', ':'], ""), &uuid::Uuid::new_v4().simple().to_string()[..8])

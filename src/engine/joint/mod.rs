@@ -3,6 +3,7 @@
 mod deletes;
 mod guards;
 mod planning;
+mod shaping;
 mod staging;
 mod turns;
 mod types;
@@ -16,12 +17,13 @@ use tracing::warn;
 
 pub use self::guards::Guards;
 pub use self::planning::{Planned, share_snapshot};
+pub use self::shaping::Shaping;
 pub use self::verify::{Comparison, verify};
 use super::commit::{Committer, Leftovers};
 use super::workers::guarded;
 use super::{Journal, Summary, TransferSpec, retry};
-use crate::connectors::RunContext;
 use crate::connectors::joint::{self, TableError};
+use crate::connectors::{RunContext, SinkSpec};
 use crate::data::control::{Control, Totals, lock};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;
@@ -36,6 +38,8 @@ pub struct Member {
     pub spec: TransferSpec,
     /// For a merge, the spec is that of an upsert.
     pub mode: Mode,
+    /// For a folder: the table under which a catalog lists it.
+    pub listed_as: Option<SinkSpec>,
     pub key: Vec<String>,
     pub guards: Guards,
     pub masks: Vec<MaskRule>,
@@ -47,8 +51,9 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn target_title(&self) -> String {
-        self.spec.sink.title()
+    /// As the job names it.
+    pub fn target(&self) -> &SinkSpec {
+        self.listed_as.as_ref().unwrap_or(&self.spec.sink)
     }
 }
 
@@ -106,7 +111,7 @@ impl JointJob<'_> {
         let repeats = |member: &Member| {
             member.spec.sink.capabilities().duplicates_repeated_rows && member.spec.stream().is_none()
         };
-        let sink = joint::whole_target(&first.spec.sink, self.members.iter().any(repeats))?;
+        let sink = joint::whole_target(first.target(), self.members.iter().any(repeats))?;
         let mut whole = TransferSpec { sink, ..first.spec.clone() };
         whole.source.remove_watermark();
         Ok(whole)
@@ -167,8 +172,18 @@ impl JointJob<'_> {
         let Planned { mut load, snapshot, tables, environment } = planned;
         let committer =
             Committer { spec: whole, environment: &environment, journal, watermark: None, checkpoint: OnceLock::new() };
-        committer.write_journal(Phase::Writing, &load.recovery_record())?;
-        let stager = staging::Stager { members: self.members, tables: &tables, control, running, incomplete };
+        let record = load.recovery_record();
+        let write_journal = &|| committer.write_journal(Phase::Writing, &record);
+        write_journal()?;
+        let stager = staging::Stager {
+            members: self.members,
+            tables: &tables,
+            control,
+            running,
+            incomplete,
+            mask_key: self.mask_key,
+            write_journal,
+        };
         let mut failed_table = None;
         let staged = guarded(control, || {
             stager.stage_all(snapshot, load.as_mut()).map_err(|failed| {
@@ -183,11 +198,16 @@ impl JointJob<'_> {
 
         let totals = staged.iter().map(|table| table.summary.totals).sum();
         control.set_progress(totals, u64::MAX);
-        let needs_recovery = if staged.iter().all(|table| table.is_unchanged) {
+        let needs_recovery = if staged.iter().all(|table| table.is_unchanged) && !load.is_behind() {
             load.abort().is_err()
         } else {
             committer.commit(load)? == Leftovers::ForRecovery
         };
         Ok(JointSummary { tables: staged, whole: Summary { totals, needs_recovery, ..Summary::default() } })
     }
+}
+
+pub fn unjoinable_snapshot() -> Error {
+    Error::invalid("tasks on YARN cannot join this database's snapshot, so the tables would be from different moments")
+        .hint("Give {executor=local}, or {safeguards.waive_snapshot}")
 }

@@ -162,12 +162,15 @@ impl JointJob<'_> {
         self.context.control.set_lock_wait_seconds(first.safeguards.wait_for_lock_seconds);
         let run = JointRun { job_name: self.name, is_dry, time_zone: &first.time_zone, context: self.context };
         let targets =
-            self.members.iter().zip(&environments).map(|(Member { spec, mode, .. }, environment)| JointTable {
-                spec: &spec.sink,
-                source: spec.source.profile(),
-                stream: spec.stream(),
-                is_merged: *mode == Mode::Merge,
-                environment: environment.clone(),
+            self.members.iter().zip(&environments).map(|(Member { spec, mode, listed_as, .. }, environment)| {
+                JointTable {
+                    spec: &spec.sink,
+                    listed_as: listed_as.as_ref(),
+                    source: spec.source.profile(),
+                    stream: spec.stream(),
+                    is_merged: *mode == Mode::Merge,
+                    environment: environment.clone(),
+                }
             });
         let mut load = joint::join_targets(targets.collect(), &run)?;
 
@@ -191,6 +194,7 @@ impl JointJob<'_> {
         let typer = Typer { snapshot: snapshot.as_ref(), load: load.as_ref() };
         for (index, (member, table)) in self.members.iter().zip(&mut tables).enumerate() {
             table.arriving = typer.arriving(index, member, table).map_err(TableError::of(index))?;
+            table.arriving.columns = load.fit(index, &table.arriving.columns).map_err(TableError::of(index))?;
         }
         Ok(Planned { load, snapshot, tables, environment })
     }
@@ -219,7 +223,7 @@ impl JointJob<'_> {
         load.plan(&arriving)?;
         for (index, member) in self.members.iter().enumerate() {
             let holding = &tables[index].holding;
-            member.guards.check_target(holding, &member.spec.sink.title()).map_err(TableError::of(index))?;
+            member.guards.check_target(holding, &member.target().title()).map_err(TableError::of(index))?;
             check_key(member, snapshot.description(index), &arriving[index]).map_err(TableError::of(index))?;
             if !member.mode.mirrors_the_source() && load.has_other_masks(index)? {
                 let error = Error::invalid("the target's rows were written under other masks, or another mask_key");

@@ -7,14 +7,15 @@ use std::time::Instant;
 use super::deletes::KeyComparison;
 use super::planning::PlannedTable;
 use super::turns::{Turn, Turns};
-use super::{Member, Running, TableSummary, types};
-use crate::connectors::LoadStart;
+use super::{Member, Running, Shaping, TableSummary, unjoinable_snapshot};
 use crate::connectors::joint::{JointLoad, SharedSnapshot, StagedTable, TableError};
+use crate::connectors::{Environment, Joining, LoadStart};
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
+use crate::data::mask::Mask;
 use crate::engine::Summary;
-use crate::engine::mapping::Mapping;
 use crate::engine::run::{self, Run};
+use crate::job::SMALL_TABLE_BYTES;
 
 pub struct Stager<'a> {
     pub members: &'a [Member],
@@ -24,6 +25,9 @@ pub struct Stager<'a> {
     pub running: &'a Running,
     /// Gets the merged tables whose source has rows that the watermark has not shown.
     pub incomplete: &'a Mutex<BTreeSet<usize>>,
+    pub mask_key: Option<&'a str>,
+    /// Writes the job's journal entry again, with what it now has on YARN.
+    pub write_journal: &'a (dyn Fn() -> Result<()> + Sync),
 }
 
 /// For each table whose keys were compared.
@@ -41,7 +45,7 @@ impl Stager<'_> {
         snapshot.confirm()?;
         // The source's locks are not needed for what follows, which may take long.
         drop(snapshot);
-        if summaries.iter().any(|table| !table.is_unchanged) {
+        if summaries.iter().any(|table| !table.is_unchanged) || load.is_behind() {
             // A merge asks its own table's control whether to go on.
             let controls: Vec<_> = self.tables.iter().map(|it| Arc::clone(&it.environment.context.control)).collect();
             let _stops_tables = self.control.on_stop(move || controls.iter().for_each(|control| control.stop()))?;
@@ -97,8 +101,32 @@ impl Stager<'_> {
         self.control.expect_work(self.tables.len() as u64);
         let stage =
             |turn: &Turn| self.stage(snapshot, load, turn.table, &source_rows).inspect(|_| self.control.add_work(1));
-        let summaries = turns.take(&Vec::from_iter(order.into_iter().map(of_rows)), stage)?;
+        let (on_yarn, here): (Vec<_>, Vec<_>) =
+            order.into_iter().partition(|it| self.is_on_yarn(snapshot.as_ref(), *it));
+        let mut summaries = turns.take(&Vec::from_iter(here.into_iter().map(of_rows)), stage)?;
+        // Each has as many tasks as the job has connections, and the journal knows one application at a time.
+        summaries.extend(Turns { threads: 1, ..turns }.take(&Vec::from_iter(on_yarn.into_iter().map(of_rows)), stage)?);
+        summaries.sort_by_key(|(table, _)| *table);
         Ok((source_rows, summaries.into_iter().map(|(_, summary)| summary).collect()))
+    }
+
+    /// A small table is read sooner than an application starts.
+    fn is_on_yarn(&self, snapshot: &dyn SharedSnapshot, index: usize) -> bool {
+        self.tables[index].spec.is_on_yarn() && snapshot.bytes(index).is_none_or(|bytes| bytes >= SMALL_TABLE_BYTES)
+    }
+
+    /// The environment has the key of the table's hashes among its secrets.
+    fn shaping(&self, index: usize) -> (Shaping, Environment) {
+        let Member { masks, key, spec, .. } = &self.members[index];
+        let mut environment = self.tables[index].environment.clone();
+        let mask_key = self.mask_key.filter(|_| masks.iter().any(|rule| rule.mask == Mask::Hash));
+        let shaping = Shaping {
+            masks: masks.iter().map(|rule| (rule.column.clone(), rule.mask)).collect(),
+            mask_key: mask_key.map(|key| environment.context.secrets.keep("mask_key".to_owned(), key.to_owned())),
+            arriving: self.tables[index].arriving.columns.clone(),
+            key: if spec.sink.file_format().is_some() { key.clone() } else { Vec::new() },
+        };
+        (shaping, environment)
     }
 
     fn stage(
@@ -109,8 +137,9 @@ impl Stager<'_> {
         source_rows: &SourceRows,
     ) -> Result<TableSummary> {
         let started = Instant::now();
-        let PlannedTable { spec, environment, holding, arriving, .. } = &self.tables[index];
-        let Member { guards, mode, key, .. } = &self.members[index];
+        let PlannedTable { spec, holding, .. } = &self.tables[index];
+        let Member { guards, mode, .. } = &self.members[index];
+        let (shaping, environment) = &self.shaping(index);
         let done = |is_unchanged, watermark| TableSummary {
             has_existed: holding.exists,
             is_unchanged,
@@ -118,25 +147,25 @@ impl Stager<'_> {
             summary: Summary { watermark, ..Summary::default() },
             elapsed: started.elapsed(),
         };
-        let reading = Arc::clone(snapshot).source(index, environment).open()?;
+        let mut reading = Arc::clone(snapshot).source(index, environment).open()?;
         if reading.readers.is_empty() {
             guards.check_rows(0, None)?;
             return Ok(done(true, spec.source.watermark()));
         }
         let description = snapshot.description(index);
         let mut sink = joint.sink(index, environment)?;
-        let retyped = types::as_target(&description.columns, &arriving.columns);
-        let mut mapping =
-            Mapping::new(description.columns.clone(), sink.target().or(retyped.as_ref()), spec, environment)?;
-        if mode.needs_key() && spec.sink.file_format().is_some() {
-            // A first run merges nothing, and would leave a row that no later one can get past.
-            mapping = mapping.with_key(key)?;
-        }
+        let mapping = shaping.mapping(&description.columns, sink.as_ref(), spec, environment)?;
         sink.check(mapping.target_columns(), description)?;
         let start = LoadStart { columns: mapping.target_columns(), plan: &reading.plan, is_journalled: false };
         let mut load = sink.begin(&start)?;
 
-        let run = Run { spec, environment, mapping: &mapping, write_journal: &|_| Ok(()) };
+        reading.shared.take_if(|_| !self.is_on_yarn(snapshot.as_ref(), index));
+        let is_apart = reading.shared.as_ref().map(|shared| !matches!(shared.snapshot, Joining::Joinable(_)));
+        if is_apart == Some(true) && !spec.safeguards.waive_snapshot {
+            return Err(unjoinable_snapshot());
+        }
+        let write_journal = &|_: &_| if is_apart.is_some() { (self.write_journal)() } else { Ok(()) };
+        let run = Run { spec, environment, mapping: &mapping, shaping: Some(shaping), write_journal };
         let (transferred, checkpoint) = run.move_rows(reading, load.as_mut())?;
         let replaced = if mode.mirrors_the_source() { Some(holding) } else { None };
         guards.check_rows(self.rows_of(index, source_rows), replaced)?;

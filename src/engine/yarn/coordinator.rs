@@ -19,6 +19,7 @@ use crate::data::schema::Column;
 use crate::data::secret::Secrets;
 use crate::data::yarn::{JOB_NAME, PROGRAM, YarnTrace};
 use crate::engine::TransferSpec;
+use crate::engine::joint::Shaping;
 use crate::engine::run::Transferred;
 use crate::engine::workers::{Written, add_keys};
 use crate::storage::{self, HadoopSettings};
@@ -31,6 +32,7 @@ const TICKET_RENEWAL_INTERVAL: Duration = Duration::from_secs(60);
 pub struct Coordinator<'a> {
     pub spec: &'a TransferSpec,
     pub environment: &'a Environment,
+    pub shaping: Option<&'a Shaping>,
     /// Writes the run's journal entry again, with what the run now has on the cluster.
     pub write_journal: &'a dyn Fn() -> Result<()>,
 }
@@ -71,6 +73,7 @@ impl Coordinator<'_> {
             spec: job.spec_for_tasks(task_count, &mut secrets)?,
             watermark: plan.watermark.clone(),
             columns: columns.to_vec(),
+            shaping: self.shaping.cloned(),
             source: details,
             tracking,
             load: load.share()?,

@@ -11,6 +11,7 @@ use crate::data::losses::CountedLoss;
 use crate::data::rejects::Reject;
 use crate::data::schema::Column;
 use crate::engine::TransferSpec;
+use crate::engine::joint::Shaping;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The name of the order in a task's folder, and of the run's secrets among the job's credentials.
@@ -24,6 +25,7 @@ pub struct Order {
     pub watermark: Option<String>,
     /// The columns as the target gets them.
     pub columns: Vec<Column>,
+    pub shaping: Option<Shaping>,
     pub snapshot: Joining,
     /// For each task, each of its splits: the split's number, and the source's text for it.
     pub tasks: Vec<Vec<(usize, String)>>,

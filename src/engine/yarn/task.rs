@@ -17,7 +17,7 @@ use crate::data::error::{Error, Result};
 use crate::data::losses::Losses;
 use crate::engine::mapping::Mapping;
 use crate::engine::workers::Written;
-use crate::engine::{Plan, plan, workers};
+use crate::engine::{plan, workers};
 use crate::storage::{self, TokenFile};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
@@ -122,23 +122,32 @@ impl Task {
         }
     }
 
-    fn plan(&self, splits: Vec<String>) -> Result<Plan> {
-        let Order { spec, watermark, snapshot, source, tracking, load, .. } = &self.order;
+    fn environment(&self) -> Result<Environment> {
+        let Order { spec, shaping, .. } = &self.order;
         let options = RunOptions { role: Role::Task, ..spec.options() };
-        let environment = plan::environment(options, Losses::accepting(&spec.accepted()), &self.context)?;
-        let shared =
-            SharedSplits { snapshot: snapshot.clone(), splits, details: source.clone(), tracking: tracking.clone() };
-        let assignment = Assignment { shared, watermark: watermark.clone() };
-        let source = spec.source.connect(&spec.sink.wanted(), Some(&assignment), &environment)?;
-        let target = spec.sink.distributed().ok_or_else(|| Error::internal("tasks cannot write to this target"))?;
-        let sink = target.connect_task(&spec.source.profile(), load, self.attempt, &environment)?;
-        Plan::join(spec, source, sink, environment)
+        let mut environment = plan::environment(options, Losses::accepting(&spec.accepted()), &self.context)?;
+        if let Some(shaping) = shaping {
+            environment.codec_context.masks = shaping.masks(&self.context.secrets)?.into();
+        }
+        Ok(environment)
     }
 
     fn transfer(&self) -> Result<Done> {
-        let columns = &self.order.columns;
+        let Order { spec, watermark, columns, shaping, snapshot, source, tracking, load, .. } = &self.order;
         let (numbers, splits): (Vec<_>, _) = self.order.tasks[self.number].iter().cloned().unzip();
-        let Plan { environment, source, sink, mapping, .. } = self.plan(splits)?;
+        let environment = self.environment()?;
+        let shared =
+            SharedSplits { snapshot: snapshot.clone(), splits, details: source.clone(), tracking: tracking.clone() };
+        let assignment = Assignment { shared, watermark: watermark.clone() };
+        let mut source = spec.source.connect(&spec.sink.wanted(), Some(&assignment), &environment)?;
+        let target = spec.sink.distributed().ok_or_else(|| Error::internal("tasks cannot write to this target"))?;
+        let mut sink = target.connect_task(&spec.source.profile(), load, self.attempt, &environment)?;
+        let description = source.describe(sink.target(), None)?;
+        let mapping = match shaping {
+            Some(shaping) => shaping.mapping(&description.columns, sink.as_ref(), spec, &environment)?,
+            None => Mapping::new(description.columns.clone(), sink.target(), spec, &environment)?,
+        };
+        sink.check(mapping.target_columns(), &description)?;
         let reading = source.open()?;
         if mapping.target_columns() != columns || reading.splits.len() != numbers.len() {
             return Err(Error::database("the source has changed since the run began. Run it again"));

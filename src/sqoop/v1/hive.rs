@@ -233,6 +233,7 @@ impl HiveOptions {
         let location = self.external_table_dir.clone();
         let column_types = self.shared.map_column_hive.clone().unwrap_or_default();
         let options = HiveWriteOptions {
+            format: None,
             creation: if self.create_hive_table { Creation::Always } else { Creation::IfMissing },
             partition: self.shared.partition(),
             new_table: NewHiveTable { types, column_types, stanza, is_external: location.is_some(), location },

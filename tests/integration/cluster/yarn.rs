@@ -331,3 +331,42 @@ fn a_password_from_pgpass_reaches_the_tasks() {
     edge.ladle(&line).envs(Yarn::shared().environment()).run().succeeds();
     edge.assert_rows("{}/part-*");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_jobs_large_table_is_read_by_tasks_from_the_snapshot_of_the_others() {
+    let edge = edge(Database::postgres());
+    edge.database.execute(
+        "CREATE TABLE small AS SELECT 0 AS id, 0 AS v, 'x0' AS word;
+         CREATE TABLE large(id int PRIMARY KEY, v int, word text, odd int, filler text);
+         INSERT INTO large SELECT n, 0, 'x' || n % 2, n % 2, repeat('x', 1000) FROM generate_series(1, 30000) n; ANALYZE",
+    );
+    let job = format!(
+        "source: {{url: '{}'}}
+target: {{url: '{}', format: csv}}
+executor: yarn
+parallelism: {{splits: 2, connections: 2}}
+mask_key: {{env: KEY}}
+tables:
+  '*': {{mask: {{word: hash, filler: drop}}}}
+  large: {{partition_by: [odd], types: {{v: 'decimal(3,1)'}}}}",
+        crate::copies::url(&edge.database),
+        edge.folder
+    );
+    edge.workspace.write("job.yaml", &job);
+    let variables = [("PGPASSWORD", "ladle"), ("KEY", "a secret key of some length")];
+    let command = || edge.ladle("run job.yaml --verbose").envs(variables).envs(Yarn::shared().environment());
+    let run = command().spawn();
+    let id = application_in(|| run.output());
+    edge.database.execute("UPDATE small SET v = 1; UPDATE large SET v = 1");
+    run.wait().succeeds();
+    await_end(&id, "SUCCEEDED");
+
+    let small = edge.admin("fs.FsShell", "-cat {}/small/*.csv");
+    let hash = small.lines().nth(1).unwrap().strip_prefix("0,0,").unwrap();
+    let even = edge.admin("fs.FsShell", "-cat {}/large/odd=0/*.csv");
+    assert_eq!((hash.len(), even.lines().filter(|line| line.ends_with(&format!(",0.0,{hash}"))).count()), (64, 15_000));
+
+    edge.workspace.write("job.yaml", job.replace("postgresql:", "mariadb:"));
+    command().run().fails_with("cannot join this database's snapshot");
+}

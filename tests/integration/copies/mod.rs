@@ -4,12 +4,13 @@ mod changed_columns;
 mod crashes;
 mod databases;
 mod folders;
+mod from_folders;
 mod guards;
 mod job_files;
 mod masks;
 mod merges;
 mod partitions;
-mod related_tables;
+pub mod related_tables;
 mod server;
 mod stores;
 mod types;
@@ -24,13 +25,13 @@ const SHOP: &str = "
     INSERT INTO customers VALUES (1, 'ann@example.com'), (2, 'bob@example.com');
     INSERT INTO orders VALUES (10, 1, 9.25), (11, 2, NULL), (12, 2, 0.75);";
 
-fn shop(database: Database) -> Database {
+pub fn shop(database: Database) -> Database {
     database.execute(SHOP);
     database
 }
 
 /// As the database's own client takes it.
-fn url(database: &Database) -> String {
+pub fn url(database: &Database) -> String {
     database.url().replace("jdbc:", "").replace("://", "://ladle@")
 }
 

@@ -1,13 +1,14 @@
 //! Fifty tables, each the child of the one before, are copied while a writer changes them all.
 
+use std::collections::HashSet;
 use std::thread;
 
 use super::{copy, ladle, run_job, url};
 use crate::support::{Database, Workspace, pyarrow};
 
-const TABLES: usize = 50;
+pub const TABLES: usize = 50;
 
-fn chain(database: Database) -> Database {
+pub fn chain(database: Database) -> Database {
     let table = |n: usize| {
         let parent = if n > 0 { format!(", FOREIGN KEY (id) REFERENCES t{}(id)", n - 1) } else { String::new() };
         format!("CREATE TABLE t{n}(id int PRIMARY KEY, v int{parent}); INSERT INTO t{n} VALUES (0, 0), (1, 0);")
@@ -17,7 +18,7 @@ fn chain(database: Database) -> Database {
 }
 
 /// One transaction, after which all tables are equal again.
-fn change(round: usize) -> String {
+pub fn change(round: usize) -> String {
     let next = round + 1;
     let inserts = (0..TABLES).map(|n| format!("INSERT INTO t{n} VALUES ({next}, 0); UPDATE t{n} SET v = {next};"));
     let deletes = (0..TABLES).rev().map(|n| format!("DELETE FROM t{n} WHERE id = {round};"));
@@ -67,27 +68,42 @@ fn every_target_shows_one_moment_of_the_source() {
 
 #[test]
 fn each_merge_shows_one_moment_of_the_source() {
+    run_beside_a_writer("mode: merge, watermark: v, incremental: append", |workspace| {
+        ladle(workspace, "verify job.yaml").succeeds();
+    });
+}
+
+#[test]
+fn each_append_adds_one_moment_of_the_source() {
+    run_beside_a_writer("mode: append, watermark: id", |workspace| {
+        assert_eq!(ladle(workspace, "run job.yaml").succeeds().stdout.matches("unchanged").count(), TABLES);
+    });
+}
+
+/// Into a folder and each database. `check` follows a last run without the writer.
+fn run_beside_a_writer(settings: &str, check: impl Fn(&Workspace)) {
     let source = chain(Database::postgres());
-    let selects: Vec<_> = (0..TABLES).map(|n| format!("SELECT id, v FROM t{n}")).collect();
-    let job = "mode: merge\ntables: {'*': {watermark: v, incremental: append}}";
     let mut rounds = 1..;
     for target in [None, Some(Database::postgres()), Some(Database::mariadb()), Some(Database::sqlite())] {
         let workspace = Workspace::new();
         let address = target.as_ref().map_or_else(|| "./lake".to_owned(), url);
         let count_versions = || match &target {
-            Some(target) => target.rows(&selects.join(" UNION ")).len() - 1,
+            Some(target) => {
+                let rows_of = |n| target.rows(&format!("SELECT id, v FROM t{n} ORDER BY id"));
+                (0..TABLES).map(rows_of).collect::<HashSet<_>>().len()
+            }
             None => versions_in(&workspace, "lake"),
         };
-        run_job(&workspace, &source, &address, job).succeeds();
+        run_job(&workspace, &source, &address, &format!("tables: {{'*': {{{settings}}}}}")).succeeds();
         thread::scope(|scope| {
-            let merge = scope.spawn(|| ladle(&workspace, "run job.yaml").succeeds().stdout.clone());
+            let run = scope.spawn(|| ladle(&workspace, "run job.yaml").succeeds().stdout.clone());
             let mut writer = source.session();
-            while !merge.is_finished() {
+            while !run.is_finished() {
                 writer.execute(&change(rounds.next().unwrap()));
             }
         });
         assert_eq!(count_versions(), 1, "{address}");
         ladle(&workspace, "run job.yaml").succeeds();
-        ladle(&workspace, "verify job.yaml").succeeds();
+        check(&workspace);
     }
 }

@@ -4,6 +4,7 @@ mod competing_runs;
 mod failures;
 mod formats;
 mod imports;
+mod jobs;
 mod on_s3;
 mod other_writers;
 mod partitions;

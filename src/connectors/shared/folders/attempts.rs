@@ -1,11 +1,9 @@
 //! The files that a task writes: each attempt into a folder of its own, inside the run's stage.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use super::parts::Parts;
-use crate::connectors::{Attempt, Load, Receipt, Writer};
+use crate::connectors::Attempt;
 use crate::data::error::Result;
-use crate::formats::lobs;
 use crate::storage::{self, FileSystem, join};
 
 pub fn folder_of(stage: &str, attempt: u64) -> String {
@@ -19,36 +17,9 @@ pub fn take_in(files: &dyn FileSystem, stage: &str, into: &str, attempts: &[Atte
         let names = receipts.iter().flat_map(|receipt| &receipt.files).map(|file| &file.name);
         moves.extend(names.map(|name| (join(&folder_of(stage, *number), name), name)));
     }
-    let has_lobs = moves.iter().any(|(_, name)| name.starts_with(lobs::FOLDER));
-    files.make_folder(&if has_lobs { join(into, lobs::FOLDER) } else { into.to_owned() })?;
+    files.make_folder(into)?;
+    let subfolders: BTreeSet<_> = moves.iter().filter_map(|(_, name)| Some(name.rsplit_once('/')?.0)).collect();
+    storage::side_by_side(&Vec::from_iter(subfolders), |folder| files.make_folder(&join(into, folder)))?;
     storage::side_by_side(&moves, |(from, name)| files.rename(from, &join(into, name)))?;
     Ok(())
-}
-
-pub struct AttemptLoad {
-    pub files: Arc<dyn FileSystem>,
-    pub parts: Parts,
-}
-
-impl Load for AttemptLoad {
-    fn recovery_record(&self) -> serde_json::Value {
-        serde_json::Value::Null
-    }
-
-    fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
-        self.files.make_folder(&self.parts.folder)?;
-        self.parts.writer(part)
-    }
-
-    fn prepare(&mut self, _receipts: &[Receipt]) -> Result<()> {
-        Ok(())
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    fn abort(&mut self) -> Result<()> {
-        self.files.remove(&self.parts.folder)
-    }
 }

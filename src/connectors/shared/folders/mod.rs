@@ -5,12 +5,14 @@ pub mod checkpoints;
 mod deletions;
 pub mod jobs;
 pub mod lock;
+pub mod manifests;
 pub mod markers;
 pub mod overtaking;
 pub mod partition_writer;
 pub mod partitions;
 pub mod parts;
 pub mod record;
+pub mod recovery;
 mod settle;
 #[cfg(test)]
 mod simulation;

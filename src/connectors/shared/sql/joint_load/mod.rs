@@ -145,7 +145,7 @@ impl Member {
         planned: Table,
         run: &JointRun,
     ) -> Result<Self> {
-        let JointTable { spec, source, stream, is_merged, environment } = table;
+        let JointTable { spec, source, stream, is_merged, environment, .. } = table;
         if spec.mode == LoadMode::Call || planned.name == CHECKPOINT_TABLE {
             return Err(Error::invalid(format!("a job file cannot load {}", quoted(&spec.table.name)))
                 .and("Call a procedure with `ladle export --call`, and leave Ladle's own table out"));

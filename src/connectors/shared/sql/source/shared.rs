@@ -14,7 +14,9 @@ use crate::connectors::merging::SourceKeys;
 use crate::connectors::shared::sql::Session;
 use crate::connectors::shared::sql::config::DatabaseSourceSpec;
 use crate::connectors::shared::sql::selection::ALL_ROWS;
-use crate::connectors::{Description, Environment, Joining, OpenWindow, ReadPlan, Reader, Reading, Source};
+use crate::connectors::{
+    Description, Environment, Joining, OpenWindow, ReadPlan, Reader, Reading, SharedSplits, Source,
+};
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
@@ -35,6 +37,7 @@ struct PlannedTable<D: Driver> {
     splits: Vec<String>,
     plan: ReadPlan,
     counted_rows: Option<u64>,
+    for_tasks: Option<SharedSplits>,
     window: Mutex<Option<OpenWindow>>,
     /// What planning has counted.
     losses: Arc<Losses>,
@@ -114,6 +117,7 @@ fn plan<D: Driver>(
         splits: Vec::new(),
         plan: ReadPlan::default(),
         counted_rows: None,
+        for_tasks: None,
         window: Mutex::new(narrowed.window.take()),
         losses: Arc::clone(&table.environment.codec_context.losses),
     };
@@ -127,6 +131,7 @@ fn plan<D: Driver>(
     planned.splits = reading.splits;
     planned.plan = reading.plan;
     planned.counted_rows = reading.counted_rows;
+    planned.for_tasks = reading.shared;
     Ok(planned)
 }
 
@@ -188,7 +193,7 @@ impl<D: Driver> Source for SharedSource<D> {
 
     fn open(self: Box<Self>) -> Result<Reading> {
         let Shared { pool, tables } = self.shared.as_ref();
-        let PlannedTable { open, splits, plan, counted_rows, window, .. } = &tables[self.table];
+        let PlannedTable { open, splits, plan, counted_rows, for_tasks, window, .. } = &tables[self.table];
         let window = lock(window).take();
         let Some(table) = open else { return Ok(Reading { window, ..Reading::default() }) };
         let count = self.environment.options.readers_for(splits.len()).min(pool.size()).max(1);
@@ -201,7 +206,7 @@ impl<D: Driver> Source for SharedSource<D> {
             readers: (0..count).map(reader).collect(),
             plan: plan.clone(),
             counted_rows: *counted_rows,
-            shared: None,
+            shared: for_tasks.clone(),
             window,
         })
     }

@@ -2,25 +2,25 @@
 
 use std::sync::Arc;
 
-use super::config::FileSinkSpec;
-use crate::connectors::shared::folders::lock;
-use crate::connectors::shared::folders::markers::Kind;
-use crate::connectors::shared::folders::record::Record;
-use crate::connectors::shared::folders::stage::{Identity, Stage};
-use crate::connectors::shared::folders::staged_run::{remove_leftovers, settle_own};
+use super::lock;
+use super::markers::Kind;
+use super::record::Record;
+use super::stage::{Identity, Stage};
+use super::staged_run::{remove_leftovers, settle_own};
 use crate::connectors::{Recovered, RunContext, RunOptions, UnfinishedLoad};
 use crate::data::control::Control;
 use crate::data::error::Result;
 use crate::data::journal::Phase;
 use crate::storage::{self, FileSystem};
 
+/// `url` is any on the stage's file system.
 pub fn recover(
-    spec: &FileSinkSpec,
+    url: &str,
     unfinished: &UnfinishedLoad,
     options: &RunOptions,
     context: &RunContext,
 ) -> Result<Recovered> {
-    let (files, _) = storage::connect(&spec.url, &options.hadoop, context)?;
+    let (files, _) = storage::connect(url, &options.hadoop, context)?;
     let stage: Stage = unfinished.record()?;
 
     let mut phase = unfinished.phase;

@@ -1,0 +1,78 @@
+//! What tables a job's source has: those of a database, or the subfolders of a folder.
+
+use crate::connectors::SourceSpec;
+use crate::connectors::joint::cannot_be_listed;
+use crate::connectors::shared::sql::config::TableName;
+use crate::connectors::shared::sql::tables::CHECKPOINT_TABLE;
+use crate::connectors::shared::sql::{self};
+use crate::data::error::{Error, Result, quoted};
+use crate::engine::{self, Console, Descendant, RunContext, Site, TransferSpec};
+use crate::job::{Checkpoint, Job};
+use crate::storage::{self, Entry};
+
+pub enum JobSource {
+    Database(Box<dyn Console>),
+    /// The names of the subfolders.
+    Folder(Vec<String>),
+}
+
+impl JobSource {
+    pub fn connect(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Self> {
+        let any = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
+        match &any.source {
+            SourceSpec::Database(source) => {
+                Ok(Self::Database(engine::console(&source.database, context, &any.time_zone_here())?))
+            }
+            SourceSpec::Files(source) => {
+                let url = site.locate(&source.url)?;
+                let parent = url.rsplit_once('/').map_or(url.as_str(), |(parent, _)| parent);
+                let (files, path) = storage::connect(&format!("{parent}/"), &job.hadoop, context)?;
+                if !files.status(&path)?.is_some_and(|entry| entry.is_folder) {
+                    return Err(
+                        Error::invalid(format!("there is no folder {}", quoted(parent))).hint("Check {source.url}")
+                    );
+                }
+                let mut entries = files.list(&path)?;
+                entries.retain(|entry| !entry.is_hidden());
+                let is_of_a_table = |entry: &Entry| !entry.is_folder || entry.name.contains('=');
+                if !entries.is_empty() && entries.iter().all(is_of_a_table) {
+                    return Err(Error::invalid(format!("{} has no folder for each table", quoted(parent))).hint(
+                        "If it is one table, give the folder above it as {source.url}, and its name in {tables}",
+                    ));
+                }
+                Ok(Self::Folder(entries.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.name).collect()))
+            }
+            _ => Err(cannot_be_listed()),
+        }
+    }
+
+    /// Sorted, and without views.
+    pub fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
+        let mut names = match self {
+            Self::Database(console) => {
+                let tables = console.tables(schema)?.into_iter().filter(|table| !table.is_view);
+                tables.map(|table| table.name).filter(|name| name != CHECKPOINT_TABLE).collect()
+            }
+            Self::Folder(names) if schema.is_none() => names.clone(),
+            Self::Folder(_) => Vec::new(),
+        };
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn schema_of(&mut self, table: &TableName) -> Result<Option<String>> {
+        let Self::Database(console) = self else { return Ok(None) };
+        Ok(Some(sql::Table::find(console.as_mut(), table)?.schema))
+    }
+
+    pub fn primary_key(&mut self, table: &TableName) -> Result<Vec<String>> {
+        let Self::Database(console) = self else { return Ok(Vec::new()) };
+        let found = sql::Table::find(console.as_mut(), table)?;
+        console.primary_key(&found)
+    }
+
+    pub fn descendants(&mut self, schema: Option<&str>) -> Result<Vec<Descendant>> {
+        let Self::Database(console) = self else { return Ok(Vec::new()) };
+        console.descendants(schema)
+    }
+}

@@ -1,0 +1,51 @@
+//! A folder of folders as a job's source.
+
+use super::{copy, ladle, shop, url};
+use crate::support::{Database, Workspace};
+
+const ORDERS: &str = "SELECT id, customer, total FROM orders ORDER BY id";
+
+#[test]
+fn a_lake_goes_back_into_a_database_in_any_format() {
+    let (source, workspace) = (shop(Database::postgres()), Workspace::new());
+    for format in ["parquet", "avro", "orc", "csv", "jsonl"] {
+        let target = Database::postgres();
+        copy(&workspace, &source, &format!("./{format}"), &format!("--format {format}")).succeeds();
+        for flags in ["", "--verify"] {
+            ladle(&workspace, &format!("copy ./{format} {} {flags}", url(&target))).succeeds();
+        }
+        assert_eq!(target.rows(ORDERS), source.rows(ORDERS), "{format}");
+    }
+}
+
+#[test]
+fn tables_that_exist_are_merged_parents_first_and_all_or_none() {
+    let (source, target, workspace) = (shop(Database::postgres()), shop(Database::mariadb()), Workspace::new());
+    source.execute(
+        "DELETE FROM orders WHERE id = 10; INSERT INTO customers VALUES (3, 'c'); UPDATE orders SET customer = 3",
+    );
+    copy(&workspace, &source, "./lake", "").succeeds();
+    let job = format!("source: {{url: ./lake}}\ntarget: {{url: '{}'}}\nmode: merge\n", url(&target));
+    workspace.write("job.yaml", format!("{job}tables: {{'*': {{key: [id]}}, orders: {{min_rows: 3}}}}"));
+    ladle(&workspace, "run job.yaml").fails_with("needs at least 3");
+    assert_eq!(target.rows("SELECT count(*) FROM customers"), ["2"]);
+    workspace.write("job.yaml", format!("{job}tables: {{'*': {{key: [id]}}}}"));
+    ladle(&workspace, "run job.yaml").succeeds().says("1 deleted");
+    assert_eq!(target.rows(ORDERS), source.rows(ORDERS));
+}
+
+#[test]
+fn files_of_another_program_are_converted() {
+    let workspace = Workspace::new();
+    workspace.write("in/people/people.csv", "id,name\n1,Ann\n2,\"B, b\"\n");
+    workspace.write("in/README.txt", "One folder for each table.");
+    workspace
+        .write("job.yaml", "source: {url: ./in, format: csv}\ntarget: {url: ./out}\ntables: {'*': {types: {id: int}}}");
+    ladle(&workspace, "run job.yaml").succeeds();
+    assert_eq!(workspace.dataset("out/people").records, ["1|Ann", "2|B, b"]);
+
+    ladle(&workspace, "copy ./in/people ./other").fails_with("has no folder for each table");
+    ladle(&workspace, "copy ./nowhere ./other").fails_with("there is no folder");
+    workspace.write("job.yaml", "source: {url: ./out}\ntarget: {url: ./other}\ntables: {people: {mask: {name: drop}}}");
+    ladle(&workspace, "run job.yaml").fails_with("reads a folder whole");
+}

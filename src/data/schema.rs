@@ -14,6 +14,8 @@ pub const MAX_DECIMAL_DIGITS: u8 = 38;
 pub const FRACTION_DIGITS: u8 = 6;
 /// PostgreSQL's `NaN` in a [`ColumnType::Decimal`]: no 38 digits reach it.
 pub const DECIMAL_NAN: i128 = i128::MAX;
+/// PostgreSQL's arrays have no more.
+pub const MAX_DIMENSIONS: u8 = 6;
 
 /// Each type has one Arrow type, so a codec that knows the column knows the array.
 ///
@@ -121,7 +123,9 @@ impl Display for ColumnType {
     }
 }
 
-/// What the text of a column's values spells, where more than its own database must know that.
+/// What a column's values stand for, where more than its own database must know that.
+///
+/// A folder that has a column as [`Plain`](Self::Plain) keeps it so, whatever the source's notation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Notation {
@@ -129,8 +133,34 @@ pub enum Notation {
     Plain,
     Json,
     Uuid,
-    /// PostgreSQL's text of an array.
+    /// PostgreSQL's text of an array, in a table that is loaded.
     Array(Element),
+    /// The same from a source, which a format with types holds as a list.
+    List(List),
+    /// A number that is 0 or 1, which a format with types holds as a boolean.
+    Bit,
+    /// A [`ColumnType::Duration`] that files hold as text, such as `-12:30:00`. Parquet has no type for it, and only
+    /// Arrow would not show a count of microseconds.
+    Clock,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct List {
+    pub item: ColumnType,
+    /// 1 for a list of items, 2 for a list of such lists, and so on.
+    pub dimensions: u8,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_json: bool,
+}
+
+impl List {
+    pub fn element(self) -> Element {
+        match self.item {
+            _ if self.is_json => Element::Json,
+            ColumnType::Binary => Element::Bytes,
+            _ => Element::Other,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,6 +197,30 @@ impl Column {
 
     pub fn with_notation(self, notation: Notation) -> Self {
         Self { notation, ..self }
+    }
+
+    /// Without dimensions, it is a plain column of the items.
+    pub fn in_lists(name: impl Into<String>, item: ColumnType, dimensions: u8) -> Self {
+        if dimensions == 0 {
+            return Self::new(name, item);
+        }
+        Self::new(name, ColumnType::Other).with_notation(Notation::List(List { item, dimensions, is_json: false }))
+    }
+
+    /// 0 unless it holds lists.
+    pub fn dimensions(&self) -> u8 {
+        if let Notation::List(list) = self.notation { list.dimensions } else { 0 }
+    }
+
+    /// The column that the items of its lists would make. Without lists, that is the column itself.
+    pub fn item(&self) -> Self {
+        let Notation::List(list) = self.notation else { return self.clone() };
+        Self::new(&self.name, list.item).with_notation(if list.is_json { Notation::Json } else { Notation::Plain })
+    }
+
+    /// For a message.
+    pub fn type_name(&self) -> String {
+        format!("{}{}", "list of ".repeat(self.dimensions().into()), self.item().kind)
     }
 
     pub fn with_jdbc(self, jdbc: Jdbc) -> Self {

@@ -12,7 +12,7 @@ use crate::data::losses::Loss;
 use crate::data::schema::{Column, find_name};
 use crate::formats::options::FileFormat;
 use crate::formats::values::shown_row;
-use crate::formats::{possible_losses, stored_type};
+use crate::formats::{possible_losses, stored_column};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Preview {
@@ -92,7 +92,7 @@ fn planned(column: &Column, sources: &[Column], format: Option<&FileFormat>) -> 
     };
     let source = find_name(sources.iter().map(|source| source.name.as_str()), &name);
     let kind = source.map_or(column.kind, |index| sources[index].kind).to_string();
-    let stored_as = stored_type(format, column).map(|stored| stored.to_string()).filter(|stored| *stored != kind);
+    let stored_as = stored_column(format, column).map(|stored| stored.type_name()).filter(|stored| *stored != kind);
     let possible_losses = possible_losses(format, column).to_vec();
     let risks = possible_losses.iter().map(|loss| loss.worded(&|field| field.to_string())).collect();
     PlannedColumn { name, kind, stored_as, risks, possible_losses }

@@ -5,7 +5,7 @@
 use std::io::BufReader;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, ListArray};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use twox_hash::XxHash3_64;
 use super::input::{Content, Packing};
 use super::options::FileFormat;
 use super::sequence::SequenceReader;
-use super::values::{CodecContext, shown_row};
+use super::values::{CodecContext, lists, shown_row};
 use super::{Decoding, Input, verbatim};
 use crate::data::error::Result;
 use crate::data::memory::Hold;
@@ -76,6 +76,7 @@ pub fn of_rows(arrays: &[ArrayRef], rows: usize) -> impl Iterator<Item = u64> + 
             (DataType::Binary, _) => {
                 add(&mut hashes, array, (0..rows).map(|row| of_bytes(array.as_binary::<i32>().value(row))))
             }
+            (DataType::List(_), _) => add(&mut hashes, array, of_lists(array.as_list()).into_iter()),
             (_, Some(2)) => add_numbers(&mut hashes, array, |number: i16| i64::from(number).cast_unsigned()),
             (_, Some(4)) => add_numbers(&mut hashes, array, |number: i32| i64::from(number).cast_unsigned()),
             (_, Some(8)) => add_numbers(&mut hashes, array, |number: u64| number),
@@ -83,6 +84,12 @@ pub fn of_rows(arrays: &[ArrayRef], rows: usize) -> impl Iterator<Item = u64> + 
         }
     }
     hashes.into_iter().map(|hash| mix(mix(hash, 0), 0))
+}
+
+fn of_lists(array: &ListArray) -> Vec<u64> {
+    let items = lists::items_of(array);
+    let hashes: Vec<_> = of_rows(std::slice::from_ref(&items), items.len()).collect();
+    lists::ranges_of(array).map(|range| hashes[range.unwrap_or_default()].iter().copied().fold(1, mix)).collect()
 }
 
 #[inline]
@@ -131,7 +138,9 @@ pub fn each_record(
     let columns = decoding.describe([Ok(input.clone())].into_iter(), target.as_ref())?.to_vec();
     decoding.read(input, &mut |batch| {
         let show = |row| serde_json::json!(shown_row(&batch.arrays, &columns, row, codec_context)).to_string();
-        for (row, hash) in of_rows(&batch.arrays, batch.rows).enumerate() {
+        let stored =
+            batch.arrays.iter().zip(&columns).map(|(array, column)| lists::parse(array, column, codec_context));
+        for (row, hash) in of_rows(&stored.collect::<Result<Vec<_>>>()?, batch.rows).enumerate() {
             each(hash, &|| show(row));
         }
         Ok(())

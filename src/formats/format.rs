@@ -9,7 +9,7 @@ use crate::data::batch::Deliver;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
 use crate::data::losses::Loss;
-use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::schema::{Column, Typing};
 use crate::data::target::Target;
 
 /// A method that takes `settings` gets the variant of [`FileFormat`] that the registry pairs with this format.
@@ -41,8 +41,8 @@ pub trait Format: Sync {
         &Compression::CODECS
     }
 
-    /// The type that a column has in a file. `None` for a format that has no types of its own.
-    fn stored_type(&self, _settings: &FileFormat, _column: &Column) -> Option<ColumnType> {
+    /// A column as a file has it. `None` for a format that has no types of its own.
+    fn stored_column(&self, _settings: &FileFormat, _column: &Column) -> Option<Column> {
         None
     }
 

@@ -41,7 +41,7 @@ use crate::data::batch::Batch;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::Loss;
-use crate::data::schema::{Column, ColumnType};
+use crate::data::schema::Column;
 use crate::formats::options::WriteOptions;
 use crate::storage::{OutputFile, from_io};
 
@@ -71,8 +71,15 @@ pub fn possible_losses(format: &FileFormat, column: &Column) -> Vec<Loss> {
 }
 
 /// `None` for a format that has no types of its own.
-pub fn stored_type(format: &FileFormat, column: &Column) -> Option<ColumnType> {
-    format.implementation().stored_type(format, column)
+pub fn stored_column(format: &FileFormat, column: &Column) -> Option<Column> {
+    format.implementation().stored_column(format, column)
+}
+
+/// The columns of a file that names and types its own, but for those that no source has. Any other file gives none.
+pub fn own_columns(input: &Input) -> Result<Vec<Column>> {
+    let input::Content::Records(file) = input.content()? else { return Ok(Vec::new()) };
+    let layout = file.layout();
+    Ok((0..layout.names.len()).filter_map(|index| layout.own_column(index, input, false).ok()).collect())
 }
 
 /// For rows that were read by [`Decoding::keeping_line_ends`]: a CR that was bare in a value may stay so.

@@ -8,10 +8,10 @@ use arrow_array::{ArrayRef, ArrowPrimitiveType};
 
 use super::check_distinct;
 use super::values::millis::to_millis;
-use super::values::{CodecContext, Converter};
+use super::values::{CodecContext, Converter, lists};
 use crate::data::batch::Batch;
 use crate::data::error::{Error, Result};
-use crate::data::schema::{Column, ColumnType, DECIMAL_NAN};
+use crate::data::schema::{Column, ColumnType, DECIMAL_NAN, Notation};
 
 /// Sqoop's types: a decimal is a string, and a date is milliseconds.
 pub fn sqoop_type(kind: ColumnType) -> ColumnType {
@@ -32,10 +32,21 @@ pub fn signed_type(kind: ColumnType) -> ColumnType {
     }
 }
 
+/// A column as a format with the database's types has it. `held` gives the type in which that format holds another.
+pub fn exact_column(column: &Column, held: impl Fn(ColumnType) -> ColumnType) -> Column {
+    match column.notation {
+        Notation::List(list) => Column::in_lists(&column.name, held(list.item), list.dimensions),
+        Notation::Bit => Column::new(&column.name, ColumnType::Boolean),
+        Notation::Clock => Column::new(&column.name, ColumnType::Text),
+        _ => Column::new(&column.name, held(column.kind)),
+    }
+}
+
 pub struct Storing {
     format: &'static str,
     given: Vec<Column>,
     pub columns: Vec<Column>,
+    /// For lists, those of their items.
     converters: Vec<Converter>,
     codec_context: CodecContext,
 }
@@ -50,19 +61,29 @@ impl Storing {
     ) -> Result<Self> {
         check_distinct(given.iter().map(|column| column.name.as_str()))?;
         check_distinct(columns.iter().map(|column| column.name.as_str()))?;
-        let converter =
-            |(from, to): (&Column, &Column)| Converter::new(from, &Column::new(&from.name, to.kind), codec_context);
+        let mut given = given.to_vec();
+        // Sqoop's formats keep a list as its text.
+        for (given, _) in given.iter_mut().zip(&columns).filter(|(_, stored)| stored.dimensions() == 0) {
+            given.notation = Notation::Plain;
+        }
+        let converter = |(from, to): (&Column, &Column)| {
+            Converter::new(&from.item(), &Column::new(&from.name, to.item().kind), codec_context)
+        };
         let converters = given.iter().zip(&columns).map(converter).collect();
-        Ok(Self { format, given: given.to_vec(), columns, converters, codec_context: codec_context.clone() })
+        Ok(Self { format, given, columns, converters, codec_context: codec_context.clone() })
     }
 
     pub fn apply(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
-        batch.arrays.iter().enumerate().map(|(index, array)| self.stored(index, array)).collect()
+        let stored = |(index, array)| {
+            let values = lists::parse(array, &self.given[index], &self.codec_context)?;
+            lists::map_items(&values, &|items| self.stored(index, items))
+        };
+        batch.arrays.iter().enumerate().map(stored).collect()
     }
 
     fn stored(&self, index: usize, array: &ArrayRef) -> Result<ArrayRef> {
-        let column = &self.given[index];
-        let stored = self.columns[index].kind;
+        let column = &self.given[index].item();
+        let stored = self.columns[index].item().kind;
         let array = &match column.kind {
             kind if kind == stored => Arc::clone(array),
             kind if kind.is_temporal() && stored == ColumnType::Int64 => to_millis(array, column, &self.codec_context)?,

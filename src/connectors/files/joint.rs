@@ -304,7 +304,7 @@ impl MergeTargets for FolderLoad {
         let format = &spec.options.format;
         let is_alike = |(old, new): (&ManifestColumn, &Column)| {
             // A column in one of Java's types is stored as another than it has in the source.
-            old.name == new.name && (old.kind == new.kind || environment.options.java_type(&new.name).is_some())
+            old.name == new.name && (old.has_type_of(new) || environment.options.java_type(&new.name).is_some())
         };
         let has_these_columns = last.columns.len() == columns.len() && last.columns.iter().zip(columns).all(is_alike);
         if !is_merged {

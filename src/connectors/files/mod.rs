@@ -7,6 +7,7 @@ mod file_columns;
 mod file_format;
 mod file_sizes;
 mod joint;
+mod kept_types;
 mod large_objects;
 mod listing;
 mod load;

@@ -7,6 +7,7 @@ use tracing::warn;
 
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::DeletedRows;
+use super::kept_types;
 use super::listing::partition_keys;
 use super::load::FileLoad;
 use super::manifests::{self, ManifestFolder};
@@ -213,7 +214,7 @@ impl FileSink {
         }
         let has_notations = columns.iter().any(|column| !column.notation.is_plain());
         if has_notations && self.spec.keeps_old_rows() && self.target_exists()? {
-            self.spec.plain_columns = self.manifest_folder()?.plain_columns()?;
+            self.spec.plain_columns = kept_types::plain_columns(self, columns)?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::java::field_name;
 use crate::data::schema::{Column, column_position};
 use crate::formats::check_distinct;
+use crate::formats::hive::types::{HiveTypes, declared_with_arrays};
 use crate::formats::hive::{HiveColumn, HiveType};
 use crate::formats::options::FileFormat;
 
@@ -52,17 +53,27 @@ fn stanza_of(spec: &HiveSinkSpec) -> Result<String> {
     ))
 }
 
+/// Ladle writes no array into text, and Hive has none as a partition key.
+fn has_arrays(spec: &HiveSinkSpec, column: &Column) -> bool {
+    let stanza = stanza_of(spec).unwrap_or_default().to_lowercase();
+    let words: Vec<_> = stanza.split([' ', '\t', '\r', '\n', ';']).filter(|word| !word.is_empty()).collect();
+    spec.options.new_table.types == HiveTypes::Exact
+        && words.windows(3).any(|words| matches!(words, ["stored", "as", "parquet" | "orc" | "avro"]))
+        && !spec.options.partition.iter().any(|key| key.name.trim().eq_ignore_ascii_case(&column.name))
+}
+
 pub fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
     let mapped = spec.options.new_table.column_types.iter().find(|(name, _)| name.eq_ignore_ascii_case(&column.name));
-    let kind = match mapped {
-        Some((_, declared)) => HiveType::parse(declared).ok_or_else(|| {
+    let declared = match mapped {
+        Some((_, declared)) => HiveType::parse(declared).map(|kind| kind.to_string()).ok_or_else(|| {
             Error::invalid(format!(
                 "column {} cannot be mapped to {}. Use a plain Hive type",
                 quoted(&column.name),
                 quoted(declared)
             ))
         })?,
-        None => HiveType::holding(column, spec.options.new_table.types)?,
+        None if has_arrays(spec, column) => declared_with_arrays(column)?,
+        None => HiveType::holding(column, spec.options.new_table.types)?.to_string(),
     };
     let name = if spec.options.new_table.types.has_java_names() {
         field_name(&column.name)
@@ -74,7 +85,7 @@ pub fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
             Error::invalid(format!("Hive cannot have a column {}", quoted(name))).hint("Rename it in a {query}")
         );
     }
-    Ok(HiveColumn::new(name.to_lowercase(), kind.to_string()))
+    Ok(HiveColumn::new(name.to_lowercase(), declared))
 }
 
 pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Definition> {

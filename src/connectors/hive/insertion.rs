@@ -33,7 +33,7 @@ impl Insertion {
         let dynamic = || {
             partition_keys.iter().zip(keys).filter(|(_, key)| matches!(key, Key::Dynamic(..))).map(|(column, _)| column)
         };
-        let is_staged = |column: &&HiveColumn| column.hive_type().is_ok();
+        let is_staged = |column: &&HiveColumn| column.column().is_ok();
         let value =
             |column: &HiveColumn| if is_staged(&column) { quoted_name(&column.name) } else { "NULL".to_owned() };
         let mut values: Vec<_> = columns.iter().map(value).collect();

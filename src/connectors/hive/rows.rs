@@ -107,12 +107,19 @@ impl Matcher<'_> {
         Ok((index, fitter.replacing_line_breaks(self.spec.options.line_break_replacement.as_deref())))
     }
 
-    fn find(&self, column: &HiveColumn) -> Result<Option<Filling>> {
+    fn position(&self, column: &HiveColumn) -> Option<usize> {
         let exact = self.source.iter().position(|source| source.name.to_lowercase() == column.name);
-        exact
-            .or_else(|| self.source.iter().position(|source| is_for(source, column)))
-            .map(|index| self.filling(index, column))
-            .transpose()
+        exact.or_else(|| self.source.iter().position(|source| is_for(source, column)))
+    }
+
+    fn find(&self, column: &HiveColumn) -> Result<Option<Filling>> {
+        self.position(column).map(|index| self.filling(index, column)).transpose()
+    }
+
+    /// `None` unless the column is an array, and the source has lists for it.
+    fn find_lists(&self, column: &HiveColumn) -> Option<Filling> {
+        let index = self.position(column).filter(|index| self.source[*index].dimensions() > 0)?;
+        Some((index, Fitter::of_lists(&self.source[index], column.array_type()?, &self.environment.codec_context)))
     }
 
     /// Where each of the table's partition keys gets its value.
@@ -152,7 +159,11 @@ impl Matcher<'_> {
     }
 
     pub fn by_name(&self, columns: &[HiveColumn], keys: Vec<Key>, files: HiveFiles) -> Result<Rows> {
-        let fillings = columns.iter().map(|column| self.find(column)).collect::<Result<Vec<_>>>()?;
+        let filling = |(index, column): (usize, &HiveColumn)| match self.find_lists(column) {
+            Some(lists) if files.has_array(index) => Ok(Some(lists)),
+            _ => self.find(column),
+        };
+        let fillings = columns.iter().enumerate().map(filling).collect::<Result<Vec<_>>>()?;
         let is_used = |index: usize| {
             fillings.iter().flatten().any(|(used, _)| *used == index)
                 || keys.iter().any(|key| matches!(key, Key::Dynamic(used, _) if *used == index))

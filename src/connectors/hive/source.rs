@@ -256,6 +256,9 @@ fn list(system: &Arc<dyn FileSystem>, path: &str, folder: &Arc<Folder>, files: &
 fn delivered(column: &HiveColumn, target: &Target, to: &Column) -> Result<Column> {
     let own = column.column()?;
     let kind = target.without_zone(to).kind;
+    if own.dimensions() > 0 && kind.is_string() {
+        return Ok(target.without_zone(to));
+    }
     let is_targets = match column.hive_type()? {
         // Sqoop's Parquet has times as milliseconds.
         HiveType::Plain(ColumnType::Int64) | HiveType::Count { .. } => kind.is_temporal(),

@@ -118,7 +118,19 @@ impl Field {
         let class = if self.sql_type == sql_type::LONGVARBINARY { JavaType::Blob } else { JavaType::holding(kind) };
         Column::new(&self.name, kind)
             .with_jdbc(Jdbc { sql_type: if is_boolean { sql_type::BIT } else { self.sql_type }, class })
-            .with_notation(if self.is_json && typing == Typing::Exact { Notation::Json } else { Notation::Plain })
+            .with_notation(if typing == Typing::Exact { self.notation() } else { Notation::Plain })
+    }
+
+    fn notation(&self) -> Notation {
+        if self.is_json {
+            Notation::Json
+        } else if self.is_flag && self.layout == Layout::Bits {
+            Notation::Bit
+        } else if self.kind == ColumnType::Duration {
+            Notation::Clock
+        } else {
+            Notation::Plain
+        }
     }
 
     /// SQL that gives its values as the type `kind`. `None` where they come so anyway.

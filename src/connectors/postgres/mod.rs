@@ -13,6 +13,7 @@ mod encode;
 mod handshake;
 mod insertion;
 mod job_connection;
+mod lists;
 mod login;
 mod orphans;
 mod password_file;

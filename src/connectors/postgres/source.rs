@@ -6,6 +6,7 @@ use tracing::{debug, info, warn};
 
 use super::client::Client;
 use super::decode::{comes_as_text, decode, scan_row};
+use super::lists;
 use super::login::Login;
 use super::types::{Field, MONEY};
 use crate::connectors::shared::login::DatabaseSpec;
@@ -20,7 +21,7 @@ use crate::connectors::{Environment, Joining, Role, RunContext, SharedSplits, Wa
 use crate::data::batch::Deliver;
 use crate::data::control::lock;
 use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::schema::{Column, ColumnType, Notation, Typing};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
 
@@ -180,13 +181,21 @@ impl Driver for PostgresDriver {
             aliases = format!("({})", names.join(", "));
         }
         let all_columns: Vec<_> = all.iter().map(|field| field.column(typing(field))).collect();
+        let mut lists = vec![None; all.len()];
+        if wanted.typing == Typing::Exact {
+            lists = lists::find(client, &all, selection.table())?;
+        }
         let mut select_list = Vec::new();
         let mut fields = Vec::new();
         for index in selection.chosen(&all_columns)? {
             let field = &all[index];
             let (before, after) = field.reading(typing(field)).cast;
             select_list.push(format!("{before}{}{after}", names[index]));
-            fields.push(SelectedField::new(field, typing(field)));
+            let mut selected = SelectedField::new(field, typing(field));
+            if let Some(list) = lists[index] {
+                selected.column.notation = Notation::List(list);
+            }
+            fields.push(selected);
         }
         Ok(Scan {
             selection,

@@ -2,16 +2,11 @@
 
 pub use crate::connectors::shared::sql::postgres::type_ids::*;
 use crate::data::java::{JavaType, Jdbc, sql_type};
-use crate::data::schema::{Column, ColumnType, Element, FRACTION_DIGITS, Notation, Typing};
+use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Notation, Typing};
 
 /// The ids of the arrays of the usual types.
 const ARRAYS: [u32; 19] =
     [199, 1000, 1001, 1005, 1007, 1009, 1014, 1015, 1016, 1021, 1022, 1028, 1115, 1182, 1183, 1185, 1231, 2951, 3807];
-const JSON_ARRAY: u32 = 199;
-const BYTEA_ARRAY: u32 = 1001;
-const UUID: u32 = 2950;
-const UUID_ARRAY: u32 = 2951;
-const JSONB_ARRAY: u32 = 3807;
 
 /// Binary dates and times count from the year 2000.
 pub const EPOCH_DAYS: i32 = 10_957;
@@ -99,10 +94,7 @@ impl Field {
         match self.type_id {
             JSON | JSONB => Notation::Json,
             UUID => Notation::Uuid,
-            JSON_ARRAY | JSONB_ARRAY => Notation::Array(Element::Json),
-            BYTEA_ARRAY => Notation::Array(Element::Bytes),
-            UUID_ARRAY => Notation::Array(Element::Uuid),
-            other if ARRAYS.contains(&other) => Notation::Array(Element::Other),
+            other if ARRAYS.contains(&other) => Notation::Array(element_of(other)),
             _ => Notation::Plain,
         }
     }

@@ -61,6 +61,18 @@ pub struct ManifestColumn {
     pub notation: Notation,
 }
 
+impl ManifestColumn {
+    pub fn column(&self) -> Column {
+        Column::new(&self.name, self.kind).with_notation(self.notation)
+    }
+
+    /// Whether more values of `column` would be stored in the same type. A column that is plain here stays so.
+    pub fn has_type_of(&self, column: &Column) -> bool {
+        let decides_the_type = !matches!(self.notation, Notation::Plain | Notation::Json);
+        self.kind == column.kind && (!decides_the_type || self.notation == column.notation)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileFacts {
     pub name: String,

@@ -20,7 +20,7 @@ use crate::data::schema::{Column, ColumnType, Notation, Typing, column_position}
 use crate::data::target::Target;
 use crate::engine::workers::guarded;
 use crate::formats::checksum::{self, Checksum};
-use crate::formats::values::{Converter, json};
+use crate::formats::values::{CodecContext, Converter, json, lists};
 
 pub struct Comparison {
     pub source_rows: u64,
@@ -77,7 +77,7 @@ fn compare(
     let converter = |(from, to)| Converter::new(from, to, &environment.codec_context);
     let converters: Vec<_> = read.iter().zip(columns).map(converter).collect();
     let convert = |batch: Batch| converters.iter().zip(&batch.arrays).map(|(it, array)| it.apply(array)).collect();
-    let source = digest(Arc::clone(snapshot).source(index, &environment).open()?, columns, &convert)?;
+    let source = digest(Arc::clone(snapshot).source(index, &environment).open()?, columns, &convert, &environment)?;
     environment.codec_context.masks = Arc::default();
     let target = match digest_target(member, columns, &environment) {
         Err(error) if error.kind != ErrorKind::Stopped && error.kind != ErrorKind::Connection => {
@@ -118,13 +118,14 @@ fn digest_target(member: &Member, columns: &[Column], environment: &Environment)
     }
     let convert =
         |batch: Batch| steps.iter().map(|(position, converter)| converter.apply(&batch.arrays[*position])).collect();
-    digest(target.open()?, columns, &convert)
+    digest(target.open()?, columns, &convert, environment)
 }
 
 fn digest(
     mut reading: Reading,
     columns: &[Column],
     convert: &dyn Fn(Batch) -> Result<Vec<ArrayRef>>,
+    environment: &Environment,
 ) -> Result<Digest> {
     let mut digest =
         Digest { rows: 0, of_rows: Checksum::default(), of_columns: vec![Checksum::default(); columns.len()] };
@@ -132,7 +133,8 @@ fn digest(
     for split in 0..reading.splits.len() {
         reader.read(split, &mut |batch| {
             let rows = batch.rows;
-            let arrays: Vec<_> = convert(batch)?.into_iter().zip(columns).map(as_compared).collect();
+            let compared = |(array, column)| as_compared(array, column, &environment.codec_context);
+            let arrays: Vec<_> = convert(batch)?.into_iter().zip(columns).map(compared).collect();
             digest.rows += rows as u64;
             digest.of_rows.add(checksum::of_rows(&arrays, rows));
             for (sum, array) in digest.of_columns.iter_mut().zip(arrays) {
@@ -146,7 +148,10 @@ fn digest(
 
 /// A database may fill a decimal up with zeros and a CHAR with spaces, and may store -0 as 0.
 /// JSON Lines has no line break in a value.
-fn as_compared((array, column): (ArrayRef, &Column)) -> ArrayRef {
+fn as_compared(array: ArrayRef, column: &Column, codec_context: &CodecContext) -> ArrayRef {
+    if column.dimensions() > 0 {
+        return lists::respelled(&array, column, codec_context);
+    }
     if column.notation == Notation::Json {
         let on_one_line = |text: &str| json::on_one_line(text.as_bytes()).collect::<Vec<_>>();
         return Arc::new(array.as_string::<i32>().iter().map(|text| text.map(on_one_line)).collect::<BinaryArray>());

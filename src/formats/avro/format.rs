@@ -5,7 +5,7 @@ use super::{AvroEncoding, AvroFile, MAGIC};
 use crate::data::compression::Compression;
 use crate::data::error::Result;
 use crate::data::losses::Loss;
-use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::schema::{Column, Typing};
 use crate::formats::format::Format;
 use crate::formats::input::Content;
 use crate::formats::options::{FileFormat, WriteOptions};
@@ -35,8 +35,8 @@ impl Format for Avro {
         &[Compression::Snappy, Compression::Deflate, Compression::Gzip, Compression::Bzip2, Compression::Zstd]
     }
 
-    fn stored_type(&self, settings: &FileFormat, column: &Column) -> Option<ColumnType> {
-        Some(as_stored(column, settings).kind)
+    fn stored_column(&self, settings: &FileFormat, column: &Column) -> Option<Column> {
+        Some(as_stored(column, settings))
     }
 
     fn encoding(
@@ -87,8 +87,8 @@ impl Format for SqoopAvro {
         Avro.codecs()
     }
 
-    fn stored_type(&self, settings: &FileFormat, column: &Column) -> Option<ColumnType> {
-        Some(as_stored(column, settings).kind)
+    fn stored_column(&self, settings: &FileFormat, column: &Column) -> Option<Column> {
+        Some(as_stored(column, settings))
     }
 
     fn possible_losses(&self, settings: &FileFormat, column: &Column) -> Vec<Loss> {

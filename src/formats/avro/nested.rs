@@ -31,6 +31,20 @@ pub fn leaves(schema: &Schema, id: TypeId) -> Vec<TypeId> {
     leaves
 }
 
+/// As that of [`Meaning::Nested`](crate::formats::records::Meaning::Nested).
+pub fn dimensions(schema: &Schema, id: TypeId) -> Option<u8> {
+    if schema.flat(id).is_ok() {
+        return Some(0);
+    }
+    let mut kind = &schema.types[id].shape;
+    if let Shape::Union(branches) = kind {
+        let mut others = branches.iter().map(|id| &schema.types[*id].shape).filter(|shape| **shape != Shape::Null);
+        kind = others.next().filter(|_| others.next().is_none())?;
+    }
+    let Shape::Array(item) = kind else { return None };
+    dimensions(schema, *item)?.checked_add(1)
+}
+
 pub struct NestedBuilder<'a> {
     schema: &'a Schema,
     id: TypeId,

@@ -60,7 +60,7 @@ impl AvroFile {
             let nested = |name| {
                 let keys = std::iter::once(ColumnType::Text.into());
                 let leaves = keys.chain(nested::leaves(&schema, field.id).into_iter().map(plain)).collect();
-                Meaning::Nested { name, leaves }.into()
+                Meaning::Nested { name, leaves, dimensions: nested::dimensions(&schema, field.id) }.into()
             };
             (field.name.clone(), Ok(schema.flat(field.id).map_or_else(nested, |flat| plain(flat.id))))
         };

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type};
-use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, ListArray};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 use serde_json::Value;
@@ -21,8 +21,8 @@ use crate::formats::format::unsupported_codec;
 use crate::formats::options::{FileFormat, WriteOptions};
 use crate::formats::records::GREGORIAN_NOTES;
 use crate::formats::stored::Storing;
-use crate::formats::values::CodecContext;
-use crate::formats::values::fields::{Punctuation, encode_each, interleave, push_zigzag, rewrite};
+use crate::formats::values::fields::{FieldsBuilder, Punctuation, encode_each, interleave, push_zigzag, rewrite};
+use crate::formats::values::{CodecContext, lists};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -99,7 +99,33 @@ fn each<T: ArrowPrimitiveType>(array: &ArrayRef, push: impl Fn(&mut Vec<u8>, T::
     })
 }
 
+/// A list is one block of items, unless it has none, and then an empty block.
+fn encode_lists(array: &ListArray, item: ColumnType) -> Result<BinaryArray> {
+    let items = encode(&lists::items_of(array), item, false)?;
+    let offsets = items.value_offsets();
+    let mut fields = FieldsBuilder::new(array.len(), items.value_data().len());
+    for range in lists::ranges_of(array) {
+        let out = &mut fields.bytes;
+        match range {
+            None => out.push(NULL),
+            Some(range) if range.is_empty() => out.extend([PRESENT, 0]),
+            Some(range) => {
+                out.push(PRESENT);
+                push_zigzag(out, range.len() as i64);
+                out.extend_from_slice(&items.value_data()[offsets[range.start] as usize..offsets[range.end] as usize]);
+                out.push(0);
+            }
+        }
+        fields.end();
+    }
+    Ok(fields.finish())
+}
+
+/// For lists, `kind` is that of their items.
 fn encode(array: &ArrayRef, kind: ColumnType, is_fixed: bool) -> Result<BinaryArray> {
+    if let Some(lists) = array.as_list_opt() {
+        return encode_lists(lists, kind);
+    }
     let cast = |to| cast(array, &to).map_err(Error::internal);
     match kind {
         ColumnType::Boolean => {
@@ -154,7 +180,7 @@ impl Encoder for AvroEncoder<'_> {
         let arrays = storing.apply(batch)?;
         let columns = storing.columns.iter().zip(&self.encoding.is_fixed);
         let fields =
-            arrays.iter().zip(columns).map(|(array, (column, is_fixed))| encode(array, column.kind, *is_fixed));
+            arrays.iter().zip(columns).map(|(array, (column, is_fixed))| encode(array, column.item().kind, *is_fixed));
         interleave(&fields.collect::<Result<Vec<_>>>()?, Punctuation::NONE, &mut rows);
         sum.add(checksum::of_rows(&arrays, batch.rows));
         push_zigzag(&mut block, batch.rows as i64);

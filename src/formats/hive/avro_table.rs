@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::writer::Filled;
 use super::{HiveColumn, HiveType};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::ColumnType;
 use crate::formats::avro::field_of;
-use crate::formats::avro::schema::{avro_type, is_legal_name};
+use crate::formats::avro::schema::{avro_type, in_lists, is_legal_name};
 use crate::formats::avro::types::{RecordField, Schema, Shape};
 use crate::formats::records::{Calendar, Holds, Meaning, Notes};
 
@@ -115,10 +116,10 @@ impl AvroTable {
 }
 
 /// The schema of new files, with the table's own types where it has a schema. They leave the nested fields out.
-pub fn record_of(columns: &[(usize, String, HiveType)], table: Option<&AvroTable>) -> Result<Value> {
+pub(super) fn record_of(columns: &[Filled], table: Option<&AvroTable>) -> Result<Value> {
     let mut defined = HashSet::new();
     let mut fields = Vec::new();
-    for (_, name, kind) in columns {
+    for Filled { name, kind, dimensions, .. } in columns {
         let own = table.and_then(|table| Some((table, table.field(name)?)));
         let name = own.map_or(name, |(_, field)| &field.name);
         if !is_legal_name(name) {
@@ -128,7 +129,7 @@ pub fn record_of(columns: &[(usize, String, HiveType)], table: Option<&AvroTable
         }
         let kind =
             own.and_then(|(table, field)| table.spelled(field, &mut defined)).unwrap_or_else(|| usual_type(*kind));
-        fields.push(json!({"name": name, "type": ["null", kind], "default": null}));
+        fields.push(json!({"name": name, "type": ["null", in_lists(kind, *dimensions)], "default": null}));
     }
     let Some(table) = table else { return Ok(json!({"type": "record", "name": "baseRecord", "fields": fields})) };
     let is_written = |field: &RecordField| fields.iter().any(|written| written["name"] == field.name);

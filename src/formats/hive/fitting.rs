@@ -17,15 +17,18 @@ use crate::data::schema::{Column, ColumnType, DECIMAL_NAN, Typing};
 use crate::formats::records::Unit;
 use crate::formats::values::calendar::DAY;
 use crate::formats::values::millis::{to_julian, to_millis};
-use crate::formats::values::{CodecContext, Converter};
+use crate::formats::values::{CodecContext, Converter, lists};
 
 /// The years 1 to 9999, as days.
 const HIVES_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 
 /// Gives a column one of Hive's types. Hive itself would read a value that does not fit as NULL, or cut it.
 pub struct Fitter {
+    /// For an array, this and `to` are the types of its items.
     from: Column,
     to: HiveType,
+    /// The source's column, where it fills an array.
+    lists: Option<Column>,
     converter: Converter,
     line_break_replacement: Option<String>,
     codec_context: CodecContext,
@@ -40,7 +43,14 @@ impl Fitter {
         let converter = Converter::new(from, &Column::new(&from.name, kind), codec_context);
         let converter =
             if typing == Typing::Sqoop && to.kind().is_string() { converter.like_jdbc() } else { converter };
-        Self { from: from.clone(), to, converter, line_break_replacement: None, codec_context: codec_context.clone() }
+        let codec_context = codec_context.clone();
+        Self { from: from.clone(), to, lists: None, converter, line_break_replacement: None, codec_context }
+    }
+
+    /// For a column of lists that fills an array of `item`.
+    pub fn of_lists(from: &Column, (item, dimensions): (HiveType, u8), codec_context: &CodecContext) -> Self {
+        let lists = Column::in_lists(&from.name, from.item().kind, dimensions);
+        Self { lists: Some(lists), ..Self::new(&from.item(), item, Typing::Exact, codec_context) }
     }
 
     pub fn replacing_line_breaks(self, replacement: Option<&str>) -> Self {
@@ -66,6 +76,15 @@ impl Fitter {
     }
 
     pub fn apply(&self, array: &ArrayRef) -> Result<ArrayRef> {
+        match &self.lists {
+            Some(column) => {
+                lists::map_items(&lists::parse(array, column, &self.codec_context)?, &|items| self.fit(items))
+            }
+            None => self.fit(array),
+        }
+    }
+
+    fn fit(&self, array: &ArrayRef) -> Result<ArrayRef> {
         fn find<T: ArrowPrimitiveType>(array: &ArrayRef, fits: impl Fn(T::Native) -> bool) -> Option<usize> {
             array.as_primitive::<T>().iter().position(|value| value.is_some_and(|value| !fits(value)))
         }

@@ -8,10 +8,11 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{ColumnPath, Type};
+use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::HiveType;
 use super::shape::Shape;
+use super::writer::Filled;
 use crate::data::batch::Batch;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result, quoted};
@@ -94,8 +95,13 @@ fn flat_field(name: &str, kind: HiveType, repetition: Repetition) -> Result<Arc<
 }
 
 impl HiveParquet {
-    /// `columns` are all of the table's. A batch has those that are flat, and the others are NULL.
-    pub fn new(columns: &[(String, Shape)], compression: Option<Compression>, zone: &str) -> Result<Self> {
+    /// `columns` are all of the table's. A batch has the `filled` ones, and the others are NULL.
+    pub(super) fn new(
+        columns: &[(String, Shape)],
+        filled: &[Filled],
+        compression: Option<Compression>,
+        zone: &str,
+    ) -> Result<Self> {
         let notes = hives_notes(zone).map(|(key, value)| KeyValue::new(key.to_owned(), value.to_owned()));
         let mut builder = properties().set_created_by(CREATED_BY.to_owned()).set_key_value_metadata(Some(notes.into()));
         let mut fields = Vec::new();
@@ -104,23 +110,20 @@ impl HiveParquet {
             let mut leaves = Vec::new();
             let unwritable = |error| Error::invalid(format!("its column {} cannot be written: {error}", quoted(name)));
             fields.push(field(name, shape, Repetition::OPTIONAL, &mut leaves).map_err(unwritable)?);
-            // Readers do not agree on the order of 96 bits.
-            if leaves == [ColumnType::Timestamp] {
-                builder =
-                    builder.set_column_statistics_enabled(ColumnPath::from(name.as_str()), EnabledStatistics::None);
-            }
-            let is_filled = matches!(shape, Shape::Flat(_));
+            let is_filled = filled.iter().any(|column| column.name == *name);
             for kind in leaves {
                 null_leaves.push(if is_filled { None } else { Some(kind) });
             }
         }
         let schema = Type::group_type_builder("hive_schema").with_fields(fields).build();
-        Ok(Self {
-            schema: schema.map_err(failed)?.into(),
-            properties: builder.build().into(),
-            codec: codec(compression)?,
-            null_leaves,
-        })
+        let schema = Arc::new(schema.map_err(failed)?);
+        for leaf in SchemaDescriptor::new(Arc::clone(&schema)).columns() {
+            // Readers do not agree on the order of 96 bits.
+            if leaf.physical_type() == Physical::INT96 {
+                builder = builder.set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::None);
+            }
+        }
+        Ok(Self { schema, properties: builder.build().into(), codec: codec(compression)?, null_leaves })
     }
 }
 

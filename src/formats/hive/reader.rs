@@ -59,8 +59,9 @@ impl FolderReader {
             return lazy_rows::read(input, self, wanted, codec_context, deliver);
         }
         // Some column must be read, for the count of rows.
-        let any = self.columns.iter().enumerate().find_map(|(index, column)| Some((index, column.column().ok()?)));
-        let any = any.ok_or_else(|| input.failed("all its columns are nested"))?;
+        let index = self.columns.iter().position(|column| column.hive_type().is_ok());
+        let index = index.ok_or_else(|| input.failed("all its columns are nested"))?;
+        let any = (index, self.columns[index].column()?);
         lazy_rows::read(input, self, &[any], codec_context, &mut |batch| deliver(Batch { arrays: Vec::new(), ..batch }))
     }
 
@@ -88,7 +89,12 @@ impl FolderReader {
                 layout.find(&in_table.name)
             };
             let has_millis = layout.has_millis || in_table.kind == ColumnType::Int64;
-            columns.push(Wanted { column: column.clone(), position, has_millis, takes_json: false });
+            columns.push(Wanted {
+                column: column.clone(),
+                position,
+                has_millis,
+                takes_json: in_table.dimensions() > 0,
+            });
         }
         let is_gregorian = self.storage.is_on(match container {
             Container::Orc => ORC_IS_GREGORIAN,

@@ -16,6 +16,10 @@ pub enum Shape {
 }
 
 impl Shape {
+    pub fn in_lists(item: HiveType, dimensions: u8) -> Self {
+        (0..dimensions).fold(Self::Flat(item), |inner, _| Self::List(inner.into()))
+    }
+
     /// From the Metastore's spelling, such as `map<string,array<decimal(9,2)>>`.
     pub fn parse(text: &str) -> Option<Self> {
         Self::nested(text, 0)

@@ -5,9 +5,10 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Shape;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::java::sql_type;
-use crate::data::schema::{Column, ColumnType};
+use crate::data::schema::{Column, ColumnType, MAX_DIMENSIONS, Notation};
 use crate::formats::decimals::{DecimalSize, Decimals};
 use crate::formats::records::Unit;
 
@@ -122,6 +123,7 @@ impl HiveType {
                 ))
                 .hint("Use {target.format}, or {target.new_table.column_types}"));
             }
+            (_, Exact) if column.notation == Notation::Bit => Boolean,
             (Int16, Sqoop | SqoopParquet | Hcatalog) => Int32,
             (UInt64, Sqoop | SqoopParquet) => Int64,
             (UInt64, _) => ColumnType::decimal(20, 0),
@@ -134,6 +136,12 @@ impl HiveType {
             (kind, _) => kind,
         }))
     }
+}
+
+/// The exact type that a new table gets for a column, where its files can hold arrays.
+pub fn declared_with_arrays(column: &Column) -> Result<String> {
+    let item = HiveType::holding(&column.item(), HiveTypes::Exact)?.to_string();
+    Ok((0..column.dimensions()).fold(item, |inner, _| format!("array<{inner}>")))
 }
 
 impl Display for HiveType {
@@ -176,8 +184,25 @@ impl HiveColumn {
         })
     }
 
+    /// For an array of a plain type, or of such arrays: that type, and the count of dimensions.
+    pub fn array_type(&self) -> Option<(HiveType, u8)> {
+        let mut shape = Shape::parse(&self.declared)?;
+        let mut dimensions = 0;
+        while let Shape::List(inner) = shape {
+            shape = *inner;
+            dimensions += 1;
+        }
+        match (shape, dimensions) {
+            (Shape::Flat(item), 1..=MAX_DIMENSIONS) => Some((item, dimensions)),
+            _ => None,
+        }
+    }
+
     pub fn column(&self) -> Result<Column> {
-        Ok(Column::new(&self.name, self.hive_type()?.kind()))
+        match self.array_type() {
+            Some((item, dimensions)) => Ok(Column::in_lists(&self.name, item.kind(), dimensions)),
+            None => Ok(Column::new(&self.name, self.hive_type()?.kind())),
+        }
     }
 }
 

@@ -24,17 +24,26 @@ use crate::formats::orc::OrcEncoding;
 use crate::formats::records::hives_notes;
 use crate::formats::sequence::SequenceWriter;
 use crate::formats::values::fields::{Punctuation, interleave};
-use crate::formats::values::{CodecContext, Zone};
+use crate::formats::values::{CodecContext, Zone, lists};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
 const SEQUENCE_CLASSES: [&str; 2] = ["org.apache.hadoop.io.BytesWritable", "org.apache.hadoop.io.Text"];
 
+/// A column of the table that its files have values for.
+pub(super) struct Filled {
+    /// Its place among the table's columns.
+    index: usize,
+    pub name: String,
+    /// For an array, the type of its items.
+    pub kind: HiveType,
+    pub dimensions: u8,
+}
+
 /// Turns the columns of a table into those of its files, which no value can then make fail.
 pub struct HiveFiles {
     storer: Box<Storer>,
-    /// The place of each among the table's columns.
-    columns: Vec<(usize, String, HiveType)>,
+    columns: Vec<Filled>,
     /// The rules for each of `columns`.
     rules: Vec<FieldRules>,
     losses: Arc<Losses>,
@@ -57,22 +66,24 @@ impl HiveFiles {
         let storer = Box::new(Storer::new(storage, codec_context)?);
         let has_names = matches!(container, Container::Avro | Container::Parquet | Container::Orc);
         let typed = |(index, column): (usize, &HiveColumn)| {
-            let kind = match column.hive_type() {
-                Ok(kind) => kind,
-                Err(_) if has_names => return None,
-                Err(_) => HiveType::STRING,
+            let (kind, dimensions) = match column.hive_type() {
+                Ok(kind) => (kind, 0),
+                Err(_) if has_names => column.array_type()?,
+                Err(_) => (HiveType::STRING, 0),
             };
-            Some((index, column.name.clone(), kind))
+            Some(Filled { index, name: column.name.clone(), kind, dimensions })
         };
         let columns: Vec<_> = table.iter().enumerate().filter_map(typed).collect();
         let avro = match avro_schema {
             Some(json) if container == Container::Avro => Some(AvroTable::new(json)?),
             _ => None,
         };
-        let rules: Vec<_> =
-            columns.iter().map(|(_, name, _)| avro.as_ref().map(|avro| avro.rules(name)).unwrap_or_default()).collect();
-        let stored = |((_, name, kind), rules): (&(usize, String, HiveType), &FieldRules)| {
-            Column::new(name, rules.stored_kind(storer.stored_kind(*kind)))
+        let rules: Vec<_> = columns
+            .iter()
+            .map(|column| avro.as_ref().map(|avro| avro.rules(&column.name)).unwrap_or_default())
+            .collect();
+        let stored = |(column, rules): (&Filled, &FieldRules)| {
+            Column::in_lists(&column.name, rules.stored_kind(storer.stored_kind(column.kind)), column.dimensions)
         };
         let stored: Vec<_> = columns.iter().zip(&rules).map(stored).collect();
         let own_codec =
@@ -83,7 +94,7 @@ impl HiveFiles {
         let compression = compression.or(own_codec);
         let encoding: Box<dyn Encoding> = match container {
             Container::Orc => Box::new(OrcEncoding::new(compression, &stored, codec_context)?.among(shapes(table)?)),
-            Container::Parquet => Box::new(HiveParquet::new(&shapes(table)?, compression, zone)?),
+            Container::Parquet => Box::new(HiveParquet::new(&shapes(table)?, &columns, compression, zone)?),
             Container::Avro => {
                 let schema = record_of(&columns, avro.as_ref())?;
                 Box::new(AvroEncoding::of_schema(
@@ -112,11 +123,18 @@ impl HiveFiles {
         Ok((Self { storer, columns, rules, losses: Arc::clone(&codec_context.losses) }, encoding))
     }
 
+    /// Whether the files hold the table's column in this place as an array.
+    pub fn has_array(&self, index: usize) -> bool {
+        self.columns.iter().any(|column| column.index == index && column.dimensions > 0)
+    }
+
     /// `table` has an array in Hive's type for each column that is filled.
     pub fn store(&self, table: &[Option<ArrayRef>], rows: usize) -> Result<Vec<ArrayRef>> {
-        let store = |((index, name, kind), rules): (&(usize, String, HiveType), &FieldRules)| {
-            let array = table[*index].clone().unwrap_or_else(|| new_null_array(&kind.kind().arrow(), rows));
-            rules.apply(self.storer.apply(array, name, *kind)?, &self.losses.tally(name))
+        let store = |(Filled { index, name, kind, dimensions }, rules): (&Filled, &FieldRules)| {
+            let nulls = || new_null_array(&lists::arrow_type(&Column::in_lists(name, kind.kind(), *dimensions)), rows);
+            lists::map_items(&table[*index].clone().unwrap_or_else(nulls), &|values| {
+                rules.apply(self.storer.apply(Arc::clone(values), name, *kind)?, &self.losses.tally(name))
+            })
         };
         self.columns.iter().zip(&self.rules).map(store).collect()
     }

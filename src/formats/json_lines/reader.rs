@@ -13,14 +13,14 @@ use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::memory::{self, Hold};
 use crate::data::presence::Presence;
 use crate::data::rejects::kept;
-use crate::data::schema::{Column, ColumnType, column_position};
+use crate::data::schema::{Column, ColumnType, Notation, column_position};
 use crate::data::target::Target;
 use crate::formats::counted::read_line;
 use crate::formats::decoding::{ABSENT_AS_NULL, DROPPED_COLUMN};
 use crate::formats::input::Packing;
 use crate::formats::spellings::Speller;
 use crate::formats::values::cells::{Cells, Span};
-use crate::formats::values::{Spelling, Undecoded};
+use crate::formats::values::{Spelling, Undecoded, arrays_of_json};
 use crate::formats::{Decoding, Input};
 
 /// The target's columns, but for those that no line has and that NULL cannot stand in for.
@@ -284,6 +284,13 @@ impl Rows<'_> {
         let Decoding { columns, codec_context, .. } = self.decoding;
         let decode = |index: usize, cells: Cells| {
             let column = &columns[index];
+            if let Notation::List(list) = column.notation {
+                return arrays_of_json(
+                    &self.speller.parse(cells, column, Spelling::Exact)?,
+                    &column.name,
+                    list.element(),
+                );
+            }
             if column.kind != ColumnType::Binary {
                 return self.speller.parse(cells, column, Spelling::Exact);
             }

@@ -6,12 +6,13 @@ use arrow_array::{ArrayRef, BinaryArray};
 
 use crate::data::batch::Batch;
 use crate::data::compression::Compression;
-use crate::data::error::Result;
-use crate::data::schema::Column;
+use crate::data::error::{Error, Result};
+use crate::data::schema::{Column, ColumnType, Notation};
 use crate::formats::checksum::Checksum;
 use crate::formats::codecs::compressor;
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
-use crate::formats::values::{CodecContext, json};
+use crate::formats::values::lists::{self, Marks};
+use crate::formats::values::{CodecContext, Converter, json};
 use crate::formats::{Encoder, Encoding, check_distinct, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -31,10 +32,31 @@ impl JsonEncoding {
         })
     }
 
+    fn values(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
+        let codec_context = &self.codec_context;
+        if column.notation == Notation::Bit {
+            let booleans = Column::new(&column.name, ColumnType::Boolean);
+            return self.values(&Converter::new(column, &booleans, codec_context).apply(array)?, &booleans);
+        }
+        let item = column.item();
+        let spell = |items: &ArrayRef| {
+            let values = json::values(items, &item, item.kind, codec_context)?;
+            if column.dimensions() > 0
+                && let Some(index) = values.iter().position(|value| value == Some(b"null"))
+            {
+                let reason = "the array holds JSON's null, which would be read as NULL";
+                return Err(Error::in_value(index, &column.name, reason).hint(lists::KEEP_TEXT));
+            }
+            Ok(values)
+        };
+        let marks = Marks { open: b'[', close: b']', null: b"null" };
+        lists::join(&lists::parse(array, column, codec_context)?, &marks, &spell)
+    }
+
     /// Encodes each value of a column as `"name":value`.
     fn members(&self, array: &ArrayRef, column: &Column) -> Result<BinaryArray> {
         let key = format!("{}:", serde_json::json!(column.name));
-        rewrite(&json::values(array, column, column.kind, &self.codec_context)?, |_, value, out| {
+        rewrite(&self.values(array, column)?, |_, value, out| {
             out.extend_from_slice(key.as_bytes());
             out.extend_from_slice(match value {
                 None => b"null",

@@ -2,10 +2,10 @@
 
 use super::MAGIC;
 use super::reader::OrcFile;
-use super::writer::{OrcEncoding, stored_type};
+use super::writer::{OrcEncoding, as_stored};
 use crate::data::compression::Compression;
 use crate::data::error::Result;
-use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::schema::{Column, Typing};
 use crate::formats::format::Format;
 use crate::formats::input::Content;
 use crate::formats::options::{FileFormat, WriteOptions};
@@ -39,8 +39,8 @@ impl Format for Orc {
         &[Compression::Snappy, Compression::Deflate, Compression::Gzip, Compression::Lz4, Compression::Zstd]
     }
 
-    fn stored_type(&self, _settings: &FileFormat, column: &Column) -> Option<ColumnType> {
-        Some(stored_type(column.kind))
+    fn stored_column(&self, _settings: &FileFormat, column: &Column) -> Option<Column> {
+        Some(as_stored(column))
     }
 
     fn encoding(

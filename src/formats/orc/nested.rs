@@ -51,6 +51,15 @@ pub fn leaves(types: &[Type], id: u32) -> Result<Vec<&Type>, &'static str> {
     Ok(leaves)
 }
 
+/// As that of [`Meaning::Nested`](crate::formats::records::Meaning::Nested), for a type that [`leaves`] has checked.
+pub fn dimensions(types: &[Type], id: u32) -> Option<u8> {
+    let kind = &types[id as usize];
+    if kind.kind() == Kind::List {
+        return dimensions(types, kind.subtypes[0])?.checked_add(1);
+    }
+    if name_of(kind).is_none() { Some(0) } else { None }
+}
+
 pub enum Node {
     Leaf(usize),
     Nested(Box<Nested>),

@@ -76,7 +76,8 @@ fn column_of(footer: &Footer, id: u32) -> Result<Field, &'static str> {
     let kind = &footer.types[id as usize];
     let Some(name) = nested::name_of(kind) else { return field_of(kind, calendar(footer)) };
     let leaves = nested::leaves(&footer.types, id)?.into_iter().map(|leaf| field_of(leaf, calendar(footer)));
-    Ok(Meaning::Nested { name, leaves: leaves.collect::<Result<_, _>>()? }.into())
+    let dimensions = nested::dimensions(&footer.types, id);
+    Ok(Meaning::Nested { name, leaves: leaves.collect::<Result<_, _>>()?, dimensions }.into())
 }
 
 impl OrcFile {

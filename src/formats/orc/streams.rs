@@ -15,6 +15,7 @@ use super::statistics::Statistics;
 use crate::data::error::{Error, Result};
 use crate::formats::values::calendar::SECOND;
 use crate::formats::values::fields::push_varint;
+use crate::formats::values::lists;
 
 #[derive(Default)]
 pub struct Streams {
@@ -94,6 +95,10 @@ impl Streams {
                 }
                 self.second.push_integers(&vec![column.scale().into(); decimals.len()], true);
                 statistics.add_numbers(&decimals);
+            }
+            Kind::List => {
+                let ranges = lists::ranges_of(array.as_list()).flatten();
+                self.second.push_integers(&ranges.map(|range| range.len() as i64).collect::<Vec<_>>(), false);
             }
             Kind::String | Kind::Binary => {
                 let bytes = cast(DataType::Binary)?;

@@ -3,6 +3,7 @@
 use std::io;
 
 use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
 use orc_rust::proto::stream::Kind;
 use orc_rust::proto::{self, Type};
 use prost::Message;
@@ -11,6 +12,7 @@ use super::packer::Packer;
 use super::statistics::Statistics;
 use super::streams::Streams;
 use crate::data::error::Result;
+use crate::formats::values::lists;
 
 /// The rows for each entry of the index.
 pub const GROUP_ROWS: usize = 10_000;
@@ -47,10 +49,9 @@ impl<'a> OpenStripe<'a> {
             let count = (rows - start).min(GROUP_ROWS - self.rows % GROUP_ROWS);
             self.columns[0].add_rows(count);
             for (field, id) in fields.iter().zip(&self.types[0].subtypes) {
-                let column = &mut self.columns[*id as usize];
                 match field {
-                    Some(array) => column.add(&array.slice(start, count), &self.types[*id as usize])?,
-                    None => column.add_nulls(count),
+                    Some(array) => self.add_values(*id as usize, &array.slice(start, count))?,
+                    None => self.columns[*id as usize].add_nulls(count),
                 }
             }
             start += count;
@@ -60,6 +61,15 @@ impl<'a> OpenStripe<'a> {
             }
         }
         Ok(())
+    }
+
+    fn add_values(&mut self, id: usize, array: &ArrayRef) -> Result<()> {
+        let kind = &self.types[id];
+        self.columns[id].add(array, kind)?;
+        match array.as_list_opt() {
+            Some(outer) => self.add_values(kind.subtypes[0] as usize, &lists::items_of(outer)),
+            None => Ok(()),
+        }
     }
 
     pub fn pack(mut self, packer: Packer) -> io::Result<PackedStripe> {

@@ -20,9 +20,9 @@ use crate::data::losses::{Loss, Losses};
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::checksum::Checksum;
 use crate::formats::hive::{HiveType, Shape};
-use crate::formats::stored::{Storing, signed_type};
-use crate::formats::values::CodecContext;
+use crate::formats::stored::{Storing, exact_column, signed_type};
 use crate::formats::values::calendar::SECOND;
+use crate::formats::values::{CodecContext, lists};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -32,55 +32,65 @@ const STRIPE_BYTES: usize = 32 << 20;
 const WRITER_VERSION: u32 = 7;
 
 /// ORC has no type for a time of day.
-pub fn stored_type(kind: ColumnType) -> ColumnType {
-    if kind == ColumnType::Time { ColumnType::Text } else { signed_type(kind) }
+pub fn as_stored(column: &Column) -> Column {
+    exact_column(column, |kind| if kind == ColumnType::Time { ColumnType::Text } else { signed_type(kind) })
 }
 
 pub struct OrcEncoding {
     storing: Storing,
     losses: Arc<Losses>,
     packer: Packer,
-    /// The columns of the file. A batch has the flat ones, and the others are NULL.
-    columns: Vec<(String, Shape)>,
+    /// For each column of the file, whether a batch has it. The others are NULL.
+    is_filled: Vec<bool>,
     types: Vec<Type>,
 }
 
 impl OrcEncoding {
     pub fn new(compression: Option<Compression>, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
         let packer = Packer::new(compression.unwrap_or(Compression::Snappy))?;
-        let as_stored = |column: &Column| Column::new(&column.name, stored_type(column.kind));
         let storing = Storing::new("ORC", columns, columns.iter().map(as_stored).collect(), codec_context)?;
-        let flat = |column: &Column| (column.name.clone(), Shape::Flat(HiveType::Plain(column.kind)));
-        let columns: Vec<_> = storing.columns.iter().map(flat).collect();
-        Ok(Self { storing, losses: Arc::clone(&codec_context.losses), packer, types: types_of(&columns), columns })
+        let shaped = |column: &Column| {
+            (column.name.clone(), Shape::in_lists(HiveType::Plain(column.item().kind), column.dimensions()))
+        };
+        let types = types_of(storing.columns.iter().map(shaped).collect());
+        let is_filled = vec![true; columns.len()];
+        Ok(Self { storing, losses: Arc::clone(&codec_context.losses), packer, is_filled, types })
     }
 
-    /// Puts its columns among the nested ones of a table. They are the flat ones of `columns`.
+    /// Puts its columns, by their names, among all those of a table.
     pub fn among(self, columns: Vec<(String, Shape)>) -> Self {
-        Self { types: types_of(&columns), columns, ..self }
+        let is_own = |(name, _): &(String, Shape)| self.storing.columns.iter().any(|own| own.name == *name);
+        Self { is_filled: columns.iter().map(is_own).collect(), types: types_of(columns), ..self }
     }
 
-    /// The columns as they will be read back. ORC spells the last second of 1969 as it does the first of 1970.
+    /// The columns as they will be read back.
     fn stored(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
-        let is_lost = |micros: &i64| (1000 - SECOND..0).contains(micros);
         let mut arrays = self.storing.apply(batch)?;
         for (array, column) in arrays.iter_mut().zip(&self.storing.columns) {
-            let times = array.as_primitive_opt::<TimestampMicrosecondType>();
-            let Some(times) = times.filter(|times| times.values().iter().any(is_lost)) else { continue };
-            let mut tally = self.losses.tally(&column.name);
-            for (row, _) in times.iter().enumerate().filter(|(_, time)| time.as_ref().is_some_and(is_lost)) {
-                tally.note(row, Loss::ORC_LAST_SECOND)?;
-            }
-            let moved = times.unary::<_, TimestampMicrosecondType>(|time| time + SECOND * i64::from(is_lost(&time)));
-            *array = Arc::new(moved.with_data_type(times.data_type().clone()));
+            *array = lists::map_items(array, &|items| self.without_last_second(items, column))?;
         }
         Ok(arrays)
     }
+
+    /// ORC spells the last second of 1969 as it does the first of 1970.
+    fn without_last_second(&self, array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+        let is_lost = |micros: &i64| (1000 - SECOND..0).contains(micros);
+        let times = array.as_primitive_opt::<TimestampMicrosecondType>();
+        let Some(times) = times.filter(|times| times.values().iter().any(is_lost)) else {
+            return Ok(Arc::clone(array));
+        };
+        let mut tally = self.losses.tally(&column.name);
+        for (row, _) in times.iter().enumerate().filter(|(_, time)| time.as_ref().is_some_and(is_lost)) {
+            tally.note(row, Loss::ORC_LAST_SECOND)?;
+        }
+        let moved = times.unary::<_, TimestampMicrosecondType>(|time| time + SECOND * i64::from(is_lost(&time)));
+        Ok(Arc::new(moved.with_data_type(times.data_type().clone())))
+    }
 }
 
-fn types_of(columns: &[(String, Shape)]) -> Vec<Type> {
+fn types_of(columns: Vec<(String, Shape)>) -> Vec<Type> {
     let mut all = Vec::new();
-    types::add(&mut all, &Shape::Struct(columns.to_vec()));
+    types::add(&mut all, &Shape::Struct(columns));
     all
 }
 
@@ -180,8 +190,8 @@ impl Encoder for OrcEncoder<'_> {
         let arrays = self.encoding.stored(batch)?;
         sum.add(checksum::of_rows(&arrays, batch.rows));
         let mut arrays = arrays.into_iter();
-        let field = |(_, shape): &(String, Shape)| if matches!(shape, Shape::Flat(_)) { arrays.next() } else { None };
-        let fields: Vec<_> = self.encoding.columns.iter().map(field).collect();
+        let field = |is_filled: &bool| if *is_filled { arrays.next() } else { None };
+        let fields: Vec<_> = self.encoding.is_filled.iter().map(field).collect();
         self.stripe.add(&fields, batch.rows)?;
         if self.stripe.size() >= STRIPE_BYTES {
             self.end_stripe().map_err(write_failed)?;

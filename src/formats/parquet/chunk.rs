@@ -90,7 +90,7 @@ impl Chunk {
     /// `None` for a type that it cannot hold.
     pub fn new(column: ColumnDescPtr, kind: &DataType, codec: Compression) -> Option<Self> {
         let is_usual = matches!(column.physical_type(), Physical::INT32 | Physical::INT64 | Physical::BYTE_ARRAY);
-        if !is_usual || kind.is_unsigned_integer() {
+        if !is_usual || kind.is_unsigned_integer() || kind.is_nested() {
             return None;
         }
         Some(Self {

@@ -2,11 +2,11 @@
 
 use super::ENCRYPTED;
 use super::reader::ParquetFile;
-use super::writer::ParquetEncoding;
+use super::writer::{self, ParquetEncoding};
 use crate::data::compression::Compression;
 use crate::data::error::Result;
 use crate::data::losses::Loss;
-use crate::data::schema::{Column, ColumnType, Typing};
+use crate::data::schema::{Column, Typing};
 use crate::formats::avro::schema::{as_stored, possible_losses};
 use crate::formats::format::Format;
 use crate::formats::input::Content;
@@ -41,8 +41,8 @@ impl Format for Parquet {
         &[Compression::Snappy, Compression::Gzip, Compression::Zstd, Compression::Lz4]
     }
 
-    fn stored_type(&self, _settings: &FileFormat, column: &Column) -> Option<ColumnType> {
-        Some(column.kind)
+    fn stored_column(&self, _settings: &FileFormat, column: &Column) -> Option<Column> {
+        Some(writer::as_stored(column))
     }
 
     fn encoding(
@@ -103,8 +103,8 @@ impl Format for SqoopParquet {
         Parquet.codecs()
     }
 
-    fn stored_type(&self, settings: &FileFormat, column: &Column) -> Option<ColumnType> {
-        Some(as_stored(column, settings).kind)
+    fn stored_column(&self, settings: &FileFormat, column: &Column) -> Option<Column> {
+        Some(as_stored(column, settings))
     }
 
     fn possible_losses(&self, settings: &FileFormat, column: &Column) -> Vec<Loss> {

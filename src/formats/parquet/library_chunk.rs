@@ -5,16 +5,14 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{
-    Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType, UInt64Type,
-};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type, TimestampMicrosecondType, UInt64Type};
+use arrow_array::{Array, ArrayRef, Int64Array};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, PageType};
 use parquet::column::page::{CompressedPage, PageWriteSpec, PageWriter};
-use parquet::column::writer::{ColumnWriter, ColumnWriterImpl, get_column_writer};
+use parquet::column::writer::{ColumnCloseResult, ColumnWriter, ColumnWriterImpl, get_column_writer};
 use parquet::data_type::{ByteArray, DataType as Stored, Int96};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterPropertiesPtr;
@@ -22,6 +20,7 @@ use parquet::file::writer::SerializedRowGroupWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::JULIAN_DAY_OF_1970;
+use super::levels::Entries;
 use super::pages::Pages;
 use crate::data::control::lock;
 use crate::formats::values::calendar::DAY;
@@ -62,46 +61,46 @@ impl LibraryChunk {
     }
 
     pub fn write(&mut self, array: &ArrayRef) -> Result<(), ParquetError> {
-        self.bytes += array.to_data().get_slice_memory_size()?;
-        write_values(&mut self.writer, array)
+        let entries = Entries::of(array);
+        self.bytes += entries.values.to_data().get_slice_memory_size()?;
+        write_values(&mut self.writer, &entries)
     }
 
     pub fn append_to(self, group: &mut SerializedRowGroupWriter<impl Write + Send>) -> Result<(), ParquetError> {
-        let metadata = self.writer.close()?.metadata;
+        let ColumnCloseResult { metadata, rows_written, .. } = self.writer.close()?;
         let pages = lock(&self.pages);
-        group.append_column(&*pages, pages.describe(metadata.column_descr_ptr(), metadata.statistics().cloned())?)
+        let described = pages.describe(metadata.column_descr_ptr(), metadata.statistics().cloned())?;
+        // The pages count entries, of which a list has one for each item.
+        group.append_column(&*pages, ColumnCloseResult { rows_written, ..described })
     }
 }
 
-fn write_values(column: &mut ColumnWriter, array: &ArrayRef) -> Result<(), ParquetError> {
+fn write_values(column: &mut ColumnWriter, entries: &Entries) -> Result<(), ParquetError> {
     fn write<T: Stored>(
         column: &mut ColumnWriterImpl<T>,
-        array: &ArrayRef,
+        entries: &Entries,
         present: impl Iterator<Item = T::T>,
     ) -> Result<(), ParquetError> {
-        let levels: Vec<_> = (0..array.len()).map(|row| i16::from(array.is_valid(row))).collect();
-        // Only a nested column has the second sort of levels. It is always NULL, so both are 0.
-        let repetitions = if column.get_descriptor().max_rep_level() > 0 { Some(&levels[..]) } else { None };
-        column.write_batch(&present.collect::<Vec<_>>(), Some(&levels), repetitions)?;
+        let repetitions =
+            if column.get_descriptor().max_rep_level() > 0 { Some(&entries.repetitions[..]) } else { None };
+        column.write_batch(&present.collect::<Vec<_>>(), Some(&entries.definitions), repetitions)?;
         Ok(())
     }
+    let array = &entries.values;
     match column {
-        ColumnWriter::BoolColumnWriter(column) => write(column, array, array.as_boolean().iter().flatten()),
+        ColumnWriter::BoolColumnWriter(column) => write(column, entries, array.as_boolean().iter().flatten()),
         ColumnWriter::Int32ColumnWriter(column) => {
-            write(column, array, cast(array, &DataType::Int32)?.as_primitive::<Int32Type>().iter().flatten())
+            write(column, entries, integers(array)?.iter().flatten().map(|number| number as i32))
         }
-        ColumnWriter::Int64ColumnWriter(column) => match array.as_primitive_opt::<UInt64Type>() {
-            Some(numbers) => write(column, array, numbers.iter().flatten().map(u64::cast_signed)),
-            None => write(column, array, array.as_primitive::<Int64Type>().iter().flatten()),
-        },
+        ColumnWriter::Int64ColumnWriter(column) => write(column, entries, integers(array)?.iter().flatten()),
         ColumnWriter::FloatColumnWriter(column) => {
-            write(column, array, array.as_primitive::<Float32Type>().iter().flatten())
+            write(column, entries, array.as_primitive::<Float32Type>().iter().flatten())
         }
         ColumnWriter::DoubleColumnWriter(column) => {
-            write(column, array, array.as_primitive::<Float64Type>().iter().flatten())
+            write(column, entries, array.as_primitive::<Float64Type>().iter().flatten())
         }
         ColumnWriter::Int96ColumnWriter(column) => {
-            write(column, array, array.as_primitive::<TimestampMicrosecondType>().iter().flatten().map(int96))
+            write(column, entries, array.as_primitive::<TimestampMicrosecondType>().iter().flatten().map(int96))
         }
         ColumnWriter::ByteArrayColumnWriter(column) => {
             let values = cast(array, &DataType::Binary)?;
@@ -112,7 +111,7 @@ fn write_values(column: &mut ColumnWriter, array: &ArrayRef) -> Result<(), Parqu
                     all.slice(values.value_offsets()[row] as usize..values.value_offsets()[row + 1] as usize),
                 )
             };
-            write(column, array, (0..values.len()).filter(|row| values.is_valid(*row)).map(value))
+            write(column, entries, (0..values.len()).filter(|row| values.is_valid(*row)).map(value))
         }
         ColumnWriter::FixedLenByteArrayColumnWriter(column) => {
             let numbers = array.as_primitive::<Decimal128Type>();
@@ -120,11 +119,20 @@ fn write_values(column: &mut ColumnWriter, array: &ArrayRef) -> Result<(), Parqu
             let width = column.get_descriptor().type_length() as usize;
             write(
                 column,
-                array,
+                entries,
                 (16..=all.len()).step_by(16).map(|end| ByteArray::from(all.slice(end - width..end)).into()),
             )
         }
     }
+}
+
+/// The bits that Parquet stores. A cast would drop a decimal's places, and refuse the higher unsigned numbers.
+fn integers(array: &ArrayRef) -> Result<Int64Array, ParquetError> {
+    Ok(match array.data_type() {
+        DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().unary(|digits| digits as i64),
+        DataType::UInt64 => array.as_primitive::<UInt64Type>().unary(u64::cast_signed),
+        _ => cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone(),
+    })
 }
 
 fn int96(micros: i64) -> Int96 {

@@ -58,9 +58,9 @@ impl<'a> Writer<'a> {
             return Ok(self.plain(column, arrow_type, self.spark_types.get(column.name())));
         };
         let mut builder = Builder::default();
-        builder.field(column, Levels::default())?;
+        let dimensions = builder.field(column, Levels::default())?.dimensions();
         let leaves = builder.leaves.iter().map(|leaf| self.plain(leaf, None, None)).collect();
-        Ok(Meaning::Nested { name, leaves }.into())
+        Ok(Meaning::Nested { name, leaves, dimensions }.into())
     }
 
     fn plain(&self, column: &Type, arrow_type: Option<&DataType>, spark_type: Option<&String>) -> Field {

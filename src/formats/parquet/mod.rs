@@ -7,6 +7,7 @@ mod footer;
 mod format;
 mod guard;
 mod hybrid;
+mod levels;
 mod library_chunk;
 mod meanings;
 mod nested;

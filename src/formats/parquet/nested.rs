@@ -136,6 +136,15 @@ fn out_of_step() -> io::Error {
 type Leaves = [Box<dyn Leaf>];
 
 impl Node {
+    /// As that of [`Meaning::Nested`](crate::formats::records::Meaning::Nested).
+    pub fn dimensions(&self) -> Option<u8> {
+        match &self.shape {
+            Shape::Leaf => Some(0),
+            Shape::List(_, item) => item.dimensions()?.checked_add(1),
+            Shape::Struct(_) | Shape::Map(..) => None,
+        }
+    }
+
     fn definition(&self, leaves: &mut Leaves) -> io::Result<i16> {
         Ok(leaves[self.leaves.start].peek()?.ok_or_else(out_of_step)?.definition)
     }

@@ -25,6 +25,10 @@ pub fn stored_schema(schema: &Schema, typing: Typing) -> Result<TypePtr> {
 
 fn stored_field(field: &TypePtr, typing: Typing) -> Result<TypePtr> {
     let facts = field.get_basic_info();
+    if field.is_group() {
+        let fields = field.get_fields().iter().map(|inner| stored_field(inner, typing)).collect::<Result<_>>()?;
+        return Ok(Arc::new(Type::GroupType { basic_info: facts.clone(), fields }));
+    }
     if facts.converted_type() != ConvertedType::DECIMAL {
         return Ok(Arc::clone(field));
     }
@@ -56,9 +60,10 @@ pub fn decimal_bytes(precision: u32) -> i32 {
 pub fn notes_for_readers(columns: &[Column]) -> Vec<KeyValue> {
     let mut notes = GREGORIAN_NOTES.map(|(key, value)| KeyValue::new(key.to_owned(), value.to_owned())).to_vec();
     // Spark 3 refuses a file with Parquet's time of day, unless it finds a schema of its own to use instead.
-    if columns.iter().any(|column| column.kind == ColumnType::Time) {
+    if columns.iter().any(|column| column.item().kind == ColumnType::Time) {
         let field = |column: &Column| {
-            let kind = spark_type(column.kind);
+            let list_of = |inner, _| json!({"type": "array", "elementType": inner, "containsNull": true});
+            let kind = (0..column.dimensions()).fold(json!(spark_type(column.item().kind)), list_of);
             json!({"name": column.name, "type": kind, "nullable": true, "metadata": {}})
         };
         let schema = json!({"type": "struct", "fields": columns.iter().map(field).collect::<Vec<_>>()});

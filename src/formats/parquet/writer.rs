@@ -23,8 +23,8 @@ use crate::formats::avro::schema::{all_as_stored, schema};
 use crate::formats::checksum::Checksum;
 use crate::formats::format::unsupported_codec;
 use crate::formats::options::WriteOptions;
-use crate::formats::stored::Storing;
-use crate::formats::values::CodecContext;
+use crate::formats::stored::{Storing, exact_column};
+use crate::formats::values::{CodecContext, lists};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
@@ -35,6 +35,11 @@ const ROW_GROUP_ROWS: usize = 1 << 20;
 const WRITE_BYTES: usize = 256 << 10;
 /// A column with more distinct values than fit here gains little from a dictionary, and pays for every lookup.
 const DICTIONARY_BYTES: usize = 128 << 10;
+
+/// A column of a file with the database's types.
+pub fn as_stored(column: &Column) -> Column {
+    exact_column(column, |kind| kind)
+}
 
 pub struct ParquetEncoding {
     storing: Storing,
@@ -48,16 +53,16 @@ impl ParquetEncoding {
     pub fn new(spec: &WriteOptions, columns: &[Column], codec_context: &CodecContext) -> Result<Self> {
         let WriteOptions { format, compression, record, .. } = spec;
         let is_sqoop = format.typing() == Typing::Sqoop;
-        let stored = if is_sqoop { all_as_stored(columns, format) } else { columns.to_vec() };
+        let stored = if is_sqoop { all_as_stored(columns, format) } else { columns.iter().map(as_stored).collect() };
         let storing = Storing::new("Parquet", columns, stored, codec_context)?;
         let notes = if is_sqoop {
             // Readers that go through Avro know the file by this.
             vec![KeyValue::new(SCHEMA_KEYS[0].to_owned(), schema(columns, format, record).to_string())]
         } else {
-            types::notes_for_readers(columns)
+            types::notes_for_readers(&storing.columns)
         };
         let fields: Vec<_> =
-            storing.columns.iter().map(|column| Field::new(&column.name, column.kind.arrow(), true)).collect();
+            storing.columns.iter().map(|column| Field::new(&column.name, lists::arrow_type(column), true)).collect();
         let schema = Schema::new(fields);
         let stored_schema = types::stored_schema(&schema, format.typing()).map_err(failed)?;
         let mut properties = properties().set_key_value_metadata(Some(notes)).build();

@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 use uuid::Uuid;
 
 use super::clock::ClockReader;
-use super::nested::JsonDecoder;
+use super::nested::NestedDecoder;
 use super::{Field, Holds, Meaning, TableRules, Times, Unit, decimals};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::java::sql_type::TIMESTAMP_WITH_TIMEZONE;
@@ -42,7 +42,7 @@ enum Step {
     Interval,
     Months,
     DayTime,
-    Nested(JsonDecoder),
+    Nested(NestedDecoder),
 }
 
 pub struct ColumnDecoder {
@@ -92,7 +92,9 @@ impl ColumnDecoder {
             Meaning::Interval => Step::Interval,
             Meaning::Months => Step::Months,
             Meaning::DayTime => Step::DayTime,
-            Meaning::Nested { leaves, .. } => Step::Nested(JsonDecoder::new(&leaves, wanted, codec_context)?),
+            Meaning::Nested { ref leaves, .. } => {
+                Step::Nested(NestedDecoder::new(leaves, meaning.list(), wanted, table, codec_context)?)
+            }
         };
         let converter = Converter::new(&Column::new(&wanted.name, kind), wanted, codec_context);
         Ok(Self { step, kind, converter, wanted: wanted.clone(), codec_context: codec_context.clone() })

@@ -4,7 +4,7 @@ use super::{Field, Meaning};
 use crate::data::compression::Compression;
 use crate::data::error::{Result, quoted};
 use crate::data::java::field_name;
-use crate::data::schema::{Column, ColumnType, find_name, list};
+use crate::data::schema::{Column, ColumnType, List, Typing, find_name, list};
 use crate::data::target::Target;
 use crate::formats::Input;
 use crate::formats::avro::schema::Annotations;
@@ -85,6 +85,10 @@ impl Layout {
         Ok(Some(columns.iter().map(|column| column.name.clone()).collect()))
     }
 
+    pub(super) fn list(&self, index: usize) -> Option<List> {
+        self.fields[index].as_ref().ok()?.meaning.list()
+    }
+
     pub(super) fn field(&self, index: usize, input: &Input, takes_json: bool) -> Result<&Field> {
         let (found, fitting) = match &self.fields[index] {
             Ok(Field { meaning: Meaning::Nested { name, .. }, .. }) if !takes_json => {
@@ -115,7 +119,13 @@ impl Layout {
         Ok(filled)
     }
 
-    fn own_column(&self, index: usize, input: &Input, takes_json: bool) -> Result<Column> {
+    pub fn own_column(&self, index: usize, input: &Input, takes_json: bool) -> Result<Column> {
+        // A merge would write the file again in Sqoop's types, which have no list.
+        if let Some(list) = self.list(index).filter(|_| self.format.typing() == Typing::Exact) {
+            return Ok(self
+                .annotations
+                .original(index, Column::in_lists(&self.names[index], list.item, list.dimensions)));
+        }
         let kind = self.field(index, input, takes_json)?.meaning.kind();
         Ok(self.annotations.original(index, Column::new(&self.names[index], kind)))
     }

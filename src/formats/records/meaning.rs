@@ -1,7 +1,7 @@
 //! What the stored values of a column stand for.
 
 use super::{Calendar, Clock, Holds};
-use crate::data::schema::ColumnType;
+use crate::data::schema::{ColumnType, List, MAX_DIMENSIONS};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
@@ -49,6 +49,8 @@ pub enum Meaning {
     Nested {
         name: &'static str,
         leaves: Vec<Field>,
+        /// Where it is nothing but lists around one plain type, which is the last leaf: how many.
+        dimensions: Option<u8>,
     },
 }
 
@@ -64,6 +66,12 @@ impl Meaning {
             Self::Timestamp(..) => ColumnType::Timestamp,
             Self::Uuid | Self::Interval | Self::Months | Self::DayTime | Self::Nested { .. } => ColumnType::Other,
         }
+    }
+
+    /// `None` unless an array of PostgreSQL's could have this type.
+    pub fn list(&self) -> Option<List> {
+        let Self::Nested { leaves, dimensions: Some(dimensions @ 1..=MAX_DIMENSIONS), .. } = self else { return None };
+        Some(List { item: leaves.last()?.meaning.kind(), dimensions: *dimensions, is_json: false })
     }
 
     pub fn has_instants(&self) -> bool {

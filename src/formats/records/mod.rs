@@ -98,7 +98,8 @@ pub fn read_columns(
             decoders.push(None);
             continue;
         };
-        let field = layout.field(position, input, *takes_json)?;
+        let is_a_list_in_both = column.dimensions() > 0 && layout.list(position).is_some();
+        let field = layout.field(position, input, *takes_json || is_a_list_in_both)?;
         let decoder = ColumnDecoder::new(field, column, *has_millis, table, codec_context);
         let place = projected.partition_point(|other| *other < position);
         decoders.push(Some((place, decoder.map_err(|error| input.read_failed(error))?)));

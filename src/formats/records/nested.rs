@@ -1,4 +1,4 @@
-//! Lists, maps, structs and unions, which a table gets as JSON.
+//! Lists, maps, structs and unions, which a table gets as JSON. A list of plain values can also be the text of an array.
 //!
 //! A format walks each row, and writes its [`Outline`]: the JSON, with a mark in the place of each plain value. Those
 //! values are decoded by the column, as any others are, and then take their places.
@@ -12,11 +12,11 @@ use arrow_array::{Array, ArrayRef, BinaryArray, ListArray, StringArray, StructAr
 use arrow_buffer::OffsetBuffer;
 
 use super::decoder::ColumnDecoder;
-use super::{ColumnReader, Field, row_too_large};
+use super::{ColumnReader, Field, TableRules, row_too_large};
 use crate::data::batch::{BATCH_BYTES, MAX_ROW_BYTES};
 use crate::data::error::{Error, Result};
-use crate::data::schema::{Column, ColumnType, Element, Notation};
-use crate::formats::values::{CodecContext, json};
+use crate::data::schema::{Column, ColumnType, Element, List, Notation};
+use crate::formats::values::{CodecContext, json, lists};
 
 /// How deeply types may be nested.
 pub const MAX_NESTING: usize = 200;
@@ -167,9 +167,11 @@ impl<W: Walk> ColumnReader for NestedColumn<W> {
     }
 }
 
-/// Makes JSON of what [`Outline::finish`] gives.
-pub(super) struct JsonDecoder {
+/// Makes text of what [`Outline::finish`] gives.
+pub(super) struct NestedDecoder {
     leaves: Vec<Leaf>,
+    /// Whether that is PostgreSQL's text of an array, and not JSON.
+    is_array: bool,
     name: String,
     codec_context: CodecContext,
 }
@@ -180,9 +182,21 @@ struct Leaf {
     meant: ColumnType,
 }
 
-impl JsonDecoder {
-    pub fn new(fields: &[Field], wanted: &Column, codec_context: &CodecContext) -> io::Result<Self> {
+impl NestedDecoder {
+    pub fn new(
+        fields: &[Field],
+        list: Option<List>,
+        wanted: &Column,
+        table: Option<TableRules>,
+        codec_context: &CodecContext,
+    ) -> io::Result<Self> {
         let name = &wanted.name;
+        let is_array = list.is_some_and(|list| match wanted.notation {
+            Notation::List(_) => true,
+            // Each string is the text of an element, as it would be for a column of JSON.
+            Notation::Array(Element::Json) => list.item.is_string() && list.dimensions == 1,
+            _ => false,
+        });
         let leaf = |field: &Field| {
             // An array's element gets text and bytes as a column of its type would, and not as JSON spells them.
             let meant = match (field.meaning.kind(), wanted.notation) {
@@ -195,22 +209,32 @@ impl JsonDecoder {
             if wanted.notation == Notation::Array(Element::Uuid) {
                 decoded.notation = Notation::Uuid;
             }
-            let decoder = ColumnDecoder::new(&field.meaning.clone().into(), &decoded, false, None, codec_context)?;
+            let decoder = ColumnDecoder::new(&field.meaning.clone().into(), &decoded, false, table, codec_context)?;
             Ok(Leaf { decoder, decoded, meant })
         };
         let leaves = fields.iter().map(leaf).collect::<io::Result<_>>()?;
-        Ok(Self { leaves, name: name.to_owned(), codec_context: codec_context.clone() })
+        Ok(Self { leaves, is_array, name: name.to_owned(), codec_context: codec_context.clone() })
     }
 
     fn values_of(&self, leaf: &Leaf, lists: &ListArray) -> Result<BinaryArray> {
-        let offsets = lists.value_offsets();
-        let (start, end) = (offsets[0] as usize, offsets[lists.len()] as usize);
-        let in_its_row = |mut error: Error| match error.take_row() {
-            Some(value) => error.about_row(offsets.partition_point(|first| *first as usize <= start + value) - 1),
-            None => error,
-        };
-        let decoded = leaf.decoder.apply(&lists.values().slice(start, end - start)).map_err(in_its_row)?;
+        let in_its_row = |error| lists::in_its_list(error, lists);
+        let decoded = leaf.decoder.apply(&lists::items_of(lists)).map_err(in_its_row)?;
+        if self.is_array {
+            return lists::spell_items(&decoded, &leaf.decoded, &self.codec_context).map_err(in_its_row);
+        }
         json::values(&decoded, &leaf.decoded, leaf.meant, &self.codec_context).map_err(in_its_row)
+    }
+
+    /// Adds a piece of JSON that has no value but `null`.
+    fn add_outline(&self, outline: &[u8], text: &mut Vec<u8>) {
+        if !self.is_array {
+            return text.extend_from_slice(outline);
+        }
+        text.extend(outline.iter().map(|byte| match byte {
+            b'[' => b'{',
+            b']' => b'}',
+            other => other.to_ascii_uppercase(),
+        }));
     }
 
     pub fn apply(&self, stored: &ArrayRef) -> Result<ArrayRef> {
@@ -220,20 +244,24 @@ impl JsonDecoder {
         let mut values: Vec<_> = values.iter().map(BinaryArray::iter).collect();
         let fill_in = |(row, outline): (usize, Option<&[u8]>)| {
             let mut rest = outline.unwrap_or_default();
-            let mut json = Vec::new();
+            if rest == b"null" {
+                return Ok(None);
+            }
+            let mut text = Vec::new();
             while let Some(at) = memchr::memchr2(VALUE_MARK, KEY_MARK, rest) {
-                json.extend_from_slice(&rest[..at]);
+                self.add_outline(&rest[..at], &mut text);
                 let leaf = u32::from_le_bytes(std::array::from_fn(|index| rest[at + 1 + index]));
                 match (rest[at], values[leaf as usize].next().flatten()) {
-                    (VALUE_MARK, value) => json.extend_from_slice(value.unwrap_or(b"null")),
-                    (_, Some(key)) if key.starts_with(b"\"") => json.extend([key, b":"].concat()),
-                    (_, Some(key)) => json.extend([b"\"", key, b"\":"].concat()),
+                    (VALUE_MARK, Some(value)) => text.extend_from_slice(value),
+                    (VALUE_MARK, None) => self.add_outline(b"null", &mut text),
+                    (_, Some(key)) if key.starts_with(b"\"") => text.extend([key, b":"].concat()),
+                    (_, Some(key)) => text.extend([b"\"", key, b"\":"].concat()),
                     (_, None) => return Err(Error::in_value(row, &self.name, "a key of a map is NULL")),
                 }
                 rest = &rest[at + 5..];
             }
-            json.extend_from_slice(rest);
-            Ok(if json == b"null" { None } else { Some(String::from_utf8(json).map_err(Error::internal)?) })
+            self.add_outline(rest, &mut text);
+            Ok(if text == b"null" { None } else { Some(String::from_utf8(text).map_err(Error::internal)?) })
         };
         Ok(Arc::new(parts[0].as_binary::<i32>().iter().enumerate().map(fill_in).collect::<Result<StringArray>>()?))
     }

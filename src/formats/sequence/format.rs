@@ -40,8 +40,8 @@ impl Format for SqoopSequence {
         &Compression::BLOCK_CODECS
     }
 
-    fn stored_type(&self, _settings: &FileFormat, column: &Column) -> Option<ColumnType> {
-        Some(column.kind)
+    fn stored_column(&self, _settings: &FileFormat, column: &Column) -> Option<Column> {
+        Some(Column::new(&column.name, column.kind))
     }
 
     fn possible_losses(&self, _settings: &FileFormat, column: &Column) -> Vec<Loss> {

@@ -6,6 +6,7 @@ mod convert;
 mod date_pattern;
 pub mod fields;
 pub mod json;
+pub mod lists;
 mod masks;
 pub mod millis;
 mod numbers;
@@ -18,6 +19,7 @@ mod zone;
 use std::sync::Arc;
 
 pub use convert::Converter;
+pub use convert::arrays::of_lists as arrays_of_json;
 pub use date_pattern::DatePattern;
 pub use masks::Masks;
 pub use numbers::{Number, parse_decimal, power_of_ten, push_as_big_decimal, push_float, push_integer};

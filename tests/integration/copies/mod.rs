@@ -7,6 +7,7 @@ mod folders;
 mod from_folders;
 mod guards;
 mod job_files;
+mod lists;
 mod masks;
 mod merges;
 mod partitions;

@@ -13,7 +13,7 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
 use crate::formats::options::FileFormat;
-use crate::formats::{checksum, stored_type};
+use crate::formats::{checksum, stored_column};
 use crate::storage::{self, FileSystem, join};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -147,8 +147,8 @@ pub fn read_json<T: serde::de::DeserializeOwned>(files: &dyn FileSystem, path: &
 
 /// Readers take one type for a column of a folder, which other settings of the same format may change.
 fn change_of_storage(column: &Column, before: &FileFormat, now: &FileFormat) -> Option<String> {
-    let old = stored_type(before, column)?;
-    let new = stored_type(now, column)?;
+    let old = stored_column(before, column)?.type_name();
+    let new = stored_column(now, column)?.type_name();
     if old == new || before.name() != now.name() {
         return None;
     }
@@ -165,7 +165,9 @@ pub fn added_columns(last: &Manifest, now: &[Column], required: &[String], forma
         let name = quoted(&old.name);
         changes.extend(match place(&old.name) {
             None => Some(format!("{name} is gone")),
-            Some(new) if now[new].kind != old.kind => Some(format!("{name} was {} and is {}", old.kind, now[new].kind)),
+            Some(new) if !old.has_type_of(&now[new]) => {
+                Some(format!("{name} was {} and is {}", old.column().type_name(), now[new].type_name()))
+            }
             Some(new) if new != index && goes_by_place => {
                 Some(format!("{name} was field {} and is field {}", index + 1, new + 1))
             }

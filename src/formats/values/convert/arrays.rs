@@ -8,10 +8,7 @@ use base64::prelude::*;
 use serde_json::value::RawValue;
 
 use crate::data::error::{Error, Result, quoted};
-use crate::data::schema::Element;
-
-/// PostgreSQL has no more.
-const MAX_DIMENSIONS: usize = 6;
+use crate::data::schema::{Element, MAX_DIMENSIONS};
 
 fn items(json: &str) -> Option<Vec<&RawValue>> {
     if json.trim_start().starts_with('[') { serde_json::from_str(json).ok() } else { None }
@@ -32,7 +29,7 @@ pub fn of_lists(texts: &ArrayRef, column: &str, element: Element) -> Result<Arra
     Ok(Arc::new(texts.iter().enumerate().map(convert).collect::<Result<StringArray>>()?))
 }
 
-fn write_array(list: &[&RawValue], element: Element, dimensions: usize, out: &mut String) -> Result<(), String> {
+fn write_array(list: &[&RawValue], element: Element, dimensions: u8, out: &mut String) -> Result<(), String> {
     out.push('{');
     for (index, item) in list.iter().map(|item| item.get()).enumerate() {
         if index > 0 {

@@ -1,6 +1,6 @@
 //! From a source's column type to a target's.
 
-mod arrays;
+pub(super) mod arrays;
 mod intervals;
 mod json;
 mod limits;

@@ -1,5 +1,6 @@
 //! Every format of Hive's, in both directions.
 
+mod lists;
 mod orc_index;
 mod other_readers;
 mod values;

@@ -122,8 +122,8 @@ impl Folder {
             (Kind::Bytes, _) => "binary",
             _ if self.is_sqoops() => "bigint",
             (Kind::Date, _) => "date",
-            (Kind::Time | Kind::Duration, ORC_WITHOUT_INSTANTS) | (Kind::Duration, "avro") => "string",
-            (Kind::Time | Kind::Duration, _) | (_, "avro") => "bigint",
+            (Kind::Time, ORC_WITHOUT_INSTANTS) | (Kind::Duration, _) => "string",
+            (Kind::Time, _) | (_, "avro") => "bigint",
             (Kind::WallClock | Kind::Instant, _) => "timestamp",
         }
     }

@@ -1,10 +1,11 @@
 //! What the catalogue says about the columns of a table that is to be loaded.
 
 use super::limits::TypeLimits;
+use super::type_ids::element_of;
 use crate::connectors::shared::sql::target::TargetColumn;
 use crate::connectors::shared::sql::{Session, Table, text};
 use crate::data::error::Result;
-use crate::data::schema::{Element, Notation};
+use crate::data::schema::Notation;
 
 pub fn describe(session: &mut dyn Session, table: &Table, columns: &mut [TargetColumn]) -> Result<()> {
     // Through JSON, because servers before 12 lack some of the catalog's columns.
@@ -25,10 +26,10 @@ pub fn describe(session: &mut dyn Session, table: &Table, columns: &mut [TargetC
             column.is_generated = text(row, 1) == "t";
             column.is_required = text(row, 2) == "t";
             column.has_default = text(row, 3) == "t";
-            if text(row, 6) == "t" && column.column.notation.is_plain() {
-                column.column.notation = Notation::Array(Element::Other);
-            }
             let type_id = text(row, 4).parse().unwrap_or(0);
+            if text(row, 6) == "t" && column.column.notation.is_plain() {
+                column.column.notation = Notation::Array(element_of(type_id));
+            }
             column.limits = limits.of_column(&column.column, type_id, text(row, 5).parse().unwrap_or(-1))?;
         }
     }

@@ -1,5 +1,7 @@
 //! The ids of PostgreSQL's built-in types.
 
+use crate::data::schema::Element;
+
 pub const BOOL: u32 = 16;
 pub const BYTEA: u32 = 17;
 pub const NAME: u32 = 19;
@@ -23,4 +25,19 @@ pub const TIMETZ: u32 = 1266;
 pub const BIT: u32 = 1560;
 pub const VARBIT: u32 = 1562;
 pub const NUMERIC: u32 = 1700;
+pub const UUID: u32 = 2950;
 pub const JSONB: u32 = 3802;
+
+const JSON_ARRAY: u32 = 199;
+const BYTEA_ARRAY: u32 = 1001;
+const UUID_ARRAY: u32 = 2951;
+const JSONB_ARRAY: u32 = 3807;
+
+pub fn element_of(array_id: u32) -> Element {
+    match array_id {
+        JSON_ARRAY | JSONB_ARRAY => Element::Json,
+        BYTEA_ARRAY => Element::Bytes,
+        UUID_ARRAY => Element::Uuid,
+        _ => Element::Other,
+    }
+}

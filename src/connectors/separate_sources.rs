@@ -8,7 +8,7 @@ use super::config::Location;
 use super::joint::{SharedSnapshot, TableError, TableRequest};
 use super::merging::SourceKeys;
 use super::shared::folders::manifests::ManifestFolder;
-use super::{Description, Environment, ReadPlan, Reader, Reading, Source, SourceSpec, Wanted};
+use super::{Description, Environment, ReadPlan, Reader, Reading, Source, SourceSpec, TableLoading, Wanted};
 use crate::data::batch::{Batch, Deliver};
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
@@ -32,6 +32,8 @@ struct Table {
 
 pub fn open(requests: Vec<TableRequest>, environment: &Environment) -> Result<Arc<dyn SharedSnapshot>, TableError> {
     let connect = |TableRequest { spec, wanted, environment }: TableRequest| {
+        // A folder's files are then read as their manifests say, as in an export.
+        let wanted = Wanted { table: wanted.table.or(Some(TableLoading::Inserts)), takes_lines: false, ..wanted };
         let mut source = spec.connect(&wanted, None, &environment)?;
         let written_as = columns_in_manifest(spec, &environment)?;
         let description = source.describe(written_as.as_ref(), None)?;

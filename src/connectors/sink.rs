@@ -35,6 +35,11 @@ pub trait Sink: Send {
         None
     }
 
+    /// `Some` if it holds a decimal only with a fixed size, and then the columns that it has so far.
+    fn sized_types(&self) -> Result<Option<Vec<Column>>> {
+        Ok(None)
+    }
+
     /// Refuses `columns`, as they are after conversion, if it could not write them. It changes nothing.
     fn check(&mut self, columns: &[Column], source: &Description) -> Result<()>;
 

@@ -13,7 +13,8 @@ use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::presence::{self, Presence};
 use crate::data::schema::{Column, ColumnType, Typing, find_column, find_name, list};
 use crate::data::target::{Limit, Target};
-use crate::formats::values::Converter;
+use crate::formats::hive::{Fitter, HiveType};
+use crate::formats::values::{CodecContext, Converter};
 
 const DROPPED_COLUMN: Loss =
     Loss::new(LossKind::DroppedColumn, "the target has no such column, so its values are left out")
@@ -28,6 +29,8 @@ pub struct Mapping {
     never_null: Vec<(usize, usize)>,
     /// The target's columns by which later runs find a row.
     key: Vec<usize>,
+    /// The target's columns of which Hive cannot show every value.
+    hives_limits: Vec<(usize, Fitter)>,
 }
 
 impl Mapping {
@@ -71,7 +74,7 @@ impl Mapping {
             }
             steps.push((*index, converter));
         }
-        Ok(Self { source_columns, target_columns, steps, never_null, key: Vec::new() })
+        Ok(Self { source_columns, target_columns, steps, never_null, key: Vec::new(), hives_limits: Vec::new() })
     }
 
     /// Refuses rows with NULL in one of these columns.
@@ -79,6 +82,35 @@ impl Mapping {
         let key =
             names.iter().map(|name| find_column(&self.target_columns, name, "the data")).collect::<Result<_>>()?;
         Ok(Self { key, ..self })
+    }
+
+    /// Refuses the values that Hive would show as NULL, such as a date past the year 9999.
+    pub fn within_hives_limits(self, codec_context: &CodecContext) -> Self {
+        let limit = |(position, column): (usize, &Column)| {
+            let is_limited = matches!(column.kind, ColumnType::Date | ColumnType::Timestamp);
+            is_limited
+                .then(|| (position, Fitter::new(column, HiveType::Plain(column.kind), Typing::Exact, codec_context)))
+        };
+        Self { hives_limits: self.target_columns.iter().enumerate().filter_map(limit).collect(), ..self }
+    }
+
+    /// The positions of the target's columns that are numbers without a size, just as they are read.
+    pub fn unsized_numbers(&self) -> Vec<usize> {
+        let is_unsized = |position: &usize| {
+            let from = &self.source_columns[self.steps[*position].0];
+            from.kind == ColumnType::BigDecimal && self.target_columns[*position].kind == ColumnType::BigDecimal
+        };
+        (0..self.steps.len()).filter(is_unsized).collect()
+    }
+
+    /// For a target that takes any columns.
+    pub fn retype(&mut self, position: usize, kind: ColumnType, codec_context: &CodecContext) {
+        let (index, converter) = &mut self.steps[position];
+        let to = &mut self.target_columns[position];
+        if to.kind != kind {
+            *to = Column::new(&to.name, kind);
+            *converter = Converter::new(&self.source_columns[*index], to, codec_context);
+        }
     }
 
     pub fn source_columns(&self) -> &[Column] {
@@ -94,6 +126,9 @@ impl Mapping {
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         self.refuse_given_nulls(&arrays)?;
         self.refuse_null_keys(&arrays)?;
+        for (column, fitter) in &self.hives_limits {
+            fitter.apply(&arrays[*column])?;
+        }
         Ok(Batch { arrays, rows: batch.rows, origin: batch.origin.clone() })
     }
 

@@ -4,6 +4,7 @@
 
 mod checkpoints;
 mod commit;
+mod decimals;
 pub mod joint;
 mod mapping;
 mod plan;

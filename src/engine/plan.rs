@@ -6,7 +6,7 @@ use tracing::info;
 
 use super::mapping::Mapping;
 use super::workers::guarded;
-use super::{Journal, Summary, TransferSpec, checkpoints, retry, run};
+use super::{Journal, Summary, TransferSpec, checkpoints, decimals, retry, run};
 use crate::connectors::{Environment, RunContext, RunOptions, Sink, Source};
 use crate::data::error::Result;
 use crate::data::losses::Losses;
@@ -69,14 +69,24 @@ impl Plan {
         Ok(plan)
     }
 
-    pub(super) fn join(
+    fn join(
         spec: &TransferSpec,
         mut source: Box<dyn Source>,
         mut sink: Box<dyn Sink>,
         environment: Environment,
     ) -> Result<Self> {
         let description = source.describe(sink.target(), sink.resumed_plan())?;
-        let mapping = Mapping::new(description.columns.clone(), sink.target(), spec, &environment)?;
+        let mut mapping = Mapping::new(description.columns.clone(), sink.target(), spec, &environment)?;
+        let numbers = mapping.unsized_numbers();
+        if !numbers.is_empty()
+            && spec.source.profile().is_a_database()
+            && let Some(kept) = sink.sized_types()?
+        {
+            let survey = |columns: &[Column]| decimals::survey_for_run(spec, columns, &environment);
+            for (position, kind) in decimals::choose(mapping.target_columns(), &numbers, &kept, survey)? {
+                mapping.retype(position, kind, &environment.codec_context);
+            }
+        }
         sink.check(mapping.target_columns(), &description)?;
         Ok(Self { spec: spec.clone(), asked: spec.clone(), environment, source, sink, mapping })
     }

@@ -18,14 +18,14 @@ use crate::job::{Checkpoint, Endpoint, Job, Mode, Settings, Side, Table};
 
 /// Finds the job's tables in its source, and validates each.
 pub fn find(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<Member>> {
-    job.check_for_one_commit()?;
+    let job = &with_executor(job, site)?;
     let tables = job_tables::find(job, &mut JobSource::connect(job, site, context)?)?;
     resolve_all(job, tables, site, |targets| catalog::place(targets, &job.hadoop, context))
 }
 
 /// Validates as much as can be without connecting, and gives a spec whose target stands for those of all tables.
 pub fn check(job: &Job, site: &dyn Site) -> Result<TransferSpec> {
-    job.check_for_one_commit()?;
+    let job = &with_executor(job, site)?;
     let mut tables = job_tables::declared(job)?;
     for JobTable { table, .. } in &mut tables {
         if table.key.is_empty() && job.mode_of(table).is_some_and(Mode::needs_key) {
@@ -43,6 +43,16 @@ pub fn check(job: &Job, site: &dyn Site) -> Result<TransferSpec> {
     Ok(TransferSpec { sink: whole_target(member.target(), false)?, ..member.spec })
 }
 
+/// Checks what holds for the job as a whole.
+fn with_executor(job: &Job, site: &dyn Site) -> Result<Job> {
+    job.check_for_one_commit()?;
+    let any = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
+    if !matches!(any.source, SourceSpec::Database(_) | SourceSpec::Files(_)) {
+        return Err(cannot_be_listed());
+    }
+    Ok(Job { executor: Some(executor_of(job, &any, site)?), ..job.clone() })
+}
+
 fn resolve_all(
     job: &Job,
     mut tables: Vec<JobTable>,
@@ -50,11 +60,8 @@ fn resolve_all(
     place: impl FnOnce(&[SinkSpec]) -> Result<Vec<Placement>, TableError>,
 ) -> Result<Vec<Member>> {
     let any = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
-    if !matches!(any.source, SourceSpec::Database(_) | SourceSpec::Files(_)) {
-        return Err(cannot_be_listed());
-    }
     // Each spec is made from a copy of the job.
-    let mut job = Job { tables: Vec::new(), executor: Some(executor_of(job, &any, site)?), ..job.clone() };
+    let mut job = Job { tables: Vec::new(), ..job.clone() };
     let names = Vec::from_iter(tables.iter().map(|it| quoted(&it.table.name)));
     let in_table = |TableError { table, error }| match table {
         Some(index) => error.within(format_args!("table {}", names[index])),

@@ -47,6 +47,9 @@ pub struct FileSinkSpec {
     /// The columns that the folder holds as plain text, and so goes on to get as that. A run finds them out.
     #[serde(skip)]
     pub plain_columns: Vec<String>,
+    /// The URL of a folder that it is to be compared with, and so takes its decimals from.
+    #[serde(skip)]
+    pub compared_with: Option<String>,
     /// Only a job with `one_commit` has them.
     #[serde(skip)]
     pub partition_by: Vec<String>,
@@ -89,6 +92,7 @@ impl FileSinkSpec {
             existing: ExistingTarget::Refuse,
             merge: None,
             plain_columns: Vec::new(),
+            compared_with: None,
             partition_by: Vec::new(),
             options: WriteOptions::of(format),
         }
@@ -218,7 +222,15 @@ impl Config for FileSinkSpec {
             // A later run adds files to any of the partitions, without looking at what each has.
             options.naming = FileNaming::Random;
         }
-        Ok(Self { url: end.folder(), existing, merge, plain_columns: Vec::new(), partition_by, options })
+        Ok(Self {
+            url: end.folder(),
+            existing,
+            merge,
+            plain_columns: Vec::new(),
+            compared_with: None,
+            partition_by,
+            options,
+        })
     }
 
     fn to_job(&self, table: &mut Table) -> Endpoint {

@@ -23,7 +23,6 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::schema::{Column, Typing};
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
-use crate::formats::options::FileFormat;
 use crate::storage::{self, FileSystem, join, side_by_side};
 
 struct Member {
@@ -213,14 +212,10 @@ impl JointLoad for FolderLoad {
     }
 
     fn sized_types(&self, table: usize) -> Result<Option<Vec<Column>>> {
-        let Member { path, spec, environment, .. } = &self.members[table];
-        let has_java_types = !environment.options.java_types.is_empty();
-        if has_java_types || !matches!(spec.options.format, FileFormat::Parquet | FileFormat::Avro | FileFormat::Orc) {
-            return Ok(None);
-        }
-        let last = ManifestFolder::of_run(&self.files, path, environment)?.latest()?;
-        let columns = last.filter(|last| last.format.as_ref() == Some(&spec.options.format)).map(|last| last.columns);
-        Ok(Some(columns.into_iter().flatten().map(|column| Column::new(column.name, column.kind)).collect()))
+        let Member { sink, environment, .. } = &self.members[table];
+        let sink = control::lock(sink);
+        let sink = sink.as_ref().filter(|_| environment.options.java_types.is_empty());
+        sink.map_or(Ok(None), |sink| sink.sized_types())
     }
 
     fn fit(&self, table: usize, columns: &[Column]) -> Result<Vec<Column>> {

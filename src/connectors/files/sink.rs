@@ -340,6 +340,10 @@ impl Sink for FileSink {
         self.earlier.as_ref().map(|earlier| &earlier.read)
     }
 
+    fn sized_types(&self) -> Result<Option<Vec<Column>>> {
+        kept_types::sized_types(self)
+    }
+
     fn check(&mut self, columns: &[Column], source: &Description) -> Result<()> {
         if let Some(merge) = &self.spec.merge {
             merge::key_columns(merge, columns)?;

@@ -32,7 +32,7 @@ impl Comparable for FileSinkSpec {
         let (files, folder) = storage::connect(&self.url, hadoop, context)?;
         let manifests = ManifestFolder::of(&files, &folder, safeguards.manifest_root.as_deref(), hadoop, context)?;
         self.plain_columns = manifests.plain_columns()?;
-        url.clone_into(&mut self.url);
+        self.compared_with = Some(std::mem::replace(&mut self.url, url.to_owned()));
         self.existing = ExistingTarget::Refuse;
         self.merge = None;
         self.options.compression = None;

@@ -146,13 +146,17 @@ impl JobTable {
         self.found.as_ref().filter(|table| !is_a_jobs(table))
     }
 
-    fn kind_for(&self, column: &Column) -> Result<ColumnType> {
+    fn fit(&self, column: &Column) -> Result<Column> {
         let new = hive_column(&self.spec, column)?;
         let all = self.users_table().into_iter().flat_map(|table| [table.columns(), table.partition_keys()].concat());
-        let declared = all.into_iter().find(|old| old.name == new.name).unwrap_or(new);
+        let declared = all.into_iter().find(|old| old.name == new.name).unwrap_or_else(|| new.clone());
+        let is_stored_as_text = column.kind.is_string() || column.kind == ColumnType::BigDecimal;
+        if declared == new && (is_stored_as_text || !column.notation.is_plain()) {
+            return Ok(column.clone());
+        }
         match declared.hive_type()? {
-            HiveType::STRING if column.kind.is_string() || column.kind == ColumnType::BigDecimal => Ok(column.kind),
-            HiveType::Plain(kind) => Ok(kind),
+            HiveType::Plain(kind) if kind == column.kind && column.notation.is_plain() => Ok(column.clone()),
+            HiveType::Plain(kind) => Ok(Column::new(&column.name, kind)),
             narrow => Err(Error::invalid(format!(
                 "column {} of {} is a {narrow}, in which Hive would cut a value without a word",
                 quoted(&declared.name),
@@ -176,11 +180,7 @@ fn names(columns: &[HiveColumn]) -> Vec<String> {
 
 impl Catalog for JobCatalog {
     fn fit(&self, table: usize, columns: &[Column]) -> Result<Vec<Column>> {
-        let fit = |column: &Column| {
-            let kind = self.tables[table].kind_for(column)?;
-            Ok(if kind == column.kind { column.clone() } else { Column::new(&column.name, kind) })
-        };
-        columns.iter().map(fit).collect()
+        columns.iter().map(|column| self.tables[table].fit(column)).collect()
     }
 
     fn check(&self, table: usize, layout: &Layout) -> Result<()> {

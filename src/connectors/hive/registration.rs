@@ -18,7 +18,8 @@ use crate::connectors::shared::manifest::Manifest;
 use crate::connectors::{Recovered, RunContext, RunOptions, UnfinishedLoad};
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;
-use crate::formats::hive::{HiveColumn, Storage};
+use crate::data::schema::{Column, ColumnType};
+use crate::formats::hive::Storage;
 use crate::storage::{self, FileSystem, join};
 
 /// Marks a table that a job has created, and so may alter.
@@ -155,12 +156,13 @@ fn update_one(listed: &Listed, folders: &Folders, metastore: &mut Metastore) -> 
 
 fn definition_of(listed: &Listed, manifest: &Manifest) -> Result<Definition> {
     let spec = HiveSinkSpec::new(listed.table.clone());
-    let mut columns = manifest.typed_columns().iter().map(|it| hive_column(&spec, it)).collect::<Result<Vec<_>>>()?;
+    let mut columns = manifest.typed_columns();
     let mut partition_keys = Vec::new();
-    for key in manifest.partitions.iter().map(|key| key.trim().to_lowercase()) {
-        let own = columns.iter().position(|column| column.name == key).map(|position| columns.remove(position));
-        partition_keys.push(own.unwrap_or_else(|| HiveColumn::new(key, "string")));
+    for key in &manifest.partitions {
+        let own = columns.iter().position(|column| column.name == *key).map(|position| columns.remove(position));
+        partition_keys.push(hive_column(&spec, &Column::new(key, own.map_or(ColumnType::Text, |own| own.kind)))?);
     }
+    let columns = columns.iter().map(|column| hive_column(&spec, column)).collect::<Result<_>>()?;
     let storage = manifest.format.as_ref().and_then(|format| Storage::named(format.name()));
     Ok(Definition {
         columns,

@@ -119,7 +119,8 @@ impl Matcher<'_> {
     /// `None` unless the column is an array, and the source has lists for it.
     fn find_lists(&self, column: &HiveColumn) -> Option<Filling> {
         let index = self.position(column).filter(|index| self.source[*index].dimensions() > 0)?;
-        Some((index, Fitter::of_lists(&self.source[index], column.array_type()?, &self.environment.codec_context)))
+        let fitter = Fitter::of_lists(&self.source[index], column.array_type()?, &self.environment.codec_context);
+        Some((index, fitter.replacing_line_breaks(self.spec.options.line_break_replacement.as_deref())))
     }
 
     /// Where each of the table's partition keys gets its value.

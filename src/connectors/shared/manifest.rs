@@ -131,7 +131,7 @@ impl Manifest {
     }
 
     pub fn typed_columns(&self) -> Vec<Column> {
-        self.columns.iter().map(|it| Column::new(&it.name, it.kind).with_notation(it.notation)).collect()
+        self.columns.iter().map(ManifestColumn::column).collect()
     }
 
     /// Names sort by time. HDFS allows no colon in them.

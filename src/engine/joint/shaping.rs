@@ -22,6 +22,7 @@ pub struct Shaping {
     pub arriving: Vec<Column>,
     /// The columns by which later runs find a row in a folder.
     pub key: Vec<String>,
+    pub is_for_hive: bool,
 }
 
 impl Shaping {
@@ -43,7 +44,11 @@ impl Shaping {
         environment: &Environment,
     ) -> Result<Mapping> {
         let retyped = types::as_target(read, &self.arriving);
+        let mut mapping = Mapping::new(read.to_vec(), sink.target().or(retyped.as_ref()), spec, environment)?;
+        if self.is_for_hive {
+            mapping = mapping.within_hives_limits(&environment.codec_context);
+        }
         // A first run merges nothing, and would leave a row without a key, which no later one can get past.
-        Mapping::new(read.to_vec(), sink.target().or(retyped.as_ref()), spec, environment)?.with_key(&self.key)
+        mapping.with_key(&self.key)
     }
 }

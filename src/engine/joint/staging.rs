@@ -117,7 +117,7 @@ impl Stager<'_> {
 
     /// The environment has the key of the table's hashes among its secrets.
     fn shaping(&self, index: usize) -> (Shaping, Environment) {
-        let Member { masks, key, spec, .. } = &self.members[index];
+        let Member { masks, key, spec, listed_as, .. } = &self.members[index];
         let mut environment = self.tables[index].environment.clone();
         let mask_key = self.mask_key.filter(|_| masks.iter().any(|rule| rule.mask == Mask::Hash));
         let shaping = Shaping {
@@ -125,6 +125,7 @@ impl Stager<'_> {
             mask_key: mask_key.map(|key| environment.context.secrets.keep("mask_key".to_owned(), key.to_owned())),
             arriving: self.tables[index].arriving.columns.clone(),
             key: if spec.sink.file_format().is_some() { key.clone() } else { Vec::new() },
+            is_for_hive: listed_as.is_some(),
         };
         (shaping, environment)
     }

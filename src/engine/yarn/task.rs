@@ -145,7 +145,14 @@ impl Task {
         let description = source.describe(sink.target(), None)?;
         let mapping = match shaping {
             Some(shaping) => shaping.mapping(&description.columns, sink.as_ref(), spec, &environment)?,
-            None => Mapping::new(description.columns.clone(), sink.target(), spec, &environment)?,
+            None => {
+                let mut mapping = Mapping::new(description.columns.clone(), sink.target(), spec, &environment)?;
+                // The coordinator has chosen their decimals.
+                for position in mapping.unsized_numbers().into_iter().filter(|position| *position < columns.len()) {
+                    mapping.retype(position, columns[position].kind, &environment.codec_context);
+                }
+                mapping
+            }
         };
         sink.check(mapping.target_columns(), &description)?;
         let reading = source.open()?;

@@ -147,7 +147,7 @@ fn parquet_has_the_databases_types() {
         ("json", "'[1]'", "string = [1]"),
         ("blob", "'a'", "binary = b'a'"),
         ("date", "'1582-10-10'", "date32[day] = 1582-10-10"),
-        ("time", "'100:00:00'", "duration[us] = 4 days, 4:00:00"),
+        ("time", "'100:00:00'", "string = 100:00:00"),
         ("datetime(6)", "'2024-03-10 02:30:00.000001'", "timestamp[us] = 2024-03-10 02:30:00.000001"),
         ("timestamp NULL", "'2020-06-01 12:00:00'", "timestamp[us, tz=UTC] = 2020-06-01 12:00:00+00:00"),
     ];

@@ -87,7 +87,8 @@ fn read(database: &Database, table: &str, columns: &[(usize, &str)]) -> BTreeMap
 impl Source {
     fn new(database: Database) -> Self {
         let own = if database.is_postgres() {
-            [postgres::NATIVE, postgres::TEXTUAL, postgres::BEYOND_SQOOP, postgres::BEYOND_PARQUET].concat()
+            [postgres::NATIVE, postgres::TEXTUAL, postgres::ARRAYS, postgres::BEYOND_SQOOP, postgres::BEYOND_PARQUET]
+                .concat()
         } else if database.is_mariadb() {
             [mariadb::COMMON, mariadb::BEYOND_SQOOP].concat()
         } else {

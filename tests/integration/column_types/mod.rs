@@ -1,5 +1,6 @@
 //! Every built-in column type, with its edge values: it arrives unchanged or is refused, wherever it goes.
 
+mod decimals;
 mod json;
 mod mariadb;
 mod matrix;

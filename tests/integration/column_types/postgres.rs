@@ -90,11 +90,15 @@ pub const TEXTUAL: &[Sample] = &[
     ("regtype", &["'int4'"]),
     ("int2vector", &["'1 2'"]),
     ("oidvector", &["'1 2'"]),
-    ("int[]", &["'{}'", "'{{1,2},{3,NULL}}'", "'[0:1]={1,2}'"]),
-    ("text[]", &[r#"'{"a,b","\"",NULL,"NULL"}'"#]),
-    ("bytea[]", &[r#"'{"\\x00ff"}'"#]),
     ("mood", &["'so, so'"]),
     ("pair", &["'(1,\"a b\")'", "'(,)'"]),
+];
+
+/// Text or lists, depending on the format. The last has values that no list holds.
+pub const ARRAYS: &[Sample] = &[
+    ("text[]", &[r#"'{"a,b","\"",NULL,"NULL"}'"#]),
+    ("bytea[]", &[r#"'{"\\x00ff"}'"#]),
+    ("int[]", &["'{}'", "'{{1,2},{3,NULL}}'", "'[0:1]={1,2}'"]),
 ];
 
 /// Values that Sqoop's types cannot hold.
@@ -144,17 +148,17 @@ fn the_samples_cover_the_servers_catalogue() {
 
 #[test]
 fn through_parquet() {
-    assert_round_trip(&database(), &[NATIVE, TEXTUAL, BEYOND_SQOOP].concat(), PARQUET, shown);
+    assert_round_trip(&database(), &[NATIVE, TEXTUAL, &ARRAYS[..2], BEYOND_SQOOP].concat(), PARQUET, shown);
 }
 
 #[test]
 fn through_csv() {
-    assert_round_trip(&database(), &[NATIVE, TEXTUAL, BEYOND_SQOOP, BEYOND_PARQUET].concat(), CSV, shown);
+    assert_round_trip(&database(), &[NATIVE, TEXTUAL, ARRAYS, BEYOND_SQOOP, BEYOND_PARQUET].concat(), CSV, shown);
 }
 
 #[test]
 fn through_sqoops_text() {
-    assert_round_trip(&database(), &[NATIVE, TEXTUAL].concat(), SQOOP_TEXT, shown);
+    assert_round_trip(&database(), &[NATIVE, TEXTUAL, ARRAYS].concat(), SQOOP_TEXT, shown);
 }
 
 #[test]
@@ -165,7 +169,7 @@ fn the_servers_own_settings_change_nothing() {
     {
         database.execute(&format!("ALTER DATABASE {} SET {setting}", database.name()));
     }
-    assert_round_trip(&database, &[NATIVE, TEXTUAL].concat(), CSV, shown);
+    assert_round_trip(&database, &[NATIVE, TEXTUAL, ARRAYS].concat(), CSV, shown);
 }
 
 #[test]
@@ -196,7 +200,7 @@ fn parquet_has_the_databases_types() {
         ("float4", "1.5", "float = 1.5"),
         ("numeric(38,10)", "-1.5", "decimal128(38, 10) = -1.5000000000"),
         ("price", "1.5", "decimal128(6, 2) = 1.50"),
-        ("numeric", "1.50", "string = 1.50"),
+        ("numeric", "1.50", "decimal128(38, 10) = 1.5000000000"),
         ("bytea", "'a'", "binary = b'a'"),
         ("date", "'1582-10-10'", "date32[day] = 1582-10-10"),
         ("time", "'03:04:05.000006'", "time64[us] = 03:04:05.000006"),

@@ -68,16 +68,16 @@ fn a_database_is_copied_and_follows_its_source() {
 fn each_type_has_its_value_in_both_formats() {
     let scene = Scene::new(Database::postgres());
     scene.source.execute(
-        r#"CREATE TABLE t("Id" smallint, b bool, r real, n numeric, d date, at timestamp, tm time, u uuid, j jsonb, y bytea);
+        r#"CREATE TABLE t("Id" smallint, b bool, r real, n numeric, d date, at timestamp, tm time, u uuid, j jsonb, y bytea, l int[]);
            INSERT INTO t VALUES (1, true, 0.5, 12.5, '1500-02-28', '1969-12-31 23:59:58.123456', '12:30',
-             'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '{"a": 1}', 'hi')"#,
+             'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '{"a": 1}', 'hi', '{1,NULL}')"#,
     );
     scene.run("tables: {t: , in_parquet: {from: t, target: {format: parquet}}}").succeeds();
     for table in ["t", "in_parquet"] {
         assert_eq!(
-            scene.rows(&format!("SELECT id, b, r, n, string(d), string(at), tm, u, j, hex(y) FROM {{h}}.{table}")),
+            scene.rows(&format!("SELECT id, b, r, n, string(d), string(at), tm, u, j, hex(y), l FROM {{h}}.{table}")),
             [
-                r#"1|true|0.5|12.5000000000|1500-02-28|1969-12-31 23:59:58.123456|12:30:00|a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|{"a": 1}|6869"#
+                r#"1|true|0.5|12.5000000000|1500-02-28|1969-12-31 23:59:58.123456|12:30:00|a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|{"a": 1}|6869|[1,null]"#
             ],
             "{table}"
         );

@@ -78,11 +78,19 @@ parquet('by-number', {'m': pa.array([[(1, 2.5), (2, float('nan'))]], pa.map_(pa.
 }
 
 #[test]
-fn a_merge_of_files_does_not_turn_a_list_into_text() {
+fn a_merge_of_files_keeps_a_list_and_does_not_turn_a_struct_into_text() {
     let files = Files::written_by(
         "for folder in 'old', 'new':
     Path(folder).mkdir()
-    parquet(f'{folder}/part-0.parquet', {'id': [1], 'tags': [['a']]})",
+    parquet(f'{folder}/part-0.parquet', {'id': [ord(folder[0])], 'tags': [[['a'], None, [], [None, 'NULL']]]})
+Path('structs').mkdir()
+parquet('structs/part-0.parquet', {'id': [1], 'point': [{'x': 1}]})",
     );
-    files.workspace.run("merge --new-data new --onto old --target-dir out --merge-key id").fails_with("is a list");
+    files.workspace.run("merge --new-data new --onto old --target-dir out --merge-key id").succeeds();
+    let merged = files.python("import pyarrow.parquet\nprint(*pyarrow.parquet.read_table('out')['tags'].to_pylist())");
+    assert_eq!(merged.trim(), ["[['a'], None, [], [None, 'NULL']]"; 2].join(" "));
+    files
+        .workspace
+        .run("merge --new-data structs --onto structs --target-dir no --merge-key id")
+        .fails_with("is a struct");
 }

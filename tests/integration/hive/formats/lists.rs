@@ -35,7 +35,7 @@ fn a_new_table_has_arrays_which_an_export_brings_back() {
 fn a_table_that_exists_keeps_its_types() {
     let scene = Scene::new(TABLE);
     scene.rows(
-        "CREATE EXTERNAL TABLE {h}(id int, words string, prices array<decimal(3,1)>, more array<int>) STORED AS ORC;;
+        "CREATE EXTERNAL TABLE {h}(id int, words string, prices array<decimal(3,1)>, others array<int>) STORED AS ORC;;
          CREATE EXTERNAL TABLE {h}_text(id int, words array<string>) STORED AS TEXTFILE",
     );
     let flags = "--hcatalog-table {h} --format orc --columns id,words,prices";

@@ -339,7 +339,7 @@ fn a_jobs_large_table_is_read_by_tasks_from_the_snapshot_of_the_others() {
     edge.database.execute(
         "CREATE TABLE small AS SELECT 0 AS id, 0 AS v, 'x0' AS word;
          CREATE TABLE large(id int PRIMARY KEY, v int, word text, odd int, filler text);
-         INSERT INTO large SELECT n, 0, 'x' || n % 2, n % 2, repeat('x', 1000) FROM generate_series(1, 30000) n; ANALYZE",
+         INSERT INTO large SELECT n, 0, 'x' || n % 2, n % 2, repeat('x', 1000) FROM generate_series(1, 40000) n; ANALYZE",
     );
     let job = format!(
         "source: {{url: '{}'}}
@@ -365,7 +365,7 @@ tables:
     let small = edge.admin("fs.FsShell", "-cat {}/small/*.csv");
     let hash = small.lines().nth(1).unwrap().strip_prefix("0,0,").unwrap();
     let even = edge.admin("fs.FsShell", "-cat {}/large/odd=0/*.csv");
-    assert_eq!((hash.len(), even.lines().filter(|line| line.ends_with(&format!(",0.0,{hash}"))).count()), (64, 15_000));
+    assert_eq!((hash.len(), even.lines().filter(|line| line.ends_with(&format!(",0.0,{hash}"))).count()), (64, 20_000));
 
     edge.workspace.write("job.yaml", job.replace("postgresql:", "mariadb:"));
     command().run().fails_with("cannot join this database's snapshot");

@@ -149,6 +149,9 @@ enum Failure {
 
 impl<'a> Transfer<'a> {
     fn run_threads(&self, readers: &mut [Box<dyn Reader>]) -> Result<()> {
+        if let [only] = readers {
+            return guarded(self.control, || self.work(only.as_mut())).inspect_err(|_| self.control.abandon());
+        }
         let first_error = OnceLock::new();
         let fail = |error| {
             if first_error.set(error).is_ok() {

@@ -13,6 +13,7 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::local_sharing::SharedPath;
+use super::local_syncs::Unsynced;
 use super::{Entry, FileSystem, Hold, InputFile, OutputFile, local_rights, permitted_path};
 use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result};
@@ -22,11 +23,16 @@ const WRITE_BACK_BYTES: usize = 8 << 20;
 pub struct LocalDisk {
     access: LocalAccess,
     lock_expiry: Duration,
+    unsynced: Option<Unsynced>,
 }
 
 impl LocalDisk {
     pub fn new(access: LocalAccess, lock_expiry: Duration) -> Self {
-        Self { access, lock_expiry }
+        Self { access, lock_expiry, unsynced: None }
+    }
+
+    fn needs_sync(&self, path: &str) -> bool {
+        self.unsynced.as_ref().is_none_or(|unsynced| !unsynced.covers(path))
     }
 
     fn failed(&self, action: &str, path: &str, error: io::Error) -> Error {
@@ -81,7 +87,7 @@ impl FileSystem for LocalDisk {
 
     fn create(&self, path: &str) -> Result<Box<dyn OutputFile>> {
         let file = File::create_new(path).map_err(|error| self.failed("create", path, error))?;
-        Ok(Box::new(LocalOutput { file, unsent: 0 }))
+        Ok(Box::new(LocalOutput { file, unsent: 0, needs_sync: self.needs_sync(path) }))
     }
 
     fn make_folder(&self, path: &str) -> Result<()> {
@@ -119,6 +125,9 @@ impl FileSystem for LocalDisk {
     }
 
     fn sync_folder(&self, path: &str) -> Result<()> {
+        if !self.needs_sync(path) {
+            return Ok(());
+        }
         match File::open(path).and_then(|folder| folder.sync_all()) {
             // Some network file systems sync no folders, and a drop box cannot be opened.
             Err(error) if !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::PermissionDenied) => {
@@ -160,6 +169,15 @@ impl FileSystem for LocalDisk {
 
     fn lock_expiry(&self) -> Duration {
         self.lock_expiry
+    }
+
+    fn without_syncs_under(&self, folder: &str) -> Option<Arc<dyn FileSystem>> {
+        let unsynced = Unsynced::under(folder, self.nearest_existing(folder).ok()?)?;
+        Some(Arc::new(Self { unsynced: Some(unsynced), ..Self::new(self.access.clone(), self.lock_expiry) }))
+    }
+
+    fn sync_all(&self, folder: &str) -> Result<()> {
+        self.unsynced.as_ref().map_or(Ok(()), Unsynced::sync).map_err(|error| self.failed("sync", folder, error))
     }
 
     fn is_link(&self, path: &str) -> bool {
@@ -219,6 +237,7 @@ struct LocalOutput {
     file: File,
     /// The bytes that the disk has not been asked to take yet.
     unsent: usize,
+    needs_sync: bool,
 }
 
 impl Write for LocalOutput {
@@ -241,6 +260,6 @@ impl Write for LocalOutput {
 
 impl OutputFile for LocalOutput {
     fn close(self: Box<Self>) -> io::Result<()> {
-        self.file.sync_data()
+        if self.needs_sync { self.file.sync_data() } else { Ok(()) }
     }
 }

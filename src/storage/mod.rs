@@ -11,6 +11,7 @@ mod library_log;
 mod local;
 mod local_rights;
 mod local_sharing;
+mod local_syncs;
 mod objects;
 mod portable;
 mod sharing;
@@ -115,6 +116,17 @@ pub trait FileSystem: Send + Sync {
     /// Whether the file system's server has its users keep what they delete in `.Trash`.
     fn has_trash(&self) -> Result<bool> {
         Ok(false)
+    }
+
+    /// The same file system, on which nothing under `folder` is durable until [`Self::sync_all`]. `None` if it cannot
+    /// sync everything at once. `folder` need not exist.
+    fn without_syncs_under(&self, _folder: &str) -> Option<Arc<dyn FileSystem>> {
+        None
+    }
+
+    /// Makes all under `folder` durable.
+    fn sync_all(&self, _folder: &str) -> Result<()> {
+        Ok(())
     }
 
     /// Whether a symbolic link is at the path.

@@ -15,6 +15,7 @@ use crate::connectors::merging::{MergeResult, MergeTargets};
 use crate::connectors::shared::folders::record::{Found, find_commit};
 use crate::connectors::shared::folders::stage::{Move, Stage};
 use crate::connectors::shared::folders::staged_run::StagedRun;
+use crate::connectors::shared::folders::table_formats::check_folders_above;
 use crate::connectors::shared::folders::{checkpoints, jobs, lock};
 use crate::connectors::shared::manifest::ManifestColumn;
 use crate::connectors::{Description, Environment, Load, Receipt, Sink, Writer};
@@ -24,6 +25,9 @@ use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::schema::{Column, Typing};
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::storage::{self, FileSystem, join, side_by_side};
+
+/// From here on, syncing the whole disk once is likely faster than syncing each file, whatever else is being written.
+const TABLES_FOR_ONE_SYNC: usize = 32;
 
 struct Member {
     path: String,
@@ -101,6 +105,9 @@ pub fn join_folders(
         return Err(TableError::of(index)(Error::invalid(obstacle).hint("Give {to} a name without a slash")));
     }
     let stage = &staged_run.stage;
+    check_folders_above(files.as_ref(), &join(&parent, "table"))?;
+    let unsynced = files.without_syncs_under(&stage.folder).filter(|_| tables.len() >= TABLES_FOR_ONE_SYNC);
+    let files = unsynced.unwrap_or(files);
     let connect = |index: &usize| {
         let JointTable { spec, source, is_merged, environment, .. } = &tables[*index];
         let path = join(&parent, &stage.tables[*index]);
@@ -282,6 +289,7 @@ impl JointLoad for FolderLoad {
             self.run.stage.arm(self.files.as_ref())?;
         }
         self.files.sync_folder(&self.run.stage.folder)?;
+        self.files.sync_all(&self.run.stage.folder)?;
         Ok(self.run.record()?)
     }
 }

@@ -22,7 +22,7 @@ use crate::connectors::shared::folders::parts::{Destination, Parts};
 use crate::connectors::shared::folders::record::{Found, find_commit};
 use crate::connectors::shared::folders::stage::Stage;
 use crate::connectors::shared::folders::staged_run::{StagedRun, remove_unless_in_use};
-use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
+use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above, check_name};
 use crate::connectors::shared::folders::{jobs, lock};
 use crate::connectors::shared::manifest::Manifest;
 use crate::connectors::shared::rehearsal::Rehearsal;
@@ -50,7 +50,12 @@ fn look_at_target(mut sink: FileSink) -> Result<FileSink> {
             || !jobs::markers(&sink.path, &entries, None).is_empty();
         sink.note_start(&entries)?;
     }
-    check_folders_above(sink.files.as_ref(), &sink.path)?;
+    // A job has looked at the folders above all its tables.
+    if sink.job.is_some() {
+        check_name(sink.files.as_ref(), &sink.path)?;
+    } else {
+        check_folders_above(sink.files.as_ref(), &sink.path)?;
+    }
     let refuses_any_folder = sink.spec.existing == ExistingTarget::Refuse && sink.files.has_renames();
     if !sink.is_mid_commit || refuses_any_folder {
         sink.target_exists()?;

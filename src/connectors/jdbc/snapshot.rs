@@ -38,7 +38,7 @@ impl Consistency {
         Ok(shared)
     }
 
-    /// `tables` and `statements` are as for [`Snapshot::take`].
+    /// `tables` and `statements` are as for [`Snapshot`].
     pub fn take(connection: &mut Connection, tables: Option<Vec<String>>, statements: Vec<String>) -> Result<Self> {
         if connection.options.relaxed_isolation {
             connection.begin_transaction(Isolation::ReadUncommitted)?;
@@ -76,7 +76,7 @@ impl Consistency {
             return Ok(Self::Own);
         }
         // The driver starts each transaction by itself.
-        let snapshot = Snapshot::take(connection, &[], tables, statements)?;
+        let snapshot = Snapshot::new(statements, Vec::new()).take(connection, &[], tables)?;
         let name = connection.first_row("SELECT pg_export_snapshot()")?.pop().flatten().unwrap_or_default();
         let join = format!("SET TRANSACTION SNAPSHOT {}", connection.quote_text(&name));
         Ok(Self::Exported { name, join, snapshot })

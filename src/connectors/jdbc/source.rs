@@ -161,7 +161,7 @@ impl Driver for JdbcDriver {
         let names: Vec<_> = fields.iter().map(|field| connection.quote_name(&field.name)).collect();
         let select_list = if selection.table().is_some() { Some(names) } else { None };
         let layout = Layout { wires, wanted: wanted.clone(), facts: TableFacts::default() };
-        Ok(Scan { selection, all_columns, columns, select_list, aliases: String::new(), layout })
+        Ok(Scan { selection, all_columns, columns, select_list, aliases: String::new(), layout, is_read_once: false })
     }
 
     fn layout_of(&self, layout: &Layout, columns: &[usize]) -> Layout {

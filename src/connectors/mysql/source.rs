@@ -181,8 +181,15 @@ impl Driver for MySqlDriver {
             columns.push(all_columns[index].clone());
         }
         let select_list = if needs_list { Some(selected) } else { None };
-        let mut scan =
-            Scan { selection, all_columns, columns, select_list, aliases: String::new(), layout: Layout::default() };
+        let mut scan = Scan {
+            selection,
+            all_columns,
+            columns,
+            select_list,
+            aliases: String::new(),
+            layout: Layout::default(),
+            is_read_once: false,
+        };
         scan.layout.fields = client.describe(&scan.statement(NO_ROWS))?;
         Ok(scan)
     }

@@ -13,6 +13,7 @@ use postgres_protocol::message::backend::{
 };
 use postgres_protocol::message::frontend;
 
+use super::known_tables::KnownTables;
 use super::login::Login;
 use super::pooler;
 use super::types::Field;
@@ -45,6 +46,9 @@ pub struct Client {
     pub is_in_transaction: bool,
     /// What each transaction starts with, behind a pooler.
     pub local_settings: BTreeMap<&'static str, String>,
+    /// Whether it waits for a lock only for one [turn](crate::connectors::shared::sql::postgres::lock_turns).
+    pub takes_turns: bool,
+    pub known: KnownTables,
 }
 
 impl Client {
@@ -62,6 +66,8 @@ impl Client {
             is_pooled: false,
             is_in_transaction: false,
             local_settings: BTreeMap::new(),
+            takes_turns: false,
+            known: KnownTables::default(),
         }
     }
 
@@ -238,6 +244,41 @@ impl Client {
 
     pub fn describe(&mut self, sql: &str) -> Result<Vec<Field>> {
         self.send_parse(sql, |out| frontend::describe(b'S', "", out))?;
+        self.described_fields()
+    }
+
+    /// The same for many statements, with few round trips. Only an error of the connection ends it.
+    pub fn describe_each(&mut self, statements: &[String]) -> Result<Vec<Result<Vec<Field>>>> {
+        /// The server stops reading while nobody reads its answers, so what is sent at once must fit a socket's buffer.
+        const AT_ONCE_BYTES: usize = 8 << 10;
+        let mut answers = Vec::new();
+        while let Some(first) = statements.get(answers.len()) {
+            let mut bytes = 0;
+            let fits = |sql: &&String| {
+                bytes += sql.len();
+                bytes <= AT_ONCE_BYTES
+            };
+            let some = Vec::from_iter(statements[answers.len()..].iter().take_while(fits));
+            if self.is_pooled || some.is_empty() {
+                answers.push(of_statement(self.describe(first))?);
+                continue;
+            }
+            self.send(|out| {
+                for sql in &some {
+                    frontend::parse("", sql, [], out)?;
+                    frontend::describe(b'S', "", out)?;
+                    frontend::sync(out);
+                }
+                Ok(())
+            })?;
+            for _ in some {
+                answers.push(of_statement(self.described_fields())?);
+            }
+        }
+        Ok(answers)
+    }
+
+    fn described_fields(&mut self) -> Result<Vec<Field>> {
         let mut fields = Vec::new();
         self.until_ready(|message| {
             if let Message::RowDescription(body) = message {
@@ -333,6 +374,14 @@ impl Drop for Client {
             frontend::terminate(out);
             Ok(())
         });
+    }
+}
+
+/// Keeps the server's refusal of one statement as that statement's outcome.
+fn of_statement<T>(outcome: Result<T>) -> Result<Result<T>> {
+    match outcome {
+        Err(error) if error.kind != ErrorKind::Database => Err(error),
+        outcome => Ok(outcome),
     }
 }
 

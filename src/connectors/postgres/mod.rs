@@ -13,6 +13,7 @@ mod encode;
 mod handshake;
 mod insertion;
 mod job_connection;
+mod known_tables;
 mod lists;
 mod login;
 mod orphans;

@@ -44,6 +44,9 @@ impl Session for Client {
     }
 
     fn tables_named(&mut self, schema: Option<&str>, name: &str) -> Result<Vec<Row>> {
+        if let Some(tables) = self.known.tables_named(schema, name) {
+            return Ok(tables);
+        }
         let name = self.quote_text(name);
         let schema = schema.map(|schema| self.quote_text(schema));
         let place = schema.as_ref().map(|schema| format!("lower(nspname) = lower({schema})"));

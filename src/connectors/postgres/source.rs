@@ -1,15 +1,17 @@
 //! Reads over several connections that share one exported snapshot.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tracing::{debug, info, warn};
 
 use super::client::Client;
 use super::decode::{comes_as_text, decode, scan_row};
+use super::known_tables::KnownTables;
 use super::lists;
 use super::login::Login;
 use super::types::{Field, MONEY};
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::postgres::facts::TableFacts;
 use crate::connectors::shared::sql::postgres::lock_turns;
 use crate::connectors::shared::sql::postgres::session;
@@ -35,6 +37,7 @@ pub struct PostgresDriver {
     /// Each connection exports the one snapshot, so it can be joined while any of them lives.
     exports: Mutex<Vec<String>>,
     is_pooled: bool,
+    distributed_product: OnceLock<Option<&'static str>>,
 }
 
 #[derive(Default)]
@@ -132,6 +135,7 @@ impl Driver for PostgresDriver {
             snapshot: snapshot::Snapshot::default(),
             exports: Mutex::default(),
             is_pooled: false,
+            distributed_product: OnceLock::new(),
         };
         let mut client = driver.new_client(&driver.login)?;
         driver.is_pooled = client.is_pooled;
@@ -155,10 +159,21 @@ impl Driver for PostgresDriver {
         if self.environment.options.is_a_task() {
             return statements(client);
         }
+        if client.takes_turns {
+            return lock_turns::repeat(client, statements);
+        }
         client.set(&[("lock_timeout", &lock_turns::TURN_MS.to_string())])?;
-        let result = lock_turns::repeat(client, statements)?;
+        client.takes_turns = true;
+        let result = lock_turns::repeat(client, statements);
+        client.takes_turns = false;
+        let result = result?;
         client.reset("lock_timeout")?;
         Ok(result)
+    }
+
+    fn look_ahead(&self, client: &mut Client, tables: &[&TableName]) -> Result<()> {
+        client.known = KnownTables::ask(client, tables)?;
+        Ok(())
     }
 
     fn describe(
@@ -169,8 +184,10 @@ impl Driver for PostgresDriver {
         environment: &Environment,
     ) -> Result<Scan<Layout>> {
         let typing = |field: &Field| wanted.typing_of(&field.name, &environment.options);
-        let all = client.describe(&selection.statement(NO_ROWS))?;
-        if !self.environment.options.is_a_task() {
+        let known = client.known.whole(&selection).map(|table| table.fields.clone());
+        let is_known = known.is_some();
+        let all = known.map_or_else(|| client.describe(&selection.statement(NO_ROWS)), Ok)?;
+        if !is_known && !self.environment.options.is_a_task() {
             session::check_row_security(client, &selection, &environment.codec_context.losses)?;
         }
         // A query's columns are renamed by position, since their own names may repeat.
@@ -204,6 +221,7 @@ impl Driver for PostgresDriver {
             select_list: Some(select_list),
             aliases,
             layout: Layout { all, fields, ..Layout::default() },
+            is_read_once: false,
         })
     }
 
@@ -214,12 +232,17 @@ impl Driver for PostgresDriver {
     fn inspect(&self, client: &mut Client, scan: &mut Scan<Layout>) -> Result<TableShape> {
         let mut shape = TableShape::default();
         if let Some(table) = scan.selection.table() {
-            scan.layout.facts = TableFacts::of(client, table)?;
+            let known = client.known.facts(table).cloned();
+            scan.layout.facts = known.map_or_else(|| TableFacts::of(client, table), Ok)?;
             shape.estimated_rows = Some(scan.layout.facts.estimated_rows);
             shape.bytes = scan.layout.facts.bytes;
             shape.has_outgrown_statistics = scan.layout.facts.has_outgrown_statistics;
         }
-        if let Some(product) = client.distributed_product()? {
+        if self.distributed_product.get().is_none() {
+            let product = client.distributed_product()?;
+            self.distributed_product.get_or_init(|| product);
+        }
+        if let Some(Some(product)) = self.distributed_product.get() {
             info!("A snapshot does not reach the servers on which {product} keeps the rows.");
             scan.layout.is_distributed = true;
             shape.needs_one_statement = true;
@@ -228,17 +251,23 @@ impl Driver for PostgresDriver {
     }
 
     fn begin(&mut self, client: &mut Client, scans: &[&Scan<Layout>], shared: Option<&SharedSplits>) -> Result<()> {
-        let statements = scans.iter().map(|scan| scan.statement(ALL_ROWS)).collect();
+        client.known = KnownTables::default();
+        let (simple, planned): (Vec<&&Scan<Layout>>, Vec<_>) =
+            scans.iter().partition(|scan| scan.is_read_once && scan.layout.facts.stands_alone(&scan.selection));
+        let statements = planned.iter().map(|scan| scan.statement(ALL_ROWS)).collect();
         if let Some(SharedSplits { snapshot: Joining::Joinable(name), details, .. }) = shared {
             self.snapshot = snapshot::Snapshot::of_coordinator(details, statements)?;
             client.run(&format!("{BEGIN}; SET TRANSACTION SNAPSHOT {}", client.quote_text(name)))?;
             self.snapshot.join(client, TASK_LOCK_WAIT_SECONDS)?;
         } else {
             let tables = scans.iter().map(|scan| scan.layout.facts.name_to_lock(&scan.selection)).collect();
-            self.snapshot = snapshot::Snapshot::take(client, &[BEGIN], tables, statements)?;
+            let simple = simple.iter().filter_map(|scan| Some(scan.selection.table()?.sql.clone())).collect();
+            self.snapshot = snapshot::Snapshot::new(statements, simple).take(client, &[BEGIN], tables)?;
         }
-        for Scan { selection, layout, .. } in scans {
-            if client.describe(&selection.statement(NO_ROWS))? != layout.all {
+        let described =
+            client.describe_each(&Vec::from_iter(scans.iter().map(|it| it.selection.statement(NO_ROWS))))?;
+        for (Scan { selection, layout, .. }, fields) in scans.iter().zip(described) {
+            if fields? != layout.all {
                 let title = selection.title();
                 return Err(Error::database(format!("the columns of {title} changed as the run began. Run it again")));
             }

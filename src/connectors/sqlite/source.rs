@@ -78,7 +78,15 @@ impl Driver for SqliteDriver {
             selection.chosen(&all_columns)?.into_iter().map(|index| all_columns[index].clone()).collect();
         let names: Vec<_> = columns.iter().map(|column| double_quoted(&column.name)).collect();
         let select_list = if selection.table().is_some() { Some(names) } else { None };
-        Ok(Scan { selection, all_columns, columns, select_list, aliases: String::new(), layout: () })
+        Ok(Scan {
+            selection,
+            all_columns,
+            columns,
+            select_list,
+            aliases: String::new(),
+            layout: (),
+            is_read_once: false,
+        })
     }
 
     fn layout_of(&self, _layout: &(), _columns: &[usize]) {}

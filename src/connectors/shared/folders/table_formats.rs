@@ -47,16 +47,24 @@ pub fn check_entries(files: &dyn FileSystem, folder: &str, entries: &[Entry]) ->
 
 /// A folder that the user may not look into counts as a plain one.
 pub fn check_folders_above(files: &dyn FileSystem, path: &str) -> Result<()> {
-    for (folder, child) in std::iter::successors(split_last(path), |(folder, _)| split_last(folder)) {
+    for inner in std::iter::successors(Some(path), |path| Some(split_last(path)?.0)) {
+        let Some((folder, _)) = split_last(inner) else { break };
         if let Some((_, owner)) = LOGS.iter().find(|(log, _)| files.exists(&join(folder, log)).unwrap_or_default()) {
             return Err(refusal(files, folder, owner));
         }
-        if is_acid(child) {
-            return Err(refusal(files, folder, HIVE_ACID));
-        }
-        if matches!(child, "data" | "metadata") && has_iceberg_metadata(files, folder) {
-            return Err(refusal(files, folder, ICEBERG));
-        }
+        check_name(files, inner)?;
+    }
+    Ok(())
+}
+
+/// Refuses a path whose last name is one that such a table gives its own folders.
+pub fn check_name(files: &dyn FileSystem, path: &str) -> Result<()> {
+    let Some((folder, name)) = split_last(path) else { return Ok(()) };
+    if is_acid(name) {
+        return Err(refusal(files, folder, HIVE_ACID));
+    }
+    if matches!(name, "data" | "metadata") && has_iceberg_metadata(files, folder) {
+        return Err(refusal(files, folder, ICEBERG));
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! What the catalogue says about a table that is to be read, together with its partitions and children.
 
+use std::collections::HashMap;
+
 use crate::connectors::shared::sql::selection::Selection;
 use crate::connectors::shared::sql::{Row, Session, Table, splits, text};
 use crate::data::error::Result;
@@ -15,7 +17,7 @@ const RELATIONS: &str = "SELECT relkind, relhassubclass, has_table_privilege(oid
        greatest(reltuples, 0)::int8, pg_table_size(oid),
        (SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum =
          (SELECT indkey[0] FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary)),
-       pg_relation_size(oid) - relpages::int8 * current_setting('block_size')::int
+       pg_relation_size(oid) - relpages::int8 * current_setting('block_size')::int, oid
      FROM pg_catalog.pg_class c";
 
 struct Relation {
@@ -47,7 +49,7 @@ impl Relation {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TableFacts {
     is_lockable: bool,
     has_children: bool,
@@ -71,12 +73,25 @@ impl TableFacts {
              {RELATIONS} WHERE oid IN (TABLE family) AND oid <> {id}"
         );
         let descendants = if own.has_children { session.rows(&descendants)? } else { Vec::new() };
-        let descendants: Vec<_> = descendants.iter().map(Relation::new).collect();
-        let parts = || descendants.iter().chain([&own]).filter(|relation| relation.kind != "p");
+        Ok(Self::of_family(&own, &Vec::from_iter(descendants.iter().map(Relation::new))))
+    }
+
+    /// By id, those of these tables that this user may read whole, and that have neither children nor policies.
+    pub fn of_plain_tables(session: &mut dyn Session, ids: &[&str]) -> Result<HashMap<String, Self>> {
+        let rows = session.rows(&format!(
+            "{RELATIONS} WHERE oid = ANY({}::oid[])
+               AND relkind = 'r' AND NOT relhassubclass AND NOT relrowsecurity AND has_table_privilege(oid, 'SELECT')",
+            session.quote_text(&format!("{{{}}}", ids.join(",")))
+        ))?;
+        Ok(rows.iter().map(|row| (text(row, 8).to_owned(), Self::of_family(&Relation::new(row), &[]))).collect())
+    }
+
+    fn of_family(own: &Relation, descendants: &[Relation]) -> Self {
+        let parts = || descendants.iter().chain([own]).filter(|relation| relation.kind != "p");
         let pages = parts().try_fold(0, |most, part| Some(part.pages?.max(most)));
         let bytes: Option<u64> = parts().map(|part| part.bytes).sum();
         let new_bytes: u64 = parts().map(|part| part.new_bytes).sum();
-        Ok(Self {
+        Self {
             is_lockable: own.is_readable && matches!(own.kind.as_str(), "r" | "p"),
             has_children: own.has_children,
             pages: if own.is_readable { pages } else { None },
@@ -84,7 +99,7 @@ impl TableFacts {
             bytes,
             has_outgrown_statistics: bytes.is_some_and(|bytes| new_bytes > bytes / 4),
             key: own.key.clone(),
-        })
+        }
     }
 
     /// The quoted name of the table, if it is a plain or partitioned one that this user may lock.

@@ -81,19 +81,22 @@ pub struct Snapshot {
     /// For each table or query, the statement that reads all its rows.
     #[serde(skip)]
     statements: Vec<String>,
+    /// The quoted names of plain tables that are read whole by one statement. No other connection of the run then
+    /// waits for their indexes, so locking the tables is enough, and costs far less than planning.
+    #[serde(skip)]
+    simple_tables: Vec<String>,
 }
 
 impl Snapshot {
-    /// Starts a transaction by the statements `begin`, which leaves all that `statements` read locked.
+    pub fn new(statements: Vec<String>, simple_tables: Vec<String>) -> Self {
+        Self { statements, simple_tables, ..Self::default() }
+    }
+
+    /// Starts a transaction by the statements `begin`, which leaves all that the run reads locked.
     ///
-    /// `tables` are the quoted names of what they read, if those are all plain tables that this user may lock.
-    pub fn take(
-        session: &mut dyn Session,
-        begin: &[&str],
-        tables: Option<Vec<String>>,
-        statements: Vec<String>,
-    ) -> Result<Self> {
-        let mut snapshot = Self { statements, ..Self::default() };
+    /// `tables` are the quoted names of what it reads, if those are all plain tables that this user may lock.
+    pub fn take(self, session: &mut dyn Session, begin: &[&str], tables: Option<Vec<String>>) -> Result<Self> {
+        let mut snapshot = self;
         let mut to_lock = match tables {
             Some(tables) => tables,
             // Planning shows what lies behind a view or a query. Partitions that it leaves out need no lock.
@@ -131,6 +134,7 @@ impl Snapshot {
         if !to_lock.is_empty() {
             steps.push(format!("LOCK TABLE {} IN ACCESS SHARE MODE", to_lock.join(", ")));
         }
+        steps.extend(self.lock_simple_tables());
         steps.push(NO_IDLE_TIMEOUT.to_owned());
         steps.extend(self.plans());
         steps.push("SET LOCAL lock_timeout TO DEFAULT".to_owned());
@@ -143,6 +147,11 @@ impl Snapshot {
             }
             rows
         })
+    }
+
+    fn lock_simple_tables(&self) -> Option<String> {
+        let names = Some(self.simple_tables.join(", ")).filter(|names| !names.is_empty())?;
+        Some(format!("LOCK TABLE {names} IN ACCESS SHARE MODE"))
     }
 
     /// Planning a query takes its locks, until the transaction ends.
@@ -164,6 +173,7 @@ impl Snapshot {
     pub fn join(&self, session: &mut dyn Session, lock_wait_seconds: u32) -> Result<()> {
         // Behind a waiting ALTER, which waits for the first connection, this one would wait for ever.
         let mut steps = vec![NO_IDLE_TIMEOUT.to_owned(), format!("SET LOCAL lock_timeout = '{lock_wait_seconds}s'")];
+        steps.extend(self.lock_simple_tables());
         steps.extend(self.plans());
         steps.extend(["SET LOCAL lock_timeout TO DEFAULT", IDENTITY].map(str::to_owned));
         if session.rows_of_all(&steps)?.last() != Some(&self.identity) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::Table;
+use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::selection::Selection;
 use crate::connectors::{Console, Environment, Joining, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
@@ -36,6 +37,11 @@ pub trait Driver: Sized + Send + Sync + 'static {
         mut statements: impl FnMut(&mut Self::Connection) -> Result<T>,
     ) -> Result<T> {
         statements(connection)
+    }
+
+    /// Comes first where many tables are read, so that it can ask about all of them at once.
+    fn look_ahead(&self, _connection: &mut Self::Connection, _tables: &[&TableName]) -> Result<()> {
+        Ok(())
     }
 
     /// Chooses the type of each column and the SQL that selects it. It reads no row, and leaves no transaction open.
@@ -160,6 +166,8 @@ pub struct Scan<Layout> {
     /// What follows the relation, to rename its columns.
     pub aliases: String,
     pub layout: Layout,
+    /// Whether it is known that just one statement will read its rows.
+    pub is_read_once: bool,
 }
 
 impl<Layout> Scan<Layout> {
@@ -172,6 +180,7 @@ impl<Layout> Scan<Layout> {
             select_list: self.select_list.as_ref().map(|list| chosen(list, columns)),
             aliases: self.aliases.clone(),
             layout: driver.layout_of(&self.layout, columns),
+            is_read_once: false,
         }
     }
 

@@ -12,7 +12,7 @@ use super::{Driver, Snapshot, TableShape, keys, leave_connections_free, parallel
 use crate::connectors::joint::{SharedSnapshot, TableError, TableRequest};
 use crate::connectors::merging::SourceKeys;
 use crate::connectors::shared::sql::Session;
-use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows};
 use crate::connectors::shared::sql::selection::ALL_ROWS;
 use crate::connectors::{
     Description, Environment, Joining, OpenWindow, ReadPlan, Reader, Reading, SharedSplits, Source,
@@ -53,14 +53,9 @@ pub fn share_snapshot<D: Driver>(
         return Err(error.hint("Give all tables the same {target.format}").into());
     }
     let (mut driver, mut connection) = D::connect(&first.spec.database, &first.wanted, environment)?;
-    let mut tables = Vec::new();
-    for (index, TableRequest { spec, wanted, environment }) in requests.iter().enumerate() {
-        let mut find = || -> Result<_> {
-            let mut table = TableRead::new(&driver, &mut connection, spec, wanted, None, environment)?;
-            let shape = table.inspect(&driver, &mut connection)?;
-            Ok((table, shape))
-        };
-        tables.push(find().map_err(TableError::of(index))?);
+    let mut tables = find_all(&driver, &mut connection, &requests)?;
+    for (table, shape) in &mut tables {
+        table.scan.is_read_once = splits_of(table, shape) == 1 && table.is_only_read();
     }
 
     let splits: usize = tables.iter().map(|(table, shape)| splits_of(table, shape)).sum();
@@ -91,6 +86,34 @@ pub fn share_snapshot<D: Driver>(
     }
     let pool = Pool::new(driver, snapshot.connections, Arc::clone(&environment.context.control));
     Ok(Arc::new(Shared { pool: Arc::new(pool), tables: planned }))
+}
+
+fn find_all<D: Driver>(
+    driver: &D,
+    connection: &mut D::Connection,
+    requests: &[TableRequest<DatabaseSourceSpec>],
+) -> Result<Vec<(TableRead<D>, TableShape)>, TableError> {
+    let names = Vec::from_iter(requests.iter().filter_map(|request| match &request.spec.rows {
+        Rows::Table { table, .. } => Some(table),
+        Rows::Query { .. } => None,
+    }));
+    let mut tables = Vec::new();
+    let mut has_looked_ahead = names.len() < 2;
+    // If it is repeated, it goes on with the table that has had to wait.
+    let found = driver.before_snapshot(connection, |connection| {
+        if !has_looked_ahead {
+            driver.look_ahead(connection, &names)?;
+            has_looked_ahead = true;
+        }
+        for TableRequest { spec, wanted, environment } in &requests[tables.len()..] {
+            let mut table = TableRead::new(driver, connection, spec, wanted, None, environment)?;
+            let shape = table.inspect(driver, connection)?;
+            tables.push((table, shape));
+        }
+        Ok(())
+    });
+    let table = Some(tables.len()).filter(|index| has_looked_ahead && *index < requests.len());
+    found.map(|()| tables).map_err(|error| TableError { table, error })
 }
 
 fn splits_of<D: Driver>(table: &TableRead<D>, shape: &TableShape) -> usize {

@@ -10,6 +10,7 @@ use super::reader::OpenTable;
 use super::rereader::TableRereader;
 use super::{Driver, Scan, Snapshot, TableShape, read_only};
 use crate::connectors::shared::sql::config::DatabaseSourceSpec;
+use crate::connectors::shared::sql::config::SplitOptions;
 use crate::connectors::shared::sql::increment::{Bounds, Lookback, Tracking, with_watermark_column};
 use crate::connectors::shared::sql::selection::{ALL_ROWS, Selection};
 use crate::connectors::shared::sql::{Session, changes, splits};
@@ -18,6 +19,7 @@ use crate::connectors::{
 };
 use crate::data::error::{Error, Result};
 use crate::data::mask::Mask;
+use crate::data::schema::ColumnType;
 
 pub struct TableRead<D: Driver> {
     pub scan: Scan<D::Layout>,
@@ -117,6 +119,15 @@ impl<D: Driver> TableRead<D> {
 
     pub fn is_incremental(&self) -> bool {
         self.spec.increment.is_some()
+    }
+
+    /// Whether no statement comes before or after those of its splits, to find its bounds, keys, count or types.
+    pub fn is_only_read(&self) -> bool {
+        !self.is_incremental()
+            && !self.wanted.rows_ahead
+            && !self.environment.options.validate
+            && self.spec.options == SplitOptions::default()
+            && self.scan.columns.iter().all(|column| column.kind != ColumnType::BigDecimal)
     }
 
     pub fn resume(&mut self, resumed: &ReadPlan) {

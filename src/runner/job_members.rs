@@ -185,11 +185,9 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
         );
     }
     let can_partition = matches!(&spec.sink, SinkSpec::Files(_)) && spec.sink.wanted().typing == Typing::Exact;
-    if !table.partition_by.is_empty() && (!can_partition || mode.needs_key() || table.onto.is_some()) {
-        return Err(Error::invalid(
-            "only a folder that is replaced or appended to has partitions, and none in Sqoop's formats",
-        )
-        .hint("Leave out {partition_by}"));
+    if !table.partition_by.is_empty() && (!can_partition || table.onto.is_some()) {
+        return Err(Error::invalid("only a folder has partitions, and none in Sqoop's formats or with `onto`")
+            .hint("Leave out {partition_by}"));
     }
     let Table { min_rows, max_shrink_percent, .. } = table;
     Ok(Member {

@@ -68,7 +68,7 @@ impl FolderKeys {
         let format = &spec.options.format;
         let decoding = Decoding::new(format, &codec_context)?.of_text(&TextReading::default(), true)?;
         let decoding = decoding.with_only(key.clone());
-        let old = OldFiles::at(&spec.url, environment)?;
+        let old = OldFiles::of(spec, environment)?;
         for file in &old.inputs {
             let read = |input: &Input| {
                 decoding.read(input, &mut |batch| {

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::{DeletedRows, FolderKeys};
 use super::manifests::ManifestFolder;
-use super::partitioning::Partitioner;
 use super::resume;
 use super::sink::{FileSink, Membership};
 use crate::connectors::catalog::{Catalog, Layout};
@@ -22,7 +21,7 @@ use crate::connectors::{Description, Environment, Load, Receipt, Sink, Writer};
 use crate::data::control::{self, Control};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
-use crate::data::schema::{Column, Typing};
+use crate::data::schema::{Column, Typing, column_position};
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::storage::{self, FileSystem, join, side_by_side};
 
@@ -143,10 +142,15 @@ impl FolderLoad {
         if !member.is_merged {
             sink.check_partitions(columns)?;
         }
+        let (stored, partitions) = (sink.stored_columns(columns)?, sink.partition_names(columns)?);
+        let mut key = sink.spec.merge.iter().flat_map(|merge| &merge.key);
+        let is_in_path =
+            |name: &&String| column_position(columns, name).is_some() && column_position(&stored, name).is_none();
+        if let Some(name) = key.find(is_in_path) {
+            return Err(Error::invalid(format!("a merge finds rows by {}, which the files would lack", quoted(name)))
+                .hint("Leave it out of {partition_by} or of {key}"));
+        }
         let Some(catalog) = &self.catalog else { return Ok(()) };
-        let partitioner = sink.partitioner(columns)?;
-        let stored = partitioner.as_ref().map_or_else(|| columns.to_vec(), Partitioner::stored_columns);
-        let partitions = partitioner.map(|partitioner| partitioner.names()).unwrap_or_default();
         let keeps_old_files = member.spec.keeps_old_rows() && self.holding(table, false)?.has_rows;
         catalog.check(table, &Layout { columns: &stored, partitions: &partitions, keeps_old_files })
     }
@@ -302,7 +306,7 @@ impl Member {
 
 impl MergeTargets for FolderLoad {
     fn is_written_alike(&self, table: usize, columns: &[Column]) -> Result<bool> {
-        let Member { path, spec, is_merged, environment, .. } = &self.members[table];
+        let Member { path, spec, is_merged, environment, sink, .. } = &self.members[table];
         let Some(last) = ManifestFolder::of_run(&self.files, path, environment)?.latest()? else { return Ok(false) };
         let format = &spec.options.format;
         let is_alike = |(old, new): (&ManifestColumn, &Column)| {
@@ -314,7 +318,9 @@ impl MergeTargets for FolderLoad {
             return Ok(has_these_columns || format.typing() != Typing::Exact);
         }
         let are_files_listed = self.holding(table, true)?.rows.is_some();
+        let partitions = control::lock(sink).as_ref().map(|sink| sink.partition_names(columns)).transpose()?;
         Ok(has_these_columns
+            && partitions.is_some_and(|names| names == last.partitions)
             && last.format.as_ref() == Some(format)
             && are_files_listed
             && !self.has_other_masks(table)?)

@@ -71,6 +71,10 @@ impl FileSink {
         table_of(own).zip(its_table).is_none_or(|(own, its)| own == its)
     }
 
+    fn has_new_manifests(&self) -> Result<bool> {
+        Ok(self.manifest_folder()?.names()? != self.manifests_at_start)
+    }
+
     /// Call it under the lock, before an import replaces the folder.
     fn check_is_not_overtaken(&self) -> Result<()> {
         let is_new = |entry: &Entry| {
@@ -78,7 +82,7 @@ impl FileSink {
                 && !entry.is_folder
                 && !self.files_at_start.has(&entry.name, entry.length, entry.changed_ms)
         };
-        if !self.spec.partition_by.is_empty() && self.manifest_folder()?.names()? != self.manifests_at_start {
+        if !self.spec.partition_by.is_empty() && self.has_new_manifests()? {
             return Err(overtaken(&self.spec.url));
         }
         match self.files.list(&self.path)?.into_iter().find(is_new) {
@@ -161,7 +165,7 @@ impl FileLoad {
             // The new rows are in open uploads, which cannot be read.
             return Err(Error::storage(format!("another run has just created {}", spec.url.escape_debug())).transient());
         }
-        let old = OldFiles::at(merge.onto.as_ref().unwrap_or(&spec.url), environment)?;
+        let old = OldFiles::of(spec, environment)?;
         let (data, large_objects): (Vec<_>, Vec<_>) = written.into_iter().partition(|file| file.checksum.is_some());
         let deleted = deleted.map(|rows| rows.among(&old, &spec.url)).transpose()?;
         let has_changes = deleted.is_some() || data.iter().any(|file| file.rows > 0);
@@ -202,13 +206,18 @@ impl FileLoad {
         let FileSink { spec, source, files, environment, added_columns, .. } = &self.sink;
         let new = &(Arc::clone(files), data.iter().map(|file| join(&self.output.parts.folder, &file.name)).collect());
         let is_an_import = source.is_a_database();
-        let is_newer = &|file: &DataFile| self.sink.may_have_newer_rows(file, old);
+        let is_partitioned = !spec.partition_by.is_empty();
+        let is_overtaken = is_partitioned && self.sink.has_new_manifests()?;
+        let is_newer =
+            &|file: &DataFile| if is_partitioned { is_overtaken } else { self.sink.may_have_newer_rows(file, old) };
         let merger = Merger {
             is_newer,
             spec,
             merge,
             is_an_import,
-            columns: &self.columns,
+            columns: &self.sink.stored_columns(&self.columns)?,
+            all_columns: &self.columns,
+            new_folder: &self.output.parts.folder,
             added_columns,
             new,
             old,

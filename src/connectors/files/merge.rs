@@ -3,6 +3,7 @@
 //! A first pass reads the keys, and finds the rows that are replaced. A second writes the other rows of the new files,
 //! and of the old files that cannot stay as they are. No row is sorted or held.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ use crate::formats::options::{FileFormat, TextReading};
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
 use crate::formats::values::{CodecContext, Spelling, render};
 use crate::formats::{self, Decoding, Input, verbatim};
+use crate::storage::join;
 
 const KEYS_IN_MEMORY_BYTES: usize = 48 << 20;
 
@@ -67,6 +69,10 @@ pub struct Merger<'a> {
     pub is_an_import: bool,
     /// As the new rows were written.
     pub columns: &'a [Column],
+    /// With those that only the names of partitions hold.
+    pub all_columns: &'a [Column],
+    /// Where the new files are staged.
+    pub new_folder: &'a str,
     pub added_columns: &'a [String],
     pub new: &'a Folder,
     pub old: &'a OldFiles,
@@ -116,6 +122,19 @@ struct Alike<'a> {
 struct Scanned {
     rows: Range<u64>,
     replaced: u64,
+    /// Of all files before it.
+    replaced_before: u64,
+}
+
+/// The positions of the new and the old files in one partition, or in a folder that has none.
+#[derive(Default)]
+struct Group {
+    new: Vec<usize>,
+    old: Vec<usize>,
+}
+
+fn subfolder_of(name: &str) -> Option<&str> {
+    name.rsplit_once('/').map(|(folder, _)| folder)
 }
 
 impl<'a> Merger<'a> {
@@ -153,10 +172,15 @@ impl<'a> Merger<'a> {
             let stays = may_stay && scanned.replaced == 0 && !scanned.rows.is_empty();
             untouched.push(if stays { alike.map(|alike| alike.facts) } else { None });
         }
+        let mut groups = self.groups();
+        let is_changed = |group: &Group| !group.new.is_empty() || group.old.iter().any(|it| untouched[*it].is_none());
+        groups.retain(|subfolder, group| subfolder.is_none() || is_changed(group));
         let length = |facts: &FileFacts| facts.bytes.unwrap_or_default().0;
-        let least_bytes = fold_below(untouched.iter().flatten().map(|facts| length(facts)), full_bytes);
-        for facts in &mut untouched {
-            facts.take_if(|facts| length(facts) < least_bytes);
+        for Group { old, .. } in groups.values() {
+            let least_bytes = fold_below(old.iter().filter_map(|index| untouched[*index]).map(length), full_bytes);
+            for index in old {
+                untouched[*index].take_if(|facts| length(facts) < least_bytes);
+            }
         }
 
         let mut first_number = 0;
@@ -165,21 +189,28 @@ impl<'a> Merger<'a> {
         }
         self.new.0.make_folder(&folder)?;
         let parts = Parts::new(folder, &options, &self.new.0, encoding).bound_for(to).numbered_from(first_number);
-        let mut writer = parts.writer(0)?;
-        for (path, scanned) in self.new.1.iter().zip(new_scanned) {
-            let input = open(self.new.0.as_ref(), path, None)?;
-            let read = |deliver: Deliver| view.own.read(&input, deliver);
-            self.copy(&input.url, &scanned.rows, &mut replaced, writer.as_mut(), read)?;
-        }
-        for ((file, scanned), untouched) in self.old.inputs.iter().zip(old_scanned).zip(&untouched) {
-            if untouched.is_none() {
+        let mut written = Vec::new();
+        for (subfolder, Group { new, mut old }) in groups {
+            old.retain(|index| untouched[*index].is_none());
+            let mut all = new.iter().map(|it| &new_scanned[*it]).chain(old.iter().map(|it| &old_scanned[*it]));
+            if subfolder.is_some() && all.all(|file| file.replaced == file.rows.end - file.rows.start) {
+                continue;
+            }
+            let mut writer = parts.writer_in(subfolder.map(str::to_owned), 0)?;
+            for index in new {
+                let input = open(self.new.0.as_ref(), &self.new.1[index], None)?;
+                let read = |deliver: Deliver| view.own.read(&input, deliver);
+                self.copy(&input.url, &new_scanned[index], &mut replaced, writer.as_mut(), read)?;
+            }
+            for index in old {
+                let file = &self.old.inputs[index];
                 read_checked(self.old.files.as_ref(), file, None, |input| {
                     let read = |deliver: Deliver| view.decoding_of(file).read(input, deliver);
-                    self.copy(&input.url, &scanned.rows, &mut replaced, writer.as_mut(), read)
+                    self.copy(&input.url, &old_scanned[index], &mut replaced, writer.as_mut(), read)
                 })?;
             }
+            written.extend(writer.finish()?.files);
         }
-        let written = writer.finish()?.files;
         let untouched: Vec<_> = untouched.into_iter().flatten().cloned().collect();
         info!(
             "Merged into {} rows. Older rows that were replaced: {}. Files written: {}, left as they were: {}",
@@ -189,6 +220,23 @@ impl<'a> Merger<'a> {
             untouched.len()
         );
         Ok(Merged { parts, written, untouched, key })
+    }
+
+    /// By their subfolder. A folder without partitions is one group, even if it has no file.
+    fn groups(&self) -> BTreeMap<Option<&'a str>, Group> {
+        let (new, old) = (&self.new.1, &self.old.inputs);
+        if self.spec.partition_by.is_empty() {
+            return [(None, Group { new: (0..new.len()).collect(), old: (0..old.len()).collect() })].into();
+        }
+        let mut groups = BTreeMap::<_, Group>::new();
+        for (index, path) in new.iter().enumerate() {
+            let name = path.strip_prefix(&join(self.new_folder, "")).unwrap_or_default();
+            groups.entry(subfolder_of(name)).or_default().new.push(index);
+        }
+        for (index, file) in old.iter().enumerate() {
+            groups.entry(subfolder_of(self.old.name_of(file))).or_default().old.push(index);
+        }
+        groups
     }
 
     fn view(&self, codec_context: &CodecContext) -> Result<View> {
@@ -219,7 +267,7 @@ impl<'a> Merger<'a> {
             if verdicts[index].is_none() {
                 verdicts[index] = Some(self.is_written_alike(&manifests[index], file, view)?);
             }
-            let own_extension = facts.name.find('.').map_or("", |start| &facts.name[start..]);
+            let own_extension = file.name().find('.').map_or("", |start| &file.name()[start..]);
             if verdicts[index] == Some(true) && own_extension == extension {
                 alike.push(Some(Alike {
                     facts,
@@ -236,7 +284,7 @@ impl<'a> Merger<'a> {
     fn is_written_alike(&self, manifest: &Manifest, sample: &DataFile, view: &View) -> Result<bool> {
         let columns = manifest.columns.iter().map(|column| (&column.name, column.kind, column.notation));
         let mut is_alike = manifest.format.as_ref() == Some(&self.spec.options.format)
-            && columns.eq(self.columns.iter().map(|column| (&column.name, column.kind, column.notation)))
+            && columns.eq(self.all_columns.iter().map(|column| (&column.name, column.kind, column.notation)))
             && self.other_zone(sample).is_none();
         if is_alike && view.is_self_describing {
             // A column can be stored as another type than its own, which no manifest shows.
@@ -287,7 +335,7 @@ impl<'a> Merger<'a> {
                 }
                 Ok(())
             })?;
-            scanned.push(Scanned { rows: first..rows, replaced: 0 });
+            scanned.push(Scanned { rows: first..rows, replaced: 0, replaced_before: 0 });
             Ok(())
         };
         for path in &self.new.1 {
@@ -313,12 +361,14 @@ impl<'a> Merger<'a> {
             let new_rows = scanned[..self.new.1.len()].last().map_or(0, |file| file.rows.end);
             replaced = replaced.and(deleted, new_rows)?;
         }
+        let mut taken = 0;
         for file in &mut scanned {
             while replaced.take_below(file.rows.end)?.is_some() {
                 file.replaced += 1;
             }
+            file.replaced_before = taken;
+            taken += file.replaced;
         }
-        replaced.rewind()?;
         Ok((scanned, replaced))
     }
 
@@ -326,11 +376,12 @@ impl<'a> Merger<'a> {
     fn copy(
         &self,
         url: &str,
-        rows: &Range<u64>,
+        Scanned { rows, replaced_before, .. }: &Scanned,
         replaced: &mut ReplacedRows,
         writer: &mut dyn Writer,
         read: impl FnOnce(Deliver) -> Result<()>,
     ) -> Result<()> {
+        replaced.skip_to(*replaced_before)?;
         let mut start = rows.start;
         read(&mut |batch| {
             self.environment.context.control.check()?;

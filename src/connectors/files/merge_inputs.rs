@@ -35,12 +35,20 @@ pub struct OldFiles {
 }
 
 impl OldFiles {
-    pub fn at(url: &str, environment: &Environment) -> Result<Self> {
+    /// Those of the folder that `spec` merges onto.
+    pub fn of(spec: &FileSinkSpec, environment: &Environment) -> Result<Self> {
+        let url = spec.merge.as_ref().and_then(|merge| merge.onto.as_ref()).unwrap_or(&spec.url);
         let (files, path) = storage::connect(url, &environment.options.hadoop, &environment.context)?;
-        let (mut listing, history) = provenance::list(&files, &path, Partitions::Refuse, None, environment)?;
+        let partitions = if spec.partition_by.is_empty() { Partitions::Refuse } else { Partitions::Enter };
+        let (mut listing, history) = provenance::list(&files, &path, partitions, None, environment)?;
         provenance::sort_by_age(&mut listing.inputs, &history);
         listing.inputs.reverse();
         Ok(Self { files, path, inputs: listing.inputs, history })
+    }
+
+    /// As a manifest has it, with the folders of its partition.
+    pub fn name_of<'a>(&self, file: &'a DataFile) -> &'a str {
+        file.path.strip_prefix(&join(&self.path, "")).unwrap_or(file.name())
     }
 
     pub fn folder(&self) -> Folder {
@@ -60,7 +68,10 @@ impl OldFiles {
         for (index, manifest) in self.history.manifests.iter().enumerate() {
             by_name.extend(manifest.files.iter().map(|facts| (facts.name.as_str(), (index, facts))));
         }
-        self.inputs.iter().map(|input| input.provenance.as_ref().and(by_name.get(input.name())).copied()).collect()
+        self.inputs
+            .iter()
+            .map(|input| input.provenance.as_ref().and(by_name.get(self.name_of(input))).copied())
+            .collect()
     }
 
     /// The manifests' entries for the files of large objects that are still there.

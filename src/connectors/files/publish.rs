@@ -1,6 +1,6 @@
 //! Which renames bring a run's files from its stage into the target.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::listing::DataFile;
 use super::manifests::{self, ManifestFolder};
@@ -62,6 +62,7 @@ impl Publication<'_> {
             retired
                 .extend(kept.extract_if(.., |name| name == manifests::FOLDER || name.starts_with(checkpoints::PREFIX)));
         }
+        retired.extend(self.retired_in_partitions(&merged, &untouched_names, manifest)?);
         let is_kept = |name: &str| kept.binary_search_by(|kept| kept.as_str().cmp(name)).is_ok();
 
         // Beside files that a merge has left alone, no name comes back with other rows in it.
@@ -87,6 +88,9 @@ impl Publication<'_> {
         let mut kept_data: Vec<_> = kept.iter().filter(|name| !name.starts_with(['_', '.'])).cloned().collect();
         let keeps_data = !kept_data.is_empty();
         kept_data.retain(|name| !untouched_names.contains(name.as_str()));
+        if matches!(self.old_data, OldData::Merged { .. }) && !manifest.partitions.is_empty() {
+            kept_data.retain(|name| !present[name].is_folder);
+        }
         manifest.files.extend_from_slice(untouched);
         let is_merged = matches!(self.old_data, OldData::Merged { .. });
         if let Some(manifest_folder) = self.manifest_folder {
@@ -146,6 +150,10 @@ impl Publication<'_> {
             stage.publish = vec![Move::new(self.parts.folder.clone(), self.target.to_owned())];
             files.make_folder(split_last(self.target).unwrap_or_default().0)?;
             return Ok(false);
+        }
+        let mut present = present;
+        for name in retired.iter().filter(|name| name.contains('/') && merged.contains(name.as_str())) {
+            present.extend(files.status(&join(self.target, name))?.map(|entry| (name.clone(), entry)));
         }
         let retire = |(index, name): (usize, &String)| Move {
             from: join(self.target, name),
@@ -213,9 +221,15 @@ impl Publication<'_> {
     fn merged_names(&self, present: &HashMap<String, Entry>) -> Result<HashSet<&str>> {
         let mut names = HashSet::new();
         let OldData::Merged { read, .. } = self.old_data else { return Ok(names) };
+        let mut partitions = HashMap::new();
         for file in read {
-            let name = file.name();
-            if !present.get(name).is_some_and(|now| now.length == file.length && now.changed_ms == file.changed_ms) {
+            let name = file.path.strip_prefix(&join(self.target, "")).unwrap_or(file.name());
+            let (folder, last) = name.rsplit_once('/').unwrap_or(("", name));
+            if !folder.is_empty() && !partitions.contains_key(folder) {
+                partitions.insert(folder, by_name(self.files.list(&join(self.target, folder))?));
+            }
+            let entries = partitions.get(folder).unwrap_or(present);
+            if !entries.get(last).is_some_and(|now| now.length == file.length && now.changed_ms == file.changed_ms) {
                 let url = self.files.url(&file.path);
                 let reason = format!("{} was changed or removed during the merge", url.escape_debug());
                 return Err(Error::storage(reason).transient());
@@ -223,6 +237,31 @@ impl Publication<'_> {
             names.insert(name);
         }
         Ok(names)
+    }
+
+    /// The files in partitions that a merge has written again, or their whole partition if nothing is left in it.
+    fn retired_in_partitions(
+        &self,
+        merged: &HashSet<&str>,
+        untouched: &HashSet<&str>,
+        new: &Manifest,
+    ) -> Result<Vec<String>> {
+        let mut by_partition = BTreeMap::<_, BTreeSet<_>>::new();
+        for name in merged.difference(untouched) {
+            if let Some((folder, _)) = name.rsplit_once('/') {
+                by_partition.entry(folder).or_default().insert((*name).to_owned());
+            }
+        }
+        let refilled: HashSet<_> = new.files.iter().filter_map(|file| Some(file.name.rsplit_once('/')?.0)).collect();
+        let mut retired = Vec::new();
+        for (folder, names) in by_partition {
+            if !refilled.contains(folder) && self.files.list(&join(self.target, folder))?.len() == names.len() {
+                retired.push(folder.to_owned());
+            } else {
+                retired.extend(names);
+            }
+        }
+        Ok(retired)
     }
 
     fn retires(&self, name: &str, merged: &HashSet<&str>, untouched: &HashSet<&str>) -> bool {

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 
 use tempfile::SpooledTempFile;
 use twox_hash::XxHash3_64;
@@ -202,6 +202,12 @@ impl ReplacedRows {
 
     pub fn rewind(&mut self) -> Result<()> {
         self.start().map_err(failed)
+    }
+
+    /// Goes on as if just this many had been taken.
+    pub fn skip_to(&mut self, taken: u64) -> Result<()> {
+        let start = SeekFrom::Start(taken * size_of::<u64>() as u64);
+        self.file.seek(start).and_then(|_| self.advance()).map_err(failed)
     }
 
     fn start(&mut self) -> io::Result<()> {

@@ -175,13 +175,23 @@ impl FileSink {
         Ok(())
     }
 
-    pub fn partitioner(&self, columns: &[Column]) -> Result<Option<Partitioner>> {
+    fn partitioner(&self, columns: &[Column]) -> Result<Option<Partitioner>> {
         Partitioner::new(&self.spec.partition_by, columns, &self.environment.codec_context)
+    }
+
+    /// Those that the files hold, and not only the names of their partitions.
+    pub fn stored_columns(&self, columns: &[Column]) -> Result<Vec<Column>> {
+        Ok(self.partitioner(columns)?.map_or_else(|| columns.to_vec(), |partitioner| partitioner.stored_columns()))
+    }
+
+    /// The name before the `=` of each level of subfolders.
+    pub fn partition_names(&self, columns: &[Column]) -> Result<Vec<String>> {
+        Ok(self.partitioner(columns)?.map(|partitioner| partitioner.names()).unwrap_or_default())
     }
 
     /// No reader takes a folder whose files lie at different depths, or under different names.
     pub fn check_partitions(&self, columns: &[Column]) -> Result<()> {
-        let wanted = self.partitioner(columns)?.map(|partitioner| partitioner.names()).unwrap_or_default();
+        let wanted = self.partition_names(columns)?;
         if !self.spec.keeps_old_rows() || !self.target_exists()? {
             return Ok(());
         }

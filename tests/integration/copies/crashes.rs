@@ -27,6 +27,13 @@ fn at_any_rename_of_its_partitions() {
     assert_eq!(pyarrow(&workspace, "print(pq.read_table('lake/orders').num_rows)"), format!("{}\n", 3 + kills + 1));
 }
 
+#[test]
+fn at_any_rename_of_merged_partitions() {
+    let merged = "orders: {mode: merge, watermark: id, incremental: append, partition_by: [total]}";
+    let (workspace, kills) = kill_at_each_rename(&format!("tables: {{{merged}}}"));
+    assert_eq!(pyarrow(&workspace, "print(pq.read_table('lake/orders').num_rows)"), format!("{}\n", 3 + kills + 1));
+}
+
 /// Adds an order before each run, and tells how many runs were killed.
 fn kill_at_each_rename(job: &str) -> (Workspace, usize) {
     let (source, workspace) = (shop(Database::sqlite()), Workspace::new());

@@ -5,6 +5,8 @@ use crate::support::{Database, Workspace, pyarrow};
 
 pub const APPENDED: &str = "tables: {t: {mode: append, watermark: id, partition_by: [kind, day(at)]}}";
 
+pub const MERGED: &str = "tables: {t: {mode: merge, watermark: v, incremental: append, partition_by: [kind, day(at)]}}";
+
 pub fn events(database: Database) -> Database {
     database.execute(
         "CREATE TABLE t(id int PRIMARY KEY, kind varchar(9), at timestamp);
@@ -60,6 +62,46 @@ print(duckdb.sql(\"SELECT id, kind, at_day::text FROM read_parquet('lake/t/*/*/*
     ladle(&workspace, "verify job.yaml").succeeds();
 }
 
+/// After [`add_events`]: changes a row, moves one, and empties a partition.
+pub fn change_events(database: &Database) {
+    database.execute(
+        "UPDATE t SET v = 2 WHERE id = 2; UPDATE t SET v = 2, kind = 'a/b=c' WHERE id = 5; DELETE FROM t WHERE id = 6",
+    );
+}
+
+#[test]
+fn a_merge_writes_only_the_partitions_that_have_changed() {
+    for format in ["parquet", "orc", "csv"] {
+        let (source, workspace) = (events(Database::postgres()), Workspace::new());
+        add_events(&source);
+        source.execute("ALTER TABLE t ADD v int DEFAULT 0; UPDATE t SET v = 1 WHERE id = 4");
+        let target = format!("./lake', format: '{format}");
+        run_job(&workspace, &source, &target, MERGED).succeeds();
+        let untouched = || listed(&workspace, "lake/t/kind=a%2Fb%3Dc/at_day=2024-02-29");
+        let before = untouched();
+        change_events(&source);
+        ladle(&workspace, "run job.yaml").succeeds().says("1 deleted").never_says("all rows");
+        assert_eq!(untouched(), before);
+        assert_eq!(listed(&workspace, "lake/t/kind=x"), ["at_day=2024-03-01"]);
+        assert_eq!(listed(&workspace, "lake/t/kind=y"), [""; 0]);
+        ladle(&workspace, "run job.yaml").succeeds().says("unchanged").never_says("all rows");
+        ladle(&workspace, "verify job.yaml").succeeds();
+        workspace.run("verify --target-dir lake/t").succeeds();
+        if format == "parquet" {
+            let rows = "print(sorted((r['id'], r['kind'], r['v']) for r in pq.read_table('lake/t').to_pylist()))";
+            let wanted = "[(1, 'a/b=c', 0), (2, 'x', 2), (3, None, 0), (4, 'x', 1), (5, 'a/b=c', 2)]\n";
+            assert_eq!(pyarrow(&workspace, rows), wanted);
+        }
+
+        run_job(&workspace, &source, &target, &MERGED.replace("kind, ", "")).succeeds().says("all rows");
+        assert_eq!(listed(&workspace, "lake/t").len(), 4);
+        source.execute("DELETE FROM t WHERE id = 1; UPDATE t SET v = 3, at = NULL WHERE id = 5");
+        run_job(&workspace, &source, &target, &MERGED.replace("kind, ", "").replace("merge", "upsert")).succeeds();
+        ladle(&workspace, "verify job.yaml").fails_with("the number of rows differs");
+        assert_eq!(listed(&workspace, "lake/t").len(), 3);
+    }
+}
+
 #[test]
 fn the_checkpoint_holds_whatever_the_partitions_are_called_and_whichever_are_removed() {
     let (source, workspace) = (Database::sqlite(), Workspace::new());
@@ -107,7 +149,7 @@ fn what_cannot_be_partitioned_is_named() {
         ("partition_by: [kind], columns: [kind]", "no column is left"),
         ("partition_by: [kind], columns: [id, kind]", "is read as NULL"),
         ("partition_by: [id]", "row 10"),
-        ("partition_by: [kind], mode: merge", "Leave out `partition_by`"),
+        ("partition_by: [id], mode: merge", "which the files would lack"),
     ] {
         run_job(&workspace, &source, "./lake", &format!("tables: {{t: {{{settings}}}}}")).fails_with(cause);
     }

@@ -1,6 +1,6 @@
 //! A job's folders in HDFS and on S3.
 
-use super::partitions::{APPENDED, add_events, events};
+use super::partitions::{APPENDED, MERGED, add_events, change_events, events};
 use super::{shop, url};
 use crate::support::{Database, Hdfs, S3, Workspace};
 
@@ -14,7 +14,7 @@ fn run_twice(workspace: &Workspace, target: &str, variables: &[(&'static str, St
     workspace.ladle("run job.yaml").envs(variables.to_vec()).run().succeeds();
 }
 
-/// Appends to partitions, and then replaces them.
+/// Appends to partitions, merges them, and then replaces them.
 fn run_with_partitions(workspace: &Workspace, target: &str, variables: &[(&'static str, String)]) {
     let source = events(Database::sqlite());
     let run = |tables: &str| {
@@ -27,7 +27,11 @@ fn run_with_partitions(workspace: &Workspace, target: &str, variables: &[(&'stat
     run(APPENDED);
     add_events(&source);
     run(APPENDED);
-    source.execute("DELETE FROM t WHERE id IN (2, 6)");
+    source.execute("ALTER TABLE t ADD v int DEFAULT 0");
+    run(MERGED);
+    change_events(&source);
+    run(MERGED);
+    source.execute("DELETE FROM t WHERE id = 2");
     run(&APPENDED.replace("mode: append, watermark: id, ", ""));
 }
 

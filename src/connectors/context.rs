@@ -11,11 +11,12 @@ use super::postgres;
 use crate::bridge::{Java, Launch};
 use crate::data::context::UserContext;
 use crate::data::control::Control;
+use crate::data::shared::Shared;
 
 /// It dereferences to its `user`, which is all that storage needs.
 #[derive(Clone)]
 pub struct RunContext {
-    pub user: UserContext,
+    pub user: Shared<UserContext>,
     pub control: Arc<Control>,
     pub java: Java,
     /// Set for runs that all read one database under one login: a small table is read sooner than a connection is made.
@@ -37,7 +38,7 @@ pub struct SpareConnections {
 impl RunContext {
     pub fn new(user: UserContext) -> Self {
         Self {
-            user,
+            user: user.into(),
             control: Arc::default(),
             java: Java::default(),
             spare_connections: None,

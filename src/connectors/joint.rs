@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::files::config::FileSourceSpec;
 use super::hive::config::{HiveSinkSpec, HiveTable};
 use super::merging::{MergeTargets, SourceKeys};
+use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSourceSpec, Rows};
 use super::shared::sql::joint_load;
 use super::{
@@ -54,6 +55,9 @@ pub trait SharedSnapshot: SourceKeys + Send + Sync {
 
     /// A source whose readers take a connection from the pool for each split.
     fn source(self: Arc<Self>, table: usize, environment: &Environment) -> Box<dyn Source>;
+
+    /// Frees what it keeps for reading a table that is not read again.
+    fn forget(&self, _table: usize) {}
 
     /// Called after the last table. It fails if what was read turns out not to be from this snapshot.
     fn confirm(&self) -> Result<()>;
@@ -144,7 +148,7 @@ pub trait JointLoad: Load + MergeTargets {
     }
 
     /// Decides what is to be created, given each table as it will arrive. It changes nothing.
-    fn plan(&mut self, tables: &[Description]) -> Result<(), TableError>;
+    fn plan(&mut self, tables: &[&Description]) -> Result<(), TableError>;
 
     /// How `open` would change the columns of a table that exists, in words.
     fn alterations(&self, _table: usize) -> Result<Vec<String>> {
@@ -221,6 +225,20 @@ pub fn whole_target(table: &SinkSpec, duplicates_repeated_rows: bool) -> Result<
     }
 }
 
+/// Has two tables keep one copy of the logins that they have in common.
+pub fn share_logins(own: (&mut SourceSpec, &mut SinkSpec), other: (&SourceSpec, &SinkSpec)) {
+    if let (SourceSpec::Database(own), SourceSpec::Database(other)) = (own.0, other.0)
+        && own.database == other.database
+    {
+        own.database = other.database.clone();
+    }
+    if let (SinkSpec::Database(own), SinkSpec::Database(other)) = (own.1, other.1)
+        && own.database == other.database
+    {
+        own.database = other.database.clone();
+    }
+}
+
 /// Reads what a load has written.
 pub fn target_as_source(target: &SinkSpec) -> Result<SourceSpec> {
     match target {
@@ -229,7 +247,7 @@ pub fn target_as_source(target: &SinkSpec) -> Result<SourceSpec> {
         }
         SinkSpec::Database(spec) => {
             let rows = Rows::Table { table: spec.table.clone(), columns: Vec::new(), filter: None };
-            Ok(SourceSpec::Database(DatabaseSourceSpec::new(spec.database.clone(), rows)))
+            Ok(SourceSpec::Database(DatabaseSourceSpec::new(DatabaseSpec::clone(&spec.database), rows)))
         }
         _ => Err(not_joinable()),
     }

@@ -102,6 +102,9 @@ pub trait Load: Send + Sync {
         None
     }
 
+    /// For a table of a job, which may wait long for `prepare`: frees what only its writers need.
+    fn end_writing(&mut self) {}
+
     /// After `prepare`, for a table of a job: the connection that it was loaded over, for the next table.
     fn into_connection(self: Box<Self>) -> Option<Box<dyn JobConnection>> {
         None

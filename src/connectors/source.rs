@@ -170,7 +170,7 @@ pub struct Description {
     /// Empty if there is none, and unless [`Wanted`] asks for it.
     pub primary_key: Vec<String>,
     /// `None` for a query, and unless [`Wanted`] asks for it.
-    pub definition: Option<Definition>,
+    pub definition: Option<Box<Definition>>,
 }
 
 /// What a source has settled about one read. A manifest records it, and a resumed run keeps to it.

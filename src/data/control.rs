@@ -59,7 +59,12 @@ pub struct Control {
 impl Control {
     /// For one table of a job. It draws on the job's memory, and the job's counts include its own.
     pub fn part_of(whole: &Arc<Self>) -> Self {
-        Self { memory: whole.memory.clone(), whole: Some(Arc::clone(whole)), ..Self::default() }
+        Self {
+            recorder: Recorder::unread(),
+            memory: whole.memory.clone(),
+            whole: Some(Arc::clone(whole)),
+            ..Self::default()
+        }
     }
 
     /// Ends the run's queries and makes it clean up. A run that has begun to commit finishes instead.

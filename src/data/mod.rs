@@ -31,6 +31,7 @@ pub mod report;
 pub mod row_values;
 pub mod schema;
 pub mod secret;
+pub mod shared;
 pub mod sql_text;
 pub mod stamp;
 pub mod submission;

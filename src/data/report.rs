@@ -1,6 +1,6 @@
 //! How a run went: its splits, its pace, and what it waited for.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -116,59 +116,76 @@ impl TimeSpent {
 /// Fills a report from all threads of a run.
 pub struct Recorder {
     began: Instant,
-    report: Mutex<Report>,
+    /// `None` where nobody will read it.
+    report: Option<Box<Mutex<Report>>>,
 }
 
 impl Default for Recorder {
     fn default() -> Self {
-        Self { began: Instant::now(), report: Mutex::default() }
+        Self { began: Instant::now(), report: Some(Box::default()) }
     }
 }
 
 impl Recorder {
+    pub fn unread() -> Self {
+        Self { began: Instant::now(), report: None }
+    }
+
     fn now(&self) -> u64 {
         self.began.elapsed().as_millis() as u64
     }
 
+    fn locked(&self) -> Option<MutexGuard<'_, Report>> {
+        self.report.as_deref().map(lock)
+    }
+
     pub fn report(&self) -> Report {
-        lock(&self.report).clone()
+        self.locked().map(|report| report.clone()).unwrap_or_default()
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Report)) {
-        change(&mut lock(&self.report));
+        if let Some(mut report) = self.locked() {
+            change(&mut report);
+        }
     }
 
     /// Gives the number by which `add_to_split` and `end_split` know this reading of the split.
     pub fn begin_split(&self, split: usize) -> usize {
-        let splits = &mut lock(&self.report).splits;
-        let number = splits.len();
+        let Some(mut report) = self.locked() else { return 0 };
+        let number = report.splits.len();
         if number < MAX_SPLITS {
-            splits.push(SplitSpan { split, start: self.now(), end: None, rows: 0 });
+            report.splits.push(SplitSpan { split, start: self.now(), end: None, rows: 0 });
         }
         number
     }
 
     pub fn add_to_split(&self, number: usize, rows: usize) {
-        if let Some(span) = lock(&self.report).splits.get_mut(number) {
-            span.rows += rows as u64;
-        }
+        self.change_split(number, |span| span.rows += rows as u64);
     }
 
     pub fn end_split(&self, number: usize) {
-        if let Some(span) = lock(&self.report).splits.get_mut(number) {
-            span.end = Some(self.now());
-        }
+        self.change_split(number, |span| span.end = Some(self.now()));
+    }
+
+    fn change_split(&self, number: usize, change: impl FnOnce(&mut SplitSpan)) {
+        self.change(|report| {
+            if let Some(span) = report.splits.get_mut(number) {
+                change(span);
+            }
+        });
     }
 
     pub fn spend(&self, account: fn(&mut TimeSpent) -> &mut u64, waiting: Duration, working: Duration) {
-        let time = &mut lock(&self.report).time;
-        *account(time) += waiting.as_micros() as u64;
-        time.ladle += working.as_micros() as u64;
+        self.change(|Report { time, .. }| {
+            *account(time) += waiting.as_micros() as u64;
+            time.ladle += working.as_micros() as u64;
+        });
     }
 
     /// The samples thin out as the run goes on, and the last one is always the latest.
     pub fn note_rows(&self, rows: u64) {
-        let samples = &mut lock(&self.report).progress;
+        let Some(mut report) = self.locked() else { return };
+        let samples = &mut report.progress;
         let now = self.now();
         let gap = FIRST_SAMPLE_GAP_MS.max(now / MAX_SAMPLES as u64);
         if matches!(samples[..], [.., (before, _), (last, _)] if last - before < gap) {

@@ -37,7 +37,7 @@ pub struct Summary {
     /// Of an incremental read, also one that has found nothing.
     pub checkpoint: Option<Arc<TableCheckpoint>>,
     /// The manifest, if the target has no place for it.
-    pub manifest: Option<Manifest>,
+    pub manifest: Option<Box<Manifest>>,
     /// Whether the run has left staged data that recovery must remove.
     pub needs_recovery: bool,
 }
@@ -144,7 +144,7 @@ fn transfer_and_commit(plan: Plan, journal: Option<&dyn Journal>) -> Result<Summ
     Ok(Summary {
         watermark: transferred.plan.watermark.clone(),
         checkpoint: committer.checkpoint.get().cloned(),
-        manifest: run.manifest(transferred, &splits),
+        manifest: run.manifest(transferred, &splits).map(Box::new),
         needs_recovery: leftovers == Leftovers::ForRecovery,
         ..Summary::default()
     })

@@ -73,6 +73,7 @@ pub fn transfer(
         Mutex::new(Part { number: *number, writer: None, unfinished_splits, rows: 0 })
     };
     let mut receipts = load.finished_parts().to_vec();
+    receipts.reserve_exact(part_numbers.len());
     let mut keys = None;
     for receipt in &mut receipts {
         add_keys(&mut keys, receipt.keys.take());

@@ -1,11 +1,13 @@
 //! Finds the tables of a job that commits them all at once, and resolves and validates each.
 
+use std::sync::Arc;
+
 use tracing::info;
 
 use super::job_sources::JobSource;
 use super::job_tables::{self, JobTable};
 use crate::connectors::catalog::{self, Placement};
-use crate::connectors::joint::{TableError, cannot_be_listed, whole_target};
+use crate::connectors::joint::{TableError, cannot_be_listed, share_logins, whole_target};
 use crate::connectors::shared::login::kind_of_url;
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::error::{Error, Result, quoted};
@@ -17,7 +19,7 @@ use crate::engine::{self, RunContext, Site, TransferSpec};
 use crate::job::{Checkpoint, Endpoint, Job, Mode, Settings, Side, Table};
 
 /// Finds the job's tables in its source, and validates each.
-pub fn find(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<Member>> {
+pub fn find(job: &Job, site: &dyn Site, context: &RunContext) -> Result<Vec<Arc<Member>>> {
     let job = &with_executor(job, site)?;
     let tables = job_tables::find(job, &mut JobSource::connect(job, site, context)?)?;
     resolve_all(job, tables, site, |targets| catalog::place(targets, &job.hadoop, context))
@@ -40,7 +42,7 @@ pub fn check(job: &Job, site: &dyn Site) -> Result<TransferSpec> {
     };
     let mut members = resolve_all(job, tables, site, |targets| targets.iter().enumerate().map(anywhere).collect())?;
     let member = members.pop().ok_or_else(|| Error::invalid("the job has no table").hint("Give {tables}"))?;
-    Ok(TransferSpec { sink: whole_target(member.target(), false)?, ..member.spec })
+    Ok(TransferSpec { sink: whole_target(member.target(), false)?, ..TransferSpec::clone(&member.spec) })
 }
 
 /// Checks what holds for the job as a whole.
@@ -58,7 +60,7 @@ fn resolve_all(
     mut tables: Vec<JobTable>,
     site: &dyn Site,
     place: impl FnOnce(&[SinkSpec]) -> Result<Vec<Placement>, TableError>,
-) -> Result<Vec<Member>> {
+) -> Result<Vec<Arc<Member>>> {
     let any = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
     // Each spec is made from a copy of the job.
     let mut job = Job { tables: Vec::new(), ..job.clone() };
@@ -72,11 +74,17 @@ fn resolve_all(
         listed = redirect_to_folders(&mut job, &mut tables, place).map_err(in_table)?;
     }
     let mut listed = listed.into_iter();
-    let resolve = |(index, table)| {
-        let member = member(&job, table, site).map_err(TableError::of(index)).map_err(in_table)?;
-        Ok(Member { listed_as: listed.next(), ..member })
-    };
-    tables.into_iter().enumerate().map(resolve).collect()
+    let mut members: Vec<Arc<Member>> = Vec::new();
+    for (index, table) in tables.into_iter().enumerate() {
+        let mut member = member(&job, table, site).map_err(TableError::of(index)).map_err(in_table)?;
+        member.listed_as = listed.next().map(Box::new);
+        if let Some(first) = members.first() {
+            let spec = &mut *member.spec;
+            share_logins((&mut spec.source, &mut spec.sink), (&first.spec.source, &first.spec.sink));
+        }
+        members.push(Arc::new(member));
+    }
+    Ok(members)
 }
 
 /// Has each table of a catalog written as a folder, and gives those tables.
@@ -196,7 +204,7 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
         copies_foreign_keys: table.foreign_keys != Some(false),
         name: table.name,
         key: table.key,
-        spec,
+        spec: spec.into(),
         mode,
         listed_as: None,
         masks,

@@ -1,5 +1,7 @@
 //! Runs a job whose tables all commit together, after settling its earlier runs.
 
+use std::sync::Arc;
+
 use tracing::warn;
 
 use super::{RunRecord, RunStore, recovery};
@@ -13,9 +15,9 @@ use crate::job::{Mode, OnError};
 
 /// What became of each table.
 pub struct JobOutcome {
-    pub published: Vec<(Member, TableSummary)>,
+    pub published: Vec<(Arc<Member>, TableSummary)>,
     /// With [`OnError::PublishOthers`], the tables that were left out.
-    pub failed: Vec<(Member, Error)>,
+    pub failed: Vec<(Arc<Member>, Error)>,
 }
 
 impl JobOutcome {
@@ -60,7 +62,7 @@ fn change_made(member: &Member, table: &TableSummary) -> &'static str {
 }
 
 /// Puts the table's name before an error.
-pub fn in_table(members: &[Member], failed: TableError) -> Error {
+pub fn in_table(members: &[Arc<Member>], failed: TableError) -> Error {
     let TableError { table: Some(table), error } = failed else { return failed.error };
     let name = &members[table].name;
     if error.kind == ErrorKind::Stopped || error.message().starts_with(&format!("table {name},")) {

@@ -13,8 +13,8 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::local_sharing::SharedPath;
-use super::local_syncs::Unsynced;
-use super::{Entry, FileSystem, Hold, InputFile, OutputFile, local_rights, permitted_path};
+use super::local_syncs::LateSyncs;
+use super::{Entry, FileSystem, Hold, InputFile, LatePaths, OutputFile, local_rights, permitted_path, side_by_side};
 use crate::data::context::LocalAccess;
 use crate::data::error::{Error, Result};
 
@@ -23,16 +23,16 @@ const WRITE_BACK_BYTES: usize = 8 << 20;
 pub struct LocalDisk {
     access: LocalAccess,
     lock_expiry: Duration,
-    unsynced: Option<Unsynced>,
+    late_syncs: Option<LateSyncs>,
 }
 
 impl LocalDisk {
     pub fn new(access: LocalAccess, lock_expiry: Duration) -> Self {
-        Self { access, lock_expiry, unsynced: None }
+        Self { access, lock_expiry, late_syncs: None }
     }
 
     fn needs_sync(&self, path: &str) -> bool {
-        self.unsynced.as_ref().is_none_or(|unsynced| !unsynced.covers(path))
+        self.late_syncs.as_ref().is_none_or(|late| !(late.is_late)(path))
     }
 
     fn failed(&self, action: &str, path: &str, error: io::Error) -> Error {
@@ -171,13 +171,16 @@ impl FileSystem for LocalDisk {
         self.lock_expiry
     }
 
-    fn without_syncs_under(&self, folder: &str) -> Option<Arc<dyn FileSystem>> {
-        let unsynced = Unsynced::under(folder, self.nearest_existing(folder).ok()?)?;
-        Some(Arc::new(Self { unsynced: Some(unsynced), ..Self::new(self.access.clone(), self.lock_expiry) }))
+    fn with_late_syncs(&self, folder: &str, is_late: LatePaths) -> Option<Arc<dyn FileSystem>> {
+        let late_syncs = Some(LateSyncs::on_disk_of(self.nearest_existing(folder).ok()?, is_late)?);
+        Some(Arc::new(Self { late_syncs, ..Self::new(self.access.clone(), self.lock_expiry) }))
     }
 
-    fn sync_all(&self, folder: &str) -> Result<()> {
-        self.unsynced.as_ref().map_or(Ok(()), Unsynced::sync).map_err(|error| self.failed("sync", folder, error))
+    fn sync_folders(&self, paths: &[&str]) -> Result<()> {
+        match self.late_syncs.as_ref().zip(paths.first()) {
+            Some((late, path)) => late.sync().map_err(|error| self.failed("sync", path, error)),
+            None => side_by_side(paths, |path| self.sync_folder(path)).map(drop),
+        }
     }
 
     fn is_link(&self, path: &str) -> bool {

@@ -2,23 +2,20 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
 
-pub struct Unsynced {
-    folder: PathBuf,
+use super::LatePaths;
+
+pub struct LateSyncs {
+    pub is_late: LatePaths,
     /// `syncfs` reports the errors of all writes since this was opened.
     on_same_disk: File,
 }
 
-impl Unsynced {
-    /// `existing` is the nearest folder at or above `folder`. `None` where `syncfs` would not prove the files durable.
-    pub fn under(folder: &str, existing: &str) -> Option<Self> {
-        let on_same_disk = File::open(existing).ok().filter(system::can_sync_all)?;
-        Some(Self { folder: folder.into(), on_same_disk })
-    }
-
-    pub fn covers(&self, path: &str) -> bool {
-        Path::new(path).starts_with(&self.folder)
+impl LateSyncs {
+    /// `None` where `syncfs` would not prove the files durable.
+    pub fn on_disk_of(folder: &str, is_late: LatePaths) -> Option<Self> {
+        let on_same_disk = File::open(folder).ok().filter(system::can_sync_all)?;
+        Some(Self { is_late, on_same_disk })
     }
 
     pub fn sync(&self) -> io::Result<()> {

@@ -118,15 +118,15 @@ pub trait FileSystem: Send + Sync {
         Ok(false)
     }
 
-    /// The same file system, on which nothing under `folder` is durable until [`Self::sync_all`]. `None` if it cannot
-    /// sync everything at once. `folder` need not exist.
-    fn without_syncs_under(&self, _folder: &str) -> Option<Arc<dyn FileSystem>> {
+    /// The same file system, on which a path that `is_late` is durable only after [`Self::sync_folders`]. `None` if it
+    /// cannot sync all that lies near `folder` at once. `folder` need not exist.
+    fn with_late_syncs(&self, _folder: &str, _is_late: LatePaths) -> Option<Arc<dyn FileSystem>> {
         None
     }
 
-    /// Makes all under `folder` durable.
-    fn sync_all(&self, _folder: &str) -> Result<()> {
-        Ok(())
+    /// As [`Self::sync_folder`], for many.
+    fn sync_folders(&self, paths: &[&str]) -> Result<()> {
+        side_by_side(paths, |path| self.sync_folder(path)).map(drop)
     }
 
     /// Whether a symbolic link is at the path.
@@ -172,6 +172,9 @@ pub trait FileSystem: Send + Sync {
         Ok(path)
     }
 }
+
+/// See [`FileSystem::with_late_syncs`].
+pub type LatePaths = Box<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// See [`FileSystem::hold`].
 pub type Hold = Box<dyn Send + Sync>;

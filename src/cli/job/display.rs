@@ -1,5 +1,7 @@
 //! What a job shows: a line for each running table, and then a table of results or the same as JSON.
 
+use std::sync::Arc;
+
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value, json};
@@ -102,7 +104,7 @@ impl Display<'_> {
         self.print(&["Table", "Rows", "Bytes", "Time", "Change"], rows, &[1, 2, 3], &last_line)
     }
 
-    pub fn plan(&self, members: &[Member], planned: &Planned) -> Result<()> {
+    pub fn plan(&self, members: &[Arc<Member>], planned: &Planned) -> Result<()> {
         let mut rows = Vec::new();
         let mut records = Vec::new();
         let mut last_lines = Vec::new();
@@ -129,7 +131,7 @@ impl Display<'_> {
         self.print(&["Table", "Columns", "Target", "Would be"], rows, &[1], &last_lines.join("\n"))
     }
 
-    pub fn comparisons(&self, members: &[Member], comparisons: &[Comparison]) -> Result<()> {
+    pub fn comparisons(&self, members: &[Arc<Member>], comparisons: &[Comparison]) -> Result<()> {
         let mut rows = Vec::new();
         let mut records = Vec::new();
         for (member, Comparison { source_rows, target_rows, difference }) in members.iter().zip(comparisons) {

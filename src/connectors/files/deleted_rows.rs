@@ -101,7 +101,7 @@ impl FolderKeys {
     }
 
     /// Preparing its load puts the result into `found`.
-    pub fn into_sink(self, suspects: &Suspects, found: &Arc<Mutex<Option<DeletedRows>>>) -> Box<dyn Sink> {
+    pub fn into_sink(self, suspects: &Suspects, found: &Arc<Mutex<Option<Box<DeletedRows>>>>) -> Box<dyn Sink> {
         let search = Mutex::new(Some(KeySearch::new(Sought::Missing, KEYS_IN_MEMORY_BYTES)));
         Box::new(Search { folder: self, suspects: suspects.clone(), search, found: Arc::clone(found) })
     }
@@ -117,7 +117,7 @@ struct Search {
     suspects: Suspects,
     /// `None` once it is finished.
     search: Mutex<Option<KeySearch>>,
-    found: Arc<Mutex<Option<DeletedRows>>>,
+    found: Arc<Mutex<Option<Box<DeletedRows>>>>,
 }
 
 fn finished() -> Error {
@@ -170,7 +170,7 @@ impl Load for Search {
         while deleted.take_below(rows)?.is_some() {
             count += 1;
         }
-        *lock(&self.found) = Some(DeletedRows { count, rows: deleted, files: identities(&old) });
+        *lock(&self.found) = Some(Box::new(DeletedRows { count, rows: deleted, files: identities(&old) }));
         Ok(())
     }
 

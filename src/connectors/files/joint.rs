@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use uuid::Uuid;
+
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::{DeletedRows, FolderKeys};
 use super::manifests::ManifestFolder;
@@ -22,6 +24,7 @@ use crate::data::control::{self, Control};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::schema::{Column, Typing, column_position};
+use crate::data::shared::Shared;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::storage::{self, FileSystem, join, side_by_side};
 
@@ -32,15 +35,15 @@ struct Member {
     path: String,
     /// Tells the manifests of this job and table from all others.
     maker: String,
-    spec: FileSinkSpec,
+    spec: Shared<FileSinkSpec>,
     /// Whether it is also to lose the rows that its source has deleted.
     is_merged: bool,
     /// Set from the comparison of the keys until its sink is taken.
-    deleted: Arc<Mutex<Option<DeletedRows>>>,
+    deleted: Arc<Mutex<Option<Box<DeletedRows>>>>,
     deleted_count: OnceLock<u64>,
     merged_rows: OnceLock<u64>,
     environment: Environment,
-    sink: Mutex<Option<FileSink>>,
+    sink: Mutex<Option<Box<FileSink>>>,
     staged: Mutex<Option<StagedTable>>,
 }
 
@@ -87,7 +90,7 @@ pub fn join_folders(
         }
     }
 
-    let mut staged_run = StagedRun::inside(&files, &parent);
+    let mut stage = Stage::inside(&parent, &Uuid::new_v4().to_string());
     let mut names = HashSet::new();
     for (index, table) in tables.iter().enumerate() {
         let (above, name) = parent_and_name(&table.spec.url).map_err(TableError::of(index))?;
@@ -98,15 +101,17 @@ pub fn join_folders(
         } else if !names.insert(name) {
             "another table of the job goes to the same folder"
         } else {
-            staged_run.stage.tables.push(name.to_owned());
+            stage.tables.push(name.to_owned());
             continue;
         };
         return Err(TableError::of(index)(Error::invalid(obstacle).hint("Give {to} a name without a slash")));
     }
-    let stage = &staged_run.stage;
     check_folders_above(files.as_ref(), &join(&parent, "table"))?;
-    let unsynced = files.without_syncs_under(&stage.folder).filter(|_| tables.len() >= TABLES_FOR_ONE_SYNC);
-    let files = unsynced.unwrap_or(files);
+    let late =
+        files.with_late_syncs(&parent, jobs::staged_paths(&stage)).filter(|_| tables.len() >= TABLES_FOR_ONE_SYNC);
+    let files = late.unwrap_or(files);
+    let staged_run = StagedRun::at(&files, stage);
+    let stage = &staged_run.stage;
     let connect = |index: &usize| {
         let JointTable { spec, source, is_merged, environment, .. } = &tables[*index];
         let path = join(&parent, &stage.tables[*index]);
@@ -118,13 +123,13 @@ pub fn join_folders(
         Ok(sink.map(|sink| Member {
             path,
             maker,
-            spec: (*spec).clone(),
+            spec: sink.spec.clone(),
             is_merged: *is_merged,
             deleted: Arc::default(),
             deleted_count: OnceLock::new(),
             merged_rows: OnceLock::new(),
             environment: environment.clone(),
-            sink: Mutex::new(Some(sink)),
+            sink: Mutex::new(Some(Box::new(sink))),
             staged: Mutex::default(),
         }))
     };
@@ -237,7 +242,7 @@ impl JointLoad for FolderLoad {
         self.catalog.as_ref().is_some_and(|catalog| catalog.is_behind())
     }
 
-    fn plan(&mut self, tables: &[Description]) -> Result<(), TableError> {
+    fn plan(&mut self, tables: &[&Description]) -> Result<(), TableError> {
         for (index, table) in tables.iter().enumerate() {
             self.check_layout(index, &table.columns).map_err(TableError::of(index))?;
         }
@@ -265,7 +270,7 @@ impl JointLoad for FolderLoad {
         if let Some(job) = &mut sink.job {
             job.deleted = deleted;
         }
-        Ok(Box::new(FileSink { spec: member.spec.clone(), environment: environment.clone(), ..sink }))
+        Ok(Box::new(FileSink { spec: member.spec.clone(), environment: environment.clone(), ..*sink }))
     }
 
     fn add(&self, table: usize, load: StagedTable) -> Result<()> {
@@ -292,15 +297,14 @@ impl JointLoad for FolderLoad {
         if !self.files.has_renames() {
             self.run.stage.arm(self.files.as_ref())?;
         }
-        self.files.sync_folder(&self.run.stage.folder)?;
-        self.files.sync_all(&self.run.stage.folder)?;
+        self.files.sync_folders(&[&self.run.stage.folder])?;
         Ok(self.run.record()?)
     }
 }
 
 impl Member {
     fn keys(&self, key: &[Column], environment: &Environment) -> FolderKeys {
-        FolderKeys { spec: self.spec.clone(), key: key.to_vec(), environment: environment.clone() }
+        FolderKeys { spec: FileSinkSpec::clone(&self.spec), key: key.to_vec(), environment: environment.clone() }
     }
 }
 
@@ -363,7 +367,11 @@ impl MergeTargets for FolderLoad {
 
 impl Load for FolderLoad {
     fn recovery_record(&self) -> serde_json::Value {
-        let stage = &self.run.stage;
+        // The stage has the record of all moves, and the last one proves the commit.
+        let Stage { folder, run, tables, publish, .. } = &self.run.stage;
+        let publish = publish.last().cloned().into_iter().collect();
+        let stage =
+            &Stage { folder: folder.clone(), run: run.clone(), tables: tables.clone(), retire: Vec::new(), publish };
         self.catalog.as_ref().map_or_else(|| serde_json::json!(stage), |catalog| catalog.recovery_record(stage))
     }
 

@@ -40,7 +40,7 @@ pub(super) struct FileLoad {
     /// The parts that the resumed run has staged.
     finished: Vec<Receipt>,
     checkpoint: Option<Arc<TableCheckpoint>>,
-    outside: Option<OutsideManifest>,
+    outside: Option<Box<OutsideManifest>>,
     /// What a merge leaves in the folder.
     merged_rows: Option<u64>,
 }
@@ -313,6 +313,10 @@ impl Load for FileLoad {
         Some(self)
     }
 
+    fn end_writing(&mut self) {
+        self.output.parts.end_writing();
+    }
+
     fn planned_moves(&self) -> Option<&Stage> {
         Some(&self.run.stage)
     }
@@ -371,22 +375,23 @@ impl Load for FileLoad {
         };
         let keeps_old_files = publication.plan(&mut manifest, &mut self.run.stage)?;
         self.run.record()?;
-        environment.context.control.recorder.change(|report| report.manifest = Some(serde_json::json!(manifest)));
+        if self.sink.job.is_none() {
+            environment.context.control.recorder.change(|report| report.manifest = Some(serde_json::json!(manifest)));
+        }
         if let Some(folder) = manifest_folder
             && !folder.is_inside
         {
             let replaces_others = matches!(old_data, OldData::Merged { .. }) || !keeps_old_files;
             let superseded = if let OldData::Unchanged { superseded } = old_data { superseded } else { Vec::new() };
-            self.outside = Some(OutsideManifest { folder, manifest, replaces_others, superseded });
+            self.outside = Some(Box::new(OutsideManifest { folder, manifest, replaces_others, superseded }));
         }
         Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {
         self.run.commit()?;
-        let Some(OutsideManifest { folder, mut manifest, replaces_others, superseded }) = self.outside.take() else {
-            return Ok(());
-        };
+        let Some(outside) = self.outside.take() else { return Ok(()) };
+        let OutsideManifest { folder, mut manifest, replaces_others, superseded } = *outside;
         let kept = manifests::success_marker_ms(self.sink.files.as_ref(), &self.sink.path).and_then(|time_ms| {
             manifest.success_marker_ms = time_ms;
             folder.keep(&manifest, replaces_others)

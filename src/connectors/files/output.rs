@@ -11,23 +11,23 @@ use crate::storage::FileSystem;
 
 pub struct Output {
     pub parts: Parts,
-    partitions: Option<(CheckedPartitioner, Mutex<Written>)>,
+    partitions: Option<Box<(CheckedPartitioner, Mutex<Written>)>>,
 }
 
 impl Output {
     pub fn new(parts: Parts, partitioner: Option<CheckedPartitioner>) -> Self {
-        Self { parts, partitions: partitioner.map(|partitioner| (partitioner, Mutex::default())) }
+        Self { parts, partitions: partitioner.map(|partitioner| Box::new((partitioner, Mutex::default()))) }
     }
 
     pub fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
-        match &self.partitions {
+        match self.partitions.as_deref() {
             Some((partitioner, written)) => Ok(Box::new(PartitionWriter::new(partitioner, &self.parts, written, part))),
             None => self.parts.writer(part),
         }
     }
 
     pub fn partition_names(&self) -> Vec<String> {
-        self.partitions.as_ref().map(|(checked, _)| checked.partitioner.names()).unwrap_or_default()
+        self.partitions.as_deref().map(|(checked, _)| checked.partitioner.names()).unwrap_or_default()
     }
 }
 

@@ -31,6 +31,7 @@ use crate::connectors::{Description, DistributedSink, Environment, Load, LoadSta
 use crate::data::compression::Compression;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::schema::{Column, Notation};
+use crate::data::shared::Shared;
 use crate::data::target::Target;
 use crate::formats::options::WriteOptions;
 use crate::formats::values::CodecContext;
@@ -63,7 +64,7 @@ fn look_at_target(mut sink: FileSink) -> Result<FileSink> {
     let options = &sink.environment.options;
     if options.safeguards.resume {
         let stage = resume::stage(sink.nearest_folder()?, &sink.path);
-        sink.earlier = resume::earlier_plan(sink.files.as_ref(), &stage, options.fingerprint)?;
+        sink.earlier = resume::earlier_plan(sink.files.as_ref(), &stage, options.fingerprint)?.map(Box::new);
     }
     Ok(sink)
 }
@@ -79,7 +80,7 @@ impl DistributedSink for FileSinkSpec {
         let mut sink = FileSink::new(self, source, environment)?;
         let shared = SharedStage::deserialize(shared).map_err(Error::internal)?;
         sink.spec.partition_by.clone_from(&shared.partition_by);
-        sink.task = Some((shared, attempt));
+        sink.task = Some(Box::new((shared, attempt)));
         Ok(Box::new(sink))
     }
 }
@@ -99,7 +100,7 @@ fn as_kept(columns: &[Column], plain: &[String]) -> Vec<Column> {
 }
 
 pub(super) struct FileSink {
-    pub spec: FileSinkSpec,
+    pub spec: Shared<FileSinkSpec>,
     pub source: SourceProfile,
     pub files: Arc<dyn FileSystem>,
     pub path: String,
@@ -114,9 +115,9 @@ pub(super) struct FileSink {
     /// The columns that older files in the target lack.
     pub added_columns: Vec<String>,
     /// The plan of the failed run that this one resumes.
-    pub earlier: Option<StagedPlan>,
+    pub earlier: Option<Box<StagedPlan>>,
     /// In a task on YARN: the run's stage, and the number of this attempt.
-    pub task: Option<(SharedStage, u64)>,
+    pub task: Option<Box<(SharedStage, u64)>>,
     pub job: Option<Membership>,
 }
 
@@ -125,7 +126,7 @@ pub(super) struct Membership {
     /// Its part of the job's stage.
     pub stage: Stage,
     pub maker: String,
-    pub deleted: Option<DeletedRows>,
+    pub deleted: Option<Box<DeletedRows>>,
 }
 
 impl FileSink {
@@ -151,7 +152,7 @@ impl FileSink {
         environment: &Environment,
     ) -> Self {
         Self {
-            spec: spec.clone(),
+            spec: spec.clone().into(),
             source: source.clone(),
             files,
             path,
@@ -376,7 +377,7 @@ impl Sink for FileSink {
     }
 
     fn begin(mut self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
-        if let Some((shared, attempt)) = &self.task {
+        if let Some((shared, attempt)) = self.task.as_deref() {
             let columns = as_kept(start.columns, &shared.plain_columns);
             let folder = attempts::folder_of(&shared.folder, *attempt);
             let output = self.output(folder, &columns, shared.destination.clone())?;

@@ -25,7 +25,8 @@ use crate::connectors::shared::sql::{Session, Table, text};
 use crate::connectors::{Console, Environment, Joining, Role, SharedSplits, Wanted};
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, ErrorKind, Result};
-use crate::data::schema::Typing;
+use crate::data::java::sql_type;
+use crate::data::schema::{Column, Notation, Typing};
 use crate::formats::values::cells::Cells;
 
 const REPEATABLE_READ: &str = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
@@ -163,8 +164,11 @@ impl Driver for MySqlDriver {
         let readable = Readable::of(client, &selection, wanted.typing, environment)?;
         let all = client.describe(&readable.statement)?;
         let typing = |field: &Field| wanted.typing_of(&field.name, &environment.options);
-        let all_columns: Vec<_> =
+        let mut all_columns: Vec<_> =
             all.iter().map(|field| field.column(typing(field), self.login.tinyint_is_boolean)).collect();
+        if let Some(table) = selection.table().filter(|_| client.is_mariadb() && wanted.typing == Typing::Exact) {
+            mark_json(client, table, &mut all_columns)?;
+        }
 
         let mut columns = Vec::new();
         let mut selected = Vec::new();
@@ -295,4 +299,23 @@ impl Driver for MySqlDriver {
             }
         }
     }
+}
+
+/// MariaDB's JSON is long text with a check.
+fn mark_json(client: &mut Client, table: &Table, columns: &mut [Column]) -> Result<()> {
+    let is_long_text = |column: &Column| column.jdbc().sql_type == sql_type::LONGVARCHAR;
+    if !columns.iter().any(is_long_text) {
+        return Ok(());
+    }
+    let shown = match client.first_row(&format!("SHOW CREATE TABLE {}", table.sql)) {
+        // A user may have rights on only some columns.
+        Err(error) if error.kind == ErrorKind::Database && !error.is_transient => return Ok(()),
+        shown => shown?,
+    };
+    for column in columns.iter_mut().filter(|column| is_long_text(column)) {
+        if text(&shown, 1).contains(&format!("CHECK (json_valid({}))", client.quote_name(&column.name))) {
+            column.notation = Notation::Json;
+        }
+    }
+    Ok(())
 }

@@ -29,17 +29,17 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;
 use crate::data::mask::MaskRule;
 use crate::data::schema::ColumnType;
+use crate::data::shared::Shared;
 use crate::job::Mode;
 
 /// One table of a job, with everything resolved.
-#[derive(Clone)]
 pub struct Member {
     pub name: String,
-    pub spec: TransferSpec,
+    pub spec: Shared<TransferSpec>,
     /// For a merge, the spec is that of an upsert.
     pub mode: Mode,
     /// For a folder: the table under which a catalog lists it.
-    pub listed_as: Option<SinkSpec>,
+    pub listed_as: Option<Box<SinkSpec>>,
     pub key: Vec<String>,
     pub guards: Guards,
     pub masks: Vec<MaskRule>,
@@ -53,7 +53,7 @@ pub struct Member {
 impl Member {
     /// As the job names it.
     pub fn target(&self) -> &SinkSpec {
-        self.listed_as.as_ref().unwrap_or(&self.spec.sink)
+        self.listed_as.as_deref().unwrap_or(&self.spec.sink)
     }
 }
 
@@ -68,7 +68,7 @@ pub struct TypeRule {
 pub struct JointJob<'a> {
     /// Empty if it has none.
     pub name: &'a str,
-    pub members: &'a [Member],
+    pub members: &'a [Arc<Member>],
     pub mask_key: Option<&'a str>,
     pub context: &'a RunContext,
 }
@@ -108,11 +108,11 @@ impl JointJob<'_> {
     pub fn whole(&self) -> Result<TransferSpec> {
         let first = self.members.first().ok_or_else(|| Error::internal("a job without tables"))?;
         // A checkpoint in the target keeps an incremental table from getting its rows again.
-        let repeats = |member: &Member| {
+        let repeats = |member: &Arc<Member>| {
             member.spec.sink.capabilities().duplicates_repeated_rows && member.spec.stream().is_none()
         };
         let sink = joint::whole_target(first.target(), self.members.iter().any(repeats))?;
-        let mut whole = TransferSpec { sink, ..first.spec.clone() };
+        let mut whole = TransferSpec { sink, ..TransferSpec::clone(&first.spec) };
         whole.source.remove_watermark();
         Ok(whole)
     }

@@ -18,6 +18,7 @@ use crate::data::control::Control;
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 use crate::data::losses::Losses;
 use crate::data::schema::{Column, column_position, find_column};
+use crate::data::shared::Shared;
 use crate::data::table_checkpoint::{Start, TableCheckpoint};
 use crate::engine::plan::environment;
 use crate::engine::{TransferSpec, checkpoints};
@@ -35,7 +36,7 @@ pub struct Planned {
 
 pub(super) struct PlannedTable {
     /// With the watermark from which it starts.
-    pub spec: TransferSpec,
+    pub spec: Shared<TransferSpec>,
     pub environment: Environment,
     pub holding: Holding,
     /// With the types that the target gets.
@@ -89,21 +90,26 @@ impl JointJob<'_> {
     /// Each table counts its rows and losses by itself.
     pub(super) fn environments(&self) -> Result<Vec<Environment>> {
         let shared_pace = Some(Arc::new(Mutex::new(Instant::now())));
-        let of_table = |Member { spec, masks, .. }: &Member| {
+        let mut environments: Vec<Environment> = Vec::with_capacity(self.members.len());
+        for Member { spec, masks, .. } in self.members.iter().map(Arc::as_ref) {
             let control = Arc::new(Control::part_of(&self.context.control));
             let context = RunContext { shared_pace: shared_pace.clone(), control, ..self.context.clone() };
             let mut environment = environment(spec.options(), Losses::accepting(&spec.accepted()), &context)?;
             environment.codec_context.masks = Arc::new(Masks::new(masks.clone(), self.mask_key));
-            Ok(environment)
-        };
-        self.members.iter().map(of_table).collect()
+            // All its other options are the job's, which resumes no run.
+            if let Some(first) = environments.first().filter(|first| first.options.java_types == spec.java_types) {
+                environment.options = Arc::clone(&first.options);
+            }
+            environments.push(environment);
+        }
+        Ok(environments)
     }
 
     pub(super) fn open_snapshot(
         &self,
         requests: Vec<TableRequest>,
     ) -> Result<(Arc<dyn SharedSnapshot>, Environment), TableError> {
-        let environment = environment_of_all(self.members.iter().map(|member| &member.spec), self.context)?;
+        let environment = environment_of_all(self.members.iter().map(|member| &*member.spec), self.context)?;
         let snapshot = joint::share_snapshot(requests, &environment)?;
         for (index, member) in self.members.iter().enumerate() {
             if let Some(rule) = member.masks.iter().find(|rule| !rule.is_matched.load(Relaxed)) {
@@ -161,20 +167,19 @@ impl JointJob<'_> {
         let first = &self.members[0].spec;
         self.context.control.set_lock_wait_seconds(first.safeguards.wait_for_lock_seconds);
         let run = JointRun { job_name: self.name, is_dry, time_zone: &first.time_zone, context: self.context };
-        let targets =
-            self.members.iter().zip(&environments).map(|(Member { spec, mode, listed_as, .. }, environment)| {
-                JointTable {
-                    spec: &spec.sink,
-                    listed_as: listed_as.as_ref(),
-                    source: spec.source.profile(),
-                    stream: spec.stream(),
-                    is_merged: *mode == Mode::Merge,
-                    environment: environment.clone(),
-                }
-            });
+        let targets = self.members.iter().map(Arc::as_ref).zip(&environments).map(
+            |(Member { spec, mode, listed_as, .. }, environment)| JointTable {
+                spec: &spec.sink,
+                listed_as: listed_as.as_deref(),
+                source: spec.source.profile(),
+                stream: spec.stream(),
+                is_merged: *mode == Mode::Merge,
+                environment: environment.clone(),
+            },
+        );
         let mut load = joint::join_targets(targets.collect(), &run)?;
 
-        let mut tables = Vec::new();
+        let mut tables = Vec::with_capacity(self.members.len());
         for (index, (member, environment)) in self.members.iter().zip(environments.drain(..)).enumerate() {
             let table = plan_table(load.as_mut(), self.name, index, member, reread.contains(&index), environment);
             tables.push(table.map_err(TableError::of(index))?);
@@ -195,6 +200,7 @@ impl JointJob<'_> {
         for (index, (member, table)) in self.members.iter().zip(&mut tables).enumerate() {
             table.arriving = typer.arriving(index, member, table).map_err(TableError::of(index))?;
             table.arriving.columns = load.fit(index, &table.arriving.columns).map_err(TableError::of(index))?;
+            keep_possible_keys(member, &mut table.arriving);
         }
         Ok(Planned { load, snapshot, tables, environment })
     }
@@ -218,13 +224,12 @@ impl JointJob<'_> {
 
     fn check(&self, planned: &mut Planned) -> Result<(), TableError> {
         let Planned { load, snapshot, tables, .. } = planned;
-        let arriving = self.members.iter().zip(tables.iter()).map(|(member, table)| as_copied(member, &table.arriving));
-        let arriving: Vec<_> = arriving.collect();
+        let arriving = Vec::from_iter(tables.iter().map(|table| &table.arriving));
         load.plan(&arriving)?;
         for (index, member) in self.members.iter().enumerate() {
             let holding = &tables[index].holding;
             member.guards.check_target(holding, &member.target().title()).map_err(TableError::of(index))?;
-            check_key(member, snapshot.description(index), &arriving[index]).map_err(TableError::of(index))?;
+            check_key(member, snapshot.description(index), arriving[index]).map_err(TableError::of(index))?;
             if !member.mode.mirrors_the_source() && load.has_other_masks(index)? {
                 let error = Error::invalid("the target's rows were written under other masks, or another mask_key");
                 return Err(TableError::of(index)(error.and("Remove the target, so that the job writes it again")));
@@ -232,7 +237,7 @@ impl JointJob<'_> {
         }
         if self.has_masks() {
             let masks = tables.iter().map(|table| table.environment.codec_context.masks.as_ref());
-            let definitions = (0..tables.len()).map(|index| snapshot.description(index).definition.as_ref());
+            let definitions = (0..tables.len()).map(|index| snapshot.description(index).definition.as_deref());
             check_masked_parents(&definitions.zip(masks).collect::<Vec<_>>())?;
         }
         Ok(())
@@ -289,9 +294,8 @@ fn check_key(member: &Member, read: &Description, arriving: &Description) -> Res
 }
 
 /// Takes the keys from a table's definition that its copy cannot have.
-fn as_copied(member: &Member, description: &Description) -> Description {
-    let mut description = description.clone();
-    let Some(definition) = &mut description.definition else { return description };
+fn keep_possible_keys(member: &Member, description: &mut Description) {
+    let Some(definition) = &mut description.definition else { return };
     definition.lacks_rows = member.is_filtered;
     if !member.copies_foreign_keys {
         definition.foreign_keys.clear();
@@ -299,7 +303,6 @@ fn as_copied(member: &Member, description: &Description) -> Description {
     if member.mode == Mode::Append && !member.spec.source.reads_each_row_once() {
         definition.primary_key.clear();
     }
-    description
 }
 
 /// Refuses to append to rows that no checkpoint covers, unless the job has a new `start_after` that tells where they end.

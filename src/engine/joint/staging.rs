@@ -18,7 +18,7 @@ use crate::engine::run::{self, Run};
 use crate::job::SMALL_TABLE_BYTES;
 
 pub struct Stager<'a> {
-    pub members: &'a [Member],
+    pub members: &'a [Arc<Member>],
     pub tables: &'a [PlannedTable],
     /// The whole job's.
     pub control: &'a Arc<Control>,
@@ -99,8 +99,12 @@ impl Stager<'_> {
             control: Arc::clone(&self.tables[table].environment.context.control),
         };
         self.control.expect_work(self.tables.len() as u64);
-        let stage =
-            |turn: &Turn| self.stage(snapshot, load, turn.table, &source_rows).inspect(|_| self.control.add_work(1));
+        let stage = |turn: &Turn| {
+            let summary = self.stage(snapshot, load, turn.table, &source_rows)?;
+            snapshot.forget(turn.table);
+            self.control.add_work(1);
+            Ok(summary)
+        };
         let (on_yarn, here): (Vec<_>, Vec<_>) =
             order.into_iter().partition(|it| self.is_on_yarn(snapshot.as_ref(), *it));
         let mut summaries = turns.take(&Vec::from_iter(here.into_iter().map(of_rows)), stage)?;
@@ -117,7 +121,7 @@ impl Stager<'_> {
 
     /// The environment has the key of the table's hashes among its secrets.
     fn shaping(&self, index: usize) -> (Shaping, Environment) {
-        let Member { masks, key, spec, listed_as, .. } = &self.members[index];
+        let Member { masks, key, spec, listed_as, .. } = &*self.members[index];
         let mut environment = self.tables[index].environment.clone();
         let mask_key = self.mask_key.filter(|_| masks.iter().any(|rule| rule.mask == Mask::Hash));
         let shaping = Shaping {
@@ -139,7 +143,7 @@ impl Stager<'_> {
     ) -> Result<TableSummary> {
         let started = Instant::now();
         let PlannedTable { spec, holding, .. } = &self.tables[index];
-        let Member { guards, mode, .. } = &self.members[index];
+        let Member { guards, mode, .. } = &*self.members[index];
         let (shaping, environment) = &self.shaping(index);
         let done = |is_unchanged, watermark| TableSummary {
             has_existed: holding.exists,
@@ -170,6 +174,7 @@ impl Stager<'_> {
         let (transferred, checkpoint) = run.move_rows(reading, load.as_mut())?;
         let replaced = if mode.mirrors_the_source() { Some(holding) } else { None };
         guards.check_rows(self.rows_of(index, source_rows), replaced)?;
+        load.end_writing();
         joint.add(index, StagedTable { load, receipts: transferred.written.receipts, checkpoint })?;
         // The next table may refer to a row that this one lacks.
         self.check_merge(joint, index, source_rows)?;

@@ -5,8 +5,10 @@ use std::io::Write;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray};
 use base64::prelude::*;
+use serde::de::IgnoredAny;
 
 use super::cells::Cells;
+use super::lists::KEEP_TEXT;
 use super::{CodecContext, Spelling, render};
 use crate::data::error::{Error, Result};
 use crate::data::schema::{Column, ColumnType, Notation};
@@ -25,9 +27,13 @@ pub fn values(
     let is_bare = |text: &[u8]| {
         meant == ColumnType::Boolean || (meant.is_number() && text.last().is_some_and(u8::is_ascii_digit))
     };
-    let spell = |_, value: &[u8], out: &mut Vec<u8>| {
+    let spell = |row, value: &[u8], out: &mut Vec<u8>| {
         let start = out.len();
         if column.notation == Notation::Json {
+            // MariaDB takes texts such as `1.` for JSON, and one of them would spoil its whole line.
+            if serde_json::from_slice::<IgnoredAny>(value).is_err() {
+                return Err(Error::in_value(row, &column.name, "it is not valid JSON").hint(KEEP_TEXT));
+            }
             out.extend(on_one_line(value));
         } else if meant == ColumnType::Binary {
             let encoded = base64::display::Base64Display::new(value, &BASE64_STANDARD);

@@ -152,7 +152,7 @@ impl ExportOptions {
         };
         let sink = DatabaseSinkSpec {
             mode: self.mode(),
-            database: connection.database("target", context)?,
+            database: connection.database("target", context)?.into(),
             table: connection.table(self.name()),
             options: LoadOptions {
                 columns: self.columns.clone().unwrap_or_default().0,

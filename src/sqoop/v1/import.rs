@@ -179,7 +179,7 @@ impl ImportOptions {
             ));
         }
         let source = DatabaseSourceSpec {
-            database: self.common.connection.database("source", context)?,
+            database: self.common.connection.database("source", context)?.into(),
             rows,
             split_by: self.rows.split_by.clone(),
             options: SplitOptions {

@@ -61,7 +61,7 @@ pub fn spec_of(invocation: &Invocation) -> Result<(TransferSpec, Secrets)> {
     let HadoopSpec { overrides, secret_overrides, .. } = spec.hadoop;
     spec.hadoop = HadoopSpec { overrides, secret_overrides, ..HadoopSpec::default() };
     spec.parallelism.is_automatic = false;
-    Ok((spec, context.run.user.secrets))
+    Ok((spec, context.run.secrets.clone()))
 }
 
 /// Runs `work` without the remarks that the command line would log.

@@ -175,3 +175,16 @@ fn mariadb_goes_on_checking_each_row_where_ladle_could_miss_an_orphan() {
         workspace.export(&database, &format!("--table t --export-dir bad {flags}")).fails_with("a child row");
     }
 }
+
+#[test]
+fn a_new_orphan_does_not_hide_behind_a_mended_one() {
+    for (target, unchecked) in
+        [(Database::mariadb(), "SET foreign_key_checks = 0;"), (Database::sqlite(), "PRAGMA foreign_keys = OFF;")]
+    {
+        let (source, target, workspace) = (shop(Database::sqlite()), shop(target), Workspace::new());
+        target.execute(&format!("{unchecked} INSERT INTO orders VALUES (13, 3, 1)"));
+        copy(&workspace, &source, &url(&target), "--tables customers --mode replace").succeeds();
+        source.execute("PRAGMA foreign_keys = OFF; UPDATE customers SET id = 3 WHERE id = 1");
+        copy(&workspace, &source, &url(&target), "--tables customers --mode replace").fails_with("(customer)=(1)");
+    }
+}

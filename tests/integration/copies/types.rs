@@ -55,3 +55,12 @@ fn types_give_a_folder_and_a_new_table_other_columns() {
     run_job(&workspace, &source, "./lake", "tables: {t: {mode: upsert, key: [day], types: {day: date}}}")
         .fails_with("could become one value");
 }
+
+#[test]
+fn json_of_mysql_and_mariadb_is_json() {
+    let (source, workspace) = (Database::mariadb(), Workspace::new());
+    source.execute(r#"CREATE TABLE t(a json, b longtext); INSERT INTO t VALUES ('{"n": 1}', '{"n": 1}')"#);
+    super::copy(&workspace, &source, "./lake", "--format jsonl").succeeds();
+    let read = "import json; print(json.load(open('lake/t/part-m-00000.jsonl')))";
+    assert_eq!(crate::support::pyarrow(&workspace, read).trim(), r#"{'a': {'n': 1}, 'b': '{"n": 1}'}"#);
+}

@@ -191,13 +191,19 @@ impl<'a> Site<'a> {
         format!("--target-dir {} {}", self.folder(), self.plot.format)
     }
 
-    /// Writes a job file whose tables lie beside that folder, and gives the line that runs it.
-    pub fn job_file(&self, name: &str, tables: &str) -> String {
-        let source = format!("url: '{}&silenceTimeout=4'", self.relay.url(&self.database));
+    /// Another database on the same server, and so behind the same faults.
+    pub fn other_database(&self) -> Database {
+        self.server.unwrap().database()
+    }
+
+    /// Writes a job file whose tables go to `database`, or lie beside that folder. Gives the line that runs it.
+    pub fn job_file(&self, name: &str, database: Option<&Database>, tables: &str) -> String {
         let login = "properties: {user: ladle}, password: {command: echo ladle}";
+        let address = |database| format!("{{url: '{}&silenceTimeout=4', {login}}}", self.relay.url(database));
         let lake = self.folder().replace("/rows", "");
         let format = self.plot.format.strip_prefix("--format ").unwrap_or("parquet");
-        let ends = format!("source: {{{source}, {login}}}\ntarget: {{url: '{lake}', format: {format}}}");
+        let target = database.map_or_else(|| format!("{{url: '{lake}', format: {format}}}"), address);
+        let ends = format!("source: {}\ntarget: {target}", address(&self.database));
         self.workspace.write(name, format!("{ends}\ntables: {tables}\n"));
         format!("run {name}")
     }

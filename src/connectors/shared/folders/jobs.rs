@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use super::lock;
 use super::markers::{Kind, Marker};
-use super::record::{Found, find_commit};
+use super::record::{self, Found, find_commit};
 use super::stage::Stage;
 use crate::data::control::Control;
 use crate::data::error::Result;
-use crate::storage::{Entry, FileSystem, join, split_last};
+use crate::storage::{Entry, FileSystem, LatePaths, join, split_last};
 
 /// Stands for the job in a table's folder, where it has no stage.
 fn presence(job: &Stage, table_folder: &str) -> Stage {
@@ -21,6 +21,13 @@ fn presence(job: &Stage, table_folder: &str) -> Stage {
 
 pub fn marker_path(job: &Stage, table_folder: &str) -> String {
     Kind::Job.path(&presence(job, table_folder))
+}
+
+/// What a job writes before its record: the folders of its tables in its stage, and its markers.
+pub fn staged_paths(job: &Stage) -> LatePaths {
+    let (stage, record) = (join(&job.folder, ""), record::folder_in(&job.folder));
+    let marker = marker_path(job, "");
+    Box::new(move |path| (path.starts_with(&stage) && !path.starts_with(&record)) || path.ends_with(&marker))
 }
 
 /// The markers of all jobs but the run `own`.

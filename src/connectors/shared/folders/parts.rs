@@ -15,7 +15,7 @@ use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Receipt, Writer};
 use crate::data::batch::Batch;
 use crate::data::control::{Control, lock};
-use crate::data::error::Result;
+use crate::data::error::{Error, Result};
 use crate::data::java::JavaType;
 use crate::data::schema::Column;
 use crate::formats::checksum::Checksum;
@@ -33,7 +33,9 @@ pub struct Parts {
     pub folder: String,
     options: WriteOptions,
     files: Arc<dyn FileSystem>,
-    encoding: Box<dyn Encoding>,
+    /// `None` once no more files are written.
+    encoding: Option<Box<dyn Encoding>>,
+    extension: String,
     /// The `m` or `r` of Hadoop's names, for what a mapper or a reducer writes.
     task: char,
     blobs: Vec<usize>,
@@ -65,7 +67,8 @@ impl Parts {
             folder,
             options: options.clone(),
             files: Arc::clone(files),
-            encoding,
+            extension: encoding.extension(),
+            encoding: Some(encoding),
             task: 'r',
             blobs: Vec::new(),
             next_number: AtomicUsize::new(0),
@@ -91,6 +94,14 @@ impl Parts {
         Self { blobs: (0..columns.len()).filter(is_blob).collect(), task: 'm', control: Arc::clone(control), ..self }
     }
 
+    pub fn end_writing(&mut self) {
+        self.encoding = None;
+    }
+
+    fn encoding(&self) -> Result<&dyn Encoding> {
+        self.encoding.as_deref().ok_or_else(|| Error::internal("a file is begun after the last"))
+    }
+
     pub fn is_numbered(&self) -> bool {
         self.options.naming == FileNaming::Numbered && !matches!(self.options.format, FileFormat::SqoopParquet { .. })
     }
@@ -101,7 +112,7 @@ impl Parts {
         let is_shared = self.destination.as_ref().is_some_and(|destination| destination.is_shared);
         let is_tagged = self.is_numbered() && (is_shared || self.needs_unique_names.get() == Some(&true));
         let tag = if is_tagged { format!("-{}", Uuid::new_v4().simple()) } else { String::new() };
-        stem + &tag + &self.encoding.extension()
+        stem + &tag + &self.extension
     }
 
     fn look_for_late_deletions(&self) -> Result<()> {
@@ -138,7 +149,7 @@ impl Parts {
 
     /// Encodes a batch, for the losses that this finds, and keeps nothing.
     pub fn rehearse(&self, batch: &Batch) -> Result<()> {
-        self.encoding.start(Box::new(io::sink()))?.write(batch, &mut Checksum::default())
+        self.encoding()?.start(Box::new(io::sink()))?.write(batch, &mut Checksum::default())
     }
 
     fn create(&self, name: String) -> Result<(Box<dyn OutputFile>, OpenFile)> {
@@ -199,12 +210,14 @@ impl<'a> PartWriter<'a> {
         let name = parts.name(number);
         let (file, mut open) = parts.create(self.subfolder.as_ref().map_or(name.clone(), |it| join(it, &name)))?;
         open.facts.checksum = Some(Checksum::default());
-        Ok((parts.encoding.start(file)?, open))
+        Ok((parts.encoding()?.start(file)?, open))
     }
 
     fn end_file(&mut self) -> Result<()> {
         let Some((encoder, open)) = self.data.take() else { return Ok(()) };
         encoder.finish()?;
+        // Most parts have one file, and a job keeps the receipts of all its tables.
+        self.receipt.files.reserve_exact(usize::from(self.receipt.files.is_empty()));
         self.receipt.files.push(open.closed());
         Ok(())
     }

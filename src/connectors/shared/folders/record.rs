@@ -1,14 +1,16 @@
 //! A commit's renames, written into its stage before the first of them, so that any run can settle it.
 
 use std::collections::BTreeSet;
+use std::io::{self, BufWriter};
 
 use super::markers::{self, Kind, Marker};
 use super::stage::{Move, Stage};
 use crate::data::error::{Error, Result};
-use crate::storage::{Entry, FileSystem, join, split_last};
+use crate::storage::{Entry, FileSystem, from_io, join, split_last};
 
 /// A folder of its own, since a new file in the stage would change the time from which the stage is known to be in use.
 const FOLDER: &str = "record";
+const WRITE_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Record {
@@ -34,7 +36,12 @@ impl Record {
     }
 
     pub fn write(self, files: &dyn FileSystem, stage: &Stage) -> Result<()> {
-        files.write(&self.path(&stage.folder), &serde_json::to_vec(stage).map_err(Error::internal)?)?;
+        let path = self.path(&stage.folder);
+        let mut file = BufWriter::with_capacity(WRITE_BYTES, files.create(&path)?);
+        let written = serde_json::to_writer(&mut file, stage).map_err(io::Error::from);
+        let closed = written.and_then(|()| file.into_inner()?.close());
+        closed
+            .map_err(|error| from_io(error).within(format_args!("cannot write {}", files.url(&path).escape_debug())))?;
         files.sync_folder(&folder_in(&stage.folder))
     }
 

@@ -202,8 +202,7 @@ impl Stage {
         if self.tables.is_empty() {
             return folders.into_iter().try_for_each(|folder| files.sync_folder(folder));
         }
-        side_by_side(&Vec::from_iter(folders), |folder| files.sync_folder(folder))?;
-        Ok(())
+        files.sync_folders(&Vec::from_iter(folders))
     }
 
     /// Renames go in order, so the last one decides.

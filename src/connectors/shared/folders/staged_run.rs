@@ -32,7 +32,11 @@ pub struct StagedRun {
 impl StagedRun {
     /// A run with a new stage in `folder`. Nothing is written yet.
     pub fn inside(files: &Arc<dyn FileSystem>, folder: &str) -> Self {
-        Self::new(files, Stage::inside(folder, &Uuid::new_v4().to_string()), None)
+        Self::at(files, Stage::inside(folder, &Uuid::new_v4().to_string()))
+    }
+
+    pub fn at(files: &Arc<dyn FileSystem>, stage: Stage) -> Self {
+        Self::new(files, stage, None)
     }
 
     fn new(files: &Arc<dyn FileSystem>, stage: Stage, running: Option<Lease>) -> Self {

@@ -20,13 +20,14 @@ use crate::data::journal::Phase;
 use crate::data::losses::{Acceptance, LossKind};
 use crate::data::schema::Typing;
 use crate::data::secret::Secrets;
+use crate::data::shared::Shared;
 use crate::job::capabilities::{Capabilities, SourceCapabilities, TargetCapabilities, Watermarks};
 use crate::job::{Endpoint, IncrementMode, Mode, Settings, Table};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DatabaseSourceSpec {
-    pub database: DatabaseSpec,
+    pub database: Shared<DatabaseSpec>,
     pub rows: Rows,
     /// A column of a table, or any SQL expression of a query. Left out, the connector chooses.
     pub split_by: Option<String>,
@@ -86,7 +87,7 @@ pub struct Boundary {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DatabaseSinkSpec {
-    pub database: DatabaseSpec,
+    pub database: Shared<DatabaseSpec>,
     pub table: TableName,
     #[serde(default)]
     pub mode: LoadMode,
@@ -166,7 +167,7 @@ impl TableName {
 
 impl DatabaseSourceSpec {
     pub fn new(database: DatabaseSpec, rows: Rows) -> Self {
-        Self { database, rows, split_by: None, increment: None, options: SplitOptions::default() }
+        Self { database: database.into(), rows, split_by: None, increment: None, options: SplitOptions::default() }
     }
 }
 
@@ -206,7 +207,13 @@ impl Config for DatabaseSourceSpec {
             refuses_text: table.refuse_text_watermark,
         });
         let database = DatabaseSpec::of(end.endpoint);
-        Ok(Self { database, rows, split_by: table.split_by.clone(), increment, options: end.settings()? })
+        Ok(Self {
+            database: database.into(),
+            rows,
+            split_by: table.split_by.clone(),
+            increment,
+            options: end.settings()?,
+        })
     }
 
     fn to_job(&self, table: &mut Table) -> Endpoint {
@@ -327,7 +334,12 @@ impl Config for DatabaseSinkSpec {
             Some(Mode::Replace) => LoadMode::Replace,
             _ => LoadMode::Insert,
         };
-        Ok(Self { database: DatabaseSpec::of(end.endpoint), table: TableName::of(end), mode, options: end.settings()? })
+        Ok(Self {
+            database: DatabaseSpec::of(end.endpoint).into(),
+            table: TableName::of(end),
+            mode,
+            options: end.settings()?,
+        })
     }
 
     fn to_job(&self, table: &mut Table) -> Endpoint {

@@ -26,6 +26,7 @@ use crate::data::control::{Totals, lock};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;
 use crate::data::schema::Column;
+use crate::data::shared::Shared;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::checksum;
 use crate::formats::values::CodecContext;
@@ -53,7 +54,7 @@ struct Member {
 
 struct DatabaseLoad {
     database: &'static dyn Database,
-    login: DatabaseSpec,
+    login: Shared<DatabaseSpec>,
     context: RunContext,
     /// `None` while a table's load has it.
     connection: Mutex<Option<Box<dyn JobConnection>>>,
@@ -257,7 +258,7 @@ impl JointLoad for DatabaseLoad {
         Ok(member.had_rows && self.with_session(|session| member.has_new_masks(session, &self.checkpoints))?)
     }
 
-    fn plan(&mut self, tables: &[Description]) -> Result<(), TableError> {
+    fn plan(&mut self, tables: &[&Description]) -> Result<(), TableError> {
         for (index, (member, source)) in self.members.iter().zip(tables).enumerate() {
             self.with_session(|session| member.check_is_not(session, source)).map_err(TableError::of(index))?;
         }

@@ -33,12 +33,12 @@ struct PlannedTable<D: Driver> {
     description: Description,
     bytes: Option<u64>,
     /// `None` if an incremental read has found nothing new.
-    open: Option<Arc<OpenTable<D>>>,
+    open: Mutex<Option<Arc<OpenTable<D>>>>,
     splits: Vec<String>,
     plan: ReadPlan,
     counted_rows: Option<u64>,
-    for_tasks: Option<SharedSplits>,
-    window: Mutex<Option<OpenWindow>>,
+    for_tasks: Option<Box<SharedSplits>>,
+    window: Mutex<Option<Box<OpenWindow>>>,
     /// What planning has counted.
     losses: Arc<Losses>,
 }
@@ -80,9 +80,9 @@ pub fn share_snapshot<D: Driver>(
     }
 
     let driver = Arc::new(driver);
-    let mut planned = Vec::new();
+    let mut planned = Vec::with_capacity(count);
     for (index, (table, shape)) in tables.into_iter().enumerate() {
-        planned.push(plan(&driver, &mut snapshot, snapshot_time, table, &shape).map_err(TableError::of(index))?);
+        planned.push(plan(&driver, &mut snapshot, snapshot_time, *table, &shape).map_err(TableError::of(index))?);
     }
     let pool = Pool::new(driver, snapshot.connections, Arc::clone(&environment.context.control));
     Ok(Arc::new(Shared { pool: Arc::new(pool), tables: planned }))
@@ -92,12 +92,12 @@ fn find_all<D: Driver>(
     driver: &D,
     connection: &mut D::Connection,
     requests: &[TableRequest<DatabaseSourceSpec>],
-) -> Result<Vec<(TableRead<D>, TableShape)>, TableError> {
+) -> Result<Vec<(Box<TableRead<D>>, TableShape)>, TableError> {
     let names = Vec::from_iter(requests.iter().filter_map(|request| match &request.spec.rows {
         Rows::Table { table, .. } => Some(table),
         Rows::Query { .. } => None,
     }));
-    let mut tables = Vec::new();
+    let mut tables = Vec::with_capacity(requests.len());
     let mut has_looked_ahead = names.len() < 2;
     // If it is repeated, it goes on with the table that has had to wait.
     let found = driver.before_snapshot(connection, |connection| {
@@ -108,7 +108,7 @@ fn find_all<D: Driver>(
         for TableRequest { spec, wanted, environment } in &requests[tables.len()..] {
             let mut table = TableRead::new(driver, connection, spec, wanted, None, environment)?;
             let shape = table.inspect(driver, connection)?;
-            tables.push((table, shape));
+            tables.push((Box::new(table), shape));
         }
         Ok(())
     });
@@ -136,12 +136,12 @@ fn plan<D: Driver>(
     let mut planned = PlannedTable {
         description: table.description(),
         bytes: shape.bytes,
-        open: None,
+        open: Mutex::default(),
         splits: Vec::new(),
         plan: ReadPlan::default(),
         counted_rows: None,
         for_tasks: None,
-        window: Mutex::new(narrowed.window.take()),
+        window: Mutex::new(narrowed.window.take().map(Box::new)),
         losses: Arc::clone(&table.environment.codec_context.losses),
     };
     if narrowed.has_nothing_new {
@@ -150,11 +150,11 @@ fn plan<D: Driver>(
     let wanted = splits_of(&table, shape);
     let conditions = table.cut(driver, connection, shape, wanted)?;
     let (open, reading) = table.open(Arc::clone(driver), snapshot, Cut { narrowed, conditions })?;
-    planned.open = Some(open);
+    planned.open = Mutex::new(Some(open));
     planned.splits = reading.splits;
     planned.plan = reading.plan;
     planned.counted_rows = reading.counted_rows;
-    planned.for_tasks = reading.shared;
+    planned.for_tasks = reading.shared.map(Box::new);
     Ok(planned)
 }
 
@@ -180,6 +180,10 @@ impl<D: Driver> SharedSnapshot for Shared<D> {
         Box::new(SharedSource { shared: self, table, environment: environment.clone() })
     }
 
+    fn forget(&self, table: usize) {
+        lock(&self.tables[table].open).take();
+    }
+
     fn confirm(&self) -> Result<()> {
         self.pool.confirm()
     }
@@ -188,7 +192,8 @@ impl<D: Driver> SharedSnapshot for Shared<D> {
 /// A table that is left alone is not open.
 impl<D: Driver> SourceKeys for Shared<D> {
     fn key_sums(&self, table: usize, key: &[Column]) -> Result<Option<(KeyRanges, KeySums)>> {
-        self.tables[table].open.as_ref().map_or(Ok(None), |table| keys::sums(&self.pool, table, key))
+        let open = lock(&self.tables[table].open).clone();
+        open.map_or(Ok(None), |table| keys::sums(&self.pool, &table, key))
     }
 
     fn columns(
@@ -198,7 +203,7 @@ impl<D: Driver> SourceKeys for Shared<D> {
         suspects: &Suspects,
         environment: &Environment,
     ) -> Result<Reading> {
-        let Some(table) = &self.tables[table].open else { return Ok(Reading::default()) };
+        let Some(table) = &lock(&self.tables[table].open).clone() else { return Ok(Reading::default()) };
         keys::reading(&self.pool, table, columns, suspects, environment)
     }
 }
@@ -217,8 +222,8 @@ impl<D: Driver> Source for SharedSource<D> {
     fn open(self: Box<Self>) -> Result<Reading> {
         let Shared { pool, tables } = self.shared.as_ref();
         let PlannedTable { open, splits, plan, counted_rows, for_tasks, window, .. } = &tables[self.table];
-        let window = lock(window).take();
-        let Some(table) = open else { return Ok(Reading { window, ..Reading::default() }) };
+        let window = lock(window).take().map(|window| *window);
+        let Some(table) = &lock(open).clone() else { return Ok(Reading { window, ..Reading::default() }) };
         let count = self.environment.options.readers_for(splits.len()).min(pool.size()).max(1);
         let reader = |_| -> Box<dyn Reader> {
             let environment = self.environment.clone();
@@ -229,7 +234,7 @@ impl<D: Driver> Source for SharedSource<D> {
             readers: (0..count).map(reader).collect(),
             plan: plan.clone(),
             counted_rows: *counted_rows,
-            shared: for_tasks.clone(),
+            shared: for_tasks.as_deref().cloned(),
             window,
         })
     }

@@ -81,7 +81,7 @@ impl<D: Driver> TableRead<D> {
                 description.primary_key = connection.primary_key(table)?;
             }
             if wanted.definition {
-                description.definition = Some(connection.definition(table)?);
+                description.definition = Some(Box::new(connection.definition(table)?));
             }
         }
         let mut hidden_columns = 0;

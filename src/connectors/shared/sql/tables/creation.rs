@@ -49,7 +49,7 @@ pub struct Copied<'a> {
 
 impl Copied<'_> {
     fn definition(&self) -> Definition {
-        let mut definition = self.description.definition.clone().unwrap_or_default();
+        let mut definition = self.description.definition.as_deref().cloned().unwrap_or_default();
         definition.remove_keys_with(|name| !self.description.columns.iter().any(|column| column.name == *name));
         if !self.is_replaced {
             // A row may take the value of a deleted one, or of one that is updated after it.

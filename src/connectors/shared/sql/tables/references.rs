@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Tables;
-use crate::connectors::shared::sql::{Table, changes, one_line, text};
+use crate::connectors::shared::sql::{Row, Table, one_line};
 use crate::data::definition::{ForeignKey, Place};
 use crate::data::error::{Error, ErrorKind, Result, quoted};
 
@@ -35,11 +35,17 @@ pub fn parents_first(tables: &[Place], keys: &[ForeignKey]) -> Vec<usize> {
     order
 }
 
+/// For each value of a key that has no parent, the number of its rows.
+type Orphans = HashMap<Row, u64>;
+
+/// Beyond this, a load cannot be checked against those that were there before.
+const MOST_ORPHANS: usize = 50_000;
+
 pub struct Deferral {
     /// The keys that the database has been made to defer.
     needed: Vec<ForeignKey>,
-    /// The keys that Ladle checks, each with the number of rows that broke it before the load.
-    watched: Vec<(ForeignKey, u64)>,
+    /// The keys that Ladle checks, each with the values that broke it before the load.
+    watched: Vec<(ForeignKey, Orphans)>,
     /// A table that had rows, and may not end with none.
     refilled: Option<Table>,
 }
@@ -57,8 +63,13 @@ impl Deferral {
         let mut deferral = Self { needed: Vec::new(), watched: Vec::new(), refilled: None };
         for key in keys.into_iter().filter(|key| turns.contains_key(&key.child) || turns.contains_key(&key.parent)) {
             if !database.checks_deferred_keys() {
-                let relation = orphans(database, &key);
-                let before = if is_replaced(&key.child) { 0 } else { changes::count(database, &relation)? };
+                let before = if is_replaced(&key.child) { Orphans::new() } else { find_orphans(database, &key, "")? };
+                if before.len() > MOST_ORPHANS {
+                    return Err(Error::invalid(format!(
+                        "over {MOST_ORPHANS} values in table {} break its foreign key already. Mend them, or drop the key",
+                        key.child.1.escape_debug()
+                    )));
+                }
                 deferral.watched.push((key, before));
                 continue;
             }
@@ -95,7 +106,7 @@ impl Deferral {
 
     /// For an insert into one table, so that a row may come before its parent. `keys` are all of the table's.
     ///
-    /// `None` unless this user can see that no row breaks them. Otherwise a new one could hide behind a mended one.
+    /// `None` unless this user can see that no row breaks them. Otherwise the database checks each row.
     pub fn inserting(database: &mut dyn Tables, keys: Vec<ForeignKey>) -> Result<Option<Self>> {
         for key in &keys {
             match database.has_rows(&orphans(database, key)) {
@@ -105,13 +116,13 @@ impl Deferral {
             }
         }
         database.defer_keys(&[])?;
-        let watched = keys.into_iter().map(|key| (key, 0)).collect();
+        let watched = keys.into_iter().map(|key| (key, Orphans::new())).collect();
         Ok(Some(Self { needed: Vec::new(), watched, refilled: None }))
     }
 
     /// Has keys checked that were created with their tables, which were empty.
     pub fn watch(&mut self, keys: Vec<ForeignKey>) {
-        self.watched.extend(keys.into_iter().map(|key| (key, 0)));
+        self.watched.extend(keys.into_iter().map(|key| (key, Orphans::new())));
     }
 
     pub fn check(&self, database: &mut dyn Tables) -> Result<()> {
@@ -135,29 +146,42 @@ impl Deferral {
         database.resume_keys(&self.needed)
     }
 
-    /// The first watched key that more rows break than before, and the error that tells of it.
+    /// The first watched key that the load has broken, and the error that tells of it.
     pub fn broken_key(&self, database: &mut dyn Tables) -> Result<Option<(&ForeignKey, Error)>> {
         for (key, before) in &self.watched {
-            let relation = orphans(database, key);
-            let after = database.first_row(&format!("SELECT COUNT(*) FROM {relation}{}", database.share_lock()))?;
-            let after: u64 = text(&after, 0).parse().map_err(Error::internal)?;
-            if after > *before {
-                let columns: Vec<_> =
-                    key.columns.iter().map(|name| format!("c.{}", database.quote_name(name))).collect();
-                let example = database.first_row(&format!("SELECT {} FROM {relation} LIMIT 1", columns.join(", ")))?;
-                let error = Error::database(one_line(&format!(
-                    "the load would break a foreign key of table {}: ({})=({}) is not in table {}. Rows like that: {}",
-                    key.child.1,
-                    key.columns.join(", "),
-                    example.into_iter().flatten().collect::<Vec<_>>().join(", "),
-                    key.parent.1,
-                    after - before
-                )));
-                return Ok(Some((key, error)));
-            }
+            let lock = database.share_lock();
+            let after = find_orphans(database, key, lock)?;
+            let new = after.iter().map(|(value, rows)| (value, rows.saturating_sub(*before.get(value).unwrap_or(&0))));
+            let new = Vec::from_iter(new.filter(|(_, rows)| *rows > 0));
+            let Some((example, _)) = new.iter().min() else { continue };
+            let error = Error::database(one_line(&format!(
+                "the load would break a foreign key of table {}: ({})=({}) is not in table {}. Rows like that: {}{}",
+                key.child.1,
+                key.columns.join(", "),
+                Vec::from_iter(example.iter().flatten().map(String::as_str)).join(", "),
+                key.parent.1,
+                if after.len() > MOST_ORPHANS { "at least " } else { "" },
+                new.iter().map(|(_, rows)| rows).sum::<u64>()
+            )));
+            return Ok(Some((key, error)));
         }
         Ok(None)
     }
+}
+
+/// It stops at one value more than [`MOST_ORPHANS`].
+fn find_orphans(database: &mut dyn Tables, key: &ForeignKey, lock: &str) -> Result<Orphans> {
+    let columns = Vec::from_iter(key.columns.iter().map(|name| format!("c.{}", database.quote_name(name)))).join(", ");
+    let relation = orphans(database, key);
+    let limit = MOST_ORPHANS + 1;
+    let rows =
+        database.rows(&format!("SELECT {columns}, COUNT(*) FROM {relation} GROUP BY {columns} LIMIT {limit}{lock}"))?;
+    let mut found = Orphans::new();
+    for mut value in rows {
+        let count: u64 = value.pop().flatten().unwrap_or_default().parse().map_err(Error::internal)?;
+        *found.entry(value).or_default() += count;
+    }
+    Ok(found)
 }
 
 /// What follows FROM to give the rows that break a key.

@@ -88,11 +88,13 @@ pub fn share_snapshot<D: Driver>(
     Ok(Arc::new(Shared { pool: Arc::new(pool), tables: planned }))
 }
 
+type FoundTable<D> = (Box<TableRead<D>>, TableShape);
+
 fn find_all<D: Driver>(
     driver: &D,
     connection: &mut D::Connection,
     requests: &[TableRequest<DatabaseSourceSpec>],
-) -> Result<Vec<(Box<TableRead<D>>, TableShape)>, TableError> {
+) -> Result<Vec<FoundTable<D>>, TableError> {
     let names = Vec::from_iter(requests.iter().filter_map(|request| match &request.spec.rows {
         Rows::Table { table, .. } => Some(table),
         Rows::Query { .. } => None,

@@ -7,11 +7,12 @@ use serde_json::Value;
 
 use super::joint::TableError;
 use super::shared::folders::stage::Stage;
+use super::shared::manifest::Manifest;
 use super::{RunContext, SinkSpec, hive};
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
-use crate::formats::options::WriteOptions;
+use crate::formats::options::{FileFormat, WriteOptions};
 
 /// Where the files of a listed table go, and how they are written.
 pub struct Placement {
@@ -25,7 +26,9 @@ pub struct Layout<'a> {
     pub columns: &'a [Column],
     /// The names before the `=` of each level of subfolders.
     pub partitions: &'a [String],
-    pub keeps_old_files: bool,
+    pub format: &'a FileFormat,
+    /// Describes the files that stay beside the new ones.
+    pub old_files: Option<&'a Manifest>,
 }
 
 pub trait Catalog: Send + Sync {

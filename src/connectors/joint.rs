@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::files::config::FileSourceSpec;
+use super::hive::config::{HiveReadOptions, HiveSourceSpec};
 use super::hive::config::{HiveSinkSpec, HiveTable};
 use super::merging::{MergeTargets, SourceKeys};
 use super::shared::login::DatabaseSpec;
@@ -132,6 +133,9 @@ pub trait JointLoad: Load + MergeTargets {
     /// Whether it is known to hold rows that were written under other masks than the table now has, or under none.
     fn has_other_masks(&self, table: usize) -> Result<bool>;
 
+    /// The time zone under which its rows were written, where that has decided their values or their partitions.
+    fn time_zone_of_rows(&self, table: usize, arriving: &Description) -> Result<Option<String>>;
+
     /// `Some` if it holds a decimal only with a fixed size, and then the columns that it has so far.
     fn sized_types(&self, _table: usize) -> Result<Option<Vec<Column>>> {
         Ok(None)
@@ -248,6 +252,9 @@ pub fn target_as_source(target: &SinkSpec) -> Result<SourceSpec> {
         SinkSpec::Database(spec) => {
             let rows = Rows::Table { table: spec.table.clone(), columns: Vec::new(), filter: None };
             Ok(SourceSpec::Database(DatabaseSourceSpec::new(DatabaseSpec::clone(&spec.database), rows)))
+        }
+        SinkSpec::Hive(spec) => {
+            Ok(SourceSpec::Hive(HiveSourceSpec { table: spec.table.clone(), options: HiveReadOptions::default() }))
         }
         _ => Err(not_joinable()),
     }

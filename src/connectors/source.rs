@@ -171,6 +171,8 @@ pub struct Description {
     pub primary_key: Vec<String>,
     /// `None` for a query, and unless [`Wanted`] asks for it.
     pub definition: Option<Box<Definition>>,
+    /// Whether a job turns instants into the local times of its zone, or the reverse.
+    pub has_local_times: bool,
 }
 
 /// What a source has settled about one read. A manifest records it, and a resumed run keeps to it.

@@ -67,6 +67,10 @@ impl Control {
         }
     }
 
+    pub fn is_a_part(&self) -> bool {
+        self.whole.is_some()
+    }
+
     /// Ends the run's queries and makes it clean up. A run that has begun to commit finishes instead.
     ///
     /// It talks to the databases, so it may block for a few seconds.

@@ -169,6 +169,7 @@ pub enum Element {
     Json,
     Bytes,
     Uuid,
+    Instant,
     Other,
 }
 
@@ -271,6 +272,13 @@ pub fn find_column(columns: &[Column], name: &str, table: &str) -> Result<usize>
     column_position(columns, name).ok_or_else(|| {
         Error::invalid(format!("{table} has no column {}. Its columns are {}", quoted(name), list(columns)))
     })
+}
+
+/// Whether it takes a time zone to convert one to the other.
+pub fn needs_time_zone(from: &Column, to: &Column) -> bool {
+    let kinds = [from.item().kind, to.item().kind];
+    kinds.contains(&ColumnType::TimestampTz)
+        && kinds.iter().any(|kind| kind.is_temporal() && *kind != ColumnType::TimestampTz)
 }
 
 /// The names of columns, for a message.

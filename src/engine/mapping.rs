@@ -84,14 +84,27 @@ impl Mapping {
         Ok(Self { key, ..self })
     }
 
-    /// Refuses the values that Hive would show as NULL, such as a date past the year 9999.
-    pub fn within_hives_limits(self, codec_context: &CodecContext) -> Self {
-        let limit = |(position, column): (usize, &Column)| {
-            let is_limited = matches!(column.kind, ColumnType::Date | ColumnType::Timestamp);
-            is_limited
-                .then(|| (position, Fitter::new(column, HiveType::Plain(column.kind), Typing::Exact, codec_context)))
-        };
-        Self { hives_limits: self.target_columns.iter().enumerate().filter_map(limit).collect(), ..self }
+    /// Refuses the values that Hive would show as others, such as a date past the year 9999.
+    pub fn within_hives_limits(mut self, partition_by: &[String], codec_context: &CodecContext) -> Self {
+        for (position, column) in self.target_columns.iter().enumerate() {
+            let kind = column.item().kind;
+            let fitter = match (kind, column.dimensions()) {
+                (ColumnType::Boolean, 0)
+                    if find_name(partition_by.iter().map(String::as_str), &column.name).is_some() =>
+                {
+                    Fitter::new(column, HiveType::Plain(kind), Typing::Exact, codec_context).for_partition_key()
+                }
+                (ColumnType::Date | ColumnType::Timestamp, 0) => {
+                    Fitter::new(column, HiveType::Plain(kind), Typing::Exact, codec_context)
+                }
+                (ColumnType::Date | ColumnType::Timestamp, dimensions) => {
+                    Fitter::of_lists(column, (HiveType::Plain(kind), dimensions), codec_context)
+                }
+                _ => continue,
+            };
+            self.hives_limits.push((position, fitter));
+        }
+        self
     }
 
     /// The positions of the target's columns that are numbers without a size, just as they are read.

@@ -22,7 +22,7 @@ use crate::data::losses::CountedLoss;
 use crate::data::table_checkpoint::TableCheckpoint;
 use crate::storage::{self, join};
 
-const SHOWN_REJECTS: usize = 20;
+pub const SHOWN_REJECTS: usize = 20;
 
 /// What a run that has succeeded reports.
 #[derive(Default)]

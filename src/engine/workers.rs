@@ -150,7 +150,10 @@ enum Failure {
 
 impl<'a> Transfer<'a> {
     fn run_threads(&self, readers: &mut [Box<dyn Reader>]) -> Result<()> {
-        if let [only] = readers {
+        // A job's table has a thread to itself already.
+        if let [only] = readers
+            && self.control.is_a_part()
+        {
             return guarded(self.control, || self.work(only.as_mut())).inspect_err(|_| self.control.abandon());
         }
         let first_error = OnceLock::new();

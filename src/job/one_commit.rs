@@ -73,7 +73,32 @@ impl Job {
     /// Gives it the time zone UTC unless it has one, so that it writes the same on any machine.
     pub fn settle_times(&mut self, now: Timestamp) -> Result<()> {
         self.time_zone.get_or_insert_with(|| "UTC".to_owned());
+        self.check_appends_to_one_place()?;
         self.fill_in_date(now)
+    }
+
+    /// The same job, with a target that holds the folders of all its runs.
+    pub fn above_its_dates(&self) -> Self {
+        let mut job = self.clone();
+        let before_date = self.target.url.as_deref().and_then(|url| url.split_once("{date"));
+        if let Some((above, _)) = before_date.and_then(|(start, _)| start.rsplit_once('/')) {
+            job.target.url = Some(above.to_owned());
+        }
+        job
+    }
+
+    /// Patterns may give a table its mode and its watermark in two entries.
+    fn check_appends_to_one_place(&self) -> Result<()> {
+        let has_date = |path: &Option<String>| path.as_ref().is_some_and(|path| path.contains("{date"));
+        let is_dated = |table: &Table| has_date(&self.target.url) || has_date(&table.to);
+        let is_appended = self.tables.iter().any(|table| self.mode_of(table) == Some(Mode::Append));
+        if is_appended && self.tables.iter().any(|table| table.watermark.is_some() && is_dated(table)) {
+            return Err(Error::invalid(
+                "a checkpoint is kept in its target, so each new date would get all rows again",
+            )
+            .hint("Leave out the date, and give {partition_by} the day() of a column"));
+        }
+        Ok(())
     }
 
     /// Puts the date into the target's paths, as it is in the job's time zone.

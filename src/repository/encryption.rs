@@ -86,9 +86,10 @@ impl Repository {
 /// Whether a schedule has a webhook, or a report has an error or rejected rows.
 fn holds_secrets(json: &str) -> bool {
     let fields: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
-    ["/on_success", "/on_failure", "/error", "/rejects/0"]
-        .iter()
-        .any(|path| fields.pointer(path).is_some_and(|it| !it.is_null()))
+    let is_set = |path: &&str| fields.pointer(path).is_some_and(|it| !it.is_null());
+    let mut tables = fields["tables"].as_array().into_iter().flatten();
+    ["/on_success", "/on_failure", "/error", "/rejects/0"].iter().any(is_set)
+        || tables.any(|table| !table["error"].is_null())
 }
 
 /// Where an encrypted value is kept.

@@ -97,6 +97,10 @@ fn redirect_to_folders(
         if *has_dot_in_name && table.to.is_none() {
             return Err(TableError::of(index)(dot_in_name()));
         }
+        if table.name.contains('.') && table.to.is_none() && !table.name.contains('*') {
+            let error = Error::invalid("it is of another schema, and a job writes to one database of Hive's");
+            return Err(TableError::of(index)(error.hint("Give it a name with {to}, or give {source.schema}")));
+        }
         Ok(TransferSpec::of(job, table, &Checkpoint::default()).map_err(TableError::of(index))?.sink)
     };
     let targets = tables.iter().enumerate().map(target).collect::<Result<Vec<_>, _>>()?;
@@ -181,6 +185,11 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
         return Err(
             Error::invalid("this job reads a folder whole, and as it is").hint("Leave out {mask} and {watermark}")
         );
+    }
+    if let (SourceSpec::Files(source), SinkSpec::Files(target)) = (&spec.source, &spec.sink)
+        && target.url.starts_with(&format!("{}/", source.url))
+    {
+        return Err(Error::invalid("its target lies inside the folder that it reads").hint("Change {target.url}"));
     }
     let format = spec.sink.file_format().filter(|_| mode == Mode::Merge);
     if format.is_some_and(|format| format.typing() != Typing::Exact || !format.names_its_columns()) {

@@ -1,14 +1,17 @@
 //! What tables a job's source has: those of a database, or the subfolders of a folder.
 
+use tracing::warn;
+
 use crate::connectors::SourceSpec;
 use crate::connectors::joint::cannot_be_listed;
+use crate::connectors::shared::manifest;
 use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::tables::CHECKPOINT_TABLE;
 use crate::connectors::shared::sql::{self};
 use crate::data::error::{Error, Result, quoted};
 use crate::engine::{self, Console, Descendant, RunContext, Site, TransferSpec};
 use crate::job::{Checkpoint, Job};
-use crate::storage::{self, Entry};
+use crate::storage::{self, Entry, join};
 
 pub enum JobSource {
     Database(Box<dyn Console>),
@@ -32,13 +35,24 @@ impl JobSource {
                         Error::invalid(format!("there is no folder {}", quoted(parent))).hint("Check {source.url}")
                     );
                 }
-                let mut entries = files.list(&path)?;
-                entries.retain(|entry| !entry.is_hidden());
+                let mut entries = Vec::new();
+                for entry in files.list(&path)? {
+                    // A job writes a table such as `_migrations` under its own name.
+                    let manifests = join(&join(&path, &entry.name), manifest::FOLDER);
+                    if !entry.is_hidden()
+                        || (entry.is_folder && entry.name.starts_with('_') && files.exists(&manifests)?)
+                    {
+                        entries.push(entry);
+                    }
+                }
                 let is_of_a_table = |entry: &Entry| !entry.is_folder || entry.name.contains('=');
                 if !entries.is_empty() && entries.iter().all(is_of_a_table) {
                     return Err(Error::invalid(format!("{} has no folder for each table", quoted(parent))).hint(
                         "If it is one table, give the folder above it as {source.url}, and its name in {tables}",
                     ));
+                }
+                if let Some(file) = entries.iter().find(|entry| !entry.is_folder) {
+                    warn!("Only subfolders are tables, so files such as {} are not read.", quoted(&file.name));
                 }
                 Ok(Self::Folder(entries.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.name).collect()))
             }

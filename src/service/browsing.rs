@@ -83,7 +83,7 @@ impl Service {
         let authority = Authority { caller, event: &event, is_stored: true };
         let (mut bound, spec) = self.check(&content.job, &content.checkpoint, authority)?;
         if spec.is_some() && content.job.one_commit {
-            bound.findings.error("tables", "only a job of one table has a preview. Use `ladle run --dry-run`");
+            bound.findings.error("tables", "a job that commits its tables at once, as any job file does, has no preview. Use `ladle run --dry-run`");
         }
         if bound.findings.has_errors() {
             return Ok((None, bound.findings));

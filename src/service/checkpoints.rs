@@ -8,6 +8,7 @@ use super::runs::RunKey;
 use super::{Result, Service};
 use crate::data::access::ResourceKind;
 use crate::data::caller::Caller;
+use crate::data::error::Error;
 use crate::data::error::quoted;
 use crate::data::fault::Code;
 use crate::data::stamp::Stamp;
@@ -26,6 +27,10 @@ impl Service {
         self.runs.while_none_starts_or_ends(|| {
             let stored = self.stored_job(id)?;
             let job = &stored.content.job;
+            if job.one_commit {
+                let error = Error::invalid("this job keeps its checkpoints in its target");
+                return Err(error.hint("Give {start_after}, or run it once with {mode=replace}").into());
+            }
             checkpoint.check_fits(job)?;
             let authority = Authority { caller: &self.owner_of(&stored, caller), event: &event, is_stored: true };
             // Only what the new value breaks is this request's error.

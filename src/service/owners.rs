@@ -160,7 +160,8 @@ impl Service {
         let event = Event::new("get", "job", job.id);
         let authority = Authority { caller: &owner, event: &event, is_stored: true };
         // A job that is not valid now keeps its folders for the time after its correction.
-        let bound = self.bind(&job.content.job, authority).ok().filter(|bound| !bound.job.tables.is_empty());
+        let bound =
+            self.bind(&job.content.job.above_its_dates(), authority).ok().filter(|bound| !bound.job.tables.is_empty());
         let spec = bound.and_then(|bound| {
             if bound.job.one_commit {
                 return job_members::check(&bound.job, &self.site_for(&bound, &owner)).ok();

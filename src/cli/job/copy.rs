@@ -35,7 +35,7 @@ pub struct CopyOptions {
     /// Leave these tables out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exclude_tables: Vec<String>,
-    /// The format of the files [default: parquet, and orc in Hive]
+    /// The format of the files that are written, or else of those that are read [default: parquet, and orc in Hive]
     #[arg(long, value_parser = PossibleValuesParser::new(FileFormat::exact_names()), ignore_case = true)]
     format: Option<String>,
     /// What to do with the target's rows. Without it, only what this same copy has made is replaced
@@ -95,7 +95,9 @@ impl CopyOptions {
         let at = |url: &str| Endpoint { url: Some(url.to_owned()), ..Endpoint::default() };
         let mut job = Job { source: at(&self.source), target: at(&self.target), mode: self.mode, ..Job::default() };
         if let Some(format) = &self.format {
-            job.target.settings = typed(json!({ "format": format.to_lowercase() })).map_err(Error::internal)?;
+            let is_to_a_database = logins::jdbc_url(&self.target).is_some() && logins::jdbc_url(&self.source).is_none();
+            let files = if is_to_a_database { &mut job.source } else { &mut job.target };
+            files.settings = typed(json!({ "format": format.to_lowercase() })).map_err(Error::internal)?;
         }
         let all = ["*".to_owned()];
         let chosen = if self.tables.is_empty() { &all[..] } else { &self.tables };

@@ -43,7 +43,7 @@ const OF_POSTGRESQL: [(&str, &str); 8] = [
 ];
 
 /// `None` unless it is a database's.
-fn jdbc_url(url: &str) -> Option<String> {
+pub fn jdbc_url(url: &str) -> Option<String> {
     let url = url.trim();
     if kind_of_url(url).is_some() {
         return Some(url.to_owned());

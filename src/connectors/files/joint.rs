@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::{DeletedRows, FolderKeys};
 use super::manifests::ManifestFolder;
+use super::partitioning::Partitioner;
 use super::resume;
 use super::sink::{FileSink, Membership};
 use crate::connectors::catalog::{Catalog, Layout};
@@ -118,7 +119,7 @@ pub fn join_folders(
         let maker = run.maker_of(source);
         let folder = join(&stage.folder, &index.to_string());
         let own_stage = Stage { folder, ..Stage::inside(&parent, "") };
-        let job = Membership { stage: own_stage, maker: maker.clone(), deleted: None };
+        let job = Membership { stage: own_stage, maker: maker.clone(), deleted: None, has_local_times: false };
         let sink = FileSink::in_job(spec, source, (Arc::clone(&files), path.clone()), job, environment);
         Ok(sink.map(|sink| Member {
             path,
@@ -157,7 +158,10 @@ impl FolderLoad {
         }
         let Some(catalog) = &self.catalog else { return Ok(()) };
         let keeps_old_files = member.spec.keeps_old_rows() && self.holding(table, false)?.has_rows;
-        catalog.check(table, &Layout { columns: &stored, partitions: &partitions, keeps_old_files })
+        let old_files = if keeps_old_files { sink.manifest_folder()?.latest()? } else { None };
+        let format = &member.spec.options.format;
+        catalog
+            .check(table, &Layout { columns: &stored, partitions: &partitions, format, old_files: old_files.as_ref() })
     }
 
     /// Gives the moves that publish a table.
@@ -227,6 +231,15 @@ impl JointLoad for FolderLoad {
         Ok(latest.is_some_and(|manifest| manifest.masks != environment.codec_context.masks.fingerprint()))
     }
 
+    fn time_zone_of_rows(&self, table: usize, arriving: &Description) -> Result<Option<String>> {
+        let Member { path, spec, environment, .. } = &self.members[table];
+        let partitioner = Partitioner::new(&spec.partition_by, &arriving.columns, &environment.codec_context)?;
+        if !arriving.has_local_times && !partitioner.is_some_and(|it| it.needs_time_zone()) {
+            return Ok(None);
+        }
+        Ok(ManifestFolder::of_run(&self.files, path, environment)?.latest()?.map(|manifest| manifest.time_zone))
+    }
+
     fn sized_types(&self, table: usize) -> Result<Option<Vec<Column>>> {
         let Member { sink, environment, .. } = &self.members[table];
         let sink = control::lock(sink);
@@ -245,6 +258,9 @@ impl JointLoad for FolderLoad {
     fn plan(&mut self, tables: &[&Description]) -> Result<(), TableError> {
         for (index, table) in tables.iter().enumerate() {
             self.check_layout(index, &table.columns).map_err(TableError::of(index))?;
+            if let Some(job) = control::lock(&self.members[index].sink).as_mut().and_then(|sink| sink.job.as_mut()) {
+                job.has_local_times = table.has_local_times;
+            }
         }
         Ok(())
     }

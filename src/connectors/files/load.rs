@@ -268,6 +268,7 @@ impl FileLoad {
             added_columns: added_columns.clone(),
             partitions: self.output.partition_names(),
             maker,
+            has_local_times: job.as_ref().is_some_and(|job| job.has_local_times),
             ..manifest
         }
     }

@@ -32,7 +32,7 @@ use crate::data::schema::{Column, find_column};
 use crate::data::target::Target;
 use crate::formats::options::{FileFormat, TextReading};
 use crate::formats::values::fields::{Punctuation, interleave, rewrite};
-use crate::formats::values::{CodecContext, Spelling, render};
+use crate::formats::values::{CodecContext, Spelling, is_same_zone, render};
 use crate::formats::{self, Decoding, Input, verbatim};
 use crate::storage::join;
 
@@ -432,11 +432,7 @@ impl<'a> Merger<'a> {
     /// The time zone on which a file's times depend, if that is not the run's.
     fn other_zone<'f>(&self, file: &'f DataFile) -> Option<&'f str> {
         let zone = file.provenance.as_ref()?.time_zone.as_deref()?;
-        let plain = |name: &str| match name.trim_start_matches("Etc/") {
-            "GMT" => "UTC".to_owned(),
-            other => other.to_owned(),
-        };
-        let is_the_runs = plain(zone) == plain(&self.environment.options.time_zone);
+        let is_the_runs = is_same_zone(zone, &self.environment.options.time_zone);
         if is_the_runs { None } else { Some(zone) }
     }
 

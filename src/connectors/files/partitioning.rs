@@ -94,6 +94,10 @@ impl Partitioner {
         self.keys.iter().map(|key| key.name.clone()).collect()
     }
 
+    pub fn needs_time_zone(&self) -> bool {
+        self.keys.iter().any(|key| self.columns[key.position].kind == ColumnType::TimestampTz)
+    }
+
     pub fn stored_columns(&self) -> Vec<Column> {
         chosen(&self.columns, &self.stored)
     }

@@ -184,8 +184,11 @@ fn listed_files(manifests: &[Manifest], folder: &str, manifest_folder: &Manifest
         let json_columns = manifest.columns.iter().filter(|column| column.notation == Notation::Json);
         let json_columns: Vec<_> = json_columns.map(|column| column.name.clone()).collect();
         let time_ms = manifest.time.parse().map_or(0, jiff::Timestamp::as_millisecond);
-        let time_zone =
-            if is_from_a_database && has_zoned_times(manifest) { Some(manifest.time_zone.clone()) } else { None };
+        let time_zone = if (is_from_a_database || manifest.has_local_times) && has_zoned_times(manifest) {
+            Some(manifest.time_zone.clone())
+        } else {
+            None
+        };
         // A file of large objects has no checksum.
         for FileFacts { name, rows, bytes, .. } in manifest.files.iter().filter(|file| file.checksum.is_some()) {
             let Some((length, crc)) = *bytes else { continue };
@@ -216,7 +219,7 @@ fn has_zoned_times(manifest: &Manifest) -> bool {
             kinds.any(ColumnType::is_temporal)
         }
         Some(format) if format.typing() == Typing::Sqoop => kinds.any(|kind| kind == ColumnType::TimestampTz),
-        _ => false,
+        _ => manifest.has_local_times,
     }
 }
 

@@ -127,6 +127,7 @@ pub(super) struct Membership {
     pub stage: Stage,
     pub maker: String,
     pub deleted: Option<Box<DeletedRows>>,
+    pub has_local_times: bool,
 }
 
 impl FileSink {

@@ -22,7 +22,7 @@ use crate::data::error::{Error, Result};
 use crate::data::hint::Hint;
 use crate::data::java::{JavaType, Jdbc, RecordField, identifier};
 use crate::data::presence;
-use crate::data::schema::{Column, ColumnType, column_position, find_name};
+use crate::data::schema::{Column, ColumnType, Typing, column_position, find_name};
 use crate::data::stamp::Stamp;
 use crate::data::target::Target;
 use crate::formats::options::FileFormat;
@@ -119,7 +119,10 @@ impl FileSource {
             inputs.reverse();
         } else if self.keeps_order() {
             let is_in_one_folder = |one: &DataFile, other: &DataFile| {
-                split_last(&one.path).unwrap_or_default().0 == split_last(&other.path).unwrap_or_default().0
+                // A job's partitions share their manifests, and a row may move from one to another.
+                let manifests = one.provenance.as_ref().zip(other.provenance.as_ref());
+                manifests.is_some_and(|(one, other)| one.manifest_folder == other.manifest_folder)
+                    || split_last(&one.path).unwrap_or_default().0 == split_last(&other.path).unwrap_or_default().0
             };
             for folder in inputs.chunk_by_mut(is_in_one_folder) {
                 if folder.iter().any(|input| input.provenance.is_some()) {
@@ -313,7 +316,13 @@ impl FileSource {
         } else {
             fields.iter().map(of_field).collect()
         };
-        Some(Target { columns, ..wanted.clone() })
+        // Local times of the files' own zone must not reach the database as those of its session.
+        let is_in_own_zone = |PlannedFile { file, .. }: &PlannedFile| {
+            file.provenance.as_ref().is_some_and(|provenance| provenance.time_zone.is_some())
+                && file.written_format().is_some_and(|format| format.typing() == Typing::Exact)
+        };
+        let has_session_zone = wanted.has_session_zone && !self.inputs.iter().any(is_in_own_zone);
+        Some(Target { columns, has_session_zone, ..wanted.clone() })
     }
 }
 
@@ -334,9 +343,14 @@ impl Source for FileSource {
         }
 
         if self.shared.columns.iter().any(|column| column.kind == ColumnType::Line) && !self.wanted.takes_lines {
+            if self.inputs.is_empty() {
+                let url = self.spec.url.escape_debug();
+                return Err(Error::invalid(format!("{url} holds no data files, so its columns are unknown")));
+            }
             return Err(Error::invalid(
                 "text without a header has no column names or types, so it can only be copied as text or loaded into a table",
-            ));
+            )
+            .hint("If the files are CSV with a header, give {source.format=csv}"));
         }
         Ok(Description { columns: self.shared.columns.clone(), ..Description::default() })
     }

@@ -11,11 +11,22 @@ use crate::data::java::field_name;
 use crate::data::schema::{Column, column_position};
 use crate::formats::check_distinct;
 use crate::formats::hive::types::{HiveTypes, declared_with_arrays};
-use crate::formats::hive::{HiveColumn, HiveType};
+use crate::formats::hive::{Container, HiveColumn, HiveType};
 use crate::formats::options::FileFormat;
 
 /// Marks a table or a partition that a run has made, until that has committed.
 pub const MADE_BY: &str = "ladle.made.by";
+
+/// Hive shows its own values under these names.
+const VIRTUAL_COLUMNS: [&str; 7] = [
+    "block__offset__inside__file",
+    "grouping__id",
+    "input__file__name",
+    "raw__data__size",
+    "row__id",
+    "row__is__deleted",
+    "row__offset__inside__block",
+];
 
 pub fn quoted_name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
@@ -80,12 +91,24 @@ pub fn hive_column(spec: &HiveSinkSpec, column: &Column) -> Result<HiveColumn> {
     } else {
         column.name.trim().to_owned()
     };
-    if name.is_empty() || name.contains(['.', ':', ',', '\0']) {
+    if name.is_empty()
+        || name.contains(['.', ':', ',', '\0'])
+        || VIRTUAL_COLUMNS.contains(&name.to_lowercase().as_str())
+    {
         return Err(
             Error::invalid(format!("Hive cannot have a column {}", quoted(name))).hint("Rename it in a {query}")
         );
     }
     Ok(HiveColumn::new(name.to_lowercase(), declared))
+}
+
+/// Hive spells a Parquet schema as text and parses that again, so a query would fail.
+pub fn check_name_in_parquet(name: &str) -> Result<()> {
+    if name.contains([' ', '\t', '\n', ',', ';', '=', '{', '}', '(', ')']) {
+        return Err(Error::invalid(format!("Hive cannot read a column {} in Parquet", quoted(name)))
+            .hint("Give {target.format=orc}, or rename it in a {query}"));
+    }
+    Ok(())
 }
 
 pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Definition> {
@@ -119,6 +142,9 @@ pub fn of(spec: &HiveSinkSpec, source: &[Column], access: &Access) -> Result<Def
     // A HiveServer2 reads the stanza itself.
     if spec.server.is_none() {
         stanza::apply(&stanza_of(spec)?, &mut table, access.setting(&["hive.default.rcfile.serde"]))?;
+        if table.storage.container().is_ok_and(|container| container == Container::Parquet) {
+            table.columns.iter().try_for_each(|column| check_name_in_parquet(&column.name))?;
+        }
     }
     Ok(table)
 }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::access::Access;
-use super::config::{HiveSinkSpec, HiveWriteOptions};
-use super::definition::hive_column;
+use super::config::{HiveSinkSpec, HiveTable, HiveWriteOptions};
+use super::definition::{check_name_in_parquet, column_list, hive_column};
 use super::metastore::Metastore;
 use super::registration::{self, JobRecord, Listed, is_a_jobs};
 use super::table::{Definition, Table};
@@ -13,12 +13,14 @@ use crate::connectors::RunContext;
 use crate::connectors::catalog::{Catalog, Layout, Placement};
 use crate::connectors::joint::TableError;
 use crate::connectors::shared::folders::stage::Stage;
+use crate::connectors::shared::manifest::Manifest;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
+use crate::data::hint::Hint;
 use crate::data::schema::{Column, ColumnType};
 use crate::formats::hive::{Container, HiveColumn, HiveType};
 use crate::formats::options::{FileFormat, WriteOptions};
-use crate::storage::join;
+use crate::storage::{self, join};
 
 const OTHER_WAY: &str = "Load it with `ladle import`, or let the job create a table under another name";
 
@@ -37,6 +39,9 @@ pub fn options_of(spec: &HiveSinkSpec) -> Result<WriteOptions> {
         return Err(
             Error::invalid("the name of a Hive table has only letters, digits and underscores").hint("Give {to}")
         );
+    }
+    if spec.table.name.starts_with('_') {
+        return Err(Error::invalid("Hive passes over a folder whose name starts with an underscore").hint("Give {to}"));
     }
     Ok(WriteOptions { compression, ..WriteOptions::of(format.map_or(FileFormat::Orc, Into::into)) })
 }
@@ -67,14 +72,50 @@ pub fn place(specs: &[&HiveSinkSpec], hadoop: &HadoopSpec, context: &RunContext)
     if let Some(parent) = parent {
         usual = parent;
     }
+    let mut new_tables = Vec::new();
     for (index, (placement, spec)) in placements.iter_mut().zip(specs).enumerate() {
         if placement.url.is_empty() {
+            new_tables.push((index, spec.table.name.as_str()));
             placement.url = join(&usual, &spec.table.name);
             let mut new = Definition { location: Some(placement.url.clone()), ..external.clone() };
             warehouse.fit(&mut new, spec).map_err(TableError::of(index))?;
         }
     }
+    check_folders_are_free(&new_tables, &usual, database, metastore, &access)?;
     Ok(placements)
+}
+
+/// An external table keeps its folder when it is renamed, and a new one of the old name would overwrite its rows.
+fn check_folders_are_free(
+    new_tables: &[(usize, &str)],
+    parent: &str,
+    database: &str,
+    metastore: &mut Metastore,
+    access: &Access,
+) -> Result<(), TableError> {
+    if new_tables.is_empty() {
+        return Ok(());
+    }
+    let (files, path) = storage::connect(parent, &access.hadoop, &access.context)?;
+    let mut present = Vec::new();
+    for (index, name) in new_tables {
+        if files.exists(&join(&path, name))? {
+            present.push((*index, join(parent, name)));
+        }
+    }
+    if present.is_empty() {
+        return Ok(());
+    }
+    for name in metastore.table_names(database)? {
+        let other = HiveTable { database: database.to_owned(), name };
+        let Some(table) = metastore.table(&other)?.filter(|table| !table.is_view()) else { continue };
+        let location = access.full_url(table.location());
+        if let Some((index, url)) = present.iter().find(|(_, url)| url == location.trim_end_matches('/')) {
+            let error = Error::invalid(format!("its folder {} is that of {other}", url.escape_debug()));
+            return Err(TableError::of(*index)(error.hint("Give it another name with {to}, or move that table")));
+        }
+    }
+    Ok(())
 }
 
 /// The URL is empty for a table that does not exist.
@@ -85,7 +126,10 @@ fn place_one(spec: &HiveSinkSpec, metastore: &mut Metastore, access: &Access) ->
         return Ok(Placement { url: String::new(), options });
     };
     let refusal = |reason: &str| Error::invalid(format!("{name} {reason}")).and(OTHER_WAY);
-    if let Some(reason) = if table.is_view() { Some("is a view") } else { table.needs_hive_to_write() } {
+    if table.is_view() {
+        return Err(Error::invalid(format!("{name} is a view")).hint("Name a table with {to}"));
+    }
+    if let Some(reason) = table.needs_hive_to_write() {
         return Err(refusal(reason));
     }
     let stored = match table.storage().container() {
@@ -150,9 +194,15 @@ impl JobTable {
         let new = hive_column(&self.spec, column)?;
         let all = self.users_table().into_iter().flat_map(|table| [table.columns(), table.partition_keys()].concat());
         let declared = all.into_iter().find(|old| old.name == new.name).unwrap_or_else(|| new.clone());
-        let is_stored_as_text = column.kind.is_string() || column.kind == ColumnType::BigDecimal;
-        if declared == new && (is_stored_as_text || !column.notation.is_plain()) {
+        let is_stored_as_text = column.item().kind.is_string() || column.item().kind == ColumnType::BigDecimal;
+        if declared == new && column.dimensions() == 0 && (is_stored_as_text || !column.notation.is_plain()) {
             return Ok(column.clone());
+        }
+        if let Some((HiveType::Plain(item), dimensions)) = declared.array_type()
+            && dimensions == column.dimensions()
+        {
+            let is_alike = column.item().kind == item || (item.is_string() && is_stored_as_text);
+            return Ok(if is_alike { column.clone() } else { Column::in_lists(&column.name, item, dimensions) });
         }
         match declared.hive_type()? {
             HiveType::Plain(kind) if kind == column.kind && column.notation.is_plain() => Ok(column.clone()),
@@ -166,11 +216,27 @@ impl JobTable {
         }
     }
 
-    fn is_parquet(&self) -> Result<bool> {
-        match &self.found {
-            Some(table) => Ok(table.storage().container()? == Container::Parquet),
-            None => Ok(options_of(&self.spec)?.format == FileFormat::Parquet),
+    /// Hive reads all files of a table by one definition, and ORC by position. The table itself may have been dropped.
+    fn check_beside(&self, old_files: &Manifest, layout: &Layout) -> Result<()> {
+        let name = &self.spec.table;
+        if let Some(format) = old_files.format.as_ref().filter(|format| *format != layout.format) {
+            let error = Error::invalid(format!("the folder of {name} holds files in another format"));
+            let hint =
+                Hint::with_value("Give {target.format=}, or run the job once with {mode=replace}", format.name());
+            return Err(error.with_hint(hint));
         }
+        let in_hive = |columns: &[Column]| -> Result<Vec<_>> {
+            columns.iter().map(|column| hive_column(&self.spec, column)).collect()
+        };
+        let (old, new) = (in_hive(&old_files.stored_columns())?, in_hive(layout.columns)?);
+        if new.starts_with(&old) {
+            return Ok(());
+        }
+        let (old, new) = (column_list(&old), column_list(&new));
+        Err(Error::invalid(format!("{name} has files with {old}, and would get others with {new}")).hint(
+            "Hive matches them by position. Keep the old ones first and in their types, with {columns} and {types}, \
+             or with NULL in a {query} for one that is gone. Or run the job once with {mode=replace}",
+        ))
     }
 }
 
@@ -186,10 +252,15 @@ impl Catalog for JobCatalog {
     fn check(&self, table: usize, layout: &Layout) -> Result<()> {
         let table = &self.tables[table];
         let name = &table.spec.table;
-        let needs_hive_4 = |column: &&Column| matches!(column.kind, ColumnType::Timestamp | ColumnType::Decimal { .. });
+        let needs_hive_4 =
+            |column: &&Column| matches!(column.item().kind, ColumnType::Timestamp | ColumnType::Decimal { .. });
+        let is_parquet = *layout.format == FileFormat::Parquet;
+        if is_parquet {
+            layout.columns.iter().try_for_each(|column| check_name_in_parquet(&column.name))?;
+        }
         if let Some(column) = layout.columns.iter().find(needs_hive_4)
             && !self.is_hive_4
-            && table.is_parquet()?
+            && is_parquet
         {
             let column = quoted(&column.name);
             return Err(Error::invalid(format!(
@@ -200,20 +271,16 @@ impl Catalog for JobCatalog {
         let columns = layout.columns.iter().map(|column| hive_column(&table.spec, column));
         let new = names(&columns.collect::<Result<Vec<_>>>()?);
         crate::formats::check_distinct(new.iter().map(String::as_str))?;
-        let Some(found) = &table.found else { return Ok(()) };
-        let old = names(&found.columns());
-        let mut fits = !layout.keeps_old_files || new.starts_with(&old);
-        if table.users_table().is_some() {
-            let keys = names(&found.partition_keys());
-            if !layout.partitions.iter().map(|key| key.to_lowercase()).eq(keys.iter().cloned()) {
-                let keys = if keys.is_empty() { "nothing".to_owned() } else { keys.join(", ") };
-                return Err(
-                    Error::invalid(format!("{name} is partitioned by {keys}")).hint("Give the same {partition_by}")
-                );
-            }
-            fits = old.starts_with(&new);
+        let Some(found) = table.users_table() else {
+            return layout.old_files.map_or(Ok(()), |old_files| table.check_beside(old_files, layout));
+        };
+        let keys = names(&found.partition_keys());
+        if !layout.partitions.iter().map(|key| key.to_lowercase()).eq(keys.iter().cloned()) {
+            let keys = if keys.is_empty() { "nothing".to_owned() } else { keys.join(", ") };
+            return Err(Error::invalid(format!("{name} is partitioned by {keys}")).hint("Give the same {partition_by}"));
         }
-        if fits {
+        let old = names(&found.columns());
+        if old.starts_with(&new) {
             return Ok(());
         }
         let (old, new) = (old.join(", "), new.join(", "));

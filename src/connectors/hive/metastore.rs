@@ -101,6 +101,7 @@ pub fn check_rcfile_times(
 impl Metastore {
     pub fn connect(access: &Access) -> Result<Self> {
         first_available(&hosts(access)?, |host| Self::connect_to(host, access))
+            .map_err(|error| error.within("the Metastore"))
     }
 
     fn connect_to(host: &Host, access: &Access) -> Result<Self> {
@@ -189,6 +190,11 @@ impl Metastore {
                 if reply.part(0).text(1).is_empty() { reply.part(0).part(1) } else { reply.part(0) }.clone(),
             )
         }))
+    }
+
+    pub fn table_names(&mut self, database: &str) -> Result<Vec<String>> {
+        let reply = self.call("get_all_tables", Struct::new().with(1, database))?;
+        Ok(reply.list(0).iter().map(|name| name.text().to_owned()).collect())
     }
 
     /// Refuses a table that must not be given rows by Ladle or by Hive.

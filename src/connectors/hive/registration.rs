@@ -26,6 +26,8 @@ use crate::storage::{self, FileSystem, join};
 const CREATED: &str = "ladle.created";
 /// The name of the manifest that the table describes. It is set last.
 const MANIFEST: &str = "ladle.manifest";
+/// The zone of the local times that a job has made of instants.
+pub const TIME_ZONE: &str = "ladle.time.zone";
 /// Hive answers some queries from these, without reading a file.
 const STATISTICS: [&str; 5] = ["COLUMN_STATS_ACCURATE", "numRows", "rawDataSize", "numFiles", "totalSize"];
 
@@ -151,6 +153,10 @@ fn update_one(listed: &Listed, folders: &Folders, metastore: &mut Metastore) -> 
     }
     let mut properties = without_statistics(table.properties());
     properties.insert(MANIFEST.to_owned(), manifest_name);
+    properties.remove(TIME_ZONE);
+    if manifest.has_local_times {
+        properties.insert(TIME_ZONE.to_owned(), manifest.time_zone);
+    }
     metastore.alter_table(name, table.with_properties(&properties))
 }
 

@@ -134,7 +134,7 @@ impl Matcher<'_> {
         }
         let key = |(key, value): (&HiveColumn, Option<&str>)| match (value, self.find(key)?) {
             (Some(value), None) => self.static_value(key, value).map(Key::Static),
-            (None, Some((index, fitter))) => Ok(Key::Dynamic(index, Box::new(fitter))),
+            (None, Some((index, fitter))) => Ok(Key::Dynamic(index, Box::new(fitter.for_partition_key()))),
             (Some(_), Some(_)) => Err(Error::invalid(format!(
                 "the partition key {} has a value, and is a column of the source too. Leave out one of the two",
                 quoted(&key.name)

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::access::Access;
 use super::config::HiveSourceSpec;
 use super::metastore::{Metastore, check_rcfile_times};
+use super::registration;
 use super::table::{Partition, Table};
 use super::unfinished::{self, check_is_unchanged, replaced, wait_for_loads};
 use crate::connectors::shared::folders::lock::{Waiting, list_whole};
@@ -24,7 +25,7 @@ use crate::data::losses::{Loss, LossKind, Losses};
 use crate::data::schema::{Column, ColumnType, find_name};
 use crate::data::target::Target;
 use crate::formats::hive::{Container, FolderReader, HiveColumn, HiveType, SITE_SETTINGS, Storage, as_delivered};
-use crate::formats::values::{CodecContext, Converter};
+use crate::formats::values::{CodecContext, Converter, Zone};
 use crate::storage::{self, FileSystem, join};
 
 const DROPPED_COLUMN: Loss =
@@ -51,6 +52,8 @@ struct HiveSource {
     /// The full URL of the table's folder.
     location: String,
     order: RowOrder,
+    /// Whether its timestamps are of a known zone, which is then that of `environment`.
+    has_own_zone: bool,
     files: Vec<File>,
     /// The place of each column that is delivered, and its type in the batches.
     chosen: Vec<(usize, Column)>,
@@ -76,14 +79,20 @@ pub fn connect(spec: &HiveSourceSpec, wanted: &Wanted, environment: &Environment
     let keys = table.partition_keys();
     let key_count = keys.len();
     let columns = [table.columns(), keys].concat();
+    let mut environment = environment.clone();
+    let own_zone = table.properties().remove(registration::TIME_ZONE);
+    if let Some(zone) = &own_zone {
+        environment.codec_context.zone = Zone::named(zone)?;
+    }
     Ok(Box::new(HiveSource {
+        has_own_zone: own_zone.is_some(),
         columns,
         key_count,
         location: access.full_url(table.location()),
         order: wanted.order,
         files,
         chosen: Vec::new(),
-        environment: environment.clone(),
+        environment,
     }))
 }
 
@@ -272,6 +281,8 @@ fn delivered(column: &HiveColumn, target: &Target, to: &Column) -> Result<Column
 impl Source for HiveSource {
     fn describe(&mut self, target: Option<&Target>, _resumed: Option<&ReadPlan>) -> Result<Description> {
         self.chosen.clear();
+        let zoned = target.filter(|_| self.has_own_zone).map(|it| Target { has_session_zone: false, ..it.clone() });
+        let target = zoned.as_ref().or(target);
         for (index, column) in self.columns.iter().enumerate() {
             match target.map(|target| (target, target.find(&column.name))) {
                 None => self.chosen.push((index, column.column()?)),

@@ -25,6 +25,9 @@ pub struct Manifest {
     #[serde(rename = "mark")]
     pub watermark: Option<String>,
     pub time_zone: String,
+    /// Whether a job has stored instants as the local times of that zone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_local_times: bool,
     /// `None` for a table.
     pub format: Option<FileFormat>,
     pub columns: Vec<ManifestColumn>,
@@ -109,6 +112,7 @@ impl Manifest {
             snapshots: plan.snapshots.clone(),
             watermark: plan.watermark.clone(),
             time_zone: environment.options.time_zone.clone(),
+            has_local_times: false,
             format: None,
             columns: columns
                 .iter()
@@ -132,6 +136,11 @@ impl Manifest {
 
     pub fn typed_columns(&self) -> Vec<Column> {
         self.columns.iter().map(ManifestColumn::column).collect()
+    }
+
+    /// Those that the files hold, and not only the names of their partitions.
+    pub fn stored_columns(&self) -> Vec<Column> {
+        self.typed_columns().into_iter().filter(|column| !self.partitions.contains(&column.name)).collect()
     }
 
     /// Names sort by time. HDFS allows no colon in them.

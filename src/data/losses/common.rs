@@ -61,8 +61,10 @@ impl Loss {
         .hint("To keep it, cast it to CHAR in a {query}");
     pub const NUMBER_AS_BOOLEAN: Self = Self::new(Boolean, "a tinyint(1) other than 0 or 1 becomes true, as in Sqoop")
         .hint("Add tinyInt1isBit=false to the URL, or use {target.format}");
-    pub const ROUNDED_DECIMAL: Self =
-        Self::new(Rounding, "the target column has fewer decimal places, so the value is rounded. Raise its scale");
+    pub const ROUNDED_DECIMAL: Self = Self::new(
+        Rounding,
+        "the target column has fewer decimal places, so the value is rounded. Raise its scale, as `types` in a job file does",
+    );
     pub const ROUNDED_FLOAT: Self = Self::new(Rounding, "the value is rounded to the nearest floating-point number")
         .hint("Use {target.format} for an import, or a decimal or text column for an export");
     pub const DROPPED_FRACTION: Self = Self::new(

@@ -16,14 +16,16 @@ use crate::connectors::joint::{
 use crate::connectors::{Description, Environment, RunContext, RunOptions, Wanted};
 use crate::data::control::Control;
 use crate::data::error::{Error, ErrorKind, Result, quoted};
+use crate::data::hint::Hint;
 use crate::data::losses::Losses;
-use crate::data::schema::{Column, column_position, find_column};
+use crate::data::schema::{Column, column_position, find_column, needs_time_zone};
 use crate::data::shared::Shared;
 use crate::data::table_checkpoint::{Start, TableCheckpoint};
 use crate::engine::plan::environment;
 use crate::engine::{TransferSpec, checkpoints};
 use crate::formats::checksum;
 use crate::formats::values::Masks;
+use crate::formats::values::is_same_zone;
 use crate::job::Mode;
 
 pub struct Planned {
@@ -59,6 +61,19 @@ impl Planned {
     /// How a run would change the columns of its target.
     pub fn alterations(&self, table: usize) -> Result<Vec<String>> {
         self.load.alterations(table)
+    }
+
+    fn is_written_alike(&self, table: usize) -> Result<bool> {
+        Ok(self.load.is_written_alike(table, self.columns(table))? && self.other_time_zone(table)?.is_none())
+    }
+
+    /// The one on which the target's rows depend, if that is not the job's.
+    fn other_time_zone(&self, table: usize) -> Result<Option<String>> {
+        let PlannedTable { arriving, spec, holding, .. } = &self.tables[table];
+        if !holding.has_rows {
+            return Ok(None);
+        }
+        Ok(self.load.time_zone_of_rows(table, arriving)?.filter(|zone| !is_same_zone(zone, &spec.time_zone)))
     }
 
     /// Where an incremental read starts.
@@ -147,9 +162,7 @@ impl JointJob<'_> {
             for (index, member) in self.members.iter().enumerate() {
                 let is_partial =
                     matches!(member.mode, Mode::Merge | Mode::Upsert) && !planned.tables[index].reads_all_rows;
-                if is_partial
-                    && !planned.load.is_written_alike(index, planned.columns(index)).map_err(TableError::of(index))?
-                {
+                if is_partial && !planned.is_written_alike(index).map_err(TableError::of(index))? {
                     let name = quoted(&member.name);
                     warn!("Reading all rows of table {name}: its target was written with other columns or settings.");
                     reread.insert(index);
@@ -200,6 +213,8 @@ impl JointJob<'_> {
         for (index, (member, table)) in self.members.iter().zip(&mut tables).enumerate() {
             table.arriving = typer.arriving(index, member, table).map_err(TableError::of(index))?;
             table.arriving.columns = load.fit(index, &table.arriving.columns).map_err(TableError::of(index))?;
+            let mut pairs = snapshot.description(index).columns.iter().zip(&table.arriving.columns);
+            table.arriving.has_local_times = pairs.any(|(read, arriving)| needs_time_zone(read, arriving));
             keep_possible_keys(member, &mut table.arriving);
         }
         Ok(Planned { load, snapshot, tables, environment })
@@ -223,6 +238,13 @@ impl JointJob<'_> {
     }
 
     fn check(&self, planned: &mut Planned) -> Result<(), TableError> {
+        for index in (0..self.members.len()).filter(|index| !self.members[*index].mode.mirrors_the_source()) {
+            if let Some(zone) = planned.other_time_zone(index)? {
+                let error = Error::invalid("the target's rows were written in another time zone");
+                let hint = Hint::with_value("Give {time_zone=}, or run the job once with {mode=replace}", zone);
+                return Err(TableError::of(index)(error.with_hint(hint)));
+            }
+        }
         let Planned { load, snapshot, tables, .. } = planned;
         let arriving = Vec::from_iter(tables.iter().map(|table| &table.arriving));
         load.plan(&arriving)?;

@@ -22,7 +22,8 @@ pub struct Shaping {
     pub arriving: Vec<Column>,
     /// The columns by which later runs find a row in a folder.
     pub key: Vec<String>,
-    pub is_for_hive: bool,
+    /// For a table of Hive's, the keys of its partitions.
+    pub hives_partitions: Option<Vec<String>>,
 }
 
 impl Shaping {
@@ -45,8 +46,8 @@ impl Shaping {
     ) -> Result<Mapping> {
         let retyped = types::as_target(read, &self.arriving);
         let mut mapping = Mapping::new(read.to_vec(), sink.target().or(retyped.as_ref()), spec, environment)?;
-        if self.is_for_hive {
-            mapping = mapping.within_hives_limits(&environment.codec_context);
+        if let Some(keys) = &self.hives_partitions {
+            mapping = mapping.within_hives_limits(keys, &environment.codec_context);
         }
         // A first run merges nothing, and would leave a row without a key, which no later one can get past.
         mapping.with_key(&self.key)

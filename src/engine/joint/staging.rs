@@ -9,7 +9,7 @@ use super::planning::PlannedTable;
 use super::turns::{Turn, Turns};
 use super::{Member, Running, Shaping, TableSummary, unjoinable_snapshot};
 use crate::connectors::joint::{JointLoad, SharedSnapshot, StagedTable, TableError};
-use crate::connectors::{Environment, Joining, LoadStart};
+use crate::connectors::{Environment, Joining, LoadStart, SinkSpec};
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
 use crate::data::mask::Mask;
@@ -59,6 +59,11 @@ impl Stager<'_> {
             run::fill_in(&mut done.summary, &table.environment);
             done.deleted = load.merge_result(index).and_then(|result| result.deleted);
         }
+        let rejects = self.tables.iter().map(|table| &table.environment.codec_context.rejects);
+        self.control.recorder.change(|report| {
+            report.rejected_rows = rejects.clone().map(|rejects| rejects.count()).sum();
+            report.rejects = rejects.flat_map(|it| it.first(run::SHOWN_REJECTS)).take(run::SHOWN_REJECTS).collect();
+        });
         self.control.begin_commit()?;
         Ok(summaries)
     }
@@ -129,7 +134,10 @@ impl Stager<'_> {
             mask_key: mask_key.map(|key| environment.context.secrets.keep("mask_key".to_owned(), key.to_owned())),
             arriving: self.tables[index].arriving.columns.clone(),
             key: if spec.sink.file_format().is_some() { key.clone() } else { Vec::new() },
-            is_for_hive: listed_as.is_some(),
+            hives_partitions: match &spec.sink {
+                SinkSpec::Files(folder) if listed_as.is_some() => Some(folder.partition_by.clone()),
+                _ => None,
+            },
         };
         (shaping, environment)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Decimal128Type, Int16Type, Int64Type, TimestampMicrosecondType};
-use arrow_array::{ArrayRef, ArrowPrimitiveType, Int64Array, StringArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Int64Array, StringArray};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 
@@ -12,7 +12,7 @@ use super::lazy_text::LazyText;
 use super::timestamp_formats::TimestampFormats;
 use super::{Container, HiveType, Storage, lazy_binary};
 use crate::data::error::{Error, Result};
-use crate::data::losses::{Loss, Tally};
+use crate::data::losses::{Loss, LossKind, Tally};
 use crate::data::schema::{Column, ColumnType, DECIMAL_NAN, Typing};
 use crate::formats::records::Unit;
 use crate::formats::values::calendar::DAY;
@@ -21,6 +21,9 @@ use crate::formats::values::{CodecContext, Converter, lists};
 
 /// The years 1 to 9999, as days.
 const HIVES_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
+
+const NULL_AS_TRUE: Loss = Loss::new(LossKind::Null, "in a boolean partition key, Hive reads NULL as true")
+    .hint("Choose another key, or replace the value in a {query}");
 
 /// Gives a column one of Hive's types. Hive itself would read a value that does not fit as NULL, or cut it.
 pub struct Fitter {
@@ -31,6 +34,7 @@ pub struct Fitter {
     lists: Option<Column>,
     converter: Converter,
     line_break_replacement: Option<String>,
+    is_partition_key: bool,
     codec_context: CodecContext,
 }
 
@@ -44,7 +48,15 @@ impl Fitter {
         let converter =
             if typing == Typing::Sqoop && to.kind().is_string() { converter.like_jdbc() } else { converter };
         let codec_context = codec_context.clone();
-        Self { from: from.clone(), to, lists: None, converter, line_break_replacement: None, codec_context }
+        Self {
+            from: from.clone(),
+            to,
+            lists: None,
+            converter,
+            line_break_replacement: None,
+            is_partition_key: false,
+            codec_context,
+        }
     }
 
     /// For a column of lists that fills an array of `item`.
@@ -58,6 +70,10 @@ impl Fitter {
             return self;
         }
         Self { line_break_replacement: replacement.map(str::to_owned), ..self }
+    }
+
+    pub fn for_partition_key(self) -> Self {
+        Self { is_partition_key: true, ..self }
     }
 
     /// Whether no value can fail or lose anything.
@@ -100,6 +116,12 @@ impl Fitter {
         if let Some(replacement) = &self.line_break_replacement {
             let replaced = |text: Option<&str>| Some(text?.replace(['\n', '\r', '\u{1}'], replacement));
             array = Arc::new(array.as_string::<i32>().iter().map(replaced).collect::<StringArray>());
+        }
+        if self.is_partition_key && self.to.kind() == ColumnType::Boolean {
+            let mut tally = self.codec_context.losses.tally(&self.from.name);
+            for row in (0..array.len()).filter(|row| array.is_null(*row)) {
+                tally.note(row, NULL_AS_TRUE)?;
+            }
         }
         let misfit = match self.to {
             HiveType::TinyInt => find::<Int16Type>(&array, |number| i8::try_from(number).is_ok()),

@@ -202,6 +202,8 @@ impl NestedDecoder {
             let meant = match (field.meaning.kind(), wanted.notation) {
                 (kind, Notation::Array(Element::Bytes)) if kind.is_string() => ColumnType::Binary,
                 (ColumnType::Binary, Notation::Array(Element::Uuid | Element::Other)) => ColumnType::Text,
+                // The file's zone need not be that of the database's session.
+                (ColumnType::Timestamp, Notation::Array(Element::Instant)) => ColumnType::TimestampTz,
                 (kind, _) => kind,
             };
             // Only text holds nanoseconds.

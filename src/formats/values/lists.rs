@@ -208,6 +208,11 @@ pub struct Marks {
     pub null: &'static [u8],
 }
 
+impl Marks {
+    /// PostgreSQL's, in which lists travel.
+    pub const OF_ARRAYS: Self = Self { open: b'{', close: b'}', null: b"NULL" };
+}
+
 /// Spells lists from what `spell` makes of their innermost items. An array without lists has only such items.
 pub fn join(array: &ArrayRef, marks: &Marks, spell: &dyn Fn(&ArrayRef) -> Result<BinaryArray>) -> Result<BinaryArray> {
     let Some(lists) = array.as_list_opt::<i32>() else { return spell(array) };
@@ -266,7 +271,7 @@ pub fn respelled(array: &ArrayRef, column: &Column, codec_context: &CodecContext
     };
     let respell = |texts: &ArrayRef| {
         let lists = parse(texts, column, codec_context)?;
-        let spelled = join(&lists, &Marks { open: b'{', close: b'}', null: b"NULL" }, &spell)?;
+        let spelled = join(&lists, &Marks::OF_ARRAYS, &spell)?;
         into_text(spelled, &codec_context.losses.tally(&column.name))
     };
     let respell_row = |row| {

@@ -26,7 +26,7 @@ pub use numbers::{Number, parse_decimal, power_of_ten, push_as_big_decimal, push
 pub use parse::{parse, parse_hex};
 pub use render::render;
 pub use sift::{Undecoded, shown_row};
-pub use zone::Zone;
+pub use zone::{Zone, is_same_zone};
 
 use crate::data::error::Result;
 use crate::data::losses::Losses;

@@ -101,7 +101,7 @@ impl Parser<'_> {
             ColumnType::Time | ColumnType::Duration => "Write it as 23:59:59",
             ColumnType::Timestamp | ColumnType::TimestampTz => "Write a real time as 2020-12-31 23:59:59",
             _ if Number::scan(text.trim_ascii()).is_some() => {
-                "Give the column a wider type, or import it with {target.format}"
+                "Give the column a wider type, as `types` in a job file does, or import it with {target.format}"
             }
             _ => "Check the delimiters, the order of the columns, and how NULL is spelled",
         };

@@ -41,6 +41,15 @@ const JAVAS_SHORT_NAMES: [(&str, &str); 28] = [
     ("VST", "Asia/Ho_Chi_Minh"),
 ];
 
+/// Compares the names, of which UTC has several.
+pub fn is_same_zone(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|name| match name.trim_start_matches("Etc/") {
+        "GMT" => "UTC",
+        plain => plain,
+    });
+    one == other
+}
+
 #[derive(Clone)]
 pub struct Zone {
     rules: TimeZone,

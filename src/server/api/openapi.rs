@@ -59,9 +59,10 @@ fn content(mut schema: Schema) -> Value {
     json!({ "application/json": { "schema": schema } })
 }
 
-/// Leaves out the fields and choices that a server refuses, whose descriptions start with "In a job file".
+/// Leaves out the fields and choices that a server refuses, whose descriptions start with "On the command line".
 fn for_the_server(mut schemas: Map<String, Value>) -> Map<String, Value> {
-    let is_taken = |part: &Value| !part["description"].as_str().is_some_and(|text| text.starts_with("In a job file"));
+    let is_taken =
+        |part: &Value| !part["description"].as_str().is_some_and(|text| text.starts_with("On the command line"));
     for schema in schemas.values_mut() {
         if let Some(Value::Object(fields)) = schema.get_mut("properties") {
             fields.retain(|_, field| is_taken(field));

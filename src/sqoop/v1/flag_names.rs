@@ -193,8 +193,8 @@ mod tests {
                 template.captures_iter(text).flat_map(|hint| placeholder.captures_iter(hint.get(1).unwrap().as_str()))
             {
                 let field = Field { path: &found[1], value: found.get(2).map(|value| value.as_str()) };
-                // No flag sets it, so only a job file gets its hints.
-                if field.path == "partition_by" {
+                // No flag sets these, so only a job file gets their hints.
+                if ["partition_by", "start_after"].contains(&field.path) {
                     continue;
                 }
                 for names in [FlagNames::Import, FlagNames::ImportToAccumulo, FlagNames::Export] {

@@ -1,6 +1,6 @@
 //! A folder of folders as a job's source.
 
-use super::{copy, ladle, shop, url};
+use super::{copy, ladle, run_job, shop, url};
 use crate::support::{Database, Workspace};
 
 const ORDERS: &str = "SELECT id, customer, total FROM orders ORDER BY id";
@@ -48,4 +48,42 @@ fn files_of_another_program_are_converted() {
     ladle(&workspace, "copy ./nowhere ./other").fails_with("there is no folder");
     workspace.write("job.yaml", "source: {url: ./out}\ntarget: {url: ./other}\ntables: {people: {mask: {name: drop}}}");
     ladle(&workspace, "run job.yaml").fails_with("reads a folder whole");
+}
+
+#[test]
+fn a_table_with_an_underscore_comes_back_and_a_loose_file_is_named() {
+    let (source, target, workspace) = (shop(Database::postgres()), Database::postgres(), Workspace::new());
+    source.execute("CREATE TABLE _migrations AS SELECT 7 AS id");
+    copy(&workspace, &source, "./lake", "").succeeds();
+    workspace.write("lake/_temporary/part-0", "1\n");
+    workspace.write("lake/loose.csv", "id\n1\n");
+    ladle(&workspace, &format!("copy ./lake {}", url(&target))).succeeds().says("\"loose.csv\" are not read");
+    assert_eq!(target.rows("TABLE _migrations"), ["7"]);
+    ladle(&workspace, "copy ./lake ./lake/orders --tables orders").fails_with("inside the folder that it reads");
+}
+
+#[test]
+fn the_newest_version_of_a_row_wins_from_any_partition() {
+    let (source, target, workspace) = (Database::postgres(), Database::postgres(), Workspace::new());
+    source.execute("CREATE TABLE t(id int, land text); INSERT INTO t VALUES (1, 'b'), (2, 'b')");
+    for _ in 0..2 {
+        run_job(&workspace, &source, "./lake", "tables: {t: {mode: append, partition_by: [land]}}").succeeds();
+        source.execute("UPDATE t SET land = CASE id WHEN 1 THEN 'a' ELSE 'c' END");
+    }
+    let ends = format!("source: {{url: ./lake}}\ntarget: {{url: '{}'}}", url(&target));
+    workspace.write("job.yaml", format!("{ends}\ntables: {{t: {{mode: upsert, key: [id]}}}}"));
+    ladle(&workspace, "run job.yaml").succeeds();
+    assert_eq!(target.rows("SELECT id, land FROM t ORDER BY id"), ["1|a", "2|c"]);
+}
+
+#[test]
+fn the_format_of_foreign_text_is_asked_for() {
+    let (target, workspace) = (Database::postgres(), Workspace::new());
+    workspace.write("in/people/people.csv", "id,name\n1,Ann\n");
+    let line = format!("copy ./in {}", url(&target));
+    ladle(&workspace, &line).fails_with("source.format: csv");
+    ladle(&workspace, &format!("{line} --format csv")).succeeds();
+    assert_eq!(target.rows("TABLE people"), ["1|Ann"]);
+    workspace.write("in/nobody/_SUCCESS", "");
+    ladle(&workspace, &format!("{line} --tables nobody")).fails_with("so its columns are unknown");
 }

@@ -14,6 +14,7 @@ mod partitions;
 pub mod related_tables;
 mod server;
 mod stores;
+mod time_zones;
 mod types;
 
 use crate::support::{Database, Outcome, Workspace};

@@ -100,6 +100,7 @@ fn one_schedule_runs_all_tables() {
     daemon.api("PUT", "jobs/shop", &job.to_string()).ok();
     assert_eq!(changes_of(&daemon, &daemon.run_of(1)), ["orders appended 1"]);
     daemon.api("PUT", "jobs/shop/checkpoint", r#"{"watermarks": {"orders": "1"}}"#).is_problem(422, "in its target");
+    daemon.api("DELETE", "jobs/shop/checkpoint", "").is_problem(422, "in its target");
     daemon.api("POST", "previews", &daemon.api("GET", "jobs/shop", "").text).is_problem(422, "--dry-run");
     assert_eq!(daemon.get("v1/jobs")["jobs"], json!([]));
 }
@@ -119,6 +120,14 @@ fn a_failed_table_fails_the_run_and_others_are_published_only_on_request() {
     assert_eq!(changes_of(&daemon, &run), ["orders created 3", "customers failed 0"]);
     assert_eq!(listed(&daemon.workspace, "data/files/lake"), ["orders"]);
     assert!(!daemon.log().contains("ann@example.com"));
+    for name in ["repository.db", "repository.db-wal"] {
+        let stored = std::fs::read(daemon.workspace.path(&format!("data/{name}"))).unwrap();
+        assert!(!String::from_utf8_lossy(&stored).contains("ann@example.com"), "{name}");
+    }
+
+    apply(&daemon, &format!("{job}safeguards: {{rejects: {{url: bad, limit: 9}}}}"), "").succeeds();
+    let report = daemon.api("GET", &format!("runs/{}/report", daemon.run_of(1)["id"]), "").ok();
+    assert_eq!((&report["rejected_rows"], report["rejects"].as_array().unwrap().len()), (&json!(2), 2));
 }
 
 #[test]

@@ -221,3 +221,89 @@ fn fifty_related_tables_show_one_moment_in_each_mode() {
         }
     }
 }
+
+#[test]
+#[ignore = "slow"]
+fn an_append_fits_the_old_files_even_if_their_table_is_dropped() {
+    let scene = Scene::new(Database::postgres());
+    scene.source.execute("CREATE TABLE t(id int PRIMARY KEY, b text, a text); INSERT INTO t VALUES (1, 'b1', 'a1')");
+    let append = |more: &str| {
+        let table = format!("t: {{mode: append, watermark: id, {more}}}");
+        scene.run(&format!("safeguards: {{allow_schema_change: true}}\ntables: {{{table}}}"))
+    };
+    append("columns: [id, b]").succeeds();
+    scene.source.execute("INSERT INTO t VALUES (2, '2', 'a2')");
+    scene.rows("DROP TABLE {h}.t");
+    for other in ["columns: [id, a, b]", "columns: [id]", "types: {b: int}", "target: {format: parquet}"] {
+        append(other).fails_with("once with `mode: replace`");
+    }
+    append("").succeeds();
+    assert_eq!(scene.rows("SELECT id, a, b FROM {h}.t"), ["1|NULL|b1", "2|a2|2"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn times_in_lists_and_in_exports_are_of_the_jobs_zone() {
+    let scene = Scene::new(Database::postgres());
+    scene.source.execute(
+        r#"CREATE TABLE t(at timestamptz, ats timestamptz[], times time[], numbers int[]);
+           INSERT INTO t VALUES ('2024-07-01 12:00Z', '{"2024-07-01 12:00Z",NULL}', '{12:30:00.5}', '{1}')"#,
+    );
+    scene.rows(
+        "CREATE EXTERNAL TABLE {h}.own(`at` timestamp, ats array<timestamp>, times array<string>, numbers array<bigint>) STORED AS ORC",
+    );
+    let tables = "{t: , own: {from: t}, in_parquet: {from: t, target: {format: parquet}}}";
+    scene.run(&format!("time_zone: Asia/Tokyo\ntables: {tables}")).succeeds();
+    scene.ladle("verify job.yaml").succeeds();
+    for table in ["t", "own", "in_parquet"] {
+        assert_eq!(
+            scene.rows(&format!("SELECT string(`at`), ats, times, numbers FROM {{h}}.{table}")),
+            [r#"2024-07-01 21:00:00|["2024-07-01 21:00:00",null]|["12:30:00.5"]|[1]"#],
+            "{table}"
+        );
+        scene.source.execute("DROP TABLE IF EXISTS u; CREATE TABLE u(LIKE t)");
+        let from = format!("--hcatalog-database {} --hcatalog-table {table}", scene.name);
+        scene.ladle(&format!("export {} --table u {from}", scene.source.login())).succeeds();
+        assert_eq!(scene.source.rows("TABLE u"), scene.source.rows("TABLE t"), "{table}");
+    }
+    scene.source.execute(r#"UPDATE t SET ats = '{"0044-03-15 BC"}'"#);
+    scene.ladle("run job.yaml").fails_with("does not fit");
+}
+
+#[test]
+#[ignore = "slow"]
+fn what_hive_would_misread_is_refused() {
+    let scene = Scene::new(Database::postgres());
+    scene.source.execute(
+        r#"CREATE TABLE t(id int, flag bool, "Unit Price" int, row__id int); INSERT INTO t VALUES (1, NULL, 2, 3);
+           CREATE SCHEMA s; CREATE TABLE s.u(id int)"#,
+    );
+    for (table, cause) in [
+        ("t: {columns: [id, flag], partition_by: [flag]}", "Hive reads NULL as true"),
+        ("t: {columns: [Unit Price], target: {format: parquet}}", "in Parquet"),
+        ("t: ", "cannot have a column \"row__id\""),
+        ("t: {to: _t}", "starts with an underscore"),
+        ("s.u: ", "of another schema"),
+    ] {
+        scene.run(&format!("tables: {{{table}}}")).fails_with(cause);
+    }
+    let import = format!("import {} --table t --hcatalog-database {}", scene.source.login(), scene.name);
+    scene.rows("CREATE EXTERNAL TABLE {h}.flags(id int) PARTITIONED BY (flag boolean) STORED AS ORC");
+    scene.ladle(&format!("{import} --hcatalog-table flags --columns id,flag")).fails_with("Hive reads NULL as true");
+    let import = import.replace("--hcatalog-database", "--hive-import --format parquet --hive-database");
+    scene.ladle(&format!("{import} --columns 'Unit Price'")).fails_with("in Parquet");
+}
+
+#[test]
+#[ignore = "slow"]
+fn verify_reads_what_hive_lists_and_a_renamed_table_keeps_its_rows() {
+    let scene = Scene::new(shop(Database::postgres()));
+    scene.run("tables: {customers: , orders: {partition_by: [customer]}}").succeeds();
+    scene.ladle("verify job.yaml").succeeds();
+    scene.rows("ALTER TABLE {h}.orders DROP PARTITION (customer=1)");
+    scene.ladle("verify job.yaml").fails_with("the number of rows differs");
+    scene.rows("ALTER TABLE {h}.customers RENAME TO {h}.saved");
+    scene.source.execute("UPDATE customers SET email = id");
+    scene.ladle("run job.yaml").fails_with("is that of");
+    assert_eq!(scene.rows("SELECT email FROM {h}.saved"), ["ann@example.com", "bob@example.com"]);
+}

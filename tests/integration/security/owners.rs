@@ -252,6 +252,18 @@ fn a_paste_takes_no_other_users_link_and_a_refused_one_leaves_nothing() {
 }
 
 #[test]
+fn a_job_that_is_handed_over_keeps_the_folders_of_later_dates() {
+    let (daemon, database) = (daemon(), Database::postgres().with_rows(1));
+    let source = json!({ "link": daemon.database_link(&database) });
+    let job =
+        json!({ "name": "dated", "source": source, "target": { "url": "lake/{date:%s%f}" }, "tables": { "t": {} } });
+    daemon.api("POST", "apply", &json!({ "job": job }).to_string()).ok();
+    daemon.administer("manage etl --groups team").succeeds();
+    daemon.administer("hand-over alice etl").succeeds();
+    assert_eq!(daemon.run_as("carol", 1)["rows"], 1);
+}
+
+#[test]
 fn a_leavers_work_ends_and_a_team_takes_her_job_over_with_its_folder() {
     let (daemon, database) = (daemon(), Database::postgres().with_rows(1));
     let job = daemon.paste("orders", &database, INCREMENT);

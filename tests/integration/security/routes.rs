@@ -87,6 +87,11 @@ impl Objects {
             ("POST", "jobs" | "previews") => {
                 json!({ "source": { "link": self.link }, "target": { "link": self.files }, "tables": { "t": {} } })
             }
+            (_, "apply") => {
+                let mut job = self.body(daemon, base, method, "jobs");
+                job["name"] = json!("applied");
+                json!({ "job": job, "dry_run": true })
+            }
             (_, "jobs/KEY/schedule") => json!({ "cron": "@yearly" }),
             (_, "jobs/KEY/checkpoint") => json!({ "watermarks": {} }),
             (_, "saved-jobs/KEY/hold") => json!({ "holder": "me", "step": "take" }),

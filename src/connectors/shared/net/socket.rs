@@ -118,7 +118,7 @@ impl Socket {
         };
         let tcp = connect().map_err(|error: io::Error| {
             Error::connection(format!(
-                "cannot connect to {host}: {error}. Check the host and port, and that the database is up"
+                "cannot connect to {host}: {error}. Check the host and port, and that the server is up"
             ))
             .of_the_network()
             .with_source(error)

@@ -16,7 +16,7 @@ use arrow_schema::DataType;
 
 use super::cells::{Cells, into_text};
 use super::numbers::Number;
-use super::{CodecContext, Spelling, parse, render};
+use super::{CodecContext, Spelling, lists, parse, render};
 use crate::data::error::{Error, Result};
 use crate::data::losses::Loss;
 use crate::data::schema::{Column, ColumnType, FRACTION_DIGITS, Notation};
@@ -31,6 +31,8 @@ enum Route {
     Utf8,
     /// The same, or the 16 bytes of a UUID.
     Uuid,
+    /// Lists whose items change their type.
+    Items,
     /// Slow but general, and it checks ranges and counts what is rounded.
     ThroughText,
 }
@@ -47,7 +49,10 @@ pub struct Converter {
 impl Converter {
     pub fn new(from: &Column, to: &Column, codec_context: &CodecContext) -> Self {
         use ColumnType::{BigDecimal, Binary, Boolean, Decimal, Float32, Float64};
+        let are_lists = from.dimensions() > 0 && from.dimensions() == to.dimensions();
+        let items = [from.item().kind, to.item().kind];
         let route = match (from.kind, to.kind) {
+            _ if are_lists && items[0] != items[1] && !items.iter().all(|kind| kind.is_string()) => Route::Items,
             (from, to) if from == to || (to.is_string() && (from.is_string() || from == BigDecimal)) => Route::Same,
             (from, to) if from.is_integer() && to.is_integer() => Route::Cast,
             (Boolean, to) if to.is_integer() || matches!(to, Float32 | Float64) => Route::Cast,
@@ -92,6 +97,7 @@ impl Converter {
             }
             Route::Utf8 => into_text(array.as_binary().clone(), &self.codec_context.losses.tally(&self.to.name))?,
             Route::Uuid => into_text(spell_uuids(array.as_binary()), &self.codec_context.losses.tally(&self.to.name))?,
+            Route::Items => self.convert_items(array)?,
             Route::ThroughText => self.through_text(array)?,
         };
         if let Notation::Array(element) = self.to.notation
@@ -106,6 +112,15 @@ impl Converter {
             limits::check(&converted, &self.to, limit, &self.codec_context)?;
         }
         Ok(converted)
+    }
+
+    fn convert_items(&self, array: &ArrayRef) -> Result<ArrayRef> {
+        let codec_context = &self.codec_context;
+        let item = self.to.item();
+        let converter = Self::new(&self.from.item(), &item, codec_context);
+        let spell = |items: &ArrayRef| lists::spell_items(&converter.apply(items)?, &item, codec_context);
+        let texts = lists::join(&lists::parse(array, &self.from, codec_context)?, &lists::Marks::OF_ARRAYS, &spell)?;
+        into_text(texts, &codec_context.losses.tally(&self.to.name))
     }
 
     fn through_text(&self, array: &ArrayRef) -> Result<ArrayRef> {

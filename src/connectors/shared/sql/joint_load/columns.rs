@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use tracing::info;
 
 use super::Member;
+use crate::connectors::Description;
+use crate::connectors::shared::login::kind_of_url;
 use crate::connectors::shared::sql::config::LoadMode;
 use crate::connectors::shared::sql::tables::{
     Checkpoints, ColumnChange, LastLoad, NewColumn, NewTable, Tables, holds_text, is_wider,
@@ -96,7 +98,20 @@ impl Member {
         Ok(checkpoints.masks(session, &self.table)? != self.codec_context.masks.fingerprint())
     }
 
-    /// Records the columns and the masks under which its rows are written.
+    /// The types of a user's table are not known yet, so any of its timestamps may need it.
+    pub(super) fn needs_time_zone(&self, arriving: &Description) -> bool {
+        let is_users = self.exists && !self.is_own;
+        let keeps_instants =
+            kind_of_url(&self.spec.database.url).is_some_and(|kind| kind != "mysql" && kind != "mariadb");
+        let needs_it = |column: &Column| match column.kind {
+            ColumnType::TimestampTz => is_users || !keeps_instants,
+            ColumnType::Timestamp => is_users,
+            _ => false,
+        };
+        arriving.has_local_times || arriving.columns.iter().any(needs_it)
+    }
+
+    /// Records the columns, the masks and the time zone under which its rows are written.
     pub(super) fn note_load(&self, session: &mut dyn Tables, checkpoints: &Checkpoints) -> Result<()> {
         let has_left_rows_out = self.codec_context.has_left_rows_out();
         let is_merged_with_old_rows = self.merge.is_some() && self.had_rows;
@@ -105,6 +120,9 @@ impl Member {
                 .hint("Mend the rows that the target refuses, or run the job once with {mode=replace}"));
         }
         checkpoints.set_masks(session, &self.table, self.codec_context.masks.fingerprint().as_deref())?;
+        if let Some(zone) = &self.time_zone {
+            checkpoints.set_time_zone(session, &self.table, zone)?;
+        }
         if self.spec.mode == LoadMode::Replace {
             return Ok(());
         }

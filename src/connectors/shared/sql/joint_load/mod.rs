@@ -46,6 +46,8 @@ struct Member {
     is_own: bool,
     /// The source's, as they arrive. Set by `plan`.
     columns: Vec<Column>,
+    /// The job's, if the table's values depend on it. Set by `plan`.
+    time_zone: Option<String>,
     /// What it would be created with. Set by `plan` if it is missing, or is the job's own.
     new: Option<NewTable>,
     /// Set if it is also to lose the rows that its source has deleted.
@@ -56,6 +58,7 @@ struct DatabaseLoad {
     database: &'static dyn Database,
     login: Shared<DatabaseSpec>,
     context: RunContext,
+    time_zone: String,
     /// `None` while a table's load has it.
     connection: Mutex<Option<Box<dyn JobConnection>>>,
     members: Vec<Member>,
@@ -124,6 +127,7 @@ pub fn connect(tables: Vec<JointTable<DatabaseSinkSpec>>, run: &JointRun) -> Res
         database,
         login,
         context,
+        time_zone: run.time_zone.to_owned(),
         connection,
         members,
         checkpoints,
@@ -171,6 +175,7 @@ impl Member {
             codec_context: environment.codec_context,
             is_own,
             columns: Vec::new(),
+            time_zone: None,
             new: None,
             merge: if is_merged { Some(Mutex::default()) } else { None },
         })
@@ -258,6 +263,14 @@ impl JointLoad for DatabaseLoad {
         Ok(member.had_rows && self.with_session(|session| member.has_new_masks(session, &self.checkpoints))?)
     }
 
+    fn time_zone_of_rows(&self, table: usize, arriving: &Description) -> Result<Option<String>> {
+        let member = &self.members[table];
+        if !member.needs_time_zone(arriving) {
+            return Ok(None);
+        }
+        self.with_session(|session| self.checkpoints.time_zone(session, &member.table))
+    }
+
     fn plan(&mut self, tables: &[&Description]) -> Result<(), TableError> {
         for (index, (member, source)) in self.members.iter().zip(tables).enumerate() {
             self.with_session(|session| member.check_is_not(session, source)).map_err(TableError::of(index))?;
@@ -277,6 +290,7 @@ impl JointLoad for DatabaseLoad {
         for ((member, new), source) in self.members.iter_mut().zip(planned).zip(tables) {
             member.new = new;
             member.columns.clone_from(&source.columns);
+            member.time_zone = if member.needs_time_zone(source) { Some(self.time_zone.clone()) } else { None };
         }
         if commits {
             self.record.created = self.created().map(|(_, new)| (new.table.place(), new.label.clone())).collect();

@@ -30,6 +30,7 @@ pub const JSONB: u32 = 3802;
 
 const JSON_ARRAY: u32 = 199;
 const BYTEA_ARRAY: u32 = 1001;
+const TIMESTAMPTZ_ARRAY: u32 = 1185;
 const UUID_ARRAY: u32 = 2951;
 const JSONB_ARRAY: u32 = 3807;
 
@@ -38,6 +39,7 @@ pub fn element_of(array_id: u32) -> Element {
         JSON_ARRAY | JSONB_ARRAY => Element::Json,
         BYTEA_ARRAY => Element::Bytes,
         UUID_ARRAY => Element::Uuid,
+        TIMESTAMPTZ_ARRAY => Element::Instant,
         _ => Element::Other,
     }
 }

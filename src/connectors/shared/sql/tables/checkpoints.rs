@@ -103,6 +103,15 @@ impl Checkpoints {
         self.set_note(database, target, MASKS, fingerprint)
     }
 
+    /// That of the last load whose values depended on one.
+    pub fn time_zone(&self, database: &mut dyn Tables, target: &Table) -> Result<Option<String>> {
+        self.note(database, target, TIME_ZONE)
+    }
+
+    pub fn set_time_zone(&self, database: &mut dyn Tables, target: &Table, zone: &str) -> Result<()> {
+        self.set_note(database, target, TIME_ZONE, Some(zone))
+    }
+
     /// `None` if no job has added or changed rows since the table was made or replaced.
     pub fn last_load(&self, database: &mut dyn Tables, target: &Table) -> Result<Option<LastLoad>> {
         Ok(self.note(database, target, LAST_LOAD)?.and_then(|note| serde_json::from_str(&note).ok()))
@@ -172,8 +181,9 @@ impl Checkpoints {
 
 /// Stands in the place of a table's name, which always has a dot.
 const PROOF: &str = "run";
-/// These two stand in the place of a source's hash.
+/// These stand in the place of a source's hash.
 const MASKS: &str = "masks";
+const TIME_ZONE: &str = "time zone";
 const LAST_LOAD: &str = "last load";
 
 fn name_of(table: &Table) -> String {

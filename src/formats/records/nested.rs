@@ -207,7 +207,8 @@ impl NestedDecoder {
                 (kind, _) => kind,
             };
             // Only text holds nanoseconds.
-            let mut decoded = Column::new(name, if field.meaning.has_nanos() { ColumnType::Text } else { meant });
+            let keeps_nanos = field.meaning.has_nanos() && wanted.notation != Notation::Array(Element::Instant);
+            let mut decoded = Column::new(name, if keeps_nanos { ColumnType::Text } else { meant });
             if wanted.notation == Notation::Array(Element::Uuid) {
                 decoded.notation = Notation::Uuid;
             }

@@ -291,7 +291,9 @@ impl Decoding {
                 continue;
             }
             if self.table.is_none() {
-                return Err(input.failed(format_args!("the other files lack its column {}", quoted(name))));
+                return Err(input
+                    .failed(format_args!("the other files lack its column {}", quoted(name)))
+                    .and("Write the folder again with one set of columns"));
             }
             losses.note_column(name, DROPPED_COLUMN).map_err(in_file)?;
         }

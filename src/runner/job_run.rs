@@ -106,6 +106,10 @@ pub fn run(
         // The error may hold a row's values, and others may read a server's log.
         warn!("Going on without table {}, which has failed.", quoted(&members[table].name));
         failed.push((members.remove(table), failure.error));
+        let names = Vec::from_iter(failed.iter().map(|(member, _)| member.name.as_str()));
+        if let Some(Err(error)) = record.map(|record| record.note_left_out(&names)) {
+            break Err(error);
+        }
     };
     let whole_result = match result {
         Ok(summary) => {

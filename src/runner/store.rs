@@ -36,6 +36,11 @@ pub trait RunRecord: Journal {
     /// `None` if the run has not touched its target.
     fn last_entry(&self) -> Result<Option<JournalEntry>>;
 
+    /// A job goes on without these tables, so that its run has failed even if recovery finds it committed.
+    fn note_left_out(&self, _tables: &[&str]) -> Result<()> {
+        Ok(())
+    }
+
     /// Stores the outcome and, for a committed run, its watermark and checkpoint in one write. It may be repeated.
     /// A run that is not settled must stay among the store's interrupted runs.
     fn conclude(&self, conclusion: &Conclusion) -> Result<()>;

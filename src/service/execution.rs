@@ -60,7 +60,12 @@ impl Service {
     ) -> Result<Submission> {
         let starter = launch.slot.run.starter_of(&submission);
         launch.span.record("submission", submission.id);
-        let ends = format!("from {} to {}", launch.spec.source.title(), launch.spec.sink.title());
+        let TransferSpec { source, sink, .. } = &launch.spec;
+        let [from, to] = [(source.login(), source.title()), (sink.login(), sink.title())].map(|(login, title)| {
+            // Its spec names any one of a job's tables.
+            login.filter(|_| matches!(launch.work, Work::Tables(_))).map_or(title, |login| login.url.clone())
+        });
+        let ends = format!("from {from} to {to}");
         let schedule =
             submission.tick.map(|tick| format!("the schedule at {} for ", rfc_3339(tick))).unwrap_or_default();
         launch.span.in_scope(|| info!("Started by {schedule}{}, {ends}", who(starter.name())));

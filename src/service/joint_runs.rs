@@ -10,9 +10,8 @@ use super::run_store::JobStore;
 use super::{Result, Service};
 use crate::data::caller::Caller;
 use crate::data::control::lock;
-use crate::data::error::{self, Error, quoted};
+use crate::data::error::{self, Error};
 use crate::data::mask;
-use crate::data::submission::Status;
 use crate::engine::TransferSpec;
 use crate::engine::joint::{JointJob, Running};
 use crate::runner::job_members;
@@ -65,13 +64,8 @@ impl Execution<'_> {
 
     /// Puts the tables into the run's report, and gives their warnings.
     fn note_tables(&self, outcome: &JobOutcome) -> Vec<String> {
-        let mut submission = lock(&self.record.submission);
+        let submission = lock(&self.record.submission);
         let tables = outcome.reports(&wording_for(&submission));
-        if !outcome.failed.is_empty() {
-            let names = Vec::from_iter(outcome.failed.iter().map(|(member, _)| quoted(&member.name))).join(", ");
-            submission.status = Status::Failed;
-            submission.error = Some(format!("these tables have failed, and the others are published: {names}"));
-        }
         let mut warnings = Vec::new();
         for table in &tables {
             warnings.extend(table.warnings.iter().map(|warning| format!("Table {}: {warning}", table.name)));

@@ -10,7 +10,7 @@ use super::shelf::UsersShelf;
 use super::{Result, Service};
 use crate::data::caller::Caller;
 use crate::data::control::lock;
-use crate::data::error::{self, Error};
+use crate::data::error::{self, Error, quoted};
 use crate::data::journal::JournalEntry;
 use crate::data::secret::Secrets;
 use crate::data::submission::{LogLine, Status, Submission};
@@ -21,6 +21,8 @@ use crate::repository::{CheckpointOwner, StoredRun};
 use crate::runner::{Conclusion, InterruptedRun, Outcome, RunRecord, RunStore, shelf};
 
 const CUT_OFF: &str = "the server went down, or lost the target, before the run had committed. It added no rows";
+
+const LEFT_OUT: &str = "the job has gone on without these tables, which have failed: ";
 
 /// The run store of one job. The caller must hold the job's slot.
 pub(super) struct JobStore<'a> {
@@ -119,18 +121,19 @@ impl<'a> SubmissionRecord<'a> {
             Outcome::Committed { totals, watermark, .. } => {
                 submission.totals = Some(totals);
                 submission.watermark = watermark;
-                // A job that has left failed tables out has said so.
-                match own_error.filter(|_| submission.status == Status::Failed) {
+                match own_error.filter(|error| error.starts_with(LEFT_OUT)) {
                     Some(error) => submission.finish(Status::Failed, Some(error)),
                     None => submission.finish(Status::Succeeded, None),
                 }
             }
             Outcome::RolledBack => {
-                let own_error = if submission.status == Status::Unknown { None } else { own_error };
+                let own_error =
+                    own_error.filter(|it| submission.status != Status::Unknown && !it.starts_with(LEFT_OUT));
                 let status = if submission.status == Status::Stopped { Status::Stopped } else { Status::Failed };
                 submission.finish(status, own_error.or_else(|| Some(CUT_OFF.to_owned())));
             }
             Outcome::Unknown { reason, watermark } => {
+                let own_error = own_error.filter(|error| !error.starts_with(LEFT_OUT));
                 let mut error = own_error.unwrap_or_else(|| format!("the run was cut off in its commit: {reason}"));
                 if conclusion.is_settled
                     && let (Some(job_id), Some(watermark)) = (submission.job_id, watermark)
@@ -182,6 +185,12 @@ impl Journal for SubmissionRecord<'_> {
 impl RunRecord for SubmissionRecord<'_> {
     fn last_entry(&self) -> error::Result<Option<JournalEntry>> {
         Ok(self.service.repository.find_stored_run(self.id).map_err(Error::storage)?.entry)
+    }
+
+    fn note_left_out(&self, tables: &[&str]) -> error::Result<()> {
+        let mut submission = lock(&self.submission);
+        submission.error = Some(format!("{LEFT_OUT}{}", Vec::from_iter(tables.iter().map(quoted)).join(", ")));
+        self.store(&Submission { status: Status::Running, ..submission.clone() }, None).map_err(Error::storage)
     }
 
     fn conclude(&self, conclusion: &Conclusion) -> error::Result<()> {

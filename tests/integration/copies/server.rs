@@ -147,3 +147,20 @@ fn a_server_that_is_killed_in_the_commit_tells_what_the_target_holds() {
         assert_eq!(target.rows("SELECT id FROM orders ORDER BY id"), ["10", "11", "12"]);
     }
 }
+
+#[test]
+fn a_run_that_has_left_a_table_out_has_failed_even_if_recovery_finds_it_committed() {
+    let (mut daemon, source, target) = (Daemon::start(), shop(Database::postgres()), Database::postgres());
+    let trap = CommitTrap::start(&target, Lose::Reply);
+    let (from, to) = (daemon.database_link(&source), daemon.url_link(&trap.relay.url(&target)));
+    let tables = "on_error: publish_others\ntables: {customers: {mode: append}, orders: {min_rows: 9}}";
+    apply(&daemon, &format!("name: shop\nsource: {{link: {from}}}\ntarget: {{link: {to}}}\n{tables}"), "").succeeds();
+    daemon.api("POST", "jobs/shop/runs", "");
+    trap.wait_until_frozen();
+    assert_eq!(daemon.end_with(Signal::SIGKILL).code, None);
+    daemon.restart();
+    let run = daemon.run_outcome(1);
+    assert_eq!(run["status"], "FAILED");
+    assert!(run["error"].as_str().unwrap().ends_with("which have failed: \"orders\""), "{run}");
+    assert_eq!(target.rows("SELECT count(*) FROM customers"), ["2"]);
+}

@@ -60,11 +60,11 @@ fn in_hive(target: &SinkSpec) -> Result<&hive::config::HiveSinkSpec> {
 
 /// As a new table would be written. It connects to nothing.
 pub fn options_of(target: &SinkSpec) -> Result<WriteOptions> {
-    hive::job_tables::options_of(in_hive(target)?)
+    hive::job_folders::options_of(in_hive(target)?)
 }
 
 pub fn place(targets: &[SinkSpec], hadoop: &HadoopSpec, context: &RunContext) -> Result<Vec<Placement>, TableError> {
-    hive::job_tables::place(&targets.iter().map(in_hive).collect::<Result<Vec<_>>>()?, hadoop, context)
+    hive::job_folders::place(&targets.iter().map(in_hive).collect::<Result<Vec<_>>>()?, hadoop, context)
 }
 
 /// Each target comes with the URL of its folder.

@@ -7,6 +7,7 @@ pub mod config;
 mod definition;
 mod digest;
 mod insertion;
+pub mod job_folders;
 pub mod job_tables;
 mod metastore;
 mod publication;

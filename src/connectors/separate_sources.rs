@@ -8,13 +8,16 @@ use super::config::Location;
 use super::joint::{SharedSnapshot, TableError, TableRequest};
 use super::merging::SourceKeys;
 use super::shared::folders::manifests::ManifestFolder;
+use super::shared::manifest::Manifest;
 use super::{Description, Environment, ReadPlan, Reader, Reading, Source, SourceSpec, TableLoading, Wanted};
 use crate::data::batch::{Batch, Deliver};
 use crate::data::control::lock;
 use crate::data::error::{Error, Result};
+use crate::data::hint::Hint;
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::schema::{Column, find_column};
 use crate::data::target::Target;
+use crate::formats::values::is_same_zone;
 use crate::storage;
 
 struct SeparateSources {
@@ -35,8 +38,21 @@ pub fn open(requests: Vec<TableRequest>, environment: &Environment) -> Result<Ar
         // A folder's files are then read as their manifests say, as in an export.
         let wanted = Wanted { table: wanted.table.or(Some(TableLoading::Inserts)), takes_lines: false, ..wanted };
         let mut source = spec.connect(&wanted, None, &environment)?;
-        let written_as = columns_in_manifest(spec, &environment)?;
-        let description = source.describe(written_as.as_ref(), None)?;
+        let manifest = latest_manifest(spec, &environment)?;
+        let has_local_times = manifest.as_ref().is_some_and(|manifest| manifest.has_local_times);
+        if let Some(Manifest { time_zone, .. }) = manifest.as_ref().filter(|_| has_local_times)
+            && !is_same_zone(time_zone, &environment.options.time_zone)
+        {
+            return Err(Error::invalid("its folder holds instants as the local times of another zone")
+                .with_hint(Hint::with_value("Give {time_zone=}", time_zone)));
+        }
+        // Text and the names of partitions have no types of their own.
+        let written_as = manifest.map(|manifest| Target {
+            name: "the manifest".to_owned(),
+            columns: manifest.typed_columns(),
+            ..Target::default()
+        });
+        let description = Description { has_local_times, ..source.describe(written_as.as_ref(), None)? };
         Ok(Table { spec: spec.clone(), wanted, written_as, description, source: Mutex::new(Some(source)) })
     };
     let tables = requests.into_iter().enumerate().map(|(index, it)| connect(it).map_err(TableError::of(index)));
@@ -44,16 +60,10 @@ pub fn open(requests: Vec<TableRequest>, environment: &Environment) -> Result<Ar
     Ok(Arc::new(SeparateSources { tables: tables.collect::<Result<_, _>>()?, connections }))
 }
 
-/// Text and the names of partitions have no types of their own.
-fn columns_in_manifest(spec: &SourceSpec, environment: &Environment) -> Result<Option<Target>> {
+fn latest_manifest(spec: &SourceSpec, environment: &Environment) -> Result<Option<Manifest>> {
     let Location::Folder { url } = spec.location() else { return Ok(None) };
     let (files, path) = storage::connect(&url, &environment.options.hadoop, &environment.context)?;
-    let latest = ManifestFolder::of_run(&files, &path, environment)?.latest()?;
-    Ok(latest.map(|manifest| Target {
-        name: "the manifest".to_owned(),
-        columns: manifest.typed_columns(),
-        ..Target::default()
-    }))
+    ManifestFolder::of_run(&files, &path, environment)?.latest()
 }
 
 impl SharedSnapshot for SeparateSources {

@@ -29,7 +29,7 @@ impl Service {
             let job = &stored.content.job;
             if job.one_commit {
                 let error = Error::invalid("this job keeps its checkpoints in its target");
-                return Err(error.hint("Give {start_after}, or run it once with {mode=replace}").into());
+                return Err(error.hint("Give {start_after}, or empty the target to start afresh").into());
             }
             checkpoint.check_fits(job)?;
             let authority = Authority { caller: &self.owner_of(&stored, caller), event: &event, is_stored: true };

@@ -95,8 +95,13 @@ impl CopyOptions {
         let at = |url: &str| Endpoint { url: Some(url.to_owned()), ..Endpoint::default() };
         let mut job = Job { source: at(&self.source), target: at(&self.target), mode: self.mode, ..Job::default() };
         if let Some(format) = &self.format {
-            let is_to_a_database = logins::jdbc_url(&self.target).is_some() && logins::jdbc_url(&self.source).is_none();
-            let files = if is_to_a_database { &mut job.source } else { &mut job.target };
+            let files = match [&self.source, &self.target].map(|url| logins::jdbc_url(url).is_some()) {
+                [_, false] => &mut job.target,
+                [false, true] => &mut job.source,
+                [true, true] => {
+                    return Err(Error::invalid("between two databases there are no files. Leave out --format"));
+                }
+            };
             files.settings = typed(json!({ "format": format.to_lowercase() })).map_err(Error::internal)?;
         }
         let all = ["*".to_owned()];

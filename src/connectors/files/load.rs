@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracing::{info, warn};
 
 use super::config::{ExistingTarget, Merge};
-use super::listing::DataFile;
+use super::listing::{DataFile, Partitions};
 use super::manifests::{self, ManifestFolder};
 use super::merge::{Merged, Merger};
 use super::merge_inputs::{self, OldFiles};
@@ -157,7 +157,8 @@ impl FileLoad {
     fn combine(&mut self, written: Vec<FileFacts>, target_exists: bool) -> Result<(Manifest, OldData)> {
         let deleted = self.sink.job.as_mut().and_then(|job| job.deleted.take()).filter(|rows| rows.count > 0);
         let FileSink { spec, environment, .. } = &self.sink;
-        let Some(merge) = spec.merge.clone().filter(|merge| merge.onto.is_some() || target_exists) else {
+        let has_old_files = target_exists || !spec.merges_in_place();
+        let Some(merge) = spec.merge.clone().filter(|_| has_old_files || self.sink.may_get_versions()) else {
             self.merged_rows = Some(written.iter().map(|file| file.rows).sum());
             return Ok((self.manifest(written), self.unmerged_data()));
         };
@@ -165,7 +166,11 @@ impl FileLoad {
             // The new rows are in open uploads, which cannot be read.
             return Err(Error::storage(format!("another run has just created {}", spec.url.escape_debug())).transient());
         }
-        let old = OldFiles::of(spec, environment)?;
+        let old = if has_old_files {
+            OldFiles::of(spec, environment)?
+        } else {
+            OldFiles::none(&self.sink.files, &self.sink.path)
+        };
         let (data, large_objects): (Vec<_>, Vec<_>) = written.into_iter().partition(|file| file.checksum.is_some());
         let deleted = deleted.map(|rows| rows.among(&old, &spec.url)).transpose()?;
         let has_changes = deleted.is_some() || data.iter().any(|file| file.rows > 0);
@@ -184,7 +189,7 @@ impl FileLoad {
         // A merge leaves no file that lacks a column.
         manifest.added_columns.clear();
         manifest.unique_key = key;
-        if merge.onto.is_some() {
+        if merge.onto.is_some() || !has_old_files {
             return Ok((manifest, self.unmerged_data()));
         }
         untouched.extend(old.large_objects()?);
@@ -232,7 +237,8 @@ impl FileLoad {
             files.rename(&new_lobs, &merged_lobs)?;
         }
         if let Location::Folder { url } = &source.location {
-            let folder = merge_inputs::folder_at(url, &environment.options.hadoop, &environment.context)?;
+            let folder =
+                merge_inputs::folder_at(url, Partitions::Enter, &environment.options.hadoop, &environment.context)?;
             merge_inputs::copy_large_objects(&folder, files.as_ref(), &merged_lobs)?;
         }
         if merge.onto.is_some() {

@@ -19,9 +19,9 @@ use crate::storage::{self, FileSystem, join, split_last};
 pub type Folder = (Arc<dyn FileSystem>, Vec<String>);
 
 /// The data files at a URL, the newest first by their own times.
-pub fn folder_at(url: &str, hadoop: &HadoopSpec, context: &RunContext) -> Result<Folder> {
+pub fn folder_at(url: &str, partitions: Partitions, hadoop: &HadoopSpec, context: &RunContext) -> Result<Folder> {
     let (files, path) = storage::connect(url, hadoop, context)?;
-    let mut inputs = list_inputs(files.as_ref(), &path, Partitions::Refuse, &context.control)?.inputs;
+    let mut inputs = list_inputs(files.as_ref(), &path, partitions, &context.control)?.inputs;
     inputs.sort_by_key(|input| input.changed_ms);
     Ok((files, inputs.into_iter().rev().map(|input| input.path).collect()))
 }
@@ -44,6 +44,11 @@ impl OldFiles {
         provenance::sort_by_age(&mut listing.inputs, &history);
         listing.inputs.reverse();
         Ok(Self { files, path, inputs: listing.inputs, history })
+    }
+
+    /// Those of a folder that does not exist yet.
+    pub fn none(files: &Arc<dyn FileSystem>, path: &str) -> Self {
+        Self { files: Arc::clone(files), path: path.to_owned(), inputs: Vec::new(), history: History::default() }
     }
 
     /// As a manifest has it, with the folders of its partition.
@@ -89,7 +94,7 @@ impl OldFiles {
 /// Gives `spec` the format of the files at `urls`, if any of them tells one.
 pub fn imitate(urls: &[&str], spec: &mut FileSinkSpec, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
     for url in urls {
-        let (files, paths) = folder_at(url, hadoop, context)?;
+        let (files, paths) = folder_at(url, Partitions::Refuse, hadoop, context)?;
         for path in paths {
             if verbatim::imitate(&open(files.as_ref(), &path, None)?, &mut spec.options)? {
                 return Ok(());

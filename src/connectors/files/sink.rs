@@ -314,11 +314,17 @@ impl FileSink {
         self.files.nearest_existing(&self.path)
     }
 
+    /// Whether the new rows may be versions of each other, so that even a first run must merge them.
+    pub fn may_get_versions(&self) -> bool {
+        self.job.is_some() && !self.source.is_a_database()
+    }
+
     fn destination(&self) -> Result<Option<Destination>> {
         if self.files.has_renames() {
             return Ok(None);
         }
-        let is_merged = self.spec.merge.is_some() && (!self.spec.merges_in_place() || self.target_exists()?);
+        let is_merged = self.spec.merge.is_some()
+            && (!self.spec.merges_in_place() || self.may_get_versions() || self.target_exists()?);
         // A job's stage is not in the folder, so it would not see another run's late deletions.
         let is_shared = self.spec.existing == ExistingTarget::Append || self.job.is_some();
         Ok(Some(Destination { folder: self.path.clone(), is_merged, is_shared }))

@@ -92,7 +92,9 @@ impl FileSource {
     }
 
     fn list(&mut self, path: &str) -> Result<()> {
-        let partitions = if self.is_merged() { Partitions::Refuse } else { Partitions::Enter };
+        // Sqoop's merge copies records as they are, and would lose the values in the names of partitions.
+        let is_verbatim = self.is_merged() && self.wanted.table.is_none();
+        let partitions = if is_verbatim { Partitions::Refuse } else { Partitions::Enter };
         let (listing, history) =
             provenance::list(&self.files, path, partitions, self.spec.changed_after, &self.environment)?;
         let mut inputs = listing.inputs;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
 use super::config::{ExistingTarget, FileSinkSpec};
+use super::listing::Partitions;
 use super::manifests::ManifestFolder;
 use super::merge_inputs::{Folder, folder_at};
 use super::resume;
@@ -157,7 +158,8 @@ fn against_folder(
     hadoop: &HadoopSpec,
     context: &RunContext,
 ) -> Result<Verdict> {
-    let sides = [(folder_at(found, hadoop, context)?, 1_i64), (folder_at(wanted, hadoop, context)?, -1)];
+    let folder = |url| folder_at(url, Partitions::Refuse, hadoop, context);
+    let sides = [(folder(found)?, 1_i64), (folder(wanted)?, -1)];
     let scan = |(files, paths): &Folder, each: EachRecord| -> Result<()> {
         for path in paths {
             context.control.check()?;

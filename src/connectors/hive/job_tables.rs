@@ -87,8 +87,7 @@ impl JobTable {
         let name = &self.spec.table;
         if let Some(format) = old_files.format.as_ref().filter(|format| *format != layout.format) {
             let error = Error::invalid(format!("the folder of {name} holds files in another format"));
-            let hint =
-                Hint::with_value("Give {target.format=}, or run the job once with {mode=replace}", format.name());
+            let hint = Hint::with_value("Give {target.format=}, or remove the folder to start afresh", format.name());
             return Err(error.with_hint(hint));
         }
         let in_hive = |columns: &[Column]| -> Result<Vec<_>> {
@@ -101,7 +100,7 @@ impl JobTable {
         let (old, new) = (column_list(&old), column_list(&new));
         Err(Error::invalid(format!("{name} has files with {old}, and would get others with {new}")).hint(
             "Hive matches them by position. Keep the old ones first and in their types, with {columns} and {types}, \
-             or with NULL in a {query} for one that is gone. Or run the job once with {mode=replace}",
+             or with NULL in a {query} for one that is gone. Or remove the table's folder to start afresh",
         ))
     }
 }

@@ -214,7 +214,7 @@ impl JointJob<'_> {
             table.arriving = typer.arriving(index, member, table).map_err(TableError::of(index))?;
             table.arriving.columns = load.fit(index, &table.arriving.columns).map_err(TableError::of(index))?;
             let mut pairs = snapshot.description(index).columns.iter().zip(&table.arriving.columns);
-            table.arriving.has_local_times = pairs.any(|(read, arriving)| needs_time_zone(read, arriving));
+            table.arriving.has_local_times |= pairs.any(|(read, arriving)| needs_time_zone(read, arriving));
             keep_possible_keys(member, &mut table.arriving);
         }
         Ok(Planned { load, snapshot, tables, environment })
@@ -241,7 +241,8 @@ impl JointJob<'_> {
         for index in (0..self.members.len()).filter(|index| !self.members[*index].mode.mirrors_the_source()) {
             if let Some(zone) = planned.other_time_zone(index)? {
                 let error = Error::invalid("the target's rows were written in another time zone");
-                let hint = Hint::with_value("Give {time_zone=}, or run the job once with {mode=replace}", zone);
+                let hint =
+                    Hint::with_value("Give {time_zone=}, or empty the target so that the job writes it again", zone);
                 return Err(TableError::of(index)(error.with_hint(hint)));
             }
         }

@@ -1,6 +1,6 @@
 //! A folder of folders as a job's source.
 
-use super::{copy, ladle, run_job, shop, url};
+use super::{copy, ladle, listed, run_job, shop, url};
 use crate::support::{Database, Workspace};
 
 const ORDERS: &str = "SELECT id, customer, total FROM orders ORDER BY id";
@@ -74,6 +74,14 @@ fn the_newest_version_of_a_row_wins_from_any_partition() {
     workspace.write("job.yaml", format!("{ends}\ntables: {{t: {{mode: upsert, key: [id]}}}}"));
     ladle(&workspace, "run job.yaml").succeeds();
     assert_eq!(target.rows("SELECT id, land FROM t ORDER BY id"), ["1|a", "2|c"]);
+
+    let tables = "{t: {mode: upsert, key: [id]}, parted: {from: t, mode: upsert, key: [id], partition_by: [land]}}";
+    workspace.write("job.yaml", format!("source: {{url: ./lake}}\ntarget: {{url: ./latest}}\ntables: {tables}"));
+    for _ in 0..2 {
+        ladle(&workspace, "run job.yaml").succeeds();
+        assert_eq!(workspace.dataset("latest/t").records, ["1|a", "2|c"]);
+        assert_eq!(listed(&workspace, "latest/parted"), ["land=a", "land=c"]);
+    }
 }
 
 #[test]

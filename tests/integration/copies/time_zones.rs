@@ -61,6 +61,18 @@ fn an_export_gives_local_times_the_zone_of_their_job() {
 }
 
 #[test]
+fn local_times_are_read_only_in_their_zone_and_so_is_a_copy_of_them() {
+    let (workspace, source) = (Workspace::new(), source());
+    run_job(&workspace, &source, "./lake", "time_zone: Asia/Tokyo\ntables: {t: {types: {at: timestamp}}}").succeeds();
+    ladle(&workspace, "copy ./lake ./other").fails_with("`time_zone: Asia/Tokyo`");
+    workspace.write("job.yaml", "source: {url: ./lake}\ntarget: {url: ./other}\ntime_zone: Asia/Tokyo");
+    ladle(&workspace, "run job.yaml").succeeds();
+    source.execute("CREATE TABLE u(LIKE t)");
+    ladle(&workspace, &format!("export {} --table u --export-dir other/t", source.login())).succeeds();
+    assert_eq!(source.rows("TABLE u"), source.rows("TABLE t"));
+}
+
+#[test]
 fn a_dated_folder_takes_no_increments() {
     run_job(&Workspace::new(), &source(), "./lake/{date}", &job("UTC", "mode: append"))
         .fails_with("each new date would get all rows again");

@@ -235,7 +235,7 @@ fn an_append_fits_the_old_files_even_if_their_table_is_dropped() {
     scene.source.execute("INSERT INTO t VALUES (2, '2', 'a2')");
     scene.rows("DROP TABLE {h}.t");
     for other in ["columns: [id, a, b]", "columns: [id]", "types: {b: int}", "target: {format: parquet}"] {
-        append(other).fails_with("once with `mode: replace`");
+        append(other).fails_with("folder to start afresh");
     }
     append("").succeeds();
     assert_eq!(scene.rows("SELECT id, a, b FROM {h}.t"), ["1|NULL|b1", "2|a2|2"]);

@@ -11,7 +11,7 @@ pub use crate::connectors::shared::manifest::FOLDER;
 use crate::connectors::shared::manifest::{MANIFEST_VERSION, Manifest};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
-use crate::data::schema::Column;
+use crate::data::schema::{Column, needs_time_zone};
 use crate::formats::options::FileFormat;
 use crate::formats::{checksum, stored_column};
 use crate::storage::{self, FileSystem, join};
@@ -166,7 +166,12 @@ pub fn added_columns(last: &Manifest, now: &[Column], required: &[String], forma
         changes.extend(match place(&old.name) {
             None => Some(format!("{name} is gone")),
             Some(new) if !old.has_type_of(&now[new]) => {
-                Some(format!("{name} was {} and is {}", old.column().type_name(), now[new].type_name()))
+                let (before, after) = (old.column().type_name(), now[new].type_name());
+                if before == after && needs_time_zone(&old.column(), &now[new]) {
+                    Some(format!("{name} has gained or lost its time zone"))
+                } else {
+                    Some(format!("{name} was {before} and is {after}"))
+                }
             }
             Some(new) if new != index && goes_by_place => {
                 Some(format!("{name} was field {} and is field {}", index + 1, new + 1))

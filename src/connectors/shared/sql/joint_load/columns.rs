@@ -100,9 +100,10 @@ impl Member {
 
     /// The types of a user's table are not known yet, so any of its timestamps may need it.
     pub(super) fn needs_time_zone(&self, arriving: &Description) -> bool {
-        let is_users = self.exists && !self.is_own;
-        let keeps_instants =
-            kind_of_url(&self.spec.database.url).is_some_and(|kind| kind != "mysql" && kind != "mariadb");
+        let kind = kind_of_url(&self.spec.database.url).unwrap_or_default();
+        // SQLite stores any time as text, with its offset if it has one.
+        let is_users = self.exists && !self.is_own && kind != "sqlite";
+        let keeps_instants = kind == "postgresql" || kind == "sqlite";
         let needs_it = |column: &Column| match column.kind {
             ColumnType::TimestampTz => is_users || !keeps_instants,
             ColumnType::Timestamp => is_users,

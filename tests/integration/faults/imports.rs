@@ -41,7 +41,7 @@ pub fn replace(site: &mut Site) -> Result<(), String> {
         let faulty = site.run_with_fault(&line);
         if site.plot.scenario == Scenario::Takeover {
             take_over(site);
-        } else if faulty.code != Some(0) {
+        } else if faulty.code != Some(0) || faulty.output().contains("The run has committed, but") {
             // This settles the last run, and then fails before it can hide what that has left.
             site.run(&line.replace("id,v", "nothing")).fails_with("nothing");
         }

@@ -374,6 +374,8 @@ impl<'a> Site<'a> {
 
     pub fn check_that_nothing_is_left(&self) -> Result<(), String> {
         self.fetch();
+        // A job into a database has written no folder.
+        fs::create_dir_all(self.local_folder()).unwrap();
         let home = self.disk.as_ref().map_or_else(|| self.workspace.path(""), SmallDisk::path);
         let line = format!(". '{}' -name '.ladle-*' -o -path '*/ladle/runs/*'", self.local_folder().display());
         let files = Invocation::new("find", &line, &home).run().succeeds().stdout.clone();

@@ -116,24 +116,23 @@ impl<'a> SubmissionRecord<'a> {
 
     fn apply(&self, conclusion: &Conclusion, submission: &mut Submission) -> Result<()> {
         // A run that has seen its own end has its own error.
-        let own_error = submission.error.take();
+        let mut own_error = submission.error.take();
+        let left_out = own_error.take_if(|error| error.starts_with(LEFT_OUT));
         match conclusion.outcome.clone() {
             Outcome::Committed { totals, watermark, .. } => {
                 submission.totals = Some(totals);
                 submission.watermark = watermark;
-                match own_error.filter(|error| error.starts_with(LEFT_OUT)) {
+                match left_out {
                     Some(error) => submission.finish(Status::Failed, Some(error)),
                     None => submission.finish(Status::Succeeded, None),
                 }
             }
             Outcome::RolledBack => {
-                let own_error =
-                    own_error.filter(|it| submission.status != Status::Unknown && !it.starts_with(LEFT_OUT));
+                let own_error = if submission.status == Status::Unknown { None } else { own_error };
                 let status = if submission.status == Status::Stopped { Status::Stopped } else { Status::Failed };
                 submission.finish(status, own_error.or_else(|| Some(CUT_OFF.to_owned())));
             }
             Outcome::Unknown { reason, watermark } => {
-                let own_error = own_error.filter(|error| !error.starts_with(LEFT_OUT));
                 let mut error = own_error.unwrap_or_else(|| format!("the run was cut off in its commit: {reason}"));
                 if conclusion.is_settled
                     && let (Some(job_id), Some(watermark)) = (submission.job_id, watermark)

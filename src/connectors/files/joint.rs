@@ -7,13 +7,13 @@ use uuid::Uuid;
 
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::deleted_rows::{DeletedRows, FolderKeys};
-use super::manifests::ManifestFolder;
 use super::partitioning::Partitioner;
 use super::resume;
 use super::sink::{FileSink, Membership};
 use crate::connectors::catalog::{Catalog, Layout};
 use crate::connectors::joint::{Holding, JointLoad, JointRun, JointTable, StagedTable, TableError};
 use crate::connectors::merging::{MergeResult, MergeTargets};
+use crate::connectors::shared::folders::manifests::ManifestFolder;
 use crate::connectors::shared::folders::record::{Found, find_commit};
 use crate::connectors::shared::folders::stage::{Move, Stage};
 use crate::connectors::shared::folders::staged_run::StagedRun;
@@ -77,7 +77,7 @@ pub fn join_folders(
     run: &JointRun,
 ) -> Result<Box<dyn JointLoad>, TableError> {
     let (parent_url, _) = parent_and_name(&tables[0].spec.url)?;
-    let (files, parent) =
+    let (mut files, parent) =
         storage::connect(&format!("{parent_url}/"), &tables[0].environment.options.hadoop, run.context)?;
     let control = Arc::clone(&run.context.control);
     if let Some(entry) = files.status(&parent)? {
@@ -108,9 +108,9 @@ pub fn join_folders(
         return Err(TableError::of(index)(Error::invalid(obstacle).hint("Give {to} a name without a slash")));
     }
     check_folders_above(files.as_ref(), &join(&parent, "table"))?;
-    let late =
-        files.with_late_syncs(&parent, jobs::staged_paths(&stage)).filter(|_| tables.len() >= TABLES_FOR_ONE_SYNC);
-    let files = late.unwrap_or(files);
+    if tables.len() >= TABLES_FOR_ONE_SYNC {
+        files = files.with_late_syncs(&parent, jobs::staged_paths(&stage)).unwrap_or(files);
+    }
     let staged_run = StagedRun::at(&files, stage);
     let stage = &staged_run.stage;
     let connect = |index: &usize| {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::manifests::ManifestFolder;
 use super::sink::FileSink;
+use crate::connectors::shared::folders::manifests::ManifestFolder;
 use crate::connectors::shared::folders::open;
 use crate::data::error::Result;
 use crate::data::schema::{Column, ColumnType, Notation, column_position};

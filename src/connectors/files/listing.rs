@@ -27,6 +27,11 @@ pub struct DataFile {
 }
 
 impl DataFile {
+    /// As the manifests of `folder` have it, with the folders of its partition.
+    pub fn name_in(&self, folder: &str) -> &str {
+        self.path.strip_prefix(&join(folder, "")).unwrap_or(self.name())
+    }
+
     pub fn name(&self) -> &str {
         split_last(&self.path).unwrap_or_default().1
     }

@@ -6,7 +6,6 @@ use tracing::{info, warn};
 
 use super::config::{ExistingTarget, Merge};
 use super::listing::{DataFile, Partitions};
-use super::manifests::{self, ManifestFolder};
 use super::merge::{Merged, Merger};
 use super::merge_inputs::{self, OldFiles};
 use super::output::Output;
@@ -17,6 +16,7 @@ use super::sink::{FileSink, SharedStage};
 use crate::connectors::config::{Config, Location};
 use crate::connectors::shared::folders::attempts::{self};
 use crate::connectors::shared::folders::checkpoints::NewCheckpoint;
+use crate::connectors::shared::folders::manifests::{self, ManifestFolder};
 use crate::connectors::shared::folders::overtaking::overtaken;
 use crate::connectors::shared::folders::parts::Destination;
 use crate::connectors::shared::folders::stage::Stage;

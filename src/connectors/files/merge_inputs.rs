@@ -53,7 +53,7 @@ impl OldFiles {
 
     /// As a manifest has it, with the folders of its partition.
     pub fn name_of<'a>(&self, file: &'a DataFile) -> &'a str {
-        file.path.strip_prefix(&join(&self.path, "")).unwrap_or(file.name())
+        file.name_in(&self.path)
     }
 
     pub fn folder(&self) -> Folder {

@@ -24,8 +24,6 @@ mod sink;
 mod source;
 mod verify;
 
-use super::shared::folders::manifests;
-
 pub use joint::{join_folders, parent_of};
 pub use merge_inputs::imitate;
 pub use verify::against_manifests;

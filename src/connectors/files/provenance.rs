@@ -8,8 +8,8 @@ use tracing::{info, warn};
 use uuid::Uuid;
 
 use super::listing::{Choice, DataFile, Listing, Partitions, list_inputs};
-use super::manifests::ManifestFolder;
 use crate::connectors::Environment;
+use crate::connectors::shared::folders::manifests::ManifestFolder;
 use crate::connectors::shared::folders::stage::SUCCESS_MARKER;
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
 use crate::data::compression::Compression;

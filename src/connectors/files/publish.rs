@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::listing::DataFile;
-use super::manifests::{self, ManifestFolder};
 use crate::connectors::shared::folders::checkpoints::{self, NewCheckpoint};
+use crate::connectors::shared::folders::manifests::{self, ManifestFolder};
 use crate::connectors::shared::folders::parts::Parts;
 use crate::connectors::shared::folders::stage::{Identity, Move, SUCCESS_MARKER, Stage};
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
@@ -223,7 +223,7 @@ impl Publication<'_> {
         let OldData::Merged { read, .. } = self.old_data else { return Ok(names) };
         let mut partitions = HashMap::new();
         for file in read {
-            let name = file.path.strip_prefix(&join(self.target, "")).unwrap_or(file.name());
+            let name = file.name_in(self.target);
             let (folder, last) = name.rsplit_once('/').unwrap_or(("", name));
             if !folder.is_empty() && !partitions.contains_key(folder) {
                 partitions.insert(folder, by_name(self.files.list(&join(self.target, folder))?));

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::manifests::read_json;
+use crate::connectors::shared::folders::manifests::read_json;
 use crate::connectors::shared::folders::stage::{RESUMABLE, Stage};
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{ReadPlan, Receipt};

@@ -5,10 +5,10 @@ use std::io::Read;
 
 use super::config::{ExistingTarget, FileSinkSpec};
 use super::listing::Partitions;
-use super::manifests::ManifestFolder;
 use super::merge_inputs::{Folder, folder_at};
 use super::resume;
 use crate::connectors::shared::folders::lock::list_whole;
+use crate::connectors::shared::folders::manifests::ManifestFolder;
 use crate::connectors::shared::folders::open;
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Comparable, RunContext, RunOptions, Verdict};

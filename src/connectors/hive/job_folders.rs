@@ -60,10 +60,7 @@ pub fn place(specs: &[&HiveSinkSpec], hadoop: &HadoopSpec, context: &RunContext)
         placements.push(placement);
     }
     let external = Definition { is_external: true, ..Definition::default() };
-    let mut usual = access.full_url(warehouse.folder_for(&external));
-    if let Some(parent) = parent {
-        usual = parent;
-    }
+    let usual = parent.unwrap_or_else(|| access.full_url(warehouse.folder_for(&external)));
     let mut new_tables = Vec::new();
     for (index, (placement, spec)) in placements.iter_mut().zip(specs).enumerate() {
         if placement.url.is_empty() {

@@ -108,9 +108,13 @@ fn digest_target(member: &Member, columns: &[Column], environment: &Environment)
     let wanted = Wanted { keeps_small_tables_whole: true, ..Wanted::typed(Typing::Exact) };
     let mut target = target_as_source(member.target())?.connect(&wanted, None, environment)?;
     // Text has no types of its own.
-    let like_the_source = Target { name: "the source".to_owned(), columns: columns.to_vec(), ..Target::default() };
-    // Hive has a column for each span of time that names a partition.
-    let like_the_source = Target { chosen: member.listed_as.is_some(), ..like_the_source };
+    let like_the_source = Target {
+        name: "the source".to_owned(),
+        columns: columns.to_vec(),
+        // Hive has a column for each span of time that names a partition.
+        chosen: member.listed_as.is_some(),
+        ..Target::default()
+    };
     let found = target.describe(Some(&like_the_source), None)?.columns;
     let mut steps = Vec::new();
     for column in columns {

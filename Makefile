@@ -49,7 +49,8 @@ test-tools: quick-tools
 	@tests/setup/packages $(JAVA_PACKAGES) chromium chromium-driver fonts-dejavu-core npm
 	@tests/setup/node tests/services/azurite/package.json >/dev/null
 	@for pom in tests/services/hadoop tests/services/hbase-server tests/services/accumulo-server tests/bench/sqoop1 \
-	  tests/integration/bridge src/bridge/java; do tests/setup/jars $$pom/pom.xml >/dev/null || exit; done
+	  tests/services/spark tests/services/iceberg-rest tests/integration/bridge src/bridge/java; do tests/setup/jars $$pom/pom.xml >/dev/null || exit; done
+	@tests/setup/venv tests/services/spark/requirements.txt >/dev/null
 	@tests/setup/jars tests/services/hive-server/pom.xml 4 >/dev/null
 	@tests/setup/jars tests/services/hive-server/pom.xml 4,cluster >/dev/null
 	@tests/setup/jars tests/services/hadoop/pom.xml cluster >/dev/null

@@ -74,6 +74,14 @@ pub trait Config {
     where
         Self: Sized;
 
+    /// Whether an endpoint is this connector's by its settings, although its URL or its `kind` would be another's.
+    fn takes_over(_endpoint: &Endpoint) -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
     /// Fails only for settings that cannot be read. What the connector cannot do, `Job::validate` refuses afterwards.
     fn from_job(end: &End) -> Result<Self>
     where

@@ -5,19 +5,22 @@ use std::sync::Arc;
 use super::files::config::FileSourceSpec;
 use super::hive::config::{HiveReadOptions, HiveSourceSpec};
 use super::hive::config::{HiveSinkSpec, HiveTable};
+use super::iceberg::config::{IcebergSinkSpec, IcebergSourceSpec};
 use super::merging::{MergeTargets, SourceKeys};
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSourceSpec, Rows};
 use super::shared::sql::joint_load;
 use super::{
     Description, Environment, Load, Receipt, RunContext, Sink, SinkSpec, Source, SourceProfile, SourceSpec, Wanted,
-    catalog, files, separate_sources,
+    catalog, files, iceberg, separate_sources,
 };
 use crate::connectors::registry::database;
 use crate::data::error::{Error, Result};
+use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::formats::checksum;
+use crate::job::Mode;
 
 /// An error, with the number of the table that has caused it.
 pub struct TableError {
@@ -69,7 +72,7 @@ pub fn share_snapshot(
     tables: Vec<TableRequest>,
     environment: &Environment,
 ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
-    if tables.iter().all(|table| matches!(table.spec, SourceSpec::Files(_))) {
+    if tables.iter().all(|table| matches!(table.spec, SourceSpec::Files(_) | SourceSpec::Iceberg(_))) {
         return separate_sources::open(tables, environment);
     }
     let mut requests = Vec::new();
@@ -199,15 +202,20 @@ impl JointRun<'_> {
 pub fn join_targets(tables: Vec<JointTable>, run: &JointRun) -> Result<Box<dyn JointLoad>, TableError> {
     let mut folders = Vec::new();
     let mut databases = Vec::new();
+    let mut icebergs = Vec::new();
     for table in tables {
         match table.spec {
             SinkSpec::Files(spec) => folders.push(table.with_spec(spec)),
             SinkSpec::Database(spec) => databases.push(table.with_spec(spec)),
+            SinkSpec::Iceberg(spec) => icebergs.push(table.with_spec(spec)),
             _ => return Err(not_joinable().into()),
         }
     }
     if !databases.is_empty() {
         return joint_load::connect(databases, run);
+    }
+    if !icebergs.is_empty() {
+        return iceberg::join_tables(&icebergs, run);
     }
     let listed = Vec::from_iter(folders.iter().filter_map(|table| Some((table.listed_as?, table.spec.url.as_str()))));
     let hadoop = &folders[0].environment.options.hadoop;
@@ -224,6 +232,10 @@ pub fn whole_target(table: &SinkSpec, duplicates_repeated_rows: bool) -> Result<
         SinkSpec::Hive(spec) => {
             let table = HiveTable { name: "*".to_owned(), ..spec.table.clone() };
             Ok(SinkSpec::Hive(HiveSinkSpec { overwrite: !duplicates_repeated_rows, ..HiveSinkSpec::new(table) }))
+        }
+        SinkSpec::Iceberg(spec) => {
+            let mode = if duplicates_repeated_rows { Mode::Append } else { Mode::Replace };
+            Ok(SinkSpec::Iceberg(IcebergSinkSpec::new(spec.table.whole(), mode)))
         }
         _ => Err(not_joinable()),
     }
@@ -256,14 +268,21 @@ pub fn target_as_source(target: &SinkSpec) -> Result<SourceSpec> {
         SinkSpec::Hive(spec) => {
             Ok(SourceSpec::Hive(HiveSourceSpec { table: spec.table.clone(), options: HiveReadOptions::default() }))
         }
+        SinkSpec::Iceberg(spec) => Ok(SourceSpec::Iceberg(IcebergSourceSpec::new(spec.table.clone()))),
         _ => Err(not_joinable()),
     }
 }
 
+/// The names of the tables beside `any`.
+pub fn iceberg_tables(any: &IcebergSourceSpec, hadoop: &HadoopSpec, context: &RunContext) -> Result<Vec<String>> {
+    iceberg::table_names(&any.table, hadoop, context)
+}
+
 pub fn cannot_be_listed() -> Error {
-    Error::invalid("a job of many tables reads a database or a folder").and(OTHER_WAYS)
+    Error::invalid("a job of many tables reads a database, a folder or an Iceberg catalog").and(OTHER_WAYS)
 }
 
 pub(super) fn not_joinable() -> Error {
-    Error::invalid("a job of many tables writes to folders, Hive, PostgreSQL, MySQL, MariaDB or SQLite").and(OTHER_WAYS)
+    Error::invalid("a job of many tables writes to folders, Hive, Iceberg, PostgreSQL, MySQL, MariaDB or SQLite")
+        .and(OTHER_WAYS)
 }

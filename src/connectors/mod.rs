@@ -10,11 +10,13 @@ mod context;
 mod environment;
 pub mod files;
 pub mod hive;
+pub mod iceberg;
 mod jdbc;
 pub mod joint;
 #[cfg(test)]
 pub mod memory;
 pub mod merging;
+mod moved_tables;
 mod mysql;
 mod postgres;
 mod registry;

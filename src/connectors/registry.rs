@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::config::{Config, End, SinkConfig, SourceConfig};
 use super::shared::login::{DatabaseSpec, kind_of_url};
 use super::shared::sql::{self, Database};
-use super::{Console, RunContext, cells, files, hive, hosts_of, jdbc, mysql, postgres, sqlite};
+use super::{Console, RunContext, cells, files, hive, hosts_of, iceberg, jdbc, mysql, postgres, sqlite};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::json::{Mistake, typed_at};
 use crate::data::secret::Secrets;
@@ -43,6 +43,7 @@ macro_rules! connectors {
             }
 
             fn kind_of(endpoint: &Endpoint) -> &str {
+                $($(#[$only])* if <$spec>::takes_over(endpoint) { return $kind; })+
                 if let Some(kind) = &endpoint.kind {
                     return kind;
                 }
@@ -109,6 +110,7 @@ connectors! {
     SourceSpec: SourceConfig {
         Database = "database", sql::config::DatabaseSourceSpec, sql::config::SplitOptions;
         Hive = "hive", hive::config::HiveSourceSpec, hive::config::HiveReadOptions;
+        Iceberg = "iceberg", iceberg::config::IcebergSourceSpec, iceberg::config::IcebergReadOptions;
         #[cfg(test)]
         Memory = "memory", super::memory::MemorySpec, super::memory::NoSettings;
         Files = "files", files::config::FileSourceSpec, crate::formats::options::ReadOptions;
@@ -121,6 +123,7 @@ connectors! {
         Database = "database", sql::config::DatabaseSinkSpec, sql::config::LoadOptions;
         Hive = "hive", hive::config::HiveSinkSpec, hive::config::HiveWriteOptions;
         Cells = "cells", cells::config::CellSinkSpec, cells::config::CellSettings;
+        Iceberg = "iceberg", iceberg::config::IcebergSinkSpec, iceberg::config::IcebergWriteOptions;
         #[cfg(test)]
         Memory = "memory", super::memory::MemorySpec, super::memory::NoSettings;
         Files = "files", files::config::FileSinkSpec, crate::formats::options::WriteOptions;

@@ -10,6 +10,7 @@ mod format;
 #[cfg(test)]
 mod fuzzing;
 pub mod hive;
+pub mod iceberg;
 mod input;
 mod json_lines;
 pub mod lobs;

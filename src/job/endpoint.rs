@@ -119,6 +119,10 @@ impl Settings {
         typed(Value::Object(self.0.clone()))
     }
 
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.as_str()
+    }
+
     pub fn overridden_by(&self, other: &Self) -> Self {
         Self(self.0.clone().into_iter().chain(other.0.clone()).collect())
     }

@@ -49,7 +49,7 @@ pub fn check(job: &Job, site: &dyn Site) -> Result<TransferSpec> {
 fn with_executor(job: &Job, site: &dyn Site) -> Result<Job> {
     job.check_for_one_commit()?;
     let any = TransferSpec::of(job, &Job::any_table(), &Checkpoint::default())?;
-    if !matches!(any.source, SourceSpec::Database(_) | SourceSpec::Files(_)) {
+    if !matches!(any.source, SourceSpec::Database(_) | SourceSpec::Files(_) | SourceSpec::Iceberg(_)) {
         return Err(cannot_be_listed());
     }
     Ok(Job { executor: Some(executor_of(job, &any, site)?), ..job.clone() })
@@ -124,7 +124,7 @@ fn executor_of(job: &Job, any: &TransferSpec, site: &dyn Site) -> Result<Executo
     }
     let obstacle = if matches!(any.sink, SinkSpec::Database(_)) {
         Some("one connection loads all its tables, in one transaction")
-    } else if any.source.login().is_none() {
+    } else if !matches!(any.source, SourceSpec::Database(_)) {
         Some("its tasks read only databases")
     } else {
         any.source.capabilities().common.yarn_obstacle.or(site.yarn_objection(any))
@@ -178,12 +178,12 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
             .hint("Give it the {mask} hash, or choose another {key}"));
     }
     let spec = engine::resolve(job, &table, &Checkpoint::of(&table.name, table.start_after.clone()), site)?;
-    if has_dot_in_name && table.to.is_none() && matches!(spec.sink, SinkSpec::Database(_)) {
+    if has_dot_in_name && table.to.is_none() && spec.sink.capabilities().common.has_schemas {
         return Err(dot_in_name());
     }
-    if matches!(spec.source, SourceSpec::Files(_)) && (!masks.is_empty() || table.watermark.is_some()) {
+    if !matches!(spec.source, SourceSpec::Database(_)) && (!masks.is_empty() || table.watermark.is_some()) {
         return Err(
-            Error::invalid("this job reads a folder whole, and as it is").hint("Leave out {mask} and {watermark}")
+            Error::invalid("this job reads its source whole, and as it is").hint("Leave out {mask} and {watermark}")
         );
     }
     if let (SourceSpec::Files(source), SinkSpec::Files(target)) = (&spec.source, &spec.sink)
@@ -201,10 +201,13 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
             Error::invalid("Sqoop's formats have only Java's types").hint("Give either {types} or {java_types}")
         );
     }
-    let can_partition = matches!(&spec.sink, SinkSpec::Files(_)) && spec.sink.wanted().typing == Typing::Exact;
+    let can_partition =
+        matches!(&spec.sink, SinkSpec::Files(_) | SinkSpec::Iceberg(_)) && spec.sink.wanted().typing == Typing::Exact;
     if !table.partition_by.is_empty() && (!can_partition || table.onto.is_some()) {
-        return Err(Error::invalid("only a folder has partitions, and none in Sqoop's formats or with `onto`")
-            .hint("Leave out {partition_by}"));
+        return Err(Error::invalid(
+            "only a folder or an Iceberg table has partitions, and none in Sqoop's formats or with `onto`",
+        )
+        .hint("Leave out {partition_by}"));
     }
     let Table { min_rows, max_shrink_percent, .. } = table;
     Ok(Member {

@@ -1,9 +1,10 @@
-//! What tables a job's source has: those of a database, or the subfolders of a folder.
+//! What tables a job's source has: those of a database or an Iceberg catalog, or the subfolders of a folder.
 
 use tracing::warn;
 
 use crate::connectors::SourceSpec;
-use crate::connectors::joint::cannot_be_listed;
+use crate::connectors::config::Config;
+use crate::connectors::joint::{self, cannot_be_listed};
 use crate::connectors::shared::manifest;
 use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::tables::CHECKPOINT_TABLE;
@@ -17,6 +18,8 @@ pub enum JobSource {
     Database(Box<dyn Console>),
     /// The names of the subfolders.
     Folder(Vec<String>),
+    /// The names of the Iceberg tables in the job's namespace or folder.
+    Catalog(Vec<String>),
 }
 
 impl JobSource {
@@ -56,6 +59,13 @@ impl JobSource {
                 }
                 Ok(Self::Folder(entries.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.name).collect()))
             }
+            SourceSpec::Iceberg(source) => {
+                let mut any = source.clone();
+                for folder in any.folders_mut() {
+                    *folder = site.locate(folder)?;
+                }
+                Ok(Self::Catalog(joint::iceberg_tables(&any, &job.hadoop, context)?))
+            }
             _ => Err(cannot_be_listed()),
         }
     }
@@ -69,6 +79,7 @@ impl JobSource {
             }
             Self::Folder(names) if schema.is_none() => names.clone(),
             Self::Folder(_) => Vec::new(),
+            Self::Catalog(names) => names.clone(),
         };
         names.sort();
         Ok(names)

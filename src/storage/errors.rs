@@ -46,3 +46,8 @@ mod tests {
         assert!(std::error::Error::source(&error).is_some());
     }
 }
+
+/// Puts a file's URL in front of one of its errors.
+pub fn naming(url: &str, error: io::Error) -> io::Error {
+    into_io(from_io(error).within(url.escape_debug()))
+}

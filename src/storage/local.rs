@@ -115,6 +115,24 @@ impl FileSystem for LocalDisk {
         rename_without_replacing(from, to).map_err(|error| self.failed("move a file or folder to", to, error))
     }
 
+    /// On NFS a rename may replace a file, and a link never does.
+    fn write_if_absent(&self, path: &str, content: &[u8], scratch: &str) -> Result<bool> {
+        self.write(scratch, content)?;
+        let linked = fs::hard_link(scratch, path);
+        self.remove(scratch)?;
+        match linked {
+            Ok(()) => super::split_last(path).map_or(Ok(()), |(folder, _)| self.sync_folder(folder)).map(|()| true),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(self.failed("create a hard link at", path, error)),
+        }
+    }
+
+    fn overwrite(&self, path: &str, content: &[u8], scratch: &str) -> Result<()> {
+        self.write(scratch, content)?;
+        fs::rename(scratch, path).map_err(|error| self.failed("replace", path, error))?;
+        super::split_last(path).map_or(Ok(()), |(folder, _)| self.sync_folder(folder))
+    }
+
     fn remove(&self, path: &str) -> Result<()> {
         let removed = fs::symlink_metadata(path)
             .and_then(|found| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
@@ -122,6 +140,10 @@ impl FileSystem for LocalDisk {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failed("remove", path, error)),
             _ => Ok(()),
         }
+    }
+
+    fn remove_if_empty(&self, folder: &str) {
+        let _ = fs::remove_dir(folder);
     }
 
     fn sync_folder(&self, path: &str) -> Result<()> {

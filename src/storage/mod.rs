@@ -26,7 +26,7 @@ use bytes::Bytes;
 
 pub use access::permitted_path;
 pub use credentials::{PROVIDERS, STORE_PASSWORD_FILE, stored_secret};
-pub use errors::{from_io, into_io};
+pub use errors::{from_io, into_io, naming};
 pub use hadoop::{
     HadoopSettings, find_hadoop_conf_dir, find_hive_site, is_file_system_setting, is_hbase_setting, login_user,
 };
@@ -71,6 +71,9 @@ pub trait FileSystem: Send + Sync {
     fn url(&self, path: &str) -> String;
     /// Sets the time of an empty file to now, by the file system's clock if it can. Fails where the file is gone.
     fn touch(&self, path: &str) -> Result<()>;
+
+    /// Leaves a folder that has anything in it, or that it cannot remove.
+    fn remove_if_empty(&self, _folder: &str) {}
 
     /// Whether a writer has the file open, so that [`Self::open`] would miss rows that the writer has flushed.
     fn is_being_written(&self, _path: &str) -> Result<bool> {
@@ -158,6 +161,26 @@ pub trait FileSystem: Send + Sync {
         file.write_all(content).and_then(|()| file.close()).map_err(failed)
     }
 
+    /// Makes a small file appear whole and durably, or gives `false` where the path is taken. Of several callers, one wins.
+    ///
+    /// `scratch` is an unused path beside it, at which a crash may leave a file.
+    fn write_if_absent(&self, path: &str, content: &[u8], scratch: &str) -> Result<bool> {
+        self.write(scratch, content)?;
+        if let Err(error) = self.rename(scratch, path) {
+            // A rename whose reply was lost has taken the scratch file away.
+            if !self.exists(scratch)? || !self.exists(path)? {
+                return Err(error);
+            }
+            self.remove(scratch)?;
+            return Ok(false);
+        }
+        split_last(path).map_or(Ok(()), |(folder, _)| self.sync_folder(folder))?;
+        Ok(true)
+    }
+
+    /// Writes a small file durably, so that a reader gets all of the old content or of the new. `scratch` is as above.
+    fn overwrite(&self, path: &str, content: &[u8], scratch: &str) -> Result<()>;
+
     /// Whether a file or a folder is at the path.
     fn exists(&self, path: &str) -> Result<bool> {
         Ok(self.status(path)?.is_some())
@@ -212,8 +235,16 @@ pub trait OutputFile: Write + Send {
 /// Makes many calls to a file system on several threads, since each mostly waits. The results keep their order.
 pub fn side_by_side<T: Sync, R: Send>(items: &[T], call: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
     // A seeded test needs the calls in one order.
-    const THREADS: usize = if cfg!(test) { 1 } else { 16 };
-    if items.len().min(THREADS) < 2 {
+    on_threads(if cfg!(test) { 1 } else { 16 }, items, call)
+}
+
+/// The same, on at most so many threads.
+pub fn on_threads<T: Sync, R: Send>(
+    threads: usize,
+    items: &[T],
+    call: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if items.len().min(threads) < 2 {
         return items.iter().map(call).collect();
     }
     let run_memory = memory::current();
@@ -221,7 +252,7 @@ pub fn side_by_side<T: Sync, R: Send>(items: &[T], call: impl Fn(&T) -> Result<R
     let call_each =
         |chunk: &[T]| memory::drawing_on(run_memory.clone(), || chunk.iter().map(&call).collect::<Vec<_>>());
     std::thread::scope(|scope| {
-        let chunks = items.chunks(items.len().div_ceil(THREADS).max(1));
+        let chunks = items.chunks(items.len().div_ceil(threads).max(1));
         let threads: Vec<_> = chunks.map(|chunk| scope.spawn(|| span.in_scope(|| call_each(chunk)))).collect();
         threads
             .into_iter()

@@ -17,7 +17,7 @@ const ROWS: [&[&str]; 10] = [
     &["job", "data", "settings"],
 ];
 
-const CONNECTORS: [&str; 8] = ["cells", "files", "hive", "jdbc", "memory", "mysql", "postgres", "sqlite"];
+const CONNECTORS: [&str; 9] = ["cells", "files", "hive", "iceberg", "jdbc", "memory", "mysql", "postgres", "sqlite"];
 
 const DATABASE_CRATES: &[&str] = &["diesel", "libsqlite3_sys", "mysql_common", "postgres_protocol", "rusqlite"];
 const WIRE_CRATES: &[&str] = &["hdfs_native", "object_store", "orc_rust", "parquet", "prost"];

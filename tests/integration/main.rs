@@ -20,6 +20,7 @@ mod faults;
 mod guarantees;
 mod hdfs;
 mod hive;
+mod iceberg;
 mod input_files;
 mod input_folders;
 mod layout;

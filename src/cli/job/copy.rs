@@ -8,18 +8,20 @@ use globset::GlobBuilder;
 use serde_json::json;
 
 use super::{JobOptions, Task, logins};
+use crate::connectors::iceberg::config as iceberg;
 use crate::data::error::{Error, Result};
 use crate::data::hint::Field;
 use crate::data::json::typed;
 use crate::data::secret::Secrets;
-use crate::formats::options::FileFormat;
 use crate::job::file::JobFile;
 use crate::job::{Endpoint, Job, Mode, OnError, PasswordSource, Side, Table};
 use crate::sqoop::v1::context::say;
+use crate::sqoop::v1::iceberg::{Format, catalog_url};
 
 const EXAMPLES: &str = "\
 Examples:
   ladle copy postgresql://etl@db/shop ./lake
+  ladle copy postgresql://etl@db/shop shop --format iceberg --catalog thrift://metastore:9083
   ladle copy mysql://etl@db/shop postgresql://etl@warehouse/shop --tables 'orders,order_*'";
 
 #[derive(Args)]
@@ -36,8 +38,11 @@ pub struct CopyOptions {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exclude_tables: Vec<String>,
     /// The format of the files that are written, or else of those that are read [default: parquet, and orc in Hive]
-    #[arg(long, value_parser = PossibleValuesParser::new(FileFormat::exact_names()), ignore_case = true)]
+    #[arg(long, value_parser = PossibleValuesParser::new(Format::names()), ignore_case = true)]
     format: Option<String>,
+    /// The catalog of Iceberg tables: thrift://HOST:PORT or a REST catalog's URL. TARGET, or else SOURCE, is then a namespace in it
+    #[arg(long, value_name = "URL", value_parser = catalog_url)]
+    catalog: Option<String>,
     /// What to do with the target's rows. Without it, only what this same copy has made is replaced
     #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(["replace", "append", "merge", "upsert"]).try_map(mode_named))]
     mode: Option<Mode>,
@@ -94,15 +99,26 @@ impl CopyOptions {
         }
         let at = |url: &str| Endpoint { url: Some(url.to_owned()), ..Endpoint::default() };
         let mut job = Job { source: at(&self.source), target: at(&self.target), mode: self.mode, ..Job::default() };
-        if let Some(format) = &self.format {
+        if let Some(format) = self.format.as_deref().or(self.catalog.as_ref().map(|_| iceberg::FORMAT)) {
             let files = match [&self.source, &self.target].map(|url| logins::jdbc_url(url).is_some()) {
                 [_, false] => &mut job.target,
                 [false, true] => &mut job.source,
                 [true, true] => {
-                    return Err(Error::invalid("between two databases there are no files. Leave out --format"));
+                    return Err(Error::invalid(
+                        "between two databases there are no files. Leave out --format and --catalog",
+                    ));
                 }
             };
             files.settings = typed(json!({ "format": format.to_lowercase() })).map_err(Error::internal)?;
+            if let Some(catalog) = &self.catalog {
+                let namespace = files.url.replace(catalog.clone()).unwrap_or_default();
+                if !format.eq_ignore_ascii_case(iceberg::FORMAT) || namespace.contains([':', '/']) {
+                    return Err(Error::invalid(
+                        "--catalog is for Iceberg tables. Name their namespace, and no folder or URL",
+                    ));
+                }
+                files.schema = Some(namespace);
+            }
         }
         let all = ["*".to_owned()];
         let chosen = if self.tables.is_empty() { &all[..] } else { &self.tables };

@@ -7,6 +7,7 @@ use nix::unistd::{User, getuid};
 
 use crate::connectors::check_url;
 use crate::connectors::hive::config::SITES_HIVE;
+use crate::connectors::iceberg::config::is_rest;
 use crate::connectors::shared::login::{DatabaseSpec, kind_of_url};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::secret::Secrets;
@@ -15,6 +16,8 @@ use crate::runner::password_file;
 use crate::sqoop::v1::context::ToolContext;
 use crate::sqoop::v1::passwords;
 
+/// No JDBC URL has this kind.
+const REST_CATALOG: &str = "REST catalog";
 /// The scheme of a client's URL, and what follows `jdbc:` for it.
 const SCHEMES: [(&str, &str); 5] = [
     ("postgresql", "postgresql"),
@@ -57,6 +60,10 @@ pub fn jdbc_url(url: &str) -> Option<String> {
 /// Takes the secrets out of a database's URL and properties. Tells whether there were any.
 pub fn take_secrets(endpoint: &mut Endpoint, side: Side, secrets: &mut Secrets) -> Result<bool> {
     name_hives_database(endpoint)?;
+    if let Some(url) = endpoint.url.as_deref().filter(|url| is_rest(url)) {
+        DatabaseSpec::parsed(url, endpoint.properties.clone(), side.name(), secrets).put_into(endpoint);
+        return Ok(!endpoint.secret_properties.is_empty());
+    }
     let Some(url) = endpoint.url.as_deref().and_then(jdbc_url) else { return Ok(false) };
     let is_native = endpoint.url.as_deref().and_then(kind_of_url).is_none();
     let mut login = DatabaseSpec::new(&url, std::mem::take(&mut endpoint.properties), side.name(), secrets);
@@ -107,7 +114,8 @@ fn with_postgresql_address(url: &str) -> String {
 
 /// Reads the endpoint's password, and fills in what the database's own client would take from the environment.
 pub fn complete(endpoint: &mut Endpoint, side: Side, context: &mut ToolContext) -> Result<()> {
-    let Some(kind) = endpoint.url.as_deref().and_then(kind_of_url) else { return Ok(()) };
+    let kind_of = |url: &str| if is_rest(url) { Some(REST_CATALOG.to_owned()) } else { kind_of_url(url) };
+    let Some(kind) = endpoint.url.as_deref().and_then(kind_of) else { return Ok(()) };
     if let Some(path) = endpoint.url.as_deref().and_then(|url| url.strip_prefix("jdbc:sqlite:")) {
         // A job knows its own tables by their source's URL, which must not mean another file in another folder.
         let path = std::path::absolute(path.strip_prefix("file:").unwrap_or(path));
@@ -122,10 +130,11 @@ pub fn complete(endpoint: &mut Endpoint, side: Side, context: &mut ToolContext) 
     let variables = match kind.as_str() {
         "postgresql" => &OF_POSTGRESQL[..],
         "mysql" | "mariadb" => &[("MYSQL_PWD", "password")],
+        REST_CATALOG => &[("LADLE_CATALOG_PASSWORD", "password")],
         _ => &[],
     };
     more.extend(variables.iter().filter_map(|(variable, name)| Some((*name, env::var(variable).ok()?))));
-    if !variables.is_empty() {
+    if !variables.is_empty() && kind != REST_CATALOG {
         more.extend(User::from_uid(getuid()).ok().flatten().map(|user| ("user", user.name)));
     }
     for (name, value) in more {

@@ -18,7 +18,6 @@ mod output;
 mod partitioning;
 mod provenance;
 mod publish;
-mod replaced_rows;
 mod resume;
 mod sink;
 mod source;

@@ -20,10 +20,9 @@ impl Output {
     }
 
     pub fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
-        match self.partitions.as_deref() {
-            Some((partitioner, written)) => Ok(Box::new(PartitionWriter::new(partitioner, &self.parts, written, part))),
-            None => self.parts.writer(part),
-        }
+        let Some((rows, written)) = self.partitions.as_deref() else { return self.parts.writer(part) };
+        let open = move |values: &[String]| self.parts.writer_in(Some(rows.partitioner.folder_of(values)), part);
+        Ok(Box::new(PartitionWriter::new(rows, Box::new(open), written, part)))
     }
 
     pub fn partition_names(&self) -> Vec<String> {

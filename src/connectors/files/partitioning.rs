@@ -94,6 +94,10 @@ impl Partitioner {
         self.keys.iter().map(|key| key.name.clone()).collect()
     }
 
+    pub fn folder_of(&self, values: &[String]) -> String {
+        partitions::path_of(self.keys.iter().map(|key| key.name.as_str()), values)
+    }
+
     pub fn needs_time_zone(&self) -> bool {
         self.keys.iter().any(|key| self.columns[key.position].kind == ColumnType::TimestampTz)
     }
@@ -148,9 +152,5 @@ impl Partitioning for CheckedPartitioner {
         self.trial.start(Box::new(std::io::sink()))?.write(&stored, &mut Checksum::default())?;
         let texts = keys.iter().map(|key| self.partitioner.texts(key, batch)).collect::<Result<Vec<_>>>()?;
         partitions::deal(&stored, &texts)
-    }
-
-    fn folder_of(&self, values: &[String]) -> Option<String> {
-        Some(partitions::path_of(self.partitioner.keys.iter().map(|key| key.name.as_str()), values))
     }
 }

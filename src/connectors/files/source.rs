@@ -13,9 +13,10 @@ use super::listing::{DataFile, Partitions};
 use super::new_files::{self, Increment};
 use super::{file_format, large_objects, provenance};
 use crate::connectors::shared::folders::open;
+use crate::connectors::shared::folders::table_formats::has_iceberg_metadata;
 use crate::connectors::{
     Assignment, Description, Environment, Joining, ReadPlan, Reader, Reading, Role, RowOrder, SharedSplits, Source,
-    TableLoading, Wanted,
+    TableLoading, Wanted, moved_tables,
 };
 use crate::data::batch::Deliver;
 use crate::data::error::{Error, Result};
@@ -45,6 +46,9 @@ pub fn connect(
     environment: &Environment,
 ) -> Result<Box<dyn Source>> {
     let (files, path) = storage::connect(&spec.url, &environment.options.hadoop, &environment.context)?;
+    if assignment.is_none() && spec.changed_after.is_none() && has_iceberg_metadata(files.as_ref(), &path) {
+        return moved_tables::folder_source(&spec.url, wanted, environment);
+    }
     let mut source = FileSource {
         files,
         inputs: Vec::new(),

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::access::Access;
 use super::config::{Creation, HiveSinkSpec};
-use super::metastore::Metastore;
 use super::publish::RecoveryRecord;
 use super::unfinished::folder_of;
 use crate::connectors::shared::folders::checkpoints::{self, DataFile, NewCheckpoint};
 use crate::connectors::shared::folders::stage::Move;
-use crate::connectors::{Environment, RunContext, RunOptions};
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::Metastore;
+use crate::connectors::{Environment, RunContext, RunOptions, moved_tables};
 use crate::data::error::Result;
 use crate::data::table_checkpoint::{Start, Stream, TableCheckpoint};
 use crate::formats::checksum;
@@ -38,6 +38,9 @@ pub fn read(
     }
     let access = Access::new(&options.hadoop, context)?;
     let table = Metastore::connect(&access)?.table(&spec.table)?;
+    if table.as_ref().is_some_and(|table| table.is_icebergs()) {
+        return moved_tables::checkpoint(spec, stream, options, context);
+    }
     let Some(table) = table.filter(|table| table.needs_hive_to_write().is_none()) else { return Ok(None) };
     let Some((files, folder)) = folder_of(&table, &access)? else { return Ok(None) };
     checkpoints::read(files.as_ref(), &folder, source_id(spec, stream))

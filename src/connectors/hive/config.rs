@@ -1,7 +1,6 @@
 //! The settings of a Hive table, as a source and as a target. HCatalog's tables are the same tables.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,9 +11,10 @@ use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig}
 use crate::connectors::hosts_of;
 use crate::connectors::shared::folders::parts::COLUMNAR_WRITER_MIB;
 use crate::connectors::shared::login::DatabaseSpec;
+pub use crate::connectors::shared::metastore::name::{HiveTable, SITES_HIVE};
 use crate::connectors::{
     Assignment, DistributedSink, Environment, Recovered, RunContext, RunOptions, Sink, Source, SourceProfile,
-    UnfinishedLoad, Wanted,
+    UnfinishedLoad, Wanted, moved_tables,
 };
 use crate::data::compression::Compression;
 use crate::data::error::Result;
@@ -25,36 +25,6 @@ use crate::formats::hive::types::HiveTypes;
 use crate::formats::options::{FileFormat, TextOptions};
 use crate::job::capabilities::{Capabilities, SourceCapabilities, TargetCapabilities};
 use crate::job::{Endpoint, Mode, Settings, Table};
-
-/// The URL of the Hive that the site's hive-site.xml names.
-pub const SITES_HIVE: &str = "hive:";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct HiveTable {
-    #[serde(default = "default_database")]
-    pub database: String,
-    pub name: String,
-}
-
-fn default_database() -> String {
-    "default".to_owned()
-}
-
-impl HiveTable {
-    /// `name` may be `DATABASE.TABLE`, and have backticks. Hive keeps its names in lower case.
-    pub fn new(database: Option<&str>, name: &str) -> Self {
-        let plain = |name: &str| name.trim().trim_matches('`').to_lowercase();
-        let (database, name) = name.split_once('.').map_or((database, name), |(database, name)| (Some(database), name));
-        Self { database: database.map_or_else(default_database, plain), name: plain(name) }
-    }
-}
-
-impl Display for HiveTable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Hive table {}.{}", self.database.escape_debug(), self.name.escape_debug())
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -327,6 +297,9 @@ impl SinkConfig for HiveSinkSpec {
     }
 
     fn recover(&self, unfinished: &UnfinishedLoad, options: &RunOptions, context: &RunContext) -> Result<Recovered> {
+        if let Some(recovered) = moved_tables::recover(self, unfinished, options, context) {
+            return recovered;
+        }
         if unfinished.record.get("listed").is_some() {
             return registration::recover(&unfinished.record()?, unfinished, options, context);
         }

@@ -2,10 +2,10 @@
 
 use tracing::info;
 
-use super::access::Access;
 use super::config::HiveSinkSpec;
 use super::stanza;
-use super::table::Definition;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::table::Definition;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::java::field_name;
 use crate::data::schema::{Column, column_position};

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::access::Access;
 use super::config::{Creation, HiveSinkSpec};
 use super::definition::{self, MADE_BY, column_list, literal, quoted_name, table_name};
 use super::publish::RecoveryRecord;
@@ -11,6 +10,7 @@ use super::server::Session;
 use super::staging;
 use crate::connectors::Recovered;
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::metastore::access::Access;
 use crate::data::control::Totals;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::formats::hive::HiveColumn;

@@ -1,13 +1,13 @@
 //! Where the folders of a job's tables in Hive are, and in which format they are written.
 
-use super::access::Access;
 use super::config::{HiveSinkSpec, HiveTable, HiveWriteOptions};
-use super::metastore::Metastore;
-use super::table::Definition;
 use super::warehouse::Warehouse;
 use crate::connectors::RunContext;
 use crate::connectors::catalog::Placement;
 use crate::connectors::joint::TableError;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::Metastore;
+use crate::connectors::shared::metastore::table::Definition;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::formats::hive::Container;

@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use super::access::Access;
 use super::config::HiveSinkSpec;
 use super::definition::{check_name_in_parquet, column_list, hive_column};
 use super::job_folders::OTHER_WAY;
-use super::metastore::Metastore;
 use super::registration::{self, JobRecord, Listed, is_a_jobs};
-use super::table::Table;
 use crate::connectors::RunContext;
 use crate::connectors::catalog::{Catalog, Layout};
 use crate::connectors::shared::folders::stage::Stage;
 use crate::connectors::shared::manifest::Manifest;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::Metastore;
+use crate::connectors::shared::metastore::table::Table;
 use crate::data::error::{Error, Result, quoted};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::hint::Hint;

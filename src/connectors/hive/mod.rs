@@ -1,37 +1,31 @@
 //! Hive's and HCatalog's tables: their files, and their entries in the Metastore.
 
-mod access;
-mod channel;
 mod checkpoints;
 pub mod config;
 mod definition;
-mod digest;
 mod insertion;
 pub mod job_folders;
 pub mod job_tables;
-mod metastore;
 mod publication;
 mod publish;
 mod registration;
 mod rows;
-mod sasl;
 mod server;
 mod sink;
 mod source;
 mod staging;
 mod stanza;
-mod table;
-mod thrift;
 mod trash;
 mod unfinished;
 mod warehouse;
 
 pub use server::server_spec;
 
-use self::access::Access;
 use self::config::HiveSinkSpec;
 use super::shared::login::DatabaseSpec;
 use crate::connectors::RunContext;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::Metastore;
 use crate::data::error::{Error, Result};
 use crate::data::hadoop::HadoopSpec;
 use crate::data::schema::Column;
@@ -59,7 +53,7 @@ pub fn create_table(
 
 pub fn check_login(server: Option<&DatabaseSpec>, hadoop: &HadoopSpec, context: &RunContext) -> Result<()> {
     let access = Access::new(hadoop, context)?;
-    metastore::Metastore::connect(&access)?;
+    Metastore::connect(&access)?;
     if let Some(server) = server {
         server::Session::open(server, &access)?;
     }

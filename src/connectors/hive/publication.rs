@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::access::Access;
 use super::checkpoints::TablesCheckpoint;
 use super::config::{Creation, HiveSinkSpec};
 use super::insertion::Insertion;
-use super::metastore::Metastore;
 use super::publish::{Publisher, RecoveryRecord};
 use super::server::{USUAL_URL, server_spec};
-use super::table::Table;
 use crate::connectors::shared::folders::markers::{Kind, Lease};
 use crate::connectors::shared::folders::staged_run::{remove_leftovers, settle_own};
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::Metastore;
+use crate::connectors::shared::metastore::table::Table;
 use crate::connectors::{Recovered, RunContext, RunOptions, UnfinishedLoad};
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;

@@ -8,12 +8,9 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::access::Access;
 use super::checkpoints::TablesCheckpoint;
 use super::config::{Creation, HiveSinkSpec};
 use super::definition::MADE_BY;
-use super::metastore::Metastore;
-use super::table::{Definition, Partition, Properties, Table};
 use super::trash;
 use super::unfinished::{check_is_unchanged, has_unfinished_load, replaced};
 use super::warehouse::PURGES;
@@ -21,6 +18,9 @@ use crate::connectors::shared::folders::lock;
 use crate::connectors::shared::folders::markers::{self, Kind, Lease};
 use crate::connectors::shared::folders::overtaking::overtaken;
 use crate::connectors::shared::folders::stage::{Identity, Move, Stage};
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::Metastore;
+use crate::connectors::shared::metastore::table::{Definition, Partition, Properties, Table};
 use crate::data::error::{Error, Result};
 use crate::storage::{self, FileSystem, join, split_last};
 

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::access::Access;
 use super::config::{HiveSinkSpec, HiveTable};
 use super::definition::hive_column;
-use super::metastore::Metastore;
-use super::table::{Definition, Properties, Table};
 use crate::connectors::shared::folders::manifests::ManifestFolder;
 use crate::connectors::shared::folders::stage::Stage;
 use crate::connectors::shared::folders::{lock, recovery};
 use crate::connectors::shared::manifest::Manifest;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::Metastore;
+use crate::connectors::shared::metastore::table::{Definition, Properties, Table};
 use crate::connectors::{Recovered, RunContext, RunOptions, UnfinishedLoad};
 use crate::data::error::{Error, Result};
 use crate::data::journal::Phase;

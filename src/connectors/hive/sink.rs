@@ -7,16 +7,13 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
-use super::access::Access;
 use super::checkpoints::TablesCheckpoint;
 use super::config::{Creation, HiveSinkSpec};
 use super::insertion::Insertion;
-use super::metastore::{Metastore, check_rcfile_times};
 use super::publication::{Publication, with_usual_server};
 use super::publish::{Loaded, RecoveryRecord};
 use super::rows::{Key, Matcher, Rows};
 use super::server::Session;
-use super::table::{Definition, Table};
 use super::unfinished::{UNRECORDED, wait_for_loads};
 use super::warehouse::Warehouse;
 use super::{definition, needs_a_server, staging};
@@ -25,13 +22,16 @@ use crate::connectors::shared::folders::partition_writer::{PartitionWriter, Writ
 use crate::connectors::shared::folders::partitions::Partitioning;
 use crate::connectors::shared::folders::parts::Parts;
 use crate::connectors::shared::folders::staged_run::StagedRun;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::{Metastore, check_rcfile_times};
+use crate::connectors::shared::metastore::table::{Definition, Table};
 use crate::connectors::shared::rehearsal::Rehearsal;
 use crate::connectors::{
     Attempt, Description, DistributedLoad, DistributedSink, Environment, Load, LoadStart, ReadPlan, Receipt, Sink,
-    SourceProfile, Writer,
+    SourceProfile, Writer, moved_tables,
 };
 use crate::data::control::lock;
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, ErrorKind, Result};
 use crate::data::schema::Column;
 use crate::data::table_checkpoint::TableCheckpoint;
 use crate::data::target::Target;
@@ -52,6 +52,9 @@ impl DistributedSink for HiveSinkSpec {
         attempt: u64,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
+        if let Some(sink) = moved_tables::task(shared, environment) {
+            return sink;
+        }
         let Shared { spec, table, place, stage } = Shared::deserialize(shared).map_err(Error::internal)?;
         Ok(Box::new(HiveSink {
             spec,
@@ -87,7 +90,17 @@ pub fn connect(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn
         (found, _) => found,
     };
     let reason = table.as_ref().and_then(Table::needs_hive_to_write);
+    let has_own_server = spec.server.is_some();
     let spec = with_usual_server(spec, &mut access, reason.is_some());
+    if !has_own_server && table.as_ref().is_some_and(Table::is_icebergs) {
+        match moved_tables::sink(&spec, environment) {
+            // The site's HiveServer2 can still fill a table with a feature that Ladle lacks.
+            Err(error) if error.kind == ErrorKind::Invalid && spec.server.is_some() => {
+                info!("Using HiveServer2: {error}")
+            }
+            sink => return sink,
+        }
+    }
     let warehouse = if table.is_none() { Some(Warehouse::ask(&mut metastore, &name.database)?) } else { None };
     let mut place = None;
     if let Some(server) = &spec.server {
@@ -415,7 +428,8 @@ impl Load for HiveLoad {
     fn writer(&self, part: usize) -> Result<Box<dyn Writer + '_>> {
         let table = &self.publication.spec.table;
         self.open_stage().map_err(|error| error.within(format_args!("cannot write to {table}")))?;
-        Ok(Box::new(PartitionWriter::new(&self.rows, &self.parts, &self.written, part)))
+        let open = move |_: &[String]| self.parts.writer(part);
+        Ok(Box::new(PartitionWriter::new(&self.rows, Box::new(open), &self.written, part)))
     }
 
     fn distributed(&mut self) -> Option<&mut dyn DistributedLoad> {

@@ -8,17 +8,17 @@ use percent_encoding::percent_decode_str;
 use tracing::info;
 use uuid::Uuid;
 
-use super::access::Access;
 use super::config::HiveSourceSpec;
-use super::metastore::{Metastore, check_rcfile_times};
 use super::registration;
-use super::table::{Partition, Table};
 use super::unfinished::{self, check_is_unchanged, replaced, wait_for_loads};
 use crate::connectors::shared::folders::lock::{Waiting, list_whole};
 use crate::connectors::shared::folders::open;
 use crate::connectors::shared::folders::partitions::DEFAULT_PARTITION;
 use crate::connectors::shared::folders::table_formats::{check_entries, check_folders_above};
-use crate::connectors::{Description, Environment, ReadPlan, Reader, Reading, RowOrder, Source, Wanted};
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::client::{Metastore, check_rcfile_times};
+use crate::connectors::shared::metastore::table::{Partition, Table};
+use crate::connectors::{Description, Environment, ReadPlan, Reader, Reading, RowOrder, Source, Wanted, moved_tables};
 use crate::data::batch::{Batch, Deliver};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::losses::{Loss, LossKind, Losses};
@@ -66,6 +66,9 @@ pub fn connect(spec: &HiveSourceSpec, wanted: &Wanted, environment: &Environment
     let mut metastore = Metastore::connect(&access)?;
     let table =
         metastore.table(name)?.ok_or_else(|| Error::invalid(format!("{name} does not exist. Check its name")))?;
+    if table.is_icebergs() {
+        return moved_tables::source(spec, wanted, environment);
+    }
     table.check_is_hives().map_err(|error| error.within(name))?;
     if let Some(reason) = table.needs_hive_to_read().or(if table.is_view() { Some("is a view") } else { None }) {
         return Err(Error::invalid(format!(

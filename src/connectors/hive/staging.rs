@@ -3,8 +3,8 @@
 use tracing::info;
 use uuid::Uuid;
 
-use super::access::Access;
 use crate::connectors::shared::folders::stage::Stage;
+use crate::connectors::shared::metastore::access::Access;
 use crate::data::error::Result;
 use crate::storage::{self, FileSystem, join};
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::table::{Definition, Properties};
+use crate::connectors::shared::metastore::table::{Definition, Properties};
 use crate::data::error::{Error, Result, quoted};
 use crate::formats::hive::Storage;
 

@@ -2,9 +2,9 @@
 
 use tracing::{info, warn};
 
-use super::access::Access;
-use super::table::Table;
 use crate::connectors::shared::folders::stage::{Move, Stage};
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::table::Table;
 use crate::data::error::{Error, Result};
 use crate::storage::{self, FileSystem, join, split_last};
 

@@ -4,12 +4,12 @@
 
 use std::sync::Arc;
 
-use super::access::Access;
 use super::config::HiveTable;
 use super::definition::MADE_BY;
-use super::table::Table;
 use crate::connectors::shared::folders::lock::Waiting;
 use crate::connectors::shared::folders::markers;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::table::Table;
 use crate::data::error::{Error, ErrorKind, Result};
 use crate::storage::{self, FileSystem, join};
 

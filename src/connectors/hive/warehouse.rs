@@ -1,8 +1,8 @@
 //! A Metastore's rules for new tables. They are asked for first, since it applies them only when all rows are read.
 
 use super::config::HiveSinkSpec;
-use super::metastore::Metastore;
-use super::table::Definition;
+use crate::connectors::shared::metastore::client::Metastore;
+use crate::connectors::shared::metastore::table::Definition;
 use crate::data::error::{Error, Result, quoted};
 use crate::formats::hive::Container;
 use crate::storage::join;

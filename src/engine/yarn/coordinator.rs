@@ -11,6 +11,7 @@ use super::job_folder::{JobFolder, REPORTS, TASKS};
 use super::messages::{Done, Order, Report, SECRETS, VERSION};
 use super::package::{MAPPER, Package};
 use crate::connectors::RunContext;
+use crate::connectors::shared::login::kind_of_url;
 use crate::connectors::{DistributedLoad, Environment, Joining, Reading, SharedSplits, make_portable};
 use crate::data::control::Totals;
 use crate::data::error::{Error, Result};
@@ -162,7 +163,7 @@ impl Job<'_> {
         let hadoop = storage::portable(&self.spec.hadoop, &self.data_urls, self.context, secrets)?;
         let mut spec = TransferSpec { hadoop, ..self.spec.clone() };
         for (role, login) in [("source", spec.source.login_mut()), ("sink", spec.sink.login_mut())] {
-            if let Some(login) = login {
+            if let Some(login) = login.filter(|login| kind_of_url(&login.url).is_some()) {
                 make_portable(login, role, self.context, secrets)?;
             }
         }

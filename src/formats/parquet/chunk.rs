@@ -177,7 +177,9 @@ impl Chunk {
         if has_value.is_empty() {
             return Ok(());
         }
-        push_marks(&mut content, &has_value);
+        if self.column.max_def_level() > 0 {
+            push_marks(&mut content, &has_value);
+        }
         let Values { dictionary, entries, plain } = &mut self.values;
         let marks = content.len();
         if let Some(known) = dictionary.as_ref()

@@ -37,6 +37,8 @@ pub struct ChunkPlace {
     pub values: u64,
     pub start: u64,
     pub length: u64,
+    /// The length once it is unpacked.
+    pub plain_length: u64,
 }
 
 impl ChunkPlace {
@@ -180,6 +182,7 @@ fn chunk_place(thrift: &mut Walker) -> io::Result<ChunkPlace> {
         match (number, kind) {
             (4, I32) => place.codec = thrift.count()?,
             (5, I64) => place.values = thrift.count()?,
+            (6, I64) => place.plain_length = thrift.integer()?.try_into().unwrap_or_default(),
             (7, I64) => place.length = thrift.count()?,
             // The first data page and the dictionary. Some writers give 0 for one that is not there.
             (9 | 11, I64) => {

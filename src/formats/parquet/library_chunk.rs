@@ -30,6 +30,7 @@ pub struct LibraryChunk {
     pages: Arc<Mutex<Pages>>,
     /// The size of the values as they came, since the crate does not tell what it holds of them.
     pub bytes: usize,
+    has_nan: bool,
 }
 
 struct SharedPages(Arc<Mutex<Pages>>);
@@ -57,21 +58,33 @@ impl LibraryChunk {
     pub fn new(column: ColumnDescPtr, properties: &WriterPropertiesPtr, codec: Compression) -> Self {
         let pages = Arc::new(Mutex::new(Pages::new(codec)));
         let writer = get_column_writer(column, Arc::clone(properties), Box::new(SharedPages(Arc::clone(&pages))));
-        Self { writer, pages, bytes: 0 }
+        Self { writer, pages, bytes: 0, has_nan: false }
     }
 
     pub fn write(&mut self, array: &ArrayRef) -> Result<(), ParquetError> {
         let entries = Entries::of(array);
         self.bytes += entries.values.to_data().get_slice_memory_size()?;
+        self.has_nan |= count_nans(&entries.values) > 0;
         write_values(&mut self.writer, &entries)
     }
 
     pub fn append_to(self, group: &mut SerializedRowGroupWriter<impl Write + Send>) -> Result<(), ParquetError> {
         let ColumnCloseResult { metadata, rows_written, .. } = self.writer.close()?;
         let pages = lock(&self.pages);
-        let described = pages.describe(metadata.column_descr_ptr(), metadata.statistics().cloned())?;
+        // Bounds leave NaN out, and SQL sorts it above all numbers, so a reader would skip rows that its filter wants.
+        let statistics = metadata.statistics().filter(|_| !self.has_nan).cloned();
+        let described = pages.describe(metadata.column_descr_ptr(), statistics)?;
         // The pages count entries, of which a list has one for each item.
         group.append_column(&*pages, ColumnCloseResult { rows_written, ..described })
+    }
+}
+
+/// 0 unless the array is of floats.
+pub fn count_nans(array: &ArrayRef) -> usize {
+    match array.data_type() {
+        DataType::Float32 => array.as_primitive::<Float32Type>().iter().flatten().filter(|it| it.is_nan()).count(),
+        DataType::Float64 => array.as_primitive::<Float64Type>().iter().flatten().filter(|it| it.is_nan()).count(),
+        _ => 0,
     }
 }
 
@@ -114,6 +127,9 @@ fn write_values(column: &mut ColumnWriter, entries: &Entries) -> Result<(), Parq
             write(column, entries, (0..values.len()).filter(|row| values.is_valid(*row)).map(value))
         }
         ColumnWriter::FixedLenByteArrayColumnWriter(column) => {
+            if let Some(values) = array.as_fixed_size_binary_opt() {
+                return write(column, entries, values.iter().flatten().map(|bytes| bytes.to_vec().into()));
+            }
             let numbers = array.as_primitive::<Decimal128Type>();
             let all: Bytes = numbers.iter().flatten().flat_map(i128::to_be_bytes).collect();
             let width = column.get_descriptor().type_length() as usize;

@@ -1,8 +1,10 @@
 //! Parquet, with the database's types or with Sqoop's.
 
+mod arrow_reader;
 mod chunk;
 mod columns;
 mod dictionary;
+mod file_writer;
 mod footer;
 mod format;
 mod guard;
@@ -21,9 +23,11 @@ mod thrift;
 mod types;
 mod writer;
 
+pub use arrow_reader::ArrowFile;
+pub use file_writer::{FileSchema, FileWriter};
 pub use format::{Parquet, SqoopParquet};
-pub use library_chunk::LibraryChunk;
-pub use types::decimal_bytes;
+pub use library_chunk::{LibraryChunk, count_nans};
+pub use types::{decimal_bytes, notes_for_readers, stored_schema};
 pub use writer::{codec, failed, properties};
 
 const ENCRYPTED: &str =

@@ -101,6 +101,10 @@ impl PageReader {
         }
     }
 
+    pub fn has_values_left(&self) -> bool {
+        self.values_left > 0
+    }
+
     /// The dictionary, or a page with at least one value. `reserve` is told its size before it is unpacked.
     pub fn next(&mut self, reserve: &mut dyn FnMut(usize) -> io::Result<()>) -> io::Result<Option<Page>> {
         while self.values_left > 0 || self.bytes.position() < self.end {

@@ -100,7 +100,7 @@ impl Pages {
         })?;
         self.stored.extend(page);
         self.rows += rows;
-        match self.kinds.last_mut().filter(|kind| kind.encoding == encoding) {
+        match self.kinds.last_mut().filter(|kind| kind.page_type == PageType::DATA_PAGE && kind.encoding == encoding) {
             Some(kind) => kind.count += 1,
             None => self.kinds.push(PageEncodingStats { page_type: PageType::DATA_PAGE, encoding, count: 1 }),
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::Schema;
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::basic::{ConvertedType, Repetition, Type as Physical};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::Result;
 use parquet::file::metadata::KeyValue;
 use parquet::schema::types::{Type, TypePtr};
@@ -16,23 +16,30 @@ use crate::formats::records::{GREGORIAN_NOTES, SPARK_SCHEMA};
 /// The most digits that always fit 32 bits.
 const INT32_DIGITS: i32 = 9;
 
-/// The types that Arrow would choose, except for decimals.
-pub fn stored_schema(schema: &Schema, typing: Typing) -> Result<TypePtr> {
+/// The types that Arrow would choose, except for decimals, and for the fields with the ids in `uuids`.
+pub fn stored_schema(schema: &Schema, typing: Typing, uuids: &[i32]) -> Result<TypePtr> {
     let arrows = ArrowSchemaConverter::new().convert(schema)?;
-    let fields = arrows.root_schema().get_fields().iter().map(|field| stored_field(field, typing));
+    let fields = arrows.root_schema().get_fields().iter().map(|field| stored_field(field, typing, uuids));
     Type::group_type_builder(arrows.name()).with_fields(fields.collect::<Result<_>>()?).build().map(Arc::new)
 }
 
-fn stored_field(field: &TypePtr, typing: Typing) -> Result<TypePtr> {
+fn stored_field(field: &TypePtr, typing: Typing, uuids: &[i32]) -> Result<TypePtr> {
     let facts = field.get_basic_info();
     if field.is_group() {
-        let fields = field.get_fields().iter().map(|inner| stored_field(inner, typing)).collect::<Result<_>>()?;
+        let fields =
+            field.get_fields().iter().map(|inner| stored_field(inner, typing, uuids)).collect::<Result<_>>()?;
         return Ok(Arc::new(Type::GroupType { basic_info: facts.clone(), fields }));
+    }
+    let id = if facts.has_id() { Some(facts.id()) } else { None };
+    let of =
+        |physical| Type::primitive_type_builder(field.name(), physical).with_repetition(facts.repetition()).with_id(id);
+    if id.is_some_and(|id| uuids.contains(&id)) {
+        let bytes = of(Physical::FIXED_LEN_BYTE_ARRAY).with_length(16);
+        return bytes.with_logical_type(Some(LogicalType::Uuid)).build().map(Arc::new);
     }
     if facts.converted_type() != ConvertedType::DECIMAL {
         return Ok(Arc::clone(field));
     }
-    let of = |physical| Type::primitive_type_builder(field.name(), physical);
     let stored = if typing == Typing::Sqoop {
         // The Avro schema in the footer promises bytes, and Spark reads a short decimal only from a fixed count.
         of(Physical::FIXED_LEN_BYTE_ARRAY).with_length(decimal_bytes(field.get_precision().cast_unsigned()))
@@ -43,7 +50,6 @@ fn stored_field(field: &TypePtr, typing: Typing) -> Result<TypePtr> {
         return Ok(Arc::clone(field));
     };
     stored
-        .with_repetition(Repetition::OPTIONAL)
         .with_logical_type(facts.logical_type_ref().cloned())
         .with_precision(field.get_precision())
         .with_scale(field.get_scale())

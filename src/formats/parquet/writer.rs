@@ -1,20 +1,16 @@
 //! Writes batches as Parquet.
 
-use std::io::BufWriter;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use arrow_schema::{Field, Schema};
 use parquet::arrow::add_encoded_arrow_schema_to_metadata;
 use parquet::basic::{Compression as Codec, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::TypePtr;
 
-use super::chunk::Chunk;
-use super::{LibraryChunk, SCHEMA_KEYS, types};
+use super::file_writer::{FileSchema, FileWriter};
+use super::{SCHEMA_KEYS, types};
 use crate::data::batch::Batch;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
@@ -28,11 +24,6 @@ use crate::formats::values::{CodecContext, lists};
 use crate::formats::{Encoder, Encoding, checksum, write_failed};
 use crate::storage::OutputFile;
 
-/// A row group is built in memory, so this bounds what each open file takes.
-const ROW_GROUP_BYTES: usize = 8 << 20;
-const ROW_GROUP_ROWS: usize = 1 << 20;
-/// The library writes in pieces of 8 KiB.
-const WRITE_BYTES: usize = 256 << 10;
 /// A column with more distinct values than fit here gains little from a dictionary, and pays for every lookup.
 const DICTIONARY_BYTES: usize = 128 << 10;
 
@@ -43,10 +34,7 @@ pub fn as_stored(column: &Column) -> Column {
 
 pub struct ParquetEncoding {
     storing: Storing,
-    schema: Schema,
-    stored_schema: TypePtr,
-    properties: Arc<WriterProperties>,
-    codec: Codec,
+    schema: Arc<FileSchema>,
 }
 
 impl ParquetEncoding {
@@ -64,18 +52,16 @@ impl ParquetEncoding {
         let fields: Vec<_> =
             storing.columns.iter().map(|column| Field::new(&column.name, lists::arrow_type(column), true)).collect();
         let schema = Schema::new(fields);
-        let stored_schema = types::stored_schema(&schema, format.typing()).map_err(failed)?;
+        let stored_schema = types::stored_schema(&schema, format.typing(), &[]).map_err(failed)?;
         let mut properties = properties().set_key_value_metadata(Some(notes)).build();
         add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
-        Ok(Self { storing, schema, stored_schema, properties: properties.into(), codec: codec(*compression)? })
+        Ok(Self { storing, schema: FileSchema::new(schema, stored_schema, properties, codec(*compression)?).into() })
     }
 }
 
 impl Encoding for ParquetEncoding {
     fn start(&self, file: Box<dyn OutputFile>) -> Result<Box<dyn Encoder + '_>> {
-        let file = BufWriter::with_capacity(WRITE_BYTES, file);
-        let writer = SerializedFileWriter::new(file, Arc::clone(&self.stored_schema), Arc::clone(&self.properties));
-        Ok(Box::new(ParquetEncoder { encoding: self, writer: writer.map_err(failed)?, columns: Vec::new(), rows: 0 }))
+        Ok(Box::new(ParquetEncoder { storing: &self.storing, writer: FileWriter::new(&self.schema, file)? }))
     }
 
     fn extension(&self) -> String {
@@ -109,79 +95,19 @@ pub fn failed(error: ParquetError) -> Error {
     }
 }
 
-enum ColumnWriter {
-    Own(Box<Chunk>),
-    Library(Box<LibraryChunk>),
-}
-
 struct ParquetEncoder<'a> {
-    encoding: &'a ParquetEncoding,
-    writer: SerializedFileWriter<BufWriter<Box<dyn OutputFile>>>,
-    /// The columns of the open row group.
-    columns: Vec<ColumnWriter>,
-    rows: usize,
-}
-
-impl ParquetEncoder<'_> {
-    fn start_row_group(&self) -> Vec<ColumnWriter> {
-        let ParquetEncoding { properties, codec, .. } = self.encoding;
-        let mut writers = Vec::new();
-        for (column, field) in self.writer.schema_descr().columns().iter().zip(self.encoding.schema.fields()) {
-            writers.push(match Chunk::new(Arc::clone(column), field.data_type(), *codec) {
-                Some(chunk) => ColumnWriter::Own(chunk.into()),
-                None => ColumnWriter::Library(LibraryChunk::new(Arc::clone(column), properties, *codec).into()),
-            });
-        }
-        writers
-    }
-
-    fn add(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<(), ParquetError> {
-        if self.rows == 0 {
-            self.columns = self.start_row_group();
-        }
-        let mut bytes = 0;
-        for ((column, array), field) in self.columns.iter_mut().zip(arrays).zip(self.encoding.schema.fields()) {
-            if array.data_type() != field.data_type() {
-                return Err(ParquetError::General(format!(
-                    "column {} has come as {}",
-                    field.name(),
-                    array.data_type()
-                )));
-            }
-            bytes += match column {
-                ColumnWriter::Own(chunk) => chunk.write(array).map(|()| chunk.bytes())?,
-                ColumnWriter::Library(chunk) => chunk.write(array).map(|()| chunk.bytes)?,
-            };
-        }
-        self.rows += rows;
-        if bytes >= ROW_GROUP_BYTES || self.rows >= ROW_GROUP_ROWS { self.end_row_group() } else { Ok(()) }
-    }
-
-    fn end_row_group(&mut self) -> Result<(), ParquetError> {
-        if std::mem::take(&mut self.rows) == 0 {
-            return Ok(());
-        }
-        let mut group = self.writer.next_row_group()?;
-        for column in self.columns.drain(..) {
-            match column {
-                ColumnWriter::Own(chunk) => chunk.append_to(&mut group)?,
-                ColumnWriter::Library(chunk) => chunk.append_to(&mut group)?,
-            }
-        }
-        group.close()?;
-        Ok(())
-    }
+    storing: &'a Storing,
+    writer: FileWriter,
 }
 
 impl Encoder for ParquetEncoder<'_> {
     fn write(&mut self, batch: &Batch, sum: &mut Checksum) -> Result<()> {
-        let arrays = self.encoding.storing.apply(batch)?;
+        let arrays = self.storing.apply(batch)?;
         sum.add(checksum::of_rows(&arrays, batch.rows));
-        self.add(&arrays, batch.rows).map_err(failed)
+        self.writer.write(&arrays, batch.rows)
     }
 
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        let buffered = self.end_row_group().and_then(|()| self.writer.into_inner()).map_err(failed)?;
-        buffered.into_inner().map_err(|error| error.into_error()).and_then(|file| file.close()).map_err(write_failed)
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.writer.finish().map(drop)
     }
 }

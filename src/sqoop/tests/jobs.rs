@@ -58,12 +58,14 @@ impl Maker {
         let mut source = match self.rng.u8(..4) {
             _ if is_import => self.database_source(&mut table),
             0 => self.hive(),
+            1 if self.rng.u8(..4) == 0 => self.iceberg_source(),
             _ => self.folder_source(&mut table),
         };
         let mut target = match self.rng.u8(..12) {
             0 => self.database_target(&mut table),
             2.. if !is_import => self.database_target(&mut table),
-            1..=5 => self.folder_target(&mut table),
+            1 => self.iceberg_target(&mut table),
+            2..=5 => self.folder_target(&mut table),
             6..=9 => self.hive_target(&mut table),
             _ => self.cell_target(),
         };
@@ -72,6 +74,7 @@ impl Maker {
         for (side, endpoint) in [("source", &mut source), ("target", &mut target)] {
             for setting in ["format", "compression", "columns", "partition"] {
                 if self.sometimes()
+                    && endpoint["format"] != "iceberg"
                     && let Some(value) = endpoint.as_object_mut().unwrap().remove(setting)
                 {
                     table[side][setting] = value;
@@ -183,6 +186,25 @@ impl Maker {
             self.one_of(&mut stage, "schema", ["staging"]);
             target["stage"] = json!({ "table": stage, "is_cleared": self.rng.bool() });
         }
+        target
+    }
+
+    fn iceberg(&mut self) -> Value {
+        let url = self.pick(["hdfs://lake/tables", "hive:", "thrift://metastore:9083", "https://catalog/api"]);
+        json!({ "url": url, "format": "iceberg" })
+    }
+
+    fn iceberg_source(&mut self) -> Value {
+        let mut source = self.iceberg();
+        self.one_of(&mut source, "snapshot", ["audit", "123"]);
+        source
+    }
+
+    fn iceberg_target(&mut self, table: &mut Value) -> Value {
+        let mut target = self.iceberg();
+        table["mode"] = self.pick(["create", "replace", "append"]).into();
+        self.one_of(&mut target, "compression", ["zstd"]);
+        self.one_of(&mut target, "table_properties", [json!({ "write.merge.mode": "merge-on-read" })]);
         target
     }
 

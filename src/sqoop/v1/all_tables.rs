@@ -15,7 +15,7 @@ use super::output::OutputOptions;
 use super::record_class::ClassOptions;
 use super::table_choice::{self, ChosenTable};
 use crate::connectors::files::config::FileSinkSpec;
-use crate::connectors::hive::config::HiveSinkSpec;
+use crate::connectors::iceberg::config::{IcebergSinkSpec, IcebergTable};
 use crate::connectors::joint::SharedSnapshot;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows, TableName};
@@ -56,10 +56,16 @@ impl Tool for AllTablesOptions {
             ));
         }
         let files = self.output.sink(&self.common.connection, None, None, context)?;
-        let hive = self.output.hive_sink(&files, context)?;
+        let target = match self.output.iceberg_sink(&files, Some(""), context)? {
+            Some(iceberg) => SinkSpec::Iceberg(iceberg),
+            None => {
+                self.output.hive_sink(&files, context)?.map_or_else(|| SinkSpec::Files(files.clone()), SinkSpec::Hive)
+            }
+        };
+        let is_for_hive = matches!(target, SinkSpec::Hive(_));
         let database = self.common.connection.database("source", context)?;
         context.begin(host)?;
-        let pattern = self.pattern(&database, &files, hive.clone(), context);
+        let pattern = self.pattern(&database, target, context);
         let chosen = self.choose_tables(&database, &pattern.accept, context, host)?;
         let mut job = self.job(&pattern, &chosen)?;
         let context = &*context;
@@ -77,7 +83,7 @@ impl Tool for AllTablesOptions {
         runner::run_tables(&job, &sizes, threads, &context.run, &|turn| {
             let shared_snapshot = snapshot.clone().map(|snapshot| (snapshot, numbers[&turn.table.name]));
             let run = RunContext { shared_snapshot, ..turn.context.clone() };
-            self.import(TableRun { context: &run, ..turn }, &files, hive.is_some(), context, host)
+            self.import(TableRun { context: &run, ..turn }, &files, is_for_hive, context, host)
         })?;
         if !context.is_dry() {
             info!("Imported {} tables.", job.tables.len());
@@ -92,20 +98,10 @@ impl Tool for AllTablesOptions {
 
 impl AllTablesOptions {
     /// The spec that the flags give for every table, with the table's name left empty.
-    fn pattern(
-        &self,
-        database: &DatabaseSpec,
-        files: &FileSinkSpec,
-        hive: Option<HiveSinkSpec>,
-        context: &ToolContext,
-    ) -> TransferSpec {
+    fn pattern(&self, database: &DatabaseSpec, target: SinkSpec, context: &ToolContext) -> TransferSpec {
         let table = TableName { schema: self.common.connection.schema.clone(), name: String::new() };
         let rows = Rows::Table { table, columns: Vec::new(), filter: None };
         let source = SourceSpec::Database(DatabaseSourceSpec::new(database.clone(), rows));
-        let target = match hive {
-            Some(hive) => SinkSpec::Hive(hive),
-            None => SinkSpec::Files(files.clone()),
-        };
         let mappers = self.common.num_mappers.unwrap_or(DEFAULT_MAPPERS);
         TransferSpec { java_types: self.class.java_types(None), ..self.common.spec(source, target, mappers, context) }
     }
@@ -137,21 +133,25 @@ impl AllTablesOptions {
     fn job(&self, pattern: &TransferSpec, chosen: &[ChosenTable]) -> Result<Job> {
         let (mut job, _) = pattern.to_job()?;
         let model = std::mem::take(&mut job.tables).remove(0);
-        let is_for_hive = matches!(pattern.sink, SinkSpec::Hive(_));
-        if !is_for_hive {
+        let has_folders = !self.output.is_for_a_catalog();
+        if has_folders {
             job.target.url = self.output.warehouse_dir().map(str::to_owned);
         }
         for ChosenTable { name, filter, .. } in chosen {
             let mut table = Table { name: name.clone(), filter: filter.clone(), to: None, ..model.clone() };
-            if is_for_hive {
+            if let SinkSpec::Iceberg(IcebergSinkSpec { table: IcebergTable { catalog: Some(catalog), .. }, .. }) =
+                &pattern.sink
+            {
+                table.to = Some(self.output.table.in_catalog(catalog.clone(), Some(name))?.name);
+            } else if !has_folders {
                 table.to = Some(self.output.table.table(Some(name))?.name);
-            } else {
+            } else if matches!(pattern.sink, SinkSpec::Files(_)) {
                 let record = self.class.record(Some(name));
                 table.target = Settings::of(&WriteOptions { record, ..WriteOptions::of(FileFormat::default()) });
             }
             job.tables.push(table);
         }
-        if !is_for_hive {
+        if has_folders {
             check_folders(&job)?;
         }
         Ok(job)

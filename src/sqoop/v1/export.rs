@@ -10,16 +10,18 @@ use super::flag_names::FlagNames;
 use super::hive::{HcatalogOptions, SharedOptions};
 use super::host::Host;
 use super::host::Transfer;
-use super::options::exact_format;
+use super::iceberg::{CatalogOptions, Format};
 use super::options::{ColumnList, CommonOptions, column_list, no_effect, not_blank};
 use super::record_class::{ClassOptions, RecordClass};
 use super::safeguards::ExportSafeguardOptions;
 use super::text::{self, InputFlags, OutputFlags, Setting};
 use super::text_reading::ReadingFlags;
 use crate::connectors::files::config::FileSourceSpec;
+use crate::connectors::hive::config::HiveSourceSpec;
+use crate::connectors::iceberg::config::{IcebergSourceSpec, IcebergTable};
 use crate::connectors::shared::sql::config::{DatabaseSinkSpec, LoadMode, LoadOptions, StageTable};
 use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::error::Result;
+use crate::data::error::{Error, Result};
 use crate::data::losses::{Acceptance, LossKind};
 use crate::data::schema::Column;
 use crate::engine::{Summary, TransferSpec};
@@ -36,9 +38,9 @@ pub struct ExportOptions {
     /// The file, folder or pattern to read: a path, or a file:// or hdfs:// URL
     #[arg(long, value_name = "PATH", value_parser = not_blank, required_unless_present = "hcatalog_table", conflicts_with = "hcatalog_table")]
     export_dir: Option<String>,
-    /// The files' format. Needed only for csv and jsonl without a manifest: other formats and compression are detected [default: Sqoop's text]
-    #[arg(long, value_parser = exact_format(), ignore_case = true)]
-    format: Option<FileFormat>,
+    /// The files' format. Needed only for csv and jsonl without a manifest: other formats, Iceberg tables and compression are detected [default: Sqoop's text]
+    #[arg(long, value_parser = Format::parser(), ignore_case = true)]
+    format: Option<Format>,
     /// The existing database table to load
     #[arg(long, value_name = "NAME", value_parser = not_blank, required_unless_present = "call")]
     table: Option<String>,
@@ -82,6 +84,11 @@ pub struct ExportOptions {
     hcatalog: HcatalogOptions,
     #[command(flatten)]
     hive: SharedOptions,
+    #[command(flatten)]
+    catalog: CatalogOptions,
+    /// Read an Iceberg table at this snapshot id, branch or tag [default: the current snapshot]
+    #[arg(long, value_name = "NAME", value_parser = not_blank, help_heading = "Iceberg")]
+    snapshot: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -129,14 +136,17 @@ impl ExportOptions {
         let given_class = self.class.given()?;
         let mut text = self.reading.spec();
         let format = self.file_format(given_class.as_ref(), &mut text)?;
+        let of_text = [self.output.settings(), self.input.settings()].into_iter().flatten();
+        let of_text: Vec<_> = of_text.map(|setting| (setting.flag(), true)).chain(self.reading.flags()).collect();
+        let is_iceberg =
+            matches!(self.format, Some(Format::Iceberg)) || self.catalog.is_given() || self.snapshot.is_some();
         let source = match self.hcatalog.source(&self.hive, context)? {
+            in_hive if is_iceberg => {
+                no_effect(&of_text, "on an Iceberg table");
+                SourceSpec::Iceberg(self.iceberg_source(in_hive.as_ref(), context)?)
+            }
             Some(table) => {
-                let of_files = [self.output.settings(), self.input.settings()]
-                    .into_iter()
-                    .flatten()
-                    .map(|setting| (setting.flag(), true));
-                let of_files: Vec<_> =
-                    of_files.chain([("--format", self.format.is_some())]).chain(self.reading.flags()).collect();
+                let of_files = [&of_text[..], &[("--format", self.format.is_some())]].concat();
                 no_effect(&of_files, "beside --hcatalog-table, which has the table's own format");
                 SourceSpec::Hive(table)
             }
@@ -174,6 +184,30 @@ impl ExportOptions {
         Ok((spec, format))
     }
 
+    fn iceberg_source(&self, in_hive: Option<&HiveSourceSpec>, context: &mut ToolContext) -> Result<IcebergSourceSpec> {
+        if matches!(self.format, Some(Format::Files(_))) {
+            return Err(Error::invalid("--catalog and --snapshot are for an Iceberg table. Leave out --format"));
+        }
+        if in_hive.is_some_and(|table| !table.options.partition.is_empty()) {
+            return Err(Error::invalid(
+                "one partition is read only from the site's Metastore, at the current snapshot",
+            )
+            .and("Leave out --format, --catalog and --snapshot"));
+        }
+        let table = match self.hcatalog.in_catalog(&self.catalog.login("source", context)?) {
+            Some(table) => table,
+            None if self.catalog.is_given() => {
+                return Err(Error::invalid(
+                    "beside --catalog, name the table with --hcatalog-table, and not its folder",
+                ));
+            }
+            None => IcebergTable::in_folder(self.export_dir.clone().unwrap_or_default()),
+        };
+        let mut source = IcebergSourceSpec::new(table);
+        source.options.snapshot.clone_from(&self.snapshot);
+        Ok(source)
+    }
+
     fn mode(&self) -> LoadMode {
         no_effect(
             &[("--update-mode", self.update_mode.is_some() && self.update_key.is_none())],
@@ -196,7 +230,8 @@ impl ExportOptions {
         let may_use_dumper = self.direct && self.format.is_none() && only_inserts;
         let dumper = if may_use_dumper { self.common.connection.dumper() } else { None };
         no_effect(&[("--direct", self.direct && dumper.is_none())], "here, where Sqoop did not use it either");
-        if matches!(self.format, Some(FileFormat::Csv { .. })) {
+        let format = self.format.as_ref().map(Format::of_files);
+        if matches!(format, Some(FileFormat::Csv { .. })) {
             return text::csv_to_read(
                 self.output.settings().into_iter().chain(self.input.settings()).collect(),
                 reading,
@@ -213,6 +248,6 @@ impl ExportOptions {
         for flag in tokens.iter().map(Setting::flag) {
             info!("{flag} has no effect on an export, as in Sqoop. Use {}.", flag.replace("--", "--input-"));
         }
-        text::file_format(self.format.as_ref(), class.map(|class| class.input.clone()).unwrap_or_default(), &settings)
+        text::file_format(format.as_ref(), class.map(|class| class.input.clone()).unwrap_or_default(), &settings)
     }
 }

@@ -41,7 +41,7 @@ const BY_TOOL: [(&str, &str, &str); 6] = [
 ];
 
 /// The end of a field's path, and its flag.
-const SPELLED_OTHERWISE: [(&str, &str); 36] = [
+const SPELLED_OTHERWISE: [(&str, &str); 37] = [
     ("hadoop.overrides", "-D"),
     ("java_types", "--map-column-java"),
     ("parallelism", "-m"),
@@ -64,6 +64,7 @@ const SPELLED_OTHERWISE: [(&str, &str); 36] = [
     ("target.compression", "--compression-codec"),
     ("target.create_table", "--hbase-create-table"),
     ("target.family", "--column-family"),
+    ("target.location", "--external-table-dir"),
     ("target.new_table.column_types", "--map-column-hive"),
     ("target.nulls", "--hbase-null-incremental-mode"),
     ("target.partition", "--hive-partition-value"),
@@ -194,7 +195,7 @@ mod tests {
             {
                 let field = Field { path: &found[1], value: found.get(2).map(|value| value.as_str()) };
                 // No flag sets these, so only a job file gets their hints.
-                if ["partition_by", "start_after"].contains(&field.path) {
+                if ["start_after", "tables", "types"].contains(&field.path) {
                     continue;
                 }
                 for names in [FlagNames::Import, FlagNames::ImportToAccumulo, FlagNames::Export] {

@@ -17,6 +17,7 @@ use crate::connectors::files::config::FileSinkSpec;
 use crate::connectors::hive::config::{
     Creation, HiveReadOptions, HiveSinkSpec, HiveSourceSpec, HiveTable, HiveWriteOptions, NewHiveTable, PartitionKey,
 };
+use crate::connectors::iceberg::config::{IcebergSinkSpec, IcebergTable};
 use crate::connectors::shared::login::{DatabaseSpec, login_properties};
 use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows};
 use crate::connectors::{SinkSpec, SourceSpec};
@@ -25,6 +26,7 @@ use crate::engine::Site;
 use crate::engine::TransferSpec;
 use crate::formats::hive::types::HiveTypes;
 use crate::formats::options::FileFormat;
+use crate::job::Mode;
 use crate::security::kerberos::Login;
 use crate::{engine, storage};
 
@@ -169,6 +171,11 @@ impl HcatalogOptions {
         self.hcatalog_table.as_ref().map(|name| HiveTable::new(self.hcatalog_database.as_deref(), name))
     }
 
+    pub fn in_catalog(&self, catalog: &DatabaseSpec) -> Option<IcebergTable> {
+        let name = self.hcatalog_table.as_ref()?;
+        Some(IcebergTable::in_catalog(catalog.clone(), self.hcatalog_database.as_deref(), name))
+    }
+
     fn partition(&self, shared: &SharedOptions) -> Result<Vec<PartitionKey>> {
         let Some((keys, values)) = self.hcatalog_partition_keys.clone().zip(self.hcatalog_partition_values.clone())
         else {
@@ -276,6 +283,60 @@ impl TableTargetOptions {
         if table.name.is_empty() { Err(Error::invalid("--query needs --hive-table")) } else { Ok(table) }
     }
 
+    /// For a target that is a folder.
+    pub fn note_idle(&self) {
+        no_effect(&[&self.hive.flags()[..], &self.hive.shared.flags()].concat(), "without --hive-import");
+        if self.hive.shared.hive_partition_key.is_some() {
+            info!(
+                "The target is a plain folder, with no partitions. For a subfolder for each value, \
+                 give --hive-import, and --external-table-dir in place of --target-dir."
+            );
+        }
+    }
+
+    /// `source` is the name of the table that is read.
+    pub fn in_catalog(&self, catalog: DatabaseSpec, source: Option<&str>) -> Result<IcebergTable> {
+        if let Some(table) = self.hcatalog.in_catalog(&catalog) {
+            return Ok(table);
+        }
+        let name = self.hive.hive_table.as_deref().or(source.and_then(|source| source.rsplit('.').next()));
+        let name = name.ok_or_else(|| Error::invalid("--query needs --hive-table"))?;
+        Ok(IcebergTable::in_catalog(catalog, self.hive.hive_database.as_deref(), name))
+    }
+
+    /// Gives an Iceberg table in a catalog what these flags say.
+    pub fn apply_to_iceberg(&self, sink: &mut IcebergSinkSpec, context: &mut ToolContext) -> Result<()> {
+        let Self { hive, hcatalog, .. } = self;
+        let partition = hcatalog.partition(&hive.shared)?;
+        if partition.iter().any(|key| key.value.is_some()) {
+            return Err(Error::invalid("with --format iceberg, a partition's value comes from a column")
+                .and("Select the value as one in a --query. For an Iceberg table that exists, leave out --format"));
+        }
+        let of_hives_tables = [
+            ("--hs2-url", hive.hs2_url.is_some()),
+            ("--map-column-hive", hive.shared.map_column_hive.is_some()),
+            ("--hcatalog-storage-stanza", self.hcatalog_storage_stanza.is_some()),
+            ("--hcatalog-external-table", self.hcatalog_external_table),
+        ];
+        no_effect(&of_hives_tables, "beside --format iceberg");
+        hive.shared.find_settings(context);
+        sink.partition_by.extend(partition.into_iter().map(|key| key.name));
+        sink.options.location.clone_from(&hive.external_table_dir);
+        if hive.create_hive_table || self.create_hcatalog_table {
+            sink.mode = Mode::Create;
+        } else if hive.hive_overwrite || self.drop_and_create_hcatalog_table {
+            // Hive would keep the other partitions, and a job's mode replace keeps none.
+            if hive.hive_overwrite && self.is_chosen() && !sink.partition_by.is_empty() {
+                return Err(Error::invalid("beside --format iceberg, --hive-overwrite would replace all partitions")
+                    .and(
+                        "For that, give --delete-target-dir. To replace only those that get rows, leave out --format",
+                    ));
+            }
+            sink.mode = Mode::Replace;
+        }
+        Ok(())
+    }
+
     /// The Hive target, except for its table name. `files` is what the file flags ask for.
     pub fn sink(
         &self,
@@ -284,13 +345,7 @@ impl TableTargetOptions {
         context: &mut ToolContext,
     ) -> Result<Option<HiveSinkSpec>> {
         if !self.is_chosen() {
-            no_effect(&[&self.hive.flags()[..], &self.hive.shared.flags()].concat(), "without --hive-import");
-            if self.hive.shared.hive_partition_key.is_some() {
-                info!(
-                    "The target is a plain folder, with no partitions. For a subfolder for each value, \
-                     give --hive-import, and --external-table-dir in place of --target-dir."
-                );
-            }
+            self.note_idle();
             return Ok(None);
         }
         let sink = self.hive.sink(files, context)?;

@@ -16,6 +16,7 @@ use super::options::{ColumnList, CommonOptions, column_list, no_effect, not_blan
 use super::output::OutputOptions;
 use super::record_class::ClassOptions;
 use super::safeguards::ImportSafeguardOptions;
+use crate::connectors::cells::config::CellSinkSpec;
 use crate::connectors::files::config::FileSinkSpec;
 use crate::connectors::shared::sql::config::{Boundary, DatabaseSourceSpec, Rows, SplitOptions};
 use crate::connectors::{SinkSpec, SourceSpec};
@@ -159,7 +160,7 @@ impl ImportOptions {
         let folder = match (&self.target_dir, table) {
             (Some(folder), _) => folder.clone(),
             (None, Some(table)) => self.output.folder_of(table)?,
-            (None, None) if self.output.table.is_chosen() || self.cells.is_chosen() => ".".to_owned(),
+            (None, None) if self.output.is_for_a_catalog() || self.cells.is_chosen() => ".".to_owned(),
             (None, None) => return Err(Error::invalid("--query needs --target-dir")),
         };
         let given_class = self.class.given()?;
@@ -188,20 +189,41 @@ impl ImportOptions {
             },
             increment,
         };
-        let target = match self.output.hive_sink(&sink, context)? {
-            Some(_) if sink.merge.is_some() => {
-                return Err(Error::invalid("rows cannot be merged into a Hive table. Leave out --merge-key"));
+        let target = match self.output.iceberg_sink(&sink, table, context)? {
+            Some(_) if cells.is_some() => {
+                return Err(Error::invalid(
+                    "the rows cannot go to HBase or Accumulo and to Iceberg. Leave out --format",
+                ));
             }
-            Some(mut hive) => {
-                hive.table = self.output.table.table(table)?;
-                hive.options.staging = self.target_dir.clone().or(hive.options.staging);
-                SinkSpec::Hive(hive)
+            Some(iceberg) => {
+                let idle = ("--target-dir", self.target_dir.is_some() && self.output.is_for_a_catalog());
+                no_effect(&[idle], "in a catalog. --external-table-dir names a new table's folder");
+                SinkSpec::Iceberg(iceberg)
             }
-            None => cells.map_or_else(|| SinkSpec::Files(sink.clone()), SinkSpec::Cells),
+            None => self.other_target(&sink, cells, context)?,
         };
         let spec = self.common.spec(SourceSpec::Database(source), target, mappers, context);
         let safeguards = self.safeguards.on_top_of(spec.safeguards.clone());
         Ok((TransferSpec { java_types: self.class.java_types(given_class.as_ref()), safeguards, ..spec }, sink))
+    }
+
+    fn other_target(
+        &self,
+        files: &FileSinkSpec,
+        cells: Option<CellSinkSpec>,
+        context: &mut ToolContext,
+    ) -> Result<SinkSpec> {
+        match self.output.hive_sink(files, context)? {
+            Some(_) if files.merge.is_some() => {
+                Err(Error::invalid("rows cannot be merged into a Hive table. Leave out --merge-key"))
+            }
+            Some(mut hive) => {
+                hive.table = self.output.table.table(self.rows.table.as_deref())?;
+                hive.options.staging = self.target_dir.clone().or(hive.options.staging);
+                Ok(SinkSpec::Hive(hive))
+            }
+            None => Ok(cells.map_or_else(|| SinkSpec::Files(files.clone()), SinkSpec::Cells)),
+        }
     }
 
     fn rows(&self) -> Result<Rows> {

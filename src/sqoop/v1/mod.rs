@@ -15,6 +15,7 @@ pub mod flag_names;
 mod hadoop;
 mod hive;
 pub mod host;
+pub mod iceberg;
 mod import;
 mod increment;
 pub mod job_tool;

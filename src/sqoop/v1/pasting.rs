@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::flag_names::FlagNames;
 use super::pasted::{self, Pasted};
 use crate::connectors::cells::config::Store;
+use crate::connectors::hive::config::SITES_HIVE;
 use crate::connectors::shared::login::{DatabaseSpec, for_bridge};
 use crate::connectors::{SinkSpec, SourceSpec};
 use crate::data::caller::Caller;
@@ -34,6 +35,11 @@ pub fn create_job(
     service::check_name(name.as_deref())?;
     let (pasted, mut notes) = logged_by(|| pasted::read(line));
     let mut pasted = pasted.map_err(|error| Error::invalid(FlagNames::Import.explain(&error)))?;
+    if pasted.value_of("catalog").is_some_and(|url| url != SITES_HIVE) {
+        let advice =
+            "a line with --catalog has no link. Give --catalog hive: for this server's Metastore, or apply a job file";
+        return Err(Code::BadArgument.because(advice));
+    }
     let (mut job, checkpoint) = pasted.spec.to_job()?;
     job.name = name;
     let overrides = pasted.settings.extract_if(.., |key, _| is_job_setting(key)).collect();
@@ -128,6 +134,7 @@ fn source_link(pasted: &Pasted, password: Option<&str>) -> WantedLink {
     match &pasted.spec.source {
         SourceSpec::Database(source) => database_link(&source.database, pasted, password),
         SourceSpec::Hive(_) => hive_link(pasted),
+        SourceSpec::Iceberg(source) if source.table.catalog.is_some() => hive_link(pasted),
         _ => files_link(pasted),
     }
 }
@@ -136,6 +143,7 @@ fn target_link(pasted: &Pasted, password: Option<&str>) -> WantedLink {
     match &pasted.spec.sink {
         SinkSpec::Database(sink) => database_link(&sink.database, pasted, password),
         SinkSpec::Hive(_) => hive_link(pasted),
+        SinkSpec::Iceberg(sink) if sink.table.catalog.is_some() => hive_link(pasted),
         SinkSpec::Cells(sink) => cells_link(&sink.store, pasted),
         _ => files_link(pasted),
     }

@@ -222,9 +222,19 @@ impl FileSystem for Hdfs {
         self.call("move a file or folder to", to, async move |client, to| client.rename(&from, &to, false).await)
     }
 
+    fn overwrite(&self, path: &str, content: &[u8], scratch: &str) -> Result<()> {
+        self.write(scratch, content)?;
+        let from = scratch.to_owned();
+        self.call("replace", path, async move |client, to| client.rename(&from, &to, true).await)
+    }
+
     fn remove(&self, path: &str) -> Result<()> {
         self.call("remove", path, async |client, path| client.delete(&path, true).await)?;
         Ok(())
+    }
+
+    fn remove_if_empty(&self, folder: &str) {
+        let _ = self.call("remove", folder, async |client, path| client.delete(&path, false).await);
     }
 
     fn sync_folder(&self, _path: &str) -> Result<()> {

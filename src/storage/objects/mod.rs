@@ -16,6 +16,8 @@ mod upload;
 
 use std::collections::HashSet;
 use std::io;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -115,6 +117,8 @@ pub struct Objects {
     runtime: &'static Runtime,
     root: String,
     lock_expiry: Duration,
+    /// Set once the store has refused to replace an object when told so.
+    has_conditions: Arc<AtomicBool>,
 }
 
 fn found<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
@@ -148,13 +152,44 @@ impl Objects {
         let bucket = connect(authority_of(root), &format!("{root}{path}"), lookup)
             .map_err(|error| error.within(format_args!("cannot connect to {}", root.escape_debug())))?;
         let lock_expiry = lock_expiry(lookup.settings)?;
-        Ok(Self { bucket: Arc::new(bucket), runtime: runtime()?, root: root.to_owned(), lock_expiry })
+        Ok(Self {
+            bucket: Arc::new(bucket),
+            runtime: runtime()?,
+            root: root.to_owned(),
+            lock_expiry,
+            has_conditions: Arc::default(),
+        })
     }
 
     fn call<T>(&self, action: &str, path: &str, work: impl AsyncFnOnce(Path) -> Outcome<T>) -> Result<T> {
         let done = self.runtime.block_on(async { work(Path::parse(path)?).await });
         let place = || format!("cannot {action} {}", self.url(path).escape_debug());
         done.map_err(|error| translate(self.bucket.kind, error).within(place()))
+    }
+
+    fn put_if_absent(&self, path: &str, content: &[u8]) -> Result<bool> {
+        self.call("create", path, async |key| {
+            match self.bucket.creator.put_opts(&key, content.to_vec().into(), PutMode::Create.into()).await {
+                Ok(_) => Ok(true),
+                Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => Ok(false),
+                Err(error) => Err(error),
+            }
+        })
+    }
+
+    /// Some stores that speak S3 take a condition and ignore it, which only a second write shows.
+    fn check_has_conditions(&self, scratch: &str) -> Result<()> {
+        if self.has_conditions.load(Relaxed) {
+            return Ok(());
+        }
+        let is_replaced = self.put_if_absent(scratch, b"").and_then(|_| self.put_if_absent(scratch, b""));
+        self.call("remove", scratch, async |key| self.bucket.delete(&key).await)?;
+        if is_replaced? {
+            let root = self.root.escape_debug();
+            return Err(Error::invalid(format!("{root} has neither renames nor conditional writes (If-None-Match)")));
+        }
+        self.has_conditions.store(true, Relaxed);
+        Ok(())
     }
 
     /// For the calls of an open file.
@@ -281,6 +316,15 @@ impl FileSystem for Objects {
             }
             Ok(())
         })
+    }
+
+    fn write_if_absent(&self, path: &str, content: &[u8], scratch: &str) -> Result<bool> {
+        self.check_has_conditions(scratch)?;
+        self.put_if_absent(path, content)
+    }
+
+    fn overwrite(&self, path: &str, content: &[u8], _scratch: &str) -> Result<()> {
+        self.call("write", path, async |key| self.bucket.creator.put(&key, content.to_vec().into()).await.map(drop))
     }
 
     fn sync_folder(&self, _path: &str) -> Result<()> {

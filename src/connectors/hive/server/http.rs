@@ -14,9 +14,9 @@ use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{Connector, TcpConnector};
 
 use super::https::TlsConnector;
-use crate::connectors::hive::access::Access;
-use crate::connectors::hive::channel::{MAX_REPLY_BYTES, result_of};
-use crate::connectors::hive::thrift::{self, Struct};
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::channel::{MAX_REPLY_BYTES, result_of};
+use crate::connectors::shared::metastore::thrift::{self, Struct};
 use crate::connectors::shared::net::socket::DEFAULT_CONNECT_TIMEOUT;
 use crate::connectors::shared::net::tls::Tls;
 use crate::connectors::shared::net::url::Host;

@@ -15,9 +15,9 @@ pub use self::login::USUAL_URL;
 use self::login::{Login, Transport};
 use self::url::Server;
 pub use self::url::server_spec;
-use super::access::Access;
-use super::thrift::Struct;
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::metastore::access::Access;
+use crate::connectors::shared::metastore::thrift::Struct;
 use crate::data::error::{Error, ErrorKind, Result, on_one_line, quoted};
 
 /// Version 8 of the HiveServer2 protocol, counted from 0. Every Hive since 1.2 supports it.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::connectors::RunContext;
-use crate::connectors::hive::sasl::Allowed;
 use crate::connectors::shared::login::DatabaseSpec;
+use crate::connectors::shared::metastore::sasl::Allowed;
 use crate::connectors::shared::net::tls::{KeyFile, TlsFiles};
 use crate::connectors::shared::net::url::{Host, Properties, hosts_and_database};
 use crate::data::error::{Error, Result};

@@ -12,7 +12,6 @@ use arrow_schema::ArrowError;
 use arrow_select::concat::concat_batches;
 
 use super::partitions::Partitioning;
-use super::parts::Parts;
 use crate::connectors::shared::manifest::FileFacts;
 use crate::connectors::{Receipt, Writer};
 use crate::data::batch::{Batch, Origin};
@@ -26,6 +25,9 @@ const MAX_PARTITIONS: usize = 10_000;
 /// The files that are written, by the values of their partition.
 pub type Written = BTreeMap<Vec<String>, Vec<FileFacts>>;
 
+/// Begins the files of the partition with these values.
+pub type OpenPartition<'a> = Box<dyn Fn(&[String]) -> Result<Box<dyn Writer + 'a>> + Send + 'a>;
+
 #[derive(Default)]
 struct Waiting {
     in_memory: Vec<RecordBatch>,
@@ -35,7 +37,7 @@ struct Waiting {
 
 pub struct PartitionWriter<'a> {
     rows: &'a dyn Partitioning,
-    parts: &'a Parts,
+    open_file: OpenPartition<'a>,
     written: &'a Mutex<Written>,
     part: usize,
     open: BTreeMap<Vec<String>, Box<dyn Writer + 'a>>,
@@ -50,10 +52,15 @@ fn spill_failed(error: ArrowError) -> Error {
 }
 
 impl<'a> PartitionWriter<'a> {
-    pub fn new(rows: &'a dyn Partitioning, parts: &'a Parts, written: &'a Mutex<Written>, part: usize) -> Self {
+    pub fn new(
+        rows: &'a dyn Partitioning,
+        open_file: OpenPartition<'a>,
+        written: &'a Mutex<Written>,
+        part: usize,
+    ) -> Self {
         Self {
             rows,
-            parts,
+            open_file,
             written,
             part,
             open: BTreeMap::new(),
@@ -77,13 +84,9 @@ impl<'a> PartitionWriter<'a> {
         Ok(())
     }
 
-    fn open_file(&self, values: &[String]) -> Result<Box<dyn Writer + 'a>> {
-        self.parts.writer_in(self.rows.folder_of(values), self.part)
-    }
-
     fn write_waiting(&self, values: &[String], waiting: Waiting) -> Result<Box<dyn Writer + 'a>> {
         let Waiting { in_memory, on_disk } = waiting;
-        let mut writer = self.open_file(values)?;
+        let mut writer = (self.open_file)(values)?;
         let read = |(mut file, start): (&File, u64)| {
             file.seek(SeekFrom::Start(start))?;
             StreamReader::try_new(BufReader::new(file), None)?
@@ -103,7 +106,7 @@ impl Writer for PartitionWriter<'_> {
     fn write(&mut self, batch: &Batch) -> Result<()> {
         for (values, batch) in self.rows.deal(batch)? {
             if self.open.len() < OPEN_FILES && !self.open.contains_key(&values) {
-                self.open.insert(values.clone(), self.open_file(&values)?);
+                self.open.insert(values.clone(), (self.open_file)(&values)?);
             }
             if let Some(writer) = self.open.get_mut(&values) {
                 writer.write(&batch)?;

@@ -17,11 +17,6 @@ pub type Dealt = Vec<(Vec<String>, Batch)>;
 pub trait Partitioning: Sync {
     /// The rows of each partition, as its files hold them.
     fn deal(&self, batch: &Batch) -> Result<Dealt>;
-
-    /// The folder within the stage that gets a partition's files. `None` if all lie side by side.
-    fn folder_of(&self, _values: &[String]) -> Option<String> {
-        None
-    }
 }
 
 pub fn path_of<'a>(keys: impl Iterator<Item = &'a str>, values: &[String]) -> String {

@@ -23,7 +23,7 @@ use crate::formats::lobs::{self, LobWriter, Reference};
 use crate::formats::options::{FileFormat, FileNaming, WriteOptions};
 use crate::formats::values::cells::Cells;
 use crate::formats::{Encoder, Encoding, write_failed};
-use crate::storage::{FileSystem, OutputFile, join};
+use crate::storage::{self, FileSystem, OutputFile, join};
 
 /// An upper bound on a writer's memory, from the benchmark's peaks. A columnar file holds a whole row group.
 pub const COLUMNAR_WRITER_MIB: u64 = 72;
@@ -297,13 +297,9 @@ struct CountedFile {
     written: Written,
 }
 
-fn naming(url: &str, error: io::Error) -> io::Error {
-    crate::storage::into_io(crate::storage::from_io(error).within(url.escape_debug()))
-}
-
 impl Write for CountedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes).map_err(|error| naming(&self.url, error))?;
+        let written = self.file.write(bytes).map_err(|error| storage::naming(&self.url, error))?;
         self.control.add_bytes(written as u64);
         let (length, crc) = &mut *lock(&self.written);
         *length += written as u64;
@@ -318,6 +314,6 @@ impl Write for CountedFile {
 
 impl OutputFile for CountedFile {
     fn close(self: Box<Self>) -> io::Result<()> {
-        self.file.close().map_err(|error| naming(&self.url, error))
+        self.file.close().map_err(|error| storage::naming(&self.url, error))
     }
 }

@@ -69,15 +69,19 @@ pub fn check_name(files: &dyn FileSystem, path: &str) -> Result<()> {
     Ok(())
 }
 
-fn has_iceberg_metadata(files: &dyn FileSystem, table: &str) -> bool {
+pub fn has_iceberg_metadata(files: &dyn FileSystem, table: &str) -> bool {
     let entries = files.list(&join(table, "metadata")).unwrap_or_default();
     entries.iter().any(|entry| entry.name.trim_end_matches(".gz").ends_with(".metadata.json"))
 }
 
 fn refusal(files: &dyn FileSystem, folder: &str, owner: &str) -> Error {
+    let url = files.url(folder).escape_debug().to_string();
+    if owner == ICEBERG {
+        return Error::invalid(format!("{url} is {owner}, whose files are not its rows"))
+            .and("Name the table's own folder, with the format iceberg");
+    }
     Error::invalid(format!(
-        "{} is {owner}, whose files are not its rows, so Ladle neither reads nor writes them. \
-         Copy the rows to or from a plain folder with the engine that owns the table",
-        files.url(folder).escape_debug()
+        "{url} is {owner}, whose files are not its rows, so Ladle neither reads nor writes them. \
+         Copy the rows to or from a plain folder with the engine that owns the table"
     ))
 }

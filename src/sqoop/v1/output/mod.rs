@@ -10,17 +10,19 @@ use super::connection::{ConnectionOptions, Dumper};
 use super::context::ToolContext;
 use super::escapes::java_literal;
 use super::hive::TableTargetOptions;
-use super::options::exact_format;
+use super::iceberg::{Format, IcebergTargetOptions};
 use super::options::{no_effect, not_blank, note_idle};
 use super::record_class::RecordClass;
 use super::text::{self, InputFlags, OutputFlags, Setting};
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
 use crate::connectors::hive::config::HiveSinkSpec;
+use crate::connectors::iceberg::config::{IcebergSinkSpec, IcebergTable};
 use crate::connectors::shared::sql::config::Rows;
 use crate::data::compression::Compression;
 use crate::data::error::{Error, Result};
 use crate::formats::hive::types::HiveTypes;
 use crate::formats::options::{FileFormat, TextOptions, WriteOptions, upper_case_booleans};
+use crate::job::Mode;
 use crate::settings::CommandLineSettings;
 
 pub const INLINE_LOB_BYTES: u64 = 16 << 20;
@@ -37,9 +39,9 @@ pub struct OutputOptions {
     /// Add files to an existing target folder
     #[arg(long, conflicts_with = "delete_target_dir")]
     append: bool,
-    /// Write files that keep the database's types and precision
-    #[arg(long, value_parser = exact_format(), ignore_case = true, conflicts_with_all = ["as_textfile", "as_parquetfile", "as_avrodatafile", "as_sequencefile"])]
-    pub format: Option<FileFormat>,
+    /// Write files, or an Iceberg table, that keep the database's types and precision
+    #[arg(long, value_parser = Format::parser(), ignore_case = true, conflicts_with_all = ["as_textfile", "as_parquetfile", "as_avrodatafile", "as_sequencefile"])]
+    pub format: Option<Format>,
     /// Write Sqoop's delimited text, which is the default
     #[arg(long)]
     as_textfile: bool,
@@ -79,6 +81,8 @@ pub struct OutputOptions {
     input: InputFlags,
     #[command(flatten)]
     pub table: TableTargetOptions,
+    #[command(flatten)]
+    iceberg: IcebergTargetOptions,
 }
 
 /// All that shapes the text of an import.
@@ -170,6 +174,39 @@ impl OutputOptions {
             options.max_file_bytes = self.direct_split_size.and_then(NonZeroU64::new);
         }
         Ok(FileSinkSpec { existing, options: options.clone(), ..FileSinkSpec::new(String::new(), options.format) })
+    }
+
+    /// Whether the rows go to a table that a catalog names, and not to a folder.
+    pub fn is_for_a_catalog(&self) -> bool {
+        self.table.is_chosen() || self.iceberg.catalog.is_given()
+    }
+
+    /// The Iceberg target, if the rows go to one. `files` comes from [`Self::sink`], and `source` names what is read.
+    pub fn iceberg_sink(
+        &self,
+        files: &FileSinkSpec,
+        source: Option<&str>,
+        context: &mut ToolContext,
+    ) -> Result<Option<IcebergSinkSpec>> {
+        if !matches!(self.format, Some(Format::Iceberg)) {
+            if self.iceberg.catalog.is_given() {
+                return Err(Error::invalid("--catalog needs --format iceberg"));
+            }
+            self.iceberg.note_idle();
+            return Ok(None);
+        }
+        if !self.is_for_a_catalog() {
+            self.table.note_idle();
+            return Ok(Some(self.iceberg.sink(IcebergTable::in_folder(files.url.clone()), files, Mode::Create)));
+        }
+        no_effect(
+            &[("--warehouse-dir", self.warehouse_dir.is_some())],
+            "in a catalog, which chooses the table's folder",
+        );
+        let table = self.table.in_catalog(self.iceberg.catalog.login("target", context)?, source)?;
+        let mut sink = self.iceberg.sink(table, files, if self.table.is_chosen() { Mode::Append } else { Mode::Fill });
+        self.table.apply_to_iceberg(&mut sink, context)?;
+        Ok(Some(sink))
     }
 
     /// The Hive target, except for its table name, if the rows go to Hive. `files` comes from [`Self::sink`].
@@ -275,7 +312,11 @@ impl OutputOptions {
             }
             (None, None) => {
                 let usual = if self.table.is_chosen() { self.text.hives_defaults() } else { TextOptions::default() };
-                text::file_format(self.format.as_ref(), class.map_or(usual, |class| class.output.clone()), &settings)
+                text::file_format(
+                    self.format.as_ref().map(Format::of_files).as_ref(),
+                    class.map_or(usual, |class| class.output.clone()),
+                    &settings,
+                )
             }
         }
     }

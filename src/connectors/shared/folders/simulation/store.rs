@@ -129,6 +129,10 @@ impl FileSystem for Client {
         })
     }
 
+    fn overwrite(&self, _path: &str, _content: &[u8], _scratch: &str) -> Result<()> {
+        Err(Error::internal("no run into a folder replaces a file in place"))
+    }
+
     fn make_folder(&self, path: &str) -> Result<()> {
         self.call(|store| {
             if store.has_renames {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::access::Access;
 use super::channel::Channel;
-use super::config::HiveTable;
 use super::digest::DigestMd5;
+use super::name::HiveTable;
 use super::sasl::{Allowed, Gssapi, Mechanism};
 use super::table::{Partition, Properties, Table};
 use super::thrift::{Struct, Value};
@@ -163,7 +163,7 @@ impl Metastore {
         }
     }
 
-    fn call(&mut self, method: &str, arguments: Struct) -> Result<Struct> {
+    pub(super) fn call(&mut self, method: &str, arguments: Struct) -> Result<Struct> {
         self.try_forms(&[(method, arguments)], None).map(Option::unwrap_or_default)
     }
 
@@ -237,13 +237,19 @@ impl Metastore {
         Ok(())
     }
 
+    /// From Hive 2.3.10 and 4.0 on, it fails unless the table's property `key` still has this `value`.
+    pub fn alter_table_if(&mut self, name: &HiveTable, table: Table, key: &str, value: &str) -> Result<()> {
+        let mut context = without_statistics().map(1);
+        context.insert("expected_parameter_key".to_owned(), key.to_owned());
+        context.insert("expected_parameter_value".to_owned(), value.to_owned());
+        let arguments = about(name).with(3, table.record).with(4, Struct::new().with(1, &context));
+        self.call("alter_table_with_environment_context", arguments).map(drop)
+    }
+
     /// For a table whose files have these columns already.
     pub fn alter_columns(&mut self, name: &HiveTable, table: Table, columns: &[HiveColumn]) -> Result<()> {
-        let old = table.columns();
-        let kept = old.iter().zip(columns).take_while(|(old, new)| old.declared == new.declared).count();
-        // The Metastore refuses another type in the place of an old column, so those go first.
-        if kept < old.len().min(columns.len()) {
-            self.alter_table(name, table.clone().with_columns(&old[..kept]))?;
+        if let Some(shortened) = table.without_columns_unlike(columns) {
+            self.alter_table(name, shortened)?;
         }
         self.alter_table(name, table.with_columns(columns))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::access::Access;
-use super::config::HiveTable;
+use super::name::HiveTable;
 use super::thrift::{Struct, Value};
 use crate::connectors::shared::folders::partitions;
 use crate::data::error::{Error, Result, quoted};
@@ -160,6 +160,17 @@ impl Table {
         Self { record: self.record.with(7, descriptor), ..self }
     }
 
+    /// The Metastore refuses another type in the place of an old column, so those go first. `None` if none must.
+    pub fn without_columns_unlike(&self, columns: &[HiveColumn]) -> Option<Self> {
+        let old = self.columns();
+        let kept = old.iter().zip(columns).take_while(|(old, new)| old.declared == new.declared).count();
+        if kept < old.len().min(columns.len()) { Some(self.clone().with_columns(&old[..kept])) } else { None }
+    }
+
+    pub fn is_icebergs(&self) -> bool {
+        self.properties().get("table_type").is_some_and(|kind| kind.eq_ignore_ascii_case("iceberg"))
+    }
+
     pub fn is_view(&self) -> bool {
         self.record.text(12).contains("VIEW")
     }
@@ -187,7 +198,7 @@ impl Table {
     pub fn check_is_hives(&self) -> Result<()> {
         let has_handler = self.storage().property("storage_handler").is_some();
         match self.keeper() {
-            Some(keeper) if !has_handler => Err(Error::invalid(format!(
+            Some(keeper) if !has_handler && !self.is_icebergs() => Err(Error::invalid(format!(
                 "it is a table of {}, so the files in its folder are not simply its rows. \
                  Use a plain table, and copy between the two with Spark",
                 quoted(keeper)
@@ -206,6 +217,9 @@ impl Table {
         let storage = self.storage();
         if storage.is_on("transactional") {
             return Some("is transactional");
+        }
+        if self.is_icebergs() {
+            return Some("is an Iceberg table");
         }
         if storage.property("storage_handler").or(storage.property("table_type")).is_some() {
             return Some("has a storage handler");

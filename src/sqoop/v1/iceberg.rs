@@ -1,0 +1,121 @@
+//! The flags for Iceberg's tables, which Sqoop did not have.
+
+use std::collections::BTreeMap;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::context::ToolContext;
+use super::options::{key_and_value, no_effect, not_blank};
+use super::passwords;
+use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
+use crate::connectors::hive::config::SITES_HIVE;
+use crate::connectors::iceberg::config::{FORMAT, IcebergSinkSpec, IcebergTable, is_a_catalog, is_rest};
+use crate::connectors::shared::login::DatabaseSpec;
+use crate::data::error::{Error, Result};
+use crate::formats::options::FileFormat;
+use crate::job::Mode;
+
+/// The value of `--format`.
+#[derive(Clone)]
+pub enum Format {
+    Files(FileFormat),
+    Iceberg,
+}
+
+impl Format {
+    pub fn names() -> Vec<&'static str> {
+        [FileFormat::exact_names(), vec![FORMAT]].concat()
+    }
+
+    pub fn parser() -> impl TypedValueParser<Value = Self> {
+        PossibleValuesParser::new(Self::names()).map(|name| FileFormat::named(&name).map_or(Self::Iceberg, Self::Files))
+    }
+
+    pub fn of_files(&self) -> FileFormat {
+        match self {
+            Self::Files(format) => format.clone(),
+            Self::Iceberg => FileFormat::Parquet,
+        }
+    }
+}
+
+/// The value of `--catalog`. Others can see a command line, so it has no secret.
+pub fn catalog_url(text: &str) -> Result<String, &'static str> {
+    if !is_a_catalog(text) && !text.trim().eq_ignore_ascii_case(SITES_HIVE) {
+        return Err(
+            "give thrift://HOST:PORT, hive: for the Metastore of hive-site.xml, or a REST catalog's https:// URL",
+        );
+    }
+    Ok(text.trim().to_owned())
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Iceberg")]
+pub struct CatalogOptions {
+    /// The catalog of an Iceberg table: thrift://HOST:PORT, hive: for the Metastore of hive-site.xml, or a REST catalog's URL, which may end in ?warehouse=NAME
+    #[arg(long, value_name = "URL", value_parser = catalog_url)]
+    catalog: Option<String>,
+    /// Read the REST catalog's token from this file. If the URL has ?user=ID, it is that OAuth2 client's secret
+    #[arg(long, value_name = "FILE", value_parser = not_blank, requires = "catalog")]
+    catalog_password_file: Option<String>,
+}
+
+impl CatalogOptions {
+    pub fn is_given(&self) -> bool {
+        self.catalog.is_some()
+    }
+
+    /// Without the flag, it is the site's Metastore. `role` is source or target.
+    pub fn login(&self, role: &str, context: &mut ToolContext) -> Result<DatabaseSpec> {
+        let url = self.catalog.as_deref().unwrap_or(SITES_HIVE);
+        let in_url = DatabaseSpec::parsed(url, [], role, &mut context.run.secrets);
+        if !in_url.secret_properties.is_empty() {
+            return Err(Error::invalid("others can see --catalog, so give its secret with --catalog-password-file"));
+        }
+        let Some(path) = &self.catalog_password_file else { return Ok(in_url) };
+        if !is_rest(url) {
+            return Err(Error::invalid("a Metastore takes no password. Leave out --catalog-password-file"));
+        }
+        let secret = passwords::from_file(path, context).map_err(|error| error.within("--catalog-password-file"))?;
+        Ok(DatabaseSpec::parsed(url, [("password".to_owned(), secret)], role, &mut context.run.secrets))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Iceberg")]
+pub struct IcebergTargetOptions {
+    #[command(flatten)]
+    pub catalog: CatalogOptions,
+    /// A partition of the Iceberg table: a column, or one such as 'day(created_at)' or 'bucket(16, id)'. Give it once for each
+    #[arg(long, value_name = "KEY", value_parser = not_blank)]
+    partition_by: Vec<String>,
+    /// A property of the Iceberg table, such as write.merge.mode=merge-on-read. Give it once for each
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    table_property: Vec<(String, String)>,
+}
+
+impl IcebergTargetOptions {
+    /// For any other target.
+    pub fn note_idle(&self) {
+        let flags =
+            [("--partition-by", !self.partition_by.is_empty()), ("--table-property", !self.table_property.is_empty())];
+        no_effect(&flags, "without --format iceberg");
+    }
+
+    /// `files` is what the flags for a folder ask for. `usual` is the mode where those name none.
+    pub fn sink(&self, table: IcebergTable, files: &FileSinkSpec, usual: Mode) -> IcebergSinkSpec {
+        let mode = match files.existing {
+            _ if files.merge.is_some() => Mode::Upsert,
+            ExistingTarget::Replace => Mode::Replace,
+            ExistingTarget::Append => Mode::Append,
+            ExistingTarget::Refuse | ExistingTarget::RefuseFiles => usual,
+        };
+        let mut sink = IcebergSinkSpec::new(table, mode);
+        sink.key = files.merge.iter().flat_map(|merge| merge.key.clone()).collect();
+        sink.partition_by.clone_from(&self.partition_by);
+        sink.options.compression = files.options.compression;
+        sink.options.table_properties = BTreeMap::from_iter(self.table_property.clone());
+        sink
+    }
+}

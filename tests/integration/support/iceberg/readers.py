@@ -1,0 +1,32 @@
+"""Reads an Iceberg table with PyIceberg or DuckDB. A command is JSON: the reader, the table's location, and a filter."""
+
+import json
+import os
+from pathlib import Path
+
+import duckdb
+import duckdb_extension_avro
+import duckdb_extension_iceberg
+from answers import Rows, serve
+from pyiceberg.table import StaticTable
+
+DUCKDB = duckdb.connect(config={"autoinstall_known_extensions": False})
+for package in (duckdb_extension_avro, duckdb_extension_iceberg):
+    DUCKDB.load_extension(str(next(Path(package.__path__[0]).rglob("*.duckdb_extension"))))
+
+
+def answer(command: str) -> Rows:
+    reader, location, condition, properties = json.loads(command)
+    if reader == "duckdb":
+        query = f"SELECT * FROM iceberg_scan(?) WHERE {condition}"
+        found = DUCKDB.execute(query, [location]).to_arrow_table()
+    else:
+        scan = StaticTable.from_metadata(location, properties).scan(row_filter=condition)
+        if reader == "files":
+            return [[task.file.file_path, len(task.delete_files)] for task in scan.plan_files()]
+        found = scan.to_arrow()
+    return [list(row.values()) for row in found.to_pylist(maps_as_pydicts="strict")]
+
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+serve(answer)

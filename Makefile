@@ -29,7 +29,7 @@ CLUSTER := $(INTEGRATION) cluster:: --test-threads 1
 NOT_QUICK = $(shell grep '^[a-z]' tests/not-quick.txt)
 
 .PHONY: demo bridge quick-tools test-tools quick test test-stores test-cluster test-directory test-databases test-all lint reference faults fuzz portable \
-  packages test-packages compare bench bench-server bench-merges bench-scaling
+  packages test-packages compare bench bench-server bench-merges bench-iceberg bench-scaling
 
 demo:
 	@tests/setup/packages $(BUILD_PACKAGES) sqlite3
@@ -51,6 +51,7 @@ test-tools: quick-tools
 	@for pom in tests/services/hadoop tests/services/hbase-server tests/services/accumulo-server tests/bench/sqoop1 \
 	  tests/services/spark tests/services/iceberg-rest tests/integration/bridge src/bridge/java; do tests/setup/jars $$pom/pom.xml >/dev/null || exit; done
 	@tests/setup/venv tests/services/spark/requirements.txt >/dev/null
+	@tests/setup/jars tests/services/hive-server/pom.xml 3 >/dev/null
 	@tests/setup/jars tests/services/hive-server/pom.xml 4 >/dev/null
 	@tests/setup/jars tests/services/hive-server/pom.xml 4,cluster >/dev/null
 	@tests/setup/jars tests/services/hadoop/pom.xml cluster >/dev/null
@@ -105,7 +106,7 @@ faults:
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(JAVA_PACKAGES) python3-venv strace
 	@tests/setup/weed >/dev/null
 	$(if $(SEEDS),,LADLE_TEST_LOCK_SEEDS=100000 $(CARGO) test --locked --lib folders::simulation)
-	FAULT_SEEDS=$(or $(SEEDS),1-525) $(CARGO) test --locked --test integration faults:: -- --nocapture --test-threads 1
+	FAULT_SEEDS=$(or $(SEEDS),1-625) $(CARGO) test --locked --test integration faults:: -- --nocapture --test-threads 1
 
 fuzz:
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) python3-venv sqlite3 tzdata
@@ -147,6 +148,11 @@ bench-server: portable
 bench-merges: portable
 	@tests/setup/packages $(BUILD_PACKAGES) python3 time
 	python3 tests/bench/merges.py "$(PORTABLE)" $(if $(ROUNDS),--rounds $(ROUNDS))
+
+bench-iceberg: portable
+	@tests/setup/packages $(BUILD_PACKAGES) $(JAVA_PACKAGES) postgresql python3-venv time
+	@peers=$$(tests/setup/venv tests/bench/requirements.txt) && \
+	  "$$peers/bin/python" tests/bench/iceberg_tables.py "$(PORTABLE)" $(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 bench-scaling: portable
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) $(JAVA_PACKAGES) python3-venv time

@@ -118,6 +118,9 @@ fn place_one(spec: &HiveSinkSpec, metastore: &mut Metastore, access: &Access) ->
     if table.is_view() {
         return Err(Error::invalid(format!("{name} is a view")).hint("Name a table with {to}"));
     }
+    if table.is_icebergs() {
+        return Err(Error::invalid(format!("{name} is an Iceberg table")).hint("Give {target.format=iceberg}"));
+    }
     if let Some(reason) = table.needs_hive_to_write() {
         return Err(refusal(reason));
     }

@@ -131,8 +131,10 @@ pub fn commit_all(catalog: &dyn Catalog, all: &[&Pending]) -> Result<Outcome> {
     }
     // A plain append meets no conflict, and is the one change that a second run would repeat. So it comes last.
     let (appends, others): (Vec<_>, Vec<_>) = all.iter().partition(|pending| pending.change.would_repeat_rows());
-    for group in [others, appends] {
-        let outcomes = side_by_side(&group, |pending: &&Pending| commit_one(catalog, pending))?;
+    // Of two runs of one job, the first table decides which goes on, so that they do not each commit a part.
+    let (first, others) = others.split_at(others.len().min(1));
+    for group in [first, others, &appends] {
+        let outcomes = side_by_side(group, |pending: &&Pending| commit_one(catalog, pending))?;
         if let Some(conflict) = outcomes.into_iter().find(|outcome| matches!(outcome, Outcome::Conflict(_))) {
             return Ok(conflict);
         }

@@ -14,8 +14,9 @@ use iceberg::spec::{
 use uuid::Uuid;
 
 use super::data_files::NewFile;
-use super::files::{Files, parent_of};
+use super::files::Files;
 use super::manifests::with_avro_names;
+use super::run_files::{RunFiles, fresh_id};
 use super::table::Table;
 use super::{avro, invalid, notes};
 use crate::data::error::{Error, Result};
@@ -33,6 +34,7 @@ pub enum Entry {
 pub struct ManifestWriter<'a> {
     files: &'a Files,
     folder: &'a str,
+    id: String,
     pub snapshot_id: i64,
     pub written: Vec<String>,
 }
@@ -43,9 +45,15 @@ fn at_once<T>(work: impl Future<Output = iceberg::Result<T>>) -> Result<T> {
 }
 
 impl<'a> ManifestWriter<'a> {
-    pub fn new(files: &'a Files, folder: &'a str) -> Self {
+    pub fn new(files: &'a Files, run_files: &'a RunFiles) -> Self {
         let (high, low) = Uuid::new_v4().as_u64_pair();
-        Self { files, folder, snapshot_id: ((high ^ low) >> 1).cast_signed().max(1), written: Vec::new() }
+        Self {
+            files,
+            folder: &run_files.metadata,
+            id: fresh_id(&run_files.id_start),
+            snapshot_id: ((high ^ low) >> 1).cast_signed().max(1),
+            written: Vec::new(),
+        }
     }
 
     fn store(&mut self, name: String, content: &[u8]) -> Result<String> {
@@ -94,7 +102,7 @@ impl<'a> ManifestWriter<'a> {
             writer.write_manifest_file().await
         })?;
         let bytes = at_once(async { memory.new_input(IN_MEMORY)?.read().await })?;
-        let manifest_path = self.store(format!("{}-m{}.avro", self.snapshot_id, self.written.len()), &bytes)?;
+        let manifest_path = self.store(format!("{}-m{}.avro", self.id, self.written.len()), &bytes)?;
         Ok(ManifestFile { manifest_path, ..file })
     }
 
@@ -117,9 +125,8 @@ impl<'a> ManifestWriter<'a> {
         if let Some(window) = window {
             bytes = avro::with_header(&bytes, notes::WINDOW, &window)?.into();
         }
-        let url = self.store(format!("snap-{}.avro", self.snapshot_id), &bytes)?;
+        let url = self.store(format!("snap-{}-1-{}.avro", self.snapshot_id, self.id), &bytes)?;
         self.files.sync_folder(self.folder)?;
-        self.files.sync_folder(parent_of(self.folder))?;
         Ok(url)
     }
 }

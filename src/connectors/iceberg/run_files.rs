@@ -1,5 +1,6 @@
-//! Where one run keeps its files in a table: a folder among the data, one among the metadata, and a marker.
+//! Where one run keeps its files in a table: a folder and a marker among the data, and manifests whose names show the run.
 //!
+//! Buckets for tables allow only the names of Java's library in the metadata folder.
 //! The marker stands from before the first file until all is tidy, so an old one shows that there may be orphans.
 //! Once the run is prepared, it holds the [`Change`].
 
@@ -25,15 +26,36 @@ const LATEST_COMMIT_MS: i64 = ORPHAN_AGE_MS - DAY_MS;
 pub struct RunFiles {
     pub run: Uuid,
     pub data: String,
+    /// All runs share this folder.
     pub metadata: String,
+    pub id_start: String,
     pub marker: String,
     /// Set if the run creates the table.
     pub new_location: Option<String>,
 }
 
-/// Starts the name of each run's folders. Two tables can share a location, as when one was renamed.
+/// Two tables can share a location, as when one was renamed, so the names of files show their table.
+fn tag(table: &Table) -> String {
+    format!("{:08x}", table.metadata.uuid().as_u128() as u32)
+}
+
+/// Starts the name of each run's folder.
 pub fn folder_prefix(table: &Table) -> String {
-    format!("ladle-{:08x}-", table.metadata.uuid().as_u128() as u32)
+    format!("ladle-{}-", tag(table))
+}
+
+/// Whether one of Ladle's runs has written this manifest, or list of manifests, for the table.
+pub fn is_own_manifest(table: &Table, name: &str) -> bool {
+    name.ends_with(".avro") && format!("-{name}").contains(&format!("-{}-", tag(table)))
+}
+
+/// Starts the UUID in the name of each of a run's files in the metadata folder.
+pub fn id_start(table: &Table, run: Uuid) -> String {
+    format!("{}-{}-", tag(table), &run.to_string()[9..23])
+}
+
+pub fn fresh_id(id_start: &str) -> String {
+    format!("{id_start}{}", &Uuid::new_v4().to_string()[24..])
 }
 
 /// Readers and Spark's removal of orphans pass over a name that starts so.
@@ -41,14 +63,9 @@ pub fn marker_name(folder_name: &str) -> String {
     format!("_{folder_name}")
 }
 
-/// For a file on its way into the metadata folder.
+/// For a file on its way to its name.
 pub fn scratch_name(run: Uuid) -> String {
-    format!("_ladle-{run}.tmp")
-}
-
-/// A fresh UUID for the name of a metadata file, whose start shows the run.
-pub fn metadata_file_id(run: Uuid) -> Uuid {
-    Uuid::from_u64_pair(run.as_u64_pair().0, Uuid::new_v4().as_u64_pair().1)
+    format!("_ladle_{run}")
 }
 
 impl RunFiles {
@@ -57,17 +74,28 @@ impl RunFiles {
         Self {
             run,
             data: join(&table.data_folder(), &name),
-            metadata: join(&table.metadata_folder(), &name),
-            marker: join(&table.metadata_folder(), &marker_name(&name)),
+            metadata: table.metadata_folder(),
+            id_start: id_start(table, run),
+            marker: join(&table.data_folder(), &marker_name(&name)),
             new_location: if table.file.is_none() { Some(table.metadata.location().to_owned()) } else { None },
         }
     }
 
-    pub fn open(&self, files: &Files) -> Result<()> {
+    pub fn mark(&self, files: &Files) -> Result<()> {
         files.make_folder(parent_of(&self.marker))?;
-        files.write(&self.marker, b"")?;
+        files.write(&self.marker, b"")
+    }
+
+    pub fn open(&self, files: &Files) -> Result<()> {
+        self.mark(files)?;
         files.make_folder(&self.data)?;
         files.make_folder(&self.metadata)
+    }
+
+    /// The URLs of its files in the metadata folder.
+    pub fn among_metadata(&self, files: &Files) -> Result<Vec<String>> {
+        let own = files.list(&self.metadata)?.into_iter().filter(|entry| entry.name.contains(&self.id_start));
+        Ok(own.map(|entry| join(&self.metadata, &entry.name)).collect())
     }
 
     /// `false` if the marker is gone, or so old that another run may be removing the files.
@@ -129,16 +157,11 @@ impl RunFiles {
 
     /// For a run that is certain not to commit: removes all its files.
     pub fn discard(&self, files: &Files) -> Result<()> {
-        let folder = parent_of(&self.marker);
-        let id_start = format!("-{}", &self.run.to_string()[..18]);
-        let is_own_metadata_file = |name: &str| name.contains(&id_start) && name.ends_with(".metadata.json");
-        for entry in files.list(folder)?.iter().filter(|entry| is_own_metadata_file(&entry.name)) {
-            files.remove(&join(folder, &entry.name))?;
-        }
-        for url in [&self.data, &self.metadata, &self.scratch(), &self.marker] {
+        files.remove_all(&self.among_metadata(files)?)?;
+        for url in [&self.data, &self.scratch(), &self.marker] {
             files.remove(url)?;
         }
         let Some(location) = &self.new_location else { return Ok(()) };
-        [parent_of(&self.data), folder, location].iter().try_for_each(|url| files.remove_if_empty(url))
+        [parent_of(&self.data), &self.metadata, location].iter().try_for_each(|url| files.remove_if_empty(url))
     }
 }

@@ -45,7 +45,7 @@ fn with_updates(current: &Table, change: &Change) -> Result<TableMetadataBuilder
 impl<'a> SnapshotWriter<'a> {
     pub fn new(change: &'a Change, current: &Table, run_files: &'a RunFiles, manifests: &'a Manifests) -> Result<Self> {
         let table = Table { metadata: with_updates(current, change)?.build().map_err(invalid)?.metadata, file: None };
-        let output = ManifestWriter::new(&manifests.files, &run_files.metadata);
+        let output = ManifestWriter::new(&manifests.files, run_files);
         Ok(Self { change, manifests, table, output, counts: Counts::default() })
     }
 

@@ -271,6 +271,10 @@ impl TableTargetOptions {
         self.hive_import || self.hcatalog.hcatalog_table.is_some()
     }
 
+    pub fn has_hives_name(&self) -> bool {
+        self.hive.hive_table.is_some() || self.hive.hive_database.is_some()
+    }
+
     pub fn names_one_table(&self) -> bool {
         self.hive.hive_table.is_some()
             || self.hcatalog.hcatalog_table.is_some()

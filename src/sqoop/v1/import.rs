@@ -171,6 +171,8 @@ impl ImportOptions {
         let increment = if cells.is_some() {
             self.output.note_file_flags(self.target_dir.is_some());
             self.increment.spec()
+        } else if self.output.is_iceberg() {
+            self.increment.apply_to_iceberg(&mut sink)?
         } else {
             self.increment.apply(&mut sink)
         };

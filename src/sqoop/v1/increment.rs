@@ -8,6 +8,7 @@ use tracing::{info, warn};
 use super::options::{ColumnList, column_list, no_effect, not_blank};
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec, Merge};
 use crate::connectors::shared::sql::config::Increment;
+use crate::data::error::{Error, Result};
 use crate::formats::values::Zone;
 use crate::job::{IncrementMode, Job};
 
@@ -29,7 +30,7 @@ pub struct IncrementOptions {
     /// The watermark to start from, as the previous incremental import logged it
     #[arg(long, value_name = "VALUE", value_parser = not_blank)]
     last_value: Option<String>,
-    /// With --incremental lastmodified, a changed row replaces the row in the target folder that has the same values in these columns
+    /// With --incremental lastmodified, a changed row replaces the row in the target folder that has the same values in these columns. With --format iceberg, it does so in any import
     #[arg(long, value_name = "A,B", value_parser = column_list)]
     merge_key: Option<ColumnList>,
 }
@@ -61,6 +62,18 @@ impl IncrementOptions {
             );
         }
         self.spec()
+    }
+
+    /// No script of Sqoop's relies on a key that is ignored beside an Iceberg table, so there it always counts.
+    pub fn apply_to_iceberg(&self, sink: &mut FileSinkSpec) -> Result<Option<Increment>> {
+        let Some(key) = &self.merge_key else { return Ok(self.apply(sink)) };
+        if sink.existing == ExistingTarget::Replace {
+            return Err(Error::invalid(
+                "--merge-key keeps the other rows, and --delete-target-dir none. Give one of them",
+            ));
+        }
+        sink.merge = Some(Merge { key: key.0.clone(), onto: None });
+        Ok(self.spec())
     }
 
     pub fn spec(&self) -> Option<Increment> {

@@ -218,6 +218,10 @@ impl FileSystem for Objects {
             if let Some(object) = object {
                 return Ok(Some(file_entry(&object)));
             }
+            // Only a stage has records, and a bucket for tables refuses even to look for a name that is not Iceberg's.
+            if split_at_stage(path).is_none() {
+                return Ok(None);
+            }
             let record = self.bucket.head(&Record::key_for(&key)?).await?;
             futures_util::future::OptionFuture::from(record.map(|record| self.entry(record))).await.transpose()
         })
@@ -265,7 +269,7 @@ impl FileSystem for Objects {
 
     fn create_for(&self, path: &str, destination: &str) -> Result<Box<dyn OutputFile>> {
         // Any write to a blob discards the parts that wait at its name, even those of another run.
-        if self.bucket.kind == Kind::Azure {
+        if self.bucket.kind == Kind::Azure || split_at_stage(path).is_none() {
             return self.create(path);
         }
         self.call("create", destination, async |destination| {
@@ -309,7 +313,8 @@ impl FileSystem for Objects {
     fn remove(&self, path: &str) -> Result<()> {
         self.call("remove", path, async |key| {
             self.bucket.remove_folder(&key).await?;
-            for own in [Record::key_for(&key)?, key] {
+            let record = split_at_stage(path).map(|_| Record::key_for(&key)).transpose()?;
+            for own in record.into_iter().chain([key]) {
                 if self.bucket.head(&own).await?.is_some() {
                     self.bucket.remove_object(&own).await?;
                 }

@@ -4,6 +4,7 @@ use nix::sys::signal::{Signal, kill};
 use regex::Regex;
 
 use super::Edge;
+use crate::iceberg::catalogs::{WITHOUT_HANDLER, rows_in_hdfs};
 use crate::security::fixture::{Api, Curl, Daemon, HDFS, JDBC, kerberos_daemon, rows_written};
 use crate::support::{Database, Gate, Hdfs, Hive, Invocation, S3, Workspace, Yarn, bridge_jar, jars, wait_until};
 
@@ -264,6 +265,23 @@ fn tasks_upload_to_s3_and_only_the_coordinator_completes() {
     s3.download(&edge.folder, &edge.workspace.path("copy"));
     edge.workspace.dataset("copy").has_lines((1..=10).map(|id| format!("{id},0")));
     assert_eq!(s3.open_uploads(&edge.folder), 0);
+}
+
+#[test]
+#[ignore = "run by `make test-cluster`"]
+fn tasks_write_the_files_of_an_iceberg_table_and_of_its_upsert() {
+    let (edge, hive, name) = (edge(Database::postgres().with_rows(4)), Hive::cluster_with_kerberos(), Hive::new_name());
+    let import = |flags: &str| {
+        let target = format!("--format iceberg --hive-table {name} --external-table-dir {{}} {WITHOUT_HANDLER}");
+        let import =
+            on_yarn(&edge, "import", &format!("--table t -m 2 {target} --partition-by 'bucket(2, id)' {flags}"));
+        import.env("HIVE_CONF_DIR", hive.conf_dir()).run().succeeds().says("tasks 2");
+    };
+    edge.database.execute("UPDATE t SET v = 0");
+    import("");
+    edge.database.execute("UPDATE t SET v = id; INSERT INTO t VALUES (5, 5)");
+    import("--where 'id > 2' --merge-key id");
+    assert_eq!(rows_in_hdfs(&hive, &edge.hdfs, &name), ["1|0", "2|0", "3|3", "4|4", "5|5"]);
 }
 
 #[test]

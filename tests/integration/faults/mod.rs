@@ -3,6 +3,7 @@
 mod competing;
 mod ddl;
 mod exports;
+mod iceberg;
 mod imports;
 mod jobs;
 mod plot;
@@ -36,6 +37,7 @@ fn play(plot: &Plot, servers: &Servers) -> Result<(), String> {
         _ if plot.fault == Fault::Ddl => ddl::replace(&mut site),
         _ if plot.scenario == Scenario::Competing => competing::imports(&mut site),
         _ if plot.scenario == Scenario::Job => jobs::related_tables(&mut site),
+        _ if plot.scenario == Scenario::Iceberg => iceberg::beside_another_writer(&mut site),
         Work::Replace => imports::replace(&mut site),
         Work::Append | Work::Merge => imports::increments(&mut site, ""),
         Work::Insert | Work::InsertInParallel | Work::Upsert => exports::export(&mut site),

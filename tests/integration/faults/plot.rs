@@ -12,6 +12,8 @@ pub enum Scenario {
     Replica,
     /// A job file copies two related tables.
     Job,
+    /// A job file loads Iceberg tables, while another machine appends to one of them and a reader looks on.
+    Iceberg,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,6 +55,10 @@ pub const CASES: &[(Scenario, Fault)] = &[
     (Scenario::Competing, Fault::Freeze),
     (Scenario::Job, Fault::Kill),
     (Scenario::Job, Fault::Cut),
+    (Scenario::Iceberg, Fault::Kill),
+    (Scenario::Iceberg, Fault::Cut),
+    (Scenario::Iceberg, Fault::Freeze),
+    (Scenario::Iceberg, Fault::Kill),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -119,10 +125,10 @@ impl Plot {
             && fault != Fault::FillDisk
             && store != Store::S3;
         let is_about_commits = matches!(scenario, Scenario::Competing | Scenario::Takeover)
-            || (scenario == Scenario::Job && random.bool());
+            || (matches!(scenario, Scenario::Job | Scenario::Iceberg) && random.bool());
         let strikes_in_the_commit = is_about_commits && store != Store::Local && random.u8(..4) > 0;
         let strikes_at_a_rename = is_about_commits && store == Store::Local && fault != Fault::Cut;
-        let renames = if work == Append { 5 } else { 12 };
+        let renames = if work == Append || scenario == Scenario::Iceberg { 5 } else { 12 };
         Self {
             seed,
             scenario,
@@ -131,7 +137,10 @@ impl Plot {
             is_postgres: random.bool(),
             store,
             uses_daemon: can_use_daemon && random.u8(..3) == 0,
-            format: random.choice(["", "-z", "--format parquet", "--format avro"]).unwrap(),
+            format: match scenario {
+                Scenario::Iceberg => "--format iceberg",
+                _ => random.choice(["", "-z", "--format parquet", "--format avro"]).unwrap(),
+            },
             strikes_in_the_commit,
             // In a whole run, late moments are likelier: logins fill the start, and the commit is at the end.
             moment: if strikes_in_the_commit || fault == Fault::Ddl { random.f64() } else { random.f64().sqrt() },

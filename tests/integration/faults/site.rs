@@ -9,12 +9,12 @@ use std::{fs, thread};
 
 use nix::sys::signal::Signal;
 
-use super::plot::{Fault, Plot, Store};
+use super::plot::{Fault, Plot, Scenario, Store};
 use super::servers::take_turn;
 use crate::daemon::fixture::Daemon;
 use crate::support::{
-    Chunk, Database, Dataset, Hdfs, Invocation, Link, Outcome, OwnServer, Relay, Running, S3, SmallDisk, Workspace,
-    free_port, wait_until,
+    Chunk, Database, Dataset, Hdfs, IcebergReaders, Invocation, Link, Outcome, OwnServer, Relay, Running, S3,
+    SmallDisk, Workspace, free_port, wait_until,
 };
 
 pub const ROWS: usize = 4000;
@@ -43,14 +43,14 @@ fn without_scram(login: String, database: &Database) -> String {
 struct Fuse {
     passed: AtomicUsize,
     strikes_at: AtomicUsize,
-    /// Nothing counts until the run writes the record of its commit.
+    /// Nothing counts until the run writes the record of its commit, or Iceberg's first manifest.
     waits_for_the_commit: AtomicBool,
     reached: Sender<(Arc<Link>, Sender<()>)>,
 }
 
 impl Fuse {
     fn count(&self, chunk: &Chunk) -> bool {
-        if self.waits_for_the_commit.load(SeqCst) && !chunk.has("commit.json") {
+        if self.waits_for_the_commit.load(SeqCst) && !chunk.has("commit.json") && !chunk.has("-m0.avro") {
             return true;
         }
         self.waits_for_the_commit.store(false, SeqCst);
@@ -244,6 +244,13 @@ impl<'a> Site<'a> {
         if let Some(Remote::S3(s3)) = remote { import.envs(s3.environment()) } else { import }
     }
 
+    /// Like [`Self::import_on`], but by the same URL as the other runs, since a table's metadata names its files by that.
+    pub fn import_beside(&self, flags: &str) -> Invocation {
+        let login = without_scram(self.database.login(), &self.database);
+        let import = self.ladle(&format!("import {login} {} {flags}", self.target()));
+        import.env("XDG_STATE_HOME", self.workspace.path("other"))
+    }
+
     #[track_caller]
     pub fn run(&self, line: &str) -> Outcome {
         self.ladle(line).run()
@@ -322,7 +329,9 @@ impl<'a> Site<'a> {
     /// A commit on the local disk is too short to be hit by time.
     fn strike_at_rename(&self, line: &str, nth: usize) -> (Running, bool, Option<Sender<()>>) {
         let signal = if self.plot.fault == Fault::Freeze { "STOP" } else { "KILL" };
-        let strace = format!("-D -o trace -e trace=renameat2 -e inject=renameat2:signal={signal}:when={nth}");
+        // Iceberg commits by a link, and replaces its marker and its hint by plain renames.
+        let calls = if self.plot.scenario == Scenario::Iceberg { "rename,renameat,linkat" } else { "renameat2" };
+        let strace = format!("-D -o trace -e trace={calls} -e inject={calls}:signal={signal}:when={nth}");
         let line = format!("{strace} '{}' {line}", env!("CARGO_BIN_EXE_ladle"));
         let mut run = self.through_relays(Invocation::new("strace", &line, &self.workspace.path(""))).spawn();
         let trace = || fs::read_to_string(self.workspace.path("trace")).unwrap_or_default();
@@ -372,12 +381,22 @@ impl<'a> Site<'a> {
         if verified.code == Some(0) { Ok(rows.collect()) } else { Err(verified.to_string()) }
     }
 
+    /// The rows of each snapshot as PyIceberg reads them, the oldest first.
+    pub fn iceberg_snapshots(&self) -> Vec<Vec<String>> {
+        self.fetch();
+        let copy = self.local_folder().join("rows").display().to_string();
+        IcebergReaders::snapshots(&if self.remote.is_some() { self.folder() } else { copy.clone() }, &copy)
+    }
+
     pub fn check_that_nothing_is_left(&self) -> Result<(), String> {
         self.fetch();
         // A job into a database has written no folder.
         fs::create_dir_all(self.local_folder()).unwrap();
         let home = self.disk.as_ref().map_or_else(|| self.workspace.path(""), SmallDisk::path);
-        let line = format!(". '{}' -name '.ladle-*' -o -path '*/ladle/runs/*'", self.local_folder().display());
+        let line = format!(
+            ". '{}' -name '.ladle-*' -o -name '_ladle[-_]????????-*' -o -path '*/ladle/runs/*'",
+            self.local_folder().display()
+        );
         let files = Invocation::new("find", &line, &home).run().succeeds().stdout.clone();
         let (prepared, schema) = match self.plot.is_postgres {
             true => ("TABLE pg_prepared_xacts", "current_schema"),

@@ -61,10 +61,12 @@ fn the_files_of_a_run_that_nobody_recovers_go_after_a_week_and_no_others() {
     };
     let left = [
         (format!("data/{prefix}-dead/a.parquet"), 8, false),
-        (format!("metadata/_{prefix}-dead"), 8, false),
+        (format!("data/_{prefix}-dead"), 8, false),
         (format!("data/{prefix}-slow/a.parquet"), 8, true),
-        (format!("metadata/_{prefix}-slow"), 1, true),
+        (format!("data/_{prefix}-slow"), 1, true),
         ("data/ladle-00000000-ofanothertable/a.parquet".to_owned(), 8, true),
+        (format!("metadata/{}-dead-m0.avro", &prefix["ladle-".len()..]), 8, false),
+        ("metadata/00000000-of-spark-m0.avro".to_owned(), 8, true),
         ("data/of-spark.parquet".to_owned(), 8, true),
     ];
     for (name, days, _) in &left {
@@ -72,7 +74,8 @@ fn the_files_of_a_run_that_nobody_recovers_go_after_a_week_and_no_others() {
         age(name, *days);
     }
     used.iter().for_each(|name| age(&format!("data/{name}"), 30));
-    lake.import("--append --where 'id = 1'").succeeds().says("Removed 1 files");
+    lake.workspace.tree("lake/t/metadata").iter().for_each(|name| age(&format!("metadata/{name}"), 30));
+    lake.import("--append --where 'id = 1'").succeeds().says("Removed 2 files");
     for (name, _, stays) in &left {
         assert_eq!(fs::exists(lake.workspace.path("lake/t").join(name)).unwrap(), *stays, "{name}");
     }

@@ -47,6 +47,13 @@ impl Hive {
         Self { instance: HIVE.get(&[]), client: &NONE, has_kerberos: false }
     }
 
+    /// Only a Metastore, which has the tables for locks. Spark's own client cannot talk to that of Hive 4.
+    pub fn three_with_locks() -> Self {
+        static HIVE: Service = Service::new("hive", 2).with_options(&["3", "test.has.locks=true"]);
+        static NONE: JavaClient = JavaClient::new();
+        Self { instance: HIVE.get(&[]), client: &NONE, has_kerberos: false }
+    }
+
     /// With transactions, a ZooKeeper, every transport, and the keys of [`S3::shared`].
     pub fn cluster() -> Self {
         static HIVE: (Service, JavaClient) = (Service::new("hive-cluster", 7), JavaClient::new());

@@ -49,6 +49,18 @@ impl IcebergReaders {
         Self::ask("duckdb", location, condition, &json!({}))
     }
 
+    /// With these properties, PyIceberg finds the files of the folder `original` in a local copy.
+    pub fn of_a_copy(original: &str, copy: &str) -> Value {
+        json!({ "py-io-impl": "__main__.Copy", "original": original, "copy": copy })
+    }
+
+    /// The rows of each snapshot of the table in `folder`, the oldest first.
+    #[track_caller]
+    pub fn snapshots(folder: &str, copy: &str) -> Vec<Vec<String>> {
+        let lines = Self::ask("snapshots", folder, "true", &Self::of_a_copy(folder, copy));
+        lines.iter().map(|line| line.split(' ').skip(1).map(str::to_owned).collect()).collect()
+    }
+
     /// The data files that PyIceberg would read, each with the number of its delete files after a `|`.
     #[track_caller]
     pub fn files(location: &str, condition: &str) -> Vec<String> {
@@ -104,10 +116,6 @@ impl RestCatalog {
 
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port())
-    }
-
-    pub fn warehouse(&self) -> PathBuf {
-        self.0.folder.join("warehouse")
     }
 
     /// The method and the path of each so far.

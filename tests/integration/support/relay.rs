@@ -104,6 +104,11 @@ impl Link {
         self.is_stalled.store(false, SeqCst);
     }
 
+    /// For a request that a test has changed, in place of the one that it has dropped.
+    pub fn send_to_server(&self, bytes: &[u8]) {
+        (&self.server).write_all(bytes).unwrap();
+    }
+
     /// As when a firewall forgets it: nothing more passes, and neither end hears that the other has closed.
     pub fn stall(&self) {
         self.is_stalled.store(true, SeqCst);

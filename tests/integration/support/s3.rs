@@ -17,7 +17,7 @@ impl S3 {
 
     /// It has the bucket `lake`, in which each test keeps to paths of its own.
     pub fn shared() -> Self {
-        static SERVER: Service = Service::new("s3", 9);
+        static SERVER: Service = Service::new("s3", 10);
         Self { instance: SERVER.get(&[]), bucket: "lake" }
     }
 
@@ -28,6 +28,11 @@ impl S3 {
 
     pub fn gcs_endpoint(&self) -> String {
         format!("http://127.0.0.1:{}/", self.instance.ports[8])
+    }
+
+    /// An Iceberg REST catalog without logins and without transactions.
+    pub fn catalog_url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.instance.ports[9])
     }
 
     pub fn port(&self) -> u16 {

@@ -12,7 +12,7 @@ use super::{Catalog, NewTable, Swap, hive_types};
 use crate::connectors::iceberg::config::IcebergTable;
 use crate::connectors::iceberg::files::Files;
 use crate::connectors::iceberg::invalid;
-use crate::connectors::iceberg::run_files::metadata_file_id;
+use crate::connectors::iceberg::run_files::{fresh_id, id_start};
 use crate::connectors::iceberg::table::Table;
 use crate::connectors::shared::metastore::access::Access;
 use crate::connectors::shared::metastore::client::Metastore;
@@ -186,7 +186,7 @@ impl MetastoreCatalog {
         let number = swap.base.file.as_deref().and_then(number_of).map_or(0, |number| number + 1);
         let (ending, content) = swap.next.to_file()?;
         let folder = swap.next.metadata_folder();
-        let file = join(&folder, &format!("{number:05}-{}{ending}", metadata_file_id(swap.run)));
+        let file = join(&folder, &format!("{number:05}-{}{ending}", fresh_id(&id_start(&swap.next, swap.run))));
         self.files.write(&file, &content)?;
         self.files.sync_folder(&folder)?;
         Ok(file)

@@ -88,7 +88,7 @@ pub fn run(destination: &Destination, table: &Arc<Table>) -> Result<bool> {
     }
     // If this is cut off, its marker has a later run look for the files that it has left.
     let run_files = RunFiles::new(table, Uuid::new_v4());
-    files.write(&run_files.marker, b"")?;
+    run_files.mark(files)?;
     if catalog.swap(&Swap::new(&spec.table, run_files.run, table, builder.remove_snapshots(&due.snapshots))?)? {
         let now = catalog.load(&spec.table)?.filter(|now| now.metadata.uuid() == table.metadata.uuid());
         let removed = remove_files(table, &now.ok_or_else(|| Error::storage("it is gone"))?, files)?;

@@ -10,7 +10,7 @@ use super::expiry::{identity, manifests_of};
 use crate::connectors::iceberg::destination::Destination;
 use crate::connectors::iceberg::files::Files;
 use crate::connectors::iceberg::manifests::Manifests;
-use crate::connectors::iceberg::run_files::{ORPHAN_AGE_MS, RunFiles, folder_prefix, marker_name};
+use crate::connectors::iceberg::run_files::{ORPHAN_AGE_MS, RunFiles, folder_prefix, is_own_manifest, marker_name};
 use crate::connectors::iceberg::table::Table;
 use crate::data::error::Result;
 use crate::data::stamp::Stamp;
@@ -37,26 +37,27 @@ pub(super) fn each_used_file<'a>(
 pub fn run(destination: &Destination, table: &Arc<Table>) -> Result<bool> {
     let Destination { spec, catalog, files, .. } = destination;
     let prefix = folder_prefix(table);
-    let metadata_folder = table.metadata_folder();
+    let data_folder = table.data_folder();
     let oldest_ms = Stamp::now(None).epoch_ms - ORPHAN_AGE_MS;
-    let markers =
-        files.list(&metadata_folder)?.into_iter().filter(|entry| entry.name.starts_with(&marker_name(&prefix)));
+    let among_data = files.list(&data_folder)?;
+    let markers = among_data.iter().filter(|entry| entry.name.starts_with(&marker_name(&prefix)));
     let (old, young): (Vec<_>, Vec<_>) = markers.partition(|marker| marker.changed_ms < oldest_ms);
     if old.is_empty() || !super::may_delete_files(table)? {
         return Ok(false);
     }
-    let mut folders = Vec::new();
+    let is_settled =
+        |name: &str| name.starts_with(&prefix) && young.iter().all(|marker| marker.name != marker_name(name));
+    let settled = among_data.iter().filter(|entry| entry.is_folder && is_settled(&entry.name));
+    let folders = Vec::from_iter(settled.map(|folder| join(&data_folder, &folder.name)));
     let mut doomed = HashMap::new();
-    for parent in [table.data_folder(), metadata_folder.clone()] {
-        let is_settled =
-            |name: &str| name.starts_with(&prefix) && young.iter().all(|marker| marker.name != marker_name(name));
-        for folder in files.list(&parent)?.iter().filter(|entry| entry.is_folder && is_settled(&entry.name)) {
-            let folder = join(&parent, &folder.name);
-            let entries = files.list(&folder)?.into_iter().filter(|entry| entry.changed_ms < oldest_ms);
-            doomed.extend(entries.map(|entry| join(&folder, &entry.name)).map(|url| (identity(&url).to_owned(), url)));
-            folders.push(folder);
-        }
-    }
+    let mut doom_old_files = |folder: &str, is_own: &dyn Fn(&str) -> bool| -> Result<()> {
+        let entries =
+            files.list(folder)?.into_iter().filter(|entry| entry.changed_ms < oldest_ms && is_own(&entry.name));
+        doomed.extend(entries.map(|entry| join(folder, &entry.name)).map(|url| (identity(&url).to_owned(), url)));
+        Ok(())
+    };
+    folders.iter().try_for_each(|folder| doom_old_files(folder, &|_| true))?;
+    doom_old_files(&table.metadata_folder(), &|name| is_own_manifest(table, name))?;
     // A run that has committed before the markers were listed is in this state of the table.
     let Some(now) = catalog.load(&spec.table)?.filter(|now| now.metadata.uuid() == table.metadata.uuid()) else {
         return Ok(true);
@@ -73,22 +74,22 @@ pub fn run(destination: &Destination, table: &Arc<Table>) -> Result<bool> {
             files.remove_if_empty(folder)?;
         }
     }
-    old.iter().try_for_each(|marker| files.remove(&join(&metadata_folder, &marker.name)))?;
+    old.iter().try_for_each(|marker| files.remove(&join(&data_folder, &marker.name)))?;
     info!("Removed {} files that failed runs have left in {}.", urls.len(), spec.table);
     Ok(false)
 }
 
 /// For a run that has committed, and whose snapshot the table still has.
 pub fn remove_unused_manifests(table: &Table, run_files: &RunFiles, files: &Files) -> Result<()> {
-    let own = format!("{}/", run_files.metadata);
-    let snapshots =
-        Vec::from_iter(table.metadata.snapshots().filter(|snapshot| snapshot.manifest_list().starts_with(&own)));
+    let snapshots = Vec::from_iter(
+        table.metadata.snapshots().filter(|snapshot| snapshot.manifest_list().contains(&run_files.id_start)),
+    );
     if snapshots.is_empty() {
         return Ok(());
     }
     let used = manifests_of(table, &snapshots, &Manifests::new(files, None))?;
     let is_used =
         |url: &String| used.contains_key(url) || snapshots.iter().any(|snapshot| snapshot.manifest_list() == url);
-    let found = files.list(&run_files.metadata)?.into_iter().map(|entry| join(&run_files.metadata, &entry.name));
-    files.remove_all(&Vec::from_iter(found.filter(|url| !is_used(url))))
+    let found = run_files.among_metadata(files)?.into_iter();
+    files.remove_all(&Vec::from_iter(found.filter(|url| url.ends_with(".avro") && !is_used(url))))
 }

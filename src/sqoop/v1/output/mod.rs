@@ -176,9 +176,14 @@ impl OutputOptions {
         Ok(FileSinkSpec { existing, options: options.clone(), ..FileSinkSpec::new(String::new(), options.format) })
     }
 
+    pub fn is_iceberg(&self) -> bool {
+        matches!(self.format, Some(Format::Iceberg))
+    }
+
     /// Whether the rows go to a table that a catalog names, and not to a folder.
     pub fn is_for_a_catalog(&self) -> bool {
-        self.table.is_chosen() || self.iceberg.catalog.is_given()
+        let names_an_iceberg_table = self.is_iceberg() && self.table.has_hives_name();
+        self.table.is_chosen() || self.iceberg.catalog.is_given() || names_an_iceberg_table
     }
 
     /// The Iceberg target, if the rows go to one. `files` comes from [`Self::sink`], and `source` names what is read.
@@ -188,7 +193,7 @@ impl OutputOptions {
         source: Option<&str>,
         context: &mut ToolContext,
     ) -> Result<Option<IcebergSinkSpec>> {
-        if !matches!(self.format, Some(Format::Iceberg)) {
+        if !self.is_iceberg() {
             if self.iceberg.catalog.is_given() {
                 return Err(Error::invalid("--catalog needs --format iceberg"));
             }

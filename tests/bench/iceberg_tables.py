@@ -141,8 +141,8 @@ class Bench:
             self.postgres.ask(
                 f"""TRUNCATE few; INSERT INTO few SELECT * FROM tenth WHERE l_orderkey = {order};
                     UPDATE few SET l_orderkey = {last + 1 + number}; INSERT INTO tenth TABLE few;
-                    WITH changed AS (UPDATE tenth SET l_quantity = l_quantity + 1 WHERE l_orderkey = {order} RETURNING *)
-                    INSERT INTO few TABLE changed"""
+                    UPDATE tenth SET l_quantity = l_quantity + 1 WHERE l_orderkey = {order};
+                    INSERT INTO few SELECT * FROM tenth WHERE l_orderkey = {order}"""
             )
             self.run("worn", "few", "upsert")
             if number >= merges - STATES:

@@ -84,7 +84,7 @@ fn a_metastore_without_tables_for_locks_needs_the_sites_word() {
 fn sqoops_scripts_go_on_after_their_table_has_moved_to_iceberg() {
     let scene = Scene::new(
         Hive::three_with_locks(),
-        r#"CREATE TABLE t(id int PRIMARY KEY, "Price" numeric(6,2), at timestamp); CREATE TABLE u (LIKE t);
+        r#"CREATE TABLE t(id int PRIMARY KEY, "Price" numeric(6,2), at timestamp); CREATE TABLE u (LIKE t, shop text);
            INSERT INTO t VALUES (1, 1.5, '2024-07-01 12:00:00.25')"#,
     );
     scene.rows(
@@ -104,7 +104,7 @@ fn sqoops_scripts_go_on_after_their_table_has_moved_to_iceberg() {
     assert_eq!(scene.rows("SELECT * FROM {h}.t"), wanted);
 
     scene.sqoop("export", &format!("--table u {hcatalog}")).run().succeeds();
-    let wanted = [1, 2, 3].map(|id| format!("{id}|1.50|2024-07-01 12:00:00.25"));
+    let wanted = wanted.map(|row| row.replace(".250000", ".25"));
     assert_eq!(scene.lake.database.rows("SELECT * FROM u ORDER BY id"), wanted);
 
     let copy = format!("copy {} hive:{} --tables t", crate::copies::url(&scene.lake.database), scene.name);

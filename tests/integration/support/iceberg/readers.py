@@ -1,4 +1,4 @@
-"""Reads an Iceberg table with PyIceberg or DuckDB. A command is JSON: the reader, the table's location, and a filter."""
+"""Reads an Iceberg table with PyIceberg or DuckDB. A command is JSON: a reader, a location, a filter, properties."""
 
 import json
 import os

@@ -61,6 +61,7 @@ fn holds_secret(flag: &str, value: &str) -> bool {
     }
     match flag {
         "connect" | "hs2-url" => value.contains('@') || is_secret_name(value),
+        "catalog" => value.contains(['@', '?']),
         "connection-param" | "D" | "F" | "T" => is_secret_name(value.split('=').next().unwrap_or_default()),
         _ => false,
     }

@@ -1,6 +1,7 @@
 //! A table of Hive's, or a folder, that has become an Iceberg table. The scripts that name it go on working.
 
 use serde_json::Value;
+use tracing::info;
 
 use super::hive::config::{HiveSinkSpec, HiveSourceSpec};
 use super::iceberg::config::{IcebergSinkSpec, IcebergSourceSpec, IcebergTable};
@@ -18,12 +19,16 @@ fn translate(spec: &HiveSinkSpec) -> (IcebergSinkSpec, HivesRules) {
         line_break_replacement: spec.options.line_break_replacement.clone(),
         values: spec.options.partition.iter().filter_map(|key| Some((key.name.clone(), key.value.clone()?))).collect(),
     };
-    (IcebergSinkSpec::new(IcebergTable::in_sites_hive(&spec.table), mode), rules)
+    let mut sink = IcebergSinkSpec::new(IcebergTable::in_sites_hive(&spec.table), mode);
+    sink.options.keep_other_partitions = spec.overwrite;
+    (sink, rules)
 }
 
 pub fn sink(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
     let (spec, rules) = translate(spec);
-    iceberg::connect_sink(&spec, Some(rules), environment)
+    let sink = iceberg::connect_sink(&spec, Some(rules), iceberg::Origin::Other, environment)?;
+    info!("{} has its own format and types, so flags for those have no effect.", spec.table);
+    Ok(sink)
 }
 
 pub fn checkpoint(

@@ -22,7 +22,9 @@ pub fn verify_by_manifests(
 
 /// `spec` is the import's own. For an incremental import, the whole table is compared.
 pub fn verify_by_source(mut spec: TransferSpec, context: &RunContext) -> Result<Verdict> {
-    let not_comparable = || Error::invalid("only the folder of an import can be verified");
+    let not_comparable = || {
+        Error::invalid("only the folder of an import can be verified").and("For any other target, verify a job file")
+    };
     if !spec.source.profile().is_a_database() {
         return Err(not_comparable());
     }

@@ -5,6 +5,7 @@ use tracing::warn;
 use crate::connectors::SourceSpec;
 use crate::connectors::config::Config;
 use crate::connectors::joint::{self, cannot_be_listed};
+use crate::connectors::shared::folders::table_formats::has_iceberg_metadata;
 use crate::connectors::shared::manifest;
 use crate::connectors::shared::sql::config::TableName;
 use crate::connectors::shared::sql::tables::CHECKPOINT_TABLE;
@@ -41,10 +42,12 @@ impl JobSource {
                 let mut entries = Vec::new();
                 for entry in files.list(&path)? {
                     // A job writes a table such as `_migrations` under its own name.
-                    let manifests = join(&join(&path, &entry.name), manifest::FOLDER);
-                    if !entry.is_hidden()
-                        || (entry.is_folder && entry.name.starts_with('_') && files.exists(&manifests)?)
-                    {
+                    let folder = join(&path, &entry.name);
+                    let is_a_table = || -> Result<bool> {
+                        Ok(files.exists(&join(&folder, manifest::FOLDER))?
+                            || has_iceberg_metadata(files.as_ref(), &folder))
+                    };
+                    if !entry.is_hidden() || (entry.is_folder && entry.name.starts_with('_') && is_a_table()?) {
                         entries.push(entry);
                     }
                 }

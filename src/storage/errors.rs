@@ -27,6 +27,11 @@ fn wrapped(mut error: &io::Error) -> Option<&Error> {
     }
 }
 
+/// Puts a file's URL in front of one of its errors.
+pub fn naming(url: &str, error: io::Error) -> io::Error {
+    into_io(from_io(error).within(url.escape_debug()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -45,9 +50,4 @@ mod tests {
         assert!(!error.is_transient);
         assert!(std::error::Error::source(&error).is_some());
     }
-}
-
-/// Puts a file's URL in front of one of its errors.
-pub fn naming(url: &str, error: io::Error) -> io::Error {
-    into_io(from_io(error).within(url.escape_debug()))
 }

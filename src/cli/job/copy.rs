@@ -16,7 +16,7 @@ use crate::data::secret::Secrets;
 use crate::job::file::JobFile;
 use crate::job::{Endpoint, Job, Mode, OnError, PasswordSource, Side, Table};
 use crate::sqoop::v1::context::say;
-use crate::sqoop::v1::iceberg::{Format, catalog_url};
+use crate::sqoop::v1::iceberg::{CatalogUrl, Format};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,7 +41,7 @@ pub struct CopyOptions {
     #[arg(long, value_parser = PossibleValuesParser::new(Format::names()), ignore_case = true)]
     format: Option<String>,
     /// The catalog of Iceberg tables: thrift://HOST:PORT or a REST catalog's URL. TARGET, or else SOURCE, is then a namespace in it
-    #[arg(long, value_name = "URL", value_parser = catalog_url)]
+    #[arg(long, value_name = "URL", value_parser = CatalogUrl)]
     catalog: Option<String>,
     /// What to do with the target's rows. Without it, only what this same copy has made is replaced
     #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(["replace", "append", "merge", "upsert"]).try_map(mode_named))]
@@ -71,6 +71,7 @@ fn wording(field: Field) -> String {
     match (field.path, field.value) {
         ("mode" | "accept", Some(value)) => format!("--{} {value}", field.path),
         ("mode" | "tables", None) => format!("--{}", field.path),
+        ("source.format" | "target.format", Some(value)) => format!("--format {value}"),
         ("source.url", _) => "SOURCE".to_owned(),
         _ => format!("{field} (in the job file that --print-job gives)"),
     }
@@ -99,27 +100,7 @@ impl CopyOptions {
         }
         let at = |url: &str| Endpoint { url: Some(url.to_owned()), ..Endpoint::default() };
         let mut job = Job { source: at(&self.source), target: at(&self.target), mode: self.mode, ..Job::default() };
-        if let Some(format) = self.format.as_deref().or(self.catalog.as_ref().map(|_| iceberg::FORMAT)) {
-            let files = match [&self.source, &self.target].map(|url| logins::jdbc_url(url).is_some()) {
-                [_, false] => &mut job.target,
-                [false, true] => &mut job.source,
-                [true, true] => {
-                    return Err(Error::invalid(
-                        "between two databases there are no files. Leave out --format and --catalog",
-                    ));
-                }
-            };
-            files.settings = typed(json!({ "format": format.to_lowercase() })).map_err(Error::internal)?;
-            if let Some(catalog) = &self.catalog {
-                let namespace = files.url.replace(catalog.clone()).unwrap_or_default();
-                if !format.eq_ignore_ascii_case(iceberg::FORMAT) || namespace.contains([':', '/']) {
-                    return Err(Error::invalid(
-                        "--catalog is for Iceberg tables. Name their namespace, and no folder or URL",
-                    ));
-                }
-                files.schema = Some(namespace);
-            }
-        }
+        self.set_formats(&mut job)?;
         let all = ["*".to_owned()];
         let chosen = if self.tables.is_empty() { &all[..] } else { &self.tables };
         let named = |name: &String, skip| Table { name: name.trim().to_owned(), skip, ..Table::default() };
@@ -138,6 +119,29 @@ impl CopyOptions {
             job.on_error = Some(OnError::PublishOthers);
         }
         Ok(job)
+    }
+
+    fn set_formats(&self, job: &mut Job) -> Result<()> {
+        let in_format = |format: &str| typed(json!({ "format": format.to_lowercase() })).map_err(Error::internal);
+        let is_a_database = |url: &str| logins::jdbc_url(url).is_some();
+        let side_of_format = if is_a_database(&self.target) { Side::Source } else { Side::Target };
+        if let Some(format) = &self.format {
+            if is_a_database(&self.source) && is_a_database(&self.target) {
+                return Err(Error::invalid("between two databases there are no files. Leave out --format"));
+            }
+            job.endpoint_mut(side_of_format).settings = in_format(format)?;
+        }
+        let Some(catalog) = &self.catalog else { return Ok(()) };
+        let is_a_namespace = |url: &str| !url.contains([':', '/']);
+        let side = if is_a_namespace(&self.target) { Side::Target } else { Side::Source };
+        let has_other_format = self.format.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case(iceberg::FORMAT));
+        let tables = job.endpoint_mut(side);
+        tables.schema = tables.url.replace(catalog.clone()).filter(|url| is_a_namespace(url));
+        if tables.schema.is_none() || (has_other_format && side == side_of_format) {
+            return Err(Error::invalid("--catalog is for Iceberg tables. Name their namespace, and no folder or URL"));
+        }
+        tables.settings = in_format(iceberg::FORMAT)?;
+        Ok(())
     }
 
     fn print(&self, mut job: Job) -> Result<bool> {

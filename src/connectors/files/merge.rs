@@ -22,7 +22,7 @@ use crate::connectors::shared::folders::open;
 use crate::connectors::shared::folders::overtaking::overtaken;
 use crate::connectors::shared::folders::parts::{Destination, Parts};
 use crate::connectors::shared::manifest::{FileFacts, Manifest};
-use crate::connectors::shared::replaced_rows::{KeySearch, ReplacedRows, Sought};
+use crate::connectors::shared::replaced_rows::{KeySearch, REPEATED_KEY, ReplacedRows, Sought};
 use crate::connectors::{Environment, Writer};
 use crate::data::batch::{Batch, Deliver};
 use crate::data::error::{Error, Result};
@@ -38,10 +38,6 @@ use crate::storage::join;
 
 const KEYS_IN_MEMORY_BYTES: usize = 48 << 20;
 
-const REPEATED_KEY: Loss = Loss::new(
-    LossKind::SkippedRows,
-    "the merge key is that of another new row, and only one of them is kept. Give a key that tells all rows apart",
-);
 const OTHER_NULL: Loss = Loss::new(
     LossKind::Null,
     "it has another word for NULL than the new rows, and the merged file would have both. Use the options of its import",

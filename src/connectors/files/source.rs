@@ -46,7 +46,10 @@ pub fn connect(
     environment: &Environment,
 ) -> Result<Box<dyn Source>> {
     let (files, path) = storage::connect(&spec.url, &environment.options.hadoop, &environment.context)?;
-    if assignment.is_none() && spec.changed_after.is_none() && has_iceberg_metadata(files.as_ref(), &path) {
+    let is_icebergs = || {
+        path.ends_with(".metadata.json") && path.contains("/metadata/") || has_iceberg_metadata(files.as_ref(), &path)
+    };
+    if assignment.is_none() && spec.changed_after.is_none() && is_icebergs() {
         return moved_tables::folder_source(&spec.url, wanted, environment);
     }
     let mut source = FileSource {

@@ -50,9 +50,9 @@ pub enum Intent {
     Append,
     /// Every file that the table has at the commit goes.
     Replace,
-    /// The files go that have these values in the identity partitions of these fields.
+    /// The files go that have these values in these partitions, each a field's id and its transform.
     ReplacePartitions {
-        fields: Vec<i32>,
+        fields: Vec<(i32, iceberg::spec::Transform)>,
         values: BTreeSet<Partition>,
     },
     Upsert {

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::destination::Origin;
 use super::{destination, recovery, sink, source, tasks};
 use crate::connectors::config::{Config, End, Location, SinkConfig, SourceConfig};
 use crate::connectors::shared::folders::parts::COLUMNAR_WRITER_MIB;
@@ -27,7 +28,7 @@ use crate::job::{Endpoint, Mode, Settings, Side, Table};
 
 /// The value of `format` that stands for an Iceberg table.
 pub const FORMAT: &str = "iceberg";
-const REST_PROPERTIES: [&str; 5] = ["warehouse", "user", "password", "oauth2-server-uri", "scope"];
+pub const REST_PROPERTIES: [&str; 5] = ["warehouse", "user", "password", "oauth2-server-uri", "scope"];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -92,6 +93,9 @@ pub struct IcebergWriteOptions {
     /// The folder of a table that is created in a catalog. The default is the catalog's choice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
+    /// With the mode replace, only the partitions that get rows lose their old ones, as in Hive.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_other_partitions: bool,
 }
 
 /// YAML takes `true` and `1048576` for other things than text.
@@ -124,7 +128,7 @@ pub fn is_a_catalog(url: &str) -> bool {
 }
 
 /// With `format: iceberg`, the kinds that a folder's or Hive's link gives lead here too.
-fn has_the_format(endpoint: &Endpoint) -> bool {
+pub fn has_the_format(endpoint: &Endpoint) -> bool {
     let is_a_database = endpoint.url.as_deref().is_some_and(|url| url.trim().to_ascii_lowercase().starts_with("jdbc:"));
     matches!(endpoint.kind.as_deref(), None | Some("files" | "hive"))
         && !is_a_database
@@ -180,7 +184,14 @@ impl IcebergTable {
         if url.contains(['@', '?']) && !is_rest(url) {
             return Err(Error::invalid("a Metastore's URL is thrift://HOST:PORT, with no login"));
         }
-        Ok(Self::in_catalog(catalog, end.endpoint.schema.as_deref(), end.name()))
+        let table = Self::in_catalog(catalog, end.endpoint.schema.as_deref(), end.name());
+        if table.name.contains('.') {
+            return Err(Error::invalid(format!(
+                "a name in the Metastore is DATABASE.TABLE, and not {}",
+                quoted(end.name())
+            )));
+        }
+        Ok(table)
     }
 
     /// Stands for all tables beside this one.
@@ -325,6 +336,10 @@ impl Config for IcebergSinkSpec {
         if table.catalog.is_none() && options.location.is_some() {
             return Err(Error::invalid("without a catalog, a table is its folder").hint("Leave out {target.location}"));
         }
+        if options.keep_other_partitions && end.mode != Some(Mode::Replace) {
+            return Err(Error::invalid("only the mode replace removes partitions")
+                .hint("Leave out {target.keep_other_partitions}"));
+        }
         let Table { key, partition_by, .. } = end.table;
         Ok(Self {
             table,
@@ -389,6 +404,9 @@ impl SinkConfig for IcebergSinkSpec {
 
     fn effect(&self) -> String {
         match self.mode {
+            Mode::Replace if self.options.keep_other_partitions => {
+                "the rows replace those of their partitions".to_owned()
+            }
             Mode::Replace => "the rows replace those that are there".to_owned(),
             Mode::Upsert => format!("the rows are merged by {} with those that are there", self.key.join(", ")),
             Mode::Append => "rows are added".to_owned(),
@@ -401,8 +419,9 @@ impl SinkConfig for IcebergSinkSpec {
         Wanted { allows_more_splits: true, keeps_small_tables_whole: true, order, ..Wanted::typed(Typing::Exact) }
     }
 
-    fn connect(&self, _source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
-        sink::connect(self, None, environment)
+    fn connect(&self, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
+        let origin = if source.is_a_database() { Origin::Database } else { Origin::Other };
+        sink::connect(self, None, origin, environment)
     }
 
     fn checkpoint(

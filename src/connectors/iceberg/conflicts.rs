@@ -67,8 +67,7 @@ fn find_in_files(change: &Change, scan: &Scan) -> Result<Option<&'static str>> {
                     return Ok(Some("has added rows that may have the same keys"));
                 }
                 Intent::ReplacePartitions { fields, values }
-                    if overwrite::identity_values(scan, &task.file, fields)?
-                        .is_none_or(|own| values.contains(&own)) =>
+                    if overwrite::values_in(scan, &task.file, fields)?.is_none_or(|own| values.contains(&own)) =>
                 {
                     return Ok(Some("has added rows to the same partitions"));
                 }

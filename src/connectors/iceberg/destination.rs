@@ -33,10 +33,22 @@ const CLEARED_COLUMN: Loss = Loss::new(
     LossKind::Null,
     "the source lacks this column of the table, so each row that is written again gets NULL in it",
 )
-.hint("Keep such values in a table of their own, or give the source the column in a {query}");
+.hint("Drop it from the table, or give the source the column in a {query}");
+
+/// Where the rows come from, as far as an upsert cares.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// Two of its rows with one key are a mistake.
+    Database,
+    /// The same, and the table is to equal it.
+    MergedDatabase,
+    /// Files may hold several versions of a row, of which the newest comes first.
+    Other,
+}
 
 pub struct Destination {
     pub spec: IcebergSinkSpec,
+    pub origin: Origin,
     pub rules: Option<HivesRules>,
     pub catalog: Arc<dyn Catalog>,
     pub files: Files,
@@ -90,12 +102,14 @@ impl Destination {
     pub fn connect(
         spec: &IcebergSinkSpec,
         rules: Option<HivesRules>,
+        origin: Origin,
         catalog: &Arc<dyn Catalog>,
         files: &Files,
         run: Uuid,
     ) -> Result<Self> {
         let mut destination = Self {
             spec: spec.clone(),
+            origin,
             rules,
             catalog: Arc::clone(catalog),
             files: files.clone(),
@@ -136,6 +150,11 @@ impl Destination {
         Ok(())
     }
 
+    /// Even a run that finds no new rows leaves the table's latest ones in view.
+    pub fn catch_up(&self) -> Result<()> {
+        self.base.as_ref().map_or(Ok(()), |base| self.catalog.catch_up(&self.spec.table, base, self.run))
+    }
+
     pub fn source_id(&self, stream: &Stream) -> u64 {
         source_id(stream, self.rules.as_ref())
     }
@@ -152,7 +171,10 @@ impl Destination {
     }
 
     pub fn filled_before(&self) -> Filling {
-        self.last_load.as_ref().map(|last| last.note.filling.clone()).unwrap_or_default()
+        match (&self.last_load, &self.base) {
+            (Some(last), _) => last.note.filling.clone(),
+            (None, base) => base.as_deref().map(notes::copied_filling).unwrap_or_default(),
+        }
     }
 
     fn freedom(&self, table: &Table, replaces: bool, options: &RunOptions) -> Freedom {
@@ -160,7 +182,7 @@ impl Destination {
         let is_managed = table.is_managed() && self.rules.is_none();
         Freedom {
             follows_source: is_managed || options.safeguards.allow_schema_change,
-            starts_afresh: is_managed && (replaces || !self.has_rows),
+            starts_afresh: is_managed && ((replaces && !self.spec.options.keep_other_partitions) || !self.has_rows),
             has_java_names: self.rules.is_some(),
         }
     }
@@ -204,6 +226,9 @@ impl Destination {
         let Evolution { table, updates, alterations, filling } =
             self.evolve(&base, columns, replaces, &environment.options)?;
         table.check_is_writable()?;
+        if self.base.is_none() || !alterations.is_empty() {
+            evolution::check_names(&table)?;
+        }
         self.note_losses(&table, all_columns, &filling, &environment.codec_context.losses)?;
         let key_field = |name: &String| {
             let column = &all_columns[find_column(all_columns, name, "the data")?];
@@ -247,11 +272,12 @@ impl Destination {
         if self.spec.mode != Mode::Upsert || !self.has_rows {
             return Ok(());
         }
-        let before = self.filled_before();
-        let is_a_users = |id: i32| !filling.values().chain(before.values()).any(|filled| *filled == id);
+        // In a merge, a column that the source has lost is meant to lose its values.
+        let before = if self.origin == Origin::MergedDatabase { self.filled_before() } else { Filling::new() };
+        let is_cleared = |id: i32| !filling.values().chain(before.values()).any(|filled| *filled == id);
         fields
             .iter()
-            .filter(|field| is_a_users(field.id))
+            .filter(|field| is_cleared(field.id))
             .try_for_each(|field| losses.note_column(&field.name, CLEARED_COLUMN))
     }
 }

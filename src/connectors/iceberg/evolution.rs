@@ -13,6 +13,7 @@ use super::table::{MANAGED, Table};
 use super::{invalid, partitioning};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::Column;
+use crate::formats::check_distinct;
 use crate::formats::iceberg::types;
 use crate::formats::iceberg::writer::{CODEC_PROPERTY, codec_name};
 
@@ -223,4 +224,11 @@ pub fn plan(
         alterations,
         filling,
     })
+}
+
+/// Spark and the Metastore take no table with two names that differ only in case.
+pub fn check_names(table: &Table) -> Result<()> {
+    let fields = table.metadata.current_schema().as_struct().fields();
+    let names = Vec::from_iter(fields.iter().map(|field| field.name.to_lowercase()));
+    check_distinct(names.iter().map(String::as_str)).map_err(|error| error.within("to engines that ignore case"))
 }

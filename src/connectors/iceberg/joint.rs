@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::catalog::{self, Catalog};
 use super::commit;
 use super::config::IcebergSinkSpec;
-use super::destination::Destination;
+use super::destination::{Destination, Origin};
 use super::files::Files;
 use super::load::{TableLoad, TableRun};
 use super::merge::{DeletedRows, Keys};
@@ -58,7 +58,24 @@ pub fn join_tables(tables: &[JointTable<IcebergSinkSpec>], run: &JointRun) -> Re
         return Err(TableError::of(index)(error.hint("Give it another name with {to}")));
     }
     let id = Uuid::new_v4();
-    let connected = side_by_side(tables, |table| Ok(Destination::connect(table.spec, None, &catalog, &files, id)))?;
+    let connect = |table: &JointTable<IcebergSinkSpec>| {
+        if table.spec.options.keep_other_partitions {
+            return Err(
+                Error::invalid("a job file replaces whole tables").hint("Leave out {target.keep_other_partitions}")
+            );
+        }
+        let origin = match (table.source.is_a_database(), table.is_merged) {
+            (true, true) => Origin::MergedDatabase,
+            (true, false) => Origin::Database,
+            (false, _) => Origin::Other,
+        };
+        let destination = Destination::connect(table.spec, None, origin, &catalog, &files, id)?;
+        if !run.is_dry {
+            destination.catch_up()?;
+        }
+        Ok(destination)
+    };
+    let connected = side_by_side(tables, |table| Ok(connect(table)))?;
     let mut members = Vec::new();
     for (index, (table, destination)) in tables.iter().zip(connected).enumerate() {
         members.push(Member {

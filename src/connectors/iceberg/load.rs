@@ -151,10 +151,11 @@ impl TableLoad {
                 checkpoint: checkpoint.as_ref().clone(),
                 after_ms: start.targets_time_ms,
             });
-        if *replaces && destination.rules.is_some() {
+        if *replaces && destination.spec.options.keep_other_partitions {
             overwrite::keep_other_partitions(&mut change, planned, &self.environment)?;
         } else if !replaces && destination.spec.mode == Mode::Upsert {
-            let result = merge::apply(&mut change, planned, lock(deleted).take(), &self.environment)?;
+            let result =
+                merge::apply(&mut change, planned, destination.origin, lock(deleted).take(), &self.environment)?;
             result.map(|result| merge_result.get_or_init(|| result));
         }
         Ok(change)

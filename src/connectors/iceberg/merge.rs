@@ -8,7 +8,7 @@ use iceberg::spec::{DataContentType, DataFileFormat, NestedFieldRef, PrimitiveTy
 
 use super::change::{Change, Intent};
 use super::data_files::NewFile;
-use super::destination::Planned;
+use super::destination::{Origin, Planned};
 use super::key_bounds::KeyBounds;
 use super::manifests::LiveFile;
 use super::rewrite;
@@ -16,7 +16,7 @@ use super::scan::{Positions, Scan, Task};
 use crate::connectors::Environment;
 use crate::connectors::merging::MergeResult;
 use crate::connectors::shared::key_sink::{KEYS_IN_MEMORY_BYTES, add_sums, whole_numbers};
-use crate::connectors::shared::replaced_rows::{KeySearch, Sought};
+use crate::connectors::shared::replaced_rows::{KeySearch, REPEATED_KEY, Sought};
 use crate::data::batch::Batch;
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
@@ -93,7 +93,7 @@ impl Keys {
         &self,
         tasks: &[&Task],
         first: u64,
-        each: &mut dyn FnMut(&Batch, &[Option<u64>]) -> Result<()>,
+        each: &mut impl FnMut(&Batch, &[Option<u64>]) -> Result<()>,
     ) -> Result<()> {
         let mut next = first;
         let mut numbers = Vec::new();
@@ -176,6 +176,7 @@ fn as_task(file: &NewFile) -> Task {
 pub fn apply(
     change: &mut Change,
     planned: &Planned,
+    origin: Origin,
     deleted: Option<DeletedRows>,
     environment: &Environment,
 ) -> Result<Option<MergeResult>> {
@@ -184,6 +185,10 @@ pub fn apply(
     let scan = &keys.scan;
     let new = Vec::from_iter(change.added.iter().map(as_task));
     let (mut removals, bounds) = keys.find_replaced(&Vec::from_iter(&new), control)?;
+    if origin != Origin::Other {
+        let repeated = new.iter().filter_map(|task| removals.get(&task.file.url)).map(Positions::len).sum();
+        environment.codec_context.losses.note_rows("the new rows", repeated, REPEATED_KEY)?;
+    }
     let count = |removals: &Removals| removals.values().map(Positions::len).sum::<u64>();
     change.intent = Intent::Upsert { key_field: planned.key[0], keys: bounds };
     let mut result = None;

@@ -37,7 +37,7 @@ mod table;
 mod tasks;
 
 pub use self::catalog::table_names;
-pub use self::destination::checkpoint;
+pub use self::destination::{Origin, checkpoint};
 pub use self::joint::join_tables;
 pub use self::recovery::{is_own_record, recover};
 pub use self::rows::HivesRules;

@@ -115,6 +115,12 @@ pub fn last_load(table: &Table) -> Result<Option<LastLoad>> {
     Ok(find(table, LOAD)?.map(|(note, snapshot)| LastLoad { note, is_untouched: is_untouched && snapshot.is_some() }))
 }
 
+/// What the latest run has filled, whether or not its rows are still there. Iceberg never gives a field's id again.
+pub fn copied_filling(table: &Table) -> Filling {
+    let copy = table.text(LOAD).and_then(|text| serde_json::from_str::<PropertyCopy>(text).ok());
+    copy.and_then(|copy| LoadNote::deserialize(copy.note).ok()).unwrap_or_default().filling
+}
+
 pub fn checkpoint_time(table: &Table, source: u64) -> Result<Option<i64>> {
     Ok(find::<TableCheckpoint>(table, &checkpoint_key(source))?.map(|(checkpoint, _)| checkpoint.time_ms))
 }

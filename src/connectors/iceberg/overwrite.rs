@@ -1,4 +1,4 @@
-//! Hive's overwrite, which replaces only the partitions that get rows. In Iceberg, those are the identity partitions.
+//! Hive's overwrite, which replaces only the partitions that get rows.
 
 use std::collections::BTreeSet;
 
@@ -13,26 +13,35 @@ use crate::connectors::Environment;
 use crate::data::error::{Error, Result, quoted};
 use crate::formats::iceberg::storing::FieldStoring;
 
-/// A file's values in the identity partitions of these fields. `None` if its spec lacks one of them.
-pub fn identity_values(scan: &Scan, file: &LiveFile, fields: &[i32]) -> Result<Option<Partition>> {
+/// A file's values in these partitions, each a field's id and its transform. `None` if its spec lacks one of them.
+pub fn values_in(scan: &Scan, file: &LiveFile, fields: &[(i32, Transform)]) -> Result<Option<Partition>> {
     let spec = scan.table.spec(file.spec_id)?.fields();
-    let position = |id: &i32| spec.iter().position(|it| it.source_id == *id && it.transform == Transform::Identity);
-    Ok(fields.iter().map(|id| Some(file.partition.get(position(id)?)?.clone())).collect())
+    let position = |field: &(i32, Transform)| spec.iter().position(|it| (it.source_id, it.transform) == *field);
+    Ok(fields.iter().map(|field| Some(file.partition.get(position(field)?)?.clone())).collect())
 }
 
-/// Narrows a change that replaces all rows, if the table has such partitions.
+/// Narrows a change that replaces all rows, if the table has partitions. As in Hive, a bucket is none.
 pub fn keep_other_partitions(change: &mut Change, planned: &Planned, environment: &Environment) -> Result<()> {
     let Planned { table, layout, manifests, .. } = planned;
-    let identities =
-        layout.spec.fields().iter().enumerate().filter(|(_, field)| field.transform == Transform::Identity);
-    let (positions, fields): (Vec<_>, Vec<_>) = identities.map(|(position, field)| (position, field.source_id)).unzip();
-    let fixed_keys = layout.rules.iter().flat_map(|rules| &rules.values);
+    let fixed_keys = layout.rules.as_ref().map_or(&[][..], |rules| &rules.values);
+    let identities = layout.spec.fields().iter().filter(|field| field.transform == Transform::Identity).count();
+    // A script that names its partition means all of it, however Iceberg has divided it since.
+    let is_named_in_full = !fixed_keys.is_empty() && fixed_keys.len() == identities;
+    let counts = |transform: Transform| match transform {
+        Transform::Identity => true,
+        Transform::Bucket(_) | Transform::Void => false,
+        _ => !is_named_in_full,
+    };
+    let counted = layout.spec.fields().iter().enumerate().filter(|(_, field)| counts(field.transform));
+    let (positions, fields): (Vec<_>, Vec<_>) =
+        counted.map(|(position, field)| (position, (field.source_id, field.transform))).unzip();
     let mut fixed = vec![None; fields.len()];
     for (name, value) in fixed_keys {
         let id = layout.filling.get(name);
-        let (Some(position), Some(field)) =
-            (fields.iter().position(|it| Some(it) == id), id.and_then(|id| table.field(*id)))
-        else {
+        let (Some(position), Some(field)) = (
+            fields.iter().position(|(own, transform)| Some(own) == id && *transform == Transform::Identity),
+            id.and_then(|id| table.field(*id)),
+        ) else {
             return Err(Error::invalid(format!(
                 "it has no partition for each value of {}, so none can be replaced",
                 quoted(name)
@@ -51,7 +60,7 @@ pub fn keep_other_partitions(change: &mut Change, planned: &Planned, environment
     }
     let scan = Scan::new(table, manifests.current_files(table)?, &manifests.files, &environment.context.control)?;
     for task in &scan.tasks {
-        let Some(own) = identity_values(&scan, &task.file, &fields)? else {
+        let Some(own) = values_in(&scan, &task.file, &fields)? else {
             return Err(Error::invalid(
                 "some of its files are from before it had these partitions, and would keep their rows",
             )

@@ -52,7 +52,8 @@ pub fn with_fixed_keys(columns: &[Column], rules: Option<&HivesRules>) -> Result
 pub fn filling(columns: &[Column], schema: &Schema, before: &Filling, has_java_names: bool) -> Filling {
     let fields = schema.as_struct().fields();
     let by_name = |name: &str| find_name(fields.iter().map(|field| field.name.as_str()), name).map(|at| fields[at].id);
-    let ways: [&dyn Fn(&str) -> Option<i32>; 4] = [
+    type WayToAField<'a> = &'a dyn Fn(&str) -> Option<i32>;
+    let ways: [WayToAField; 4] = [
         &|name| schema.as_struct().field_by_name(name).map(|field| field.id),
         &by_name,
         &|name| before.get(name).copied().filter(|id| schema.as_struct().field_by_id(*id).is_some()),

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::catalog;
 use super::config::IcebergSinkSpec;
-use super::destination::Destination;
+use super::destination::{Destination, Origin};
 use super::files::Files;
 use super::load::{TableLoad, TableRun};
 use super::rows::HivesRules;
@@ -17,10 +17,15 @@ use crate::data::schema::Column;
 use crate::data::target::Target;
 use crate::job::Mode;
 
-pub fn connect(spec: &IcebergSinkSpec, rules: Option<HivesRules>, environment: &Environment) -> Result<Box<dyn Sink>> {
+pub fn connect(
+    spec: &IcebergSinkSpec,
+    rules: Option<HivesRules>,
+    origin: Origin,
+    environment: &Environment,
+) -> Result<Box<dyn Sink>> {
     let files = Files::new(&environment.options.hadoop, &environment.context);
     let catalog = catalog::connect(&spec.table, &files).map_err(|error| error.within(&spec.table))?;
-    let destination = Destination::connect(spec, rules, &catalog, &files, Uuid::new_v4())?;
+    let destination = Destination::connect(spec, rules, origin, &catalog, &files, Uuid::new_v4())?;
     Ok(Box::new(TableSink { destination: destination.into(), environment: environment.clone() }))
 }
 
@@ -53,6 +58,7 @@ impl Sink for TableSink {
     }
 
     fn begin(self: Box<Self>, start: &LoadStart) -> Result<Box<dyn Load>> {
+        self.destination.catch_up()?;
         let replaces = self.replaces();
         let planned = self.destination.plan(start.columns, replaces, false, &self.environment)?;
         let run = Arc::new(TableRun::new(self.destination, planned, replaces));

@@ -10,9 +10,10 @@ use tracing::info;
 use super::config::IcebergSourceSpec;
 use super::files::Files;
 use super::manifests::Manifests;
+use super::rows::Filling;
 use super::scan::{self, Scan};
 use super::table::Table;
-use super::{catalog, invalid};
+use super::{catalog, invalid, notes};
 use crate::connectors::{Description, Environment, ReadPlan, Reader, Reading, RowOrder, Source, Wanted};
 use crate::data::batch::{Batch, Deliver};
 use crate::data::error::{Error, Result, quoted};
@@ -103,6 +104,16 @@ impl Condition {
 }
 
 impl IcebergSource {
+    /// A column that was renamed since Ladle loaded it goes by its earlier name in a target that has only that.
+    fn name_in<'a>(&self, target: &Target, field: &'a NestedFieldRef, earlier_names: &'a Filling) -> &'a str {
+        let is_free = |name: &str| self.schema.field_by_name_case_insensitive(name).is_none();
+        let mut earlier = earlier_names.iter().filter(|(_, id)| **id == field.id).map(|(name, _)| name);
+        match target.find(&field.name) {
+            Some(_) => &field.name,
+            None => earlier.find(|name| is_free(name) && target.find(name).is_some()).unwrap_or(&field.name),
+        }
+    }
+
     fn skip_other_partitions(&mut self) -> Result<()> {
         if self.conditions.is_empty() {
             return Ok(());
@@ -141,8 +152,10 @@ impl IcebergSource {
 impl Source for IcebergSource {
     fn describe(&mut self, target: Option<&Target>, _resumed: Option<&ReadPlan>) -> Result<Description> {
         self.chosen.clear();
+        let earlier_names = notes::copied_filling(&self.scan.table);
         for field in self.schema.as_struct().fields() {
-            let filled = target.and_then(|target| target.find(&field.name));
+            let name = target.map_or(field.name.as_str(), |target| self.name_in(target, field, &earlier_names));
+            let filled = target.and_then(|target| target.find(name));
             if filled.is_none() && target.is_some_and(|target| target.chosen) {
                 continue;
             }
@@ -151,7 +164,7 @@ impl Source for IcebergSource {
             if column.dimensions() > 0 && takes_no_list {
                 column = types::json_column(&field.name);
             }
-            self.chosen.push((Arc::clone(field), column));
+            self.chosen.push((Arc::clone(field), Column { name: name.to_owned(), ..column }));
         }
         let columns = self.chosen.iter().map(|(_, column)| column.clone()).collect();
         Ok(Description { columns, ..Description::default() })

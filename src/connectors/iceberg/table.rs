@@ -210,6 +210,12 @@ impl Table {
                 return Err(unsupported("a partition for each value of a uuid"));
             }
         }
+        // A manifest would name files that each reader looks for in another place.
+        for name in ["write.data.path", "write.metadata.path"] {
+            if self.text(name).is_some_and(|url| !url.starts_with('/') && !url.contains(":/")) {
+                return Err(Error::invalid(format!("its {name} is a relative path. Give a full URL")));
+            }
+        }
         self.target_file_bytes()?;
         self.merges_on_read().map(drop)
     }

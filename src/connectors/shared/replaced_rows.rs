@@ -14,6 +14,12 @@ use twox_hash::XxHash3_64;
 
 use crate::data::control::Control;
 use crate::data::error::{Error, Result};
+use crate::data::losses::{Loss, LossKind};
+
+pub const REPEATED_KEY: Loss = Loss::new(
+    LossKind::SkippedRows,
+    "the merge key is that of another new row, and only one of them is kept. Give a key that tells all rows apart",
+);
 
 /// What the set and the allocator add to a key's own bytes.
 const OVERHEAD_BYTES: usize = 48;

@@ -17,11 +17,11 @@ use crate::formats::parquet::{self as own, FileSchema, FileWriter, failed};
 use crate::storage::OutputFile;
 
 pub const CODEC_PROPERTY: &str = "write.parquet.compression-codec";
-const CODECS: [(&str, Compression); 5] = [
+/// DuckDB cannot read Hadoop's LZ4.
+const CODECS: [(&str, Compression); 4] = [
     ("snappy", Compression::Snappy),
     ("zstd", Compression::Zstd),
     ("gzip", Compression::Gzip),
-    ("lz4", Compression::Lz4),
     ("uncompressed", Compression::None),
 ];
 

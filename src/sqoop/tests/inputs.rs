@@ -151,9 +151,13 @@ fn stands_for(input: &Input, section: Section, path: &str) -> bool {
     })
 }
 
+fn jobs_with_inputs(seed: u64, count: usize) -> impl Iterator<Item = JobContent> {
+    valid_jobs(seed, count).into_iter().filter(|content| SqoopJob::foreign_feature(&content.job).is_none())
+}
+
 #[test]
 fn saving_the_inputs_as_they_were_read_changes_nothing() {
-    for content in valid_jobs(6, 300) {
+    for content in jobs_with_inputs(6, 300) {
         let mut stored = linked(&content);
         let original = stored.content.clone();
         // The second time, the job has the spelling that the first has left.
@@ -170,7 +174,7 @@ fn changing_one_input_changes_only_what_it_stands_for() {
     let mut faults = BTreeMap::new();
     let mut tried = 0;
     let mut applied = 0;
-    for content in valid_jobs(7, 250) {
+    for content in jobs_with_inputs(7, 250) {
         let stored = linked(&content);
         let shown = SqoopJob::of(&stored).unwrap();
         let before = json!(resolve(&content).unwrap());

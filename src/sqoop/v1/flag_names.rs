@@ -41,7 +41,8 @@ const BY_TOOL: [(&str, &str, &str); 6] = [
 ];
 
 /// The end of a field's path, and its flag.
-const SPELLED_OTHERWISE: [(&str, &str); 37] = [
+const SPELLED_OTHERWISE: [(&str, &str); 38] = [
+    ("target.keep_other_partitions", "--hive-overwrite"),
     ("hadoop.overrides", "-D"),
     ("java_types", "--map-column-java"),
     ("parallelism", "-m"),

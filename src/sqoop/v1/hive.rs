@@ -329,13 +329,7 @@ impl TableTargetOptions {
         if hive.create_hive_table || self.create_hcatalog_table {
             sink.mode = Mode::Create;
         } else if hive.hive_overwrite || self.drop_and_create_hcatalog_table {
-            // Hive would keep the other partitions, and a job's mode replace keeps none.
-            if hive.hive_overwrite && self.is_chosen() && !sink.partition_by.is_empty() {
-                return Err(Error::invalid("beside --format iceberg, --hive-overwrite would replace all partitions")
-                    .and(
-                        "For that, give --delete-target-dir. To replace only those that get rows, leave out --format",
-                    ));
-            }
+            sink.options.keep_other_partitions = !self.drop_and_create_hcatalog_table;
             sink.mode = Mode::Replace;
         }
         Ok(())

@@ -1,18 +1,23 @@
 //! The flags for Iceberg's tables, which Sqoop did not have.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 
-use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{Arg, Args, Command};
 
 use super::context::ToolContext;
 use super::options::{key_and_value, no_effect, not_blank};
 use super::passwords;
 use crate::connectors::files::config::{ExistingTarget, FileSinkSpec};
 use crate::connectors::hive::config::SITES_HIVE;
-use crate::connectors::iceberg::config::{FORMAT, IcebergSinkSpec, IcebergTable, is_a_catalog, is_rest};
+use crate::connectors::iceberg::config::{
+    FORMAT, IcebergSinkSpec, IcebergTable, REST_PROPERTIES, is_a_catalog, is_rest,
+};
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::data::error::{Error, Result};
+use crate::data::secret::Secrets;
 use crate::formats::options::FileFormat;
 use crate::job::Mode;
 
@@ -40,21 +45,39 @@ impl Format {
     }
 }
 
-/// The value of `--catalog`. Others can see a command line, so it has no secret.
-pub fn catalog_url(text: &str) -> Result<String, &'static str> {
-    if !is_a_catalog(text) && !text.trim().eq_ignore_ascii_case(SITES_HIVE) {
-        return Err(
-            "give thrift://HOST:PORT, hive: for the Metastore of hive-site.xml, or a REST catalog's https:// URL",
-        );
+/// Parses `--catalog`. Others can see a command line and a saved job, so it has no secret, and no error repeats it.
+#[derive(Clone)]
+pub struct CatalogUrl;
+
+impl TypedValueParser for CatalogUrl {
+    type Value = String;
+
+    fn parse_ref(&self, command: &Command, _: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        let refusal = |advice: &str| clap::Error::raw(ErrorKind::InvalidValue, format!("{advice}\n")).with_cmd(command);
+        let url = value.to_str().unwrap_or_default().trim();
+        if !is_a_catalog(url) && !url.eq_ignore_ascii_case(SITES_HIVE) {
+            return Err(refusal(
+                "--catalog takes thrift://HOST:PORT, hive: for the Metastore of hive-site.xml, or a REST catalog's https:// URL",
+            ));
+        }
+        let parsed = DatabaseSpec::parsed(url, [], "", &mut Secrets::default());
+        if !parsed.secret_properties.is_empty()
+            || parsed.properties.keys().any(|name| !REST_PROPERTIES.contains(&name.as_str()))
+        {
+            return Err(refusal(
+                "others can see --catalog, so it takes only user, warehouse, scope and oauth2-server-uri. Give its secret \
+                 with --catalog-password-file, or to `ladle copy` in LADLE_CATALOG_PASSWORD",
+            ));
+        }
+        Ok(url.to_owned())
     }
-    Ok(text.trim().to_owned())
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Iceberg")]
 pub struct CatalogOptions {
     /// The catalog of an Iceberg table: thrift://HOST:PORT, hive: for the Metastore of hive-site.xml, or a REST catalog's URL, which may end in ?warehouse=NAME
-    #[arg(long, value_name = "URL", value_parser = catalog_url)]
+    #[arg(long, value_name = "URL", value_parser = CatalogUrl)]
     catalog: Option<String>,
     /// Read the REST catalog's token from this file. If the URL has ?user=ID, it is that OAuth2 client's secret
     #[arg(long, value_name = "FILE", value_parser = not_blank, requires = "catalog")]
@@ -69,11 +92,9 @@ impl CatalogOptions {
     /// Without the flag, it is the site's Metastore. `role` is source or target.
     pub fn login(&self, role: &str, context: &mut ToolContext) -> Result<DatabaseSpec> {
         let url = self.catalog.as_deref().unwrap_or(SITES_HIVE);
-        let in_url = DatabaseSpec::parsed(url, [], role, &mut context.run.secrets);
-        if !in_url.secret_properties.is_empty() {
-            return Err(Error::invalid("others can see --catalog, so give its secret with --catalog-password-file"));
-        }
-        let Some(path) = &self.catalog_password_file else { return Ok(in_url) };
+        let Some(path) = &self.catalog_password_file else {
+            return Ok(DatabaseSpec::parsed(url, [], role, &mut context.run.secrets));
+        };
         if !is_rest(url) {
             return Err(Error::invalid("a Metastore takes no password. Leave out --catalog-password-file"));
         }

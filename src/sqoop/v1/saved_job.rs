@@ -17,7 +17,7 @@ pub type Properties = BTreeMap<String, String>;
 pub const LAST_VALUE: &str = "incremental.last.value";
 const CONNECT: &str = "db.connect.string";
 /// Their names sound secret, but they only say where the password is.
-const POINTERS: [&str; 3] = [".password.file", ".password.alias", ".password-file"];
+const POINTERS: [&str; 3] = [".password.file", ".password.alias", "password-file"];
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -58,7 +58,7 @@ impl SavedJob {
             }
             _ => {
                 is_secret_name(key)
-                    && !POINTERS.iter().any(|end| key.ends_with(end))
+                    && !POINTERS.iter().any(|end| key.trim_end_matches(".0").ends_with(end))
                     && !key.ends_with(".require.password")
                     && !key.ends_with(".record.password")
             }

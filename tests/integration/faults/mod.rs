@@ -47,7 +47,11 @@ fn play(plot: &Plot, servers: &Servers) -> Result<(), String> {
 
 #[test]
 fn no_fault_loses_or_repeats_a_row() {
-    let plots: Vec<_> = crate::support::seeds("FAULT_SEEDS", CASES.len()).map(Plot::of_seed).collect();
+    let mut plots: Vec<_> = crate::support::seeds("FAULT_SEEDS", CASES.len()).map(Plot::of_seed).collect();
+    if let Ok(scenario) = std::env::var("FAULT_SCENARIO") {
+        plots.retain(|plot| format!("{:?}", plot.scenario) == scenario);
+        assert!(!plots.is_empty(), "no seed has the scenario {scenario}");
+    }
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let workers = plots.len().div_ceil(LEAST_SEEDS_PER_WORKER).min(WORKERS_PER_CORE * cores);
     let queue = Mutex::new(plots.iter());

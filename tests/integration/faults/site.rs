@@ -329,8 +329,12 @@ impl<'a> Site<'a> {
     /// A commit on the local disk is too short to be hit by time.
     fn strike_at_rename(&self, line: &str, nth: usize) -> (Running, bool, Option<Sender<()>>) {
         let signal = if self.plot.fault == Fault::Freeze { "STOP" } else { "KILL" };
-        // Iceberg commits by a link, and replaces its marker and its hint by plain renames.
-        let calls = if self.plot.scenario == Scenario::Iceberg { "rename,renameat,linkat" } else { "renameat2" };
+        // Iceberg replaces its marker by a plain rename, commits by a link, and then replaces its hint.
+        let (calls, nth) = match self.plot.scenario {
+            Scenario::Iceberg if nth > 3 => ("linkat", 1),
+            Scenario::Iceberg => ("rename,renameat", nth),
+            _ => ("renameat2", nth),
+        };
         let strace = format!("-D -o trace -e trace={calls} -e inject={calls}:signal={signal}:when={nth}");
         let line = format!("{strace} '{}' {line}", env!("CARGO_BIN_EXE_ladle"));
         let mut run = self.through_relays(Invocation::new("strace", &line, &self.workspace.path(""))).spawn();

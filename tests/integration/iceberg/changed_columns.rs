@@ -74,3 +74,11 @@ fn a_table_that_ladle_does_not_manage_changes_only_on_request() {
     lake.import("--append --allow-schema-change").succeeds();
     assert_eq!(lake.rows("t"), ["1|NULL", "1|NULL", "1|a"]);
 }
+
+#[test]
+fn an_upsert_clears_no_column_that_its_source_has_lost() {
+    let lake = Lake::new(super::ITEMS);
+    lake.import("--merge-key id").succeeds();
+    lake.import("--merge-key id --columns id,at").fails_with("--accept null:name");
+    lake.equals_its_source();
+}

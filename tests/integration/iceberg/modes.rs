@@ -130,7 +130,8 @@ fn a_merge_without_a_change_commits_nothing() {
 fn an_upsert_keeps_deleted_rows_and_one_row_of_each_key() {
     let lake = Lake::new("CREATE TABLE t(id int, name text); INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, 'b')");
     let upsert = "tables: {t: {mode: upsert, key: [id]}}";
-    lake.run("", upsert).succeeds();
+    lake.run("", upsert).fails_with("is that of another new row");
+    lake.run("", &format!("{upsert}\naccept: [skipped-rows]")).succeeds();
     lake.database.execute("DELETE FROM t; INSERT INTO t VALUES (2, 'c'), (3, 'd')");
     lake.run("", upsert).succeeds();
     assert_eq!(lake.rows("t"), ["1|a", "2|c", "3|d"]);
@@ -190,4 +191,14 @@ fn files_end_near_the_tables_target_size() {
     let mut sizes = Vec::from_iter(lake.data_files("t").iter().map(size));
     sizes.sort_unstable();
     assert!(sizes.len() > 2 && sizes[1..].iter().all(|size| (750_000..1_300_000).contains(size)), "{sizes:?}");
+}
+
+#[test]
+fn a_lake_is_copied_with_a_table_whose_name_looks_hidden_and_one_metadata_file_is_exported() {
+    let lake = Lake::new("CREATE TABLE _t AS SELECT 1 AS id; CREATE TABLE u(id int)");
+    lake.copy("--tables _t").succeeds();
+    lake.ladle("copy lake other --format iceberg").run().succeeds();
+    assert_eq!(lake.rows("../other/_t"), ["1"]);
+    lake.workspace.export(&lake.database, "--table u --export-dir lake/_t/metadata/v1.metadata.json").succeeds();
+    assert_eq!(lake.database.rows("TABLE u"), ["1"]);
 }

@@ -83,7 +83,7 @@ fn a_mistake_in_the_flags_or_the_job_names_its_cause() {
         ("--partition-by nothing", r#"there is no column "nothing""#),
         ("--table-property format-version=3", "Ladle writes format-version 2"),
         ("--compression-codec bzip2", "bzip2"),
-        ("--catalog ftp://host", "give thrift://HOST:PORT"),
+        ("--catalog ftp://host", "takes thrift://HOST:PORT"),
         ("--catalog 'https://localhost:1/?password=hush'", "--catalog-password-file"),
         ("--catalog 'https://localhost:1/?token=hush'", "A token is its password"),
     ] {
@@ -92,4 +92,36 @@ fn a_mistake_in_the_flags_or_the_job_names_its_cause() {
     lake.workspace.import(&lake.database, "--table t --catalog hive:").fails_with("--catalog needs --format iceberg");
     lake.run("naming: random", "").fails_with("naming");
     assert!(!lake.workspace.path("lake").exists());
+}
+
+#[test]
+fn a_table_that_engines_could_not_read_is_not_created() {
+    let lake = Lake::new(r#"CREATE TABLE t(a int, "A" int)"#);
+    lake.import("--dry-run").fails_with(r#"two columns are named "a""#);
+    lake.import("--columns a --table-property write.data.path=files").fails_with("is a relative path");
+    lake.import("--columns a --compression-codec lz4").fails_with("with the codec");
+    assert!(!lake.workspace.path("lake").exists());
+}
+
+#[test]
+fn a_secret_in_a_catalogs_url_is_neither_saved_nor_shown() {
+    let lake = Lake::new(ITEMS);
+    let create = |flags: &str| {
+        lake.ladle(&format!("job --create j -- import --connect jdbc:sqlite:a --table t --format iceberg {flags}"))
+            .run()
+    };
+    for url in [
+        "127.0.0.1:1?password=hush",
+        "127.0.0.1:1?token=hush",
+        "127.0.0.1:1?credential=etl:hush",
+        "etl:hush@127.0.0.1:1",
+    ] {
+        for outcome in
+            [create(&format!("--catalog http://{url}")), lake.copy(&format!("--catalog http://{url} --print-job"))]
+        {
+            assert_ne!(outcome.says("others can see --catalog").never_says("hush").code, Some(0));
+        }
+    }
+    create("--catalog http://127.0.0.1:1 --catalog-password-file token").succeeds().never_says("saved encrypted");
+    lake.ladle("job --show j").run().succeeds().says("= token");
 }

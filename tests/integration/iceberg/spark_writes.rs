@@ -110,6 +110,11 @@ fn sparks_own_columns_are_neither_cleared_nor_lost_by_a_rename() {
     lake.import("--append").succeeds();
     assert_eq!(lake.rows("t"), ["1|a|9", "1|a|NULL"]);
     lake.run("", "mode: upsert").fails_with("gets NULL in it").says("null:score");
+
+    spark.rows("ALTER TABLE {c}.t DROP COLUMN score;; DELETE FROM {c}.t");
+    lake.run("", "mode: replace").succeeds();
+    assert_eq!(spark.rows("SELECT * FROM {c}.t WHERE title = 'a'"), ["1|a"]);
+    lake.ladle("verify job.yaml").run().succeeds();
 }
 
 #[test]

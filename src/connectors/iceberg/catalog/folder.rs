@@ -44,14 +44,14 @@ impl FolderCatalog {
         Ok(None)
     }
 
-    fn hinted(&self, folder: &str) -> Result<Option<u64>> {
-        let hint = self.files.read_if_present(&join(folder, HINT))?;
-        Ok(hint.and_then(|text| String::from_utf8_lossy(&text).trim().parse().ok()))
+    /// A read can fail because another writer replaces the hint just then. A listing tells the same.
+    fn hinted(&self, folder: &str) -> Option<u64> {
+        String::from_utf8_lossy(&self.files.read(&join(folder, HINT)).ok()?).trim().parse().ok()
     }
 
     /// The number and the URL of the current metadata file.
     fn latest(&self, folder: &str) -> Result<Option<(u64, String)>> {
-        let mut latest = match self.hinted(folder)? {
+        let mut latest = match self.hinted(folder) {
             Some(version) => self.file_of(folder, version)?.map(|url| (version, url)),
             None => None,
         };
@@ -157,12 +157,17 @@ impl Catalog for FolderCatalog {
         Ok(true)
     }
 
+    fn catch_up(&self, name: &IcebergTable, current: &Table, run: Uuid) -> Result<()> {
+        let folder = metadata_folder(name);
+        match current.file.as_deref().and_then(version_of) {
+            Some(version) if self.hinted(&folder) < Some(version) => self.write_hint(&folder, version, run),
+            _ => Ok(()),
+        }
+    }
+
     fn mend(&self, name: &IcebergTable, run: Uuid) -> Result<()> {
         let folder = metadata_folder(name);
         self.files.remove(&join(&folder, &scratch_name(run)))?;
-        match self.latest(&folder)? {
-            Some((version, _)) if self.hinted(&folder)? != Some(version) => self.write_hint(&folder, version, run),
-            _ => Ok(()),
-        }
+        self.load(name)?.map_or(Ok(()), |current| self.catch_up(name, &current, run))
     }
 }

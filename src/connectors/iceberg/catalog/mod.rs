@@ -114,6 +114,11 @@ pub trait Catalog: Send + Sync {
         Ok(None)
     }
 
+    /// Makes `current` visible to all readers, if another machine was cut off after its swap.
+    fn catch_up(&self, _name: &IcebergTable, _current: &Table, _run: Uuid) -> Result<()> {
+        Ok(())
+    }
+
     /// Mends what a run that was cut off in a swap has left, whether or not the swap has taken effect.
     fn mend(&self, _name: &IcebergTable, _run: Uuid) -> Result<()> {
         Ok(())

@@ -15,10 +15,12 @@ mod names;
 use serde::{Deserialize, Serialize};
 
 use self::editor::Editor;
+use crate::connectors::iceberg::config as iceberg;
 use crate::data::catalogue::{Config, Input, LinkForm};
 use crate::data::fault::Fault;
 use crate::data::findings::{Finding, Findings, Severity, describe_errors};
 use crate::data::inputs::Inputs;
+use crate::job::Job;
 use crate::job::Side;
 use crate::repository::{JobContent, StoredJob};
 use crate::service::link_kinds;
@@ -121,9 +123,21 @@ struct Spelling {
 }
 
 impl SqoopJob {
-    /// `None` for a job with an end that has no link, which Sqoop 2 has no words for.
+    /// What a job has that Sqoop 2 has no words for, beside an end without a link.
+    pub fn foreign_feature(job: &Job) -> Option<&'static str> {
+        if job.one_commit {
+            return Some("one_commit");
+        }
+        if [&job.source, &job.target].into_iter().any(iceberg::has_the_format) {
+            Some("an Iceberg table")
+        } else {
+            None
+        }
+    }
+
+    /// `None` for a job with an end that has no link, or with a [`Self::foreign_feature`].
     pub fn of(stored: &StoredJob) -> Option<Self> {
-        let content = Some(&stored.content).filter(|content| !content.job.one_commit)?;
+        let content = Some(&stored.content).filter(|content| Self::foreign_feature(&content.job).is_none())?;
         let spelling = content.spelling.as_ref().and_then(|json| Spelling::deserialize(json).ok());
         let spelled = |index: usize| {
             let spelling = spelling.as_ref()?;

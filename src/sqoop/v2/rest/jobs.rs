@@ -57,7 +57,7 @@ pub fn update(call: &Call) -> Result<Answer> {
 pub fn shown(stored: &StoredJob) -> Result<SqoopJob> {
     SqoopJob::of(stored).ok_or_else(|| {
         let id = stored.id;
-        let reason = if stored.content.job.one_commit { "one_commit" } else { "a source or target without a link" };
+        let reason = SqoopJob::foreign_feature(&stored.content.job).unwrap_or("a source or target without a link");
         Code::JobNotFound.because(format_args!("job {id} has {reason}, so only /api/v1 can show it"))
     })
 }

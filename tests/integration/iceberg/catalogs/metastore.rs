@@ -112,6 +112,33 @@ fn sqoops_scripts_go_on_after_their_table_has_moved_to_iceberg() {
 }
 
 #[test]
+fn an_overwrite_replaces_only_the_partitions_that_get_rows() {
+    let scene = Scene::new(
+        Hive::three_with_locks(),
+        "CREATE TABLE t(id int PRIMARY KEY, shop text, day date);
+         INSERT INTO t VALUES (1, 'a', '2024-01-01'), (2, 'a', '2024-01-02'), (3, 'a', '2024-02-01'), (4, 'b', '2024-01-01')",
+    );
+    let named = "--columns id,day --hive-partition-key shop --hive-partition-value a";
+    for (index, (partitions, flags, ids)) in [
+        ("month(day)", "", "1,3"),
+        ("shop month(day)", "", "1,3,4"),
+        ("shop month(day)", "--format iceberg", "1,3,4"),
+        ("shop month(day)", named, "1,4"),
+        ("shop bucket(8,id)", "--format iceberg", "1,4"),
+        ("bucket(8,id)", "", "1"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let table = format!("{{h}}.t{index}");
+        let partitions = partitions.split(' ').map(|key| format!(" --partition-by '{key}'")).collect::<String>();
+        scene.import(&format!("--format iceberg --hive-table {table}{partitions}")).succeeds();
+        scene.import(&format!("--hive-import --hive-table {table} --hive-overwrite --where id=1 {flags}")).succeeds();
+        assert_eq!(scene.rows(&format!("SELECT id FROM {table}")).join(","), ids, "{partitions} {flags}");
+    }
+}
+
+#[test]
 fn the_metastore_of_hive_4_keeps_a_jobs_tables_where_they_were_written() {
     let (lake, hive, name) = (Lake::new(ITEMS), Hive::cluster(), Hive::new_name());
     hive.rows(&format!("CREATE DATABASE {name}"));

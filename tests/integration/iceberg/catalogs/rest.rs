@@ -79,6 +79,9 @@ fn a_job_logs_in_with_oauth2_and_commits_its_tables_together() {
     let copy = format!("copy {} {} --catalog {} --tables log", scene.namespace, url(&back), scene.catalog.url());
     scene.lake.ladle(&copy).env("LADLE_CATALOG_PASSWORD", "hush").run().succeeds();
     assert_eq!(back.rows("SELECT count(*), min(id) FROM log"), ["102|0"]);
+    let copy = format!("copy {} ./files --catalog {} --tables log --format csv", scene.namespace, scene.catalog.url());
+    scene.lake.ladle(&copy).env("LADLE_CATALOG_PASSWORD", "hush").run().succeeds().says("102 rows");
+    assert!(scene.lake.workspace.tree("files/log").iter().any(|name| name.ends_with(".csv")));
 }
 
 #[test]

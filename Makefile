@@ -66,7 +66,7 @@ test: test-tools
 	$(CLUSTER)
 
 test-stores: test-tools
-	$(INTEGRATION) --include-ignored hive:: cells::
+	$(INTEGRATION) --include-ignored hive:: cells:: iceberg::catalogs::
 
 test-cluster: test-tools
 	$(CLUSTER) --include-ignored

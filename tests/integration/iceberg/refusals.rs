@@ -84,8 +84,6 @@ fn a_mistake_in_the_flags_or_the_job_names_its_cause() {
         ("--table-property format-version=3", "Ladle writes format-version 2"),
         ("--compression-codec bzip2", "bzip2"),
         ("--catalog ftp://host", "takes thrift://HOST:PORT"),
-        ("--catalog 'https://localhost:1/?password=hush'", "--catalog-password-file"),
-        ("--catalog 'https://localhost:1/?token=hush'", "A token is its password"),
     ] {
         lake.import(flags).fails_with(cause).never_says("hush");
     }
@@ -122,6 +120,10 @@ fn a_secret_in_a_catalogs_url_is_neither_saved_nor_shown() {
             assert_ne!(outcome.says("others can see --catalog").never_says("hush").code, Some(0));
         }
     }
+    lake.job_into("url: 'http://127.0.0.1:1?token=hush'", "")
+        .run()
+        .fails_with("A token is its password")
+        .never_says("hush");
     create("--catalog http://127.0.0.1:1 --catalog-password-file token").succeeds().never_says("saved encrypted");
     lake.ladle("job --show j").run().succeeds().says("= token");
 }

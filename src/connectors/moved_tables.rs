@@ -26,7 +26,7 @@ fn translate(spec: &HiveSinkSpec) -> (IcebergSinkSpec, HivesRules) {
 
 pub fn sink(spec: &HiveSinkSpec, environment: &Environment) -> Result<Box<dyn Sink>> {
     let (spec, rules) = translate(spec);
-    let sink = iceberg::connect_sink(&spec, Some(rules), iceberg::Origin::Other, environment)?;
+    let sink = iceberg::connect_sink(&spec, Some(rules), iceberg::Origin::Ordered, environment)?;
     info!("{} has its own format and types, so flags for those have no effect.", spec.table);
     Ok(sink)
 }

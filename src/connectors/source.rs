@@ -147,12 +147,14 @@ pub struct SourceProfile {
     pub split_by: Option<String>,
     /// Whether its files hold values in Sqoop's types.
     pub has_sqoop_types: bool,
+    /// Whether it can tell which of two rows with one key is the newer, and so deliver them in a [`RowOrder`].
+    pub has_ordered_rows: bool,
 }
 
 impl SourceProfile {
     /// For a source of files in their own types.
     pub fn of(location: Location, title: String) -> Self {
-        Self { location, title, selection: None, split_by: None, has_sqoop_types: false }
+        Self { location, title, selection: None, split_by: None, has_sqoop_types: false, has_ordered_rows: true }
     }
 
     /// A database gives one version of each row, and its splits are statements, which may hold secrets.

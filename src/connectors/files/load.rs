@@ -220,6 +220,7 @@ impl FileLoad {
             spec,
             merge,
             is_an_import,
+            has_ordered_rows: source.has_ordered_rows,
             columns: &self.sink.stored_columns(&self.columns)?,
             all_columns: &self.columns,
             new_folder: &self.output.parts.folder,

@@ -63,6 +63,8 @@ pub struct Merger<'a> {
     pub merge: &'a Merge,
     /// Whether the new rows are from one snapshot of a database, and so are not versions of each other.
     pub is_an_import: bool,
+    /// Otherwise it is chance which of two new rows with one key is kept.
+    pub has_ordered_rows: bool,
     /// As the new rows were written.
     pub columns: &'a [Column],
     /// With those that only the names of partitions hold.
@@ -152,7 +154,7 @@ impl<'a> Merger<'a> {
         let alike = self.alike_files(&view, &key, &encoding.extension())?;
         let (scanned, mut replaced) = self.scan(&alike, deleted, codec_context)?;
         let (new_scanned, old_scanned) = scanned.split_at(self.new.1.len());
-        if self.is_an_import {
+        if !self.has_ordered_rows {
             let repeated = new_scanned.iter().map(|file| file.replaced).sum();
             codec_context.losses.note_rows("the new rows", repeated, REPEATED_KEY)?;
         }

@@ -182,7 +182,9 @@ pub fn commit_run(catalog: &dyn Catalog, all: &[&Pending]) -> Result<()> {
         Err(error) if error.is_transient => return Err(error),
         Ok(Outcome::Conflict(error)) | Err(error) => error,
     };
-    all.iter().try_for_each(|pending| pending.run_files.abandon(&pending.manifests.files))?;
+    for pending in all.iter().filter(|pending| !matches!(pending.state(catalog), Ok(State::Committed))) {
+        pending.run_files.abandon(&pending.manifests.files)?;
+    }
     Err(error)
 }
 

@@ -303,6 +303,11 @@ impl SourceConfig for IcebergSourceSpec {
         SourceCapabilities { common, ..SourceCapabilities::default() }
     }
 
+    /// A compaction moves rows between files, so a file's age says nothing of theirs.
+    fn profile(&self) -> SourceProfile {
+        SourceProfile { has_ordered_rows: false, ..SourceProfile::of(self.location(), self.title()) }
+    }
+
     fn connect(
         &self,
         wanted: &Wanted,
@@ -420,7 +425,7 @@ impl SinkConfig for IcebergSinkSpec {
     }
 
     fn connect(&self, source: &SourceProfile, environment: &Environment) -> Result<Box<dyn Sink>> {
-        let origin = if source.is_a_database() { Origin::Database } else { Origin::Other };
+        let origin = if source.has_ordered_rows { Origin::Ordered } else { Origin::Unordered };
         sink::connect(self, None, origin, environment)
     }
 

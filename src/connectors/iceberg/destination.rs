@@ -38,12 +38,12 @@ const CLEARED_COLUMN: Loss = Loss::new(
 /// Where the rows come from, as far as an upsert cares.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
-    /// Two of its rows with one key are a mistake.
-    Database,
+    /// Two of its rows with one key are a mistake, since neither is the newer.
+    Unordered,
     /// The same, and the table is to equal it.
-    MergedDatabase,
+    Merged,
     /// Files may hold several versions of a row, of which the newest comes first.
-    Other,
+    Ordered,
 }
 
 pub struct Destination {
@@ -273,7 +273,7 @@ impl Destination {
             return Ok(());
         }
         // In a merge, a column that the source has lost is meant to lose its values.
-        let before = if self.origin == Origin::MergedDatabase { self.filled_before() } else { Filling::new() };
+        let before = if self.origin == Origin::Merged { self.filled_before() } else { Filling::new() };
         let is_cleared = |id: i32| !filling.values().chain(before.values()).any(|filled| *filled == id);
         fields
             .iter()

@@ -64,10 +64,10 @@ pub fn join_tables(tables: &[JointTable<IcebergSinkSpec>], run: &JointRun) -> Re
                 Error::invalid("a job file replaces whole tables").hint("Leave out {target.keep_other_partitions}")
             );
         }
-        let origin = match (table.source.is_a_database(), table.is_merged) {
-            (true, true) => Origin::MergedDatabase,
-            (true, false) => Origin::Database,
-            (false, _) => Origin::Other,
+        let origin = match (table.source.has_ordered_rows, table.is_merged) {
+            (true, _) => Origin::Ordered,
+            (false, true) => Origin::Merged,
+            (false, false) => Origin::Unordered,
         };
         let destination = Destination::connect(table.spec, None, origin, &catalog, &files, id)?;
         if !run.is_dry {

@@ -185,7 +185,7 @@ pub fn apply(
     let scan = &keys.scan;
     let new = Vec::from_iter(change.added.iter().map(as_task));
     let (mut removals, bounds) = keys.find_replaced(&Vec::from_iter(&new), control)?;
-    if origin != Origin::Other {
+    if origin != Origin::Ordered {
         let repeated = new.iter().filter_map(|task| removals.get(&task.file.url)).map(Positions::len).sum();
         environment.codec_context.losses.note_rows("the new rows", repeated, REPEATED_KEY)?;
     }

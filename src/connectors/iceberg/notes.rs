@@ -24,7 +24,7 @@ const CHECKPOINT_PREFIX: &str = "ladle.checkpoint.";
 const REPLACED: &str = "ladle.replaced";
 /// A lookback window is too large for a summary, so it is in the header of the snapshot's manifest list.
 pub const WINDOW: &str = "ladle.window";
-const MOST_COPIED_CHECKPOINTS: usize = 16;
+const MOST_COPIED_CHECKPOINTS: usize = 1000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LoadNote {
@@ -97,9 +97,14 @@ fn find<'a, T: DeserializeOwned>(table: &'a Table, key: &str) -> Result<Option<(
         return Ok(None);
     };
     let copy: PropertyCopy = parse(key, text)?;
-    // Otherwise its snapshot was rolled back.
-    if copy.sequence >= oldest.sequence_number() {
+    let is_rolled_back = copy.sequence >= oldest.sequence_number();
+    if is_rolled_back && key == LOAD {
         return Ok(None);
+    }
+    if is_rolled_back {
+        return Err(Error::invalid("its last increment was rolled back, and any checkpoint before that has expired")
+            .and(format!("Remove its property {key}, and say after which value the rows are missing"))
+            .hint("Give it as {start_after}"));
     }
     Ok(Some((parse(key, &copy.note.to_string())?, None)))
 }

@@ -9,7 +9,7 @@ use tracing::warn;
 use super::catalog::{self, Catalog};
 use super::change::Change;
 use super::commit::{self, Outcome, Pending};
-use super::config::IcebergTable;
+use super::config::{IcebergTable, is_rest};
 use super::files::Files;
 use super::manifests::Manifests;
 use super::run_files::RunFiles;
@@ -91,20 +91,23 @@ pub fn recover(
 
 impl Recovery {
     fn fate(&self, name: &IcebergTable, record: &TableRecord) -> Result<Fate> {
+        let TableRecord { run_files, base, .. } = record;
+        let is_abandoned = run_files.read_marker(&self.files)?.is_some_and(|marker| marker.is_empty());
         let Some(table) = self.catalog.load(name)? else {
             // It may have been renamed, with the run's rows in it.
-            let is_abandoned = record.run_files.read_marker(&self.files)?.is_none_or(|marker| marker.is_empty());
-            return Ok(if is_abandoned { Fate::NotCommitted } else { Fate::Unknown });
+            let is_certain = is_abandoned || !self.files.exists(&run_files.data)?;
+            return Ok(if is_certain { Fate::NotCommitted } else { Fate::Unknown });
         };
-        if notes::has_run(&table, record.run_files.run) {
+        if notes::has_run(&table, run_files.run) {
             return Ok(Fate::Committed);
         }
-        let is_abandoned = record.run_files.read_marker(&self.files)?.is_some_and(|marker| marker.is_empty());
-        Ok(if is_abandoned || table.snapshots_since(record.base).is_some() {
-            Fate::NotCommitted
-        } else {
-            Fate::Unknown
-        })
+        if table.snapshots_since(*base).is_some() {
+            return Ok(Fate::NotCommitted);
+        }
+        if maintenance::names_a_file_of(&table, run_files, &self.files)? {
+            return Ok(Fate::Committed);
+        }
+        Ok(if is_abandoned { Fate::NotCommitted } else { Fate::Unknown })
     }
 
     /// The first commit may still be on its way to the catalog. Of the two, only one can take effect.
@@ -163,7 +166,10 @@ impl Recovery {
 
     /// A commit that was built twice leaves manifests that no snapshot has.
     fn tidy(&self, name: &IcebergTable, record: &TableRecord) -> Result<()> {
-        if let Some(table) = self.catalog.load(name)?.filter(|table| notes::has_run(table, record.run_files.run)) {
+        // A Metastore may yet carry out the first try, since its lock does not fence a request that is under way.
+        let is_final = name.catalog.as_ref().is_none_or(|catalog| is_rest(&catalog.url));
+        let table = self.catalog.load(name)?.filter(|table| notes::has_run(table, record.run_files.run));
+        if let Some(table) = table.filter(|_| is_final) {
             maintenance::remove_unused_manifests(&table, &record.run_files, &self.files)?;
         }
         record.run_files.close(&self.files)

@@ -14,7 +14,9 @@ use super::rows::Filling;
 use super::scan::{self, Scan};
 use super::table::Table;
 use super::{catalog, invalid, notes};
-use crate::connectors::{Description, Environment, ReadPlan, Reader, Reading, RowOrder, Source, Wanted};
+use crate::connectors::shared::key_sink::KEYS_IN_MEMORY_BYTES;
+use crate::connectors::shared::replaced_rows::{KeySearch, REPEATED_KEY, Sought};
+use crate::connectors::{Description, Environment, ReadPlan, Reader, Reading, RowOrder, Source, TableLoading, Wanted};
 use crate::data::batch::{Batch, Deliver};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::{Column, Notation, find_name};
@@ -34,6 +36,8 @@ struct IcebergSource {
     snapshot: Option<i64>,
     conditions: Vec<Condition>,
     order: RowOrder,
+    /// The columns by which a database is updated.
+    key: Vec<String>,
     chosen: Vec<(NestedFieldRef, Column)>,
     environment: Environment,
 }
@@ -62,6 +66,10 @@ pub fn connect(
             schema,
             snapshot: snapshot.map(|snapshot| snapshot.snapshot_id()),
             order: wanted.order,
+            key: match &wanted.table {
+                Some(TableLoading::Updates { key }) => key.clone(),
+                _ => Vec::new(),
+            },
             chosen: Vec::new(),
             environment: environment.clone(),
         };
@@ -132,9 +140,38 @@ impl IcebergSource {
         Ok(())
     }
 
+    /// A database would end with whichever row of a key came last, and the table does not say which is the newest.
+    fn note_repeated_keys(&self) -> Result<()> {
+        let Environment { context, codec_context, .. } = &self.environment;
+        let names = || self.chosen.iter().map(|(_, column)| column.name.as_str());
+        let key = self.key.iter().filter_map(|name| find_name(names(), name)).map(|position| &self.chosen[position].0);
+        let key = Vec::from_iter(key.filter(|field| field.field_type.is_primitive()));
+        if key.is_empty() || key.len() < self.key.len() {
+            return Ok(());
+        }
+        let fields = key.into_iter().chain(self.conditions.iter().map(|it| &it.field));
+        let fields = fields.map(|field| types::arrow_field(field)).collect::<Result<Vec<FieldRef>>>()?;
+        let mut search = KeySearch::new(Sought::Repeated, KEYS_IN_MEMORY_BYTES);
+        let mut rows = 0;
+        for task in &self.scan.tasks {
+            self.scan.read_live(task, &fields, &mut |batch| {
+                let Some(batch) = self.sift(batch)? else { return Ok(()) };
+                cells::each_key(&batch.arrays, |row, key| search.add(rows + row as u64, key, true))?;
+                rows += batch.rows as u64;
+                Ok(())
+            })?;
+        }
+        let mut found = search.finish(&context.control)?;
+        let mut repeated = 0;
+        while found.take_below(rows)?.is_some() {
+            repeated += 1;
+        }
+        codec_context.losses.note_rows("the Iceberg table", repeated, REPEATED_KEY)
+    }
+
     /// The arrays of the conditions come last, and are taken off.
     fn sift(&self, mut batch: Batch) -> Result<Option<Batch>> {
-        let tested = batch.arrays.split_off(self.chosen.len());
+        let tested = batch.arrays.split_off(batch.arrays.len() - self.conditions.len());
         if tested.is_empty() {
             return Ok(Some(batch));
         }
@@ -175,6 +212,7 @@ impl Source for IcebergSource {
     }
 
     fn open(self: Box<Self>) -> Result<Reading> {
+        self.note_repeated_keys()?;
         let Environment { options, context, .. } = &self.environment;
         context.control.expect_work(self.scan.tasks.iter().map(|task| task.file.rows).sum());
         let splits = Vec::from_iter(self.scan.tasks.iter().map(|task| task.file.url.clone()));

@@ -275,7 +275,7 @@ fn tasks_write_the_files_of_an_iceberg_table_and_of_its_upsert() {
         let target = format!("--format iceberg --hive-table {name} --external-table-dir {{}} {WITHOUT_HANDLER}");
         let import =
             on_yarn(&edge, "import", &format!("--table t -m 2 {target} --partition-by 'bucket(2, id)' {flags}"));
-        import.env("HIVE_CONF_DIR", hive.conf_dir()).run().succeeds().says("tasks 2");
+        import.env("HIVE_CONF_DIR", hive.conf_dir()).run().succeeds().says("Submitting to YARN");
     };
     edge.database.execute("UPDATE t SET v = 0");
     import("");

@@ -54,3 +54,18 @@ fn a_plain_append_that_is_killed_in_its_commit_is_finished_and_told() {
     assert_eq!(lake.rows("t").len(), 200);
     assert!(!lake.workspace.tree("lake/t").iter().any(|name| name.contains("_ladle")));
 }
+
+#[test]
+fn a_late_recovery_keeps_the_files_of_a_run_whose_snapshot_has_expired() {
+    let lake = Lake::new(ITEMS);
+    lake.import("--table-property history.expire.max-snapshot-age-ms=1").succeeds();
+    let import = format!("import {} --table t --target-dir lake/t --format iceberg --append", lake.database.login());
+    // The second rename is that of the hint, after the commit.
+    let strace = "-f -D -o trace -e trace=rename,renameat -e inject=rename,renameat:signal=KILL:when=2";
+    let line = format!("{strace} '{}' {import}", env!("CARGO_BIN_EXE_ladle"));
+    assert_eq!(Invocation::new("strace", &line, &lake.workspace.path("")).run().code, None);
+    lake.ladle(&import).env("XDG_STATE_HOME", lake.workspace.path("elsewhere")).run().succeeds();
+    assert_eq!(lake.operations("t").len(), 1);
+    lake.import("--append").fails_with("it committed its 100 rows");
+    assert_eq!(lake.rows("t").len(), 300);
+}

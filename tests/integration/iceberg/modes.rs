@@ -202,3 +202,20 @@ fn a_lake_is_copied_with_a_table_whose_name_looks_hidden_and_one_metadata_file_i
     lake.workspace.export(&lake.database, "--table u --export-dir lake/_t/metadata/v1.metadata.json").succeeds();
     assert_eq!(lake.database.rows("TABLE u"), ["1"]);
 }
+
+#[test]
+fn an_update_from_a_table_with_two_rows_of_a_key_stops() {
+    let lake =
+        Lake::new("CREATE TABLE t AS SELECT 1 AS id, 'a' AS name; CREATE TABLE u(id int PRIMARY KEY, name text)");
+    let upsert = || {
+        lake.workspace.export(&lake.database, "--table u --export-dir lake/t --update-key id --update-mode allowinsert")
+    };
+    lake.import("").succeeds();
+    upsert().succeeds();
+    lake.database.execute("UPDATE t SET name = 'b'");
+    lake.import("--append").succeeds();
+    upsert().fails_with("--accept skipped-rows");
+    assert_eq!(lake.database.rows("TABLE u"), ["1|a"]);
+    lake.workspace.write("job.yaml", "source: {url: lake, format: iceberg}\ntarget: {url: other, format: iceberg}\ntables: {t: {mode: upsert, key: [id]}}");
+    lake.ladle("run job.yaml").run().fails_with("skipped-rows");
+}

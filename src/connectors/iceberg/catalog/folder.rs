@@ -152,7 +152,9 @@ impl Catalog for FolderCatalog {
         if !is_new.map_err(|error| error.within("cannot commit"))? && files.read(&file)? != content {
             return Ok(false);
         }
-        self.write_hint(&folder, version, swap.run)?;
+        if let Err(error) = self.write_hint(&folder, version, swap.run) {
+            warn!("{} has its commit, but DuckDB and PyIceberg see it only after the next run: {error}", swap.name);
+        }
         swap.remove_forgotten(&self.files);
         Ok(true)
     }

@@ -86,12 +86,32 @@ fn requirements(swap: &Swap) -> Result<Vec<TableRequirement>> {
     Ok(requirements)
 }
 
+/// The crate leaves ids to the catalog, and Java's library would choose others or none.
+fn for_javas_library(update: &TableUpdate, swap: &Swap) -> TableUpdate {
+    let (base, next) = (&swap.base.metadata, &swap.next.metadata);
+    let (spec_id, schema_id) = (next.default_partition_spec_id(), next.current_schema_id());
+    match update {
+        // It would number the fields from the start, unlike the manifests.
+        TableUpdate::AddSpec { .. } => {
+            TableUpdate::AddSpec { spec: next.default_partition_spec().as_ref().clone().into_unbound() }
+        }
+        // One that the table has had before is not the last added.
+        TableUpdate::SetDefaultSpec { .. } if base.partition_spec_by_id(spec_id).is_some() => {
+            TableUpdate::SetDefaultSpec { spec_id }
+        }
+        TableUpdate::SetCurrentSchema { .. } if base.schema_by_id(schema_id).is_some() => {
+            TableUpdate::SetCurrentSchema { schema_id }
+        }
+        other => other.clone(),
+    }
+}
+
 fn request_of(swap: &Swap) -> Result<Value> {
     let (requirements, mut updates) = match swap.base.file {
         Some(_) => (requirements(swap)?, Vec::new()),
         None => (vec![TableRequirement::NotExist], creation(&swap.base.metadata)),
     };
-    updates.extend_from_slice(&swap.updates);
+    updates.extend(swap.updates.iter().map(|update| for_javas_library(update, swap)));
     let mut updates = json!(updates);
     // Catalogs from before Iceberg 1.8 need it, and the crate leaves it out.
     for update in updates.as_array_mut().into_iter().flatten().filter(|update| update["action"] == "add-schema") {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use tracing::warn;
 
-pub use self::orphans::remove_unused_manifests;
+pub use self::orphans::{names_a_file_of, remove_unused_manifests};
 use super::destination::Destination;
 use super::table::Table;
 use crate::data::error::{Error, Result};

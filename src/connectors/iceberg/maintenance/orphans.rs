@@ -93,3 +93,13 @@ pub fn remove_unused_manifests(table: &Table, run_files: &RunFiles, files: &File
     let found = run_files.among_metadata(files)?.into_iter();
     files.remove_all(&Vec::from_iter(found.filter(|url| url.ends_with(".avro") && !is_used(url))))
 }
+
+/// Whether some snapshot needs a data file of the run, which proves its commit after its own snapshot has expired.
+pub fn names_a_file_of(table: &Table, run_files: &RunFiles, files: &Files) -> Result<bool> {
+    let manifests = &Manifests::new(files, None);
+    let all = manifests_of(table, &Vec::from_iter(table.metadata.snapshots()), manifests)?;
+    let folder = identity(&run_files.data);
+    let mut is_named = false;
+    each_used_file(table, all.values(), manifests, &mut |url| is_named |= identity(url).starts_with(folder))?;
+    Ok(is_named)
+}

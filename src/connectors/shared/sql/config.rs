@@ -306,6 +306,7 @@ impl SourceConfig for DatabaseSourceSpec {
         SourceProfile {
             selection: Some(self.rows.clone()),
             split_by: self.split_by.clone(),
+            has_ordered_rows: false,
             ..SourceProfile::of(self.location(), self.title())
         }
     }

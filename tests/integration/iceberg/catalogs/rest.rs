@@ -85,6 +85,22 @@ fn a_job_logs_in_with_oauth2_and_commits_its_tables_together() {
 }
 
 #[test]
+fn changed_partitions_have_the_same_ids_in_the_catalog_as_in_the_manifests() {
+    let scene = Scene::new();
+    for keys in ["'month(at)'", "'day(at)'", "'day(at)', 'bucket(2, id)'", "'month(at)'"] {
+        scene
+            .job(scene.catalog.port(), &format!("tables: {{t: {{mode: append, partition_by: [{keys}]}}}}"))
+            .run()
+            .succeeds();
+    }
+    assert_eq!(scene.rows("SELECT count(*) FROM {n}.t WHERE at = TIMESTAMP '2024-01-01 00:00:00' AND id = 7"), ["4"]);
+    assert_eq!(
+        scene.rows("SELECT sum(record_count) FROM {n}.t.partitions WHERE partition.at_day IS NOT NULL"),
+        ["200"]
+    );
+}
+
+#[test]
 fn an_import_and_an_export_take_a_token_and_show_it_nowhere() {
     let scene = Scene::new();
     let (lake, namespace) = (&scene.lake, &scene.namespace);

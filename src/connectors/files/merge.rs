@@ -61,7 +61,7 @@ pub fn key_columns(merge: &Merge, columns: &[Column]) -> Result<Vec<usize>> {
 pub struct Merger<'a> {
     pub spec: &'a FileSinkSpec,
     pub merge: &'a Merge,
-    /// Whether the new rows are from one snapshot of a database, and so are not versions of each other.
+    /// Whether the new rows are from a database, and so are spelled as this run spells them.
     pub is_an_import: bool,
     /// Otherwise it is chance which of two new rows with one key is kept.
     pub has_ordered_rows: bool,

@@ -87,15 +87,24 @@ pub struct IcebergWriteOptions {
     /// The default is the table's own codec, and snappy for a new table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compression: Option<Compression>,
-    /// Iceberg's properties, such as write.merge.mode. Each run gives the table those that it lacks or has otherwise.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "words")]
-    pub table_properties: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "TableProperties::is_empty")]
+    pub table_properties: TableProperties,
     /// The folder of a table that is created in a catalog. The default is the catalog's choice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
     /// With the mode replace, only the partitions that get rows lose their old ones, as in Hive.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub keep_other_partitions: bool,
+}
+
+/// Iceberg's properties, such as write.merge.mode. Each run gives the table those that it lacks or has otherwise.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TableProperties(#[serde(deserialize_with = "words")] pub BTreeMap<String, String>);
+
+impl TableProperties {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 /// YAML takes `true` and `1048576` for other things than text.

@@ -27,7 +27,7 @@ const OF_A_NEW_TABLE: [(&str, &str); 5] = [
 ];
 
 fn asked_properties(spec: &IcebergSinkSpec) -> Result<HashMap<String, String>> {
-    let mut properties = HashMap::from_iter(spec.options.table_properties.clone());
+    let mut properties = HashMap::from_iter(spec.options.table_properties.0.clone());
     if let Some(version) = properties.remove("format-version").filter(|version| version.trim() != "2") {
         return Err(Error::invalid(format!("Ladle writes format-version 2, and not {}", quoted(version))));
     }

@@ -118,10 +118,14 @@ pub struct IcebergTargetOptions {
 
 impl IcebergTargetOptions {
     /// For any other target.
-    pub fn note_idle(&self) {
-        let flags =
-            [("--partition-by", !self.partition_by.is_empty()), ("--table-property", !self.table_property.is_empty())];
-        no_effect(&flags, "without --format iceberg");
+    pub fn check_are_idle(&self) -> Result<()> {
+        no_effect(&[("--table-property", !self.table_property.is_empty())], "without --format iceberg");
+        if self.partition_by.is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid("--partition-by needs --format iceberg").and(
+            "For a folder with a subfolder for each value, give --hive-import --external-table-dir DIR --hive-partition-key COLUMN",
+        ))
     }
 
     /// `files` is what the flags for a folder ask for. `usual` is the mode where those name none.
@@ -136,7 +140,7 @@ impl IcebergTargetOptions {
         sink.key = files.merge.iter().flat_map(|merge| merge.key.clone()).collect();
         sink.partition_by.clone_from(&self.partition_by);
         sink.options.compression = files.options.compression;
-        sink.options.table_properties = BTreeMap::from_iter(self.table_property.clone());
+        sink.options.table_properties.0 = BTreeMap::from_iter(self.table_property.clone());
         sink
     }
 }

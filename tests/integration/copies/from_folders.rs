@@ -47,7 +47,7 @@ fn files_of_another_program_are_converted() {
     ladle(&workspace, "copy ./in/people ./other").fails_with("has no folder for each table");
     ladle(&workspace, "copy ./nowhere ./other").fails_with("there is no folder");
     workspace.write("job.yaml", "source: {url: ./out}\ntarget: {url: ./other}\ntables: {people: {mask: {name: drop}}}");
-    ladle(&workspace, "run job.yaml").fails_with("reads a folder whole");
+    ladle(&workspace, "run job.yaml").fails_with("reads its source whole");
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn the_format_of_foreign_text_is_asked_for() {
     let (target, workspace) = (Database::postgres(), Workspace::new());
     workspace.write("in/people/people.csv", "id,name\n1,Ann\n");
     let line = format!("copy ./in {}", url(&target));
-    ladle(&workspace, &line).fails_with("source.format: csv");
+    ladle(&workspace, &line).fails_with("give --format csv");
     ladle(&workspace, &format!("{line} --format csv")).succeeds();
     assert_eq!(target.rows("TABLE people"), ["1|Ann"]);
     workspace.write("in/nobody/_SUCCESS", "");

@@ -197,7 +197,7 @@ impl OutputOptions {
             if self.iceberg.catalog.is_given() {
                 return Err(Error::invalid("--catalog needs --format iceberg"));
             }
-            self.iceberg.note_idle();
+            self.iceberg.check_are_idle()?;
             return Ok(None);
         }
         if !self.is_for_a_catalog() {

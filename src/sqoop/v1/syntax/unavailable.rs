@@ -51,13 +51,6 @@ pub fn check_tool(name: &str) -> Result<()> {
 
 /// `name` has no dashes in front.
 pub fn check_flag(name: &str) -> Result<()> {
-    // The most similar flag would do nothing by itself.
-    if ["partition-by", "partitioned-by"].contains(&name) {
-        return Err(Error::invalid(format!(
-            "there is no flag --{name}, since only a Hive table has partitions. For a folder with a subfolder for each \
-             value, give --hive-import --external-table-dir DIR --hive-partition-key COLUMN"
-        )));
-    }
     let fits = |flag: &str| flag.strip_suffix('*').map_or(flag == name, |prefix| name.starts_with(prefix));
     let refuse = |(_, advice): &(_, &str)| {
         Err(Error::invalid(format!("Sqoop's flag --{} is not supported. {advice}", name.escape_debug())))

@@ -15,6 +15,14 @@ pub const TESTS: &[(&str, &str, &str)] = &[
     ("bridge/dialects.rs", "what_teradatas_connectors_have_and_ladle_lacks_is_refused_by_name", "--output-method"),
     ("copies/databases.rs", "an_export_replaces_all_rows_or_none", "--replace"),
     ("copies/folders.rs", "each_table_gets_a_folder_which_the_next_run_replaces", "--json"),
+    ("iceberg/catalogs/metastore.rs", "an_overwrite_replaces_only_the_partitions_that_get_rows", "--partition-by"),
+    (
+        "iceberg/catalogs/rest.rs",
+        "an_import_and_an_export_take_a_token_and_show_it_nowhere",
+        "--catalog --catalog-password-file",
+    ),
+    ("iceberg/crashes.rs", "a_late_recovery_keeps_the_files_of_a_run_whose_snapshot_has_expired", "--table-property"),
+    ("iceberg/spark_writes.rs", "an_export_follows_renames_new_partitions_and_both_kinds_of_deletes", "--snapshot"),
     ("bridge/child.rs", "what_is_missing_is_named_with_where_it_belongs", "--driver"),
     ("bridge/engines.rs", "the_tools_list_evaluate_update_and_call", "--batch-size"),
     (

@@ -47,7 +47,8 @@ public final class Catalog implements Filter {
         "clients", "1"));
     ServletContextHandler context = new ServletContextHandler();
     context.addServlet(new ServletHolder(new RESTCatalogServlet(new RESTCatalogAdapter(tables))), "/*");
-    context.addFilter(new FilterHolder(new Catalog(folder.resolve("requests.log"))), "/*", EnumSet.of(DispatcherType.REQUEST));
+    FilterHolder gate = new FilterHolder(new Catalog(folder.resolve("requests.log")));
+    context.addFilter(gate, "/*", EnumSet.of(DispatcherType.REQUEST));
     Server server = new Server(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[0])));
     server.setHandler(context);
     server.start();
@@ -67,7 +68,8 @@ public final class Catalog implements Filter {
     } else if (isValid(String.valueOf(request.getHeader("Authorization")))) {
       chain.doFilter(request, response);
     } else {
-      answer(response, 401, "{\"error\": {\"message\": \"no such token\", \"type\": \"NotAuthorizedException\", \"code\": 401}}");
+      answer(response, 401,
+          "{\"error\": {\"message\": \"no such token\", \"type\": \"NotAuthorizedException\", \"code\": 401}}");
     }
   }
 
@@ -77,7 +79,8 @@ public final class Catalog implements Filter {
   }
 
   private void giveToken(HttpServletRequest request, HttpServletResponse response) throws IOException {
-    boolean isClient = "etl".equals(request.getParameter("client_id")) && "hush-hush".equals(request.getParameter("client_secret"));
+    boolean isClient =
+        "etl".equals(request.getParameter("client_id")) && "hush-hush".equals(request.getParameter("client_secret"));
     if (!isClient || !"client_credentials".equals(request.getParameter("grant_type"))) {
       answer(response, 401, "{\"error\": \"invalid_client\"}");
       return;

@@ -27,11 +27,6 @@ fn wrapped(mut error: &io::Error) -> Option<&Error> {
     }
 }
 
-/// Puts a file's URL in front of one of its errors.
-pub fn naming(url: &str, error: io::Error) -> io::Error {
-    into_io(from_io(error).within(url.escape_debug()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,6 +16,7 @@ mod objects;
 mod portable;
 mod sharing;
 mod tokens;
+mod watched_file;
 
 use std::io::{self, Write};
 
@@ -26,7 +27,7 @@ use bytes::Bytes;
 
 pub use access::permitted_path;
 pub use credentials::{PROVIDERS, STORE_PASSWORD_FILE, stored_secret};
-pub use errors::{from_io, into_io, naming};
+pub use errors::{from_io, into_io};
 pub use hadoop::{
     HadoopSettings, find_hadoop_conf_dir, find_hive_site, is_file_system_setting, is_hbase_setting, login_user,
 };
@@ -34,6 +35,7 @@ pub use library_log::hear_libraries;
 pub use objects::{CALLERS_S3_KEYS, S3_PREFIX, for_bucket};
 pub use portable::{portable, secret_settings};
 pub use tokens::TokenFile;
+pub use watched_file::WatchedFile;
 
 use self::address::Address;
 use self::objects::{Kind, Lookup, Objects};

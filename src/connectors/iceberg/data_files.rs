@@ -1,7 +1,6 @@
 //! Writes the files of a run, each up to the table's target size.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -24,7 +23,7 @@ use crate::data::schema::Column;
 use crate::formats::iceberg::metrics::ColumnMetrics;
 use crate::formats::iceberg::writer::{DataFileWriter, FileEncoding, WrittenFile};
 use crate::formats::values::CodecContext;
-use crate::storage::{self, OutputFile, join};
+use crate::storage::{WatchedFile, join};
 
 /// A data file or a delete file that no snapshot has yet.
 #[derive(Clone, Serialize, Deserialize)]
@@ -78,13 +77,15 @@ impl<'a> RollingWriter<'a> {
         let Output { files, folder, encoding, counter, .. } = self.output;
         let url = join(folder, &format!("{}.parquet", Uuid::new_v4()));
         let (system, path) = files.at(&url)?;
-        let bytes = Arc::default();
-        let file = CountedFile {
-            file: system.create(&path)?,
-            url: url.clone(),
-            bytes: Arc::clone(&bytes),
-            counter: counter.clone(),
+        let bytes = Arc::new(AtomicU64::new(0));
+        let (length, counter) = (Arc::clone(&bytes), counter.clone());
+        let on_write = move |piece: &[u8]| {
+            length.fetch_add(piece.len() as u64, Relaxed);
+            if let Some(counter) = &counter {
+                counter.add_bytes(piece.len() as u64);
+            }
         };
+        let file = WatchedFile { file: system.create(&path)?, url: url.clone(), on_write };
         Ok(OpenFile { writer: encoding.start(Box::new(file))?, url, bytes })
     }
 
@@ -118,34 +119,6 @@ impl<'a> RollingWriter<'a> {
     pub fn into_files(mut self) -> Result<Vec<NewFile>> {
         self.end_file()?;
         Ok(self.done)
-    }
-}
-
-struct CountedFile {
-    file: Box<dyn OutputFile>,
-    url: String,
-    bytes: Arc<AtomicU64>,
-    counter: Option<Arc<Control>>,
-}
-
-impl Write for CountedFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes).map_err(|error| storage::naming(&self.url, error))?;
-        self.bytes.fetch_add(written as u64, Relaxed);
-        if let Some(counter) = &self.counter {
-            counter.add_bytes(written as u64);
-        }
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
-impl OutputFile for CountedFile {
-    fn close(self: Box<Self>) -> io::Result<()> {
-        self.file.close().map_err(|error| storage::naming(&self.url, error))
     }
 }
 

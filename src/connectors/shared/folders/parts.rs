@@ -1,6 +1,6 @@
 //! The data files of one writer, with the large objects that they refer to.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -23,7 +23,7 @@ use crate::formats::lobs::{self, LobWriter, Reference};
 use crate::formats::options::{FileFormat, FileNaming, WriteOptions};
 use crate::formats::values::cells::Cells;
 use crate::formats::{Encoder, Encoding, write_failed};
-use crate::storage::{self, FileSystem, OutputFile, join};
+use crate::storage::{FileSystem, OutputFile, WatchedFile, join};
 
 /// An upper bound on a writer's memory, from the benchmark's peaks. A columnar file holds a whole row group.
 pub const COLUMNAR_WRITER_MIB: u64 = 72;
@@ -155,15 +155,20 @@ impl Parts {
     fn create(&self, name: String) -> Result<(Box<dyn OutputFile>, OpenFile)> {
         let path = join(&self.folder, &name);
         let control = Arc::clone(&self.control);
-        let written = Arc::default();
-        let file = CountedFile {
+        let written = Written::default();
+        let tally = Arc::clone(&written);
+        let file = WatchedFile {
             file: match self.destination.as_ref().filter(|it| !it.is_merged || name.starts_with(lobs::FOLDER)) {
                 Some(destination) => self.files.create_for(&path, &join(&destination.folder, &name))?,
                 None => self.files.create(&path)?,
             },
             url: self.files.url(&path),
-            control,
-            written: Arc::clone(&written),
+            on_write: move |bytes: &[u8]| {
+                control.add_bytes(bytes.len() as u64);
+                let (length, crc) = &mut *lock(&tally);
+                *length += bytes.len() as u64;
+                crc.update(bytes);
+            },
         };
         Ok((Box::new(file), OpenFile { facts: FileFacts { name, ..FileFacts::default() }, written }))
     }
@@ -286,34 +291,5 @@ impl Writer for PartWriter<'_> {
         let open = self.data.map(|(_, open)| open).into_iter().chain(self.lobs.map(|(_, open)| open));
         let mut names = open.map(|open| open.facts).chain(self.receipt.files).map(|facts| facts.name);
         names.all(|name| self.parts.files.remove(&join(&self.parts.folder, &name)).is_ok())
-    }
-}
-
-/// Reports the bytes that are written, and names itself in errors.
-struct CountedFile {
-    file: Box<dyn OutputFile>,
-    url: String,
-    control: Arc<Control>,
-    written: Written,
-}
-
-impl Write for CountedFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes).map_err(|error| storage::naming(&self.url, error))?;
-        self.control.add_bytes(written as u64);
-        let (length, crc) = &mut *lock(&self.written);
-        *length += written as u64;
-        crc.update(&bytes[..written]);
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
-impl OutputFile for CountedFile {
-    fn close(self: Box<Self>) -> io::Result<()> {
-        self.file.close().map_err(|error| storage::naming(&self.url, error))
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tracing::{error, info};
 
-use super::job::{self, JobOptions, Task};
+use super::job::{self, JobOptions, LogOptions};
 use super::terminal::Terminal;
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::data::error::{Error, Result};
@@ -27,6 +27,8 @@ pub struct RunOptions {
     file: PathBuf,
     #[command(flatten)]
     options: JobOptions,
+    #[command(flatten)]
+    log: LogOptions,
 }
 
 impl RunOptions {
@@ -34,7 +36,7 @@ impl RunOptions {
     pub fn run(&self) -> bool {
         let file = match job::read_file(&self.file) {
             Ok(file) if file.is_a_spec() => file,
-            file => return self.options.run_file(Task::Run, &self.file, file),
+            file => return self.options.run_file(self.log.task(), &self.file, file),
         };
         let outcome = self.run_on(file, &Terminal::start(self.options.general.verbose));
         if let Err(error) = &outcome {
@@ -47,6 +49,9 @@ impl RunOptions {
         let JobOptions { json, losses, general } = &self.options;
         if *json {
             return Err(Error::invalid("--json is for a job file, and this is the spec of one table"));
+        }
+        if self.log.has_any() {
+            return Err(Error::invalid("--follow, --resync and --drop-state are for a job file in the mode changes"));
         }
         if general.has_files_of_flags() {
             return Err(Error::invalid("--options-file and --job-file are for Sqoop's tools. Put all into the spec"));

@@ -57,6 +57,11 @@ pub trait SharedSnapshot: SourceKeys + Send + Sync {
 
     fn connections(&self) -> usize;
 
+    /// Where it lies in the database's log, if that was [wanted](Wanted::log_position). Only the log reads the text.
+    fn log_position(&self) -> Option<&str> {
+        None
+    }
+
     /// A source whose readers take a connection from the pool for each split.
     fn source(self: Arc<Self>, table: usize, environment: &Environment) -> Box<dyn Source>;
 
@@ -98,13 +103,15 @@ pub struct JointTable<'a, Spec = SinkSpec> {
     pub stream: Option<Stream>,
     /// Whether it is also to lose the rows that its source has deleted.
     pub is_merged: bool,
+    /// Whether it gets its source's changes, in many small commits.
+    pub follows_log: bool,
     pub environment: Environment,
 }
 
 impl<'a> JointTable<'a> {
     fn with_spec<Spec>(self, spec: &'a Spec) -> JointTable<'a, Spec> {
-        let Self { listed_as, source, stream, is_merged, environment, .. } = self;
-        JointTable { spec, listed_as, source, stream, is_merged, environment }
+        let Self { listed_as, source, stream, is_merged, follows_log, environment, .. } = self;
+        JointTable { spec, listed_as, source, stream, is_merged, follows_log, environment }
     }
 }
 

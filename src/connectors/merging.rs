@@ -4,7 +4,7 @@
 //! ranges that differ. Afterwards both ends must have as many rows, which proves that they have the same keys.
 
 use super::{Environment, Load, Reading, Receipt, Sink};
-use crate::data::error::Result;
+use crate::data::error::{Error, Result};
 use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
 use crate::data::schema::Column;
 
@@ -21,6 +21,30 @@ pub trait SourceKeys {
         suspects: &Suspects,
         environment: &Environment,
     ) -> Result<Reading>;
+
+    /// For a table whose changes come from a log: the keys of the rows that were deleted.
+    fn deleted_keys(&self, _table: usize, _key: &[Column], _environment: &Environment) -> Result<Reading> {
+        Err(Error::internal("a snapshot has no deleted keys"))
+    }
+}
+
+/// Which of its rows a target is to delete, given some keys.
+#[derive(Clone)]
+pub enum Deleted {
+    /// The suspects that have none of the keys.
+    Unlisted(Suspects),
+    /// Those that have one of the keys.
+    Listed,
+}
+
+impl Deleted {
+    /// The rows whose keys must be looked at.
+    pub fn suspects(&self) -> Suspects {
+        match self {
+            Self::Unlisted(suspects) => suspects.clone(),
+            Self::Listed => Suspects::All,
+        }
+    }
 }
 
 /// What a merge is about to commit.
@@ -42,17 +66,20 @@ pub trait MergeTargets {
     /// `None` if it cannot sum up the key.
     fn key_sums(&self, table: usize, key: &[Column], ranges: &KeyRanges) -> Result<Option<KeySums>>;
 
-    /// Takes the source's keys among the suspects. Its load goes back to `delete_others`.
+    /// Tells it that a table will get only changes, so that nobody asks how many rows it has.
+    fn expect_changes(&mut self, _table: usize) {}
+
+    /// Takes the keys that tell which rows are `deleted`. Its load goes back to `delete_rows`.
     fn key_sink(
         &self,
         table: usize,
         key: &[Column],
-        suspects: &Suspects,
+        deleted: &Deleted,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>>;
 
-    /// Has the commit remove the suspects whose key the load has not got.
-    fn delete_others(&self, table: usize, keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()>;
+    /// Has the commit remove those rows.
+    fn delete_rows(&self, table: usize, keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()>;
 
     /// Known once the table is added, or at the latest once all are prepared.
     fn merge_result(&self, table: usize) -> Option<MergeResult>;

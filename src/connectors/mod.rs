@@ -5,6 +5,7 @@
 
 pub mod catalog;
 pub mod cells;
+pub mod change_log;
 pub mod config;
 mod context;
 mod environment;

@@ -78,6 +78,8 @@ pub struct Wanted {
     pub primary_key: bool,
     /// Whether it needs [`Description::definition`].
     pub definition: bool,
+    /// Whether it needs to know where in the database's log the snapshot lies.
+    pub log_position: bool,
     pub order: RowOrder,
     /// Set if the rows go to a table or a procedure of a database.
     pub table: Option<TableLoading>,
@@ -117,6 +119,7 @@ impl Wanted {
             required_columns: false,
             primary_key: false,
             definition: false,
+            log_position: false,
             order: RowOrder::Any,
             table: None,
         }

@@ -31,20 +31,36 @@ pub struct Report {
     pub manifest: Option<serde_json::Value>,
     /// What a job with one_commit has done to each of its tables, once it has committed.
     pub tables: Vec<TableReport>,
+    /// How far a job in the mode changes has followed the log, as of its last commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogReport>,
+    /// Whether the run follows its source's log, so that the server starts the job again after a restart.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub goes_on: bool,
     /// Whether a user has stopped the run.
     pub was_stopped: bool,
     /// Why the run has failed, if it has.
     pub error: Option<ReportedError>,
 }
 
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct LogReport {
+    /// The moment of the source that the targets show, in epoch milliseconds.
+    pub time_ms: i64,
+    /// How long after that moment they came to show it.
+    pub lag_seconds: f64,
+    /// The bytes of log that the job still needs. PostgreSQL holds them back for it.
+    pub held_bytes: Option<u64>,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TableReport {
     pub name: String,
     pub target: String,
-    /// One of created, replaced, appended, merged, upserted, updated, unchanged and failed.
+    /// One of created, replaced, appended, merged, upserted, updated, changed, copied, unchanged and failed.
     pub change: String,
     pub rows: u64,
-    /// Of a merge that has compared keys.
+    /// Of a merge that has compared keys, or in the mode changes.
     pub deleted_rows: Option<u64>,
     pub bytes: u64,
     pub seconds: f64,

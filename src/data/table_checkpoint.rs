@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
 use super::lookback::Window;
+use super::schema::Column;
 
 pub const CHECKPOINT_VERSION: u32 = 1;
 
@@ -23,6 +24,23 @@ pub struct TableCheckpoint {
     /// As in the [`Start`] of its run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_start: Option<u64>,
+    /// For a table in the mode changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<Box<LogMark>>,
+}
+
+/// How far a table has followed its source's log. Only that kind of source reads the position and the shape.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LogMark {
+    pub position: serde_json::Value,
+    /// What the table was like there.
+    pub shape: serde_json::Value,
+    /// That of a history table's next row.
+    #[serde(default)]
+    pub sequence: i64,
+    /// All that a history table has had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<Column>,
 }
 
 /// A window as text. A checkpoint is copied through several stores, and only the run that starts from it looks inside.
@@ -53,6 +71,7 @@ impl TableCheckpoint {
             watermark,
             window: None,
             first_start: None,
+            log: None,
         }
     }
 }

@@ -86,12 +86,34 @@ pub(super) fn start_from_target(spec: &mut TransferSpec, in_target: Option<Table
     start_with(spec, stream, in_target.map(Arc::new)).map(Some)
 }
 
-fn start_with(spec: &mut TransferSpec, stream: Stream, in_target: Option<Arc<TableCheckpoint>>) -> Result<Start> {
-    let own = spec.history.last.clone();
-    let mut known = own.iter().chain(&spec.history.shelved).chain(&in_target);
-    if known.any(|checkpoint| checkpoint.version > CHECKPOINT_VERSION) {
+/// For a table whose position in a log is in its target's checkpoint.
+pub(super) fn start_in_log(stream: Stream, in_target: Option<&TableCheckpoint>) -> Result<Start> {
+    refuse_newer(in_target)?;
+    let targets_time_ms = in_target.map(|checkpoint| checkpoint.time_ms);
+    Ok(Start {
+        stream,
+        series: 0,
+        watermark: None,
+        is_from_target: false,
+        window: None,
+        is_at_the_last: false,
+        is_a_jobs: true,
+        targets_time_ms,
+        last_time_ms: targets_time_ms.unwrap_or_default(),
+        first_start: None,
+    })
+}
+
+fn refuse_newer<'a>(checkpoints: impl IntoIterator<Item = &'a TableCheckpoint>) -> Result<()> {
+    if checkpoints.into_iter().any(|checkpoint| checkpoint.version > CHECKPOINT_VERSION) {
         return Err(Error::invalid("the last checkpoint was written by a newer Ladle. Upgrade to go on from it"));
     }
+    Ok(())
+}
+
+fn start_with(spec: &mut TransferSpec, stream: Stream, in_target: Option<Arc<TableCheckpoint>>) -> Result<Start> {
+    let own = spec.history.last.clone();
+    refuse_newer(own.iter().chain(&spec.history.shelved).chain(&in_target).map(Arc::as_ref))?;
     let mut is_from_target = false;
     if let Some(checkpoint) = &in_target
         && let Some(watermark) = &checkpoint.watermark
@@ -163,18 +185,18 @@ pub(super) fn after_run(
     watermark: Option<String>,
     mut window: Option<OpenWindow>,
     delivered: Option<Keys>,
-) -> Result<Arc<TableCheckpoint>> {
+) -> Result<TableCheckpoint> {
     let now_ms = Stamp::now(None).epoch_ms;
     if let Some((OpenWindow { window, writers }, delivered)) = window.as_mut().zip(delivered) {
         window.add(delivered, now_ms, std::mem::take(writers), watermark.as_deref());
     }
     let next = next_after(start);
-    Ok(Arc::new(TableCheckpoint {
+    Ok(TableCheckpoint {
         time_ms: next.time_ms.max(now_ms),
         watermark: watermark.or(next.watermark),
         window: pack(window)?,
         ..next
-    }))
+    })
 }
 
 fn pack(window: Option<OpenWindow>) -> Result<Option<PackedWindow>> {

@@ -19,7 +19,7 @@ use crate::data::error::{Error, Result};
 use crate::data::hint::Wording;
 use crate::data::journal::Phase;
 use crate::data::losses::CountedLoss;
-use crate::data::table_checkpoint::TableCheckpoint;
+use crate::data::table_checkpoint::{LogMark, TableCheckpoint};
 use crate::storage::{self, join};
 
 pub const SHOWN_REJECTS: usize = 20;
@@ -165,6 +165,7 @@ impl Run<'_> {
     pub fn move_rows(
         &self,
         mut reading: Reading,
+        log: Option<&LogMark>,
         load: &mut dyn Load,
     ) -> Result<(Transferred, Option<Arc<TableCheckpoint>>)> {
         let window = reading.window.take();
@@ -173,6 +174,7 @@ impl Run<'_> {
         let Some(start) = &self.environment.options.start else { return Ok((transferred, None)) };
         let watermark = transferred.plan.watermark.clone();
         let checkpoint = checkpoints::after_run(start, watermark, window, transferred.written.keys.take())?;
+        let checkpoint = Arc::new(TableCheckpoint { log: log.cloned().map(Box::new), ..checkpoint });
         load.keep_checkpoint(&checkpoint);
         Ok((transferred, Some(checkpoint)))
     }
@@ -180,7 +182,7 @@ impl Run<'_> {
     /// Does everything up to the commit. Once it has returned, a stop comes too late.
     fn stage(&self, reading: Reading, load: &mut dyn Load, committer: &Committer) -> Result<Transferred> {
         let control = &self.environment.context.control;
-        let (transferred, checkpoint) = self.move_rows(reading, load)?;
+        let (transferred, checkpoint) = self.move_rows(reading, None, load)?;
         if let Some(checkpoint) = checkpoint {
             committer.checkpoint.get_or_init(|| checkpoint);
         }

@@ -3,6 +3,7 @@
 //! The comments on its fields are the descriptions in the OpenAPI document.
 
 pub mod capabilities;
+mod changes;
 mod checkpoint;
 mod column_types;
 mod endpoint;
@@ -17,6 +18,7 @@ mod validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::changes::ChangeOptions;
 pub use self::checkpoint::Checkpoint;
 pub use self::column_types::NamedType;
 pub use self::endpoint::{Endpoint, LinkRef, PasswordSource, Settings};
@@ -55,6 +57,9 @@ pub struct Job {
     /// Where the secret key of the mask hash is.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "endpoint::without_quoting")]
     pub mask_key: Option<PasswordSource>,
+    /// How the mode changes cuts the log into batches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<ChangeOptions>,
     #[serde(default)]
     pub parallelism: Parallelism,
     #[serde(default)]

@@ -37,7 +37,9 @@ impl Job {
         let [table] = &self.tables[..] else { return true };
         let is_a_pattern = table.name.contains('*') && table.from.is_none() && table.to.is_none();
         is_a_pattern
-            || self.mode_of(table) == Some(Mode::Merge)
+            || self.mode_of(table).is_some_and(Mode::needs_one_commit)
+            || self.changes.is_some()
+            || table.history
             || self.mask_key.is_some()
             || self.on_error.is_some()
             || self.unlisted_tables.is_some()
@@ -57,6 +59,7 @@ impl Job {
     }
 
     pub fn check_for_one_commit(&self) -> Result<()> {
+        self.check_for_changes()?;
         let safeguards = &self.safeguards;
         let obstacles = [
             (safeguards.resume, "Leave out {safeguards.resume}"),
@@ -74,6 +77,7 @@ impl Job {
     pub fn settle_times(&mut self, now: Timestamp) -> Result<()> {
         self.time_zone.get_or_insert_with(|| "UTC".to_owned());
         self.check_appends_to_one_place()?;
+        self.check_for_changes()?;
         self.fill_in_date(now)
     }
 
@@ -130,6 +134,7 @@ impl Job {
 impl Table {
     /// `mode` is the one that it runs in.
     pub fn check_guards(&self, mode: Mode, job: &Job) -> Result<()> {
+        self.check_for_changes(mode)?;
         if self.max_shrink_percent.is_some_and(|percent| percent > 100 || !mode.mirrors_the_source()) {
             return Err(Error::invalid("only a table that is replaced or merged can shrink, and by at most 100%")
                 .hint("Change {max_shrink_percent}"));

@@ -34,9 +34,12 @@ pub struct Table {
     /// What a run does to the target. The default is the job's mode.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    /// The columns that identify a row, for the modes merge, update and upsert.
+    /// The columns that identify a row, for the modes changes, merge, update and upsert.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub key: Vec<String>,
+    /// In the mode changes: keep a row for each change, with its operation and time, in place of the present rows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub history: bool,
     /// A folder of older rows. They are merged by `key` with the new rows, and both go to the target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub onto: Option<String>,
@@ -129,6 +132,8 @@ pub enum Mode {
     Append,
     /// As upsert, and also delete the rows whose key the source no longer has.
     Merge,
+    /// Keep the target equal to the source, from the database's log.
+    Changes,
     /// Replace the rows that have the same key, and add the others.
     Upsert,
     /// In a database: update the rows that have the same key.
@@ -155,6 +160,7 @@ impl Mode {
             Self::Replace => "replace",
             Self::Append => "append",
             Self::Merge => "merge",
+            Self::Changes => "changes",
             Self::Upsert => "upsert",
             Self::Update => "update",
             Self::Call => "call",
@@ -163,7 +169,12 @@ impl Mode {
 
     /// Whether the target then holds the source's rows, and no others.
     pub fn mirrors_the_source(self) -> bool {
-        matches!(self, Self::Replace | Self::Merge)
+        matches!(self, Self::Replace | Self::Merge | Self::Changes)
+    }
+
+    /// Whether only a job that commits all its tables at once has it.
+    pub fn needs_one_commit(self) -> bool {
+        matches!(self, Self::Merge | Self::Changes)
     }
 
     pub fn needs_key(self) -> bool {

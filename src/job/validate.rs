@@ -79,8 +79,10 @@ impl Job {
             let error = Error::invalid(format!("a job that writes to {noun} must name one of the modes {modes}"));
             return Err(error.hint("Give {mode}"));
         };
-        if mode == Mode::Merge {
-            let error = Error::invalid("only a job with one_commit has the mode merge, which also deletes rows");
+        if mode.needs_one_commit() {
+            let mode = mode.name();
+            let error =
+                Error::invalid(format!("only a job with one_commit has the mode {mode}, which also deletes rows"));
             return Err(error.hint("Give {mode=upsert}, or write a job file"));
         }
         if !target.modes.contains(&mode) {

@@ -7,6 +7,7 @@ use tracing::info;
 use super::job_sources::JobSource;
 use super::job_tables::{self, JobTable};
 use crate::connectors::catalog::{self, Placement};
+use crate::connectors::change_log::has_no_log;
 use crate::connectors::joint::{TableError, cannot_be_listed, share_logins, whole_target};
 use crate::connectors::shared::login::kind_of_url;
 use crate::connectors::{SinkSpec, SourceSpec};
@@ -142,13 +143,33 @@ fn executor_of(job: &Job, any: &TransferSpec, site: &dyn Site) -> Result<Executo
     Ok(Executor::Local)
 }
 
+fn check_can_follow(spec: &TransferSpec) -> Result<()> {
+    let kind = spec.source.login().and_then(|login| kind_of_url(&login.url)).unwrap_or_default();
+    if !["postgresql", "mysql", "mariadb"].contains(&kind.as_str()) {
+        return Err(has_no_log());
+    }
+    if !spec.safeguards.manifest || spec.safeguards.waive_snapshot {
+        return Err(Error::invalid("the mode changes keeps an exact position of the log in the target")
+            .hint("Leave out {safeguards.manifest} and {safeguards.waive_snapshot}"));
+    }
+    Ok(())
+}
+
 fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
     let JobTable { mut table, masks, types, has_dot_in_name } = table;
     let named_mode = job.mode_of(&table);
     let mode = named_mode.unwrap_or(Mode::Replace);
-    // A merge's rows take the path of an upsert's. Its deletes are the job's own work.
-    table.mode = Some(if mode == Mode::Merge { Mode::Upsert } else { mode });
     table.check_guards(mode, job)?;
+    let key = table.key.clone();
+    // Merged and changed rows take the path of an upsert's, or of an append's. Deletes are the job's own work.
+    table.mode = Some(match mode {
+        Mode::Changes if table.history || key.is_empty() => Mode::Append,
+        Mode::Merge | Mode::Changes => Mode::Upsert,
+        mode => mode,
+    });
+    if table.history {
+        table.key.clear();
+    }
     if table
         .to
         .as_deref()
@@ -172,12 +193,16 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
         return Err(Error::invalid("a hash needs a secret key, or anyone could try values until one fits")
             .hint("Give {mask_key}"));
     }
-    let is_key = |column: &str| table.key.iter().any(|key| key.eq_ignore_ascii_case(column));
+    let is_key = |column: &str| key.iter().any(|key| key.eq_ignore_ascii_case(column));
     if let Some(rule) = masks.iter().find(|rule| rule.mask != Mask::Hash && is_key(&rule.column)) {
         return Err(Error::invalid(format!("without {}, no row can be told from another", quoted(&rule.column)))
             .hint("Give it the {mask} hash, or choose another {key}"));
     }
-    let spec = engine::resolve(job, &table, &Checkpoint::of(&table.name, table.start_after.clone()), site)?;
+    let mut spec = engine::resolve(job, &table, &Checkpoint::of(&table.name, table.start_after.clone()), site)?;
+    spec.safeguards.allow_schema_change |= table.history;
+    if mode == Mode::Changes {
+        check_can_follow(&spec)?;
+    }
     if has_dot_in_name && table.to.is_none() && spec.sink.capabilities().common.has_schemas {
         return Err(dot_in_name());
     }
@@ -191,7 +216,7 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
     {
         return Err(Error::invalid("its target lies inside the folder that it reads").hint("Change {target.url}"));
     }
-    let format = spec.sink.file_format().filter(|_| mode == Mode::Merge);
+    let format = spec.sink.file_format().filter(|_| mode.needs_one_commit());
     if format.is_some_and(|format| format.typing() != Typing::Exact || !format.names_its_columns()) {
         return Err(Error::invalid("a merge compares keys in the source's own types, which this format does not keep")
             .hint("Change {target.format}, or give {mode=upsert}"));
@@ -215,7 +240,8 @@ fn member(job: &Job, table: JobTable, site: &dyn Site) -> Result<Member> {
         is_filtered: table.filter.is_some() || table.start_after.is_some(),
         copies_foreign_keys: table.foreign_keys != Some(false),
         name: table.name,
-        key: table.key,
+        keeps_history: table.history,
+        key,
         spec: spec.into(),
         mode,
         listed_as: None,

@@ -12,7 +12,7 @@ use crate::data::error::{Error, Result, quoted};
 use crate::data::mask::MaskRule;
 use crate::data::schema::find_name;
 use crate::engine::joint::TypeRule;
-use crate::job::{Job, NamedType, Side, Table, Unlisted};
+use crate::job::{Job, Mode, NamedType, Side, Table, Unlisted};
 
 pub struct JobTable {
     pub table: Table,
@@ -118,7 +118,8 @@ pub fn find(job: &Job, source: &mut JobSource) -> Result<Vec<JobTable>> {
         }
     }
     for JobTable { table, .. } in &mut tables {
-        if table.key.is_empty() && table.query.is_none() && job.mode_of(table).is_some_and(|mode| mode.needs_key()) {
+        let takes_key = job.mode_of(table).is_some_and(|mode| mode.needs_key() || mode == Mode::Changes);
+        if table.key.is_empty() && table.query.is_none() && takes_key {
             let name = TableName { schema: job.source.schema.clone(), name: table.name_at(Side::Source).to_owned() };
             table.key = source.primary_key(&name)?;
         }

@@ -7,6 +7,7 @@ use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use tracing::{info, warn};
@@ -17,8 +18,9 @@ use super::shelf_folder;
 use super::store::{Conclusion, ForegroundStore, InterruptedRun, Outcome, RunRecord, RunStore};
 use crate::connectors::SinkSpec;
 use crate::connectors::shared::manifest::Manifest;
+use crate::data::control::lock;
 use crate::data::error::{Error, Result};
-use crate::data::journal::JournalEntry;
+use crate::data::journal::{JournalEntry, Phase};
 use crate::data::table_checkpoint::{History, TableCheckpoint};
 use crate::engine::RunContext;
 use crate::engine::{Journal, TransferSpec};
@@ -37,7 +39,7 @@ impl RunStore for JournalFiles<'_> {
         for entry in listing.flatten() {
             let Some((file, sink)) = JournalFile::take_over(entry.path(), &next.sink) else { continue };
             runs.push(InterruptedRun {
-                record: Box::new(TypedRun { journal: file, spec: next.clone(), context: self.context }),
+                record: Box::new(TypedRun::new(file, next, self.context)),
                 spec: spec_of_earlier_run(next, sink),
                 context: self.context.clone(),
                 moves_checkpoint: false,
@@ -59,7 +61,7 @@ impl RunStore for JournalFiles<'_> {
 impl ForegroundStore for JournalFiles<'_> {
     fn begin(&self, spec: &TransferSpec) -> Option<Box<dyn RunRecord + '_>> {
         match JournalFile::create(&spec.sink) {
-            Ok(journal) => Some(Box::new(TypedRun { journal, spec: spec.clone(), context: self.context })),
+            Ok(journal) => Some(Box::new(TypedRun::new(journal, spec, self.context))),
             Err(error) => {
                 warn!("{error}. If this run is killed, the next will not clean up after it.");
                 None
@@ -77,6 +79,14 @@ struct TypedRun<'a> {
     /// It leads to the shelf of checkpoints.
     spec: TransferSpec,
     context: &'a RunContext,
+    /// Of its last entry.
+    phase: Mutex<Phase>,
+}
+
+impl<'a> TypedRun<'a> {
+    fn new(journal: JournalFile, spec: &TransferSpec, context: &'a RunContext) -> Self {
+        Self { journal, spec: spec.clone(), context, phase: Mutex::new(Phase::Writing) }
+    }
 }
 
 struct JournalFile {
@@ -120,6 +130,12 @@ impl JournalFile {
 impl Journal for TypedRun<'_> {
     fn record(&self, entry: &JournalEntry) -> Result<()> {
         let JournalFile { path, file } = &self.journal;
+        // A run that follows a log starts its next batch only once the last is settled.
+        let follows_a_commit = std::mem::replace(&mut *lock(&self.phase), entry.phase) == Phase::Committed;
+        if follows_a_commit && entry.phase == Phase::Writing {
+            let first_line = lines(path).first().map_or(0, |line| line.len() + 1);
+            file.set_len(first_line as u64).map_err(|error| cannot_write(path, error))?;
+        }
         append(file, entry).and_then(|()| file.sync_data()).map_err(|error| cannot_write(path, error))
     }
 }

@@ -4,6 +4,8 @@
 //! have left and gives the spec of the next, and [`run`] runs that and moves the checkpoint.
 
 pub mod database_check;
+pub mod job_batches;
+pub mod job_log;
 pub mod job_members;
 pub mod job_run;
 mod job_sources;

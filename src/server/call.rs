@@ -48,6 +48,11 @@ impl Call {
         self.parameter(name).map(parse).transpose()
     }
 
+    pub fn truth(&self, name: &str) -> Result<Option<bool>> {
+        let unfit = |_| Code::BadRequest.because(format_args!("{name} must be true or false"));
+        self.parameter(name).map(|text| text.to_lowercase().parse().map_err(unfit)).transpose()
+    }
+
     /// The parameters `skip` and `limit`.
     pub fn paging(&self) -> Result<(usize, usize)> {
         let limit = self.number("limit", 1..=MAX_PAGE as i64)?.unwrap_or(DEFAULT_PAGE);

@@ -155,10 +155,12 @@ impl Execution<'_> {
         let control = &slot.run.control;
         let stop_request = slot.run.stop_request.get();
         submission.application = control.yarn_trace().and_then(|trace| trace.application);
+        let recorded = control.recorder.report();
         let report = Report {
+            goes_on: recorded.goes_on && matches!(stop_request, Some(StopRequest::Shutdown)),
             was_stopped: matches!(stop_request, Some(StopRequest::Caller(_))),
             error: result.as_ref().err().copied().map(ReportedError::from),
-            ..control.recorder.report()
+            ..recorded
         };
         if let Err(fault) = self.service.repository.put_report(submission.id, &report) {
             warn!("The run has no report: {fault}");

@@ -110,7 +110,10 @@ impl Service {
         if !is_valid {
             return Ok(Verdict { created: None, findings });
         }
-        let _scheduling = lock(&self.scheduling);
+        let authority = Authority { caller: &self.owner_of(&before, caller), event: &event, is_stored: true };
+        let leaves_its_slot = self.leaves_its_slot(&before.content.job, &update.content.job, authority);
+        let _no_run = leaves_its_slot.then(|| self.runs.claim(RunKey::Job(id), Code::JobInUse)).transpose()?;
+        let scheduling = lock(&self.scheduling);
         self.expect_owner_if_unattended(id, caller, &event)?;
         let old = self.runs.while_none_starts_or_ends(|| {
             let stored = self.stored_job(id)?;
@@ -123,6 +126,14 @@ impl Service {
             self.repository.update_job(id, &update.content, update.saved_flags.as_ref(), &Stamp::now(caller.name()))?;
             Result::Ok(stored.content)
         })?;
+        drop(scheduling);
+        if leaves_its_slot && let Err(fault) = self.unsubscribe(&before, authority) {
+            let cause = fault.for_everyone();
+            findings.warn(
+                "mode",
+                format_args!("drop the job's old replication slot at its source, if it has one: {cause}"),
+            );
+        }
         // The obstacle quotes the job, which the caller may have no right to see.
         if update.content.obstacle.is_some() {
             findings.warn("obstacle", format_args!("this job cannot start yet. {APPROVAL}"));
@@ -166,6 +177,15 @@ impl Service {
     pub fn delete_job(&self, id: i64, caller: &Caller) -> Result<()> {
         let event = self.authorize(caller, Operation::Delete, JOB, id)?;
         let _slot = self.runs.claim(RunKey::Job(id), Code::JobInUse)?;
+        let stored = self.stored_job(id)?;
+        let authority = Authority { caller: &self.owner_of(&stored, caller), event: &event, is_stored: true };
+        self.unsubscribe(&stored, authority).map_err(|fault| {
+            fault.code.because(format_args!(
+                "cannot drop the job's replication slot, which would hold back the source's log: {}. \
+                 To delete the job all the same, first give it another mode",
+                fault.for_everyone()
+            ))
+        })?;
         self.repository.take_over_saved_job(id, Stamp::now(None).epoch_ms)?;
         self.repository.delete_job(id)?;
         self.audit.done(caller, &event, "");

@@ -1,5 +1,8 @@
 //! What the service counts, and whether it can take work.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -10,6 +13,9 @@ use tracing::warn;
 
 use super::Service;
 use super::queue::Load;
+use crate::data::control::lock;
+use crate::data::report::LogReport;
+use crate::data::stamp::Stamp;
 use crate::data::submission::{Status, Submission};
 use crate::repository::Outage;
 
@@ -25,6 +31,8 @@ pub struct Counts {
     bytes: Counter,
     durations: Histogram,
     pub refused_logins: Counter,
+    /// By the id of each job in the mode changes, as of its last commit.
+    pub logs: Mutex<BTreeMap<i64, LogReport>>,
 }
 
 impl Counts {
@@ -39,6 +47,7 @@ impl Counts {
             rows: Counter::default(),
             bytes: Counter::default(),
             refused_logins: Counter::default(),
+            logs: Mutex::default(),
             durations: Histogram::new(DURATION_BUCKETS_SECONDS),
         }
     }
@@ -110,6 +119,15 @@ impl Service {
         registry.register("rows", "Rows that runs have committed", counts.rows.clone());
         registry.register("bytes", "Bytes that runs have committed", counts.bytes.clone());
         registry.register("logins_refused", "Requests whose credentials were refused", counts.refused_logins.clone());
+        let [lags, held] = [(); 2].map(|()| Family::<[(&str, i64); 1], Gauge>::default());
+        for (job, log) in lock(&counts.logs).iter() {
+            lags.get_or_create(&[("job_id", *job)]).set((Stamp::now(None).epoch_ms - log.time_ms) / 1000);
+            if let Some(bytes) = log.held_bytes {
+                held.get_or_create(&[("job_id", *job)]).set(bytes.cast_signed());
+            }
+        }
+        registry.register("changes_lag_seconds", "The age of the source's moment that a job's targets show", lags);
+        registry.register("changes_held_bytes", "The source's log that a job needed at its last commit", held);
         if let Some(left) = self.site.ticket_time_left() {
             let seconds = ConstGauge::new(left.as_secs() as i64);
             registry.register("ticket_left_seconds", "Until the server's Kerberos ticket ends", seconds);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tracing::{error, info, warn};
 
+use super::submissions::StartRequest;
 use super::{Result, Service, disclosure};
 use crate::data::access::ResourceKind;
 use crate::data::caller::Caller;
@@ -92,7 +93,7 @@ impl Service {
         }
         let owner = Caller { user: job.created.user, ..Caller::default() };
         let event = self.event_about("tick", ResourceKind::Job, job.id);
-        match self.start(job.id, &owner, &event, Some(&turn)) {
+        match self.start(job.id, &owner, &event, Some(&turn), StartRequest::default()) {
             Ok(_) => Ok(()),
             // The tick stays due until the queue has room, or the server is back.
             Err(fault) if fault.code == Code::Busy => Ok(()),

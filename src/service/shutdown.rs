@@ -13,7 +13,8 @@ impl Service {
         let runs = self.runs.close();
         self.queue.close();
         // A recovery may be waiting for a target that is down, and the next start takes it up again.
-        stop_all(runs.iter().filter(|run| run.starter.get().is_none()));
+        // So it does with a run that follows a log, which would never end.
+        stop_all(runs.iter().filter(|run| run.starter.get().is_none() || run.control.recorder.report().goes_on));
         self.runs.wait_for(&runs, grace)
     }
 

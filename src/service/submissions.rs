@@ -30,6 +30,16 @@ use std::num::NonZeroU16;
 /// How long a request to stop waits, so that its answer can tell the outcome.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// What only a job in the mode changes can be asked.
+#[derive(Clone, Copy, Default)]
+pub struct StartRequest {
+    /// Whether to go on at the log's end. Left out, it does if it has no schedule and all its tables are in that mode.
+    pub follow: Option<bool>,
+    pub resync: bool,
+    /// Whether it takes up a run that the server's end has cut off.
+    pub is_resumed: bool,
+}
+
 pub struct Started {
     pub submission: Submission,
     pub spec: TransferSpec,
@@ -40,9 +50,12 @@ pub struct Started {
 impl Service {
     /// Plans the run, which connects to both ends, and leaves it running. A run that must wait connects only when its
     /// turn has come.
-    pub fn start_job(self: &Arc<Self>, id: i64, caller: &Caller) -> Result<Started> {
+    pub fn start_job(self: &Arc<Self>, id: i64, request: StartRequest, caller: &Caller) -> Result<Started> {
         let event = self.authorize(caller, Operation::Submit, ResourceKind::Job, id)?;
-        let fault = match self.start(id, caller, &event, None) {
+        if request.resync {
+            self.authorize(caller, Operation::Update, ResourceKind::Job, id)?;
+        }
+        let fault = match self.start(id, caller, &event, None, request) {
             Ok(started) => return Ok(started),
             Err(fault) => disclosure::with_names_of(&self.stored_job(id)?.content.job, fault),
         };
@@ -86,6 +99,7 @@ impl Service {
         starter: &Caller,
         event: &Event,
         turn: Option<&Turn>,
+        request: StartRequest,
     ) -> Result<Started> {
         self.audit.expect_room()?;
         let _turn = self.turns.take(starter)?;
@@ -94,6 +108,9 @@ impl Service {
         let stored = self.stored_job(id)?;
         let owner = &self.owner_of(&stored, starter);
         self.expect_usable(&stored, owner, event)?;
+        if (request.resync || request.follow == Some(true)) && !stored.content.job.reads_a_log() {
+            return Err(Code::BadArgument.because("only a job in the mode changes takes follow and resync"));
+        }
         self.take_over_saved_job(id)?;
 
         let mut bound = self.bind(&stored.content.job, Authority { caller: owner, event, is_stored: true })?;
@@ -120,7 +137,7 @@ impl Service {
         let work = if bound.job.one_commit {
             bound.job.parallelism = spec.parallelism;
             bound.job.executor = spec.executor;
-            Work::Tables(Box::new(self.joint_run(id, bound, owner)?))
+            Work::Tables(Box::new(self.joint_run(id, bound, owner, request)?))
         } else if place.is_admitted() && turn.is_none() {
             let plan = span.in_scope(|| engine::plan(&spec, &context))?;
             columns = Some([plan.source_columns().to_vec(), plan.target_columns().to_vec()]);

@@ -24,9 +24,11 @@ impl Service {
         self.repeat("heartbeat", HEARTBEAT_INTERVAL, |service| service.repository.heartbeat())?;
         self.purge(purge.keep)?;
         self.runs.wait_for(&self.begin_recovery()?, FIRST_RECOVERY_TIMEOUT);
+        self.resume_followers()?;
         self.repeat("recovery", RECOVERY_INTERVAL, |service| {
             service.repository.keep_lock()?;
-            service.begin_recovery().map(drop)
+            service.begin_recovery()?;
+            service.resume_followers()
         })?;
         self.repeat("scheduler", SCHEDULE_INTERVAL, move |service| service.tend_schedules(up_since))?;
         self.repeat("purge", purge.interval, move |service| service.purge(purge.keep))

@@ -5,6 +5,7 @@ mod bad_input;
 mod bridge;
 mod cases;
 mod cells;
+mod changes;
 mod cluster;
 mod column_types;
 mod command_line;

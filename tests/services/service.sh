@@ -74,15 +74,17 @@ await() {
   done
 }
 
-# A line "crash NAME" ends that server without a clean shutdown, and starts it again.
+# A line "stop NAME" ends that server without a clean shutdown, and "start NAME" starts it again.
 serve() {
   local word name
   echo "ready $dir"
   while read -r word name; do
-    [[ $word == crash ]] || continue
-    kill -s "$stop_signal" "${servers[$name]}"
-    wait "${servers[$name]}" || true
-    eval "start $name ${commands[$name]}"
-    echo started
+    if [[ $word == stop ]]; then
+      kill -s "$stop_signal" "${servers[$name]}"
+      wait "${servers[$name]}" || true
+    elif [[ $word == start ]]; then
+      eval "start $name ${commands[$name]}"
+    fi
+    echo "done $word"
   done
 }

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use globset::GlobBuilder;
 use serde_json::json;
 
-use super::{JobOptions, Task, logins};
+use super::{JobOptions, LogOptions, Task, logins};
 use crate::connectors::iceberg::config as iceberg;
 use crate::data::error::{Error, Result};
 use crate::data::hint::Field;
@@ -44,7 +44,7 @@ pub struct CopyOptions {
     #[arg(long, value_name = "URL", value_parser = CatalogUrl)]
     catalog: Option<String>,
     /// What to do with the target's rows. Without it, only what this same copy has made is replaced
-    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(["replace", "append", "merge", "upsert"]).try_map(mode_named))]
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(["replace", "append", "merge", "upsert", "changes"]).try_map(mode_named))]
     mode: Option<Mode>,
     /// How many connections read the source [default: 4]
     #[arg(long, value_name = "N")]
@@ -53,13 +53,15 @@ pub struct CopyOptions {
     #[arg(long)]
     publish_others: bool,
     /// Compare the target with the source by value, and copy nothing
-    #[arg(long, conflicts_with_all = ["print_job", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["print_job", "dry_run", "follow", "resync", "drop_state"])]
     verify: bool,
     /// Print the job file that does the same, and copy nothing. Give Hadoop's and Kerberos' flags to `ladle run`
-    #[arg(long, conflicts_with_all = ["fs", "conf", "D", "principal"])]
+    #[arg(long, conflicts_with_all = ["fs", "conf", "D", "principal", "follow", "resync", "drop_state"])]
     print_job: bool,
     #[command(flatten)]
     options: JobOptions,
+    #[command(flatten)]
+    log: LogOptions,
 }
 
 fn mode_named(name: String) -> Result<Mode, String> {
@@ -80,7 +82,7 @@ fn wording(field: Field) -> String {
 impl CopyOptions {
     /// Prints a failure, and tells whether the command has succeeded.
     pub fn run(&self) -> bool {
-        let task = if self.verify { Task::Verify } else { Task::Run };
+        let task = if self.verify { Task::Verify } else { self.log.task() };
         self.options.report_outcome(&wording, |display| {
             let mut secrets = Secrets::default();
             let mut job = self.job()?;

@@ -16,7 +16,7 @@ use self::display::Display;
 use super::progress::Progress;
 use super::{log, signals};
 use crate::connectors::{SinkSpec, SourceSpec};
-use crate::data::error::{Error, Result, on_one_line};
+use crate::data::error::{Error, ErrorKind, Result, on_one_line};
 use crate::data::hint::Wording;
 use crate::data::mask;
 use crate::data::secret::Secrets;
@@ -24,7 +24,9 @@ use crate::engine::joint::{self, JointJob, Running};
 use crate::job::file::JobFile;
 use crate::job::schedule::Schedule;
 use crate::job::{Checkpoint, Job, Settings, Side};
-use crate::runner::{ForegroundStore, JournalFiles, job_members, job_run};
+use crate::runner::job_log::{self, Asked};
+use crate::runner::job_run::{self, JobOutcome, JobRun};
+use crate::runner::{ForegroundStore, JournalFiles, job_batches, job_members};
 use crate::sqoop::v1::context::{GeneralOptions, RunMode, ToolContext};
 use crate::sqoop::v1::losses::LossOptions;
 use crate::sqoop::v1::small_files;
@@ -49,10 +51,35 @@ pub struct VerifyOptions {
     options: JobOptions,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// What only a job in the mode changes takes.
+#[derive(Args)]
+pub struct LogOptions {
+    /// Go on at the end of the source's log, and commit every few seconds until stopped
+    #[arg(long, help_heading = "Mode changes")]
+    follow: bool,
+    /// Copy all tables again, as is needed after a gap in the log. Readers keep the old rows meanwhile
+    #[arg(long, help_heading = "Mode changes")]
+    resync: bool,
+    /// Drop the job's replication slot and publication at the source, and copy nothing
+    #[arg(long, help_heading = "Mode changes", conflicts_with_all = ["follow", "resync"])]
+    drop_state: bool,
+}
+
+#[derive(Clone, Copy)]
 pub enum Task {
-    Run,
+    Run(Asked),
     Verify,
+    DropState,
+}
+
+impl LogOptions {
+    pub fn has_any(&self) -> bool {
+        self.follow || self.resync || self.drop_state
+    }
+
+    pub fn task(&self) -> Task {
+        if self.drop_state { Task::DropState } else { Task::Run(Asked { follow: self.follow, resync: self.resync }) }
+    }
 }
 
 impl VerifyOptions {
@@ -165,40 +192,83 @@ impl JobOptions {
         let mask_key = mask_key.transpose()?;
 
         signals::stop_on_signal(&context.run.control)?;
-        let members =
-            job_members::find(&job, &context, &context.run).map_err(|error| context.run.control.explain(error))?;
-        let name = job.name.as_deref().unwrap_or_default();
-        let joint = JointJob { name, members: &members, mask_key: mask_key.as_deref(), context: &context.run };
-        let in_table = |failed| context.run.control.explain(job_run::in_table(&members, failed));
-        if task == Task::Verify {
+        let explain = |error| context.run.control.explain(error);
+        let asked = match task {
+            Task::Run(asked) => asked,
+            Task::Verify => Asked::default(),
+            Task::DropState if context.is_dry() => return Err(Error::invalid("--drop-state has no dry run")),
+            Task::DropState => {
+                return display
+                    .dropped(&job_log::drop_state(&job, &context, &context.run).map_err(explain)?)
+                    .map(|()| true);
+            }
+        };
+        let find_members = || job_members::find(&job, &context, &context.run).map_err(explain);
+        let members = find_members()?;
+        let following = job_log::following(&job, &members, asked, &context, &context.run)?;
+        let joint = JointJob {
+            name: job.name.as_deref().unwrap_or_default(),
+            members: &members,
+            mask_key: mask_key.as_deref(),
+            context: &context.run,
+            following: following.as_ref(),
+            has_left_tables_out: false,
+        };
+        let in_table = |failed| explain(job_run::in_table(&members, failed));
+        if matches!(task, Task::Verify) {
             let comparisons = joint::verify(&joint).map_err(in_table)?;
             display.comparisons(&members, &comparisons)?;
             return Ok(comparisons.iter().all(|comparison| comparison.difference.is_none()));
         }
         if context.is_dry() {
-            display.plan(&members, &joint.dry_run().map_err(in_table)?)?;
-            return Ok(true);
+            let planned = joint.dry_run().map_err(in_table)?;
+            display.plan(&members, &planned)?;
+            return Ok(planned.needs().is_empty());
         }
 
         let store = JournalFiles { checkpoint: &Checkpoint::default(), context: &context.run };
         let whole = job_run::prepare(&joint, &store)?;
         let record = store.begin(&whole);
-        let on_error = job.on_error.unwrap_or_default();
-        let running = Running::default();
+        let run = JobRun {
+            job: joint,
+            whole: &whole,
+            on_error: job.on_error.unwrap_or_default(),
+            record: record.as_deref(),
+            running: &Running::default(),
+            wording: display.wording,
+            find_members: &find_members,
+            on_batch: &|batch, _| display.batch(batch, asked.follow),
+        };
         let mut has_succeeded = false;
-        display.show_during(&running, || {
-            job_run::run(joint, &whole, on_error, record.as_deref(), &running, |outcome| match outcome {
-                Ok(outcome) => {
-                    has_succeeded = outcome.failed.is_empty();
-                    // The tables are published, so a closed output must not make the run look failed.
-                    let _ = display.outcome(&outcome, started.elapsed().as_secs_f64());
-                }
-                Err(error) if error.needs_recovery => print_error(&error, display),
-                Err(error) => print_error(&error.and("No table was changed"), display),
-            });
+        display.show_during(run.running, || {
+            job_batches::run(&run, |outcome, error| has_succeeded = conclude(outcome, error, asked, started, display));
         });
         Ok(has_succeeded)
     }
+}
+
+/// Prints how a run has ended, and tells whether it has succeeded.
+fn conclude(
+    outcome: Option<JobOutcome>,
+    error: Option<Error>,
+    asked: Asked,
+    started: Instant,
+    display: &Display,
+) -> bool {
+    // Nothing but a stop ends a run that follows the log.
+    let error = error.filter(|error| !(asked.follow && outcome.is_some() && error.kind == ErrorKind::Stopped));
+    match (outcome, error) {
+        (_, Some(error)) if error.needs_recovery => print_error(&error, display),
+        (Some(_), Some(error)) => print_error(&error.and("The tables stay as the last commit has left them"), display),
+        (None, Some(error)) => print_error(&error.and("No table was changed"), display),
+        (outcome, None) => {
+            let outcome = outcome.unwrap_or_default();
+            // The tables are published, so a closed output must not make the run look failed.
+            let _ = display.outcome(&outcome, started.elapsed().as_secs_f64());
+            return !outcome.has_failed_tables();
+        }
+    }
+    false
 }
 
 fn print_error(error: &Error, display: &Display) {

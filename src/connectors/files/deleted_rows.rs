@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::checked::{read_checked, read_in_part};
 use super::config::FileSinkSpec;
 use super::merge_inputs::OldFiles;
+use crate::connectors::merging::Deleted;
 use crate::connectors::shared::key_sink::{self, KeyTarget, add_sums, whole_numbers};
 use crate::connectors::shared::replaced_rows::{KeySearch, ReplacedRows};
 use crate::connectors::{Environment, Sink};
@@ -84,8 +85,8 @@ impl FolderKeys {
     }
 
     /// Preparing its load puts the result into `found`.
-    pub fn into_sink(self, suspects: &Suspects, found: &Arc<Mutex<Option<Box<DeletedRows>>>>) -> Box<dyn Sink> {
-        key_sink::of(Search { folder: self, suspects: suspects.clone(), found: Arc::clone(found) })
+    pub fn into_sink(self, deleted: &Deleted, found: &Arc<Mutex<Option<Box<DeletedRows>>>>) -> Box<dyn Sink> {
+        key_sink::of(Search { folder: self, suspects: deleted.suspects(), found: Arc::clone(found) }, deleted)
     }
 }
 

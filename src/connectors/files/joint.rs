@@ -12,7 +12,7 @@ use super::resume;
 use super::sink::{FileSink, Membership};
 use crate::connectors::catalog::{Catalog, Layout};
 use crate::connectors::joint::{Holding, JointLoad, JointRun, JointTable, StagedTable, TableError};
-use crate::connectors::merging::{MergeResult, MergeTargets};
+use crate::connectors::merging::{Deleted, MergeResult, MergeTargets};
 use crate::connectors::shared::folders::manifests::ManifestFolder;
 use crate::connectors::shared::folders::record::{Found, find_commit};
 use crate::connectors::shared::folders::stage::{Move, Stage};
@@ -23,7 +23,7 @@ use crate::connectors::shared::manifest::ManifestColumn;
 use crate::connectors::{Description, Environment, Load, Receipt, Sink, Writer};
 use crate::data::control::{self, Control};
 use crate::data::error::{Error, Result, quoted};
-use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
+use crate::data::key_ranges::{KeyRanges, KeySums};
 use crate::data::schema::{Column, Typing, column_position};
 use crate::data::shared::Shared;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
@@ -364,14 +364,14 @@ impl MergeTargets for FolderLoad {
         &self,
         table: usize,
         key: &[Column],
-        suspects: &Suspects,
+        deleted: &Deleted,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
         let member = &self.members[table];
-        Ok(member.keys(key, environment).into_sink(suspects, &member.deleted))
+        Ok(member.keys(key, environment).into_sink(deleted, &member.deleted))
     }
 
-    fn delete_others(&self, _table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
+    fn delete_rows(&self, _table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
         keys.prepare(receipts)
     }
 

@@ -154,9 +154,22 @@ impl FileLoad {
     }
 
     /// Merges the `written` files with the old ones, if the run asks for that.
-    fn combine(&mut self, written: Vec<FileFacts>, target_exists: bool) -> Result<(Manifest, OldData)> {
+    fn combine(
+        &mut self,
+        written: Vec<FileFacts>,
+        target_exists: bool,
+        follows_log: bool,
+    ) -> Result<(Manifest, OldData)> {
         let deleted = self.sink.job.as_mut().and_then(|job| job.deleted.take()).filter(|rows| rows.count > 0);
         let FileSink { spec, environment, .. } = &self.sink;
+        let is_appended = spec.merge.is_none() && spec.existing == ExistingTarget::Append;
+        // A table without changes still commits its position, and must not get an empty file each time.
+        if follows_log && is_appended && target_exists && written.iter().all(|file| file.rows == 0) {
+            let old = OldFiles::of(spec, environment)?;
+            if !old.inputs.is_empty() {
+                return self.leave_unchanged(&old, Vec::new());
+            }
+        }
         let has_old_files = target_exists || !spec.merges_in_place();
         let Some(merge) = spec.merge.clone().filter(|_| has_old_files || self.sink.may_get_versions()) else {
             self.merged_rows = Some(written.iter().map(|file| file.rows).sum());
@@ -369,8 +382,9 @@ impl Load for FileLoad {
             manifest_folder = Some(self.sink.manifest_folder()?);
         }
         let checkpoint = self.checkpoint.take();
+        let follows_log = checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.log.is_some());
         let checkpoint = self.sink.place_for(checkpoint.as_deref(), manifest_folder.as_ref(), target_exists)?;
-        let (mut manifest, old_data) = self.combine(written, target_exists)?;
+        let (mut manifest, old_data) = self.combine(written, target_exists, follows_log)?;
         let FileSink { path, environment, .. } = &self.sink;
         let publication = Publication {
             files: files.as_ref(),

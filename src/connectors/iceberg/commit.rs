@@ -191,8 +191,11 @@ pub fn commit_run(catalog: &dyn Catalog, all: &[&Pending]) -> Result<()> {
 impl Pending {
     /// Whether a commit would leave the table just as it is.
     pub fn is_idle(&self) -> bool {
-        let Change { draft, updates, intent, added, removed, .. } = &self.change;
+        let Change { draft, updates, intent, added, removed, progress, .. } = &self.change;
+        // The source keeps its log from the oldest position that a target has.
+        let moves_in_log = progress.as_ref().is_some_and(|progress| progress.checkpoint.log.is_some());
         draft.is_none()
+            && !moves_in_log
             && updates.is_empty()
             && added.is_empty()
             && removed.is_empty()

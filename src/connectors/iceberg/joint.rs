@@ -10,18 +10,19 @@ use super::commit;
 use super::config::IcebergSinkSpec;
 use super::destination::{Destination, Origin};
 use super::files::Files;
+use super::key_bounds::KeyBounds;
 use super::load::{TableLoad, TableRun};
 use super::merge::{DeletedRows, Keys};
 use super::{notes, recovery};
 use crate::connectors::joint::{Holding, JointLoad, JointRun, JointTable, StagedTable, TableError};
-use crate::connectors::merging::{MergeResult, MergeTargets};
+use crate::connectors::merging::{Deleted, MergeResult, MergeTargets};
 use crate::connectors::shared::key_sink::{self, KeyTarget};
 use crate::connectors::shared::replaced_rows::KeySearch;
 use crate::connectors::{Description, Environment, Load, LoadStart, Receipt, Sink, Writer};
 use crate::data::batch::Batch;
 use crate::data::control::{Control, lock};
 use crate::data::error::{Error, Result};
-use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
+use crate::data::key_ranges::{KeyRanges, KeySums};
 use crate::data::schema::Column;
 use crate::data::table_checkpoint::{Stream, TableCheckpoint};
 use crate::data::target::Target;
@@ -69,7 +70,12 @@ pub fn join_tables(tables: &[JointTable<IcebergSinkSpec>], run: &JointRun) -> Re
             (false, true) => Origin::Merged,
             (false, false) => Origin::Unordered,
         };
-        let destination = Destination::connect(table.spec, None, origin, &catalog, &files, id)?;
+        let mut destination = Destination::connect(table.spec, None, origin, &catalog, &files, id)?;
+        if table.follows_log && table.is_merged && destination.base.is_none() {
+            // Every few seconds, a handful of changed rows would otherwise have most files written again.
+            let properties = &mut destination.spec.options.table_properties.0;
+            properties.entry("write.merge.mode".to_owned()).or_insert_with(|| "merge-on-read".to_owned());
+        }
         if !run.is_dry {
             destination.catch_up()?;
         }
@@ -234,7 +240,7 @@ impl MergeTargets for IcebergLoad {
         &self,
         table: usize,
         key: &[Column],
-        suspects: &Suspects,
+        deleted: &Deleted,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
         let run = Arc::clone(self.run(table)?);
@@ -242,10 +248,14 @@ impl MergeTargets for IcebergLoad {
         let keys = Keys::of(&run.planned, &control)?;
         let storing = |(column, field)| FieldStoring::new(column, field, &environment.codec_context);
         let storings = key.iter().zip(&keys.fields).map(storing).collect::<Result<_>>()?;
-        Ok(key_sink::of(SourceKeys { run, keys, storings, suspects: suspects.clone(), control }))
+        let bounds = Mutex::new(match deleted {
+            Deleted::Unlisted(suspects) => KeyBounds::of_suspects(suspects),
+            Deleted::Listed => KeyBounds::default(),
+        });
+        Ok(key_sink::of(SourceKeys { run, keys, storings, deleted: deleted.clone(), bounds, control }, deleted))
     }
 
-    fn delete_others(&self, _table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
+    fn delete_rows(&self, _table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
         keys.prepare(receipts)
     }
 
@@ -305,12 +315,14 @@ impl Sink for MemberSink {
     }
 }
 
-/// Takes the source's keys, and finds the table's rows that have none of them.
+/// Takes keys from the source, and finds the table's rows that are deleted.
 struct SourceKeys {
     run: Arc<TableRun>,
     keys: Keys,
     storings: Vec<FieldStoring>,
-    suspects: Suspects,
+    deleted: Deleted,
+    /// Where the first column of a deleted row's key may lie.
+    bounds: Mutex<KeyBounds>,
     control: Arc<Control>,
 }
 
@@ -320,11 +332,15 @@ impl KeyTarget for SourceKeys {
             storing.apply(&Batch { arrays: vec![Arc::clone(array)], ..batch.clone() })
         };
         let arrays = self.storings.iter().zip(&batch.arrays).map(stored).collect::<Result<Vec<_>>>()?;
+        if matches!(self.deleted, Deleted::Listed) {
+            self.keys.widen(&mut lock(&self.bounds), &arrays[0])?;
+        }
         cells::each_key(&arrays, |_, key| search.add(0, key, true))
     }
 
     fn find_deleted(&self, search: KeySearch) -> Result<()> {
-        let removals = self.keys.find_deleted(search, &self.suspects, &self.control)?;
+        let bounds = std::mem::take(&mut *lock(&self.bounds)).sorted();
+        let removals = self.keys.find_deleted(search, &self.deleted.suspects(), &bounds, &self.control)?;
         *lock(&self.run.deleted) = Some(DeletedRows { old_rows: self.keys.count_rows()?, removals });
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use arrow_schema::FieldRef;
 use iceberg::spec::{DataContentType, DataFileFormat, NestedFieldRef, PrimitiveType};
 
@@ -72,9 +73,20 @@ impl Keys {
         Ok(Some(sums))
     }
 
-    /// `search` has the source's keys among the suspects.
-    pub fn find_deleted(&self, mut search: KeySearch, suspects: &Suspects, control: &Control) -> Result<Removals> {
-        let bounds = KeyBounds::of_suspects(suspects);
+    /// Has `bounds` take in these values of the key's first column.
+    pub fn widen(&self, bounds: &mut KeyBounds, firsts: &ArrayRef) -> Result<()> {
+        let kind = self.fields[0].field_type.as_primitive_type().ok_or_else(|| Error::internal("a nested key"))?;
+        cells::of_array(firsts)?.iter().flatten().try_for_each(|cell| bounds.add(cell, kind))
+    }
+
+    /// `search` has the source's keys. Only the suspects in the files within `bounds` are looked at.
+    pub fn find_deleted(
+        &self,
+        mut search: KeySearch,
+        suspects: &Suspects,
+        bounds: &KeyBounds,
+        control: &Control,
+    ) -> Result<Removals> {
         let tasks =
             Vec::from_iter(self.scan.tasks.iter().filter(|task| bounds.may_be_within(task.file.key_bounds.as_ref())));
         self.each_batch(&tasks, 0, &mut |batch, numbers| {
@@ -115,12 +127,10 @@ impl Keys {
 
     /// The rows with a key that an earlier one of the `new` rows has, in those files and in the table's.
     fn find_replaced(&self, new: &[&Task], control: &Control) -> Result<(Removals, KeyBounds)> {
-        let first_type =
-            self.fields[0].field_type.as_primitive_type().ok_or_else(|| Error::internal("a nested key"))?;
         let mut search = KeySearch::new(Sought::Repeated, KEYS_IN_MEMORY_BYTES);
         let mut bounds = KeyBounds::default();
         self.each_batch(new, 0, &mut |batch, numbers| {
-            cells::of_array(&batch.arrays[0])?.iter().flatten().try_for_each(|cell| bounds.add(cell, first_type))?;
+            self.widen(&mut bounds, &batch.arrays[0])?;
             cells::each_key(&batch.arrays, |row, key| {
                 numbers[row].map_or(Ok(()), |number| search.add(number, key, true))
             })

@@ -1,6 +1,7 @@
 //! MySQL and MariaDB: rows streamed in the binary protocol, and loaded by LOAD DATA or multi-row inserts.
 
 mod activity;
+mod binlog;
 mod changes;
 mod client;
 mod console;
@@ -37,6 +38,7 @@ use std::sync::Arc;
 use client::Client;
 use login::Login;
 
+use super::change_log::ChangeLog;
 use super::joint::{JointRun, SharedSnapshot, TableError, TableRequest};
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
@@ -77,6 +79,17 @@ impl Database for MySql {
         environment: &Environment,
     ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
         sql::source::share_snapshot::<source::MySqlDriver>(tables, environment)
+    }
+
+    fn change_log(
+        &self,
+        spec: &DatabaseSpec,
+        subscriber: &str,
+        wanted: &Wanted,
+        is_dry: bool,
+        environment: &Environment,
+    ) -> Result<Box<dyn ChangeLog>> {
+        sql::capture::connect::<binlog::Binlog>(spec, subscriber, wanted, is_dry, environment)
     }
 
     fn job_connection(&self, spec: &DatabaseSpec, run: &JointRun) -> Result<Box<dyn JobConnection>> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tracing::debug;
 
+use super::binlog::position::Position;
 use super::client::Client;
 use super::server;
 use crate::connectors::shared::sql::mysql::errors;
@@ -49,7 +50,7 @@ impl Held {
             return Err(Error::database("the server only reads what another writes"));
         }
         let without_lock = match &self.tables {
-            Some(tables) => match self.share_under_lock(readers, tables, &mut spare) {
+            Some(tables) => match self.share_under_lock(readers, tables, &mut spare, |_| Ok(())) {
                 Err(error) if errors::is_denied(&error) => format!("GRANT LOCK TABLES would prove it, but {error}"),
                 Err(error) if errors::is_lock_timeout(&error) => {
                     "a transaction or DDL is in the way of a brief LOCK TABLES".to_owned()
@@ -68,7 +69,31 @@ impl Held {
         )))
     }
 
-    fn share_under_lock(&self, readers: &mut [Client], tables: &[String], locker: &mut Client) -> Result<()> {
+    /// The same, and gives a position in the binlog before which the rows have had all their changes, and no others.
+    pub fn share_at_log_position(&self, readers: &mut [Client], locker: &mut Client) -> Result<Position> {
+        let tables = self.tables.as_ref().ok_or_else(|| {
+            Error::invalid("it is not known which tables to lock, so that a snapshot has a position in the binlog")
+                .and("Give a view or a query that calls functions a job of its own")
+        })?;
+        self.share_under_lock(readers, tables, locker, Position::present).map_err(|error| {
+            let error = error.within("cannot lock the tables for the moment in which their copy begins");
+            if errors::is_lock_timeout(&error) { error.transient() } else { error }
+        })
+    }
+
+    /// Takes the snapshot of one connection.
+    pub fn start(&self, client: &mut Client) -> Result<()> {
+        client.run(START)?;
+        self.hold(client)
+    }
+
+    fn share_under_lock<T>(
+        &self,
+        readers: &mut [Client],
+        tables: &[String],
+        locker: &mut Client,
+        while_locked: impl FnOnce(&mut Client) -> Result<T>,
+    ) -> Result<T> {
         for client in readers.iter_mut() {
             client.run(NO_LOCK_WAIT)?;
         }
@@ -79,11 +104,11 @@ impl Held {
         ))?;
         locker.run(&format!("LOCK TABLES {} READ", tables.join(" READ, ")))?;
         for client in readers {
-            client.run(START)?;
-            self.hold(client)?;
+            self.start(client)?;
         }
+        let found = while_locked(locker)?;
         // This fails if the server has ended the session, and with it the lock, before the last snapshot was taken.
-        locker.run("UNLOCK TABLES")
+        locker.run("UNLOCK TABLES").map(|()| found)
     }
 
     /// Tells whether there was such a pause.

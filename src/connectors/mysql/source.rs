@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
+use super::binlog::position::Position;
 use super::client::Client;
 use super::decode::{Decoder, scan_row, width};
 use super::login::Login;
@@ -32,11 +33,13 @@ use crate::formats::values::cells::Cells;
 const REPEATABLE_READ: &str = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
 
 pub struct MySqlDriver {
-    login: Login,
+    pub login: Login,
     /// Named only once a second connection needs it.
     server: OneServer,
     url_zone: Option<UrlZone>,
     environment: Environment,
+    wants_log_position: bool,
+    log_position: Option<Position>,
 }
 
 #[derive(Default)]
@@ -89,6 +92,22 @@ impl MySqlDriver {
         held(scans).share(readers, spare, &self.environment.context.control)
     }
 
+    /// Gives the snapshot's place in the binlog. MariaDB knows it, and in MySQL only a lock holds it still.
+    fn share_in_log(&mut self, readers: &mut Vec<Client>, scans: &[&Scan<Layout>]) -> Result<Position> {
+        if !readers[0].is_mariadb() {
+            self.server = OneServer::named(&server::name(&mut readers[0])?);
+            return held(scans).share_at_log_position(readers, &mut self.new_client()?);
+        }
+        if readers.len() > 1 {
+            let Err(error) = self.share_snapshot(readers, scans) else { return Position::of_snapshot(&mut readers[0]) };
+            self.environment.context.control.check()?;
+            warn!("Reading over one connection of {}: {error}.", readers.len());
+            readers.truncate(1);
+        }
+        held(scans).start(&mut readers[0])?;
+        Position::of_snapshot(&mut readers[0])
+    }
+
     fn connections(
         &mut self,
         mut first: Client,
@@ -102,6 +121,10 @@ impl MySqlDriver {
             info!("Reading over one connection, since more can share a snapshot only of InnoDB tables.");
         } else if wanted > 1 {
             self.add_readers(&mut readers, wanted)?;
+        }
+        if self.wants_log_position {
+            self.log_position = Some(self.share_in_log(&mut readers, scans)?);
+            return Ok((readers, Joining::Fixed));
         }
         if readers.len() > 1 && !is_waived {
             let Err(error) = self.share_snapshot(&mut readers, scans) else { return Ok((readers, Joining::Fixed)) };
@@ -147,7 +170,9 @@ impl Driver for MySqlDriver {
             url_zone = UrlZone::for_reading(&mut client, &login, &environment.codec_context)?;
         }
         let server = OneServer::default();
-        Ok((Self { login, server, url_zone, environment: environment.clone() }, client))
+        let environment = environment.clone();
+        let wants_log_position = wanted.log_position;
+        Ok((Self { login, server, url_zone, environment, wants_log_position, log_position: None }, client))
     }
 
     fn make_read_only(&self, client: &mut Client) -> Result<()> {
@@ -232,6 +257,10 @@ impl Driver for MySqlDriver {
             *client = self.new_reader()?;
         }
         Ok(())
+    }
+
+    fn log_position(&self) -> Option<String> {
+        self.log_position.as_ref().map(|position| serde_json::json!(position).to_string())
     }
 
     fn details(&self) -> serde_json::Value {

@@ -25,7 +25,7 @@ use crate::connectors::shared::sql::{Row, Session, one_line, text};
 use crate::data::control::Control;
 use crate::data::error::{Cause, Error, ErrorKind, Result};
 
-const HEADER_BYTES: usize = 5;
+pub const HEADER_BYTES: usize = 5;
 const NO_AUTHORIZATION: [u8; 5] = *b"28000";
 const OLDEST: [u32; 1] = [10];
 /// They speak PostgreSQL's protocol, but lack its catalogue, its locks or its snapshots.

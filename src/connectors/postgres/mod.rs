@@ -2,6 +2,7 @@
 
 mod activity;
 mod behaviour;
+mod change_log;
 mod changes;
 mod client;
 mod console;
@@ -35,6 +36,7 @@ use std::sync::Arc;
 pub use client::Client;
 use login::Login;
 
+use super::change_log::ChangeLog;
 use super::joint::{JointRun, SharedSnapshot, TableError, TableRequest};
 use super::shared::login::DatabaseSpec;
 use super::shared::sql::config::{DatabaseSinkSpec, DatabaseSourceSpec};
@@ -79,6 +81,21 @@ impl Database for Postgres {
         environment: &Environment,
     ) -> Result<Arc<dyn SharedSnapshot>, TableError> {
         sql::source::share_snapshot::<source::PostgresDriver>(tables, environment)
+    }
+
+    fn change_log(
+        &self,
+        spec: &DatabaseSpec,
+        subscriber: &str,
+        wanted: &Wanted,
+        is_dry: bool,
+        environment: &Environment,
+    ) -> Result<Box<dyn ChangeLog>> {
+        sql::capture::connect::<change_log::PostgresLog>(spec, subscriber, wanted, is_dry, environment)
+    }
+
+    fn unsubscribe(&self, spec: &DatabaseSpec, subscriber: &str, context: &RunContext) -> Result<Vec<String>> {
+        change_log::unsubscribe(spec, subscriber, context)
     }
 
     fn job_connection(&self, spec: &DatabaseSpec, run: &JointRun) -> Result<Box<dyn JobConnection>> {

@@ -27,10 +27,10 @@ use crate::data::schema::{Column, ColumnType, Notation, Typing};
 use crate::formats::values::Converter;
 use crate::formats::values::cells::Cells;
 
-const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
+pub const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 
 pub struct PostgresDriver {
-    login: Login,
+    pub login: Login,
     wanted: Wanted,
     environment: Environment,
     snapshot: snapshot::Snapshot,
@@ -48,6 +48,18 @@ pub struct Layout {
     facts: TableFacts,
     /// Whether the rows lie on other servers, where each statement sees its own state of them.
     is_distributed: bool,
+}
+
+impl Layout {
+    /// Of the columns that are read. For a domain, that of its base type.
+    pub fn type_ids(&self) -> impl Iterator<Item = u32> {
+        self.fields.iter().map(|field| field.type_id)
+    }
+
+    /// Whether these are still all its columns.
+    pub fn describes(&self, fields: &[Field]) -> bool {
+        self.all == fields
+    }
 }
 
 #[derive(Clone)]
@@ -267,9 +279,10 @@ impl Driver for PostgresDriver {
         let described =
             client.describe_each(&Vec::from_iter(scans.iter().map(|it| it.selection.statement(NO_ROWS))))?;
         for (Scan { selection, layout, .. }, fields) in scans.iter().zip(described) {
-            if fields? != layout.all {
+            if !layout.describes(&fields?) {
                 let title = selection.title();
-                return Err(Error::database(format!("the columns of {title} changed as the run began. Run it again")));
+                return Err(Error::database(format!("the columns of {title} changed as the run began. Run it again"))
+                    .transient());
             }
         }
         Ok(())
@@ -294,7 +307,7 @@ impl Driver for PostgresDriver {
         wanted: usize,
         _splits: usize,
     ) -> Result<Snapshot<Client>> {
-        if wanted > 1 || self.environment.options.role == Role::Coordinator {
+        if wanted > 1 || self.wanted.log_position || self.environment.options.role == Role::Coordinator {
             self.export_snapshot(&mut first)?;
         }
         let mut connections = vec![first];
@@ -347,6 +360,11 @@ impl Driver for PostgresDriver {
             )));
         }
         Ok(())
+    }
+
+    /// The log's own connection joins the snapshot by this name.
+    fn log_position(&self) -> Option<String> {
+        lock(&self.exports).first().cloned().filter(|_| self.wanted.log_position)
     }
 
     fn details(&self) -> serde_json::Value {

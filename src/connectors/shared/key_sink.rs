@@ -1,4 +1,4 @@
-//! A sink that takes the keys of a merge's source, so that a target of files can find the rows which have none of them.
+//! A sink that takes keys from the source, so that a target of files can find the rows that are deleted.
 
 use std::sync::Mutex;
 
@@ -8,6 +8,7 @@ use arrow_array::types::Int64Type;
 
 use super::manifest::FileFacts;
 use super::replaced_rows::{KeySearch, Sought};
+use crate::connectors::merging::Deleted;
 use crate::connectors::{Description, Load, LoadStart, Receipt, Sink, Writer};
 use crate::data::batch::Batch;
 use crate::data::control::lock;
@@ -27,8 +28,12 @@ pub trait KeyTarget: Send + Sync + 'static {
     fn find_deleted(&self, search: KeySearch) -> Result<()>;
 }
 
-pub fn of(target: impl KeyTarget) -> Box<dyn Sink> {
-    let search = Mutex::new(Some(KeySearch::new(Sought::Missing, KEYS_IN_MEMORY_BYTES)));
+pub fn of(target: impl KeyTarget, deleted: &Deleted) -> Box<dyn Sink> {
+    let sought = match deleted {
+        Deleted::Unlisted(_) => Sought::Missing,
+        Deleted::Listed => Sought::Repeated,
+    };
+    let search = Mutex::new(Some(KeySearch::new(sought, KEYS_IN_MEMORY_BYTES)));
     Box::new(Search { target: Box::new(target), search })
 }
 

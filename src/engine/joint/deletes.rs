@@ -8,7 +8,8 @@ use super::planning::PlannedTable;
 use super::turns::Turn;
 use super::{Member, types};
 use crate::connectors::joint::{JointLoad, SharedSnapshot};
-use crate::connectors::{Environment, LoadStart, RunContext, RunOptions};
+use crate::connectors::merging::Deleted;
+use crate::connectors::{Environment, LoadStart, Reading, RunContext, RunOptions};
 use crate::data::error::{Error, Result};
 use crate::data::key_ranges::Suspects;
 use crate::data::losses::Losses;
@@ -46,6 +47,14 @@ impl KeyComparison<'_> {
         Ok(in_source.values().map(|sum| sum.rows).sum())
     }
 
+    /// For a table whose source's log has named the deleted rows.
+    pub fn delete_listed(&self) -> Result<()> {
+        let key = self.key_among(&self.snapshot.description(self.turn.table).columns)?;
+        let environment = self.environment()?;
+        let reading = self.snapshot.deleted_keys(self.turn.table, &key, &environment)?;
+        self.delete(&key, reading, &Deleted::Listed, &environment)
+    }
+
     fn key_among(&self, columns: &[Column]) -> Result<Vec<Column>> {
         self.member.key.iter().map(|name| Ok(columns[find_column(columns, name, "the data")?].clone())).collect()
     }
@@ -61,11 +70,18 @@ impl KeyComparison<'_> {
     }
 
     fn send_keys(&self, key: &[Column], suspects: &Suspects) -> Result<u64> {
+        let environment = self.environment()?;
+        let reading = self.snapshot.columns(self.turn.table, key, suspects, &environment)?;
+        self.delete(key, reading, &Deleted::Unlisted(suspects.clone()), &environment)?;
+        let count = environment.context.control.totals().rows + environment.codec_context.rejects.count();
+        debug!("Keys of table {} that were compared: {count}", self.member.name);
+        Ok(count)
+    }
+
+    fn delete(&self, key: &[Column], reading: Reading, deleted: &Deleted, environment: &Environment) -> Result<()> {
         let index = self.turn.table;
-        let environment = &self.environment()?;
-        let reading = self.snapshot.columns(index, key, suspects, environment)?;
         let arriving = self.key_among(&self.table.arriving.columns)?;
-        let sink = self.load.key_sink(index, &arriving, suspects, environment)?;
+        let sink = self.load.key_sink(index, &arriving, deleted, environment)?;
         let retyped = types::as_target(key, &arriving);
         let mapping = Mapping::new(key.to_vec(), sink.target().or(retyped.as_ref()), &self.table.spec, environment)?;
         if mapping.target_columns().len() < key.len() {
@@ -75,9 +91,6 @@ impl KeyComparison<'_> {
         let keys = sink.begin(&start)?;
         let splits = reading.splits.len();
         let written = workers::transfer(reading.readers, splits, &[0], &mapping, keys.as_ref(), environment)?;
-        self.load.delete_others(index, keys, &written.receipts)?;
-        let count = environment.context.control.totals().rows + environment.codec_context.rejects.count();
-        debug!("Keys of table {} that were compared: {count}", self.member.name);
-        Ok(count)
+        self.load.delete_rows(index, keys, &written.receipts)
     }
 }

@@ -1,6 +1,7 @@
 //! A run of all tables of a job: one snapshot, one pool of connections, one journal and one commit.
 
 mod deletes;
+mod following;
 mod guards;
 mod planning;
 mod shaping;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use tracing::warn;
 
+pub use self::following::Following;
 pub use self::guards::Guards;
 pub use self::planning::{Planned, share_snapshot};
 pub use self::shaping::Shaping;
@@ -28,6 +30,7 @@ use crate::data::control::{Control, Totals, lock};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::journal::Phase;
 use crate::data::mask::MaskRule;
+use crate::data::report::LogReport;
 use crate::data::schema::ColumnType;
 use crate::data::shared::Shared;
 use crate::job::Mode;
@@ -36,8 +39,10 @@ use crate::job::Mode;
 pub struct Member {
     pub name: String,
     pub spec: Shared<TransferSpec>,
-    /// For a merge, the spec is that of an upsert.
+    /// For a merge, the spec is that of an upsert. For changes it is that too, or without a key that of an append.
     pub mode: Mode,
+    /// Whether it gets a row for each change. Its spec is then that of an append.
+    pub keeps_history: bool,
     /// For a folder: the table under which a catalog lists it.
     pub listed_as: Option<Box<SinkSpec>>,
     pub key: Vec<String>,
@@ -55,6 +60,10 @@ impl Member {
     pub fn target(&self) -> &SinkSpec {
         self.listed_as.as_deref().unwrap_or(&self.spec.sink)
     }
+
+    fn mirrors_the_source(&self) -> bool {
+        self.mode.mirrors_the_source() && !self.keeps_history
+    }
 }
 
 #[derive(Clone)]
@@ -65,12 +74,17 @@ pub struct TypeRule {
     pub kind: ColumnType,
 }
 
+#[derive(Clone, Copy)]
 pub struct JointJob<'a> {
     /// Empty if it has none.
     pub name: &'a str,
     pub members: &'a [Arc<Member>],
     pub mask_key: Option<&'a str>,
     pub context: &'a RunContext,
+    /// Set if any table is in the mode changes.
+    pub following: Option<&'a Following>,
+    /// Whether `members` lacks a table that has failed.
+    pub has_left_tables_out: bool,
 }
 
 pub struct TableSummary {
@@ -78,8 +92,10 @@ pub struct TableSummary {
     pub has_existed: bool,
     /// Whether an incremental read has found nothing, so that the target was left alone.
     pub is_unchanged: bool,
-    /// Of a merge that has compared keys.
+    /// Of a merge that has compared keys, or of a table that has got its changes.
     pub deleted: Option<u64>,
+    /// Whether a table in the mode changes has got all its rows.
+    pub is_copied: bool,
     pub summary: Summary,
     pub elapsed: Duration,
 }
@@ -89,6 +105,9 @@ pub struct JointSummary {
     pub tables: Vec<TableSummary>,
     /// Of the whole run, for its record.
     pub whole: Summary,
+    pub log: Option<LogReport>,
+    /// Whether the log has more changes than this batch could take.
+    pub is_cut: bool,
 }
 
 /// The tables that are being read, for a display of progress.
@@ -109,7 +128,7 @@ impl JointJob<'_> {
         let first = self.members.first().ok_or_else(|| Error::internal("a job without tables"))?;
         // A checkpoint in the target keeps an incremental table from getting its rows again.
         let repeats = |member: &Arc<Member>| {
-            member.spec.sink.capabilities().duplicates_repeated_rows && member.spec.stream().is_none()
+            member.spec.sink.capabilities().duplicates_repeated_rows && member.stream().is_none()
         };
         let sink = joint::whole_target(first.target(), self.members.iter().any(repeats))?;
         let mut whole = TransferSpec { sink, ..TransferSpec::clone(&first.spec) };
@@ -169,7 +188,7 @@ impl JointJob<'_> {
         incomplete: &Mutex<BTreeSet<usize>>,
     ) -> Result<JointSummary, TableError> {
         let control = &self.context.control;
-        let Planned { mut load, snapshot, tables, environment } = planned;
+        let Planned { mut load, snapshot, tables, environment, mut batch } = planned;
         let committer =
             Committer { spec: whole, environment: &environment, journal, watermark: None, checkpoint: OnceLock::new() };
         let record = load.recovery_record();
@@ -191,19 +210,36 @@ impl JointJob<'_> {
                 failed.error
             })
         });
-        let staged = match staged {
+        let secure = |staged| batch.as_mut().map_or(Ok(()), |batch| batch.subscription.secure()).map(|()| staged);
+        let mut staged = match staged.and_then(secure) {
             Ok(staged) => staged,
             Err(error) => return Err(TableError { table: failed_table, error: committer.abort(load, error) }),
         };
 
         let totals = staged.iter().map(|table| table.summary.totals).sum();
         control.set_progress(totals, u64::MAX);
-        let needs_recovery = if staged.iter().all(|table| table.is_unchanged) && !load.is_behind() {
-            load.abort().is_err()
+        let committed = if staged.iter().all(|table| table.is_unchanged) && !load.is_behind() {
+            Ok(load.abort().is_err())
         } else {
-            committer.commit(load)? == Leftovers::ForRecovery
+            committer.commit(load).map(|leftovers| leftovers == Leftovers::ForRecovery)
         };
-        Ok(JointSummary { tables: staged, whole: Summary { totals, needs_recovery, ..Summary::default() } })
+        let may_have_committed = committed.as_ref().err().is_none_or(|error| error.needs_recovery);
+        if let Some(batch) = batch.as_mut().filter(|_| may_have_committed) {
+            batch.subscription.keep();
+        }
+        let needs_recovery = committed?;
+        for (done, followed) in
+            staged.iter_mut().zip(&tables).filter_map(|(done, it)| Some((done, it.followed.as_ref()?)))
+        {
+            done.deleted = followed.deleted();
+            done.is_copied = done.deleted.is_none();
+        }
+        let is_cut = batch.as_ref().is_some_and(|batch| batch.is_cut);
+        let acknowledge =
+            |(following, batch): (&Following, _)| following.acknowledge(batch, &tables, !self.has_left_tables_out);
+        let log = self.following.zip(batch).map(acknowledge);
+        let whole = Summary { totals, needs_recovery, ..Summary::default() };
+        Ok(JointSummary { tables: staged, whole, log, is_cut })
     }
 }
 

@@ -7,9 +7,11 @@ use std::time::Instant;
 
 use tracing::warn;
 
+use super::following::FollowedTable;
 use super::guards::check_masked_parents;
 use super::types::Typer;
 use super::{JointJob, Member};
+use crate::connectors::change_log::{self, BatchRequest, ChangeLog, LogBatch, Need};
 use crate::connectors::joint::{
     self, Holding, JointLoad, JointRun, JointTable, SharedSnapshot, TableError, TableRequest,
 };
@@ -34,6 +36,8 @@ pub struct Planned {
     pub(super) tables: Vec<PlannedTable>,
     /// The whole job's.
     pub(super) environment: Environment,
+    /// Set if any table is in the mode changes.
+    pub(super) batch: Option<LogBatch>,
 }
 
 pub(super) struct PlannedTable {
@@ -47,9 +51,33 @@ pub(super) struct PlannedTable {
     pub reads_all_rows: bool,
     /// Whether it is merged, and has old rows that could stay.
     pub compares_keys: bool,
+    /// Set in the mode changes.
+    pub followed: Option<FollowedTable>,
+}
+
+impl PlannedTable {
+    pub fn new(spec: Shared<TransferSpec>, environment: Environment, holding: Holding) -> Self {
+        let arriving = Description::default();
+        Self { spec, environment, holding, arriving, reads_all_rows: true, compares_keys: false, followed: None }
+    }
+
+    /// For a table that gets only its changes: how many rows it loses.
+    pub fn deleted_in_log(&self) -> Option<u64> {
+        self.followed.as_ref()?.deleted()
+    }
 }
 
 impl Planned {
+    /// What the source lacks for the mode changes.
+    pub fn needs(&self) -> &[Need] {
+        self.batch.as_ref().map_or(&[], |batch| &batch.needs)
+    }
+
+    /// Whether a table in the mode changes would get all its rows.
+    pub fn is_copied(&self, table: usize) -> bool {
+        self.tables[table].followed.is_some() && self.tables[table].reads_all_rows
+    }
+
     pub fn columns(&self, table: usize) -> &[Column] {
         &self.tables[table].arriving.columns
     }
@@ -126,13 +154,36 @@ impl JointJob<'_> {
     ) -> Result<(Arc<dyn SharedSnapshot>, Environment), TableError> {
         let environment = environment_of_all(self.members.iter().map(|member| &*member.spec), self.context)?;
         let snapshot = joint::share_snapshot(requests, &environment)?;
+        self.check_masked_columns_exist()?;
+        Ok((snapshot, environment))
+    }
+
+    fn check_masked_columns_exist(&self) -> Result<(), TableError> {
         for (index, member) in self.members.iter().enumerate() {
             if let Some(rule) = member.masks.iter().find(|rule| !rule.is_matched.load(Relaxed)) {
                 let error = Error::invalid(format!("there is no column {} to mask", quoted(&rule.column)));
                 return Err(TableError::of(index)(error.hint("Correct {mask}")));
             }
         }
-        Ok((snapshot, environment))
+        Ok(())
+    }
+
+    /// It comes before the targets are read, since it waits for any other run that could move their checkpoints.
+    fn connect_to_log(&self, is_dry: bool, environment: &Environment) -> Result<Option<Box<dyn ChangeLog>>> {
+        let member = self.members.iter().find(|member| member.mode == Mode::Changes);
+        let Some((following, member)) = self.following.zip(member) else { return Ok(None) };
+        change_log::connect(&member.spec.source, &following.subscriber, &self.wanted(member), is_dry, environment)
+            .map(Some)
+    }
+
+    fn wanted(&self, member: &Member) -> Wanted {
+        let wanted = member.spec.sink.wanted();
+        Wanted {
+            definition: wanted.table.is_some() || self.has_masks(),
+            keeps_small_tables_whole: true,
+            rows_ahead: member.mode == Mode::Merge,
+            ..wanted
+        }
     }
 
     /// Changes nothing.
@@ -160,8 +211,9 @@ impl JointJob<'_> {
             };
             let known = reread.len();
             for (index, member) in self.members.iter().enumerate() {
+                let keeps_old_rows = member.mirrors_the_source() || member.mode == Mode::Upsert;
                 let is_partial =
-                    matches!(member.mode, Mode::Merge | Mode::Upsert) && !planned.tables[index].reads_all_rows;
+                    keeps_old_rows && member.mode != Mode::Replace && !planned.tables[index].reads_all_rows;
                 if is_partial && !planned.is_written_alike(index).map_err(TableError::of(index))? {
                     let name = quoted(&member.name);
                     warn!("Reading all rows of table {name}: its target was written with other columns or settings.");
@@ -180,34 +232,47 @@ impl JointJob<'_> {
         let first = &self.members[0].spec;
         self.context.control.set_lock_wait_seconds(first.safeguards.wait_for_lock_seconds);
         let run = JointRun { job_name: self.name, is_dry, time_zone: &first.time_zone, context: self.context };
-        let targets = self.members.iter().map(Arc::as_ref).zip(&environments).map(
-            |(Member { spec, mode, listed_as, .. }, environment)| JointTable {
-                spec: &spec.sink,
-                listed_as: listed_as.as_deref(),
-                source: spec.source.profile(),
-                stream: spec.stream(),
-                is_merged: *mode == Mode::Merge,
-                environment: environment.clone(),
-            },
-        );
+        let environment = environment_of_all(self.members.iter().map(|member| &*member.spec), self.context)?;
+        let log = self.connect_to_log(is_dry, &environment)?;
+        let targets = self.members.iter().zip(&environments).map(|(member, environment)| JointTable {
+            spec: &member.spec.sink,
+            listed_as: member.listed_as.as_deref(),
+            source: member.spec.source.profile(),
+            stream: member.stream(),
+            is_merged: member.mode != Mode::Replace && member.mirrors_the_source(),
+            follows_log: member.mode == Mode::Changes,
+            environment: environment.clone(),
+        });
         let mut load = joint::join_targets(targets.collect(), &run)?;
 
         let mut tables = Vec::with_capacity(self.members.len());
         for (index, (member, environment)) in self.members.iter().zip(environments.drain(..)).enumerate() {
-            let table = plan_table(load.as_mut(), self.name, index, member, reread.contains(&index), environment);
+            let is_reread = reread.contains(&index);
+            let table = match self.following.filter(|_| member.mode == Mode::Changes) {
+                Some(following) => following.plan_table(load.as_ref(), index, member, is_reread, environment),
+                None => plan_table(load.as_mut(), self.name, index, member, is_reread, environment),
+            };
             tables.push(table.map_err(TableError::of(index))?);
         }
         let requests = tables.iter().zip(self.members).map(|(PlannedTable { spec, environment, .. }, member)| {
-            let wanted = spec.sink.wanted();
-            let wanted = Wanted {
-                definition: wanted.table.is_some() || self.has_masks(),
-                keeps_small_tables_whole: true,
-                rows_ahead: member.mode == Mode::Merge,
-                ..wanted
-            };
-            TableRequest { spec: &spec.source, wanted, environment: environment.clone() }
+            TableRequest { spec: &spec.source, wanted: self.wanted(member), environment: environment.clone() }
         });
-        let (snapshot, environment) = self.open_snapshot(requests.collect())?;
+        let (snapshot, batch) = match self.following.zip(log) {
+            Some((following, log)) => {
+                let (snapshot, mut batch) = log.read(BatchRequest {
+                    tables: requests.collect(),
+                    followed: tables.iter().map(|table| Some(table.followed.as_ref()?.followed.clone())).collect(),
+                    most_bytes: u64::from(following.options.batch_mib.get()) << 20,
+                    is_resync: following.is_resync(),
+                    is_dry,
+                    environment: &environment,
+                })?;
+                following.settle(&mut batch, &mut tables, load.as_mut());
+                (snapshot, Some(batch))
+            }
+            None => (joint::share_snapshot(requests.collect(), &environment)?, None),
+        };
+        self.check_masked_columns_exist()?;
         self.check_typed_columns_exist(snapshot.as_ref())?;
         let typer = Typer { snapshot: snapshot.as_ref(), load: load.as_ref() };
         for (index, (member, table)) in self.members.iter().zip(&mut tables).enumerate() {
@@ -217,7 +282,7 @@ impl JointJob<'_> {
             table.arriving.has_local_times |= pairs.any(|(read, arriving)| needs_time_zone(read, arriving));
             keep_possible_keys(member, &mut table.arriving);
         }
-        Ok(Planned { load, snapshot, tables, environment })
+        Ok(Planned { load, snapshot, tables, environment, batch })
     }
 
     fn check_typed_columns_exist(&self, snapshot: &dyn SharedSnapshot) -> Result<()> {
@@ -238,7 +303,7 @@ impl JointJob<'_> {
     }
 
     fn check(&self, planned: &mut Planned) -> Result<(), TableError> {
-        for index in (0..self.members.len()).filter(|index| !self.members[*index].mode.mirrors_the_source()) {
+        for index in (0..self.members.len()).filter(|index| !self.members[*index].mirrors_the_source()) {
             if let Some(zone) = planned.other_time_zone(index)? {
                 let error = Error::invalid("the target's rows were written in another time zone");
                 let hint =
@@ -253,7 +318,7 @@ impl JointJob<'_> {
             let holding = &tables[index].holding;
             member.guards.check_target(holding, &member.target().title()).map_err(TableError::of(index))?;
             check_key(member, snapshot.description(index), arriving[index]).map_err(TableError::of(index))?;
-            if !member.mode.mirrors_the_source() && load.has_other_masks(index)? {
+            if !member.mirrors_the_source() && load.has_other_masks(index)? {
                 let error = Error::invalid("the target's rows were written under other masks, or another mask_key");
                 return Err(TableError::of(index)(error.and("Remove the target, so that the job writes it again")));
             }
@@ -299,7 +364,7 @@ fn plan_table(
     }
     let is_replaced = is_merged && reads_all_rows && load.replaces_by_all_rows(index);
     let compares_keys = is_merged && holding.has_rows && !is_replaced;
-    Ok(PlannedTable { spec, environment, holding, arriving: Description::default(), reads_all_rows, compares_keys })
+    Ok(PlannedTable { reads_all_rows, compares_keys, ..PlannedTable::new(spec, environment, holding) })
 }
 
 fn check_key(member: &Member, read: &Description, arriving: &Description) -> Result<()> {
@@ -319,8 +384,8 @@ fn check_key(member: &Member, read: &Description, arriving: &Description) -> Res
 /// Takes the keys from a table's definition that its copy cannot have.
 fn keep_possible_keys(member: &Member, description: &mut Description) {
     let Some(definition) = &mut description.definition else { return };
-    definition.lacks_rows = member.is_filtered;
-    if !member.copies_foreign_keys {
+    definition.lacks_rows = member.is_filtered || member.keeps_history;
+    if !member.copies_foreign_keys || member.keeps_history {
         definition.foreign_keys.clear();
     }
     if member.mode == Mode::Append && !member.spec.source.reads_each_row_once() {

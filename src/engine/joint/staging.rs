@@ -83,7 +83,7 @@ impl Stager<'_> {
             compared = parents_first.iter().rev().copied().collect();
             order = parents_first;
         }
-        compared.retain(|index| self.tables[*index].compares_keys);
+        compared.retain(|index| self.tables[*index].compares_keys || self.tables[*index].deleted_in_log() > Some(0));
         let turns = Turns { threads, control: self.control, running: self.running };
 
         let of_keys = |table: usize| Turn {
@@ -93,10 +93,12 @@ impl Stager<'_> {
         };
         let compare = |turn: &Turn| {
             let (member, table) = (&self.members[turn.table], &self.tables[turn.table]);
-            KeyComparison { turn, member, table, snapshot: snapshot.as_ref(), load }.run()
+            let comparison = KeyComparison { turn, member, table, snapshot: snapshot.as_ref(), load };
+            if table.compares_keys { comparison.run().map(Some) } else { comparison.delete_listed().map(|()| None) }
         };
         let source_rows = turns.take(&Vec::from_iter(compared.into_iter().map(of_keys)), compare)?;
-        let source_rows = SourceRows::from_iter(source_rows);
+        let source_rows =
+            SourceRows::from_iter(source_rows.into_iter().filter_map(|(table, rows)| Some((table, rows?))));
 
         let of_rows = |table: usize| Turn {
             table,
@@ -126,14 +128,14 @@ impl Stager<'_> {
 
     /// The environment has the key of the table's hashes among its secrets.
     fn shaping(&self, index: usize) -> (Shaping, Environment) {
-        let Member { masks, key, spec, listed_as, .. } = &*self.members[index];
+        let Member { masks, key, spec, listed_as, keeps_history, .. } = &*self.members[index];
         let mut environment = self.tables[index].environment.clone();
         let mask_key = self.mask_key.filter(|_| masks.iter().any(|rule| rule.mask == Mask::Hash));
         let shaping = Shaping {
             masks: masks.iter().map(|rule| (rule.column.clone(), rule.mask)).collect(),
             mask_key: mask_key.map(|key| environment.context.secrets.keep("mask_key".to_owned(), key.to_owned())),
             arriving: self.tables[index].arriving.columns.clone(),
-            key: if spec.sink.file_format().is_some() { key.clone() } else { Vec::new() },
+            key: if spec.sink.file_format().is_some() && !keeps_history { key.clone() } else { Vec::new() },
             hives_partitions: match &spec.sink {
                 SinkSpec::Files(folder) if listed_as.is_some() => Some(folder.partition_by.clone()),
                 _ => None,
@@ -150,16 +152,20 @@ impl Stager<'_> {
         source_rows: &SourceRows,
     ) -> Result<TableSummary> {
         let started = Instant::now();
-        let PlannedTable { spec, holding, .. } = &self.tables[index];
+        let PlannedTable { spec, holding, followed, .. } = &self.tables[index];
         let Member { guards, mode, .. } = &*self.members[index];
         let (shaping, environment) = &self.shaping(index);
         let done = |is_unchanged, watermark| TableSummary {
             has_existed: holding.exists,
             is_unchanged,
             deleted: None,
+            is_copied: false,
             summary: Summary { watermark, ..Summary::default() },
             elapsed: started.elapsed(),
         };
+        if followed.as_ref().is_some_and(|followed| !followed.is_due) {
+            return Ok(done(true, None));
+        }
         let mut reading = Arc::clone(snapshot).source(index, environment).open()?;
         if reading.readers.is_empty() {
             guards.check_rows(0, None)?;
@@ -179,8 +185,10 @@ impl Stager<'_> {
         }
         let write_journal = &|_: &_| if is_apart.is_some() { (self.write_journal)() } else { Ok(()) };
         let run = Run { spec, environment, mapping: &mapping, shaping: Some(shaping), write_journal };
-        let (transferred, checkpoint) = run.move_rows(reading, load.as_mut())?;
-        let replaced = if mode.mirrors_the_source() { Some(holding) } else { None };
+        let log = followed.as_ref().and_then(|followed| followed.batch.as_ref()).map(|batch| &batch.mark);
+        let (transferred, checkpoint) = run.move_rows(reading, log, load.as_mut())?;
+        // A log tells beyond doubt that a table was emptied.
+        let replaced = if mode.mirrors_the_source() && followed.is_none() { Some(holding) } else { None };
         guards.check_rows(self.rows_of(index, source_rows), replaced)?;
         load.end_writing();
         joint.add(index, StagedTable { load, receipts: transferred.written.receipts, checkpoint })?;
@@ -196,6 +204,9 @@ impl Stager<'_> {
     }
 
     fn check_merge(&self, load: &dyn JointLoad, index: usize, source_rows: &SourceRows) -> Result<()> {
+        if self.tables[index].deleted_in_log().is_some() {
+            return Ok(());
+        }
         let wanted = self.rows_of(index, source_rows);
         let Some(result) = load.merge_result(index).filter(|result| result.rows != wanted) else { return Ok(()) };
         let PlannedTable { environment, reads_all_rows, .. } = &self.tables[index];

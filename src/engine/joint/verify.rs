@@ -65,6 +65,10 @@ fn compare(
     index: usize,
     mut environment: Environment,
 ) -> Result<Comparison> {
+    if member.keeps_history {
+        return Err(Error::invalid("a history has other rows than its source, so it cannot be compared")
+            .hint("Verify a copy of the job in which the table has {skip=true}"));
+    }
     if member.spec.sink.wanted().typing != Typing::Exact {
         return Err(Error::invalid(
             "Sqoop's formats hold other types than the source. Verify the folder with --target-dir",

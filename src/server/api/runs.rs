@@ -7,13 +7,16 @@ use crate::data::fault::Code;
 use crate::data::submission::Submission;
 use crate::server::call::{Call, Result};
 use crate::server::reply::Answer;
+use crate::service::StartRequest;
 
 pub fn start(call: &Call) -> Result<Answer> {
     accepted(call.service.start_spec(&call.body_as("spec")?, &call.caller)?)
 }
 
 pub fn start_job(call: &Call) -> Result<Answer> {
-    accepted(call.service.start_job(call.service.job_id(&call.key)?, &call.caller)?.submission)
+    let resync = call.truth("resync")?.unwrap_or_default();
+    let request = StartRequest { follow: call.truth("follow")?, resync, is_resumed: false };
+    accepted(call.service.start_job(call.service.job_id(&call.key)?, request, &call.caller)?.submission)
 }
 
 fn accepted(submission: Submission) -> Result<Answer> {

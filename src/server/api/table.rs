@@ -246,6 +246,16 @@ fn of_runs() -> Vec<Operation> {
         saved_jobs::hold,
         "Takes, renews or releases a command-line run's lease on a Sqoop 1 saved job",
     );
+    let start_job = Operation::get::<Run>(
+        "/jobs/{job}/runs",
+        "startJob",
+        runs::start_job,
+        "Starts a run of the job with this name or id",
+    );
+    let of_changes = &[
+        ("follow", "boolean", "In the mode changes: go on at the log's end. The default is true without a schedule"),
+        ("resync", "boolean", "In the mode changes: copy all tables again"),
+    ];
     let paging = &[
         ("limit", "integer", "The number of runs per page: 1 to 1000, by default 100"),
         ("before", "integer", "The `next` value of the previous page"),
@@ -275,13 +285,7 @@ fn of_runs() -> Vec<Operation> {
             "Stops a run, and waits up to 10 seconds for the run to end",
         )
         .post(StatusCode::OK),
-        Operation::get::<Run>(
-            "/jobs/{job}/runs",
-            "startJob",
-            runs::start_job,
-            "Starts a run of the job with this name or id",
-        )
-        .post(StatusCode::ACCEPTED),
+        Operation { parameters: of_changes, ..start_job.post(StatusCode::ACCEPTED) },
         Operation::get::<Vec<String>>(
             "/saved-jobs",
             "listSavedJobs",

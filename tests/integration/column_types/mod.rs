@@ -2,6 +2,7 @@
 
 mod decimals;
 mod json;
+mod logged;
 mod mariadb;
 mod matrix;
 mod postgres;

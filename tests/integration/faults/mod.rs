@@ -1,5 +1,6 @@
 //! Seeded runs that meet a fault at a random moment, while others write. `make faults` runs many.
 
+mod changes;
 mod competing;
 mod ddl;
 mod exports;

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tempfile::TempDir;
 
 use super::certificates::Certificates;
-use super::database_servers::{mysql_stands_in, postgres_front_port, postgres_port};
+use super::database_servers::{OwnServer, mysql_stands_in, postgres_front_port, postgres_port};
 use super::kdc::Kdc;
 use super::service::{Service, scratch_folder};
 use super::setup::INSTALL_HINT;
@@ -67,6 +68,21 @@ impl Database {
         static MARIADB: Service = Service::new("mariadb", 1).with_options(&["--local-infile=0"]);
         static MYSQL: Service = Service::new("mysql", 1).with_options(&["--local-infile=0"]);
         Self::of_mysqls_family(&MARIADB, &MYSQL)
+    }
+
+    /// One of each kind on a server that logs its changes, and lets `ladle` read that log.
+    pub fn of_each_log() -> [Self; 2] {
+        [Self::postgres_with_log(), Self::mariadb_with_log()]
+    }
+
+    pub fn postgres_with_log() -> Self {
+        static SERVER: LazyLock<OwnServer> = LazyLock::new(OwnServer::postgres_with_log);
+        SERVER.logged_database()
+    }
+
+    pub fn mariadb_with_log() -> Self {
+        static SERVER: LazyLock<OwnServer> = LazyLock::new(OwnServer::mariadb_with_log);
+        SERVER.logged_database()
     }
 
     fn of_mysqls_family(mariadb: &Service, mysql: &Service) -> Self {

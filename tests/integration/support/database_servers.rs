@@ -1,8 +1,8 @@
 //! Database servers that a test has to itself, and what can stand before the shared ones.
 
 use std::fs::{self, File};
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use super::database::{Database, Engine, port_of};
 use super::service::Service;
@@ -33,6 +33,38 @@ impl OwnServer {
 
     pub fn mariadb() -> Self {
         Self::of(if mysql_stands_in() { "mysql" } else { "mariadb" }, &[])
+    }
+
+    pub fn postgres_with_log() -> Self {
+        Self::of("postgresql", &["--wal_level=logical", "--max_replication_slots=50", "--max_wal_senders=50"])
+    }
+
+    pub fn mariadb_with_log() -> Self {
+        if mysql_stands_in() {
+            return Self::of(
+                "mysql",
+                &["--log-bin=binlog", "--server-id=1", "--gtid-mode=ON", "--enforce-gtid-consistency"],
+            );
+        }
+        Self::of("mariadb", &["--log-bin=binlog", "--server-id=1", "--binlog-format=ROW"])
+    }
+
+    /// `ladle` may read its log. In PostgreSQL a test's own SQL runs as `ladle` too, who then owns the tables.
+    pub fn logged_database(&self) -> Database {
+        static GRANTING: Mutex<()> = Mutex::new(());
+        let database = self.database();
+        let _one_at_a_time = GRANTING.lock();
+        database.execute(&if database.is_postgres() {
+            format!("ALTER ROLE ladle REPLICATION; ALTER ROLE admin IN DATABASE {} SET role = ladle", database.name)
+        } else {
+            "GRANT REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO ladle@'127.0.0.1'".to_owned()
+        });
+        database
+    }
+
+    /// Where it keeps its files.
+    pub fn data_folder(&self) -> PathBuf {
+        self.service.get(&[]).folder.join("data")
     }
 
     /// `launcher` is one of `tests/services`.
@@ -75,18 +107,24 @@ impl OwnServer {
     }
 
     pub fn crash_and_restart(&self) {
-        self.service.get(&[]).crash_and_restart(match self.family {
+        self.while_down(|| ());
+    }
+
+    /// The same, with `work` in between.
+    pub fn while_down(&self, work: impl FnOnce()) {
+        let server = match self.family {
             Family::Postgres => "postgres",
             Family::Mariadb => "mariadbd",
             Family::Mysql => "mysqld",
-        });
+        };
+        self.service.get(&[]).while_down(server, work);
         wait_until("the database is back", || self.engine().rows(self.engine().catalogue(), "SELECT 1").is_ok());
     }
 
     /// It then shows what it has, and takes no more writes.
     pub fn become_a_replica(&self) {
         if let Family::Postgres = self.family {
-            let data = self.service.get(&[]).folder.join("data");
+            let data = self.data_folder();
             if fs::read_to_string(data.join("PG_VERSION")).unwrap().trim() == "10" {
                 fs::write(data.join("recovery.conf"), "standby_mode = on").unwrap();
             } else {

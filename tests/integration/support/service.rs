@@ -34,9 +34,19 @@ pub(super) struct Instance {
 impl Instance {
     /// Returns once the new process has begun, which is before it serves.
     pub fn crash_and_restart(&self, server: &str) {
+        self.while_down(server, || ());
+    }
+
+    /// The same, with `work` in between.
+    pub fn while_down(&self, server: &str, work: impl FnOnce()) {
         let (launcher, lines) = &mut *self.launcher.lock().unwrap();
-        writeln!(launcher.stdin.as_ref().unwrap(), "crash {server}").unwrap();
-        assert!(lines.any(|line| line.unwrap() == "started"), "{server} did not start again");
+        let mut order = |word: &str| {
+            writeln!(launcher.stdin.as_ref().unwrap(), "{word} {server}").unwrap();
+            assert!(lines.any(|line| line.unwrap() == format!("done {word}")), "{server} did not {word}");
+        };
+        order("stop");
+        work();
+        order("start");
     }
 }
 

@@ -292,6 +292,12 @@ impl Socket {
         Ok(())
     }
 
+    /// Whether something is in the buffer that has not been taken.
+    #[inline]
+    pub fn has_buffered(&self) -> bool {
+        self.position < self.end
+    }
+
     /// Whether the server has sent something that has not been taken.
     pub fn has_input(&mut self) -> Result<bool> {
         self.tcp.set_nonblocking(true).map_err(|error| self.lost(error))?;

@@ -6,6 +6,7 @@ use super::config::{DatabaseSinkSpec, DatabaseSourceSpec};
 use super::one_server::OneServer;
 use super::staged::CreateStage;
 use super::tables::JobConnection;
+use crate::connectors::change_log::{ChangeLog, has_no_log};
 use crate::connectors::joint::{self, JointRun, SharedSnapshot, TableError, TableRequest};
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::{
@@ -46,6 +47,23 @@ pub trait Database: Sync {
         tables: Vec<TableRequest<DatabaseSourceSpec>>,
         environment: &Environment,
     ) -> Result<Arc<dyn SharedSnapshot>, TableError>;
+
+    /// Calls [`capture::connect`](super::capture::connect) with this database's log.
+    fn change_log(
+        &self,
+        _spec: &DatabaseSpec,
+        _subscriber: &str,
+        _wanted: &Wanted,
+        _is_dry: bool,
+        _environment: &Environment,
+    ) -> Result<Box<dyn ChangeLog>> {
+        Err(has_no_log())
+    }
+
+    /// Removes what the server keeps for a job that follows its log, and names each thing.
+    fn unsubscribe(&self, _spec: &DatabaseSpec, _subscriber: &str, _context: &RunContext) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
     /// A connection over which the tables of a job are loaded in one transaction.
     fn job_connection(&self, _spec: &DatabaseSpec, _run: &JointRun) -> Result<Box<dyn JobConnection>> {

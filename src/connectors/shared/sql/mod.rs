@@ -1,6 +1,7 @@
 //! What the connectors of SQL databases have in common.
 
 mod attempts;
+pub mod capture;
 pub mod changes;
 pub mod config;
 pub mod console;

@@ -55,6 +55,11 @@ impl Selection {
         }
     }
 
+    /// Otherwise it has all of them.
+    pub fn names_its_columns(&self) -> bool {
+        matches!(self, Self::Table { columns, .. } if !columns.is_empty())
+    }
+
     pub fn title(&self) -> String {
         self.table().map_or_else(|| "the query".to_owned(), Table::title)
     }

@@ -73,8 +73,9 @@ interface Manifest {
 interface RunReport {
   splits: Span[]; progress: [number, number][]; time: { source: number; ladle: number; target: number };
   rejected_rows: number; rejects: { place: string; reason: string; values: (string | null)[] }[];
-  manifest: Manifest | null; tables: TableReport[];
+  manifest: Manifest | null; tables: TableReport[]; log?: LogReport;
 }
+interface LogReport { time_ms: number; lag_seconds: number; held_bytes: number | null }
 interface TableReport {
   name: string; change: string; rows: number; deleted_rows: number | null; bytes: number; seconds: number; error?: string;
 }

@@ -9,7 +9,7 @@ use crate::sqoop::v2::wire::submissions;
 
 pub fn start(call: &Call) -> Result<Answer> {
     let id = jobs::id(call)?;
-    let started = call.service.start_job(id, &call.caller)?;
+    let started = call.service.start_job(id, Default::default(), &call.caller)?;
     call.one("submission", submissions::started(call.dialect, &started, &call.names(ResourceKind::Job, Some(&[id]))?))
 }
 

@@ -11,19 +11,28 @@ use crate::connectors::shared::sql::config::LoadMode;
 use crate::connectors::shared::sql::tables::{
     Checkpoints, ColumnChange, LastLoad, NewColumn, NewTable, Tables, holds_text, is_wider,
 };
+use crate::data::control::lock;
 use crate::data::definition::{DeclaredColumn, Definition};
 use crate::data::error::{Error, Result, quoted};
 use crate::data::schema::{Column, ColumnType, column_position, find_name};
 
 enum Alteration {
-    Add { name: String, declared: String },
+    Add {
+        name: String,
+        declared: String,
+    },
     Change(ColumnChange),
+    /// It comes before the column is added again.
+    Drop {
+        name: String,
+    },
 }
 
 impl Alteration {
     fn describe(&self) -> String {
         match self {
             Self::Add { name, declared } => format!("add column {} as {}", quoted(name), declared.escape_debug()),
+            Self::Drop { name } => format!("drop column {}, whose type has changed", quoted(name)),
             Self::Change(ColumnChange { old, declared, is_widened, is_freed }) => {
                 let name = quoted(&old.name);
                 if !is_widened {
@@ -46,6 +55,9 @@ impl Member {
                 Alteration::Add { name, declared } => {
                     let name = session.quote_name(&name);
                     session.run(&format!("ALTER TABLE {} ADD COLUMN {name} {declared} NULL", self.table.sql))
+                }
+                Alteration::Drop { name } => {
+                    session.run(&format!("ALTER TABLE {} DROP COLUMN {}", self.table.sql, session.quote_name(&name)))
                 }
                 Alteration::Change(change) => session.change_column(&self.table, &change),
             };
@@ -76,6 +88,11 @@ impl Member {
             let may_get_null = source.map_or(!old.has_default, |source| !source.source.is_required);
             let is_freed = old.is_required && may_get_null && !definition.primary_key.contains(&old.name);
             let wanted = source.map(|source| session.type_of(&within_keys(source, &definition))).transpose()?;
+            if let Some(declared) = wanted.as_ref().filter(|wanted| self.is_made_anew(old, wanted, &definition)) {
+                alterations.push(Alteration::Drop { name: old.name.clone() });
+                alterations.push(Alteration::Add { name: old.name.clone(), declared: declared.clone() });
+                continue;
+            }
             let wider = wanted.filter(|wanted| old.declared.as_ref().is_some_and(|old| is_wider(wanted, old)));
             let is_widened = wider.is_some();
             if is_freed || is_widened {
@@ -84,6 +101,30 @@ impl Member {
             }
         }
         Ok(alterations)
+    }
+
+    /// A table that follows a log would otherwise stop for good at the first value that its old type cannot hold.
+    fn is_made_anew(&self, old: &DeclaredColumn, wanted: &str, definition: &Definition) -> bool {
+        let is_other = |declared: &String| {
+            !declared.eq_ignore_ascii_case(wanted) && !is_wider(wanted, declared) && !is_wider(declared, wanted)
+        };
+        let keys = definition.indexes.iter().map(|index| &index.columns).chain([&definition.primary_key]);
+        let mut keys = keys.chain(definition.foreign_keys.iter().map(|key| &key.columns));
+        find_name(self.retyped.iter().map(String::as_str), &old.name).is_some()
+            && old.declared.as_ref().is_some_and(is_other)
+            && !keys.any(|key| key.contains(&old.name))
+    }
+
+    /// For a table that follows a log and is about to get all its rows.
+    pub(super) fn find_retyped(&self, session: &mut dyn Tables, checkpoints: &Checkpoints) -> Result<Vec<String>> {
+        let gets_all_rows = self.merge.as_ref().is_some_and(|merge| !lock(merge).gets_only_changes);
+        if !self.follows_log || !self.exists || !gets_all_rows {
+            return Ok(Vec::new());
+        }
+        let last = checkpoints.last_load(session, &self.table)?.unwrap_or_default().columns;
+        let is_as_before =
+            |column: &&Column| last.iter().any(|(name, kind)| *name == column.name && *kind == column.kind);
+        Ok(self.columns.iter().filter(|column| !is_as_before(column)).map(|column| column.name.clone()).collect())
     }
 
     pub(super) fn as_load(&self, columns: &[Column]) -> LastLoad {
@@ -124,7 +165,7 @@ impl Member {
         if let Some(zone) = &self.time_zone {
             checkpoints.set_time_zone(session, &self.table, zone)?;
         }
-        if self.spec.mode == LoadMode::Replace {
+        if self.spec.mode == LoadMode::Replace && !self.follows_log {
             return Ok(());
         }
         let mut load = self.as_load(&self.columns);

@@ -2,7 +2,7 @@
 //! as those of the rows are.
 
 use super::{DatabaseLoad, Member};
-use crate::connectors::merging::{MergeResult, MergeTargets};
+use crate::connectors::merging::{Deleted, MergeResult, MergeTargets};
 use crate::connectors::shared::sql::config::LoadMode;
 use crate::connectors::shared::sql::culprits::FOREIGN_KEY_VIOLATION;
 use crate::connectors::shared::sql::key_sums::WholeKey;
@@ -11,7 +11,7 @@ use crate::connectors::shared::sql::{Savepoint, Table, changes, text};
 use crate::connectors::{Environment, Load, Receipt, Sink};
 use crate::data::control::lock;
 use crate::data::error::{Cause, Error, Result, quoted};
-use crate::data::key_ranges::{KeyRanges, KeySums, Suspects};
+use crate::data::key_ranges::{KeyRanges, KeySums};
 use crate::data::schema::{Column, ColumnType, find_name};
 
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub(super) struct Merge {
     deletion: Option<Deletion>,
     deleted: u64,
     rows: Option<u64>,
+    pub gets_only_changes: bool,
 }
 
 struct Deletion {
@@ -47,6 +48,9 @@ impl Member {
     pub(super) fn count_merged_rows(&self, session: &mut dyn Tables) -> Result<()> {
         let Some(merge) = &self.merge else { return Ok(()) };
         let mut merge = lock(merge);
+        if merge.gets_only_changes {
+            return Ok(());
+        }
         let mut rows = changes::count(session, &self.table.sql)?;
         if let Some(deletion) = &merge.deletion {
             rows -= changes::count(session, &deletion.rows)?;
@@ -103,9 +107,20 @@ impl MergeTargets for DatabaseLoad {
         })
     }
 
-    /// Other tables may refer to its rows, so those that stay are updated in place.
-    fn replaces_by_all_rows(&mut self, _table: usize) -> bool {
-        false
+    /// Other tables may refer to the rows of one that has a key, so those that stay are updated in place.
+    fn replaces_by_all_rows(&mut self, table: usize) -> bool {
+        let member = &mut self.members[table];
+        let has_no_key = member.spec.mode == LoadMode::Insert;
+        if has_no_key {
+            member.spec.mode = LoadMode::Replace;
+        }
+        has_no_key
+    }
+
+    fn expect_changes(&mut self, table: usize) {
+        if let Some(merge) = &self.members[table].merge {
+            lock(merge).gets_only_changes = true;
+        }
     }
 
     fn key_sums(&self, table: usize, key: &[Column], ranges: &KeyRanges) -> Result<Option<KeySums>> {
@@ -123,7 +138,7 @@ impl MergeTargets for DatabaseLoad {
         &self,
         table: usize,
         key: &[Column],
-        suspects: &Suspects,
+        deleted: &Deleted,
         environment: &Environment,
     ) -> Result<Box<dyn Sink>> {
         let member = &self.members[table];
@@ -146,12 +161,14 @@ impl MergeTargets for DatabaseLoad {
                     equal.push(format!("{} = {}", session.spelling_of(&new), session.spelling_of(&old)));
                 }
             }
-            let rows = format!(
-                "{target} WHERE {} AND NOT EXISTS (SELECT 1 FROM {} WHERE {})",
-                suspects.condition(&names[0]),
-                keys.sql,
-                equal.join(" AND ")
-            );
+            let equal = equal.join(" AND ");
+            let rows = match deleted {
+                Deleted::Unlisted(suspects) => {
+                    let suspects = suspects.condition(&names[0]);
+                    format!("{target} WHERE {suspects} AND NOT EXISTS (SELECT 1 FROM {} WHERE {equal})", keys.sql)
+                }
+                Deleted::Listed => session.rows_with_keys(&member.table, &keys, &names.join(", "), &equal),
+            };
             Ok(Deletion { keys, key, rows })
         })?;
         let mut spec = member.spec_in_job();
@@ -163,15 +180,18 @@ impl MergeTargets for DatabaseLoad {
     }
 
     /// Rows go before the new ones come, since those may take their unique values.
-    fn delete_others(&self, table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
+    fn delete_rows(&self, table: usize, mut keys: Box<dyn Load>, receipts: &[Receipt]) -> Result<()> {
         keys.prepare(receipts)?;
         *lock(&self.connection) = keys.into_connection();
         let mut merge = self.members[table].merge()?;
         let deletion = merge.deletion.take().ok_or_else(|| Error::internal("keys without their table"))?;
         self.with_session(|session| {
             session.index_key_table(&deletion.keys, &deletion.key)?;
-            merge.deleted = changes::count(session, &deletion.rows)?;
-            if merge.deleted > 0 && !try_to_delete(session, &deletion.rows).map_err(|it| it.within(CANNOT_DELETE))? {
+            if !merge.gets_only_changes {
+                merge.deleted = changes::count(session, &deletion.rows)?;
+            }
+            let has_any = merge.gets_only_changes || merge.deleted > 0;
+            if has_any && !try_to_delete(session, &deletion.rows).map_err(|it| it.within(CANNOT_DELETE))? {
                 merge.deletion = Some(deletion);
             }
             Ok(())

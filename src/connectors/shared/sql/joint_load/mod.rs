@@ -6,6 +6,7 @@ mod recovery;
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde_json::Value;
 use uuid::Uuid;
@@ -52,6 +53,11 @@ struct Member {
     new: Option<NewTable>,
     /// Set if it is also to lose the rows that its source has deleted.
     merge: Option<Mutex<Merge>>,
+    follows_log: bool,
+    /// The columns that have another type in the source than at its last load, if it follows a log. Set by `plan`.
+    retyped: Vec<String>,
+    /// Whether this run has loaded it.
+    is_loaded: AtomicBool,
 }
 
 struct DatabaseLoad {
@@ -150,7 +156,7 @@ impl Member {
         planned: Table,
         run: &JointRun,
     ) -> Result<Self> {
-        let JointTable { spec, source, stream, is_merged, environment, .. } = table;
+        let JointTable { spec, source, stream, is_merged, follows_log, environment, .. } = table;
         if spec.mode == LoadMode::Call || planned.name == CHECKPOINT_TABLE {
             return Err(Error::invalid(format!("a job file cannot load {}", quoted(&spec.table.name)))
                 .and("Call a procedure with `ladle export --call`, and leave Ladle's own table out"));
@@ -178,6 +184,9 @@ impl Member {
             time_zone: None,
             new: None,
             merge: if is_merged { Some(Mutex::default()) } else { None },
+            follows_log,
+            retyped: Vec::new(),
+            is_loaded: AtomicBool::default(),
         })
     }
 
@@ -239,10 +248,11 @@ impl DatabaseLoad {
 impl JointLoad for DatabaseLoad {
     /// Once the rows are gone, it no longer counts.
     fn checkpoint(&self, table: usize, stream: &Stream) -> Result<Option<TableCheckpoint>> {
-        if !self.members[table].had_rows {
-            return Ok(None);
-        }
-        self.with_session(|session| self.checkpoints.read(session, &self.members[table].table, stream))
+        let Member { table, exists, had_rows, follows_log, .. } = &self.members[table];
+        self.with_session(|session| {
+            let is_rightly_empty = *follows_log && *exists && self.checkpoints.was_left_empty(session, table)?;
+            if *had_rows || is_rightly_empty { self.checkpoints.read(session, table, stream) } else { Ok(None) }
+        })
     }
 
     fn all_checkpoints(&self, table: usize) -> Result<Vec<TableCheckpoint>> {
@@ -281,7 +291,7 @@ impl JointLoad for DatabaseLoad {
             description,
             is_own: member.is_own || !member.exists,
             keeps_old_rows: member.spec.mode != LoadMode::Replace && member.merge.is_none(),
-            is_replaced: member.spec.mode == LoadMode::Replace,
+            is_replaced: member.spec.mode == LoadMode::Replace && !member.follows_log,
             label: &member.label,
         });
         let job: Vec<_> = copied.collect();
@@ -291,6 +301,10 @@ impl JointLoad for DatabaseLoad {
             member.new = new;
             member.columns.clone_from(&source.columns);
             member.time_zone = if member.needs_time_zone(source) { Some(self.time_zone.clone()) } else { None };
+        }
+        for index in 0..self.members.len() {
+            self.members[index].retyped =
+                self.with_session(|session| self.members[index].find_retyped(session, &self.checkpoints))?;
         }
         if commits {
             self.record.created = self.created().map(|(_, new)| (new.table.place(), new.label.clone())).collect();
@@ -353,6 +367,7 @@ impl JointLoad for DatabaseLoad {
         load.prepare(&receipts)?;
         *lock(&self.connection) = load.into_connection();
         let member = &self.members[table];
+        member.is_loaded.store(true, Relaxed);
         let table = &member.table;
         self.with_session(|session| {
             member.count_merged_rows(session)?;
@@ -363,6 +378,9 @@ impl JointLoad for DatabaseLoad {
 
     fn prepare_tables(&mut self) -> Result<(), TableError> {
         self.finish_deletions()?;
+        for member in self.members.iter().filter(|member| member.follows_log && member.is_loaded.load(Relaxed)) {
+            self.with_session(|session| self.checkpoints.note_if_empty(session, &member.table))?;
+        }
         if let Some(deferral) = &self.deferral {
             if let Some((key, error)) = self.with_session(|session| deferral.broken_key(session))? {
                 let table = self.members.iter().position(|member| member.table.place() == key.child);

@@ -102,7 +102,7 @@ fn limits(declared: &str, kind: ColumnType, is_required: bool) -> Vec<Limit> {
 }
 
 /// The labels of a type such as `enum('a','it''s')`.
-fn labels(declared: &str) -> Vec<String> {
+pub fn labels(declared: &str) -> Vec<String> {
     let mut labels = Vec::new();
     let mut letters = declared.chars().peekable();
     while letters.any(|letter| letter == '\'') {
@@ -152,7 +152,7 @@ impl Readable {
         }
         let names: Vec<_> = declarations.iter().map(|column| session.quote_name(column.name())).collect();
         readable.statement = format!("SELECT {} FROM {}", names.join(", "), selection.relation(NO_ROWS));
-        if matches!(selection, Selection::Table { columns, .. } if !columns.is_empty()) {
+        if selection.names_its_columns() {
             return Ok(readable);
         }
         let accepted = &environment.options.accept;

@@ -13,6 +13,7 @@ pub const OID: u32 = 26;
 pub const JSON: u32 = 114;
 pub const FLOAT4: u32 = 700;
 pub const FLOAT8: u32 = 701;
+pub const XML: u32 = 142;
 pub const MONEY: u32 = 790;
 pub const INET: u32 = 869;
 pub const BPCHAR: u32 = 1042;

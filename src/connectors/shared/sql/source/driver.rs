@@ -130,6 +130,11 @@ pub trait Driver: Sized + Send + Sync + 'static {
         deliver: Deliver,
     ) -> Result<()>;
 
+    /// After `open_readers`, if it was [wanted](Wanted::log_position): where the snapshot lies in the log.
+    fn log_position(&self) -> Option<String> {
+        None
+    }
+
     /// What tasks on YARN must know to read from this snapshot. They get it as the `details` in `begin`.
     fn details(&self) -> serde_json::Value {
         serde_json::Value::Null

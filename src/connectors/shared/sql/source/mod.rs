@@ -16,7 +16,7 @@ use tracing::info;
 
 pub use self::driver::{Driver, Scan, Snapshot, Split, TableShape, chosen};
 use self::reader::SqlReader;
-pub use self::shared::share_snapshot;
+pub use self::shared::{Described, describe_all, share_snapshot};
 use self::table_read::{Cut, TableRead};
 use super::config::DatabaseSourceSpec;
 use crate::connectors::{Assignment, Description, Environment, Joining, ReadPlan, Reader, Reading, Source, Wanted};

@@ -8,12 +8,12 @@ use tracing::{info, warn};
 use super::pool::{Pool, PooledReader};
 use super::reader::OpenTable;
 use super::table_read::{Cut, TableRead};
-use super::{Driver, Snapshot, TableShape, keys, leave_connections_free, parallelism};
+use super::{Driver, Scan, Snapshot, TableShape, keys, leave_connections_free, parallelism};
 use crate::connectors::joint::{SharedSnapshot, TableError, TableRequest};
 use crate::connectors::merging::SourceKeys;
-use crate::connectors::shared::sql::Session;
 use crate::connectors::shared::sql::config::{DatabaseSourceSpec, Rows};
 use crate::connectors::shared::sql::selection::ALL_ROWS;
+use crate::connectors::shared::sql::{Session, Table};
 use crate::connectors::{
     Description, Environment, Joining, OpenWindow, ReadPlan, Reader, Reading, SharedSplits, Source,
 };
@@ -27,6 +27,14 @@ use crate::data::target::Target;
 struct Shared<D: Driver> {
     pool: Arc<Pool<D>>,
     tables: Vec<PlannedTable<D>>,
+    log_position: Option<String>,
+}
+
+/// A table whose rows come from elsewhere than a snapshot, as a snapshot would describe it.
+pub struct Described<Layout> {
+    pub table: Table,
+    pub description: Description,
+    pub scan: Scan<Layout>,
 }
 
 struct PlannedTable<D: Driver> {
@@ -84,8 +92,22 @@ pub fn share_snapshot<D: Driver>(
     for (index, (table, shape)) in tables.into_iter().enumerate() {
         planned.push(plan(&driver, &mut snapshot, snapshot_time, *table, &shape).map_err(TableError::of(index))?);
     }
+    let log_position = driver.log_position();
     let pool = Pool::new(driver, snapshot.connections, Arc::clone(&environment.context.control));
-    Ok(Arc::new(Shared { pool: Arc::new(pool), tables: planned }))
+    Ok(Arc::new(Shared { pool: Arc::new(pool), tables: planned, log_position }))
+}
+
+/// It reads no row, and leaves no transaction open.
+pub fn describe_all<D: Driver>(
+    driver: &D,
+    connection: &mut D::Connection,
+    requests: &[TableRequest<DatabaseSourceSpec>],
+) -> Result<Vec<Described<D::Layout>>, TableError> {
+    let describe = |(read, _): FoundTable<D>| {
+        let table = read.scan.selection.table().ok_or_else(|| Error::internal("a query is described as a table"))?;
+        Ok(Described { table: table.clone(), description: read.description(), scan: read.scan })
+    };
+    find_all(driver, connection, requests)?.into_iter().map(describe).collect()
 }
 
 type FoundTable<D> = (Box<TableRead<D>>, TableShape);
@@ -173,6 +195,10 @@ impl<D: Driver> SharedSnapshot for Shared<D> {
         self.pool.size()
     }
 
+    fn log_position(&self) -> Option<&str> {
+        self.log_position.as_deref()
+    }
+
     fn source(self: Arc<Self>, table: usize, environment: &Environment) -> Box<dyn Source> {
         let of_planning = &self.tables[table].losses;
         let losses = &environment.codec_context.losses;
@@ -222,7 +248,7 @@ impl<D: Driver> Source for SharedSource<D> {
     }
 
     fn open(self: Box<Self>) -> Result<Reading> {
-        let Shared { pool, tables } = self.shared.as_ref();
+        let Shared { pool, tables, .. } = self.shared.as_ref();
         let PlannedTable { open, splits, plan, counted_rows, for_tasks, window, .. } = &tables[self.table];
         let window = lock(window).take().map(|window| *window);
         let Some(table) = &lock(open).clone() else { return Ok(Reading { window, ..Reading::default() }) };

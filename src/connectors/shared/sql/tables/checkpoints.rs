@@ -121,6 +121,16 @@ impl Checkpoints {
         self.set_note(database, target, LAST_LOAD, Some(&serde_json::json!(load).to_string()))
     }
 
+    /// Whether its source had no rows at its checkpoint. Otherwise somebody has emptied it since.
+    pub fn was_left_empty(&self, database: &mut dyn Tables, target: &Table) -> Result<bool> {
+        Ok(self.note(database, target, EMPTY)?.is_some())
+    }
+
+    pub fn note_if_empty(&self, database: &mut dyn Tables, target: &Table) -> Result<()> {
+        let note = if database.has_rows(&target.sql)? { None } else { Some("true") };
+        self.set_note(database, target, EMPTY, note)
+    }
+
     fn note(&self, database: &mut dyn Tables, target: &Table, topic: &str) -> Result<Option<String>> {
         if !self.exists {
             return Ok(None);
@@ -184,6 +194,7 @@ const PROOF: &str = "run";
 /// These stand in the place of a source's hash.
 const MASKS: &str = "masks";
 const TIME_ZONE: &str = "time zone";
+const EMPTY: &str = "empty";
 const LAST_LOAD: &str = "last load";
 
 fn name_of(table: &Table) -> String {

@@ -89,6 +89,14 @@ pub trait Tables: Console {
         Ok(())
     }
 
+    /// What follows DELETE FROM to give the rows of `table` that are `equal` to one of `keys`, by the index on `names`.
+    fn rows_with_keys(&self, table: &Table, keys: &Table, names: &str, equal: &str) -> String {
+        let (table, keys) = (&table.sql, &keys.sql);
+        format!(
+            "{table} WHERE ({names}) IN (SELECT {names} FROM {keys}) AND EXISTS (SELECT 1 FROM {keys} WHERE {equal})"
+        )
+    }
+
     /// SQL for a column's text that differs in any other letter case, or with any other spaces or zeros at its end.
     fn spelling_of(&self, column: &str) -> String;
 

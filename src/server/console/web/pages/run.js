@@ -22,6 +22,14 @@ function charts(run, { splits, progress: samples, time }) {
   ];
 }
 
+/** For a job in the mode changes. While it runs, the lag grows until its next commit. @param {Run} run @param {LogReport} log */
+function logTiles(run, log) {
+  return tiles([
+    ["Lag", duration(run.ended ? log.lag_seconds * 1000 : Math.max(0, Date.now() - log.time_ms))],
+    ["Log held back", log.held_bytes === null ? "Unknown" : size(log.held_bytes)],
+  ]);
+}
+
 /** @param {RunReport} report */
 function rejectsCard({ rejected_rows: total, rejects }) {
   const rest = rejects.length ? "The folder for rejected rows has them all." : "Only whoever started the run, and administrators, see them here.";
@@ -106,6 +114,7 @@ export async function runPage({ key, signal }) {
         [run.ended ? "Took" : "Running for", duration(elapsed(run))],
         ["Rows a second", roughly(rowsPerSecond(run))],
       ]),
+      report.log && logTiles(run, report.log),
       run.mark && notice("busy", `The next run starts after ${run.mark}.`),
       tablesCard(report.tables),
       charts(run, report),

@@ -40,6 +40,9 @@ struct Batches<'a> {
     listed: Instant,
     /// Whether the last batch has left something for recovery.
     is_unsettled: bool,
+    /// Whether the last batch has copied a table, as the one before it had.
+    has_copied_again: bool,
+    has_copied: bool,
     /// `None` until a batch has committed.
     outcome: Option<JobOutcome>,
     whole: Summary,
@@ -54,6 +57,8 @@ pub fn run(run: &JobRun, report: impl FnOnce(Option<JobOutcome>, Option<Error>))
         members: run.job.members.to_vec(),
         listed: Instant::now(),
         is_unsettled: false,
+        has_copied_again: false,
+        has_copied: false,
         outcome: None,
         whole: Summary::default(),
     };
@@ -105,7 +110,9 @@ impl Batches<'_> {
                     }
                     if let Some(following) = goes_on.filter(|_| !is_cut) {
                         let interval = Duration::from_secs(following.options.commit_seconds.get().into());
-                        wait::pause(&context.control, interval.saturating_sub(began.elapsed()))?;
+                        // A source whose tables must be copied again and again gets as long a rest.
+                        let rest = if self.has_copied_again { began.elapsed() } else { Duration::ZERO };
+                        wait::pause(&context.control, interval.saturating_sub(began.elapsed()).max(rest))?;
                     }
                     continue;
                 }
@@ -142,6 +149,8 @@ impl Batches<'_> {
         let journal = self.journal.as_ref().map(|journal| journal as &dyn Journal);
         let (batch, summary) = self.run.commit_once(&self.members, journal)?;
         self.is_unsettled = summary.whole.needs_recovery;
+        let has_copied = summary.tables.iter().any(|table| table.is_copied);
+        self.has_copied_again = std::mem::replace(&mut self.has_copied, has_copied) && has_copied;
         self.whole = Summary { totals: [self.whole.totals, summary.whole.totals].into_iter().sum(), ..summary.whole };
         let outcome = self.outcome.get_or_insert_default();
         outcome.add(&batch);

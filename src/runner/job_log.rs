@@ -32,9 +32,7 @@ fn any_spec(job: &Job, site: &dyn Site) -> Result<TransferSpec> {
 /// It stays the same while the job's name and target do. A slot has this name, so its parts must stay as they are.
 pub fn subscriber(job: &Job, site: &dyn Site) -> Result<String> {
     let name = job.name.as_deref().unwrap_or_default();
-    // Only their tables tell two copies into one place apart.
-    let tables = Vec::from_iter(job.tables.iter().filter(|_| name.is_empty()).map(|table| &table.name));
-    let identity = json!([name, tables, job.source.schema, any_spec(job, site)?.sink.location()]);
+    let identity = json!([name, job.source.schema, any_spec(job, site)?.sink.location()]);
     let letter = |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '_' };
     let readable = String::from_iter(name.chars().take(MOST_LETTERS_OF_A_NAME).map(letter));
     let hash = checksum::of_bytes(identity.to_string().as_bytes());

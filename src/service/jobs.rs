@@ -110,9 +110,7 @@ impl Service {
         if !is_valid {
             return Ok(Verdict { created: None, findings });
         }
-        let authority = Authority { caller: &self.owner_of(&before, caller), event: &event, is_stored: true };
-        let leaves_its_slot = self.leaves_its_slot(&before.content.job, &update.content.job, authority);
-        let _no_run = leaves_its_slot.then(|| self.runs.claim(RunKey::Job(id), Code::JobInUse)).transpose()?;
+        let subscription = self.subscription_of(&before, caller, &event).ok().flatten();
         let scheduling = lock(&self.scheduling);
         self.expect_owner_if_unattended(id, caller, &event)?;
         let old = self.runs.while_none_starts_or_ends(|| {
@@ -127,12 +125,8 @@ impl Service {
             Result::Ok(stored.content)
         })?;
         drop(scheduling);
-        if leaves_its_slot && let Err(fault) = self.unsubscribe(&before, authority) {
-            let cause = fault.for_everyone();
-            findings.warn(
-                "mode",
-                format_args!("drop the job's old replication slot at its source, if it has one: {cause}"),
-            );
+        if let Some(subscription) = subscription {
+            self.drop_if_left(subscription, caller, &event, &mut findings);
         }
         // The obstacle quotes the job, which the caller may have no right to see.
         if update.content.obstacle.is_some() {
@@ -177,9 +171,8 @@ impl Service {
     pub fn delete_job(&self, id: i64, caller: &Caller) -> Result<()> {
         let event = self.authorize(caller, Operation::Delete, JOB, id)?;
         let _slot = self.runs.claim(RunKey::Job(id), Code::JobInUse)?;
-        let stored = self.stored_job(id)?;
-        let authority = Authority { caller: &self.owner_of(&stored, caller), event: &event, is_stored: true };
-        self.unsubscribe(&stored, authority).map_err(|fault| {
+        let subscription = self.subscription_of(&self.stored_job(id)?, caller, &event);
+        subscription.and_then(|found| found.map_or(Ok(()), |found| self.unsubscribe(found))).map_err(|fault| {
             fault.code.because(format_args!(
                 "cannot drop the job's replication slot, which would hold back the source's log: {}. \
                  To delete the job all the same, first give it another mode",

@@ -1,5 +1,7 @@
 //! The run of a job that commits all its tables at once. It finds them only when its turn has come.
 
+use std::cell::Cell;
+
 use serde_json::json;
 use tracing::warn;
 
@@ -76,9 +78,18 @@ impl Execution<'_> {
             Err(error) => return self.run_table(Err(error), place),
         };
         self.note_start();
-        if following.as_ref().is_some_and(|following| following.goes_on) {
+        let goes_on = following.as_ref().is_some_and(|following| following.goes_on);
+        if goes_on {
             self.note_that_it_goes_on();
         }
+        let place = Cell::new(Some(place));
+        let on_batch = |_: &JobOutcome, all: &JobOutcome| {
+            self.note_tables(run.job_id, all);
+            // A few jobs that never end would otherwise keep all others waiting.
+            if goes_on {
+                place.take();
+            }
+        };
         let submission = lock(&self.record.submission).clone();
         let job_run = JobRun {
             job: joint,
@@ -88,12 +99,12 @@ impl Execution<'_> {
             running: &Running::default(),
             wording: &wording_for(&submission),
             find_members: &find_members,
-            on_batch: &|_, all| self.note_tables(run.job_id, all),
+            on_batch: &on_batch,
         };
         job_batches::run(&job_run, |outcome, error| {
             let names = json!([job, Vec::from_iter(members.iter().map(|member| &member.name))]);
             self.report(error.as_ref().map_or_else(|| Ok(warnings_of(&outcome.unwrap_or_default())), Err), &names);
-            drop(place);
+            place.take();
         });
     }
 

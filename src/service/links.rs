@@ -110,13 +110,20 @@ impl Service {
             return Ok(Verdict { created: None, findings });
         }
         // It also keeps a job's update from clearing an obstacle that it has not seen.
-        let _scheduling = lock(&self.scheduling);
+        let scheduling = lock(&self.scheduling);
+        let jobs = self.repository.find_jobs_of_link(id)?;
+        let subscriptions =
+            Vec::from_iter(jobs.iter().filter_map(|job| self.subscription_of(job, caller, &event).ok()?));
         let stored = self.link_with_secrets(id)?;
         read_at.expect_fresh("link", &stored.created, &stored.updated, caller)?;
         let old = shown_inputs(stored.connector_id, &stored.inputs)?;
         let new = shown_inputs(stored.connector_id, &draft.inputs)?;
         let obstacles = if old == new { Vec::new() } else { self.approvals_for_link(&stored, caller)? };
         self.repository.update_link(id, &draft, &obstacles, &Stamp::now(caller.name()))?;
+        drop(scheduling);
+        for subscription in subscriptions {
+            self.drop_if_left(subscription, caller, &event, &mut findings);
+        }
         if !obstacles.is_empty() {
             let count = obstacles.len();
             findings.warn(

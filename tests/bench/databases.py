@@ -79,10 +79,10 @@ def free_ports(count: int) -> list[str]:
 
 
 @contextmanager
-def start(kind: str, **settings: str) -> Iterator[Database]:
+def start(kind: str, *options: str, **settings: str) -> Iterator[Database]:
     database = Database(kind, int(free_ports(1)[0]))
     launcher, *tuning = LAUNCHERS[kind]
-    with service(launcher, str(database.port), *tuning, **settings):
+    with service(launcher, str(database.port), *tuning, *options, **settings):
         catalogue = Database(kind, database.port, "postgres" if kind == "pg" else "mysql")
         # The benchmark creates its databases, and tunes the server.
         promotion = "ALTER USER ladle SUPERUSER" if kind == "pg" else "GRANT ALL ON *.* TO ladle@'127.0.0.1'"

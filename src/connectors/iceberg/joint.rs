@@ -31,6 +31,13 @@ use crate::formats::iceberg::storing::FieldStoring;
 use crate::job::Mode;
 use crate::storage::side_by_side;
 
+/// With a commit every few seconds, a few rows would have most files written again, and days of snapshots would pile up.
+const OF_A_FOLLOWING_TABLE: [(&str, &str); 3] = [
+    ("write.merge.mode", "merge-on-read"),
+    ("history.expire.max-snapshot-age-ms", "600000"),
+    ("history.expire.min-snapshots-to-keep", "100"),
+];
+
 struct Member {
     destination: Arc<Destination>,
     maker: String,
@@ -71,10 +78,10 @@ pub fn join_tables(tables: &[JointTable<IcebergSinkSpec>], run: &JointRun) -> Re
             (false, false) => Origin::Unordered,
         };
         let mut destination = Destination::connect(table.spec, None, origin, &catalog, &files, id)?;
-        if table.follows_log && table.is_merged && destination.base.is_none() {
-            // Every few seconds, a handful of changed rows would otherwise have most files written again.
-            let properties = &mut destination.spec.options.table_properties.0;
-            properties.entry("write.merge.mode".to_owned()).or_insert_with(|| "merge-on-read".to_owned());
+        if table.follows_log && destination.base.is_none() {
+            for (name, value) in OF_A_FOLLOWING_TABLE {
+                destination.spec.options.table_properties.0.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+            }
         }
         if !run.is_dry {
             destination.catch_up()?;

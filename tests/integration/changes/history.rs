@@ -83,3 +83,18 @@ fn a_history_stops_where_the_log_lacks_a_change() {
     let mirror = Mirror::with(&source, Target::Parquet, HISTORY);
     mirror.run("").fails_with("a foreign key deletes or updates its rows");
 }
+
+#[test]
+fn a_history_has_the_changes_of_new_and_dropped_partitions_and_stops_at_attached_rows() {
+    let source = Database::postgres_with_log();
+    source.execute(
+        "CREATE TABLE t(id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF t FOR VALUES IN (1)",
+    );
+    let mirror = Mirror::with(&source, Target::Parquet, HISTORY);
+    mirror.catch_up();
+    source.execute("CREATE TABLE p2 PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (1), (2); DROP TABLE p1");
+    mirror.catch_up();
+    assert_eq!(changes_in(&mirror, "id"), ["insert|1", "insert|2"]);
+    source.execute("CREATE TABLE p3(id int PRIMARY KEY); INSERT INTO p3 VALUES (3); ALTER TABLE t ATTACH PARTITION p3 FOR VALUES IN (3)");
+    mirror.run("").fails_with("it was attached as a partition");
+}

@@ -137,10 +137,12 @@ impl<'a> Mirror<'a> {
 /// A column that an Iceberg table gains comes last there.
 fn in_order(rows: Vec<String>, table: &Path, columns: &str) -> Vec<String> {
     let read = |name: &str| std::fs::read_to_string(table.join("metadata").join(name)).unwrap();
-    let metadata: Value = serde_json::from_str(&read(&format!("v{}.metadata.json", read("version-hint.text").trim()))).unwrap();
+    let metadata: Value =
+        serde_json::from_str(&read(&format!("v{}.metadata.json", read("version-hint.text").trim()))).unwrap();
     let is_current = |schema: &&Value| schema["schema-id"] == metadata["current-schema-id"];
     let fields = metadata["schemas"].as_array().unwrap().iter().find(is_current).unwrap()["fields"].as_array().unwrap();
-    let positions = Vec::from_iter(columns.split(", ").map(|name| fields.iter().position(|it| it["name"] == name).unwrap()));
+    let positions =
+        Vec::from_iter(columns.split(", ").map(|name| fields.iter().position(|it| it["name"] == name).unwrap()));
     let reorder = |row: String| {
         let values = Vec::from_iter(row.split('|'));
         Vec::from_iter(positions.iter().map(|position| values[*position])).join("|")

@@ -206,3 +206,13 @@ fn a_table_that_has_failed_keeps_its_changes_while_the_others_go_on() {
     source.execute("UPDATE u SET v = 2 WHERE id = 2");
     assert_eq!(mirror.catch_up(), ["t unchanged 0", "u changed 2"]);
 }
+
+#[test]
+fn a_job_does_not_take_the_slot_of_its_namesake() {
+    let source = Database::postgres_with_log().with_rows(1);
+    source.execute("CREATE TABLE u(id int PRIMARY KEY)");
+    let mirror = Mirror::with(&source, Target::Parquet, "tables: {t: }");
+    mirror.catch_up();
+    mirror.set_job("tables: {u: }");
+    mirror.run("").fails_with("is that of a job with other tables");
+}

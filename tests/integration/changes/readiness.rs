@@ -55,6 +55,11 @@ fn the_statements_of_a_dry_run_make_mysql_ready() {
     mirror.catch_up();
     source.execute("UPDATE t SET v = 1");
     assert_eq!(mirror.catch_up(), ["plain unchanged 0", "t changed 1"]);
+
+    source.execute("CREATE TABLE child(id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES t(id) ON DELETE CASCADE); INSERT INTO child VALUES (1)");
+    mirror.catch_up();
+    source.execute("DELETE FROM t");
+    assert_eq!(mirror.catch_up()[0], "child copied 0", "a user who may only select sees the cascade too");
 }
 
 #[test]

@@ -145,3 +145,20 @@ fn a_value_that_cannot_arrive_stops_the_job_until_the_source_mends_it() {
     assert_eq!(mirror.catch_up(), ["t changed 2"]);
     mirror.assert_equal(&["t"]);
 }
+
+#[test]
+fn a_targets_own_cascade_takes_no_row_that_has_moved_to_another_parent() {
+    let tables =
+        "CREATE TABLE a(id int PRIMARY KEY); CREATE TABLE b(id int PRIMARY KEY, a int REFERENCES a ON DELETE CASCADE);
+                  CREATE TABLE c(id int PRIMARY KEY, b int REFERENCES b ON DELETE CASCADE);";
+    let [source, target] = [Database::postgres_with_log(), Database::postgres()];
+    source.execute(&format!(
+        "{tables} INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1, 1); INSERT INTO c VALUES (1, 1)"
+    ));
+    target.execute(tables);
+    let mirror = Mirror::new(&source, Target::Database(target));
+    mirror.catch_up();
+    source.execute("UPDATE b SET a = 2; DELETE FROM a WHERE id = 1");
+    mirror.catch_up();
+    mirror.assert_equal(&["a", "b", "c"]);
+}

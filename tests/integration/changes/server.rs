@@ -16,8 +16,8 @@ fn job(daemon: &Daemon, source: &Database) -> Value {
 #[track_caller]
 fn start(daemon: &Daemon, path: &str) -> i64 {
     let reply = daemon.api("POST", path, "");
-    assert_eq!(reply.status, 202, "{}", reply.body);
-    reply.body["id"].as_i64().unwrap()
+    assert_eq!(reply.status, 202, "{}", reply.text);
+    serde_json::from_str::<Value>(&reply.text).unwrap()["id"].as_i64().unwrap()
 }
 
 /// Gives the id of the job's last run.

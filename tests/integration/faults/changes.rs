@@ -78,6 +78,15 @@ fn write_until(is_done: &AtomicBool, source: &Database, mut random: Rng) {
     }
 }
 
+/// Also after a panic.
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
 fn play(seed: u64, server: &OwnServer) {
     let mut random = Rng::with_seed(seed);
     let source = server.logged_database();
@@ -89,6 +98,7 @@ fn play(seed: u64, server: &OwnServer) {
             for random in [random.fork(), random.fork()] {
                 scope.spawn(|| write_until(&is_done, &source, random));
             }
+            let _ends_the_writers = SetOnDrop(&is_done);
             let mut output = String::new();
             for _ in 0..2 {
                 let running = mirror.ladle("run job.yaml --follow").spawn();
@@ -102,7 +112,6 @@ fn play(seed: u64, server: &OwnServer) {
                 running.signal(Signal::SIGKILL);
                 output += &running.wait().output();
             }
-            is_done.store(true, Relaxed);
             output
         });
         assert!(!output.contains("--resync") && !output.contains("internal error"), "{output}");

@@ -239,7 +239,7 @@ impl Database {
     pub fn end_other_connections(&self) {
         if self.is_postgres() {
             let others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
-            return self.execute(&format!("SELECT pg_terminate_backend(pid) FROM {others}"));
+            return self.execute(&format!("SET ROLE admin; SELECT pg_terminate_backend(pid) FROM {others}"));
         }
         for id in self.rows("SELECT id FROM information_schema.processlist WHERE db = DATABASE()") {
             // It may have ended since.

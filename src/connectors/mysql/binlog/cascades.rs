@@ -2,12 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use super::needs::grant;
+use crate::connectors::change_log::Need;
 use crate::connectors::mysql::client::Client;
 use crate::connectors::shared::sql::mysql::columns::Declaration;
+use crate::connectors::shared::sql::mysql::errors::is_denied;
 use crate::connectors::shared::sql::{Row, Session, Table, text};
 use crate::data::definition::Place;
-use crate::data::error::Result;
+use crate::data::error::{Cause, Error, Result};
 use crate::data::schema::find_name;
+
+const NO_SUCH_TABLE: u16 = 1146;
 
 /// The logged changes of one table that may have changed another.
 pub struct Watch {
@@ -27,12 +32,25 @@ struct Interest {
 }
 
 /// Through any number of generations.
-pub fn find(client: &mut Client, table: &Table) -> Result<Vec<Watch>> {
+pub fn find(client: &mut Client, table: &Table, needs: &mut Vec<Need>) -> Result<Vec<Watch>> {
     let mut waiting = vec![Interest { table: table.place(), deletes: true, columns: None }];
     let mut found = BTreeSet::new();
     while let Some(child) = waiting.pop() {
-        let rows = foreign_keys(client, &child.table)?;
-        let parents = rows.chunk_by(|one, next| one[0] == next[0]).filter_map(|key| interest_in_parent(&child, key));
+        let table = Table::at(client, &child.table);
+        // MariaDB's catalogue shows a key's actions to no user who may only select.
+        let definition = match client.first_row(&format!("SHOW CREATE TABLE {}", table.sql)) {
+            Err(error) if is_denied(&error) => {
+                let cause = "see a table whose changes may cascade to those of the job";
+                needs.push(grant(client, cause, "SELECT", &table.sql)?);
+                return Ok(Vec::new());
+            }
+            // Without foreign_key_checks, a parent can be dropped.
+            Err(Error { cause: Some(Cause::Server { number: NO_SUCH_TABLE, .. }), .. }) => continue,
+            shown => text(&shown?, 1).to_owned(),
+        };
+        let rows = if definition.contains("FOREIGN KEY") { foreign_keys(client, &child.table)? } else { Vec::new() };
+        let keys = rows.chunk_by(|one, next| one[0] == next[0]);
+        let parents = keys.filter_map(|key| interest_in_parent(&child, key, actions(&definition, text(&key[0], 0))));
         waiting.extend(parents.filter(|parent| found.insert(parent.clone())));
     }
     let mut watches = Vec::new();
@@ -49,29 +67,33 @@ pub fn find(client: &mut Client, table: &Table) -> Result<Vec<Watch>> {
     Ok(watches)
 }
 
-/// For each column of each key: its name, its two rules, the column, and the parent's schema, table and column.
+/// For each column of each key: its name, the column, and the parent's schema, table and column.
 fn foreign_keys(client: &mut Client, (schema, name): &Place) -> Result<Vec<Row>> {
     let [schema, name] = [schema, name].map(|name| client.quote_text(name));
     client.rows(&format!(
-        "SELECT r.constraint_name, delete_rule, update_rule, column_name,
-           referenced_table_schema, k.referenced_table_name, referenced_column_name
-         FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
-           ON k.constraint_name = r.constraint_name AND referenced_column_name IS NOT NULL
-         WHERE r.constraint_schema = {schema} AND r.table_name = {name} AND table_schema = {schema} AND k.table_name = {name}
-         ORDER BY r.constraint_name"
+        "SELECT constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
+         FROM information_schema.key_column_usage
+         WHERE table_schema = {schema} AND table_name = {name} AND referenced_column_name IS NOT NULL
+         ORDER BY constraint_name"
     ))
 }
 
-fn interest_in_parent(child: &Interest, key: &[Row]) -> Option<Interest> {
-    let has_action = |rule: &str| rule == "CASCADE" || rule.starts_with("SET");
+/// What follows a key's list of columns in its table's definition. One that is not found may do anything.
+fn actions<'a>(definition: &'a str, key: &str) -> &'a str {
+    let start = format!("CONSTRAINT {key} FOREIGN KEY");
+    let line = definition.lines().find(|line| line.trim_start().replace(['`', '"'], "").starts_with(&start));
+    line.and_then(|line| line.rsplit(')').next()).unwrap_or("ON DELETE CASCADE ON UPDATE CASCADE")
+}
+
+fn interest_in_parent(child: &Interest, key: &[Row], actions: &str) -> Option<Interest> {
     let is_of_interest = |part: &Row| {
-        child.columns.as_ref().is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(text(part, 3))))
+        child.columns.as_ref().is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(text(part, 1))))
     };
     let sets_columns = key.iter().any(is_of_interest);
-    let (on_delete, on_update) = (text(&key[0], 1), text(&key[0], 2));
-    let deletes = if on_delete == "CASCADE" { child.deletes } else { has_action(on_delete) && sets_columns };
-    let updates = has_action(on_update) && sets_columns;
-    let columns = Vec::from_iter(key.iter().filter(|_| updates).map(|part| text(part, 6).to_owned()));
-    let table = (text(&key[0], 4).to_owned(), text(&key[0], 5).to_owned());
+    let has = |action: &str| actions.contains(action);
+    let deletes = (has("ON DELETE CASCADE") && child.deletes) || (has("ON DELETE SET") && sets_columns);
+    let updates = (has("ON UPDATE CASCADE") || has("ON UPDATE SET")) && sets_columns;
+    let columns = Vec::from_iter(key.iter().filter(|_| updates).map(|part| text(part, 4).to_owned()));
+    let table = (text(&key[0], 2).to_owned(), text(&key[0], 3).to_owned());
     if deletes || updates { Some(Interest { table, deletes, columns: Some(columns) }) } else { None }
 }

@@ -1,5 +1,7 @@
 //! From the binlog's values to the columns that a snapshot gives.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::types::{Decimal128Type, DurationMicrosecondType};
@@ -40,6 +42,8 @@ pub struct RowForm {
     /// The quoted name of its table.
     table: String,
     helper: Arc<Helper>,
+    /// By the statement that has asked for each.
+    found_labels: Mutex<HashMap<String, String>>,
 }
 
 impl Helper {
@@ -87,14 +91,30 @@ impl RowForm {
             positions.push(position);
         }
         let table = table.described.table.sql.clone();
-        Self { columns, positions, declared: declared.to_vec(), table, helper: Arc::clone(helper) }
+        Self {
+            columns,
+            positions,
+            declared: declared.to_vec(),
+            table,
+            helper: Arc::clone(helper),
+            found_labels: Mutex::default(),
+        }
     }
 
     /// The catalogue shows a question mark for a character of four bytes, so a row that has such a label must tell it.
-    fn labels(&self, declared: &Declared) -> Result<Vec<String>> {
+    fn labels(&self, declared: &Declared, cells: Cells) -> Result<Vec<String>> {
         let mut labels = labels(&declared.kind);
         let name = format!("`{}`", declared.name.replace('`', "``"));
-        for (index, label) in labels.iter_mut().enumerate().filter(|(_, label)| label.contains('?')) {
+        let is_an_enum = base_type(&declared.kind) == "enum";
+        let is_used = |index: usize| {
+            let has_it =
+                |value: u64| if is_an_enum { value == index as u64 + 1 } else { value >> index.min(63) & 1 == 1 };
+            cells.iter().flatten().map(little_endian).any(has_it)
+        };
+        let mut known = lock(&self.found_labels);
+        for (index, label) in
+            labels.iter_mut().enumerate().filter(|(index, label)| label.contains('?') && is_used(*index))
+        {
             let select = match base_type(&declared.kind) {
                 "enum" => format!("(SELECT {name} FROM {} WHERE {name} + 0 = {} LIMIT 1)", self.table, index + 1),
                 _ => format!(
@@ -105,9 +125,15 @@ impl RowForm {
                     1_u64 << index.min(63)
                 ),
             };
-            let found = self.helper.values(&[select])?;
-            if !text(&found, 0).is_empty() {
-                text(&found, 0).clone_into(label);
+            let found = match known.entry(select) {
+                Entry::Occupied(found) => found.into_mut(),
+                Entry::Vacant(select) => {
+                    let found = self.helper.values(std::slice::from_ref(select.key()))?;
+                    select.insert(text(&found, 0).to_owned())
+                }
+            };
+            if !found.is_empty() {
+                label.clone_from(found);
             }
         }
         Ok(labels)
@@ -151,13 +177,13 @@ impl RowForm {
                 each(&|bytes, out| out.extend(bytes.iter().chain(std::iter::repeat(&0)).take(*width)))
             }
             ("enum", _) => {
-                let labels = self.labels(declared)?;
+                let labels = self.labels(declared, cells)?;
                 let label =
                     |bytes: &[u8]| (little_endian(bytes) as usize).checked_sub(1).and_then(|index| labels.get(index));
                 each(&|bytes, out| out.extend(label(bytes).map(String::as_bytes).unwrap_or_default()))
             }
             ("set", _) => {
-                let labels = self.labels(declared)?;
+                let labels = self.labels(declared, cells)?;
                 each(&|bytes, out| {
                     let chosen =
                         labels.iter().zip(0..u64::BITS).filter(|(_, bit)| little_endian(bytes) >> bit & 1 == 1);

@@ -21,13 +21,13 @@ fn in_option_file(line: &str) -> String {
     format!("Put {line} under [mysqld] in my.cnf, and restart the server.")
 }
 
-fn grant(client: &mut Client, cause: &str, privilege: &str, on: &str) -> Result<Need> {
+pub fn grant(client: &mut Client, cause: &str, privilege: &str, on: &str) -> Result<Need> {
     let row = client.first_row("SELECT CURRENT_USER()")?;
     let (user, host) = text(&row, 0).rsplit_once('@').unwrap_or_default();
     let [user, host] = [user, host].map(|name| client.quote_name(name));
     Ok(Need {
         cause: format!("The user may not {cause}"),
-        remedy: format!("GRANT {privilege} ON {on}.* TO {user}@{host};"),
+        remedy: format!("GRANT {privilege} ON {on} TO {user}@{host};"),
     })
 }
 
@@ -63,7 +63,7 @@ pub fn of_server(client: &mut Client, tables: Tables) -> Result<Vec<Need>> {
     }
     let status = match position::status(client) {
         Err(error) if is_refused(&error) => {
-            needs.push(grant(client, "see where the binlog ends", "REPLICATION CLIENT", "*")?);
+            needs.push(grant(client, "see where the binlog ends", "REPLICATION CLIENT", "*.*")?);
             Vec::new()
         }
         status => status?,
@@ -86,7 +86,7 @@ pub fn of_user(client: &mut Client, login: &Login, tables: Tables, environment: 
     let mut needs = Vec::new();
     let nowhere = Place { file: "no such file".to_owned(), offset: 4 };
     match Dump::start(login, &environment.context.control, None, nowhere)?.next() {
-        Err(error) if is_refused(&error) => needs.push(grant(client, "read the binlog", "REPLICATION SLAVE", "*")?),
+        Err(error) if is_refused(&error) => needs.push(grant(client, "read the binlog", "REPLICATION SLAVE", "*.*")?),
         Err(error) if error.kind == ErrorKind::Connection => return Err(error),
         _ => {}
     }
@@ -101,7 +101,7 @@ pub fn of_user(client: &mut Client, login: &Login, tables: Tables, environment: 
                     client,
                     "lock the tables for the moment in which a copy begins",
                     "LOCK TABLES",
-                    &schema,
+                    &format!("{schema}.*"),
                 )?);
             }
             Err(error) if error.kind != ErrorKind::Database => return Err(error),

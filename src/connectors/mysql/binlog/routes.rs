@@ -204,7 +204,7 @@ impl<'a> Routes<'a> {
                 Ok(())
             }
             Statement::Replaces(names) if names.has(&own) => {
-                capture.lacks_changes(table, "another table has taken its name")
+                capture.lacks_changes(table, "DDL has replaced it, or some of its rows")
             }
             Statement::Alters(names) if names.has(&own) => capture.lacks_changes(table, DDL),
             // The foreign keys of that table may have been others.

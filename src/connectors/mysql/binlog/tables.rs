@@ -93,7 +93,7 @@ impl Listed {
             need("has times in an old format", format!("ALTER TABLE {name} FORCE;"));
         }
         check_key(client, table, &declarations)?;
-        let watches = cascades::find(client, &table.described.table)?;
+        let watches = cascades::find(client, &table.described.table, needs)?;
         if table.followed.keeps_history && !watches.is_empty() {
             table.environment.codec_context.losses.note_table(table.title(), UNLOGGED_CASCADE)?;
         }

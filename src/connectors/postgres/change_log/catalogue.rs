@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Tables;
+use crate::connectors::change_log::Followed;
 use crate::connectors::postgres::client::Client;
 use crate::connectors::postgres::types::Field;
 use crate::connectors::shared::sql::{Session, text};
@@ -61,6 +62,8 @@ pub struct Part {
     /// The id of its entry in the publication.
     pub entry: Option<u32>,
     pub has_filter: bool,
+    /// Whether it became a partition after the transaction that has created it.
+    pub was_attached: bool,
 }
 
 #[derive(Deserialize)]
@@ -89,6 +92,9 @@ pub struct Shape {
     pub lineage: u64,
     columns: u64,
     storage: u64,
+    /// Only for a history table, which takes the last changes of a partition that has left it since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaves: Vec<u32>,
 }
 
 impl Attribute {
@@ -149,6 +155,7 @@ fn listing(publication: &str) -> String {
                'identity', (SELECT {INDEX_COLUMNS} FROM pg_catalog.pg_index
                   WHERE indrelid = id AND indisvalid AND indimmediate
                     AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)),
+               'was_attached', link <> (SELECT xmin::text FROM pg_catalog.pg_type WHERE oid = reltype),
                'entry', e.oid::int8,
                'has_filter', coalesce(to_jsonb(e) ->> 'prqual', to_jsonb(e) ->> 'prattrs') IS NOT NULL)
                ORDER BY id <> root, id)
@@ -206,15 +213,16 @@ impl Catalogue {
 
     /// Checkpoints store these hashes, so their parts must stay as they are.
     pub fn shapes(&self, tables: Tables) -> Vec<Shape> {
-        let shape = |(listed, key): (&Listed, &Vec<String>)| {
+        let shape = |(listed, followed): (&Listed, &Followed)| {
             let entries = Vec::from_iter(listed.published_as().iter().map(|part| (part.id, part.entry)));
             let columns = listed.attributes.iter().map(|it| (it.number, &it.name, it.type_id, it.modifier));
             Shape {
+                leaves: listed.leaves().filter(|_| followed.keeps_history).map(|leaf| leaf.id).collect(),
                 lineage: hash(&json!([self.publication.as_ref().map(|it| &it.version), entries])),
-                columns: hash(&json!([Vec::from_iter(columns), listed.labels, key])),
+                columns: hash(&json!([Vec::from_iter(columns), listed.labels, followed.key])),
                 storage: hash(&json!(Vec::from_iter(listed.parts.iter().map(|part| (part.id, &part.storage))))),
             }
         };
-        self.tables.iter().zip(tables.iter().map(|table| &table.followed.key)).map(shape).collect()
+        self.tables.iter().zip(tables.iter().map(|table| &table.followed)).map(shape).collect()
     }
 }

@@ -193,6 +193,18 @@ impl Log for PostgresLog {
             return Err(Error::invalid(format!("the replication slot {} is of another database", self.name))
                 .hint("Give the job another {name}"));
         }
+        let is_published = self.catalogue.tables.iter().flat_map(|table| &table.parts).any(|part| part.entry.is_some());
+        if self.slot.is_some()
+            && !is_published
+            && self.catalogue.publication.as_ref().is_some_and(|it| !it.tables.is_empty())
+            && tables.iter().all(|table| table.followed.start.is_none())
+        {
+            return Err(Error::invalid(format!(
+                "the replication slot {} is that of a job with other tables",
+                self.name
+            ))
+            .hint("Give this job another {name}, or end the other with --drop-state"));
+        }
         let Some(newest) = tables.iter().filter_map(LoggedTable::position).max_by_key(|position| position.until) else {
             return Ok(());
         };

@@ -23,6 +23,11 @@ const UNTOUCHED_VALUE: Loss = Loss::new(
      Give the table REPLICA IDENTITY FULL, and the log has such values from then on",
 );
 
+const ATTACHED_ROWS: Loss = Loss::new(
+    LossKind::UnreadRows,
+    "it was attached as a partition, so the history lacks any rows that it had by then. A resync adds a new copy of all",
+);
+
 pub struct Batch<'a> {
     pub catalogue: &'a Catalogue,
     pub tables: Tables<'a>,
@@ -59,11 +64,23 @@ impl Batch<'_> {
         Ok(oldest.unwrap_or_default().max(self.confirmed))
     }
 
+    fn note_attached_partitions(&self) -> Result<(), TableError> {
+        for (index, (listed, table)) in self.catalogue.tables.iter().zip(self.tables).enumerate() {
+            let Some((_, shape)) = table.start.as_ref().filter(|_| table.followed.keeps_history) else { continue };
+            for leaf in listed.leaves().filter(|leaf| leaf.was_attached && !shape.leaves.contains(&leaf.id)) {
+                let losses = &table.environment.codec_context.losses;
+                losses.note_table(leaf.name.escape_debug(), ATTACHED_ROWS).map_err(TableError::of(index))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Gives the position that it has reached.
     pub fn read(&self, mut stream: Stream, control: &Control, capture: &mut Capture) -> Result<Position, TableError> {
         let newest = self.tables.iter().filter_map(LoggedTable::position).max_by_key(|position| position.until);
         let newest = newest.ok_or_else(|| Error::internal("the log is read from nowhere"))?;
         let mut start = self.start(capture)?;
+        self.note_attached_partitions()?;
         // A restored server has the slot as it was, and may since have logged other commits at the same positions.
         let may_be_restored = newest.server.started != self.end.server.started;
         if may_be_restored {
@@ -146,7 +163,10 @@ impl<'a> Router<'a> {
 
     fn learn(&mut self, relation: &Relation) {
         let Batch { catalogue, tables, .. } = self.batch;
-        let has_it = |index: &usize| catalogue.tables[*index].parts.iter().any(|part| part.id == relation.id);
+        let had_it =
+            |index: usize| tables[index].start.as_ref().is_some_and(|(_, shape)| shape.leaves.contains(&relation.id));
+        let has_it =
+            |index: &usize| catalogue.tables[*index].parts.iter().any(|part| part.id == relation.id) || had_it(*index);
         let route = |index| Route::new(relation, catalogue, index, &tables[index], &self.forms[index]);
         self.routes.insert(relation.id, (0..tables.len()).filter(has_it).map(route).collect());
     }

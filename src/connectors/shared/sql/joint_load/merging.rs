@@ -191,7 +191,9 @@ impl MergeTargets for DatabaseLoad {
                 merge.deleted = changes::count(session, &deletion.rows)?;
             }
             let has_any = merge.gets_only_changes || merge.deleted > 0;
-            if has_any && !try_to_delete(session, &deletion.rows).map_err(|it| it.within(CANNOT_DELETE))? {
+            // No count would show the rows that a cascade takes along before their new parents have come.
+            let must_wait = merge.gets_only_changes && self.members[table].has_cascades;
+            if must_wait || has_any && !try_to_delete(session, &deletion.rows).map_err(|it| it.within(CANNOT_DELETE))? {
                 merge.deletion = Some(deletion);
             }
             Ok(())

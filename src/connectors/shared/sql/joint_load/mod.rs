@@ -56,6 +56,8 @@ struct Member {
     follows_log: bool,
     /// The columns that have another type in the source than at its last load, if it follows a log. Set by `plan`.
     retyped: Vec<String>,
+    /// Whether deleting its rows changes those of another table. Set by `open`.
+    has_cascades: bool,
     /// Whether this run has loaded it.
     is_loaded: AtomicBool,
 }
@@ -186,6 +188,7 @@ impl Member {
             merge: if is_merged { Some(Mutex::default()) } else { None },
             follows_log,
             retyped: Vec::new(),
+            has_cascades: false,
             is_loaded: AtomicBool::default(),
         })
     }
@@ -320,6 +323,9 @@ impl JointLoad for DatabaseLoad {
         let keys = self.with_session(|session| session.foreign_keys(None))?;
         let places: Vec<_> = self.members.iter().map(|member| member.table.place()).collect();
         self.order = parents_first(&places, &keys);
+        for (member, place) in self.members.iter_mut().zip(&places) {
+            member.has_cascades = keys.iter().any(|key| key.cascades && key.parent == *place);
+        }
         if self.record.proof_schema.is_some()
             && !self.checkpoints.exists
             && let Some(connection) = lock(&self.connection).as_mut()

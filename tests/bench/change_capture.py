@@ -78,7 +78,6 @@ class Backlog:
 
     ladle: Path
     source: Database
-    changes: int
 
     def write(self) -> int:
         """Gives the number of changes."""
@@ -133,11 +132,14 @@ class Backlog:
                 reader = ["pg_recvlogical", "-d", source.url, "-S", "peer", "--start", "-E", end, "-f", "/dev/null"]
                 reader += ["-F", "0", "-o", "proto_version=1", "-o", f"publication_names={slot}"]
                 costs.setdefault("pg_recvlogical", []).append(self.peer(reader, "start"))
-                costs.setdefault("Debezium", []).append(self.peer(debezium(source, slot, changes), "start"))
+                for form in ("JSON", "Connect"):
+                    cost = self.peer(debezium(source, slot, changes, form), "start")
+                    costs.setdefault(f"Debezium, {form} records", []).append(cost)
             else:
                 reader = ["mariadb-binlog", "--no-defaults", "-R", "-h127.0.0.1", f"-P{source.port}", "-uladle"]
                 reader += ["--to-last-log", f"--start-position={offset}", "--result-file=/dev/null", file]
                 costs.setdefault("mariadb-binlog", []).append(measure(reader, PASSWORDS))
+                costs.setdefault("mariadb-binlog --verbose", []).append(measure([*reader, "--verbose"], PASSWORDS))
             self.rewind(slot)
             costs.setdefault("Ladle", []).append(measure(run, PASSWORDS))
         check(source, "lineitem")
@@ -165,12 +167,12 @@ class Backlog:
         print(f"| {title} | {cost.wall_seconds:.1f} | | | {cost.peak_mib:.0f} | |", flush=True)
 
 
-def debezium(source: Database, publication: str, changes: int) -> list[str]:
+def debezium(source: Database, publication: str, changes: int, form: str) -> list[str]:
     folder = HERE / "debezium"
     jars = subprocess.check_output([HERE.parent / "setup/jars", folder / "pom.xml"], text=True).strip()
     subprocess.check_call(["javac", "-cp", f"{jars}/*", "-d", "classes", folder / "Discard.java"])
     properties = DEBEZIUM.format(port=source.port, publication=publication)
-    return ["java", "-cp", f"classes:{jars}/*", "Discard", str(changes), properties]
+    return ["java", "-cp", f"classes:{jars}/*", "Discard", str(changes), form, properties]
 
 
 def write_steadily(source: Database, rate: int, is_done: threading.Event) -> None:
@@ -254,7 +256,7 @@ def main() -> None:
                 continue
             lineitem.generate(options.changes / 6_000_000)
             lineitem.load(source)
-            backlog = Backlog(ladle, source, options.changes)
+            backlog = Backlog(ladle, source)
             backlog.race(options.rounds)
             if options.transaction_rows:
                 backlog.one_transaction(options.transaction_rows)

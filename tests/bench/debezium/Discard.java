@@ -1,11 +1,12 @@
 import io.debezium.embedded.Connect;
 import io.debezium.engine.DebeziumEngine;
 import io.debezium.engine.format.ChangeEventFormat;
+import io.debezium.engine.format.Json;
 import java.io.IOException;
 import java.io.StringReader;
 import java.util.Properties;
 
-/** Runs Debezium's embedded engine until it has sent so many changes, and discards them: Discard COUNT PROPERTIES. */
+/** Runs Debezium's embedded engine, and discards so many changes: Discard COUNT JSON|Connect PROPERTIES. */
 final class Discard {
     private static long missing;
 
@@ -15,10 +16,16 @@ final class Discard {
     public static void main(String[] arguments) throws IOException {
         missing = Long.parseLong(arguments[0]);
         Properties properties = new Properties();
-        properties.load(new StringReader(arguments[1]));
-        // Its own records cost it least, since nothing is serialized.
-        DebeziumEngine.create(ChangeEventFormat.of(Connect.class))
-            .using(properties)
+        properties.load(new StringReader(arguments[2]));
+        if (arguments[1].equals("JSON")) {
+            run(DebeziumEngine.create(Json.class), properties);
+        } else {
+            run(DebeziumEngine.create(ChangeEventFormat.of(Connect.class)), properties);
+        }
+    }
+
+    private static <R> void run(DebeziumEngine.Builder<R> engine, Properties properties) {
+        engine.using(properties)
             .using((isDone, message, cause) -> {
                 System.err.println(message + ": " + cause);
                 Runtime.getRuntime().halt(1);

@@ -8,6 +8,15 @@ fn rows_that_are_logged_and_then_rolled_back_do_not_arrive() {
     let server = OwnServer::mariadb_with_log();
     let source = server.logged_database().with_rows(2);
     source.execute("CREATE TABLE plain(v int) ENGINE = MyISAM");
+    if source.is_mysql() {
+        let steps = [
+            "gtid_mode = ON_PERMISSIVE",
+            "gtid_mode = OFF_PERMISSIVE",
+            "gtid_mode = OFF",
+            "enforce_gtid_consistency = OFF",
+        ];
+        steps.iter().for_each(|step| source.execute(&format!("SET GLOBAL {step}")));
+    }
     let mirror = Mirror::with(&source, Target::Parquet, "tables: {t: }");
     mirror.catch_up();
     source.execute(

@@ -45,8 +45,8 @@ fn a_job_goes_on_through_restarts_and_its_deletion_drops_its_slot() {
         assert!(resumed > std::mem::replace(&mut run, resumed));
     }
     let metrics = request("GET", &format!("http://{}/metrics", daemon.address), b"").metrics();
-    assert!(metrics[&format!("ladle_changes_lag_seconds{{job_id=\"{id}\"}}")] < 600.0);
-    assert!(metrics.contains_key(&format!("ladle_changes_held_bytes{{job_id=\"{id}\"}}")));
+    assert!(metrics[&format!("changes_lag_seconds {id}")] < 600.0);
+    assert!(metrics.contains_key(&format!("changes_held_bytes {id}")));
 
     assert_eq!(daemon.api("POST", &format!("runs/{run}/stop"), "").ok()["status"], "STOPPED");
     assert_eq!(daemon.restarted().api("GET", "runs?job=shop", "").ok()["runs"][0]["id"], run);
@@ -75,5 +75,5 @@ fn a_job_that_gets_another_name_or_mode_leaves_no_slot() {
     job["changes"] = Value::Null;
     daemon.api("PUT", &format!("jobs/{id}"), &job.to_string()).ok();
     assert!(kept_for_jobs(&source).is_empty());
-    daemon.api("POST", &format!("jobs/{id}/runs?resync=true"), "").is_problem(400, "only a job in the mode changes");
+    daemon.api("POST", &format!("jobs/{id}/runs?resync=true"), "").is_problem(422, "only a job in the mode changes");
 }

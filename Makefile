@@ -28,8 +28,8 @@ INTEGRATION := $(CARGO) test --locked --test integration --
 CLUSTER := $(INTEGRATION) cluster:: --test-threads 1
 NOT_QUICK = $(shell grep '^[a-z]' tests/not-quick.txt)
 
-.PHONY: demo bridge quick-tools test-tools quick test test-stores test-cluster test-directory test-databases test-all lint reference faults fuzz portable \
-  packages test-packages compare bench bench-server bench-merges bench-iceberg bench-scaling
+.PHONY: demo bridge quick-tools test-tools quick test test-stores test-cluster test-directory test-databases test-all lint reference faults faults-changes fuzz portable \
+  packages test-packages compare bench bench-server bench-merges bench-iceberg bench-changes bench-scaling
 
 demo:
 	@tests/setup/packages $(BUILD_PACKAGES) sqlite3
@@ -106,7 +106,12 @@ faults:
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(JAVA_PACKAGES) python3-venv strace
 	@tests/setup/weed >/dev/null
 	$(if $(SEEDS),,LADLE_TEST_LOCK_SEEDS=100000 $(CARGO) test --locked --lib folders::simulation)
-	FAULT_SEEDS=$(or $(SEEDS),1-625) $(CARGO) test --locked --test integration faults:: -- --nocapture --test-threads 1
+	FAULT_SEEDS=$(or $(SEEDS),1-625) $(INTEGRATION) faults:: --skip faults::changes --nocapture --test-threads 1
+	$(MAKE) faults-changes
+
+faults-changes: quick-tools
+	CHANGE_SEEDS=$(or $(SEEDS),1-500) $(INTEGRATION) faults::changes --nocapture
+	CHANGE_SEEDS=$(or $(SEEDS),1-500) TEST_POSTGRESQL=18 TEST_MYSQL=8.4 $(INTEGRATION) faults::changes --nocapture
 
 fuzz:
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) python3-venv sqlite3 tzdata
@@ -153,6 +158,12 @@ bench-iceberg: portable
 	@tests/setup/packages $(BUILD_PACKAGES) $(JAVA_PACKAGES) postgresql python3-venv time
 	@peers=$$(tests/setup/venv tests/bench/requirements.txt) && \
 	  "$$peers/bin/python" tests/bench/iceberg_tables.py "$(PORTABLE)" $(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS))
+
+bench-changes: portable
+	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(JAVA_PACKAGES) mariadb-client python3-venv time
+	@peers=$$(tests/setup/venv tests/bench/requirements.txt) && \
+	  "$$peers/bin/python" tests/bench/change_capture.py "$(PORTABLE)" $(if $(ROUNDS),--rounds $(ROUNDS)) \
+	  $(if $(WORKLOADS),--workloads $(WORKLOADS))
 
 bench-scaling: portable
 	@tests/setup/packages $(BUILD_PACKAGES) $(DATABASE_PACKAGES) $(SECURITY_PACKAGES) $(JAVA_PACKAGES) python3-venv time

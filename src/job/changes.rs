@@ -56,7 +56,10 @@ impl Table {
         }
         let obstacles = [
             (self.query.is_some(), "Leave out {query}, or give the table {mode=merge}"),
-            (self.filter.is_some(), "Leave out {where}, or give the table {mode=merge}"),
+            (
+                self.filter.is_some(),
+                "Leave out {where}, and skip none of its partitions or heirs. Or give the table {mode=merge}",
+            ),
             (self.watermark.is_some(), "Leave out {watermark}"),
             (self.onto.is_some(), "Leave out {onto}"),
             (self.min_rows.is_some(), "Leave out {min_rows}"),

@@ -185,7 +185,7 @@ def write_steadily(source: Database, rate: int, is_done: threading.Event) -> Non
             updated = ",".join(str(chance.randrange(rows)) for _ in range(each * 8 // 10))
             again = ",".join(str(chance.randrange(rows)) for _ in range(each // 10))
             client.stdin.write(
-                f"""BEGIN; UPDATE live SET v = v + 1, at = now() WHERE id IN ({updated});
+                f"""BEGIN; UPDATE live SET v = v + 1, changed = now() WHERE id IN ({updated});
                     DELETE FROM live WHERE id IN ({again});
                     INSERT INTO live SELECT DISTINCT n, 0, md5(n::text), now() FROM unnest(ARRAY[{again}]) n; COMMIT;\n"""
             )
@@ -196,7 +196,7 @@ def write_steadily(source: Database, rate: int, is_done: threading.Event) -> Non
 
 def follow(ladle: Path, source: Database, minutes: float, rate: int) -> None:
     """A change counts as readable once DuckDB has seen it, or one of a later transaction."""
-    source.ask("CREATE TABLE live(id int PRIMARY KEY, v int, note text, at timestamptz)")
+    source.ask("CREATE TABLE live(id int PRIMARY KEY, v int, note text, changed timestamptz)")
     source.ask("INSERT INTO live SELECT n, 0, md5(n::text), now() FROM generate_series(0, 999999) n")
     write_job(source, "live")
     run = [str(ladle), "run", "job.yaml"]
@@ -204,8 +204,12 @@ def follow(ladle: Path, source: Database, minutes: float, rate: int) -> None:
     is_done = threading.Event()
     writer = threading.Thread(target=write_steadily, args=(source, rate, is_done))
     print("\n| Minutes | 99% readable within, s | Resident MiB | Files | Log held back, MiB |\n|---|---|---|---|---|")
-    with subprocess.Popen([*run, "--follow"], env=os.environ | PASSWORDS, stdout=subprocess.DEVNULL) as follower:
+    with ExitStack() as stack:
+        follower = subprocess.Popen([*run, "--follow"], env=os.environ | PASSWORDS, stdout=subprocess.DEVNULL)
+        stack.enter_context(follower)
         writer.start()
+        for end in (follower.terminate, writer.join, is_done.set):
+            stack.callback(end)
         began = seen = time.time()
         hint, version = Path("lake/live/metadata/version-hint.text"), ""
         for sixth in range(1, 7):
@@ -215,7 +219,7 @@ def follow(ladle: Path, source: Database, minutes: float, rate: int) -> None:
                 if (now := hint.read_text()) == version:
                     continue
                 version = now
-                [(newest,)] = duckdb.connect().execute("SELECT epoch(max(at)) FROM iceberg_scan('lake/live')").fetchall()
+                [(newest,)] = duckdb.connect().execute("SELECT epoch(max(changed)) FROM iceberg_scan('lake/live')").fetchall()
                 delays += [time.time() - seen - step / 10 for step in range(int((newest - seen) * 10))]
                 seen = max(seen, newest)
             resident = int(Path(f"/proc/{follower.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
@@ -223,9 +227,6 @@ def follow(ladle: Path, source: Database, minutes: float, rate: int) -> None:
             held = source.ask("SELECT (pg_current_wal_lsn() - restart_lsn)::int8 >> 20 FROM pg_replication_slots")
             slowest = statistics.quantiles(delays, n=100)[98]
             print(f"| {minutes * sixth / 6:g} | {slowest:.1f} | {resident >> 20} | {files:,} | {held} |", flush=True)
-        is_done.set()
-        writer.join()
-        follower.terminate()
     measure(run, PASSWORDS)
     check(source, "live")
 

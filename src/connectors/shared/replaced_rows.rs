@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hasher, RandomState};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 
 use tempfile::SpooledTempFile;
@@ -40,12 +40,37 @@ pub struct KeySearch {
     sought: Sought,
     room_bytes: usize,
     used_bytes: usize,
-    keys: HashSet<Box<[u8]>>,
+    keys: HashSet<Box<[u8]>, KeyHasher>,
     /// Empty while the keys fit in memory.
     partitions: Vec<Partition>,
     /// Differs from search to search, so that the keys of one partition spread over all of the next level's.
     seed: u64,
     replaced: RowWriter,
+}
+
+/// Starts from a random seed. The standard one is far slower for short keys.
+#[derive(Clone, Copy, Default)]
+struct KeyHasher(u64);
+
+impl Hasher for KeyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = XxHash3_64::oneshot_with_seed(self.0, bytes);
+    }
+
+    /// A key's length is in its hash anyway.
+    fn write_usize(&mut self, _length: usize) {}
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+impl BuildHasher for KeyHasher {
+    type Hasher = Self;
+
+    fn build_hasher(&self) -> Self {
+        *self
+    }
 }
 
 impl KeySearch {
@@ -54,7 +79,7 @@ impl KeySearch {
             sought,
             room_bytes,
             used_bytes: 0,
-            keys: HashSet::new(),
+            keys: HashSet::with_hasher(KeyHasher(RandomState::new().hash_one(0))),
             partitions: Vec::new(),
             seed: RandomState::new().hash_one(0),
             replaced: RowWriter::new(),

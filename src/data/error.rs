@@ -222,7 +222,9 @@ impl Error {
 
     /// Adds a sentence.
     pub fn and(mut self, sentence: impl Display) -> Self {
-        self.message = format!("{}. {sentence}", self.message.trim_end_matches('.'));
+        // A statement for the user to paste ends with its semicolon.
+        let stop = if self.message.ends_with(';') { "" } else { "." };
+        self.message = format!("{}{stop} {sentence}", self.message.trim_end_matches('.'));
         self
     }
 }

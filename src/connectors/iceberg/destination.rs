@@ -234,9 +234,10 @@ impl Destination {
             let column = &all_columns[find_column(all_columns, name, "the data")?];
             let field =
                 filling.get(&column.name).and_then(|id| table.field(*id)).filter(|it| it.field_type.is_primitive());
-            field
-                .map(|field| field.id)
-                .ok_or_else(|| Error::invalid(format!("it has no plain column for the key {}", quoted(name))))
+            field.map(|field| field.id).ok_or_else(|| {
+                Error::invalid(format!("it has no plain column for the key {}", quoted(name)))
+                    .hint("Choose another {key}, or make that column text under {types}")
+            })
         };
         let key = self.spec.key.iter().map(key_field).collect::<Result<Vec<_>>>()?;
         let run_files = RunFiles::new(&table, self.run);

@@ -17,7 +17,7 @@ use crate::connectors::change_log::{Delivery, Followed, LogBatch, TableBatch, ga
 use crate::connectors::joint::JointLoad;
 use crate::connectors::{Environment, RunOptions};
 use crate::data::control::lock;
-use crate::data::error::Result;
+use crate::data::error::{Error, Result};
 use crate::data::report::LogReport;
 use crate::data::stamp::Stamp;
 use crate::data::table_checkpoint::{LogMark, Start, Stream, TableCheckpoint};
@@ -78,6 +78,23 @@ impl Member {
         let source = checksum::of_bytes(parts.to_string().as_bytes());
         Some(Stream { rows: source, source, target: source, family: source })
     }
+
+    /// Keeps a history from being overwritten with the present rows, and from being added to such.
+    pub(super) fn check_kind_of_rows(&self, load: &dyn JointLoad, index: usize) -> Result<()> {
+        let newest = load.all_checkpoints(index)?.into_iter().max_by_key(|checkpoint| checkpoint.time_ms);
+        let of_a_history = newest.filter(|it| it.log.as_ref().is_some_and(|mark| !mark.columns.is_empty()));
+        // The list also has those whose rows are gone.
+        let is_a_history = of_a_history.map(|it| load.checkpoint(index, &it.stream)).transpose()?.flatten().is_some();
+        match (is_a_history, self.keeps_history) {
+            (true, false) => {
+                Err(Error::invalid("the target is a history, and the run would leave only the present rows")
+                    .hint("Give {mode=changes} and {history=true}, or another {to}"))
+            }
+            (false, true) => Err(Error::invalid("the target has rows, and is not a history")
+                .hint("Give another {to}, or remove the target")),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Following {
@@ -100,8 +117,11 @@ impl Following {
         let stream = member.stream().unwrap_or_default();
         let committed = load.checkpoint(index, &stream)?;
         let holding = load.holding(index, false)?;
-        if member.keeps_history && holding.has_rows && committed.is_none() && !self.is_resync() {
-            return Err(gap("the history has rows, but no position in this source's log"));
+        if holding.has_rows && committed.is_none() {
+            member.check_kind_of_rows(load, index)?;
+            if member.keeps_history && !self.is_resync() {
+                return Err(gap("the history has rows, but no position in this source's log"));
+            }
         }
         let mut start = None;
         if let Some(checkpoint) = &committed {

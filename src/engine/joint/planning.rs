@@ -348,6 +348,9 @@ fn plan_table(
         Some(_) if !is_merged => Holding { exists: true, has_rows: true, ..Holding::default() },
         _ => load.holding(index, member.guards.max_shrink_percent.is_some())?,
     };
+    if is_merged && holding.has_rows && in_target.is_none() {
+        member.check_kind_of_rows(load, index)?;
+    }
     let reads_all_rows = in_target.is_none() || is_reread || !holding.has_rows;
     if spec.stream().is_some() {
         let first_start =

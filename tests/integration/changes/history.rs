@@ -69,10 +69,12 @@ fn a_history_stops_where_the_log_lacks_a_change() {
         "CREATE TABLE t(id int PRIMARY KEY, v int, large text); INSERT INTO t VALUES (1, 0, {large})"
     ));
     let mirror = Mirror::with(&source, Target::of_kind(4), HISTORY);
-    mirror.catch_up();
-    source.execute("UPDATE t SET v = 1; UPDATE t SET large = 'small'");
-    mirror.run("").fails_with("REPLICA IDENTITY FULL").says("accept: [null:large]");
+    mirror.run("").fails_with("has large values").says("REPLICA IDENTITY FULL;");
     mirror.run("--accept null:large").succeeds();
+    source.execute("UPDATE t SET v = 1; ALTER TABLE t REPLICA IDENTITY FULL; UPDATE t SET v = 2");
+    mirror.run("").fails_with("has not touched a large value").says("accept: [null:large]");
+    mirror.run("--accept null:large").succeeds();
+    assert_eq!(changes_in(&mirror, "length(large)"), ["copy|12800", "update|NULL", "update|12800"]);
     source.execute("DROP TABLE t; CREATE TABLE t(id int PRIMARY KEY)");
     mirror.run("").fails_with("the table was replaced");
 
@@ -97,4 +99,68 @@ fn a_history_has_the_changes_of_new_and_dropped_partitions_and_stops_at_attached
     assert_eq!(changes_in(&mirror, "id"), ["insert|1", "insert|2"]);
     source.execute("CREATE TABLE p3(id int PRIMARY KEY); INSERT INTO p3 VALUES (3); ALTER TABLE t ATTACH PARTITION p3 FOR VALUES IN (3)");
     mirror.run("").fails_with("it was attached as a partition");
+}
+
+#[test]
+fn a_retyped_column_goes_on_under_another_name_unless_it_only_gains_digits() {
+    for source in Database::of_each_log().map(|source| source.with_rows(1)) {
+        let retype = |name: &str, kind: &str| {
+            let clause = if source.is_postgres() { format!("ALTER {name} TYPE") } else { format!("MODIFY {name}") };
+            format!("ALTER TABLE t {clause} {kind}")
+        };
+        let mirrors = Vec::from_iter(Target::of_each_kind().map(|target| Mirror::with(&source, target, HISTORY)));
+        for sql in [
+            String::new(),
+            format!("UPDATE t SET v = 1; {}; UPDATE t SET v = 5000000000", retype("v", "bigint")),
+            format!("UPDATE t SET v = 2; {}; UPDATE t SET v = '007'", retype("v", "varchar(9)")),
+            "UPDATE t SET v = 'abc'".to_owned(),
+        ] {
+            source.execute(&sql);
+            mirrors.iter().for_each(|mirror| drop(mirror.catch_up()));
+        }
+        let wanted = [
+            "copy|0|NULL",
+            "update|1|NULL",
+            "update|5000000000|NULL",
+            "update|2|NULL",
+            "update|NULL|007",
+            "update|NULL|abc",
+            "copy|NULL|abc",
+        ];
+        for mirror in &mirrors {
+            mirror.run("--resync").succeeds();
+        }
+        mirrors.iter().for_each(|mirror| assert_eq!(changes_in(mirror, "v, v__2"), wanted));
+    }
+}
+
+#[test]
+fn a_masked_column_stays_out_of_a_history_while_it_has_another_name() {
+    let source = Database::postgres_with_log();
+    source.execute("CREATE TABLE t(id int PRIMARY KEY, ssn text); INSERT INTO t VALUES (1, 'secret')");
+    let mirror = Mirror::with(&source, Target::Parquet, "tables: {t: {history: true, mask: {ssn: drop}}}");
+    mirror.catch_up();
+    source.execute(
+        "ALTER TABLE t RENAME ssn TO old; ALTER TABLE t ADD ssn text; UPDATE t SET ssn = old; ALTER TABLE t DROP old",
+    );
+    mirror.run("").succeeds().says("leaves out column");
+    assert_eq!(changes_in(&mirror, "id, ssn, old"), ["copy|1|NULL|NULL", "update|1|NULL|NULL"]);
+}
+
+#[test]
+fn a_history_and_a_table_of_present_rows_never_take_each_others_place() {
+    let source = Database::postgres_with_log().with_rows(1);
+    for mirror in Target::of_each_kind().map(|target| Mirror::with(&source, target, "")) {
+        mirror.set_job("tables: {t: {to: present}}");
+        mirror.catch_up();
+        mirror.set_job("tables: {t: {to: present, history: true}}");
+        mirror.run("--resync").fails_with("is not a history");
+        mirror.set_job(HISTORY);
+        mirror.catch_up();
+        for table in ["{}", "{mode: merge}"] {
+            mirror.set_job(&format!("tables: {{t: {table}}}"));
+            mirror.run("").fails_with("the target is a history");
+        }
+        assert_eq!(changes_in(&mirror, "id"), ["copy|1"]);
+    }
 }

@@ -45,11 +45,13 @@ fn a_partitioned_table_comes_under_its_own_name() {
         (
             "CREATE TABLE more(id int PRIMARY KEY, v text); INSERT INTO more VALUES (21, 'e');
              ALTER TABLE t ATTACH PARTITION more FOR VALUES FROM (20) TO (30)",
-            "t copied 5",
+            "t changed 1",
         ),
         ("INSERT INTO t VALUES (22, 'f')", "t changed 1"),
-        ("TRUNCATE low", "t copied 5"),
-        ("ALTER TABLE t DETACH PARTITION high", "t copied 2"),
+        ("CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (99, 'g'), (23, 'h')", "t changed 2"),
+        ("TRUNCATE low", "t copied 7"),
+        ("ALTER TABLE t DETACH PARTITION high", "t copied 4"),
+        ("ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20)", "t copied 7"),
     ] {
         source.execute(sql);
         assert_eq!(mirror.catch_up(), [wanted], "{sql}");

@@ -102,8 +102,8 @@ impl Log for Binlog {
     }
 
     /// The statements in the log tell of a table that was replaced.
-    fn has_logged_all(_earlier: &Shape, _later: &Shape) -> bool {
-        true
+    fn can_go_on(&self, _index: usize, table: &LoggedTable<Self>) -> bool {
+        table.followed.keeps_history
     }
 
     fn fix_end(&mut self, of_snapshot: Option<&str>) -> Result<()> {

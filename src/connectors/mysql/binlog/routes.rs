@@ -88,7 +88,9 @@ impl<'a> Routes<'a> {
             return Some(());
         }
         let found = parser.table_map(body)?;
-        let is_found = |(schema, name): &Place| *schema == found.schema && *name == found.name;
+        let ignores_case = self.listed.iter().any(|listed| listed.ignores_case);
+        let is = |one: &str, other: &str| one == other || (ignores_case && one.to_lowercase() == other.to_lowercase());
+        let is_found = |(schema, name): &Place| is(schema, &found.schema) && is(name, &found.name);
         let mut map = Map { body: body.to_vec(), wires: None, readers: Vec::new(), watchers: Vec::new() };
         for (index, (listed, table)) in self.listed.iter().zip(self.tables).enumerate() {
             // The hidden columns of some indexes follow those that are declared.

@@ -35,6 +35,8 @@ pub struct Listed {
     pub columns: Vec<Declared>,
     /// The tables whose changes cascade to it.
     pub watches: Vec<Watch>,
+    /// Whether the log may spell a table's name in another letter case.
+    pub ignores_case: bool,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -69,7 +71,7 @@ impl Listed {
     pub fn read(client: &mut Client, table: &LoggedTable<Binlog>, needs: &mut Vec<Need>) -> Result<Self> {
         let name = &table.described.table.sql;
         let kind = client.first_row(&format!(
-            "SELECT table_type, engine FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
+            "SELECT table_type, engine, @@lower_case_table_names FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
             client.quote_text(&table.described.table.schema),
             client.quote_text(&table.described.table.name)
         ))?;
@@ -97,7 +99,7 @@ impl Listed {
         if table.followed.keeps_history && !watches.is_empty() {
             table.environment.codec_context.losses.note_table(table.title(), UNLOGGED_CASCADE)?;
         }
-        Ok(Self { columns: declarations.iter().map(declared).collect(), watches })
+        Ok(Self { columns: declarations.iter().map(declared).collect(), watches, ignores_case: text(&kind, 2) != "0" })
     }
 }
 

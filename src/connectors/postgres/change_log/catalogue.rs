@@ -4,10 +4,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Tables;
-use crate::connectors::change_log::Followed;
+use super::{PostgresLog, Tables};
 use crate::connectors::postgres::client::Client;
 use crate::connectors::postgres::types::Field;
+use crate::connectors::shared::sql::capture::LoggedTable;
 use crate::connectors::shared::sql::{Session, text};
 use crate::data::error::{Error, Result};
 use crate::data::schema::find_name;
@@ -92,6 +92,8 @@ pub struct Shape {
     pub lineage: u64,
     columns: u64,
     storage: u64,
+    /// The highest id among the table and its partitions.
+    pub newest_part: u32,
     /// Only for a history table, which takes the last changes of a partition that has left it since.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub leaves: Vec<u32>,
@@ -211,18 +213,22 @@ impl Catalogue {
         attribute.generation.is_empty() || (attribute.generation == "s" && self.publishes_generated_columns)
     }
 
-    /// Checkpoints store these hashes, so their parts must stay as they are.
     pub fn shapes(&self, tables: Tables) -> Vec<Shape> {
-        let shape = |(listed, followed): (&Listed, &Followed)| {
-            let entries = Vec::from_iter(listed.published_as().iter().map(|part| (part.id, part.entry)));
-            let columns = listed.attributes.iter().map(|it| (it.number, &it.name, it.type_id, it.modifier));
-            Shape {
-                leaves: listed.leaves().filter(|_| followed.keeps_history).map(|leaf| leaf.id).collect(),
-                lineage: hash(&json!([self.publication.as_ref().map(|it| &it.version), entries])),
-                columns: hash(&json!([Vec::from_iter(columns), listed.labels, followed.key])),
-                storage: hash(&json!(Vec::from_iter(listed.parts.iter().map(|part| (part.id, &part.storage))))),
-            }
-        };
-        self.tables.iter().zip(tables.iter().map(|table| &table.followed)).map(shape).collect()
+        tables.iter().enumerate().map(|(index, table)| self.shape(index, table, u32::MAX)).collect()
+    }
+
+    /// Without the parts whose id is above `newest_part`. Checkpoints store the hashes, so these must stay as they are.
+    pub fn shape(&self, index: usize, table: &LoggedTable<PostgresLog>, newest_part: u32) -> Shape {
+        let listed = &self.tables[index];
+        let parts = listed.parts.iter().filter(|part| part.id <= newest_part);
+        let entries = Vec::from_iter(listed.published_as().iter().map(|part| (part.id, part.entry)));
+        let columns = listed.attributes.iter().map(|it| (it.number, &it.name, it.type_id, it.modifier));
+        Shape {
+            lineage: hash(&json!([self.publication.as_ref().map(|it| &it.version), entries])),
+            columns: hash(&json!([Vec::from_iter(columns), listed.labels, table.followed.key])),
+            storage: hash(&json!(Vec::from_iter(parts.clone().map(|part| (part.id, &part.storage))))),
+            newest_part: parts.map(|part| part.id).max().unwrap_or_default(),
+            leaves: listed.leaves().filter(|_| table.followed.keeps_history).map(|leaf| leaf.id).collect(),
+        }
     }
 }

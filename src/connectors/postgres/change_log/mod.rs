@@ -176,7 +176,7 @@ impl Log for PostgresLog {
         if !self.is_dry {
             publication::withdraw_harmful(&mut self.client, &self.name, &self.catalogue)?;
         }
-        let mut needs = needs::of_tables(&self.catalogue, tables)?;
+        let mut needs = needs::of_tables(&mut self.client, &self.catalogue, tables)?;
         let is_first = tables.iter().all(|table| table.start.is_none());
         let new_slots = if is_first && self.first_lsn.is_none() { 1 + u32::from(self.slot.is_none()) } else { 0 };
         let of_server = needs::of_server(&mut self.client, &self.name, &self.catalogue, new_slots)?;
@@ -238,6 +238,12 @@ impl Log for PostgresLog {
             self.catalogue = Catalogue::read(&mut self.client, &self.name, tables)?;
         }
         if self.first_lsn.is_none() && tables.iter().all(|table| table.start.is_none()) {
+            for other in slot::namesakes(&mut self.client, &self.name)? {
+                warn!(
+                    "The slot {} is that of a job with this name and another target. Unless that still runs, drop it.",
+                    quoted(&other)
+                );
+            }
             if self.client.has_rows(OLD_TRANSACTIONS)? {
                 warn!("Creating the replication slot {}, which waits for all open transactions.", self.name);
             }
@@ -254,8 +260,13 @@ impl Log for PostgresLog {
         Ok(self.catalogue.shapes(tables))
     }
 
-    fn has_logged_all(earlier: &Shape, later: &Shape) -> bool {
-        earlier.lineage == later.lineage
+    fn can_go_on(&self, index: usize, table: &LoggedTable<Self>) -> bool {
+        let Some((_, earlier)) = &table.start else { return false };
+        if table.followed.keeps_history {
+            return self.catalogue.shape(index, table, u32::MAX).lineage == earlier.lineage;
+        }
+        // Partitions that are newer than all that it had are read by themselves.
+        self.catalogue.shape(index, table, earlier.newest_part) == *earlier
     }
 
     /// The log lacks what a transaction wrote before its table was published, so the snapshot must show all of those.

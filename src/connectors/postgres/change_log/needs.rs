@@ -1,6 +1,6 @@
 //! What a server and its tables must have for change capture, and the statement that gives each.
 
-use super::catalogue::{Catalogue, Listed};
+use super::catalogue::{Catalogue, Listed, Part};
 use super::{PostgresLog, Tables, publication};
 use crate::connectors::change_log::Need;
 use crate::connectors::joint::TableError;
@@ -76,7 +76,7 @@ pub fn of_server(client: &mut Client, name: &str, catalogue: &Catalogue, new_slo
     Ok(needs)
 }
 
-pub fn of_tables(catalogue: &Catalogue, tables: Tables) -> Result<Vec<Need>, TableError> {
+pub fn of_tables(client: &mut Client, catalogue: &Catalogue, tables: Tables) -> Result<Vec<Need>, TableError> {
     let mut needs = Vec::new();
     for (index, (listed, table)) in catalogue.tables.iter().zip(tables).enumerate() {
         check_table(catalogue, listed, table).map_err(TableError::of(index))?;
@@ -91,9 +91,16 @@ pub fn of_tables(catalogue: &Catalogue, tables: Tables) -> Result<Vec<Need>, Tab
             }
             let cause = match &leaf.identity {
                 _ if leaf.has_full_identity => continue,
-                None => "has no primary key or other replica identity, so publishing it would make its updates fail",
-                Some(identity) if key.iter().all(|column| identity.contains(&column.name)) => continue,
-                Some(_) => "has a replica identity that lacks a column of the job's key",
+                None => {
+                    "has no primary key or other replica identity (a DEFERRABLE key is none), so publishing it would make its updates fail"
+                }
+                Some(identity) if !key.iter().all(|column| identity.contains(&column.name)) => {
+                    "has a replica identity that lacks a column of the job's key"
+                }
+                Some(_) if would_lack_large_values(client, leaf, table)? => {
+                    "has large values, which its history would lack whenever an update does not touch them"
+                }
+                Some(_) => continue,
             };
             let remedy = format!("ALTER TABLE {name} REPLICA IDENTITY FULL;");
             needs.push(Need { cause: format!("{name} {cause}"), remedy });
@@ -101,6 +108,15 @@ pub fn of_tables(catalogue: &Catalogue, tables: Tables) -> Result<Vec<Need>, Tab
     }
     needs.dedup();
     Ok(needs)
+}
+
+fn would_lack_large_values(client: &mut Client, leaf: &Part, table: &LoggedTable<PostgresLog>) -> Result<bool> {
+    let losses = &table.environment.codec_context.losses;
+    let is_accepted = table.described.scan.columns.iter().any(|it| losses.accepts(LossKind::Null, Some(&it.name)));
+    if !table.followed.keeps_history || is_accepted {
+        return Ok(false);
+    }
+    client.has_rows(&format!("pg_catalog.pg_class WHERE oid = {} AND pg_relation_size(reltoastrelid) > 0", leaf.id))
 }
 
 fn check_table(catalogue: &Catalogue, listed: &Listed, table: &LoggedTable<PostgresLog>) -> Result<()> {

@@ -51,7 +51,7 @@ pub fn withdraw_harmful(client: &mut Client, name: &str, catalogue: &Catalogue) 
     let is_harmed = |table: &&Listed| table.leaves().any(|leaf| !leaf.has_full_identity && leaf.identity.is_none());
     let parts = catalogue.tables.iter().filter(is_harmed).flat_map(|table| &table.parts);
     for table in BTreeSet::from_iter(parts.filter(|part| part.entry.is_some()).map(|part| &part.name)) {
-        warn!("No longer publishing {}, since it has lost its replica identity.", table.escape_debug());
+        warn!("No longer publishing {}, since it or another partition has no replica identity.", table.escape_debug());
         run(client, &format!("ALTER PUBLICATION {name} DROP TABLE ONLY {table}"))?;
     }
     Ok(())

@@ -37,6 +37,15 @@ impl Slot {
     }
 }
 
+/// The slots of jobs with the same name and another target. A name ends with the hash of both.
+pub fn namesakes(client: &mut Client, name: &str) -> Result<Vec<String>> {
+    let rows = client.rows(&format!(
+        "SELECT slot_name FROM pg_catalog.pg_replication_slots
+         WHERE left(slot_name, -16) = left('{name}', -16) AND slot_name <> '{name}' AND database = current_database()"
+    ))?;
+    Ok(rows.iter().map(|row| text(row, 0).to_owned()).collect())
+}
+
 /// The server takes a moment to notice that the slot's last reader has gone.
 pub fn once_free<T>(control: &Control, mut work: impl FnMut() -> Result<T>) -> Result<T> {
     let mut tries = 0;

@@ -35,27 +35,89 @@ pub fn decode(column: &Column, cells: Cells, codec_context: &CodecContext) -> Re
     }
 }
 
+/// A column that is retyped goes on under another name, so that no value changes: `x`, `x__2`, `x__3`.
+fn version_name(name: &str, version: usize) -> String {
+    if version == 1 { name.to_owned() } else { format!("{name}__{version}") }
+}
+
+fn versions(history: &[Column], name: &str) -> Vec<usize> {
+    (1..).map_while(|version| column_position(history, &version_name(name, version))).collect()
+}
+
+/// Whether `wide` is `narrow`, or that with more digits.
+fn holds(wide: ColumnType, narrow: ColumnType) -> bool {
+    use ColumnType::{Decimal, Int16, Int32, Int64};
+    match (wide, narrow) {
+        (Int32 | Int64, Int16) | (Int64, Int32) => true,
+        (Decimal { precision, scale }, Decimal { precision: digits, scale: places }) => {
+            scale == places && precision >= digits
+        }
+        _ => wide == narrow,
+    }
+}
+
+/// Which of a history's columns takes the values of a source's column.
+pub fn position(history: &[Column], column: &Column) -> Option<usize> {
+    let fitting = versions(history, &column.name).into_iter().filter(|it| holds(history[*it].kind, column.kind));
+    fitting.min_by_key(|it| history[*it].notation != column.notation)
+}
+
+/// The same columns, under the names that they have in a history.
+pub fn renamed(columns: &[Column], history: &[Column]) -> Vec<Column> {
+    let rename = |column: &Column| {
+        let name = position(history, column).map_or(&column.name, |position| &history[position].name);
+        Column { name: name.clone(), ..column.clone() }
+    };
+    columns.iter().map(rename).collect()
+}
+
+/// Gives the position of the history's column that now takes all values of `column`.
+fn make_room(history: &mut Vec<Column>, column: &Column) -> usize {
+    let versions = versions(history, &column.name);
+    let is_alike = |position: &usize| history[*position].notation == column.notation;
+    let fitting = position(history, column).filter(is_alike);
+    let narrower = versions.iter().copied().filter(is_alike).find(|it| holds(column.kind, history[*it].kind));
+    let Some(position) = fitting.or(narrower) else {
+        history.push(Column { name: version_name(&column.name, versions.len() + 1), ..column.clone() });
+        return history.len() - 1;
+    };
+    if holds(column.kind, history[position].kind) {
+        history[position] = Column { name: history[position].name.clone(), ..column.clone() };
+    }
+    position
+}
+
 /// It keeps each column that it has ever had, in that order. `logged` are those that the batch's changes have.
 pub fn describe(source: &Description, earlier: &[Column], logged: &[Column]) -> Result<Description> {
     let added = added_columns();
-    if let Some(taken) = source.columns.iter().find(|column| column_position(&added, &column.name).is_some()) {
+    let mut columns = earlier.to_vec();
+    let positions = Vec::from_iter(source.columns.iter().map(|column| make_room(&mut columns, column)));
+    let is_taken = |(index, column): &(usize, &Column)| {
+        column_position(&added, &column.name).is_some() || positions[..*index].contains(&positions[*index])
+    };
+    if let Some((_, taken)) = source.columns.iter().enumerate().find(is_taken) {
         return Err(Error::invalid(format!("its history needs the name of its column {}", quoted(&taken.name)))
             .hint("Leave that out of {columns}"));
     }
-    let mut columns: Vec<Column> = Vec::new();
-    for column in earlier.iter().chain(&source.columns).chain(logged).chain(&added) {
-        if column_position(&columns, &column.name).is_none() {
-            let present = column_position(&source.columns, &column.name);
-            columns.push(present.map_or(column, |position| &source.columns[position]).clone());
+    for column in logged.iter().chain(&added) {
+        // The log does not tell a notation.
+        if position(&columns, column).is_none() {
+            make_room(&mut columns, column);
         }
     }
     let mut definition = source.definition.clone();
     if let Some(definition) = &mut definition {
         definition.primary_key.clear();
         definition.indexes.clear();
-        for column in &mut definition.columns {
-            column.is_required = false;
-            column.is_numbered = false;
+        for declared in &mut definition.columns {
+            declared.is_required = false;
+            declared.is_numbered = false;
+            let Some(index) = column_position(&source.columns, &declared.name) else { continue };
+            let kept = &columns[positions[index]];
+            declared.name.clone_from(&kept.name);
+            if kept.kind != source.columns[index].kind {
+                declared.declared = None;
+            }
         }
     }
     Ok(Description { columns, definition, ..Description::default() })

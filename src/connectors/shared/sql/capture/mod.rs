@@ -57,8 +57,8 @@ pub trait Log: Subscription + Sized + 'static {
     /// Of each table: now, or after `fix_end` at that position or later.
     fn shapes(&mut self, tables: &[LoggedTable<Self>]) -> Result<Vec<Self::Shape>>;
 
-    /// Whether the log has had all changes of a table while it went from one shape to the other.
-    fn has_logged_all(earlier: &Self::Shape, later: &Self::Shape) -> bool;
+    /// Whether a table whose shape has changed since its start can still do without a copy.
+    fn can_go_on(&self, index: usize, table: &LoggedTable<Self>) -> bool;
 
     /// Comes before the snapshot of these tables.
     fn before_copy(&mut self, _tables: &[usize]) -> Result<()> {

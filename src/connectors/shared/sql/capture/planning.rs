@@ -1,5 +1,6 @@
 //! Decides which tables a batch copies, and brings the others to the same position by the log.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -14,7 +15,8 @@ use crate::connectors::joint::{self, SharedSnapshot, TableError, TableRequest};
 use crate::connectors::shared::login::DatabaseSpec;
 use crate::connectors::shared::sql::source::describe_all;
 use crate::connectors::{Environment, SourceSpec, Wanted};
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, Result, quoted};
+use crate::data::schema::{Column, column_position};
 use crate::data::stamp::Stamp;
 use crate::data::table_checkpoint::LogMark;
 
@@ -141,14 +143,18 @@ impl<L: Log> Planner<'_, L> {
     fn compare_shapes(&mut self, tables: &[LoggedTable<L>], shapes: &[L::Shape]) -> Result<bool, TableError> {
         let mut has_changed = false;
         for (index, (table, shape)) in tables.iter().zip(shapes).enumerate() {
-            let Some((_, earlier)) = table.start.as_ref().filter(|(_, earlier)| earlier != shape) else { continue };
+            if table.start.as_ref().is_none_or(|(_, earlier)| earlier == shape) {
+                continue;
+            }
             has_changed = true;
-            if !table.followed.keeps_history {
-                self.copy(index, table, "DDL has changed its columns or its files");
-            } else if !L::has_logged_all(earlier, shape) {
+            if self.log.can_go_on(index, table) {
+                continue;
+            }
+            if table.followed.keeps_history {
                 let error = gap("the table was replaced, or was not published for a while");
                 return Err(TableError::of(self.members[index])(error));
             }
+            self.copy(index, table, "DDL or TRUNCATE has changed it, or it was not published for a while");
         }
         Ok(has_changed)
     }
@@ -252,7 +258,20 @@ impl<L: Log> Found<L> {
             let earlier = table.followed.start.as_ref().map_or(&[][..], |start| &start.columns);
             let logged = changes.forms.iter().flat_map(|form| form.columns());
             let masks = &table.environment.codec_context.masks;
-            let logged = Vec::from_iter(logged.filter_map(|column| masks.column(column)));
+            let mut logged = Vec::from_iter(logged.filter_map(|column| masks.column(column)));
+            if masks.fingerprint().is_some() {
+                // A mask goes by the name, and a name that has come and gone may have been that of a masked column.
+                let is_in = |columns: &[Column], name: &str| column_position(columns, name).is_some();
+                let unknown =
+                    logged.extract_if(.., |it| !is_in(earlier, &it.name) && !is_in(&description.columns, &it.name));
+                for name in BTreeSet::from_iter(unknown.map(|column| column.name)) {
+                    warn!(
+                        "The history of {} leaves out column {}, which may hold masked values.",
+                        table.title(),
+                        quoted(&name)
+                    );
+                }
+            }
             description = history::describe(&description, earlier, &logged)?;
             mark.columns.clone_from(&description.columns);
             mark.sequence = changes.sequence + records.cast_signed();

@@ -54,9 +54,14 @@ impl SpoolReader {
         if changes.keeps_history {
             all.extend(history::added_columns());
         }
-        let is_delivered = |column: &Column| codec_context.masks.column(column).is_some();
-        let positions = self.columns.iter().filter_map(|column| column_position(&all, &column.name));
-        let positions = Vec::from_iter(positions.filter(|position| is_delivered(&all[*position])));
+        let as_delivered = |position: &usize| codec_context.masks.column(&all[*position]);
+        let positions = if changes.keeps_history {
+            let is_kept = |column: Column| history::position(&self.columns, &column).is_some();
+            Vec::from_iter((0..all.len()).filter(|position| as_delivered(position).is_some_and(is_kept)))
+        } else {
+            let positions = self.columns.iter().filter_map(|column| column_position(&all, &column.name));
+            Vec::from_iter(positions.filter(|position| as_delivered(position).is_some()))
+        };
         let read = Vec::from_iter(positions.iter().map(|position| all[*position].clone()));
         if read.is_empty() {
             return Ok(());
@@ -77,7 +82,10 @@ impl SpoolReader {
             column if column < form.columns().len() => form.decode(column, cells, codec_context),
             _ => history::decode(&read[index], cells, codec_context),
         };
-        let masked = Vec::from_iter(read.iter().filter_map(|column| codec_context.masks.column(column)));
+        let mut masked = Vec::from_iter(positions.iter().filter_map(as_delivered));
+        if changes.keeps_history {
+            masked = history::renamed(&masked, &self.columns);
+        }
         let widener = (masked != self.columns).then(|| Widener::new(&masked, &self.columns, codec_context));
         let mut deliver = |batch: Batch| match &widener {
             Some(widener) => deliver(widener.apply(batch)?),

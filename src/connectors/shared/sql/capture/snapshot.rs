@@ -72,6 +72,7 @@ impl BatchSnapshot {
         let mut reading = Arc::clone(snapshot).source(index, environment).open()?;
         if let RowsFrom::SnapshotAsHistory { sequence, .. } = *rows {
             let read = [&snapshot.description(index).columns[..], &history::added_columns()].concat();
+            let read = history::renamed(&read, &description.columns);
             let as_history = |reader| {
                 let widener = Widener::new(&read, &description.columns, &environment.codec_context);
                 Box::new(CopyReader { reader, widener, time: self.time_ms * 1000, sequence }) as _
@@ -129,7 +130,9 @@ impl SourceKeys for BatchSnapshot {
         };
         // A history table keeps the columns that its source has lost.
         let present = &snapshot.description(index).columns;
-        if columns.iter().any(|column| column_position(present, &column.name).is_none()) {
+        let is_lost =
+            |column: &Column| column_position(present, &column.name).is_none_or(|it| present[it].kind != column.kind);
+        if matches!(self.tables[table].rows, RowsFrom::SnapshotAsHistory { .. }) && columns.iter().any(is_lost) {
             return Ok(Reading::default());
         }
         snapshot.columns(index, columns, suspects, environment)

@@ -187,7 +187,8 @@ def write_steadily(source: Database, rate: int, is_done: threading.Event) -> Non
             client.stdin.write(
                 f"""BEGIN; UPDATE live SET v = v + 1, changed = now() WHERE id IN ({updated});
                     DELETE FROM live WHERE id IN ({again});
-                    INSERT INTO live SELECT DISTINCT n, 0, md5(n::text), now() FROM unnest(ARRAY[{again}]) n; COMMIT;\n"""
+                    INSERT INTO live SELECT DISTINCT n, 0, md5(n::text), now() FROM unnest(ARRAY[{again}]) n;
+                    COMMIT;\n"""
             )
             client.stdin.flush()
             if is_done.wait(max(0, began + (number + 1) / 10 - time.monotonic())):
@@ -219,7 +220,8 @@ def follow(ladle: Path, source: Database, minutes: float, rate: int) -> None:
                 if (now := hint.read_text()) == version:
                     continue
                 version = now
-                [(newest,)] = duckdb.connect().execute("SELECT epoch(max(changed)) FROM iceberg_scan('lake/live')").fetchall()
+                query = "SELECT epoch(max(changed)) FROM iceberg_scan('lake/live')"
+                [(newest,)] = duckdb.connect().execute(query).fetchall()
                 delays += [time.time() - seen - step / 10 for step in range(int((newest - seen) * 10))]
                 seen = max(seen, newest)
             resident = int(Path(f"/proc/{follower.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")

@@ -164,7 +164,8 @@ mod tests {
             let path = entry.unwrap().path();
             // Only a job file reaches these, and their hints name its fields.
             let name = path.file_name().unwrap().to_string_lossy();
-            if ["joint", "job_", "one_commit"].iter().any(|start| name.starts_with(start)) {
+            let starts = ["joint", "job_", "one_commit", "change_log", "binlog"];
+            if starts.iter().any(|start| name.starts_with(start)) || path.ends_with("job/changes.rs") {
                 continue;
             }
             if path.is_dir() {

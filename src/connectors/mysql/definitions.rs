@@ -179,12 +179,12 @@ impl Tables for Client {
         ))
     }
 
-    /// Adding the index later would commit.
     /// With a subquery, a DELETE would scan the whole table.
     fn rows_with_keys(&self, table: &Table, keys: &Table, _names: &str, equal: &str) -> String {
         format!("{0} USING {1} STRAIGHT_JOIN {0} ON {equal}", table.sql, keys.sql)
     }
 
+    /// Adding the index later would commit.
     fn create_key_table(&mut self, name: &str, like: &Table, key: &[String]) -> Result<Table> {
         let declarations = Declaration::of_table(self, like)?;
         let is_long = |declaration: &Declaration| {
